@@ -1,0 +1,86 @@
+"""What the program calls an object. Nothing here runs the program's code: no property, no `repr`."""
+
+from __future__ import annotations
+
+import gc
+from itertools import islice
+from types import FunctionType, ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any, Iterator
+
+_FEW = 32
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """An object's stored attributes, slots included."""
+    try:
+        found = dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        found = {}
+    for kind in type(value).__mro__:
+        if "__slots__" in vars(kind):
+            for name, slot in vars(kind).items():
+                if type(slot).__name__ == "member_descriptor":
+                    try:
+                        found[name] = slot.__get__(value)
+                    except AttributeError:
+                        pass
+    return found
+
+
+def expressions(frame: FrameType) -> Iterator[tuple[str, Any]]:
+    """The variables that a frame's code mentions, and their attributes and items, shortest first."""
+    mentioned = frame.f_code.co_names
+    level = list(frame.f_locals.items()) if frame.f_locals is not frame.f_globals else []
+    level += [(name, frame.f_globals[name]) for name in mentioned if name in frame.f_globals]
+    for _ in range(3):
+        yield from level
+        deeper: list[tuple[str, Any]] = []
+        for text, value in level[: 8 * _FEW]:
+            if type(value) in (list, tuple):
+                deeper += [(f"{text}[{index}]", item) for index, item in enumerate(value[:_FEW])]
+            elif type(value) is dict:
+                deeper += [(f"{text}[{k!r}]", v) for k, v in islice(value.items(), _FEW) if type(k) in (str, int)]
+            elif type(value) is not FunctionType:
+                stored = attributes(value) if issubclass(type(value), type) else _with_class(value)
+                deeper += [(f"{text}.{name}", stored[name]) for name in mentioned if name in stored]
+        level = deeper
+
+
+def _with_class(value: Any) -> dict[str, Any]:
+    return {**vars(type(value)), **attributes(value)}
+
+
+def _stands_for(value: Any, target: object) -> bool:
+    if value is target:
+        return True
+    wraps_a_lock = getattr(type(value), "__module__", "") in ("threading", "multiprocessing.synchronize")
+    return wraps_a_lock and any(attributes(value).get(name) is target for name in ("_lock", "_semlock"))
+
+
+def name_of(target: object, frames: list[FrameType]) -> str:
+    """A global's name if it has one, since all threads know it by that; else how the nearest frame reaches it."""
+    for frame in frames[:4]:
+        found = [text for text, value in expressions(frame) if _stands_for(value, target)]
+        if not found:
+            continue
+        for name, value in list(frame.f_globals.items()):
+            if type(value) is not ModuleType and _stands_for(value, target):
+                return name
+        text = next((text for text in found if "." in text or "[" in text), found[0])
+        if text.startswith("self.") and "self" in frame.f_locals:
+            return type(frame.f_locals["self"]).__name__ + text[4:]
+        return text if text != "self" else ""
+    return ""
+
+
+def items(queue: Any) -> list[Any]:
+    """What waits in a Queue or SimpleQueue."""
+    stored = attributes(queue).get("queue")
+    if stored is not None:
+        return list(stored)
+    inside = [part for part in gc.get_referents(queue) if part is not type(queue)]
+    return [item for part in inside for item in (part if type(part) is list else [part]) if item is not None]

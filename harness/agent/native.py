@@ -1,0 +1,36 @@
+"""The agent's few calls into the C library."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+ctypes: Any
+try:
+    ctypes = __import__("ctypes")
+    _libc = ctypes.PyDLL(None)
+except ImportError:  # an interpreter built without libffi
+    ctypes = None
+
+_PR_SET_PTRACER = 0x59616D61
+
+
+def write(address: int, data: bytes) -> None:
+    _libc.memcpy(ctypes.c_void_p(address), data, ctypes.c_size_t(len(data)))
+
+
+def let_descendants_trace(pid: int) -> None:
+    """Under Yama only ancestors may look, and py-spy is the supervisor's child. A fork forgets this setting."""
+    if ctypes and sys.platform == "linux":
+        _libc.prctl(_PR_SET_PTRACER, ctypes.c_ulong(pid), 0, 0, 0)
+
+
+def handle_at_once(number: int, handler: Callable[[int], None]) -> None:
+    """Run `handler` inside the C signal handler, on whichever thread gets the signal. Its wait is then restarted."""
+    if ctypes and number:
+        callback = ctypes.CFUNCTYPE(None, ctypes.c_int)(handler)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(callback))  # the kernel holds it until the very end
+        _libc.signal(number, callback)

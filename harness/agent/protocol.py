@@ -1,0 +1,18 @@
+"""The names and signals that the agent and its supervisor agree on."""
+
+import _signal  # type: ignore[import-not-found]
+
+FOLDER_VARIABLE = "HARNESS_AGENT_FOLDER"
+SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"
+
+JOURNAL = "journal"  # length-prefixed marshal records, appended by every process of the tree
+REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
+FAULTS = "{pid}.faults"  # faulthandler's output
+
+_LAST_SIGNAL = getattr(_signal, "SIGRTMAX", 0)
+# A Python handler: safe at any moment, but only the main thread runs it, and only between bytecodes.
+SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 1 if _LAST_SIGNAL else _signal.SIGURG
+# A C handler: it runs at once on any thread, so it is only sent to one that sleeps in a system call.
+SLEEPER_SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 2 if _LAST_SIGNAL else 0
+# faulthandler: bare stacks, but it needs no GIL.
+STACKS_SIGNAL: int = _LAST_SIGNAL - 3 if _LAST_SIGNAL else _signal.SIGINFO

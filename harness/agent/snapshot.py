@@ -1,0 +1,180 @@
+"""Write down every thread of this process: its stack, what it waits on, and who could end that wait."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+import threading
+import time
+
+from . import holders, journal, locks, naming, processes, protocol, reach, requests, stacks, threads, waits
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+_MOST_TASKS = 50
+_SECONDS_FOR_LINKS = 1.0
+
+
+def write() -> None:
+    with open(os.path.join(journal.folder, protocol.REQUEST), "rb") as file:
+        request = marshal.loads(file.read())
+    journal.write("snapshot_begun")
+    journal.write("snapshot", **_Snapshot(request["futexes"]).facts())
+    if request["last"]:
+        _save_the_rest()
+
+
+def _save_the_rest() -> None:
+    """The process is about to be killed, and its exit handlers and buffered output with it."""
+    processes.record_fatal_exception()
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (OSError, ValueError, RuntimeError, AttributeError):
+            pass
+    journal.write("flushed")
+
+
+def _without_the_handler(frames: list[FrameType]) -> list[FrameType]:
+    inside = [index for index, frame in enumerate(frames) if frame.f_code is requests.answer.__code__]
+    return frames[inside[-1] + 1 :] if inside else frames
+
+
+class _Snapshot:
+    def __init__(self, futexes: dict[int, int]) -> None:
+        self._futexes = futexes
+        self._frames = {ident: _without_the_handler(stacks.walk(top)) for ident, top in sys._current_frames().items()}
+        self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
+        self._waits = {ident: waits.of_thread(frames) for ident, frames in self._frames.items()}
+        self._reaches: dict[int, reach.Reach] = {}
+        self._names: dict[int, str] = {}
+        self._links_until = time.monotonic() + _SECONDS_FOR_LINKS
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "threads": [self._thread(ident) for ident in self._frames if self._frames[ident]],
+            "ended": [record.facts() for record in threads.ended if record.pid == os.getpid()],
+            "held_at_fork": [
+                {"name": self._lost_lock_name(lock, record), "holder": self._who(record), "taken_at": site}
+                for lock, record, site in holders.held_by_lost_threads()[:20]
+            ],
+        }
+
+    def _thread(self, ident: int) -> dict[str, Any]:
+        thread = threading._active.get(ident)  # type: ignore[attr-defined]
+        record = threads.by_ident.get(ident)
+        facts: dict[str, Any] = record.facts() if record is not None and not record.ended_at else {"ident": ident}
+        if thread is not None:
+            facts.update(name=str(thread.name), daemon=thread.daemon, main=thread is threading.main_thread())
+            facts.setdefault("tid", getattr(thread, "native_id", 0) or 0)
+        wait, frames = self._waits[ident], self._frames[ident]
+        facts["stack"] = self._stacks[ident]
+        facts["wait"] = self._wait(wait, ident) if wait else self._extension_lock(facts.get("tid", 0), frames)
+        return facts
+
+    def _who(self, record: threads.Record) -> dict[str, Any]:
+        alive = threads.by_ident.get(record.ident) is record and record.ident in self._frames and not record.ended_at
+        return dict(record.facts(), fate="lost" if record.lost_in else "alive" if alive else "ended")
+
+    def _extension_lock(self, tid: int, frames: list[FrameType]) -> dict[str, Any] | None:
+        searching = tid in self._futexes and time.monotonic() < self._links_until
+        found = holders.of_extension_lock(self._futexes[tid], frames) if searching else None
+        return found and {"kind": "rlock", "name": found[0], "holder": self._who(found[1])}
+
+    def _wait(self, wait: waits.Wait, ident: int) -> dict[str, Any]:
+        subject = wait.subject
+        facts: dict[str, Any] = {"kind": wait.kind, "timed": wait.timed, "name": self._name(subject, wait.callers)}
+        if wait.kind in ("lock", "rlock"):
+            held = holders.of_lock(subject)
+            if held:
+                facts.update(holder=self._who(held[0]), taken_at=held[1], scoped=held[2])
+            if held and wait.kind == "lock" and not held[2] and held[0].ident == ident:  # it may serve as a signal
+                facts["gone"] = self._gone_signallers(("release",), [subject])
+        elif wait.kind == "shared_lock":
+            taker = locks.shared_taker(subject)
+            if taker:
+                facts.update(holder={"pid": taker[0], "tid": taker[1], "name": taker[2]}, taken_at=taker[3])
+        elif wait.kind == "thread":
+            facts.update(name=str(subject.name), idents=[subject.ident])
+        elif wait.kind == "exit":
+            others = [t for t in threading.enumerate() if not t.daemon and t.ident != ident]
+            facts.update(name="", idents=[thread.ident for thread in others])
+        elif wait.kind == "process":
+            facts["child"] = subject.pid
+        elif wait.kind == "event_loop":
+            facts.update(name="", tasks=_pending_tasks(subject))
+        elif wait.kind == "barrier":
+            facts["detail"] = f"{subject._count} of {subject._parties} have arrived"
+        subjects = [subject]
+        if wait.kind in ("future", "futures"):
+            subjects = [subject] if wait.kind == "future" else [f for f in subject or () if f._state != "FINISHED"]
+            facts["idents"] = self._workers_for(subjects)
+        if wait.kind in waits.SIGNALS:
+            facts["signalled_further_up"] = waits.signalled_further_up(wait)
+            facts["gone"] = self._gone_signallers(waits.SIGNALS[wait.kind], subjects)
+        return facts
+
+    def _name(self, subject: object, callers: list[FrameType]) -> str:
+        if id(subject) not in self._names or not self._names[id(subject)]:
+            users = waits.in_users_code(callers)
+            self._names[id(subject)] = naming.name_of(subject, users) or naming.name_of(subject, callers)
+        return self._names[id(subject)]
+
+    def _lost_lock_name(self, lock: object, record: threads.Record) -> str:
+        spaces = [naming.attributes(sys.modules.get(module)) for module in {module for _, module in record.codes}]
+        named = (name for space in spaces for name, value in space.items() if value is lock)
+        return self._names.get(id(lock)) or next(named, "")
+
+    def _workers_for(self, futures: list[Any]) -> list[int]:
+        """The executor threads that run these futures, or that would take them from their queue."""
+        wanted, found = set(map(id, futures)), []
+        for ident, frames in self._frames.items():
+            for frame in frames[-12:]:
+                if frame.f_globals.get("__name__") == "concurrent.futures.thread" and frame.f_code.co_name == "_worker":
+                    jobs = [frame.f_locals.get("work_item"), *naming.items(frame.f_locals["work_queue"])]
+                    if any(id(getattr(job, "future", None)) in wanted for job in jobs):
+                        found.append(ident)
+        return found
+
+    def _gone_signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> list[dict[str, Any]]:
+        """Lost or ended threads whose code calls one of these methods on a subject, and that nobody has replaced."""
+
+        def signals(record: threads.Record) -> bool:
+            if record.serial not in self._reaches:
+                if time.monotonic() > self._links_until:
+                    return False
+                self._reaches[record.serial] = reach.Reach(record)
+            within = self._reaches[record.serial]
+            return bool(within.names & set(methods)) and any(id(s) in within.objects for s in subjects)
+
+        def entry(record: threads.Record) -> list[Any]:
+            return [code for code, module in record.codes if module != "threading"][:1]
+
+        gone = [record for record in [*threads.lost, *reversed(threads.ended)] if signals(record)]
+        if not gone:
+            return []
+        entries = [entry(record) for record in gone]
+        alive = [record for ident, record in threads.by_ident.items() if ident in self._frames and not record.ended_at]
+        replaced = [entry(record) for record in alive if entry(record) in entries and signals(record)]
+        return [
+            dict(self._who(record), left_work=self._reaches[record.serial].has_queued_work())
+            for record in gone
+            if record.error or entry(record) not in replaced
+        ]
+
+
+def _pending_tasks(loop: Any) -> list[dict[str, Any]]:
+    found = []
+    for task in list(sys.modules["asyncio"].all_tasks(loop))[:_MOST_TASKS]:
+        frames, awaited = [], task._coro
+        while awaited is not None:
+            frame = getattr(awaited, "cr_frame", None) or getattr(awaited, "gi_frame", None)
+            frames += [frame] if frame is not None else []
+            awaited = getattr(awaited, "cr_await", None) or getattr(awaited, "gi_yieldfrom", None)
+        name = task.get_name() if hasattr(task, "get_name") else "Task"
+        found.append({"name": name, "stack": stacks.sites(frames[::-1])})
+    return sorted(found, key=lambda task: (len(task["name"]), task["name"]))

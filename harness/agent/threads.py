@@ -1,0 +1,193 @@
+"""A record of each thread: who started it, what it works with, and how it ended."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+import threading
+from _weakref import ref
+from collections import deque
+from itertools import count
+from time import monotonic
+from types import FunctionType, MethodType
+
+from . import journal, stacks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+__tracebackhide__ = True
+
+_serials = count(1)
+local = _thread._local()
+by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until another thread gets its ident
+ended: deque[Record] = deque(maxlen=64)
+lost: list[Record] = []  # at this process's fork, or at an ancestor's
+_starting: dict[int, tuple[str, list[stacks.Site]]] = {}
+
+
+def native_id() -> int:
+    if hasattr(_thread, "get_native_id"):
+        return _thread.get_native_id()
+    return int(os.readlink("/proc/thread-self").rpartition("/")[2]) if sys.platform == "linux" else 0
+
+
+class Record:
+    """One thread. It holds the program's objects weakly, so that they die when they always did."""
+
+    def __init__(self, thread: threading.Thread | None) -> None:
+        self.serial = next(_serials)
+        self.pid = os.getpid()
+        self.ident = _thread.get_ident()
+        self.tid = native_id()
+        self.thread = ref(thread) if thread is not None else lambda: None
+        self._name = str(thread.name) if thread is not None else f"thread {self.tid}"
+        self.starter, self.started_at = _starting.pop(id(thread), ("", []))
+        self.objects: list[Any] = []  # weak references to what it was started with
+        self.codes: list[tuple[CodeType, str]] = []  # what it runs, and in which module
+        self.ended_at = 0.0
+        self.error = ""
+        self.last_stack: list[stacks.Site] = []  # at its exception, or at the fork that lost it
+        self.lost_in = 0  # the first process that lacked it
+        self.keep: object = None  # once lost: the Thread, which still has its target and arguments
+        by_ident[self.ident] = local.record = self
+
+    @property
+    def name(self) -> str:
+        thread = self.thread()
+        if thread is not None:
+            self._name = str(thread.name)
+        return self._name
+
+    def remember(self, value: Any, depth: int = 3) -> None:
+        """Note an object, and what a function, method or partial would take with it when it dies."""
+        if type(value) is FunctionType:
+            self.codes.append((value.__code__, value.__module__))
+            parts = [_content(cell) for cell in value.__closure__ or ()]
+        elif type(value) is MethodType:
+            parts = [value.__func__, value.__self__]
+        elif type(value).__name__ == "partial" and type(value).__module__ == "functools":
+            parts = [value.func, *value.args, *value.keywords.values()]
+        else:
+            parts = list(value[:8]) if type(value) in (tuple, list) else []
+        if type(value).__weakrefoffset__:
+            self.objects.append(ref(value))
+        if depth:
+            for part in parts:
+                self.remember(part, depth - 1)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "pid": self.pid,
+            "tid": self.tid,
+            "ident": self.ident,
+            "name": self.name,
+            "starter": self.starter,
+            "started_at": self.started_at,
+            "ended_at": self.ended_at,
+            "error": self.error,
+            "last_stack": self.last_stack,
+            "lost_in": self.lost_in,
+        }
+
+
+def _content(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None
+
+
+def current() -> Record:
+    try:
+        return local.record  # type: ignore[no-any-return]
+    except AttributeError:  # the main thread, or one that `threading` did not start
+        return Record(threading._active.get(_thread.get_ident()))  # type: ignore[attr-defined]
+
+
+def install() -> None:
+    module: Any = threading
+    start, bootstrap = module.Thread.start, module.Thread._bootstrap_inner
+
+    def start_with_record(self: threading.Thread) -> None:
+        _starting[id(self)] = (current().name, stacks.here()[:12])
+        try:
+            start(self)
+        except BaseException as error:
+            _starting.pop(id(self), None)
+            stacks.leave_traceback(error)
+            raise
+
+    def bootstrap_with_record(self: threading.Thread) -> None:
+        record = _begin(self)
+        try:
+            bootstrap(self)
+        finally:
+            record.ended_at = monotonic()
+            record._name = record.name
+            ended.append(record)
+
+    start_with_record.__name__, start_with_record.__qualname__ = start.__name__, start.__qualname__
+    start_with_record.__doc__ = start.__doc__
+    module.Thread.start, module.Thread._bootstrap_inner = start_with_record, bootstrap_with_record
+    _watch_exceptions(module)
+    current()
+
+
+def _begin(thread: threading.Thread) -> Record:
+    record = Record(thread)
+    state = vars(thread)
+    arguments = state.get("_args"), state.get("_kwargs")
+    for value in (thread, type(thread).run, state.get("_target"), arguments[0]):
+        record.remember(value)
+    if type(arguments[1]) is dict:
+        record.remember(list(arguments[1].values()))
+    journal.write("thread", tid=record.tid, ident=record.ident, name=record.name)
+    return record
+
+
+def record_exception(error: BaseException | None, *, event: str = "exception") -> None:
+    if error is None or isinstance(error, SystemExit):
+        return
+    from .failures import describe
+
+    record, facts = current(), describe(error)
+    record.error, record.last_stack = facts["summary"], facts["stack"]
+    journal.write(event, thread=record.name, main=threading.main_thread().ident == record.ident, **facts)
+
+
+def _watch_exceptions(module: Any) -> None:
+    """See uncaught exceptions from behind `threading.excepthook`, which belongs to the program."""
+    if not hasattr(module, "_make_invoke_excepthook"):  # 3.7
+        format_exception = module._format_exc
+
+        def record_and_format() -> Any:
+            record_exception(sys.exc_info()[1])
+            return format_exception()
+
+        module._format_exc = record_and_format
+        return
+
+    make_hook, unraisable = module._make_invoke_excepthook, sys.unraisablehook
+
+    def make_recording_hook() -> Any:
+        hook = make_hook()
+
+        def invoke(thread: threading.Thread) -> None:
+            record_exception(sys.exc_info()[1])
+            hook(thread)
+
+        return invoke
+
+    def record_unraisable(arguments: Any) -> None:
+        if "in thread started by" in (arguments.err_msg or ""):  # by _thread.start_new_thread
+            record_exception(arguments.exc_value)
+        unraisable(arguments)
+
+    module._make_invoke_excepthook = make_recording_hook
+    if unraisable is sys.__unraisablehook__:
+        sys.__unraisablehook__ = record_unraisable
+    sys.unraisablehook = record_unraisable
