@@ -1,0 +1,178 @@
+"""The facts gathered about a process tree. Inspection makes them; diagnosis and the reports only read them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    file: str
+    line: int
+    function: str
+    source: str = ""
+    origin: str = "user"  # or "library", "standard" (the standard library and the harness), "native"
+
+
+Stack = tuple[Frame, ...]  # innermost first
+
+
+class WaitKind(str, Enum):
+    LOCK = "lock"
+    RLOCK = "rlock"
+    SHARED_LOCK = "shared_lock"
+    MUTEX = "mutex"
+    GIL = "gil"
+    FILE_LOCK = "file_lock"
+    THREAD = "thread"
+    EXIT = "exit"
+    PROCESS = "process"
+    CONDITION = "condition"
+    EVENT = "event"
+    BARRIER = "barrier"
+    SEMAPHORE = "semaphore"
+    QUEUE_GET = "queue_get"
+    QUEUE_PUT = "queue_put"
+    QUEUE_JOIN = "queue_join"
+    FUTURE = "future"
+    FUTURES = "futures"
+    POOL_RESULT = "pool_result"
+    SHARED_QUEUE = "shared_queue"
+    SHARED_SIGNAL = "shared_signal"
+    EVENT_LOOP = "event_loop"
+    PIPE_READ = "pipe_read"
+    PIPE_WRITE = "pipe_write"
+    NATIVE = "native"  # a futex that no known object accounts for
+    SLEEP = "sleep"
+    SYSTEM_CALL = "system_call"
+
+
+class Fate(str, Enum):
+    ALIVE = "alive"
+    ENDED = "ended"
+    LOST = "lost"  # in a fork
+
+
+@dataclass(frozen=True, slots=True)
+class Party:
+    """A thread that a wait depends on, alive or not. A `tid` of 0 stands for a whole process."""
+
+    pid: int
+    tid: int
+    name: str
+    fate: Fate = Fate.ALIVE
+    starter: str = ""
+    started_at: Stack = ()
+    ended_after: float | None = None  # seconds into the run
+    ending: str = ""  # its exception, signal or exit status; empty if it ended normally
+    last_frames: Stack = ()  # at its exception, or at the fork that lost it
+    lost_in: int = 0  # the first process that lacked it
+    left_work: bool = False  # a queue that it reads is not empty
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    name: str
+    frames: Stack
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    kind: WaitKind
+    name: str = ""  # what the program calls the object
+    detail: str = ""
+    timed: bool = False
+    holder: Party | None = None
+    taken_at: Frame | None = None
+    scoped: bool = False  # taken by `with`, so no other thread is meant to release it
+    threads: tuple[int, ...] = ()  # of this process: those that it joins, or that run its futures
+    processes: tuple[int, ...] = ()  # its children, or those at the other end of its pipe
+    gone: tuple[Party, ...] = ()  # lost or ended threads whose code would have ended the wait
+    signalled_further_up: Frame | None = None  # where the waiter itself would end the wait
+    tasks: tuple[Task, ...] = ()
+
+
+class Activity(str, Enum):
+    IDLE = "idle"  # it did not run while it was observed
+    POLLING = "polling"
+    SPINNING = "spinning"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    tid: int
+    name: str
+    frames: Stack = ()
+    native_frames: Stack = ()
+    wait: Wait | None = None
+    activity: Activity = Activity.UNKNOWN
+    main: bool = False
+    daemon: bool = False
+    exiting: bool = False  # the interpreter is shutting down on this thread
+    starter: str = ""
+    started_at: Stack = ()
+
+
+@dataclass(frozen=True, slots=True)
+class HeldLock:
+    name: str
+    holder: Party
+    taken_at: Frame
+
+
+@dataclass(frozen=True, slots=True)
+class Fork:
+    thread: str
+    frames: Stack
+    lost: tuple[Party, ...] = ()
+    lost_native: tuple[Party, ...] = ()  # those that Python never knew; their frames name only libraries
+    held: tuple[HeldLock, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    pid: int
+    parent: int
+    command: str
+    threads: tuple[Thread, ...]
+    fork: Fork | None = None
+    ended_threads: tuple[Party, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class EndedProcess:
+    party: Party
+    parent: int
+    worker: bool  # forked, or started by multiprocessing; not some other program
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why a hang could not be proven."""
+
+    reason: str
+    pid: int = 0
+    tid: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    processes: tuple[Process, ...] = ()  # the target first
+    ended: tuple[EndedProcess, ...] = ()
+    proven: bool = False
+    obstacle: Obstacle | None = None
+    assumptions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what could not be gathered
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An uncaught exception."""
+
+    pid: int
+    thread: str
+    summary: str
+    frames: Stack
+    outcome: str = "failed"  # what it means for the run

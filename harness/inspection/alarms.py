@@ -1,0 +1,118 @@
+"""Ask a sleeping process whether it has an alarm pending, which /proc does not show.
+
+One of its threads is stopped and made to call getitimer. It is then put back so that the kernel restarts its wait.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+from contextlib import suppress
+
+from . import calls, procfs, syscalls
+from .memory import Memory
+
+_CONT, _GETREGS, _SETREGS, _DETACH, _SYSCALL, _SEIZE, _INTERRUPT = 7, 12, 13, 17, 24, 0x4206, 0x4207
+_TRACESYSGOOD, _WALL = 1, 0x40000000
+_EVENT_STOP, _SYSCALL_STOP = signal.SIGTRAP | 128 << 8, signal.SIGTRAP | 0x80
+_RAX, _RDX, _RSI, _RDI, _ORIG_RAX, _RIP, _RSP = 10, 12, 13, 14, 15, 16, 19  # in x86-64's user_regs_struct
+_EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK = -4, -512, -513, -514, -516
+_INTERRUPTED = (_EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK)
+_Registers = ctypes.c_long * 27
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Denied(Exception):
+    """ptrace is not to be had."""
+
+
+def _ptrace(request: int, tid: int, data: int | ctypes.Array[ctypes.c_long] = 0) -> None:
+    argument = ctypes.c_long(data) if isinstance(data, int) else data
+    if _libc.ptrace(ctypes.c_long(request), ctypes.c_long(tid), None, argument) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def disturbance(task: procfs.Task) -> int:
+    """For choosing the thread to stop. Most waits restart unseen, but a write that has begun returns early."""
+    assert task.call is not None
+    partial = task.call.name in calls.WRITES or task.call.name.startswith("recv")
+    return 3 if calls.is_timed(task.call) else 2 if partial else int(task.call.name in calls.POLLS)
+
+
+class Probe:
+    """A stopped thread. Call `release` whatever happens."""
+
+    def __init__(self, task: procfs.Task) -> None:
+        self.task = task
+        self._saved: ctypes.Array[ctypes.c_long] | None = None
+        self._signal = 0
+        if syscalls.MACHINE != "x86_64":
+            raise Denied(f"asking for alarms is not implemented on {syscalls.MACHINE}")
+        try:
+            _ptrace(_SEIZE, task.tid, _TRACESYSGOOD)
+        except ProcessLookupError:
+            raise
+        except OSError as error:
+            raise Denied(f"ptrace is denied ({error.strerror})") from error
+
+    def _expect(self, stop: int) -> None:
+        status = os.waitpid(self.task.tid, _WALL)[1]
+        if os.WIFSTOPPED(status) and status >> 8 == stop:
+            return
+        if os.WIFSTOPPED(status) and status >> 16 == 0:  # a real signal: it must still get it
+            self._signal = os.WSTOPSIG(status)
+        raise procfs.Changing
+
+    def has_alarm(self) -> bool:
+        """Raises `Changing` if the thread has run since it was sampled."""
+        task, call, tid = self.task, self.task.call, self.task.tid
+        assert call is not None
+        _ptrace(_INTERRUPT, tid)
+        self._expect(_EVENT_STOP)
+        saved = _Registers()
+        _ptrace(_GETREGS, tid, saved)
+        if saved[_ORIG_RAX] != call.number or saved[_RIP] != call.instruction:
+            raise procfs.Changing
+        self._saved = saved
+        if not calls.is_timed(call):
+            # epoll would fail with EINTR, and poll come back as restart_syscall. Have both simply start over.
+            if saved[_RAX] in (_EINTR, _ERESTART_RESTARTBLOCK) and call.name in calls.POLLS:
+                saved[_RAX] = _ERESTARTNOHAND
+            cut_short = saved[_RAX] in _INTERRUPTED or (call.name in calls.WRITES and saved[_RAX] > 0)
+            if not cut_short or procfs.read_task(task.pid, tid).sleeps != task.sleeps + 1:
+                raise procfs.Changing
+        return any(self._getitimer(saved))
+
+    def _getitimer(self, saved: ctypes.Array[ctypes.c_long]) -> tuple[int, ...]:
+        tid, registers = self.task.tid, _Registers(*saved)
+        answer = (saved[_RSP] - 512) & ~15  # below the red zone
+        registers[_RAX], registers[_ORIG_RAX] = syscalls.NUMBERS["getitimer"], -1
+        registers[_RDI], registers[_RSI] = signal.ITIMER_REAL, answer
+        registers[_RIP] -= 2  # back onto its own `syscall` instruction
+        _ptrace(_SETREGS, tid, registers)
+        for _ in ("entry", "exit"):
+            _ptrace(_SYSCALL, tid)
+            self._expect(_SYSCALL_STOP)
+        _ptrace(_GETREGS, tid, registers)
+        # Stop once more on the way out, where the kernel chooses between restarting a wait and handling a signal.
+        _ptrace(_INTERRUPT, tid)
+        _ptrace(_CONT, tid)
+        self._expect(_EVENT_STOP)
+        if registers[_RAX] != 0:
+            raise procfs.Changing
+        return Memory(self.task).unpack("4q", answer)
+
+    def release(self, *, hung: bool) -> None:
+        saved = self._saved
+        if hung and saved and self.task.call and self.task.call.name in ("write", "sendto") and saved[_RAX] > 0:
+            # Keep it stuck for the evidence: send it back with the rest of its data.
+            saved[_RSI], saved[_RDX], saved[_RAX] = saved[_RSI] + saved[_RAX], saved[_RDX] - saved[_RAX], _ERESTARTSYS
+        try:
+            if saved:
+                _ptrace(_SETREGS, self.task.tid, saved)
+            _ptrace(_DETACH, self.task.tid, self._signal)
+        except ProcessLookupError:  # killed meanwhile; its parent hears of that only after its tracer
+            with suppress(ChildProcessError):
+                os.waitpid(self.task.tid, _WALL | os.WNOHANG)

@@ -1,0 +1,34 @@
+"""Make frames: add the source line, and say whose code it is."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ..evidence import Frame, Stack
+
+_HARNESS = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_STANDARD = re.compile(r"/lib(64)?/python\d\.\d+t?/|^<frozen ")
+
+
+def origin(file: str) -> str:
+    if file.startswith(_HARNESS):
+        return "user" if file.startswith(_HARNESS + "bundled_scenarios") else "standard"
+    if "/site-packages/" in file or "/dist-packages/" in file:
+        return "library"
+    return "standard" if _STANDARD.search(file) else "user"
+
+
+@lru_cache(maxsize=4096)
+def frame(file: str, line: int, function: str) -> Frame:
+    if file.startswith("<"):
+        return Frame(file, line, function, "", origin(file))
+    path = os.path.abspath(file) if os.path.exists(file) else file
+    return Frame(path, line, function, linecache.getline(path, line).strip()[:300], origin(path))
+
+
+def stack(sites: Iterable[tuple[str, int, str]]) -> Stack:
+    return tuple(frame(*site) for site in sites if not site[0].startswith(_HARNESS + "agent" + os.sep))

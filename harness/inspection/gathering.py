@@ -1,0 +1,93 @@
+"""Gather the evidence about a tree from every source, once its verdict is final."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ..evidence import (
+    Activity,
+    Evidence,
+    Obstacle,
+    Process,
+    Thread,
+    WaitKind,
+)
+from . import activity, faults, kernel_waits, procfs
+from .assembly import Assembly
+from .descriptors import Descriptors
+from .hang_proof import Proof, Scope
+from .journal import Journal
+from .python_threads import PythonThreads
+
+_MOST_NATIVE_DUMPS = 3
+_NATIVE_KINDS = (WaitKind.NATIVE, WaitKind.MUTEX)
+
+
+def of_stuck_tree(
+    scope: Scope, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True
+) -> Evidence:
+    """`last` says that the tree will be killed afterwards."""
+    proven = isinstance(verdict, Proof)
+    if isinstance(verdict, Proof):
+        sample, activities = verdict.sample, {task.tid: Activity.IDLE for task in verdict.sample.tasks()}
+    else:
+        sample, activities = activity.observe(scope)
+    journal.catch_up()
+    kernel = kernel_waits.read(sample, Descriptors(sample, scope.inherited, forgiving=True))
+    python = PythonThreads(journal, sample.processes)
+    python.gather(_stuck_gils(sample, kernel, activities), proven=proven, last=last)
+    places = {pid: (tasks[0].parent, _command(tasks[0])) for pid, tasks in sample.processes.items()}
+    assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(scope.ignored))
+    native = [
+        process.pid
+        for process in assembly.processes()
+        if any(t.frames and t.wait and t.wait.kind in _NATIVE_KINDS and not t.wait.timed for t in process.threads)
+    ]
+    for pid in native[-_MOST_NATIVE_DUMPS:]:
+        python.add_native_frames(pid)
+    evidence = assembly.evidence()
+    if isinstance(verdict, Proof):
+        return replace(evidence, proven=True, assumptions=verdict.assumptions)
+    return replace(evidence, obstacle=verdict)
+
+
+def without_proc(places: dict[int, tuple[int, str]], journal: Journal, reason: str, started: float) -> Evidence:
+    """`places` gives each process's parent and command."""
+    sample = procfs.Sample(dict.fromkeys(places, ()))
+    python = PythonThreads(journal, sample.processes)
+    python.gather((), proven=False, last=True)
+    evidence = Assembly(journal, sample, places, python, started, {}, {}, set()).evidence()
+    return replace(evidence, obstacle=Obstacle(f"{reason}, so only the deadline and the agent's stacks were used"))
+
+
+def of_crash(pid: int, command: str, journal: Journal, stderr: str) -> Evidence:
+    """A program that enables faulthandler itself, as pytest does, sends the stacks to its standard error."""
+    stacks, current = faults.parse(faults.read(journal.folder, pid) or stderr)
+    known = {ident: (tid, name) for tid, (ident, name) in journal.of(pid).threads.items()}
+    threads = [
+        Thread(tid, name, stack, main=tid == pid)
+        for ident, stack in sorted(stacks.items(), key=lambda item: item[0] != current)
+        for tid, name in [known.get(ident, (0, f"thread {ident:#x}" if ident else "the crashing thread"))]
+    ]
+    return Evidence((Process(pid, journal.of(pid).parent, command, tuple(threads)),))
+
+
+def _command(task: procfs.Task) -> str:
+    with suppress(OSError):
+        return procfs.command(task)[:500]
+    return ""
+
+
+def _stuck_gils(
+    sample: procfs.Sample, kernel: Mapping[int, kernel_waits.KernelWait], activities: Mapping[int, Activity]
+) -> set[int]:
+    """The processes in which threads wait for the GIL while none is at work."""
+    return {
+        pid
+        for pid, tasks in sample.processes.items()
+        if any(task.tid in kernel and kernel[task.tid].gil_holder for task in tasks)
+        and all(activities[task.tid] is not Activity.SPINNING for task in tasks)
+        and all(task.tid not in kernel or not kernel[task.tid].wait.timed for task in tasks)
+    }

@@ -1,0 +1,169 @@
+"""Sample every thread of a process tree from /proc. Any read may raise OSError, which spoils the sample."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from . import syscalls
+
+_STATUS = re.compile(
+    rb"^(State|PPid|TracerPid|Threads|SigPnd|ShdPnd|SigBlk|SigCgt|voluntary_ctxt_switches|nonvoluntary_ctxt_switches)"
+    rb":\s+(\w+)",
+    re.MULTILINE,
+)
+
+
+class Changing(OSError):
+    """The tree changed while it was being read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    number: int
+    args: tuple[int, ...]
+    stack_pointer: int
+    instruction: int
+
+    @property
+    def name(self) -> str:
+        return syscalls.NAMES.get(self.number, f"system call {self.number}")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One thread at one moment. Two equal readings of a sleeping thread mean that it did not run in between."""
+
+    pid: int
+    tid: int
+    parent: int
+    state: str
+    sleeps: int
+    preemptions: int
+    thread_count: int
+    traced: bool
+    pending: int  # signal masks
+    blocked: int
+    caught: int
+    call: Call | None
+
+    @property
+    def folder(self) -> str:
+        """Read a process through one of its live threads: a zombie leader has no descriptors and no memory."""
+        return f"/proc/{self.pid}/task/{self.tid}"
+
+    def handles(self, signal: int) -> bool:
+        return bool(signal and (self.caught & ~self.blocked) >> (signal - 1) & 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    processes: dict[int, tuple[Task, ...]]  # the live threads of each live process, parents first
+    zombies: tuple[int, ...] = ()
+
+    def tasks(self) -> list[Task]:
+        return [task for tasks in self.processes.values() for task in tasks]
+
+
+def unavailable() -> str:
+    """Why no hang can be proven on this machine, or nothing."""
+    own = f"/proc/self/task/{os.getpid()}"
+    if os.environ.get("HARNESS_NO_PROC"):
+        return "HARNESS_NO_PROC is set"
+    if not os.path.exists(own):
+        return "this system has no /proc"
+    if not syscalls.NAMES:
+        return f"the system calls of {syscalls.MACHINE} processors are not known"
+    missing = [name for name in ("syscall", "children") if not os.path.exists(f"{own}/{name}")]
+    return f"this kernel has no /proc/PID/task/TID/{missing[0]}" if missing else ""
+
+
+def read(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        data = b""
+        while part := os.read(descriptor, 65536):
+            data += part
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def parse_call(line: bytes) -> Call | None:
+    words = line.split()
+    if len(words) != 9 or words[0].startswith(b"-"):  # "running", or blocked outside any call
+        return None
+    *args, stack_pointer, instruction = (int(word, 16) for word in words[1:])
+    return Call(int(words[0]), tuple(args), stack_pointer, instruction)
+
+
+def read_task(pid: int, tid: int, *, forgiving: bool = False) -> Task:
+    folder = f"/proc/{pid}/task/{tid}"
+    status = dict(_STATUS.findall(read(f"{folder}/status")))
+    try:
+        call = parse_call(read(f"{folder}/syscall")) if status.get(b"State") == b"S" else None
+    except PermissionError:
+        if not forgiving:
+            raise
+        call = None
+    try:
+        return Task(
+            pid,
+            tid,
+            int(status[b"PPid"]),
+            status[b"State"].decode(),
+            int(status[b"voluntary_ctxt_switches"]),
+            int(status[b"nonvoluntary_ctxt_switches"]),
+            int(status[b"Threads"]),
+            status[b"TracerPid"] != b"0",
+            int(status[b"SigPnd"], 16) | int(status[b"ShdPnd"], 16),
+            int(status[b"SigBlk"], 16),
+            int(status[b"SigCgt"], 16),
+            call,
+        )
+    except KeyError:
+        raise Changing from None
+
+
+def children(pid: int, tid: int) -> list[int]:
+    return [int(word) for word in read(f"/proc/{pid}/task/{tid}/children").split()]
+
+
+def sample(roots: Iterable[int], outside: Collection[int] = (), *, forgiving: bool = False) -> Sample:
+    """Read `roots` and all below them. A `forgiving` sample leaves out what it cannot read, and proves nothing."""
+    processes: dict[int, tuple[Task, ...]] = {}
+    zombies = []
+    queue = list(roots)
+    for pid in queue:
+        if pid in outside or pid in processes:
+            continue
+        tasks = []
+        try:
+            for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: (tid != pid, tid)):
+                try:
+                    tasks.append(read_task(pid, tid, forgiving=forgiving))
+                    queue += children(pid, tid)
+                except OSError:
+                    if not forgiving:
+                        raise
+            # The listing can silently leave out live threads.
+            if not forgiving and (not tasks or any(task.thread_count != len(tasks) for task in tasks)):
+                raise Changing
+        except OSError:
+            if not forgiving:
+                raise
+        if live := tuple(task for task in tasks if task.state != "Z"):
+            processes[pid] = live
+        elif tasks:
+            zombies.append(pid)
+    return Sample(processes, tuple(zombies))
+
+
+def command(task: Task) -> str:
+    return os.fsdecode(read(f"{task.folder}/cmdline")).replace("\0", " ").strip()
+
+
+def wait_status(zombie: int) -> int:
+    return int(read(f"/proc/{zombie}/stat").split()[-1])

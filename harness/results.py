@@ -1,0 +1,99 @@
+"""What a run or a comparison came to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from .evidence import Evidence, Failure, Frame
+from .kit.outcome import Outcome
+
+FINDINGS = (Outcome.CRASHED, Outcome.HUNG, Outcome.TIMED_OUT, Outcome.FAILED, Outcome.LEAKED)
+
+
+class CauseKind(str, Enum):
+    LOCK_CYCLE = "lock_cycle"
+    SELF_WAIT = "self_wait"
+    LOCK_HELD_AT_FORK = "lock_held_at_fork"
+    LOST_AT_FORK = "lost_at_fork"
+    WORKER_EXITED = "worker_exited"
+    OWNER_EXITED = "owner_exited"
+    PIPE_FULL = "pipe_full"
+    NEVER_SIGNALLED = "never_signalled"
+    EXIT_BLOCKED = "exit_blocked"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: CauseKind
+    summary: str
+    hint: str = ""
+    at: Frame | None = None  # the line to look at first
+    threads: tuple[int, ...] = ()  # the ids of the threads involved
+
+
+@dataclass(frozen=True)
+class Output:
+    """The head and the tail of a stream."""
+
+    head: str = ""
+    omitted: int = 0  # bytes between the two
+    tail: str = ""
+
+    def text(self) -> str:
+        gap = f"\n[harness: {self.omitted:,} bytes omitted here]\n" if self.omitted else ""
+        return self.head + gap + self.tail
+
+
+@dataclass(frozen=True)
+class Result:
+    target: str
+    build: str
+    outcome: Outcome
+    seconds: float = 0.0
+    message: str = ""  # what went wrong, for outcomes that have no cause
+    cause: Cause | None = None
+    evidence: Evidence = Evidence()  # noqa: RUF009  (frozen)
+    failures: tuple[Failure, ...] = ()
+    exit_status: int | None = None  # negative for a signal
+    stdout: Output = Output()
+    stderr: Output = Output()
+    command: str = ""  # repeats the run
+
+
+class Verdict(str, Enum):
+    FIXED = "fixed"
+    WRONG_SYMPTOM = "wrong_symptom"
+    STILL_BROKEN = "still_broken"
+    NOT_REPRODUCED = "not_reproduced"
+    REGRESSED = "regressed"
+    INCONCLUSIVE = "inconclusive"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    target: str
+    buggy: str
+    fixed: str
+    verdict: Verdict
+    explanation: str = ""
+    symptom: Outcome | None = None
+    buggy_results: tuple[int, ...] = ()  # positions in Report.results
+    fixed_results: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Matrix:
+    builds: tuple[str, ...]  # the fixed one first
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    """Everything that one command found."""
+
+    results: tuple[Result, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    matrix: Matrix | None = None

@@ -1,0 +1,1 @@
+"""Launch a target, watch it until a verdict, and leave nothing behind."""

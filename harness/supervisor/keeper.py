@@ -1,0 +1,137 @@
+"""A small process between the harness and its target, which ends the target's whole tree.
+
+It has its own session, so Ctrl-C misses it; it adopts orphans, so daemons stay in the tree; and it acts when its
+control pipe closes, so even SIGKILL of the harness sets it off. It runs as a script, under `python -I -S`.
+
+It reads one marshalled (argv, environment, folder) from the control pipe, and reports in lines:
+`started PID`, `failed ERRNO`, `exited STATUS` and `empty`.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import marshal
+import os
+import select
+import sys
+import time
+
+_PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 36, 0x59616D61
+_TRACKER_SECONDS = 0.5
+
+
+def prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def _start(argv: list[bytes], environment: dict[bytes, bytes], report: int) -> int:
+    harness = os.getppid()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os.setsid()
+            prctl(_PR_SET_PTRACER, harness)
+            for number in (_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP):
+                _signal.signal(number, _signal.SIG_DFL)
+            os.execve(argv[0], argv, environment)
+        except OSError as error:
+            _tell(report, f"failed {error.errno}")
+        finally:
+            os._exit(127)
+    return pid
+
+
+def _tell(report: int, line: str) -> None:
+    try:
+        os.write(report, line.encode() + b"\n")
+    except BrokenPipeError:  # the harness is dead, and the control pipe will say so
+        pass
+
+
+def _reap(target: int, report: int) -> bool:
+    """Collect the children that have ended, and return whether any is left."""
+    try:
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if pid == 0:
+                return True
+            if pid == target:
+                _tell(report, f"exited {os.waitstatus_to_exitcode(status)}")
+    except ChildProcessError:
+        return False
+
+
+def _children() -> list[int]:
+    with open(f"/proc/self/task/{os.getpid()}/children") as file:
+        return [int(pid) for pid in file.read().split()]
+
+
+def _is_resource_tracker(pid: int) -> bool:
+    with open(f"/proc/{pid}/cmdline", "rb") as file:
+        return b"from multiprocessing.resource_tracker import main" in file.read()
+
+
+def _end_the_tree(target: int, report: int, woken: int) -> None:
+    """Kill children until none is left: each kill hands us the next generation.
+
+    Only our own unreaped children are signalled, so a reused process id can never be hit. multiprocessing's tracker
+    gets a moment: once the others are dead, it removes their named semaphores and shared memory.
+    """
+    if not os.path.exists(f"/proc/self/task/{os.getpid()}/children"):
+        try:
+            os.killpg(target, _signal.SIGKILL)
+        except (ProcessLookupError, PermissionError):
+            pass
+        return
+    patience = time.monotonic() + _TRACKER_SECONDS
+    while _reap(target, report):
+        refused = 0
+        children = _children()
+        for pid in children:
+            try:
+                if time.monotonic() > patience or not _is_resource_tracker(pid):
+                    os.kill(pid, _signal.SIGKILL)
+            except OSError:  # it has become another user's
+                refused += 1
+        if children and refused == len(children) and time.monotonic() > patience:
+            return
+        if select.select([woken], [], [], 0.02)[0]:
+            os.read(woken, 4096)
+
+
+def main() -> None:
+    control, report = int(sys.argv[1]), int(sys.argv[2])
+    os.set_inheritable(control, False)
+    os.set_inheritable(report, False)
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    for number in (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGINT):
+        _signal.signal(number, lambda *_: None)
+    with open(control, "rb", closefd=False) as pipe:
+        argv, environment, folder = marshal.load(pipe)
+    target = _start(argv, environment, report)
+    _tell(report, f"started {target}")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
+
+    while control not in select.select([control, woken], [], [])[0]:
+        if set(os.read(woken, 4096)) - {_signal.SIGCHLD}:
+            break
+        if not _reap(target, report):
+            _tell(report, "empty")
+    _end_the_tree(target, report, woken)
+    if os.getppid() != int(sys.argv[3]):  # the harness is dead, so its scratch folder is ours to remove
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
