@@ -1,0 +1,103 @@
+"""Causes in which a thread needs something from a thread that can never give it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..evidence import Fate, Frame, Party, WaitKind
+from ..results import Cause, CauseKind
+from . import phrases
+from .wait_graph import Node, WaitGraph
+
+
+def fork_site(graph: WaitGraph, lost: Party) -> Frame | None:
+    nodes = graph.by_process.get(lost.lost_in)
+    fork = nodes[0].process.fork if nodes else None
+    return phrases.own_frame(fork.frames) if fork else None
+
+
+def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    for node in nodes:
+        wait = node.thread.wait
+        if wait is None or wait.holder is None or wait.holder.fate is Fate.ALIVE:
+            continue
+        holder, here = wait.holder, phrases.own_frame(node.thread.frames)
+        waiting = graph.waiting(node)
+        taken = f"{phrases.party(holder, node.process.pid)} took it{phrases.at(wait.taken_at)}"
+        if holder.fate is Fate.LOST:
+            return Cause(
+                CauseKind.LOCK_HELD_AT_FORK,
+                f"{waiting}, but {taken} and still held it at the fork{phrases.at(fork_site(graph, holder))}. "
+                "That thread does not exist in the child, so the lock is never released.",
+                "Hold the lock across the fork, or make a new one in the child, with os.register_at_fork.",
+                wait.taken_at or here,
+                (node.thread.tid,),
+            )
+        return Cause(
+            CauseKind.OWNER_EXITED,
+            f"{waiting}, but {taken} and {phrases.ending(holder)} without releasing it.",
+            "Take the lock in a `with` block, so that every way out releases it."
+            if holder.tid
+            else "A lock does not survive its process: let the process end cleanly, or use a file lock.",
+            wait.taken_at or here,
+            (node.thread.tid,),
+        )
+    return None
+
+
+def cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    for members in graph.cycles(nodes):
+        if len(members) > 1:
+            return _lock_cycle(graph, members)
+        if cause := _self_wait(graph, members[0]):
+            return cause
+    return None
+
+
+def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
+    steps = []
+    for node, following in zip(members, [*members[1:], members[0]], strict=True):
+        wait = node.thread.wait
+        assert wait is not None
+        step = graph.waiting(node)
+        if wait.holder:
+            step += (
+                f", which {graph.name(following)} {'took' + phrases.at(wait.taken_at) if wait.taken_at else 'holds'}"
+            )
+        elif wait.kind in (WaitKind.FUTURE, WaitKind.FUTURES):
+            step += f", which needs {graph.name(following)}"
+        steps.append(step)
+    shown = steps if len(steps) <= 4 else [*steps[:3], f"and so on, through {len(steps) - 3} more threads"]
+    kinds = {node.thread.wait.kind for node in members if node.thread.wait}
+    holders = [node for node in members if node.thread.wait and node.thread.wait.holder]
+    if WaitKind.GIL in kinds:
+        hint = "Release the GIL before waiting for the native lock."
+    elif len(holders) == len(members):
+        hint = "Take the locks in the same order everywhere, or hold only one at a time."
+    else:
+        hint = "Release the lock before waiting for work that needs it." if holders else "Let only one of them wait."
+    return Cause(
+        CauseKind.LOCK_CYCLE,
+        f"{len(members)} threads wait for each other: {'; '.join(shown)}.",
+        hint,
+        phrases.own_frame((holders or members)[0].thread.frames),
+        tuple(node.thread.tid for node in members),
+    )
+
+
+def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
+    wait, here = node.thread.wait, phrases.own_frame(node.thread.frames)
+    assert wait is not None
+    if wait.kind in (WaitKind.LOCK, WaitKind.SHARED_LOCK) and not wait.scoped:
+        # Taking a lock twice is also how a thread parks itself until another one releases it.
+        others_awake = any(not other.is_blocked for other in graph.nodes) and not graph.evidence.proven
+        if others_awake or node not in graph.chain() or any(g.fate is Fate.LOST or g.ending for g in wait.gone):
+            return None
+    waiting = graph.waiting(node)
+    if wait.holder:
+        taken = f"took itself{phrases.at(wait.taken_at)}" if wait.taken_at else "already holds"
+        summary, hint = f"{waiting}, which it {taken}.", "Release it first, or use a re-entrant lock."
+    else:
+        summary = f"{waiting}, but it is itself the only worker that could run it."
+        hint = "Do not wait for a pool's task from inside that pool: call the function directly, or use another pool."
+    return Cause(CauseKind.SELF_WAIT, summary, hint, here, (node.thread.tid,))

@@ -1,0 +1,133 @@
+"""Evidence in the user's words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..evidence import Activity, Fate, Frame, Party, Stack, Thread, Wait, WaitKind
+
+_NOUNS = {
+    WaitKind.LOCK: "Lock",
+    WaitKind.RLOCK: "RLock",
+    WaitKind.SHARED_LOCK: "multiprocessing lock",
+    WaitKind.MUTEX: "pthread mutex",
+    WaitKind.FILE_LOCK: "file lock",
+    WaitKind.CONDITION: "Condition",
+    WaitKind.EVENT: "Event",
+    WaitKind.BARRIER: "Barrier",
+    WaitKind.SEMAPHORE: "Semaphore",
+    WaitKind.QUEUE_GET: "Queue",
+    WaitKind.QUEUE_PUT: "Queue",
+    WaitKind.QUEUE_JOIN: "Queue",
+    WaitKind.FUTURE: "Future",
+    WaitKind.POOL_RESULT: "Pool result",
+    WaitKind.SHARED_QUEUE: "multiprocessing Queue",
+    WaitKind.SHARED_SIGNAL: "multiprocessing signal",
+}
+_FORMS = {
+    WaitKind.QUEUE_GET: "an item from {}",
+    WaitKind.SHARED_QUEUE: "an item from {}",
+    WaitKind.QUEUE_PUT: "room in {}",
+    WaitKind.QUEUE_JOIN: "the unfinished tasks of {}",
+}
+_LIBRARY_ROOT = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d\.\d+t?)/")
+_KNOWN_LIBRARIES = {"libgomp": "OpenMP", "libomp": "OpenMP", "libiomp": "OpenMP", "libtbb": "TBB"}
+
+
+def own_frame(stack: Stack) -> Frame | None:
+    """The innermost frame that is not the standard library's, or else the innermost."""
+    return next((frame for frame in stack if frame.origin in ("user", "library")), stack[0] if stack else None)
+
+
+def users_frame(stack: Stack) -> Frame | None:
+    return next((frame for frame in stack if frame.origin == "user"), None) or own_frame(stack)
+
+
+def where(frame: Frame | None) -> str:
+    if frame is None:
+        return "an unknown place"
+    short = _LIBRARY_ROOT.sub("", frame.file)
+    return f"{'/'.join(short.split('/')[-2:]) if short == frame.file else short}:{frame.line}"
+
+
+def at(frame: Frame | None) -> str:
+    return f" at {where(frame)}" if frame else ""
+
+
+def listed(words: Sequence[str], most: int = 4) -> str:
+    shown = ", ".join(words[:most])
+    return f"{shown} and {len(words) - most} more" if len(words) > most else shown
+
+
+def library(name: str) -> str:
+    known = next((label for prefix, label in _KNOWN_LIBRARIES.items() if name.startswith(prefix)), "")
+    return f"{known} ({name})" if known else name
+
+
+def thing(wait: Wait) -> str:
+    """The object that is waited on: "Lock `a`", "an Event"."""
+    if wait.kind is WaitKind.GIL:
+        return "the GIL"
+    noun = _NOUNS.get(wait.kind, "wait")
+    return f"{noun} `{wait.name}`" if wait.name else f"{'an' if noun[0] in 'ER' else 'a'} {noun}"
+
+
+def party(who: Party, pid: int) -> str:
+    """As seen from process `pid`."""
+    if not who.tid:
+        return f"process {who.pid}"
+    return who.name if who.pid == pid or who.fate is Fate.LOST else f"{who.name} of process {who.pid}"
+
+
+def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
+    """What is waited for. `names` are those of `wait.threads`."""
+    match wait.kind:
+        case WaitKind.THREAD:
+            return f"thread {wait.name}"
+        case WaitKind.EXIT:
+            return f"the non-daemon thread{'s' * (len(names) != 1)} {listed(names)}".strip()
+        case WaitKind.PROCESS:
+            return f"process {listed([str(pid) for pid in wait.processes])}" if wait.processes else "a child process"
+        case WaitKind.FUTURES:
+            return "several Futures"
+        case WaitKind.EVENT_LOOP:
+            return f"events, with {len(wait.tasks)} asyncio task{'s' * (len(wait.tasks) != 1)} pending"
+        case WaitKind.PIPE_READ:
+            return f"data on {wait.detail}"
+        case WaitKind.PIPE_WRITE:
+            return f"room in {wait.detail}"
+        case WaitKind.NATIVE:
+            return f"native code in {library(wait.detail)}" if wait.detail else "native code"
+        case WaitKind.SLEEP:
+            return "the end of a sleep"
+        case WaitKind.SYSTEM_CALL:
+            return wait.detail
+    return _FORMS.get(wait.kind, "{}").format(thing(wait)) + (f" ({wait.detail})" if wait.detail else "")
+
+
+def waits_on(thread: Thread, pid: int, names: Sequence[str] = ()) -> str:
+    """One thread's wait, in full."""
+    wait = thread.wait
+    if wait is None:
+        return "nothing: it is running" if thread.activity is Activity.SPINNING else "nothing known"
+    text = object_of(wait, names)
+    if wait.holder:
+        fate = {Fate.ALIVE: "", Fate.ENDED: " (ended)", Fate.LOST: " (lost in a fork)"}[wait.holder.fate]
+        text += f", held by {party(wait.holder, pid)}{fate}"
+        text += f" since {where(wait.taken_at)}" if wait.taken_at else ""
+    return text + (", with a timeout" if wait.timed and wait.kind is not WaitKind.SLEEP else "")
+
+
+def ending(who: Party) -> str:
+    """How a thread or process ended, as the rest of a sentence."""
+    when = f" after {who.ended_after:.2f} s" if who.ended_after is not None else ""
+    if not who.ending:
+        return f"ended{when}"
+    if who.ending.startswith("killed"):
+        return f"was {who.ending}{when}"
+    return f"ended{when} with {who.ending}{at(own_frame(who.last_frames))}"
+
+
+def started(who: Party) -> str:
+    return f"started by {who.starter}{at(own_frame(who.started_at))}" if who.starter else ""

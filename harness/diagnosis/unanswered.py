@@ -1,0 +1,146 @@
+"""Causes in which everybody is still there, but nobody ends a wait."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..evidence import Activity, Wait, WaitKind
+from ..results import Cause, CauseKind
+from . import phrases
+from .wait_graph import Node, WaitGraph
+
+# What nobody does, and the usual fix.
+_SIGNALS = {
+    WaitKind.CONDITION: (
+        "notify it",
+        "A notify is not remembered. Wait in a loop on a predicate, and change that under the Condition's lock.",
+    ),
+    WaitKind.EVENT: ("set it", "Set the Event on every path, in a `finally` block."),
+    WaitKind.BARRIER: ("arrive", "Match the Barrier's count to the threads, and abort it when one drops out."),
+    WaitKind.SEMAPHORE: ("release it", "Release once for each acquire, best with `with`."),
+    WaitKind.QUEUE_GET: ("put one", "End the stream with a sentinel for each consumer; do not rely on empty()."),
+    WaitKind.QUEUE_PUT: ("take an item", "Start the consumer before the Queue fills up."),
+    WaitKind.QUEUE_JOIN: ("call task_done", "Call task_done once for each item, in a `finally` block."),
+    WaitKind.FUTURE: ("complete it", "Give the Future a result or an exception on every path."),
+    WaitKind.FUTURES: ("complete them", "Give each Future a result or an exception on every path."),
+    WaitKind.EVENT_LOOP: ("wake a task", "Resolve what the tasks await on every path, and from the loop's thread."),
+    WaitKind.POOL_RESULT: ("deliver it", "Check that the pool is still running when the task is submitted."),
+    WaitKind.SHARED_QUEUE: ("put one", "End the stream with a sentinel for each consumer."),
+    WaitKind.SHARED_SIGNAL: ("signal it", "Signal it on every path, in a `finally` block."),
+    WaitKind.PIPE_READ: ("write to it or close it", "Close the ends of the pipe that each process does not use."),
+}
+_IDLE_IN_A_POOL = (WaitKind.SHARED_QUEUE, WaitKind.SHARED_LOCK, WaitKind.PIPE_READ)
+_UNEXPLAINED = (WaitKind.NATIVE, WaitKind.SYSTEM_CALL)
+
+
+def _cause(kind: CauseKind, summary: str, hint: str, node: Node) -> Cause:
+    return Cause(kind, summary, hint, phrases.own_frame(node.thread.frames), (node.thread.tid,))
+
+
+def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    for node in nodes:
+        wait = node.thread.wait
+        if wait is None or wait.kind is not WaitKind.PIPE_WRITE or not node.is_blocked:
+            continue
+        readers = [reader for pid in wait.processes for reader in graph.by_process.get(pid, ()) if reader is not node]
+        if not graph.evidence.proven and not all(reader.is_blocked for reader in readers[:1]):
+            continue
+        instead = f" {graph.waiting(readers[0])} instead." if readers and readers[0].thread.wait else ""
+        cause = _cause(
+            CauseKind.PIPE_FULL,
+            f"{graph.waiting(node)}: it is full, and nobody reads it.{instead}",
+            "Drain the pipe before waiting for its writer (Popen.communicate does), or close the end that is not read.",
+            readers[0] if readers else node,
+        )
+        return replace(cause, threads=(node.thread.tid, *cause.threads))
+    return None
+
+
+def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    """The waiter is itself the one that would end the wait."""
+    for node in nodes if graph.evidence.proven else ():
+        wait = node.thread.wait
+        if wait and wait.signalled_further_up:
+            return _cause(
+                CauseKind.SELF_WAIT,
+                f"{graph.waiting(node)}, but it would end that wait itself, at "
+                f"{phrases.where(wait.signalled_further_up)}, once the call that it is in has returned.",
+                "A worker must not wait for the work that it is running: skip the wait on workers.",
+                node,
+            )
+        alone = len(node.process.threads) == 1
+        if wait and wait.kind is WaitKind.PIPE_READ and wait.processes == (node.process.pid,) and alone:
+            summary = f"{graph.waiting(node)}, but it holds the only write end itself, so no end of file can come."
+            return _cause(CauseKind.SELF_WAIT, summary, "Close the write end before reading.", node)
+    return None
+
+
+def exit_blocked(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    for node in nodes:
+        kept = [other for other in node.needs if other.thread.activity is not Activity.SPINNING]
+        if node.thread.exiting and kept:
+            names = phrases.listed([other.thread.name for other in kept])
+            doing = f" {graph.waiting(kept[0])}." if kept[0].thread.wait else ""
+            return _cause(
+                CauseKind.EXIT_BLOCKED,
+                f"The main thread of process {node.process.pid} is done, but the interpreter cannot exit before "
+                f"{names} {'ends' if len(kept) == 1 else 'end'}.{doing}",
+                "Stop and join the thread before the end, or make it a daemon. atexit handlers run too late for that.",
+                kept[0],
+            )
+    return None
+
+
+def _last_in_line(graph: WaitGraph) -> Node:
+    """Follow the main thread's wait as far as it leads."""
+    node, seen = graph.nodes[0], set()
+    while True:
+        seen.add(node)
+        # An idle pool worker waits too, but on the pool's own pipe.
+        busy = [n for n in node.hopes_for if n.thread.wait and n.thread.wait.kind not in _IDLE_IN_A_POOL]
+        following = next((other for other in [*node.needs, *busy] if other not in seen), None)
+        if following is None:
+            return node
+        node = following
+
+
+def never_signalled(graph: WaitGraph) -> Cause | None:
+    node = _last_in_line(graph)
+    wait = node.thread.wait
+    # A Python thread that is stuck for an unknown reason may be the one that should signal.
+    unexplained = any(
+        other.thread.frames and (other.thread.wait is None or other.thread.wait.kind in _UNEXPLAINED)
+        for other in graph.by_process[node.process.pid]
+    )
+    if not graph.evidence.proven or wait is None or wait.kind not in _SIGNALS or unexplained:
+        return None
+    action, hint = _SIGNALS[wait.kind]
+    summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_remark(wait)}"
+    cause = _cause(CauseKind.NEVER_SIGNALLED, summary, hint, node)
+    suspended = phrases.own_frame(wait.tasks[0].frames) if wait.tasks else None
+    return replace(cause, at=suspended or cause.at)
+
+
+def _remark(wait: Wait) -> str:
+    if wait.tasks:
+        return f" {wait.tasks[0].name} is suspended{phrases.at(phrases.own_frame(wait.tasks[0].frames))}."
+    if wait.kind is WaitKind.PIPE_READ:
+        return f" The other end is open in process {phrases.listed([str(pid) for pid in wait.processes])}."
+    return f" {wait.gone[0].name} uses it too, and has ended." if wait.gone else ""
+
+
+def unknown(graph: WaitGraph) -> Cause:
+    if not graph.nodes:
+        return Cause(CauseKind.UNKNOWN, "No thread could be looked at.")
+    node = _last_in_line(graph)
+    if node.thread.wait is None:
+        doing = "is running" if node.thread.activity is Activity.SPINNING else "was last seen"
+        seen = f"{graph.name(node)} {doing}{phrases.at(phrases.own_frame(node.thread.frames))}"
+    else:
+        seen = graph.waiting(node)
+    if any(
+        other.thread.wait and other.thread.wait.kind is WaitKind.GIL and node in other.needs for other in graph.nodes
+    ):
+        seen += ", and holds the GIL that other threads need"
+    return _cause(CauseKind.UNKNOWN, f"{seen}. The evidence does not show why.", "", node)

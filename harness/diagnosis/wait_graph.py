@@ -1,0 +1,118 @@
+"""Who waits for whom."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..evidence import Activity, Evidence, Fate, Process, Thread, WaitKind
+from . import phrases
+
+# Waits that another process could end, although it is not known that it must.
+_ACROSS_PROCESSES = (WaitKind.POOL_RESULT, WaitKind.SHARED_QUEUE, WaitKind.SHARED_SIGNAL, WaitKind.EVENT_LOOP)
+
+
+@dataclass(eq=False)
+class Node:
+    process: Process
+    thread: Thread
+    needs: list[Node] = field(default_factory=list, repr=False)  # it cannot go on before one of these does
+    hopes_for: list[Node] = field(default_factory=list, repr=False)  # these might end its wait
+
+    @property
+    def is_blocked(self) -> bool:
+        wait = self.thread.wait
+        awake = self.thread.activity in (Activity.POLLING, Activity.SPINNING)
+        return wait is not None and not wait.timed and (not awake or wait.kind is WaitKind.GIL)
+
+
+class WaitGraph:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.by_process = {p.pid: [Node(p, thread) for thread in p.threads] for p in evidence.processes}
+        self.nodes = [node for nodes in self.by_process.values() for node in nodes]
+        self._by_id = {(node.process.pid, node.thread.tid): node for node in self.nodes}
+        for node in self.nodes:
+            self._connect(node)
+
+    def _connect(self, node: Node) -> None:
+        wait, pid = node.thread.wait, node.process.pid
+        if wait is None:
+            return
+        ids = [(pid, tid) for tid in wait.threads]
+        holder = wait.holder
+        if holder and holder.fate is Fate.ALIVE:
+            whole = self.by_process.get(holder.pid, [])
+            if holder.tid:
+                ids.append((holder.pid, holder.tid))
+            elif len(whole) == 1:
+                node.needs += whole
+            else:
+                node.hopes_for += whole
+        node.needs += [self._by_id[key] for key in ids if key in self._by_id]
+        others = list(wait.processes)
+        if wait.kind in _ACROSS_PROCESSES or (wait.kind is WaitKind.FUTURE and not wait.threads):
+            others += [process.pid for process in self.evidence.processes if process.parent == pid]
+        for other in dict.fromkeys(others):
+            if wait.kind is WaitKind.PROCESS:
+                node.needs += self.by_process.get(other, [])[:1]
+            elif other != pid:
+                node.hopes_for += self.by_process.get(other, [])[: None if wait.kind is WaitKind.PIPE_WRITE else 1]
+
+    def name(self, node: Node) -> str:
+        several = len(self.by_process) > 1
+        return f"{node.thread.name} of process {node.process.pid}" if several else node.thread.name
+
+    def waits_on(self, node: Node) -> str:
+        return phrases.waits_on(node.thread, node.process.pid, [other.thread.name for other in node.needs])
+
+    def waiting(self, node: Node) -> str:
+        """The start of a sentence about a thread that waits."""
+        assert node.thread.wait is not None
+        what = phrases.object_of(node.thread.wait, [other.thread.name for other in node.needs])
+        return f"{self.name(node)} waits for {what}{phrases.at(phrases.own_frame(node.thread.frames))}"
+
+    def chain(self) -> list[Node]:
+        """The target's main thread, and every thread that it waits for, nearest first."""
+        found = dict.fromkeys(self.nodes[:1])
+        queue = list(found)
+        for node in queue:
+            fresh = [other for other in dict.fromkeys([*node.needs, *node.hopes_for]) if other not in found]
+            found.update(dict.fromkeys(fresh))
+            queue += fresh
+        return queue
+
+    def deadlocked(self) -> set[Node]:
+        """The threads that stay blocked whatever the others do: all that they need is blocked likewise."""
+        stuck = {node for node in self.nodes if node.is_blocked and node.needs}
+        if self.evidence.proven:
+            return stuck
+        needed_by: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        for node in stuck:
+            for other in node.needs:
+                needed_by[other].append(node)
+        free = [node for node in self.nodes if node not in stuck]
+        for node in free:
+            freed = [waiter for waiter in dict.fromkeys(needed_by[node]) if waiter in stuck]
+            stuck.difference_update(freed)
+            free += freed
+        return stuck
+
+    def cycles(self, starts: Iterable[Node]) -> list[list[Node]]:
+        """Cycles of deadlocked threads, found depth first from `starts`."""
+        unvisited, found = self.deadlocked(), []
+        for start in starts:
+            if start not in unvisited:
+                continue
+            unvisited.remove(start)
+            path = {start: iter(start.needs)}
+            while path:
+                following = next(path[next(reversed(path))], None)
+                if following is None:
+                    path.popitem()
+                elif following in path:
+                    found.append(list(path)[list(path).index(following) :])
+                elif following in unvisited:
+                    unvisited.remove(following)
+                    path[following] = iter(following.needs)
+        return found
