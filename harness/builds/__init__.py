@@ -1,0 +1,1 @@
+"""From a build as typed to an interpreter and an environment."""

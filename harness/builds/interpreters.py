@@ -1,0 +1,72 @@
+"""Find an interpreter by name, and ask it what it is."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..errors import BuildError
+
+_PROBE = "import json, sys; print(json.dumps([sys.executable, sys.version, sys.prefix, getattr(sys, 'abiflags', '')]))"
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: str
+    version: str
+    prefix: str
+
+
+def probe(path: str) -> Interpreter:
+    try:
+        done = subprocess.run(
+            [path, "-E", "-s", "-c", f"import sys; del sys.path[0]; {_PROBE}"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=60,
+        )
+        executable, version, prefix, flags = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BuildError(f"{path} cannot be run: {error}") from None
+    except (ValueError, IndexError, TypeError):
+        raise BuildError(f"{path} is not a working Python: {done.stderr.strip()[-500:] or 'it said nothing'}") from None
+    return Interpreter(executable, version.split()[0] + "t" * ("t" in flags), prefix)
+
+
+def find(name: str) -> Interpreter:
+    """`name` is such as python3.8, python3.8.18 or python3.14t."""
+    wanted = re.sub(r"^\D+", "", name)
+    for candidate in _candidates(name, wanted):
+        try:
+            found = probe(candidate)
+        except BuildError:  # a pyenv shim for a version that is not selected
+            continue
+        if matches(found.version, wanted):
+            return found
+    raise BuildError(f"{name} was not found on PATH, in pyenv or in uv's list. Install it: uv python install {wanted}")
+
+
+def matches(version: str, wanted: str) -> bool:
+    numbers = re.findall(r"\d+", wanted)
+    threading_fits = version.endswith("t") == wanted.endswith("t") or len(numbers) < 2
+    return re.findall(r"\d+", version)[: len(numbers)] == numbers and threading_fits
+
+
+def _candidates(name: str, wanted: str) -> Iterator[str]:
+    program = re.sub(r"(\d+\.\d+)\.\d+", r"\1", name)
+    on_path = (os.path.join(folder, program) for folder in os.get_exec_path())
+    yield from (path for path in on_path if os.access(path, os.X_OK))
+    pyenv = os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv")
+    installed = glob.glob(os.path.join(glob.escape(pyenv), "versions", "*", "bin", program))
+    yield from sorted(installed, key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True)
+    if wanted:
+        from . import installer
+
+        yield from installer.managed_interpreters()

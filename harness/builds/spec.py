@@ -1,0 +1,84 @@
+"""Parse a build as typed. Nothing is installed or run here, so a mistake shows before any work begins."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..config import Config
+from ..errors import UsageError, did_you_mean
+
+CURRENT = "current"
+REFERENCE = "reference"
+_REFERENCE_ENGINE = "reference_engine:from_environment"
+_INTERPRETER = re.compile(r"(?:python|pypy)(\d(\.\d+){0,2}t?)?")
+
+
+@dataclass(frozen=True)
+class Spec:
+    text: str
+    python: str = ""  # a name or a path; empty for the harness's own interpreter
+    requires: tuple[str, ...] = ()
+    git: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    engine: str = ""
+    folder: str = ""  # of the configuration that names it
+    switches: tuple[str, ...] = ()
+
+
+def reference_switches() -> tuple[str, ...]:
+    from reference_engine.bugs import SWITCHES
+
+    return tuple(SWITCHES)
+
+
+def parse(text: str, config: Config) -> Spec:
+    if text in config.builds:
+        named = config.builds[text]
+        python = f"python{named.python}" if re.fullmatch(r"\d[\d.]*t?", named.python) else named.python
+        if python and not _INTERPRETER.fullmatch(python):
+            python = _path(
+                os.path.join(config.folder, os.path.expanduser(python)), f"tool.harness.builds.{text}.python"
+            )
+        return Spec(text, python, named.requires, named.git, named.env, named.engine, config.folder)
+    if text == CURRENT:
+        return Spec(text)
+    if text.partition("+")[0] == REFERENCE and not (os.sep in text and os.path.exists(text)):
+        return _reference(text)
+    if _INTERPRETER.fullmatch(text):
+        return Spec(text, text)
+    if os.sep in text or os.path.exists(text):
+        return Spec(text, _path(os.path.abspath(os.path.expanduser(text)), "The build"))
+    first, plus, rest = text.partition("+")
+    hint = did_you_mean(first, [REFERENCE, CURRENT, *config.builds])
+    if first in reference_switches():
+        hint = f"Did you mean 'reference+{first}{plus}{rest}'?"
+    raise UsageError(
+        f"Unknown build {text!r}. {hint} A build is reference[+SWITCH], python3.X, a path to an interpreter or a "
+        "virtual environment, or a name under [tool.harness.builds]."
+    )
+
+
+def _reference(text: str) -> Spec:
+    words = text.split("+")[1:]
+    known = reference_switches() if words else ()
+    for word in words:
+        if word not in (*known, "all"):
+            raise UsageError(f"Unknown switch {word!r} in the build {text!r}. {did_you_mean(word, [*known, 'all'])}")
+    switches = tuple(switch for switch in known if switch in words or "all" in words)
+    return Spec(text, env={"REFERENCE_ENGINE_BUGS": ",".join(switches)}, engine=_REFERENCE_ENGINE, switches=switches)
+
+
+def _path(path: str, what: str) -> str:
+    """Not resolved: a virtual environment's interpreter is a link, and only its own path selects the environment."""
+    interpreter = os.path.join(path, "bin", "python") if os.path.isdir(path) else path
+    if not os.path.isfile(interpreter) or not os.access(interpreter, os.X_OK):
+        folder, name = os.path.split(path)
+        near = did_you_mean(name, os.listdir(folder)) if os.path.isdir(folder) and not os.path.exists(path) else ""
+        raise UsageError(
+            f"{what} {path} is neither an interpreter nor an environment with bin/python. "
+            + (near if near.startswith("Did") else "Check the path.")
+        )
+    return os.path.normpath(interpreter)

@@ -1,0 +1,148 @@
+"""The command line's grammar and its help."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from typing import Any, NoReturn
+
+from ..errors import UsageError, did_you_mean
+
+_TARGETS = "[OPTIONS] [--buggy BUILD --fixed BUILD] [TARGET... | -- COMMAND...]"
+_BUILDS = """\
+builds:
+  reference, reference+shared_stream   the reference engine, fixed or with bugs
+  python3.8, ./venv, /usr/bin/python3  an interpreter or an environment, as it is
+  NAME                                 [tool.harness.builds.NAME] in pyproject.toml
+"""
+_EXAMPLES = {
+    "": """\
+  harness run repro.py                  prove that a script hangs, and see why
+  harness compare                       each scenario on its buggy and its fixed build
+  harness compare --buggy ./old-venv --fixed ./new-venv repro.py
+
+exit status: 0 all is well, 1 a finding, 2 wrong usage, 3 an error, 5 nothing ran
+""",
+    "run": """\
+  harness run repro.py --its-own-option
+  harness run --build reference+fork_loses_workers scenarios/fork_hang.py::backward_works_in_a_forked_child
+  harness run --timeout 30 --background heartbeat -- ./server --self-test
+""",
+    "compare": """\
+  harness compare
+  harness compare --buggy reference+shared_stream
+  harness compare --buggy ./old-venv --fixed ./new-venv repro.py
+""",
+    "matrix": """\
+  harness matrix -n 2
+  harness matrix --fixed mine --build mine-without-lock --build mine-without-drain
+""",
+    "doctor": "  harness doctor\n",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e\d)?s?", text) or not float(text.rstrip("s")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return float(text.rstrip("s"))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _workers(text: str) -> int:
+    return (os.cpu_count() or 1) if text == "auto" else _count(text)
+
+
+def _run_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for a run without a proof (default: 60)")
+    add("--runs", type=_count, metavar="N", help="run each target N times on each build")
+    add("-n", dest="workers", type=_workers, default=1, metavar="WORKERS", help="runs at a time, or auto (default: 1)")
+    add("--background", action="append", default=[], metavar="THREAD", help="this thread wakes nobody; repeatable")
+    _report_options(parser)
+
+
+def _report_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", metavar="FILE", help="write the results, with every stack")
+    parser.add_argument("--junit", metavar="FILE", help="write JUnit XML")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show the evidence for every comparison")
+
+
+def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
+    def settings(name: str) -> dict[str, Any]:
+        builds = f"\n{_BUILDS}" if name in ("run", "compare", "bisect") else ""
+        epilog = f"examples:\n{_EXAMPLES[name]}{builds}"
+        return {"epilog": epilog, "formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
+
+    top = _Parser(prog="harness", description="Regression tests for concurrency bugs.", **settings(""))
+    top.add_argument("--version", action="store_true", help="print the version")
+    subparsers = top.add_subparsers(dest="command", metavar="COMMAND")
+    commands: dict[str, _Parser] = {}
+
+    def command(name: str, summary: str, usage: str = "") -> _Parser:
+        usage = f"harness {name} {usage}".strip()
+        commands[name] = subparsers.add_parser(name, help=summary, description=summary, usage=usage, **settings(name))
+        commands[name].prog = f"harness {name}"
+        return commands[name]
+
+    run = command(
+        "run", "Run a script, a scenario or a command.", "[OPTIONS] SCRIPT.py [ARG...] | FILE.py::NAME | -- COMMAND..."
+    )
+    run.add_argument("--build", action="append", default=[], help="where to run it; repeatable")
+    _run_options(run)
+    run.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+    compare = command("compare", "Show that a test fails before a fix and passes after it.", _TARGETS)
+    compare.add_argument("--buggy", metavar="BUILD", help="default: each scenario's own")
+    compare.add_argument("--fixed", metavar="BUILD", help="default: each scenario's own")
+
+    matrix = command("matrix", "Run every scenario on every switch of the reference engine.", "[OPTIONS] [TARGET...]")
+    matrix.add_argument("--build", action="append", default=[], help="a buggy build, in place of the switches")
+    matrix.add_argument("--fixed", metavar="BUILD", default="reference", help="default: reference")
+
+    for parser in (compare, matrix):
+        _run_options(parser)
+        parser.add_argument("targets", nargs="*", metavar="TARGET", help="a script, FILE.py::NAME, or a folder")
+    command("doctor", "Tell what works on this machine, and how to enable the rest.")
+    return top, commands
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    """`program` is what follows `--`, if anything does."""
+    top, commands = _parsers()
+    if not words or words[0].startswith("-"):
+        options = top.parse_args(words)
+        if not options.version:
+            raise UsageError(f"Name a command.\n\n{top.format_help()}")
+        return options
+    name, *rest = words
+    if name not in commands:
+        hint = f"Did you mean `harness run {name}`?" if name.endswith(".py") else did_you_mean(name, commands)
+        raise UsageError(f"Unknown command {name!r}. {hint}")
+    parser, program = commands[name], None
+    if name == "run":  # everything after the script is the script's, `--` too
+        options, unknown = parser.parse_known_args(rest)
+        if rest[len(rest) - len(options.words) - 1 :][:1] == ["--"] and options.words[:1] != ["--"]:
+            options.words.insert(0, "--")  # some versions of argparse drop it
+        program = options.words[1:] if options.words[:1] == ["--"] else None
+    else:
+        if "--" in rest:
+            rest, program = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+        options, unknown = parser.parse_known_intermixed_args(rest)
+    if unknown:
+        flags = [flag for action in parser._actions for flag in action.option_strings]
+        raise UsageError(f"`harness {name}` does not take {unknown[0]!r}. {did_you_mean(unknown[0], flags)}")
+    if program == []:
+        raise UsageError(f"A command must follow --, as in `harness {name} -- pytest tests`.")
+    options.command, options.program = name, program
+    return options

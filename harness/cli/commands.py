@@ -1,0 +1,145 @@
+"""What each command does with its options."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TextIO
+
+from .. import catalogue, config
+from ..builds import spec as specs
+from ..errors import UsageError
+from ..kit.outcome import Outcome
+from ..reporting import files, terminal
+from ..reporting.plain import for_terminal
+from ..results import FINDINGS, Report, Verdict
+from ..runner import Options, Runner
+from ..session import Session, choose_pairs
+from ..targets import Command, Target
+from . import progress
+
+OK, FINDING, ERROR, NOTHING_RAN = 0, 1, 3, 5
+
+
+def dispatch(options: Namespace) -> int:
+    if options.command is None:
+        from importlib.metadata import version
+
+        print(f"harness {version('concurrency-harness')}")
+        return OK
+    return _COMMANDS[options.command](options)
+
+
+def exit_status(report: Report) -> int:
+    outcomes = {result.outcome for result in report.results}
+    if not outcomes:
+        return NOTHING_RAN
+    if Outcome.ERROR in outcomes:
+        return ERROR
+    if report.matrix:
+        return FINDING if report.matrix.problems else OK
+    if report.comparisons:
+        return OK if all(comparison.verdict is Verdict.FIXED for comparison in report.comparisons) else FINDING
+    return FINDING if outcomes.intersection(FINDINGS) else OK
+
+
+def _report_paths(options: Namespace) -> dict[str, str]:
+    paths = {name: getattr(options, name) for name in files.FORMATS if getattr(options, name)}
+    for path in paths.values():
+        files.check_writable(path)
+    return paths
+
+
+class _Echo:
+    """Passes a target's output on as it comes."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._last = stream, "\n"
+
+    def __call__(self, text: str) -> None:
+        # With the line so far, so that a workflow command split over two reads is still caught.
+        shown = for_terminal(self._last + text)[len(for_terminal(self._last)) :]
+        self._last = (self._last + text)[-1:]
+        with suppress(OSError):  # the reader has gone; the target must still be drained
+            print(shown, end="", file=self._stream, flush=True)
+
+    def end_line(self) -> None:
+        if self._last != "\n":
+            self("\n")
+
+
+def _in_session(options: Namespace, work: Callable[[Session], Report], *, attended: bool = False) -> int:
+    """`attended` is for a single run: it gets our standard input, and its output is shown as it comes."""
+    paths, echo = _report_paths(options), (_Echo(sys.stdout), _Echo(sys.stderr))
+    asked = Options(options.timeout, tuple(options.background), attended, echo if attended else None)
+    session = Session(Runner(config.load(), asked), options.runs, options.workers)
+    try:
+        with progress.shown(session):
+            report = work(session)
+    except KeyboardInterrupt:
+        if session.results:
+            files.write_reports(Report(tuple(session.results)), paths)
+        raise
+    for one in echo:
+        one.end_line()
+    try:
+        files.write_reports(report, paths)
+    finally:
+        terminal.show(report, output_was_shown=attended, verbose=options.verbose)
+    if not report.results:
+        print("harness: nothing ran. No scenario fits; `harness run SCRIPT.py` runs a plain script.", file=sys.stderr)
+    return exit_status(report)
+
+
+def _run(options: Namespace) -> int:
+    if not options.words:
+        raise UsageError("Name what to run: SCRIPT.py, FILE.py::SCENARIO, or -- COMMAND.")
+    first, *rest = options.words
+    targets = [Command(tuple(options.program))] if options.program else catalogue.resolve(first, rest)
+    runs = sum(options.runs or target.declared.runs for target in targets) * max(len(options.build), 1)
+    return _in_session(options, lambda session: session.run(targets, options.build), attended=runs == 1)
+
+
+def _targets(options: Namespace) -> list[tuple[list[Target], bool]]:
+    """The targets by the word that names them, and whether that word names exactly one."""
+    if options.program:
+        if options.targets:
+            raise UsageError("Give either targets or a command after --, not both.")
+        return [([Command(tuple(options.program))], True)]
+    if not options.targets:
+        return [(list(catalogue.default_scenarios()), False)]
+    found = {word: catalogue.resolve(word) for word in options.targets}
+    return [(group, not os.path.isdir(word) and ("::" in word or len(group) == 1)) for word, group in found.items()]
+
+
+def _compare(options: Namespace) -> int:
+    parse = partial(specs.parse, config=config.load())
+    buggy, fixed = (parse(text) if text is not None else None for text in (options.buggy, options.fixed))
+    pairs = [pair for group, named in _targets(options) for pair in choose_pairs(group, buggy, fixed, named=named)]
+    return _in_session(options, lambda session: session.compare(pairs))
+
+
+def _matrix(options: Namespace) -> int:
+    buggy = options.build or [f"{specs.REFERENCE}+{switch}" for switch in specs.reference_switches()]
+    buggy = [build for build in dict.fromkeys(buggy) if build != options.fixed]
+    targets = {target.label: target for group, _ in _targets(options) for target in group}
+    # A scenario with builds of its own needs packages that the reference builds lack.
+    fitting = [
+        target
+        for target in targets.values()
+        if options.build or all(pair[1].startswith(specs.REFERENCE) for pair in target.declared.pairs)
+    ]
+    return _in_session(options, lambda s: s.matrix(fitting, options.fixed, buggy) if fitting else Report())
+
+
+def _doctor(options: Namespace) -> int:
+    from . import doctor
+
+    return doctor.examine()
+
+
+_COMMANDS = {"run": _run, "compare": _compare, "matrix": _matrix, "doctor": _doctor}

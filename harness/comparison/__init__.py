@@ -1,0 +1,1 @@
+"""What the runs of several builds say together."""

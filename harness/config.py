@@ -1,0 +1,99 @@
+"""`[tool.harness]` in the nearest pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .errors import UsageError, did_you_mean
+
+DEFAULT_TIMEOUT = 60.0
+_KEYS = ("timeout", "builds")
+_BUILD_KEYS = ("python", "requires", "env", "git", "engine")
+
+
+@dataclass(frozen=True)
+class NamedBuild:
+    python: str = ""
+    requires: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    git: str = ""
+    engine: str = ""
+
+
+@dataclass(frozen=True)
+class Config:
+    folder: str  # paths in it are relative to this
+    timeout: float = DEFAULT_TIMEOUT
+    builds: Mapping[str, NamedBuild] = field(default_factory=dict)
+
+
+def load(start: str = ".") -> Config:
+    folder = start = os.path.abspath(start)
+    while not os.path.isfile(path := os.path.join(folder, "pyproject.toml")):
+        if folder == os.path.dirname(folder):
+            return Config(start)
+        folder = os.path.dirname(folder)
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+        return _parse(text, folder) if re.search(r"tool\W+harn", text, re.IGNORECASE) else Config(folder)
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 ({error}). Save it as UTF-8, which TOML requires.") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _parse(text: str, folder: str) -> Config:
+    import sys
+
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    tools = tomllib.loads(text).get("tool", {})
+    for name in tools:
+        if name != "harness" and name.lower() in ("harness", "harnes"):
+            raise ValueError(f"[tool.{name}] is not read. Did you mean [tool.harness]?")
+    table = _table(tools.get("harness", {}), "tool.harness", _KEYS)
+    timeout = table.get("timeout", DEFAULT_TIMEOUT)
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < float("inf"):
+        raise ValueError(f"tool.harness.timeout is {timeout!r}. Give a number of seconds, as in timeout = 30.")
+    builds = _table(table.get("builds", {}), "tool.harness.builds")
+    return Config(folder, timeout, {name: _build(v, f"tool.harness.builds.{name}") for name, v in builds.items()})
+
+
+def _table(value: Any, key: str, known: tuple[str, ...] = ()) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"{key} must be a table. Write it as [{key}], with its keys on the lines below.")
+    for name in value if known else ():
+        if name not in known:
+            quotes = ' A build name with a dot needs quotes: [tool.harness.builds."v1.2"].' * name[:1].isdigit()
+            raise ValueError(f"unknown key {key}.{name}. {did_you_mean(name, known)}{quotes}")
+    return value
+
+
+def _build(value: Any, key: str) -> NamedBuild:
+    table = _table(value, key, _BUILD_KEYS)
+    for name in ("python", "git", "engine"):
+        if not isinstance(table.get(name, ""), str):  # 3.10 as a number would be 3.1
+            raise ValueError(f"{key}.{name} must be a string. Put it in quotes.")
+    if table.get("engine") and not re.fullmatch(r"[\w.]+:[\w.]+", table["engine"]):
+        raise ValueError(f'{key}.engine is {table["engine"]!r}. Write it as "module:factory".')
+    requires = table.get("requires", [])
+    if isinstance(requires, str):
+        requires = [requires]
+    if not isinstance(requires, list) or not all(isinstance(one, str) for one in requires):
+        raise ValueError(f'{key}.requires must be a list of strings, as in requires = ["loguru==0.5.0"].')
+    env = _table(table.get("env", {}), f"{key}.env")
+    for name, setting in env.items():
+        if isinstance(setting, bool) or not isinstance(setting, str | int) or "=" in name or "\0" in f"{name}{setting}":
+            raise ValueError(f"{key}.env.{name} must be a plain string. Put it in quotes.")
+    variables = {name: str(setting) for name, setting in env.items()}
+    return NamedBuild(
+        table.get("python", ""), tuple(requires), variables, table.get("git", ""), table.get("engine", "")
+    )

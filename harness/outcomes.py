@@ -1,0 +1,84 @@
+"""Decide a run's outcome from how it ended."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from itertools import pairwise
+
+from .diagnosis import causes, obstacles, phrases
+from .evidence import Failure
+from .inspection import gathering, records
+from .inspection.journal import Journal
+from .kit.outcome import Outcome
+from .results import Result
+from .supervisor.watch import Ending
+from .targets import Command, Target
+
+_PYTEST_TROUBLE = {
+    2: "was interrupted, or could not collect the tests",
+    3: "had an internal error",
+    4: "was used wrongly",
+    5: "found no tests",
+}
+# The last line of a traceback, for interpreters that have no agent to say more.
+_CANNOT_START = re.compile(r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*")
+
+
+def judge(result: Result, target: Target, ending: Ending, journal: Journal, pid: int) -> Result:
+    status = ending.exit_status
+    failures = _failures(target, journal, pid, status)
+    result = replace(result, seconds=ending.seconds, exit_status=status, failures=failures)
+    result = replace(result, evidence=ending.evidence or result.evidence)
+
+    def ended(outcome: Outcome, message: str) -> Result:
+        return replace(result, outcome=outcome, message=message)
+
+    def first(outcome: Outcome) -> str:
+        return next((failure.summary.partition("\n")[0] for failure in failures if failure.outcome == outcome), "")
+
+    if message := first(Outcome.ERROR) or _could_not_start(result, target, journal, pid):
+        return ended(Outcome.ERROR, message)
+    if status is not None and status < 0:
+        evidence = gathering.of_crash(pid, target.label, journal, result.stderr.text())
+        return replace(ended(Outcome.CRASHED, f"Killed by {records.signal_name(-status)}."), evidence=evidence)
+    if status is None:
+        outcome = Outcome.HUNG if result.evidence.proven else Outcome.TIMED_OUT
+        return replace(ended(outcome, obstacles.explain(result.evidence)), cause=causes.diagnose(result.evidence))
+    if message := first(Outcome.FAILED):
+        return ended(Outcome.FAILED, message)
+    for outcome in (Outcome.LEAKED, Outcome.SKIPPED):
+        if message := first(outcome):
+            return ended(outcome, message.partition(": ")[2] or message)
+    if status:
+        return ended(Outcome.FAILED, f"Exit status {status}.")
+    if survivors := result.evidence.processes:
+        names = phrases.listed([f"process {process.pid}" for process in survivors])
+        return ended(Outcome.LEAKED, f"The target succeeded, but left {names} running.")
+    return ended(Outcome.PASSED, "")
+
+
+def _failures(target: Target, journal: Journal, pid: int, status: int | None) -> tuple[Failure, ...]:
+    """Uncaught exceptions in the target and its forks. Another program's are its parent's business."""
+    found = [record for record in journal.exceptions if journal.is_same_program(record["pid"], pid)]
+    if isinstance(target, Command):  # it speaks through its exit status; a test runner survives exceptions by design
+        found = [record for record in found if record["pid"] == pid and record["main"] and status]
+    return tuple(records.failure(record) for record in found[:20] + found[20:][-1:])
+
+
+def is_pytest(target: Target) -> bool:
+    if not isinstance(target, Command):
+        return False
+    return os.path.basename(target.argv[0]) in ("pytest", "py.test") or ("-m", "pytest") in pairwise(target.argv[:6])
+
+
+def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
+    status, last_line = result.exit_status, (result.stderr.text().strip().splitlines() or [""])[-1]
+    if status in _PYTEST_TROUBLE and is_pytest(target):
+        return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
+    if status and isinstance(target, Command) and re.match(r"\S*python\S*: (No module named|can't open)", last_line):
+        return last_line
+    if status == 1 and not journal.of(pid).has_agent and _CANNOT_START.fullmatch(last_line):
+        return last_line
+    return ""

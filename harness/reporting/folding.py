@@ -1,0 +1,38 @@
+"""Group the threads that are stuck in the same way, and choose the frames worth showing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..diagnosis.wait_graph import Node, WaitGraph
+from ..evidence import Stack
+from ..results import Result
+
+
+@dataclass(frozen=True)
+class Group:
+    nodes: tuple[Node, ...]
+    waits_on: str
+    involved: bool  # in the cause
+
+
+def groups(result: Result) -> list[Group]:
+    """Those in the cause first, then those that the main thread waits for."""
+    graph = WaitGraph(result.evidence)
+    involved = result.cause.threads if result.cause else ()
+    alike: dict[object, list[Node]] = {}
+    ordered = [node for node in graph.nodes if node.thread.tid in involved] + graph.chain() + graph.nodes
+    for node in dict.fromkeys(ordered):
+        thread = node.thread
+        apart = node if thread.tid in involved[:4] else None
+        alike.setdefault((apart, thread.frames, thread.wait and thread.wait.kind), []).append(node)
+    return [Group(tuple(nodes), graph.waits_on(nodes[0]), nodes[0].thread.tid in involved) for nodes in alike.values()]
+
+
+def telling_frames(stack: Stack, most: int) -> Stack:
+    """Innermost first: the user's frames, and of the libraries' only as many as there is room for."""
+    stack = tuple(frame for frame in stack if frame.file != "<string>") or stack
+    users = [index for index, frame in enumerate(stack) if frame.origin == "user"]
+    libraries = [index for index, frame in enumerate(stack) if frame.origin == "library"]
+    kept = [*libraries[:1], *users, *libraries[1:]][:most] or range(min(most, len(stack), 2))
+    return tuple(stack[index] for index in sorted(kept))

@@ -1,0 +1,88 @@
+"""Print a report for a person."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ..kit.outcome import Outcome
+from ..results import Report, Result, Verdict
+from . import text
+from .plain import for_terminal
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_ANSI = {Outcome.PASSED: 32, Outcome.SKIPPED: 33, Outcome.ERROR: 35}
+_FEW = 3  # up to this many comparisons, the evidence is shown even when all is well
+
+
+def show(report: Report, *, output_was_shown: bool = False, verbose: bool = False) -> None:
+    if report.matrix:
+        _matrix(report)
+    elif report.comparisons:
+        _comparisons(report, verbose or len(report.comparisons) <= _FEW)
+    else:
+        _results(report.results, with_output=not output_was_shown)
+        if len(report.results) > 1:
+            _count(result.outcome.value for result in report.results)
+
+
+def _results(results: Iterable[Result], *, with_output: bool = True) -> None:
+    """Of repeated runs that ended alike, only the first."""
+    seen = set()
+    for result in results:
+        key = result.target, result.build, result.outcome, result.cause and result.cause.kind
+        if key not in seen:
+            first, newline, rest = text.describe(result, with_output=with_output).partition("\n")
+            if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+                first = f"\x1b[1;{_ANSI.get(result.outcome, 31)}m{first}\x1b[0m"
+            print(first + newline + rest + newline)
+        seen.add(key)
+
+
+def _count(words: Iterable[str]) -> None:
+    print(", ".join(f"{count} {word}" for word, count in Counter(words).most_common()))
+
+
+def _print_table(table: Table) -> None:
+    from rich.console import Console
+
+    Console(width=None if sys.stdout.isatty() else 400).print(table)
+    print()
+
+
+def _comparisons(report: Report, with_evidence: bool) -> None:
+    from . import tables
+
+    positions = [
+        index
+        for comparison in report.comparisons
+        if with_evidence or comparison.verdict is not Verdict.FIXED
+        for index in (*comparison.buggy_results, *comparison.fixed_results)
+    ]
+    _results(report.results[index] for index in positions if report.results[index].outcome is not Outcome.PASSED)
+    _print_table(tables.comparisons(report))
+    explained: dict[tuple[str, str], list[str]] = {}
+    for comparison in report.comparisons:
+        if comparison.explanation:
+            explained.setdefault((comparison.verdict.value, comparison.explanation), []).append(comparison.target)
+    for (verdict, explanation), targets in explained.items():
+        which = f" ({targets[0]})" if len(targets) == 1 < len(report.comparisons) else ""
+        print(for_terminal(f"{verdict}{which}: {explanation}"))
+    _count(comparison.verdict.value for comparison in report.comparisons)
+
+
+def _matrix(report: Report) -> None:
+    from . import tables
+
+    assert report.matrix is not None
+    errors = {result.target: result for result in report.results if result.outcome is Outcome.ERROR}
+    _results(errors.values())
+    table, legend = tables.matrix(report, report.matrix)
+    _print_table(table)
+    print(for_terminal(legend) + "\n")
+    print(for_terminal("\n".join(report.matrix.problems)) or "Every buggy build is caught.")

@@ -1,0 +1,128 @@
+"""One result as plain text: the cause, then the evidence, and the next command last."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+from ..diagnosis import phrases
+from ..evidence import Evidence, Frame, Stack
+from ..inspection.memory import is_c_library
+from ..kit.outcome import Outcome
+from ..results import Result
+from .folding import Group, groups, telling_frames
+from .plain import for_terminal, one_line, place, short_path
+
+_WIDTH = 110
+_MOST_GROUPS, _MOST_LISTED, _OUTPUT_LINES = 12, 4, 25
+
+
+def headline(result: Result) -> str:
+    timing = f"{'proven in ' * (result.outcome is Outcome.HUNG)}{result.seconds:.2f} s"
+    return one_line(f"{result.outcome.upper()}  {result.target}  [{result.build}]  {timing}")
+
+
+def describe(result: Result, *, with_output: bool = True) -> str:
+    """Safe to print."""
+    if result.outcome is Outcome.PASSED:
+        return for_terminal(headline(result))
+    evidence, cause = result.evidence, result.cause
+    said = (
+        any(result.message in failure.summary for failure in result.failures) and result.outcome is not Outcome.SKIPPED
+    )
+    sections = [
+        [headline(result)],
+        [*_wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *_wrap(cause.hint and f"Hint: {cause.hint}")]
+        if cause
+        else [],
+        [] if said else _wrap(result.message) if cause else result.message.splitlines(),
+        list(_failures(result)),
+        list(_threads(result)),
+        list(_history(evidence)),
+        [line for text in evidence.assumptions for line in _wrap(f"Assumed: {text}")],
+        [line for text in evidence.notes[:_MOST_LISTED] for line in _wrap(f"Note: {text}")],
+        list(_output(result)) if with_output else [],
+        [f"Run again:  {result.command}"] if result.command and result.outcome is not Outcome.SKIPPED else [],
+    ]
+    return for_terminal("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _wrap(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _frame(frame: Frame) -> str:
+    return f"      {place(frame)} in {frame.function}" + (f":  {frame.source[:100]}" if frame.source else "")
+
+
+def _failures(result: Result) -> Iterator[str]:
+    failures = [failure for failure in result.failures if failure.outcome != Outcome.SKIPPED]
+    for failure in failures[:_MOST_LISTED]:
+        yield from f"In {failure.thread} of process {failure.pid}: {failure.summary[:3000]}".splitlines()
+        yield from map(_frame, telling_frames(failure.frames, 6))
+    if len(failures) > _MOST_LISTED:
+        yield f"(and {len(failures) - _MOST_LISTED} more exceptions)"
+
+
+def _threads(result: Result) -> Iterator[str]:
+    found = groups(result)
+    for group in found[:_MOST_GROUPS]:
+        yield from _group(group, stuck=result.outcome is not Outcome.CRASHED)
+    if rest := sum(len(group.nodes) for group in found[_MOST_GROUPS:]):
+        yield f"  ({rest} more threads; --json FILE has every stack)"
+
+
+def _group(group: Group, *, stuck: bool) -> Iterator[str]:
+    first = group.nodes[0]
+    thread, others = first.thread, len(group.nodes) - 1
+    doing = f"waits for {group.waits_on}" if thread.wait else "is running" if thread.activity == "spinning" else ""
+    processes = len({node.process.pid for node in group.nodes})
+    alike = f"  (and {others} more like it{f', in {processes} processes' * (processes > 1)})" if others else ""
+    program = f"  ({first.process.command[:60]})" if thread.main and not thread.frames else ""
+    yield one_line(f"  {first.process.pid} {thread.name}  {doing * stuck}{alike}{program}".rstrip())
+    yield from _native(thread.native_frames)
+    yield from map(_frame, telling_frames(thread.frames, 5 if group.involved or not stuck else 2))
+    tasks = thread.wait.tasks if thread.wait else ()
+    for task in tasks[: 2 * _MOST_LISTED]:
+        yield one_line(f"    task {task.name} is suspended at")
+        yield from map(_frame, telling_frames(task.frames, 2))
+    if len(tasks) > 2 * _MOST_LISTED:
+        yield f"    (and {len(tasks) - 2 * _MOST_LISTED} more tasks)"
+
+
+def _native(stack: Stack) -> Iterator[str]:
+    named = [f for f in stack if not (f.function.startswith("0x") and is_c_library(f.file.rpartition("/")[2]))]
+    for frame in named[:5]:
+        yield f"      native: {frame.function[:80]} ({short_path(frame.file).rpartition('/')[2]})"
+
+
+def _history(evidence: Evidence) -> Iterator[str]:
+    """Forks that lost something, and the threads and processes that have ended."""
+    forks: dict[str, list[str]] = {}
+    for process in evidence.processes:
+        if (fork := process.fork) and (fork.lost or fork.lost_native):
+            lost = [party.name for party in fork.lost]
+            lost += [f"{len(fork.lost_native)} native threads"] if fork.lost_native else []
+            text = f"forked by {fork.thread} at {place(phrases.own_frame(fork.frames))}; lost: {phrases.listed(lost)}"
+            for held in fork.held[:_MOST_LISTED]:
+                lock = f"`{held.name}`" if held.name else "a lock"
+                text += f"; {held.holder.name} held {lock}, taken at {place(held.taken_at)}"
+            forks.setdefault(text, []).append(str(process.pid))
+    for text, pids in list(forks.items())[:_MOST_LISTED]:
+        yield from _wrap(f"Process {phrases.listed(pids)} {text}", "  ")
+    ended = [party for process in evidence.processes for party in process.ended_threads]
+    ended = sorted([*ended, *(one.party for one in evidence.ended)], key=lambda party: not party.ending)
+    for party in ended[:_MOST_LISTED]:
+        yield from _wrap(", ".join(filter(None, [party.name, phrases.started(party), phrases.ending(party)])), "  ")
+    if len(ended) > _MOST_LISTED:
+        yield f"  ({len(ended) - _MOST_LISTED} more have ended)"
+
+
+def _output(result: Result) -> Iterator[str]:
+    for name, output in (("Standard output", result.stdout), ("Standard error", result.stderr)):
+        if lines := output.text().rstrip().splitlines():
+            cut = len(lines) > _OUTPUT_LINES or output.omitted
+            yield f"{name}{' (its end; --json FILE has the head too)' if cut else ''}:"
+            yield from (f"  | {line[:300]}" for line in lines[-_OUTPUT_LINES:])

@@ -1,0 +1,114 @@
+"""Many runs: which to make for a command, and making them side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from .builds import spec as specs
+from .comparison import verdicts
+from .errors import UsageError
+from .results import Report, Result
+from .runner import Runner
+from .targets import Scenario, Target
+
+Pair = tuple[Target, str, str]  # with its buggy and its fixed build
+
+
+def own_build(target: Target) -> str:
+    """Where a target must pass if nobody names a build."""
+    if target.declared.pairs:
+        return target.declared.pairs[0][1]
+    if target.declared.passes_on:
+        return target.declared.passes_on[0]
+    return specs.REFERENCE if isinstance(target, Scenario) and target.wants_engine else specs.CURRENT
+
+
+@dataclass
+class Session:
+    runner: Runner
+    runs: int | None = None  # overrides what scenarios declare
+    workers: int = 1
+    on_planned: Callable[[int], None] = lambda count: None
+    on_result: Callable[[Result], None] = lambda result: None
+    results: list[Result] = field(default_factory=list)  # so far, for a session that is interrupted
+
+    def execute(self, jobs: Sequence[tuple[Target, str]]) -> list[tuple[int, ...]]:
+        """Run each target on its build as often as asked. Return, for each, its positions in `results`."""
+        parsed = {build: specs.parse(build, self.runner.config) for _, build in jobs}
+        counts = [self.runs or target.declared.runs for target, _ in jobs]
+        runs = [(target, parsed[build]) for (target, build), n in zip(jobs, counts, strict=True) for _ in range(n)]
+        self.on_planned(len(runs))
+        first = len(self.results)
+        self.results[first:] = self._run_all(runs)
+        positions = iter(range(first, len(self.results)))
+        return [tuple(next(positions) for _ in range(count)) for count in counts]
+
+    def _run_all(self, runs: list[tuple[Target, specs.Spec]]) -> list[Result]:
+        def run(job: tuple[Target, specs.Spec]) -> Result:
+            self.results.append(result := self.runner.run(*job))
+            self.on_result(result)
+            return result
+
+        if self.workers == 1 or len(runs) == 1:
+            return list(map(run, runs))
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            return list(pool.map(run, runs))
+        except BaseException:
+            self.runner.cancelled.set()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def run(self, targets: Sequence[Target], builds: Sequence[str]) -> Report:
+        self.execute([(target, build) for target in targets for build in builds or [own_build(target)]])
+        return Report(tuple(self.results))
+
+    def compare(self, pairs: Sequence[Pair]) -> Report:
+        # Pairs that share a target and a fixed build share its runs.
+        jobs = {
+            (target.label, side, build): (target, build)
+            for target, *builds in pairs
+            for side, build in enumerate(builds)
+        }
+        positions = dict(zip(jobs, self.execute(list(jobs.values())), strict=True))
+        comparisons = []
+        for target, buggy, fixed in pairs:
+            sides = positions[target.label, 0, buggy], positions[target.label, 1, fixed]
+            comparisons.append(
+                verdicts.compare(target.label, buggy, fixed, target.declared.symptom, self.results, *sides)
+            )
+        return Report(tuple(self.results), tuple(comparisons))
+
+    def matrix(self, targets: Sequence[Target], fixed: str, buggy: Sequence[str]) -> Report:
+        from .comparison import matrix
+
+        self.run(targets, [fixed, *buggy])
+        return Report(tuple(self.results), matrix=matrix.judge(targets, fixed, buggy, self.results))
+
+
+def choose_pairs(
+    targets: Sequence[Target], buggy: specs.Spec | None, fixed: specs.Spec | None, *, named: bool
+) -> list[Pair]:
+    """`named` says that the user listed the targets, so that none may be dropped for catching something else."""
+    pairs: list[Pair] = []
+    for target in targets:
+        declared = target.declared
+        broken = isinstance(target, Scenario) and target.problem
+        if not named and not broken:
+            if buggy and buggy.switches and not set(buggy.switches) & set(declared.catches):
+                continue
+            if not declared.pairs and (declared.passes_on or not buggy):  # a control has no bug to show
+                continue
+        if buggy:
+            own = [specs.REFERENCE] if buggy.text.startswith(specs.REFERENCE) else [pair[1] for pair in declared.pairs]
+            chosen = [(buggy.text, one) for one in ([fixed.text] if fixed else own[:1])]
+        else:
+            chosen = [(pair[0], fixed.text if fixed else pair[1]) for pair in declared.pairs]
+        if not chosen and not broken:
+            raise UsageError(f"{target.label} names no builds of its own. Give both --buggy BUILD and --fixed BUILD.")
+        pairs += [(target, *pair) for pair in chosen or [(specs.CURRENT, specs.CURRENT)]]
+    return pairs

@@ -1,0 +1,82 @@
+"""The three things that the harness can run: a script, a command and a scenario."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .kit.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """The options of `@scenario`. A script or a command has the defaults."""
+
+    pairs: tuple[tuple[str, str], ...] = ()  # buggy and fixed build
+    catches: tuple[str, ...] = ()
+    symptom: Outcome | None = None
+    passes_on: tuple[str, ...] = ()
+    upstream: str = ""
+    timeout: float | None = None
+    runs: int = 1
+    background: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Script:
+    path: str
+    arguments: tuple[str, ...] = ()
+    declared: Declaration = Declaration()
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.path, *map(shlex.quote, self.arguments)])
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """How to name it on the command line."""
+        return (self.path, *self.arguments)
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    declared: Declaration = Declaration()
+
+    @property
+    def label(self) -> str:
+        return shlex.join(self.argv)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return ("--", *self.argv)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    path: str  # absolute
+    shown_path: str
+    function: str
+    line: int = 1
+    wants_engine: bool = False
+    case: str = ""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    declared: Declaration = Declaration()
+    problem: str = ""  # why it cannot run; every run is then an `error`
+
+    @property
+    def name(self) -> str:
+        return f"{self.function}[{self.case}]" if self.case else self.function
+
+    @property
+    def label(self) -> str:
+        return f"{self.shown_path}::{self.name}" if self.function else self.shown_path
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (self.label,)
+
+
+Target = Script | Command | Scenario
