@@ -28,6 +28,7 @@ Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
 # By id: a weak reference to the lock, its taker, the code and instruction, and whether `with` took it.
 takers: dict[int, tuple[Any, threads.Record, CodeType, int, bool]] = {}
+IN_A_QUEUE = -1  # in place of the instruction: the holder's own stack shows which method it is in
 originals: dict[tuple[type, str], Any] = {}
 # A multiprocessing lock uses 32 bytes of a shared page. Its taker is noted further on in that page, where every
 # process can read it, even after the taker was killed.
@@ -94,16 +95,24 @@ def _watched_enter(original: Callable[..., Any], is_owned: Callable[[Any], bool]
 
 
 def _watch_conditions() -> None:
-    """Queues live on Condition, so its two hot methods go straight to the lock and pay for one call, not two."""
+    """Queues live on Condition. Its hot methods get short cuts to the lock, which pay for the record."""
     condition: Any = threading.Condition
-    enter, is_owned = originals[Lock, "__enter__"], condition._is_owned
+    enter, release, locked = originals[Lock, "__enter__"], Lock.release, Lock.locked
+    is_owned, notify_waiters = condition._is_owned, condition.notify
     owned, enter_again = RLock._is_owned, originals[RLock, "__enter__"]
-    local = threads.local
+    local, table = threads.local, takers
 
     def __enter__(self: Any) -> Any:
         lock = self._lock
         if type(lock) is Lock:
             taken = enter(lock)
+            try:
+                # A thread that uses a Queue again needs no new record, if the record names no line.
+                last = table[id(lock)]
+                if last[3] == IN_A_QUEUE and last[1] is local.record and last[0]() is lock:
+                    return taken
+            except (KeyError, AttributeError):
+                pass
         elif type(lock) is not RLock:
             return lock.__enter__()
         elif owned(lock):
@@ -114,15 +123,30 @@ def _watch_conditions() -> None:
             frame, record = _getframe(1), local.record
         except (AttributeError, ValueError):
             frame, record = _caller(), threads.current()
-        takers[id(lock)] = (ref(lock), record, frame.f_code, frame.f_lasti, True)
+        instruction = IN_A_QUEUE if frame.f_globals.get("__name__") == "queue" else frame.f_lasti
+        table[id(lock)] = (ref(lock), record, frame.f_code, instruction, True)
         return taken
 
     def _is_owned(self: Any) -> Any:
         lock = self._lock
-        return lock.locked() if type(lock) is Lock else is_owned(self)
+        return locked(lock) if type(lock) is Lock else is_owned(self)
 
-    set_method(condition, "__enter__", __enter__)
-    set_method(condition, "_is_owned", _is_owned)
+    def __exit__(self: Any, kind: Any = None, error: Any = None, traceback: Any = None) -> Any:
+        lock = self._lock
+        return release(lock) if type(lock) is Lock else lock.__exit__(kind, error, traceback)
+
+    def notify(self: Any, n: int = 1) -> None:
+        lock = self._lock
+        if self._waiters or type(lock) is not Lock or not locked(lock):
+            try:
+                notify_waiters(self, n)
+            except BaseException as error:
+                leave_traceback(error)
+                raise
+
+    methods: list[Any] = [__enter__, __exit__, _is_owned, notify]
+    for method in methods:
+        set_method(condition, method.__name__, method)
 
 
 def _note_address(semaphore: Any) -> int:
