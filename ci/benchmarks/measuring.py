@@ -1,0 +1,65 @@
+"""Time commands, and state a figure against its goal."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+HARNESS = (sys.executable, "-m", "harness")
+PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    detail: str = ""
+
+    @property
+    def met(self) -> bool:
+        return (self.at_most is None or self.value <= self.at_most) and (self.at_least or 0) <= max(self.value, 0)
+
+    def __str__(self) -> str:
+        goal = f"goal <= {self.at_most:g}" if self.at_most else f"goal >= {self.at_least:g}" if self.at_least else ""
+        mark = ("ok" if self.met else "MISSED") if goal else ""
+        return f"{mark:7}{self.what:62}{self.value:9.2f} {self.unit:4} {goal:13} {self.detail}".rstrip()
+
+
+def run(*argv: str | Path, folder: Path, status: int = 0, env: Mapping[str, str] | None = None) -> str:
+    """The command's output. A measurement of a command that went wrong would mean nothing, so that raises."""
+    done = subprocess.run(
+        argv,
+        cwd=folder,
+        env={**os.environ, **(env or {})},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        start_new_session=True,
+        timeout=900,
+    )
+    if done.returncode != status:
+        raise RuntimeError(f"{argv} gave status {done.returncode}, not {status}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def timed(*argv: str | Path, folder: Path, status: int = 0, env: Mapping[str, str] | None = None) -> float:
+    started = time.perf_counter()
+    run(*argv, folder=folder, status=status, env=env)
+    return time.perf_counter() - started
+
+
+def in_turns(
+    rounds: int, *contenders: Callable[[], float], summary: Callable[[list[float]], float] = statistics.median
+) -> list[float]:
+    """Each contender's summary. They take turns, so that a noisy minute hits all alike; the first round warms up."""
+    results = [[contender() for contender in contenders] for _ in range(rounds + 1)][1:]
+    return [summary(list(column)) for column in zip(*results, strict=True)]

@@ -1,0 +1,51 @@
+"""A large tree: time, memory and the length of the report."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from .measuring import HARNESS, Figure
+
+_TREE = """\
+import os, sys, threading
+def stuck():
+    never = threading.Event()
+    for _ in range(19):
+        threading.Thread(target=never.wait).start()
+    never.wait()
+for _ in range(int(sys.argv[1]) - 1):
+    if os.fork() == 0:
+        stuck()
+stuck()
+"""
+
+
+def _run(processes: int, folder: Path) -> tuple[float, float, int]:
+    """Seconds from launch to the report, the harness's own peak memory in MB, and the report's lines."""
+    started, peak = time.perf_counter(), 0
+    with open(folder / "report.txt", "w") as report:
+        argv = [*HARNESS, "run", "--json", "tree.json", "tree.py", str(processes)]
+        with subprocess.Popen(argv, cwd=folder, stdout=report) as harness:
+            watched = psutil.Process(harness.pid)
+            while harness.poll() is None:
+                peak = max(peak, watched.memory_info().rss)
+                time.sleep(0.01)
+    seconds, lines = time.perf_counter() - started, (folder / "report.txt").read_text().splitlines()
+    if not lines[0].startswith("HUNG"):
+        raise RuntimeError("\n".join(lines))
+    return seconds, peak / 1e6, len(lines)
+
+
+def measure(folder: Path) -> Iterator[Figure]:
+    (folder / "tree.py").write_text(_TREE)
+    small = min(_run(5, folder) for _ in range(3))
+    seconds, megabytes, lines = sorted(_run(50, folder) for _ in range(3))[1]
+    yield Figure("50 processes with 1,000 threads: launch to report", seconds, "s", 5)
+    yield Figure("  the harness's peak memory", megabytes, "MB", 200)
+    yield Figure("  lines in the report", lines, "", 100)
+    yield Figure("  time against a tenth of that tree", seconds / small[0], "x", 10)
