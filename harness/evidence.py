@@ -24,6 +24,7 @@ class WaitKind(str, Enum):
     SHARED_LOCK = "shared_lock"
     MUTEX = "mutex"
     GIL = "gil"
+    IMPORT = "import"
     FILE_LOCK = "file_lock"
     THREAD = "thread"
     EXIT = "exit"
@@ -39,6 +40,7 @@ class WaitKind(str, Enum):
     FUTURES = "futures"
     POOL_RESULT = "pool_result"
     SHARED_QUEUE = "shared_queue"
+    SHARED_ROOM = "shared_room"
     SHARED_SIGNAL = "shared_signal"
     EVENT_LOOP = "event_loop"
     PIPE_READ = "pipe_read"
@@ -75,6 +77,8 @@ class Party:
 class Task:
     name: str
     frames: Stack
+    awaits: str = ""
+    needs: int | None = None  # by its place in the list: the task that it awaits, or that holds its lock
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +93,8 @@ class Wait:
     threads: tuple[int, ...] = ()  # of this process: those that it joins, or that run its futures
     processes: tuple[int, ...] = ()  # its children, or those at the other end of its pipe
     gone: tuple[Party, ...] = ()  # lost or ended threads whose code would have ended the wait
+    able: tuple[int, ...] = ()  # live threads whose code could end it
+    strangers: tuple[str, ...] = ()  # names of multiprocessing workers that cannot reach the object
     signalled_further_up: Frame | None = None  # where the waiter itself would end the wait
     tasks: tuple[Task, ...] = ()
 
@@ -110,6 +116,8 @@ class Thread:
     activity: Activity = Activity.UNKNOWN
     main: bool = False
     daemon: bool = False
+    may_read: bool = True  # false if the code that it is in mentions no way to read a pipe
+    looping: bool = False  # it is inside a `while` statement
     exiting: bool = False  # the interpreter is shutting down on this thread
     starter: str = ""
     started_at: Stack = ()
@@ -146,6 +154,7 @@ class EndedProcess:
     party: Party
     parent: int
     worker: bool  # forked, or started by multiprocessing; not some other program
+    name: str = ""  # as multiprocessing calls it
 
 
 @dataclass(frozen=True, slots=True)

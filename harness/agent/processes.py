@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 _forks: dict[int, Any] = {}  # by the forking thread's ident: what it saw just before
+workers: dict[str, threads.Job] = {}  # the latest that multiprocessing started from here, by name
+_MOST_WORKERS = 200
 
 
 class _Observed:
@@ -50,7 +52,20 @@ def _observe(name: str, note: Callable[[Any], None], *modules: Any) -> None:
             setattr(module, name, observed)
 
 
+def _note_worker() -> None:
+    """multiprocessing drops a Process's target and arguments once it has started."""
+    for frame in stacks.walk(sys._getframe(1))[:8]:
+        if frame.f_code.co_name == "_launch" and str(frame.f_globals.get("__name__")).startswith("multiprocessing."):
+            process, job = frame.f_locals["process_obj"], threads.Job()
+            job.take_from(process)
+            workers[str(process.name)] = job
+            for name in list(workers)[:-_MOST_WORKERS]:
+                workers.pop(name, None)
+            return
+
+
 def _note_spawn(child: int) -> None:
+    _note_worker()
     journal.write("spawn", child=child, thread=threads.current().name, stack=stacks.here()[:12])
 
 
@@ -65,6 +80,7 @@ def _note_alarm(_: object = None) -> None:
 
 
 def _before_fork() -> None:
+    _note_worker()
     tids = [int(tid) for tid in os.listdir("/proc/self/task")] if os.path.isdir("/proc/self/task") else []
     others = {}
     for ident, frame in sys._current_frames().items():
@@ -84,6 +100,7 @@ def _after_fork_in_child() -> None:
     me = threads.current()
     others, tids, alive = _forks.get(me.ident, ({}, [], []))
     _forks.clear()
+    workers.clear()
     parent, parent_tid, lost = me.pid, me.tid, []
     me.pid, me.tid = os.getpid(), threads.native_id()
     for record, thread in alive:
@@ -126,6 +143,7 @@ def _watch_multiprocessing() -> None:
 
     def bootstrap_with_record(self: Any, *args: Any, **kwargs: Any) -> Any:
         run = self.run
+        journal.write("worker", name=str(self.name), parent=self._parent_pid)
 
         def run_with_record() -> None:
             del self.run

@@ -8,14 +8,14 @@ import sys
 import threading
 import time
 
-from . import holders, journal, locks, naming, processes, protocol, reach, requests, stacks, threads, waits
+from . import holders, journal, locks, loops, naming, processes, protocol, reach, requests, stacks, threads, waits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-_MOST_TASKS = 50
+_MOST_BYSTANDERS = 8
 _SECONDS_FOR_LINKS = 1.0
 
 
@@ -51,6 +51,8 @@ class _Snapshot:
         self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
         self._waits = {ident: waits.of_thread(frames) for ident, frames in self._frames.items()}
         self._reaches: dict[int, reach.Reach] = {}
+        self._signals: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self._alive = [r for ident, r in list(threads.by_ident.items()) if ident in self._frames and not r.ended_at]
         self._names: dict[int, str] = {}
         self._links_until = time.monotonic() + _SECONDS_FOR_LINKS
 
@@ -72,6 +74,7 @@ class _Snapshot:
             facts.update(name=str(thread.name), daemon=thread.daemon, main=thread is threading.main_thread())
             facts.setdefault("tid", getattr(thread, "native_id", 0) or 0)
         wait, frames = self._waits[ident], self._frames[ident]
+        facts["may_read"] = waits.may_read(frames)
         facts["stack"] = self._stacks[ident]
         facts["wait"] = self._wait(wait, ident) if wait else self._extension_lock(facts.get("tid", 0), frames)
         return facts
@@ -92,8 +95,13 @@ class _Snapshot:
             held = holders.of_lock(subject)
             if held:
                 facts.update(holder=self._who(held[0]), taken_at=held[1], scoped=held[2])
-            if held and wait.kind == "lock" and not held[2] and held[0].ident == ident:  # it may serve as a signal
-                facts["gone"] = self._gone_signallers(("release",), [subject])
+            if held and wait.kind == "lock" and not held[2]:  # it may serve as a signal, which another thread gives
+                facts.update(self._signallers(("release",), [subject]))
+        elif wait.kind == "import":
+            owner = threads.by_ident.get(subject.owner) or {r.ident: r for r in threads.lost}.get(subject.owner)
+            facts.update(name=str(subject.name), scoped=True, **({"holder": self._who(owner)} if owner else {}))
+        elif wait.kind in ("shared_queue", "shared_room", "shared_signal"):
+            facts["strangers"] = self._strangers(subject)
         elif wait.kind == "shared_lock":
             taker = locks.shared_taker(subject)
             if taker:
@@ -106,7 +114,7 @@ class _Snapshot:
         elif wait.kind == "process":
             facts["child"] = subject.pid
         elif wait.kind == "event_loop":
-            facts.update(name="", tasks=_pending_tasks(subject))
+            facts.update(name="", tasks=loops.pending_tasks(subject))
         elif wait.kind == "barrier":
             facts["detail"] = f"{subject._count} of {subject._parties} have arrived"
         subjects = [subject]
@@ -115,7 +123,7 @@ class _Snapshot:
             facts["idents"] = self._workers_for(subjects)
         if wait.kind in waits.SIGNALS:
             facts["signalled_further_up"] = waits.signalled_further_up(wait)
-            facts["gone"] = self._gone_signallers(waits.SIGNALS[wait.kind], subjects)
+            facts.update(self._signallers(waits.SIGNALS[wait.kind], subjects))
         return facts
 
     def _name(self, subject: object, callers: list[FrameType]) -> str:
@@ -130,51 +138,59 @@ class _Snapshot:
         return self._names.get(id(lock)) or next(named, "")
 
     def _workers_for(self, futures: list[Any]) -> list[int]:
-        """The executor threads that run these futures, or that would take them from their queue."""
+        """The threads of an executor or an event loop that run these futures, or that would take them from their queue."""
         wanted, found = set(map(id, futures)), []
         for ident, frames in self._frames.items():
-            for frame in frames[-12:]:
+            for frame in frames[-24:]:
+                if frame.f_globals.get("__name__") == "asyncio.base_events" and frame.f_code.co_name == "_run_once":
+                    found += [ident] if any(loops.completes(frame.f_locals["self"], f) for f in futures) else []
                 if frame.f_globals.get("__name__") == "concurrent.futures.thread" and frame.f_code.co_name == "_worker":
                     jobs = [frame.f_locals.get("work_item"), *naming.items(frame.f_locals["work_queue"])]
                     if any(id(getattr(job, "future", None)) in wanted for job in jobs):
                         found.append(ident)
         return found
 
-    def _gone_signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> list[dict[str, Any]]:
-        """Lost or ended threads whose code calls one of these methods on a subject, and that nobody has replaced."""
+    def _signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> dict[str, Any]:
+        """The threads whose code calls one of these methods on a subject: live ones, and gone ones not replaced."""
 
         def signals(record: threads.Record) -> bool:
-            if record.serial not in self._reaches:
-                if time.monotonic() > self._links_until:
-                    return False
-                self._reaches[record.serial] = reach.Reach(record)
-            within = self._reaches[record.serial]
-            return bool(within.names & set(methods)) and any(id(s) in within.objects for s in subjects)
+            within = self._reach(record)
+            return within is not None and any(within.calls(methods, subject) for subject in subjects)
 
         def entry(record: threads.Record) -> list[Any]:
             return [code for code, module in record.codes if module != "threading"][:1]
 
-        gone = [record for record in [*threads.lost, *reversed(threads.ended)] if signals(record)]
-        if not gone:
-            return []
-        entries = [entry(record) for record in gone]
-        alive = [record for ident, record in threads.by_ident.items() if ident in self._frames and not record.ended_at]
-        replaced = [entry(record) for record in alive if entry(record) in entries and signals(record)]
+        key = (methods, *map(id, subjects))
+        if key not in self._signals:
+            gone = [record for record in [*threads.lost, *reversed(threads.ended)] if signals(record)]
+            # Ordinary hangs have many idle threads, and only a few of them are worth the time.
+            alive = [record for record in self._alive[: None if gone else _MOST_BYSTANDERS] if signals(record)]
+            replaced = [entry(record) for record in alive]
+            self._signals[key] = {
+                "able": [record.ident for record in alive if not self._waits_on(record, subjects)][:_MOST_BYSTANDERS],
+                "gone": [
+                    dict(self._who(record), left_work=self._reaches[record.serial].has_queued_work())
+                    for record in gone
+                    if record.error or entry(record) not in replaced
+                ],
+            }
+        return self._signals[key]
+
+    def _waits_on(self, record: threads.Record, subjects: list[Any]) -> bool:
+        wait = self._waits[record.ident]
+        return wait is not None and any(wait.subject is subject for subject in subjects)
+
+    def _reach(self, job: threads.Job) -> reach.Reach | None:
+        if job.serial not in self._reaches and time.monotonic() < self._links_until:
+            frames = self._frames[job.ident] if isinstance(job, threads.Record) and job in self._alive else []
+            # A script's top level mentions nearly everything.
+            own = [frame for frame in waits.in_users_code(frames) if frame.f_code.co_name != "<module>"]
+            self._reaches[job.serial] = reach.Reach(job, own)
+        return self._reaches.get(job.serial)
+
+    def _strangers(self, subject: object) -> list[str]:
+        """The workers that were given no way to reach this object."""
+        reaches = {name: self._reach(job) for name, job in list(processes.workers.items())}
         return [
-            dict(self._who(record), left_work=self._reaches[record.serial].has_queued_work())
-            for record in gone
-            if record.error or entry(record) not in replaced
+            name for name, found in reaches.items() if found and found.complete and id(subject) not in found.objects
         ]
-
-
-def _pending_tasks(loop: Any) -> list[dict[str, Any]]:
-    found = []
-    for task in list(sys.modules["asyncio"].all_tasks(loop))[:_MOST_TASKS]:
-        frames, awaited = [], task._coro
-        while awaited is not None:
-            frame = getattr(awaited, "cr_frame", None) or getattr(awaited, "gi_frame", None)
-            frames += [frame] if frame is not None else []
-            awaited = getattr(awaited, "cr_await", None) or getattr(awaited, "gi_yieldfrom", None)
-        name = task.get_name() if hasattr(task, "get_name") else "Task"
-        found.append({"name": name, "stack": stacks.sites(frames[::-1])})
-    return sorted(found, key=lambda task: (len(task["name"]), task["name"]))

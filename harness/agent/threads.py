@@ -10,14 +10,14 @@ from _weakref import ref
 from collections import deque
 from itertools import count
 from time import monotonic
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 
 from . import journal, stacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any
+    from typing import Any, Iterable
 
 __tracebackhide__ = True
 
@@ -35,24 +35,68 @@ def native_id() -> int:
     return int(os.readlink("/proc/thread-self").rpartition("/")[2]) if sys.platform == "linux" else 0
 
 
-class Record:
-    """One thread. It holds the program's objects weakly, so that they die when they always did."""
+class Job:
+    """What a thread or process was started to do. It holds objects weakly, so that they die when they always did."""
+
+    def __init__(self) -> None:
+        self.serial = next(_serials)
+        self.objects: list[Any] = []
+        self.codes: list[tuple[CodeType, str]] = []  # what it runs, and in which module
+        self.variables: dict[tuple[CodeType, str], Any] = {}  # the objects behind its parameters and closures
+        self.keep: object = None  # once lost: the Thread, which still has its target and arguments
+
+    def take_from(self, worker: Any) -> None:
+        """`worker` is a Thread or a Process that has not run yet."""
+        state = vars(worker)
+        target, arguments, keywords = state.get("_target"), state.get("_args"), state.get("_kwargs")
+        keywords = keywords if type(keywords) is dict else {}
+        for value in (worker, type(worker).run, target, arguments, keywords):
+            self._remember(value)
+        if type(target) is FunctionType and type(arguments) in (tuple, list):
+            code = target.__code__
+            self._name_variables(code, [*zip(code.co_varnames[: code.co_argcount], arguments), *keywords.items()])
+
+    def _name_variables(self, code: CodeType, pairs: Iterable[tuple[str, Any]]) -> None:
+        self.variables.update({(code, name): ref(value) for name, value in pairs if type(value).__weakrefoffset__})
+
+    def _remember(self, value: Any, depth: int = 3) -> None:
+        """Note an object, and what a function, method or partial would take with it when it dies."""
+        if type(value) is FunctionType:
+            self.codes.append((value.__code__, value.__module__))
+            parts = [_content(cell) for cell in value.__closure__ or ()]
+            self._name_variables(value.__code__, zip(value.__code__.co_freevars, parts))
+        elif type(value) is MethodType:
+            parts = [value.__func__, value.__self__]
+        elif type(value).__name__ == "partial" and type(value).__module__ == "functools":
+            parts = [value.func, *value.args, *value.keywords.values()]
+        elif type(value) is BuiltinMethodType:
+            parts = [value.__self__]
+        elif type(value) is dict and len(value) <= 2 << depth:
+            parts = list(value.copy().values())  # another thread may be changing it
+        else:
+            parts = list(value[: 2 << depth]) if type(value) in (tuple, list) else []
+        if type(value).__weakrefoffset__:
+            self.objects.append(ref(value))
+        if depth:
+            for part in parts:
+                self._remember(part, depth - 1)
+
+
+class Record(Job):
+    """One thread."""
 
     def __init__(self, thread: threading.Thread | None) -> None:
-        self.serial = next(_serials)
+        super().__init__()
         self.pid = os.getpid()
         self.ident = _thread.get_ident()
         self.tid = native_id()
         self.thread = ref(thread) if thread is not None else lambda: None
         self._name = str(thread.name) if thread is not None else f"thread {self.tid}"
         self.starter, self.started_at = _starting.pop(id(thread), ("", []))
-        self.objects: list[Any] = []  # weak references to what it was started with
-        self.codes: list[tuple[CodeType, str]] = []  # what it runs, and in which module
         self.ended_at = 0.0
         self.error = ""
         self.last_stack: list[stacks.Site] = []  # at its exception, or at the fork that lost it
         self.lost_in = 0  # the first process that lacked it
-        self.keep: object = None  # once lost: the Thread, which still has its target and arguments
         by_ident[self.ident] = local.record = self
 
     @property
@@ -61,23 +105,6 @@ class Record:
         if thread is not None:
             self._name = str(thread.name)
         return self._name
-
-    def remember(self, value: Any, depth: int = 3) -> None:
-        """Note an object, and what a function, method or partial would take with it when it dies."""
-        if type(value) is FunctionType:
-            self.codes.append((value.__code__, value.__module__))
-            parts = [_content(cell) for cell in value.__closure__ or ()]
-        elif type(value) is MethodType:
-            parts = [value.__func__, value.__self__]
-        elif type(value).__name__ == "partial" and type(value).__module__ == "functools":
-            parts = [value.func, *value.args, *value.keywords.values()]
-        else:
-            parts = list(value[:8]) if type(value) in (tuple, list) else []
-        if type(value).__weakrefoffset__:
-            self.objects.append(ref(value))
-        if depth:
-            for part in parts:
-                self.remember(part, depth - 1)
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -139,12 +166,7 @@ def install() -> None:
 
 def _begin(thread: threading.Thread) -> Record:
     record = Record(thread)
-    state = vars(thread)
-    arguments = state.get("_args"), state.get("_kwargs")
-    for value in (thread, type(thread).run, state.get("_target"), arguments[0]):
-        record.remember(value)
-    if type(arguments[1]) is dict:
-        record.remember(list(arguments[1].values()))
+    record.take_from(thread)
     journal.write("thread", tid=record.tid, ident=record.ident, name=record.name)
     return record
 

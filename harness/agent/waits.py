@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import re
+from types import BuiltinMethodType
 
 from . import locks, naming, reach, stacks
 
@@ -32,6 +33,7 @@ _CALLS = {
     ("multiprocessing.process", "join", "BaseProcess"): "process",
     ("multiprocessing.queues", "get", "Queue"): "shared_queue",
     ("multiprocessing.queues", "get", "SimpleQueue"): "shared_queue",
+    ("multiprocessing.queues", "put", "Queue"): "shared_room",
     ("multiprocessing.queues", "join", "JoinableQueue"): "shared_signal",
     ("multiprocessing.synchronize", "wait", "Condition"): "shared_signal",
     ("multiprocessing.synchronize", "wait", "Event"): "shared_signal",
@@ -40,6 +42,7 @@ _CALLS = {
     ("asyncio.base_events", "_run_once", "BaseEventLoop"): "event_loop",
 }
 _PLUMBING = ("threading", "queue", "concurrent", "multiprocessing", "subprocess", "selectors", "asyncio")
+_READING = re.compile(r"(?<![a-z])(read(?!y)|recv|communicate|std(out|err)|get|load|copyfileobj|pipe|stream|drain)")
 # The methods that end each kind of wait.
 SIGNALS = {
     "condition": ("notify", "notify_all", "notifyAll"),
@@ -51,6 +54,7 @@ SIGNALS = {
     "queue_join": ("task_done",),
     "future": ("set_result", "set_exception"),
     "futures": ("set_result", "set_exception"),
+    "pool_result": ("_set",),
 }
 
 
@@ -100,8 +104,14 @@ def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> Wait | None:
         timeout = arguments[1] if len(arguments) > 1 else keywords.get("timeout")
         timed = isinstance(timeout, (int, float)) and timeout >= 0
         if type(lock).__name__ == "SemLock":
-            return Wait("shared_lock" if lock.maxvalue == 1 else "shared_signal", lock, timed, callers)
+            # A Queue counts its free places with a semaphore, which is no lock even if there is only one place.
+            counter = naming.attributes(callers[0].f_locals.get("self")).get("_sem") if callers else None
+            is_lock = lock.maxvalue == 1 and naming.attributes(counter).get("_semlock") is not lock
+            return Wait("shared_lock" if is_lock else "shared_signal", lock, timed, callers)
         if isinstance(lock, (locks.Lock, locks.RLock)):
+            importing = callers[0].f_locals.get("self") if callers else None
+            if type(importing).__name__ == "_ModuleLock" and naming.attributes(importing).get("wakeup") is lock:
+                return Wait("import", importing, False, callers)
             caller = callers[0] if callers and _module(callers[0]) == "threading" else None
             # threading builds its own waits from private locks, and those say nothing.
             if caller is not None and (
@@ -116,8 +126,12 @@ def _simple_queue_wait(frames: list[FrameType]) -> Wait | None:
     """SimpleQueue is written in C and leaves no frame, so look for its `get` in the line that is running."""
     for frame in frames[:1]:
         line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
-        for text, value in naming.expressions(frame) if ".get" in line else ():
-            if type(value).__name__ == "SimpleQueue" and reach.is_queue(value) and _calls(line, text, ("get",)):
+        for text, value in naming.expressions(frame) if "get" in line else ():
+            if type(value) is BuiltinMethodType and value.__name__ == "get":
+                value, called = value.__self__, re.search(rf"(?<![\w.]){re.escape(text)}\(", line) is not None
+            else:
+                called = reach.is_queue(value) and _calls(line, text, ("get",))
+            if called and type(value).__name__ == "SimpleQueue" and reach.is_queue(value):
                 return Wait("queue_get", value, "timeout" in line, frames)
     return None
 
@@ -144,6 +158,11 @@ def signalled_further_up(wait: Wait) -> stacks.Site | None:
             if any(_calls(linecache.getline(code.co_filename, line), name, SIGNALS[wait.kind]) for name in names):
                 return code.co_filename, line, code.co_name
     return None
+
+
+def may_read(frames: list[FrameType]) -> bool:
+    names = {name for frame in in_users_code(frames) for name in frame.f_code.co_names + frame.f_code.co_varnames}
+    return any(_READING.search(name) for name in names)
 
 
 def in_users_code(frames: list[FrameType]) -> list[FrameType]:

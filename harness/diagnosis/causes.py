@@ -10,13 +10,14 @@ from .wait_graph import WaitGraph
 _RULES = (
     held_locks.holder_is_gone,
     held_locks.cycle,
+    held_locks.task_cycle,
     missing_workers.lost_at_fork,
     missing_workers.worker_exited,
     unanswered.pipe_full,
     unanswered.own_signal,
 )
 # An idle thread may wait on a dead worker for ever and do no harm, but these are faults wherever they are.
-_RULES_FOR_ANY_THREAD = (held_locks.holder_is_gone, held_locks.cycle)
+_RULES_FOR_ANY_THREAD = (held_locks.holder_is_gone, held_locks.cycle, held_locks.task_cycle)
 _RULES_IF_ALL_SLEEP = (missing_workers.lost_at_fork, unanswered.pipe_full, unanswered.own_signal)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..evidence import Fate, Frame, Party, WaitKind
+from ..evidence import Fate, Frame, Party, Task, WaitKind
 from ..results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph
@@ -21,6 +21,8 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         wait = node.thread.wait
         if wait is None or wait.holder is None or wait.holder.fate is Fate.ALIVE:
             continue
+        if wait.holder.fate is Fate.ENDED and not wait.holder.ending and graph.may_yet_be_ended(node):
+            continue  # the lock was handed on
         holder, here = wait.holder, phrases.own_frame(node.thread.frames)
         waiting = graph.waiting(node)
         taken = f"{phrases.party(holder, node.process.pid)} took it{phrases.at(wait.taken_at)}"
@@ -54,6 +56,32 @@ def cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
+def task_cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    """The same among the tasks of one event loop. A timer could cancel one of them, so the loop must have none."""
+    for node in nodes:
+        tasks = node.thread.wait.tasks if node.thread.wait and node.is_blocked else ()
+        for start in range(len(tasks)):
+            path = [start]
+            while (following := tasks[path[-1]].needs) is not None and following not in path:
+                path.append(following)
+            if following == start:
+                return _task_cycle(node, [tasks[index] for index in path])
+    return None
+
+
+def _task_cycle(node: Node, tasks: list[Task]) -> Cause:
+    steps = []
+    for task, following in zip(tasks, [*tasks[1:], tasks[0]], strict=True):
+        held = "" if task.awaits == following.name else f", which {'it' if following is task else following.name} holds"
+        steps.append(f"{task.name} waits for {task.awaits}{phrases.at(phrases.own_frame(task.frames))}{held}")
+    here, threads = phrases.own_frame(tasks[0].frames), (node.thread.tid,)
+    if len(tasks) == 1:
+        return Cause(CauseKind.SELF_WAIT, f"{steps[0]}.", "An asyncio.Lock is not re-entrant.", here, threads)
+    summary = f"{len(tasks)} asyncio tasks wait for each other: {'; '.join(steps[:4])}."
+    hint = "Take the locks in the same order everywhere, and release them before awaiting a task that needs them."
+    return Cause(CauseKind.LOCK_CYCLE, summary, hint, here, threads)
+
+
 def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
     steps = []
     for node, following in zip(members, [*members[1:], members[0]], strict=True):
@@ -70,7 +98,9 @@ def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
     shown = steps if len(steps) <= 4 else [*steps[:3], f"and so on, through {len(steps) - 3} more threads"]
     kinds = {node.thread.wait.kind for node in members if node.thread.wait}
     holders = [node for node in members if node.thread.wait and node.thread.wait.holder]
-    if WaitKind.GIL in kinds:
+    if WaitKind.IMPORT in kinds:
+        hint = "Do not wait for another thread while a module is being imported: move that work into a function."
+    elif WaitKind.GIL in kinds:
         hint = "Release the GIL before waiting for the native lock."
     elif len(holders) == len(members):
         hint = "Take the locks in the same order everywhere, or hold only one at a time."
@@ -97,6 +127,9 @@ def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
     if wait.holder:
         taken = f"took itself{phrases.at(wait.taken_at)}" if wait.taken_at else "already holds"
         summary, hint = f"{waiting}, which it {taken}.", "Release it first, or use a re-entrant lock."
+    elif any(frame.function == "_run_once" and frame.origin == "standard" for frame in node.thread.frames):
+        summary = f"{waiting}, and so blocks the very event loop that must run it."
+        hint = "On the loop's own thread, await the coroutine."
     else:
         summary = f"{waiting}, but it is itself the only worker that could run it."
         hint = "Do not wait for a pool's task from inside that pool: call the function directly, or use another pool."

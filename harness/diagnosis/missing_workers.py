@@ -10,7 +10,13 @@ from . import phrases
 from .held_locks import fork_site
 from .wait_graph import Node, WaitGraph
 
-_ON_A_PROCESS = (WaitKind.POOL_RESULT, WaitKind.SHARED_QUEUE, WaitKind.SHARED_SIGNAL, WaitKind.PIPE_READ)
+_ON_A_PROCESS = (
+    WaitKind.POOL_RESULT,
+    WaitKind.SHARED_QUEUE,
+    WaitKind.SHARED_ROOM,
+    WaitKind.SHARED_SIGNAL,
+    WaitKind.PIPE_READ,
+)
 _SHARED_BY_ALL = ("python", "libpython", "libstdc++", "libgcc", "libffi", "_ctypes")
 
 
@@ -27,7 +33,9 @@ def _nobody_else_works(graph: WaitGraph, node: Node) -> bool:
 def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node, wait in _waits(nodes):
         lost = [party for party in wait.gone if party.fate is Fate.LOST] or _lost_pool(node, wait)
-        if not lost or not (_nobody_else_works(graph, node) or any(party.left_work for party in lost)):
+        if not lost or graph.may_yet_be_ended(node):
+            continue
+        if not (_nobody_else_works(graph, node) or any(party.left_work for party in lost)):
             continue
         site, native = fork_site(graph, lost[0]), wait.kind is WaitKind.NATIVE
         which = f"its {len(lost)} native threads were" if len(lost) > 1 else "its native thread was"
@@ -62,7 +70,7 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         # A thread that did its part and ended is a false lead. One that died, or left work behind, is not.
         ended = [party for party in wait.gone if party.fate is Fate.ENDED and (party.ending or party.left_work)]
         ended = sorted(ended, key=lambda party: not party.ending) or _dead_workers(graph, node, wait)
-        if not ended:
+        if not ended or graph.may_yet_be_ended(node):
             continue
         first = ended[0]
         about = ", ".join(filter(None, [first.name, phrases.started(first)]))
@@ -92,6 +100,11 @@ def _dead_workers(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     # A pipe that only live processes can write to has nothing to do with a dead one.
     if wait.kind is WaitKind.PIPE_READ and pid not in wait.processes:
         return []
-    return [
-        ended.party for ended in graph.evidence.ended if ended.worker and ended.parent == pid and ended.party.ending
-    ]
+    dead = [ended for ended in graph.evidence.ended if ended.worker and ended.parent == pid and ended.party.ending]
+    if wait.kind is WaitKind.POOL_RESULT:
+        dead = [ended for ended in dead if _may_belong_to_a_pool(ended.party)]
+    return [ended.party for ended in dead if ended.name not in wait.strangers]
+
+
+def _may_belong_to_a_pool(worker: Party) -> bool:
+    return not worker.started_at or any(frame.file.endswith("multiprocessing/pool.py") for frame in worker.started_at)

@@ -23,12 +23,15 @@ _NOUNS = {
     WaitKind.FUTURE: "Future",
     WaitKind.POOL_RESULT: "Pool result",
     WaitKind.SHARED_QUEUE: "multiprocessing Queue",
+    WaitKind.SHARED_ROOM: "multiprocessing Queue",
+    WaitKind.IMPORT: "the import of",
     WaitKind.SHARED_SIGNAL: "multiprocessing signal",
 }
 _FORMS = {
     WaitKind.QUEUE_GET: "an item from {}",
     WaitKind.SHARED_QUEUE: "an item from {}",
     WaitKind.QUEUE_PUT: "room in {}",
+    WaitKind.SHARED_ROOM: "room in {}",
     WaitKind.QUEUE_JOIN: "the unfinished tasks of {}",
 }
 _LIBRARY_ROOT = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d\.\d+t?)/")
@@ -97,6 +100,8 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
             return f"data on {wait.detail}"
         case WaitKind.PIPE_WRITE:
             return f"room in {wait.detail}"
+        case WaitKind.NATIVE if wait.detail.startswith(("python", "libpython")):
+            return "one of Python's own locks"
         case WaitKind.NATIVE:
             return f"native code in {library(wait.detail)}" if wait.detail else "native code"
         case WaitKind.SLEEP:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..evidence import Activity, Wait, WaitKind
+from ..evidence import Activity, Task, Wait, WaitKind
 from ..results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph
@@ -27,15 +27,22 @@ _SIGNALS = {
     WaitKind.EVENT_LOOP: ("wake a task", "Resolve what the tasks await on every path, and from the loop's thread."),
     WaitKind.POOL_RESULT: ("deliver it", "Check that the pool is still running when the task is submitted."),
     WaitKind.SHARED_QUEUE: ("put one", "End the stream with a sentinel for each consumer."),
+    WaitKind.SHARED_ROOM: ("take an item", "Start the consumer before the Queue fills up."),
     WaitKind.SHARED_SIGNAL: ("signal it", "Signal it on every path, in a `finally` block."),
     WaitKind.PIPE_READ: ("write to it or close it", "Close the ends of the pipe that each process does not use."),
 }
 _IDLE_IN_A_POOL = (WaitKind.SHARED_QUEUE, WaitKind.SHARED_LOCK, WaitKind.PIPE_READ)
+_SERVICES = ("multiprocessing/forkserver.py", "multiprocessing/managers.py")
 _UNEXPLAINED = (WaitKind.NATIVE, WaitKind.SYSTEM_CALL)
 
 
 def _cause(kind: CauseKind, summary: str, hint: str, node: Node) -> Cause:
     return Cause(kind, summary, hint, phrases.own_frame(node.thread.frames), (node.thread.tid,))
+
+
+def _will_not_read(node: Node) -> bool:
+    is_heartbeat = not node.thread.main and not node.thread.may_read and not _is_at_work(node)
+    return node.is_blocked or is_heartbeat or not (node.thread.main or node.thread.frames)
 
 
 def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
@@ -44,7 +51,7 @@ def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         if wait is None or wait.kind is not WaitKind.PIPE_WRITE or not node.is_blocked:
             continue
         readers = [reader for pid in wait.processes for reader in graph.by_process.get(pid, ()) if reader is not node]
-        if not graph.evidence.proven and not all(reader.is_blocked for reader in readers[:1]):
+        if not graph.evidence.proven and not all(map(_will_not_read, readers)):
             continue
         instead = f" {graph.waiting(readers[0])} instead." if readers and readers[0].thread.wait else ""
         cause = _cause(
@@ -76,11 +83,18 @@ def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
+def _is_at_work(node: Node) -> bool:
+    """It is on its way to its end, for all that can be seen. A `while` loop around a sleep is not."""
+    thread = node.thread
+    pausing = thread.wait is None or thread.wait.kind in (WaitKind.SLEEP, WaitKind.SYSTEM_CALL)
+    return thread.activity is Activity.SPINNING or (pausing and not thread.looping and not node.is_blocked)
+
+
 def exit_blocked(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node in nodes:
-        kept = [other for other in node.needs if other.thread.activity is not Activity.SPINNING]
-        if node.thread.exiting and kept:
-            names = phrases.listed([other.thread.name for other in kept])
+        kept = node.needs
+        if node.thread.exiting and kept and not any(map(_is_at_work, graph.chain(kept))):
+            names = phrases.listed([o.thread.name if o.process is node.process else graph.name(o) for o in kept])
             doing = f" {graph.waiting(kept[0])}." if kept[0].thread.wait else ""
             return _cause(
                 CauseKind.EXIT_BLOCKED,
@@ -99,6 +113,7 @@ def _last_in_line(graph: WaitGraph) -> Node:
         seen.add(node)
         # An idle pool worker waits too, but on the pool's own pipe.
         busy = [n for n in node.hopes_for if n.thread.wait and n.thread.wait.kind not in _IDLE_IN_A_POOL]
+        busy = [n for n in busy if not any(f.file.endswith(_SERVICES) for f in n.thread.frames[:2])]
         following = next((other for other in [*node.needs, *busy] if other not in seen), None)
         if following is None:
             return node
@@ -116,15 +131,25 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     if not graph.evidence.proven or wait is None or wait.kind not in _SIGNALS or unexplained:
         return None
     action, hint = _SIGNALS[wait.kind]
-    summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_remark(wait)}"
+    summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_remark(graph, node, wait)}"
     cause = _cause(CauseKind.NEVER_SIGNALLED, summary, hint, node)
-    suspended = phrases.own_frame(wait.tasks[0].frames) if wait.tasks else None
+    suspended = phrases.own_frame(_telling_task(wait).frames) if wait.tasks else None
     return replace(cause, at=suspended or cause.at)
 
 
-def _remark(wait: Wait) -> str:
+def _telling_task(wait: Wait) -> Task:
+    """One that is stuck in its own right, not one that awaits other tasks."""
+    return min(wait.tasks, key=lambda task: (task.needs is not None, not task.awaits))
+
+
+def _remark(graph: WaitGraph, node: Node, wait: Wait) -> str:
     if wait.tasks:
-        return f" {wait.tasks[0].name} is suspended{phrases.at(phrases.own_frame(wait.tasks[0].frames))}."
+        task = _telling_task(wait)
+        on = f" on {task.awaits}" if task.awaits else ""
+        return f" {task.name} is suspended{on}{phrases.at(phrases.own_frame(task.frames))}."
+    for other in graph.able_to_end(node):
+        if other.thread.wait and node in other.needs and other.thread.wait.holder:
+            return f" {graph.name(other)} would, but it waits for {graph.waits_on(other)}."
     if wait.kind is WaitKind.PIPE_READ:
         return f" The other end is open in process {phrases.listed([str(pid) for pid in wait.processes])}."
     return f" {wait.gone[0].name} uses it too, and has ended." if wait.gone else ""

@@ -9,7 +9,13 @@ from ..evidence import Activity, Evidence, Fate, Process, Thread, WaitKind
 from . import phrases
 
 # Waits that another process could end, although it is not known that it must.
-_ACROSS_PROCESSES = (WaitKind.POOL_RESULT, WaitKind.SHARED_QUEUE, WaitKind.SHARED_SIGNAL, WaitKind.EVENT_LOOP)
+_ACROSS_PROCESSES = (
+    WaitKind.POOL_RESULT,
+    WaitKind.SHARED_QUEUE,
+    WaitKind.SHARED_ROOM,
+    WaitKind.SHARED_SIGNAL,
+    WaitKind.EVENT_LOOP,
+)
 
 
 @dataclass(eq=False)
@@ -59,6 +65,14 @@ class WaitGraph:
             elif other != pid:
                 node.hopes_for += self.by_process.get(other, [])[: None if wait.kind is WaitKind.PIPE_WRITE else 1]
 
+    def able_to_end(self, node: Node) -> list[Node]:
+        """The other live threads whose code could end this one's wait."""
+        keys = [(node.process.pid, tid) for tid in (node.thread.wait.able if node.thread.wait else ())]
+        return [self._by_id[key] for key in keys if key in self._by_id and self._by_id[key] is not node]
+
+    def may_yet_be_ended(self, node: Node) -> bool:
+        return not self.evidence.proven and any(not other.is_blocked for other in self.able_to_end(node))
+
     def name(self, node: Node) -> str:
         several = len(self.by_process) > 1
         return f"{node.thread.name} of process {node.process.pid}" if several else node.thread.name
@@ -72,9 +86,9 @@ class WaitGraph:
         what = phrases.object_of(node.thread.wait, [other.thread.name for other in node.needs])
         return f"{self.name(node)} waits for {what}{phrases.at(phrases.own_frame(node.thread.frames))}"
 
-    def chain(self) -> list[Node]:
-        """The target's main thread, and every thread that it waits for, nearest first."""
-        found = dict.fromkeys(self.nodes[:1])
+    def chain(self, starts: Iterable[Node] = ()) -> list[Node]:
+        """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""
+        found = dict.fromkeys(starts or self.nodes[:1])
         queue = list(found)
         for node in queue:
             fresh = [other for other in dict.fromkeys([*node.needs, *node.hopes_for]) if other not in found]
@@ -84,7 +98,7 @@ class WaitGraph:
 
     def deadlocked(self) -> set[Node]:
         """The threads that stay blocked whatever the others do: all that they need is blocked likewise."""
-        stuck = {node for node in self.nodes if node.is_blocked and node.needs}
+        stuck = {node for node in self.nodes if node.is_blocked and node.needs and not self.may_yet_be_ended(node)}
         if self.evidence.proven:
             return stuck
         needed_by: dict[Node, list[Node]] = {node: [] for node in self.nodes}

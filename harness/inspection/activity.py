@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from ..evidence import Activity
-from . import calls, procfs
+from . import procfs
 from .hang_proof import Scope
 
 _LOOKS, _PAUSE_SECONDS = 6, 0.02
@@ -30,7 +30,7 @@ def observe(scope: Scope) -> tuple[procfs.Sample, dict[int, Activity]]:
     def classify(tid: int) -> Activity:
         first, last = seen[tid][0], seen[tid][-1]
         if len(seen[tid]) == _LOOKS and first == last and first.state != "R":
-            return Activity.POLLING if first.call and calls.is_timed(first.call) else Activity.IDLE
+            return Activity.IDLE
         busy = spent[tid][-1] - spent[tid][0] > 0.15 * window or all(task.state == "R" for task in seen[tid])
         return Activity.SPINNING if busy else Activity.POLLING
 

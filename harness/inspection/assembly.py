@@ -13,6 +13,8 @@ from .memory import is_c_library
 from .python_threads import PythonThread, PythonThreads, kernel_name
 
 _MOST_ENDED = 50
+_EXIT_FUNCTIONS = ("_shutdown", "_python_exit", "_exit_function")  # of threading, executors and multiprocessing
+NATIVE_KINDS = (WaitKind.NATIVE, WaitKind.MUTEX)
 
 
 class Assembly:
@@ -52,16 +54,24 @@ class Assembly:
 
     def _thread(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Thread:
         record = thread.record
-        exiting = any(f.function == "_shutdown" and f.file.endswith("threading.py") for f in thread.frames)
+        exiting = any(f.origin == "standard" and f.function in _EXIT_FUNCTIONS for f in thread.frames)
+        own = [frame for frame in thread.frames if frame.origin != "standard"] or thread.frames[:1]
+        looping, wait = any(map(frames.is_in_while, own)), self._wait(pid, thread, tids)
+        activity, kernel = self._activities.get(thread.tid, Activity.UNKNOWN), self._kernel.get(thread.tid)
+        if wait and kernel and kernel.wait.timed and activity is Activity.IDLE:
+            wait = replace(wait, timed=True)
+            activity = Activity.POLLING if looping else activity  # more slowly than it was observed
         return Thread(
             tid=thread.tid,
             name=thread.name or self._name(pid, thread.tid),
             frames=thread.frames,
-            native_frames=thread.native_frames,
-            wait=self._wait(pid, thread, tids),
-            activity=self._activities.get(thread.tid, Activity.UNKNOWN),
+            native_frames=thread.native_frames if wait is None or wait.kind in NATIVE_KINDS else (),
+            wait=wait,
+            activity=activity,
             main=record.get("main", thread.tid == pid),
             daemon=record.get("daemon", False),
+            looping=looping,
+            may_read=record.get("may_read", True),
             exiting=exiting,
             starter=record.get("starter", ""),
             started_at=frames.stack(record.get("started_at", ())),

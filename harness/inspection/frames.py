@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 import re
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -28,6 +29,19 @@ def frame(file: str, line: int, function: str) -> Frame:
         return Frame(file, line, function, "", origin(file))
     path = os.path.abspath(file) if os.path.exists(file) else file
     return Frame(path, line, function, linecache.getline(path, line).strip()[:300], origin(path))
+
+
+@lru_cache(maxsize=4096)
+def is_in_while(frame: Frame) -> bool:
+    """Going by indentation, which serves the source of any Python version."""
+    depth = sys.maxsize
+    for line in reversed(linecache.getlines(frame.file)[: frame.line]):
+        text = line.lstrip()
+        if text and not text.startswith(("#", ")")) and len(line) - len(text) < depth:
+            depth = len(line) - len(text)
+            if found := re.match(r"(while|def|async def)\b", text):
+                return found[1] == "while"
+    return False
 
 
 def stack(sites: Iterable[tuple[str, int, str]]) -> Stack:

@@ -6,23 +6,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from ..evidence import (
-    Activity,
-    Evidence,
-    Obstacle,
-    Process,
-    Thread,
-    WaitKind,
-)
+from ..evidence import Activity, Evidence, Obstacle, Process, Thread
 from . import activity, faults, kernel_waits, procfs
-from .assembly import Assembly
+from .assembly import NATIVE_KINDS, Assembly
 from .descriptors import Descriptors
 from .hang_proof import Proof, Scope
 from .journal import Journal
 from .python_threads import PythonThreads
 
 _MOST_NATIVE_DUMPS = 3
-_NATIVE_KINDS = (WaitKind.NATIVE, WaitKind.MUTEX)
 
 
 def of_stuck_tree(
@@ -43,7 +35,7 @@ def of_stuck_tree(
     native = [
         process.pid
         for process in assembly.processes()
-        if any(t.frames and t.wait and t.wait.kind in _NATIVE_KINDS and not t.wait.timed for t in process.threads)
+        if any(t.frames and t.wait and t.wait.kind in NATIVE_KINDS and not t.wait.timed for t in process.threads)
     ]
     for pid in native[-_MOST_NATIVE_DUMPS:]:
         python.add_native_frames(pid)

@@ -23,6 +23,7 @@ class ProcessLog:
     origin: Record | None = None  # its fork or spawn record
     fork: Record | None = None
     threads: dict[int, tuple[int, str]] = field(default_factory=dict)  # by tid: ident and name
+    name: str = ""  # as multiprocessing calls it
     alarm_until: float = 0.0
     last_exception: Record | None = None
     reaped: Record | None = None
@@ -79,6 +80,10 @@ class Journal:
                 child = self.of(record["child"])
                 child.parent, child.origin, child.fork, child.reaped = pid, record, None, None
                 child.worker = any("multiprocessing" in file for file, _, _ in record["stack"][:1])
+            case "worker":
+                if record["parent"] != log.parent:  # a fork server made it, on behalf of that process
+                    log.parent, log.origin = record["parent"], None
+                log.name = record["name"]
             case "thread":
                 log.threads[record["tid"]] = (record["ident"], record["name"])
                 if len(log.threads) > _MOST_NAMES:

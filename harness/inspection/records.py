@@ -45,8 +45,12 @@ def wait(record: Record, tids: Mapping[int, int], started: float) -> Wait:
         threads=tuple(tids[ident] for ident in record.get("idents", ()) if ident in tids),
         processes=(record["child"],) if "child" in record else (),
         gone=tuple(party(gone, started) for gone in record.get("gone", ())),
+        able=tuple(tids[ident] for ident in record.get("able", ()) if ident in tids),
+        strangers=tuple(record.get("strangers", ())),
         signalled_further_up=frames.frame(*further_up) if further_up else None,
-        tasks=tuple(Task(task["name"], frames.stack(task["stack"])) for task in record.get("tasks", ())),
+        tasks=tuple(
+            Task(t["name"], frames.stack(t["stack"]), t["awaits"], t["needs"]) for t in record.get("tasks", ())
+        ),
     )
 
 
@@ -74,4 +78,4 @@ def ended_process(pid: int, log: ProcessLog, status: int | None, started: float)
         ending=exception.get("summary", "").partition("\n")[0] or ending,
         last_frames=frames.stack(exception.get("stack", ())),
     )
-    return EndedProcess(who, log.parent, log.worker)
+    return EndedProcess(who, log.parent, log.worker, log.name)

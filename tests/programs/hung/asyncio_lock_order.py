@@ -1,0 +1,17 @@
+# expect: hung lock_cycle
+import asyncio
+
+
+async def work(first, second):
+    async with first:
+        await asyncio.sleep(0)
+        async with second:
+            pass
+
+
+async def main():
+    a, b = asyncio.Lock(), asyncio.Lock()
+    await asyncio.gather(work(a, b), work(b, a))
+
+
+asyncio.run(main())

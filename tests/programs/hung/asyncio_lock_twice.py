@@ -1,0 +1,11 @@
+# expect: hung self_wait
+import asyncio
+
+
+async def main():
+    lock = asyncio.Lock()
+    async with lock:
+        await lock.acquire()
+
+
+asyncio.run(main())

@@ -1,0 +1,19 @@
+# expect: hung worker_exited
+import queue
+import threading
+
+
+class Consumer(threading.Thread):
+    def __init__(self):
+        super().__init__()
+        self.inbox = queue.Queue(1)
+
+    def run(self):
+        while True:
+            print(1 / self.inbox.get())
+
+
+consumer = Consumer()
+consumer.start()
+for number in range(5):
+    consumer.inbox.put(number)

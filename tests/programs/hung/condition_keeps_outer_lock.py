@@ -1,0 +1,16 @@
+# expect: hung never_signalled|lock_cycle
+import threading
+
+outer, ready, inside = threading.Lock(), threading.Condition(), threading.Event()
+
+
+def producer():
+    inside.wait()
+    with outer, ready:
+        ready.notify()
+
+
+threading.Thread(target=producer).start()
+with outer, ready:
+    inside.set()
+    ready.wait()

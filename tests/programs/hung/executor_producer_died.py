@@ -1,0 +1,14 @@
+# expect: hung never_signalled
+import concurrent.futures
+import queue
+
+results = queue.Queue()
+
+
+def produce():
+    results.put(1 / 0)
+
+
+with concurrent.futures.ThreadPoolExecutor(1) as pool:
+    pool.submit(produce)
+    results.get()

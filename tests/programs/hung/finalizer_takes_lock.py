@@ -1,0 +1,14 @@
+# expect: hung self_wait
+import threading
+
+lock = threading.Lock()
+
+
+class Handle:
+    def __del__(self):
+        with lock:
+            pass
+
+
+with lock:
+    Handle()

@@ -1,0 +1,7 @@
+# expect: hung self_wait
+import fcntl
+import tempfile
+
+with tempfile.TemporaryFile() as first, open(f"/proc/self/fd/{first.fileno()}") as second:
+    fcntl.flock(first, fcntl.LOCK_EX)
+    fcntl.flock(second, fcntl.LOCK_EX)

@@ -1,0 +1,14 @@
+# expect: hung worker_exited
+import multiprocessing
+
+
+class Server(multiprocessing.get_context("fork").Process):
+    def run(self):
+        int("port")
+        self.ready.set()
+
+
+server = Server()
+server.ready = multiprocessing.get_context("fork").Event()
+server.start()
+server.ready.wait()

@@ -1,0 +1,12 @@
+# expect: hung worker_exited
+import concurrent.futures
+import threading
+
+
+def fetch(future):
+    future.set_result({}["key"])
+
+
+future = concurrent.futures.Future()
+threading.Thread(target=fetch, args=(future,)).start()
+future.result()

@@ -1,0 +1,18 @@
+# expect: hung lock_cycle
+import threading
+
+changed, waiting = threading.Condition(), threading.Event()
+
+
+def worker():
+    with changed:
+        waiting.set()
+        changed.wait()
+
+
+thread = threading.Thread(target=worker)
+thread.start()
+waiting.wait()
+with changed:
+    changed.notify()
+    thread.join()

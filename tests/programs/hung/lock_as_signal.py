@@ -1,0 +1,10 @@
+# expect: hung never_signalled|self_wait
+import contextlib
+import threading
+
+lock = threading.Lock()
+lock.acquire()
+thread = threading.Thread(target=lock.acquire)
+thread.start()
+with contextlib.suppress(KeyboardInterrupt):
+    lock.acquire()

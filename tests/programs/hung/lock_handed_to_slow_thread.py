@@ -1,0 +1,21 @@
+# expect: timed_out unknown
+import threading
+import time
+
+busy = threading.Lock()
+
+
+def finish():
+    time.sleep(600)
+    busy.release()
+
+
+def begin():
+    busy.acquire()
+    threading.Thread(target=finish).start()
+
+
+thread = threading.Thread(target=begin)
+thread.start()
+thread.join()
+busy.acquire()

@@ -1,0 +1,17 @@
+# expect: hung owner_exited
+import multiprocessing
+import os
+import signal
+
+
+def child():
+    with lock:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+context = multiprocessing.get_context("fork")
+lock = context.Lock()
+process = context.Process(target=child)
+process.start()
+process.join()
+lock.acquire()

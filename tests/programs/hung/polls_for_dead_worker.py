@@ -1,0 +1,14 @@
+# expect: timed_out worker_exited
+import threading
+
+done = threading.Event()
+
+
+def work():
+    int("x")
+    done.set()
+
+
+threading.Thread(target=work).start()
+while not done.wait(0.01):
+    pass

@@ -1,0 +1,16 @@
+# expect: hung worker_exited|owner_exited
+import threading
+
+slot = threading.Semaphore()
+
+
+def work():
+    slot.acquire()
+    int("x")
+    slot.release()
+
+
+thread = threading.Thread(target=work)
+thread.start()
+thread.join()
+slot.acquire()

@@ -1,0 +1,11 @@
+# expect: timed_out exit_blocked
+import threading
+import time
+
+
+def beat():
+    while True:
+        time.sleep(5)
+
+
+threading.Thread(target=beat).start()

@@ -1,0 +1,16 @@
+# expect: timed_out lock_cycle
+import multiprocessing
+
+
+def child(lock):
+    with lock:
+        pass
+
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context("spawn")
+    lock = context.Lock()
+    with lock:
+        process = context.Process(target=child, args=(lock,))
+        process.start()
+        process.join()

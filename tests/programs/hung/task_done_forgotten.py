@@ -1,0 +1,17 @@
+# expect: hung never_signalled
+import queue
+import threading
+
+jobs = queue.Queue()
+
+
+def worker():
+    while True:
+        if jobs.get():
+            jobs.task_done()
+
+
+threading.Thread(target=worker, daemon=True).start()
+jobs.put(0)
+jobs.put(1)
+jobs.join()

@@ -1,0 +1,9 @@
+# expect: hung never_signalled
+import multiprocessing
+import sys
+
+context = multiprocessing.get_context("fork")
+probe = context.Process(target=sys.exit, args=(1,))
+probe.start()
+probe.join()
+context.Queue().get()

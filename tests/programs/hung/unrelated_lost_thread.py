@@ -1,0 +1,10 @@
+# expect: hung never_signalled
+import os
+import queue
+import threading
+
+logs, ready = queue.Queue(), threading.Event()
+threading.Thread(target=logs.get, daemon=True).start()
+if os.fork() == 0:
+    ready.wait()
+os.wait()
