@@ -55,7 +55,7 @@ class Runner:
         except BuildError as error:
             return replace(blank, message=str(error))
         except KeeperLost:
-            return replace(blank, message="The process that keeps the target's tree was killed.")
+            return replace(blank, message="The process that keeps the target's tree was sent a signal to end.")
         except Exception:  # our own fault must never pass for a finding, nor cost the other results
             return replace(blank, message=f"The harness failed; please report this.\n{traceback.format_exc()}")
 

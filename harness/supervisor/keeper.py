@@ -3,7 +3,7 @@
 It has its own session, so Ctrl-C misses it; it adopts orphans, so daemons stay in the tree; and it acts when its
 control pipe closes, so even SIGKILL of the harness sets it off. It runs as a script, under `python -I -S`.
 
-It reads one marshalled (argv, environment, folder) from the control pipe, and reports in lines:
+It reads one marshalled (argv, environment) from the control pipe, and reports in lines:
 `started PID`, `failed ERRNO`, `exited STATUS` and `empty`.
 """
 
@@ -17,7 +17,7 @@ import sys
 import time
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 36, 0x59616D61
-_TRACKER_SECONDS = 0.5
+_TRACKER_SECONDS = 3.0
 
 
 def prctl(option: int, value: int) -> None:
@@ -51,7 +51,17 @@ def _tell(report: int, line: str) -> None:
         pass
 
 
-def _reap(target: int, report: int) -> bool:
+def _read(descriptor: int, size: int) -> bytes:
+    """Unbuffered, so that a dismissal right behind the request stays in the pipe."""
+    data = b""
+    while len(data) < size:
+        if not (more := os.read(descriptor, size - len(data))):
+            raise EOFError
+        data += more
+    return data
+
+
+def _reap(target: int = 0, report: int = -1) -> bool:
     """Collect the children that have ended, and return whether any is left."""
     try:
         while True:
@@ -71,10 +81,11 @@ def _children() -> list[int]:
 
 def _is_resource_tracker(pid: int) -> bool:
     with open(f"/proc/{pid}/cmdline", "rb") as file:
-        return b"from multiprocessing.resource_tracker import main" in file.read()
+        command = file.read()
+    return any(b"from multiprocessing.%s_tracker import main" % name in command for name in (b"resource", b"semaphore"))
 
 
-def _end_the_tree(target: int, report: int, woken: int) -> None:
+def _end_the_tree(target: int, woken: int) -> None:
     """Kill children until none is left: each kill hands us the next generation.
 
     Only our own unreaped children are signalled, so a reused process id can never be hit. multiprocessing's tracker
@@ -87,7 +98,7 @@ def _end_the_tree(target: int, report: int, woken: int) -> None:
             pass
         return
     patience = time.monotonic() + _TRACKER_SECONDS
-    while _reap(target, report):
+    while _reap():  # unreported: a death by our own signal is no crash
         refused = 0
         children = _children()
         for pid in children:
@@ -102,8 +113,16 @@ def _end_the_tree(target: int, report: int, woken: int) -> None:
             os.read(woken, 4096)
 
 
+def _leave(folder: str, *, dismissed: bool) -> None:
+    if not dismissed:  # the harness is dead, so its scratch folder is ours to remove
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
 def main() -> None:
-    control, report = int(sys.argv[1]), int(sys.argv[2])
+    control, report, folder = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
     os.set_inheritable(control, False)
     os.set_inheritable(report, False)
     prctl(_PR_SET_CHILD_SUBREAPER, 1)
@@ -112,8 +131,10 @@ def main() -> None:
     _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     for number in (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGINT):
         _signal.signal(number, lambda *_: None)
-    with open(control, "rb", closefd=False) as pipe:
-        argv, environment, folder = marshal.load(pipe)
+    try:
+        argv, environment = marshal.loads(_read(control, int.from_bytes(_read(control, 4), "little")))
+    except EOFError:
+        _leave(folder, dismissed=False)
     target = _start(argv, environment, report)
     _tell(report, f"started {target}")
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -125,12 +146,10 @@ def main() -> None:
             break
         if not _reap(target, report):
             _tell(report, "empty")
-    _end_the_tree(target, report, woken)
-    if os.getppid() != int(sys.argv[3]):  # the harness is dead, so its scratch folder is ours to remove
-        import shutil
-
-        shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
+    _end_the_tree(target, woken)
+    os.close(report)
+    # Our parent's id would not tell: a dying process closes its pipes before it gives up its children.
+    _leave(folder, dismissed=bool(os.read(control, 1)))
 
 
 if __name__ == "__main__":

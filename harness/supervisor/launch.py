@@ -44,7 +44,7 @@ class Tree:
         self._unread = b""
         try:
             self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", _KEEPER, str(control), str(report), str(os.getpid())],
+                [sys.executable, "-I", "-S", _KEEPER, str(control), str(report), folder],
                 stdin=stdin,
                 stdout=out_end,
                 stderr=err_end,
@@ -61,8 +61,9 @@ class Tree:
             self.inherited.add(os.fstat(0).st_ino)
         self.stdout, self.stderr = Capture(out, echo and echo[0]), Capture(err, echo and echo[1])
         variables = {os.fsencode(name): os.fsencode(value) for name, value in environment.items()}
+        request = marshal.dumps(([os.fsencode(word) for word in argv], variables))
         with open(self._control, "wb", closefd=False) as pipe:
-            marshal.dump(([os.fsencode(word) for word in argv], variables, folder), pipe)
+            pipe.write(len(request).to_bytes(4, "little") + request)
 
     def listen(self, seconds: float) -> None:
         """Wait this long for news, and return as soon as there is some."""
@@ -86,7 +87,7 @@ class Tree:
                     self.empty = True
 
     def close(self) -> None:
-        # A byte as well as the end of the pipe: a fork of this process may hold a copy of our end.
+        # The byte tells a dismissal from our death, and arrives even if a fork of ours holds a copy of this end.
         with suppress(BrokenPipeError):
             os.write(self._control, b"!")
         os.close(self._control)
