@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from .errors import UsageError, did_you_mean
@@ -40,6 +41,11 @@ def _in_file(path: str, shown: str) -> list[Scenario]:
     return read_scenarios(os.path.abspath(path), shown)
 
 
+def is_scenario_file(source: bytes, found: Sequence[Scenario]) -> bool:
+    """Even one that does not compile."""
+    return any(one.function for one in found) or bool(found and re.search(rb"(?m)^@(\w+\.)?scenario\b", source))
+
+
 def _locate(path: str) -> str:
     """`scenarios/…` also names the bundled ones, so that the commands in a report work anywhere."""
     first, _, rest = os.path.normpath(path).partition(os.sep)
@@ -62,11 +68,14 @@ def resolve(word: str, arguments: Sequence[str] = ()) -> list[Target]:
     if os.path.isdir(path):
         scenarios = in_folder(path, shown)
     else:
-        with open(path, "rb") as file:
-            mentioned = b"scenario" in file.read()
-        scenarios = _in_file(path, shown) if mentioned or name else []
+        try:
+            with open(path, "rb") as file:
+                source = file.read()
+        except OSError as error:
+            raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+        scenarios = _in_file(path, shown) if b"scenario" in source or name else []
         # A file that does not parse here may be a script for another interpreter. That interpreter will say.
-        if not name and not any(scenario.function for scenario in scenarios):
+        if not name and not is_scenario_file(source, scenarios):
             return [Script(path, tuple(arguments))]
     if arguments:
         raise UsageError(f"A scenario takes no arguments, but {arguments[0]!r} follows it. Options go before it.")

@@ -23,7 +23,7 @@ def read_scenarios(path: str, shown_path: str) -> list[Scenario]:
     try:
         with open(path, "rb") as file:
             tree = ast.parse(file.read(), shown_path)
-    except (SyntaxError, ValueError, OSError) as error:
+    except (SyntaxError, ValueError, OSError, RecursionError, MemoryError) as error:
         return [Scenario(path, shown_path, "", problem=f"{shown_path} does not compile: {error}")]
     decorators = set(_names_of_the_decorator(tree))
     constants = {
@@ -48,7 +48,17 @@ def read_scenarios(path: str, shown_path: str) -> list[Scenario]:
     return found
 
 
+def _binds(node: ast.AST, name: str) -> bool:
+    if isinstance(node, ast.alias):
+        return (node.asname or node.name) in (name, "*")
+    if isinstance(node, ast.Name):
+        return node.id == name and isinstance(node.ctx, ast.Store)
+    return name in (getattr(node, "name", None), getattr(node, "arg", None))
+
+
 def _names_of_the_decorator(tree: ast.Module) -> Iterator[str]:
+    if not any(_binds(node, "scenario") for node in ast.walk(tree)):
+        yield "scenario"  # its import was forgotten; run as a script, the NameError would pass for a finding
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module == "harness" and not node.level:
             yield from (alias.asname or "scenario" for alias in node.names if alias.name in ("scenario", "*"))
@@ -99,7 +109,7 @@ def _strings(options: dict[str, Any], name: str, *, several: bool = True) -> tup
 
 def _positive(options: dict[str, Any], name: str, kinds: tuple[type, ...]) -> Any:
     value = options.get(name)
-    if value is not None and (type(value) not in kinds or value <= 0):
+    if value is not None and (type(value) not in kinds or not 0 < value < float("inf")):
         raise ValueError(f"{name}= must be a {'' if float in kinds else 'whole '}number above 0, not {value!r}")
     return value
 
@@ -117,7 +127,7 @@ def _declaration(options: dict[str, Any]) -> Declaration:
     return Declaration(
         pairs=tuple((f"reference+{switch}", "reference") for switch in catches)
         or tuple(zip(buggy, fixed, strict=True)),
-        catches=catches,
+        catches=catches or tuple(s for one in buggy if one.startswith("reference+") for s in one.split("+")[1:]),
         symptom=Outcome(symptom) if symptom else None,
         passes_on=_strings(options, "passes_on"),
         upstream="".join(_strings(options, "upstream", several=False)),
@@ -131,13 +141,17 @@ def _cases(base: Scenario, function: _Function, options: dict[str, Any]) -> list
     signature = function.args
     parameters = [argument.arg for argument in [*signature.args, *signature.kwonlyargs] if argument.arg != "engine"]
     required = [argument.arg for argument in signature.args[: len(signature.args) - len(signature.defaults)]]
+    keywords = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
+    required += [argument.arg for argument, default in keywords if default is None]
+    if signature.posonlyargs:
+        raise ValueError("a scenario gets its arguments by name, so drop the / from its parameters")
     wants_engine = any(argument.arg == "engine" for argument in [*signature.args, *signature.kwonlyargs])
     base = replace(base, wants_engine=wants_engine, declared=_declaration(options))
     if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function)):
         raise ValueError("a scenario cannot be a generator: its body would never run")
-    cases = options.get("cases") or {"": {}}
-    if not isinstance(cases, dict | list | tuple):
-        raise ValueError(f"cases= must be a list, or a dict by label, not {cases!r}")
+    cases = options.get("cases", {"": {}})
+    if not isinstance(cases, dict | list | tuple) or not cases:
+        raise ValueError(f"cases= must be a list, or a dict by label, with at least one case, not {cases!r}")
     found: list[Scenario] = []
     for label, case in cases.items() if isinstance(cases, dict) else [(None, case) for case in cases]:
         if not (isinstance(case, dict) and set(case) <= set(parameters)):
@@ -148,8 +162,9 @@ def _cases(base: Scenario, function: _Function, options: dict[str, Any]) -> list
         if missing := [name for name in required if name not in case and name != "engine"]:
             raise ValueError(f"nothing gives {missing[0]!r} a value; a scenario gets only `engine` and its cases=")
         text = "-".join(map(str, case.values())) if label is None else str(label)
-        taken = any(other.case == text for other in found)
-        found.append(replace(base, case=f"{text}-{len(found)}" if taken else text, arguments=case))
+        while any(other.case == text for other in found):
+            text += f"-{len(found)}"
+        found.append(replace(base, case=text, arguments=case))
     return found
 
 

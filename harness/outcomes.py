@@ -24,6 +24,8 @@ _PYTEST_TROUBLE = {
 }
 # The last line of a traceback, for interpreters that have no agent to say more.
 _CANNOT_START = re.compile(r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*")
+# What a shell, `env` or the dynamic loader says.
+_CANNOT_EXECUTE = re.compile(r"not found|No such file|Permission denied|cannot execute|symbol lookup error")
 
 
 def judge(result: Result, target: Target, ending: Ending, journal: Journal, pid: int) -> Result:
@@ -48,20 +50,25 @@ def judge(result: Result, target: Target, ending: Ending, journal: Journal, pid:
         return replace(ended(outcome, obstacles.explain(result.evidence)), cause=causes.diagnose(result.evidence))
     if message := first(Outcome.FAILED):
         return ended(Outcome.FAILED, message)
-    for outcome in (Outcome.LEAKED, Outcome.SKIPPED):
-        if message := first(outcome):
-            return ended(outcome, message.partition(": ")[2] or message)
-    if status:
+    # A leak or a skip that ends the main thread makes the exit status 1, which is then no failure of its own.
+    if status and not (status == 1 and any(record["pid"] == pid and record["main"] for record in journal.exceptions)):
         return ended(Outcome.FAILED, f"Exit status {status}.")
+    if message := first(Outcome.LEAKED):
+        return ended(Outcome.LEAKED, message.partition(": ")[2] or message)
     if survivors := result.evidence.processes:
         names = phrases.listed([f"process {process.pid}" for process in survivors])
         return ended(Outcome.LEAKED, f"The target succeeded, but left {names} running.")
+    if message := first(Outcome.SKIPPED):
+        return ended(Outcome.SKIPPED, message.partition(": ")[2] or message)
     return ended(Outcome.PASSED, "")
 
 
 def _failures(target: Target, journal: Journal, pid: int, status: int | None) -> tuple[Failure, ...]:
     """Uncaught exceptions in the target and its forks. Another program's are its parent's business."""
-    found = [record for record in journal.exceptions if journal.is_same_program(record["pid"], pid)]
+    # in_threads raises once all its threads have ended. If they never do, the exception may be the very reason.
+    last_word = {(one["pid"], one["key"]): one for one in journal.messages if one["event"] == "held_exception"}
+    held = [{**one, "main": False} for one in last_word.values() if "summary" in one and status is None]
+    found = [record for record in (*journal.exceptions, *held) if journal.is_same_program(record["pid"], pid)]
     if isinstance(target, Command):  # it speaks through its exit status; a test runner survives exceptions by design
         found = [record for record in found if record["pid"] == pid and record["main"] and status]
     return tuple(records.failure(record) for record in found[:20] + found[20:][-1:])
@@ -78,6 +85,8 @@ def _could_not_start(result: Result, target: Target, journal: Journal, pid: int)
     if status in _PYTEST_TROUBLE and is_pytest(target):
         return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
     if status and isinstance(target, Command) and re.match(r"\S*python\S*: (No module named|can't open)", last_line):
+        return last_line
+    if status in (126, 127) and isinstance(target, Command) and _CANNOT_EXECUTE.search(last_line):
         return last_line
     if status == 1 and not journal.of(pid).has_agent and _CANNOT_START.fullmatch(last_line):
         return last_line

@@ -5,9 +5,10 @@ from __future__ import annotations
 import inspect
 import linecache
 import re
+import threading
 import traceback
 
-from . import stacks
+from . import journal, stacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,12 @@ def describe(error: BaseException) -> dict[str, Any]:
     if isinstance(error, AssertionError) and not getattr(error, "harness_explained", False):
         summary += _values_in_assert(error)
     return {"summary": summary[:_LONGEST], "stack": stack, "outcome": _outcome(error, stack)}
+
+
+def record_held(key: int, error: BaseException | None) -> None:
+    """An exception that the kit will raise later. None withdraws the one with this key."""
+    facts = describe(error) if error is not None else {}
+    journal.write("held_exception", key=key, thread=threading.current_thread().name, **facts)
 
 
 def _outcome(error: BaseException, stack: list[stacks.Site]) -> str:

@@ -40,7 +40,8 @@ def load(call: dict[str, Any]) -> Callable[[], object]:
     """Import the scenario. The function that is returned makes an engine, if it wants one, and runs it."""
     if call["folder"]:  # an engine's factory may live beside the configuration that names it
         sys.path.append(call["folder"])
-    function = getattr(_or_error(_import_file, call["path"]), call["function"])
+    module = _or_error(_import_file, call["path"])
+    function = _or_error(lambda name: getattr(module, name), call["function"])
 
     def run() -> None:
         engine = {"engine": _or_error(_make_engine, call["engine"])} if call["engine"] else {}
@@ -67,9 +68,9 @@ def _or_error(step: Callable[[str], Any], argument: str) -> Any:
 
 
 def main() -> None:
-    call = ast.literal_eval(sys.argv[1])
-    sys.argv[:] = [call["path"]]
     try:
+        call = _or_error(ast.literal_eval, sys.argv[1])
+        sys.argv[:] = [call["path"]]
         load(call)()
     except SystemExit:
         raise

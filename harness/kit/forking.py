@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
+from .misuse import MisusedKit, call
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, TypeVar
@@ -21,6 +23,8 @@ def in_forked_child(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
     import pickle
     import tempfile
 
+    if not callable(function):
+        raise MisusedKit("in_forked_child takes a function and its arguments: in_forked_child(f, 1), not (f(1))")
     _flush()  # or the child would print the parent's buffered output again
     # A file, not a pipe: another thread's fork would inherit a pipe's write end and hold it open.
     with tempfile.TemporaryFile() as answer:
@@ -39,7 +43,10 @@ def in_forked_child(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         raise ChildProcessError(f"the forked child was killed by signal {os.WTERMSIG(status)}")
     if not data:
         raise ChildProcessError(f"the forked child exited with status {os.WEXITSTATUS(status)} and no result")
-    value, traceback = pickle.loads(data)
+    try:
+        value, traceback = pickle.loads(data)
+    except Exception as error:
+        raise MisusedKit(f"in_forked_child cannot load the child's result: {error!r}") from error
     if traceback:
         raise value from ChildTraceback(f"in the forked child {pid}:\n{traceback}")
     return value  # type: ignore[no-any-return]
@@ -49,7 +56,7 @@ def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> bytes:
     import pickle
 
     try:
-        result = function(*args, **kwargs)
+        result = call(function, args, kwargs)
     except BaseException as error:
         import traceback
 
@@ -66,13 +73,9 @@ def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> bytes:
         return pickle.dumps((MisusedKit(f"in_forked_child cannot send the result back: {error}"), repr(error)))
 
 
-class MisusedKit(TypeError):
-    """The scenario is at fault, not the code that it tests."""
-
-    harness_outcome = "error"
-
-
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
-        if stream is not None and not stream.closed:
+        try:
             stream.flush()
+        except (AttributeError, ValueError):  # replaced or closed
+            pass

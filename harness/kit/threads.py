@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import threading
+
+from .misuse import MisusedKit, call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +21,6 @@ def in_threads(*functions: Callable[[], T], count: int = 1) -> list[T]:
     """
     jobs = [function for function in functions for _ in range(count)]
     if not jobs or not all(map(callable, jobs)):
-        from .forking import MisusedKit
-
         raise MisusedKit("in_threads takes functions without arguments: in_threads(f, g) or in_threads(f, count=4)")
     results: list[Any] = [None] * len(jobs)
     errors: list[BaseException] = []
@@ -28,9 +29,11 @@ def in_threads(*functions: Callable[[], T], count: int = 1) -> list[T]:
     def run(index: int, job: Callable[[], T]) -> None:
         all_started.wait()
         try:
-            results[index] = job()
+            results[index] = call(job)
         except BaseException as error:
             errors.append(error)
+            if errors[0] is error:
+                _tell_the_agent(id(errors), error)
 
     threads = [
         threading.Thread(target=run, args=(index, job), name=f"{getattr(job, '__name__', 'job').strip('<>')}-{index}")
@@ -44,5 +47,15 @@ def in_threads(*functions: Callable[[], T], count: int = 1) -> list[T]:
     for thread in threads:
         thread.join()
     if errors:
-        raise errors[0]
+        _tell_the_agent(id(errors), None)
+        # A skip must not hide a failure.
+        raise min(errors, key=lambda error: type(error).__name__ in ("SkipTest", "Skipped"))
     return results
+
+
+def _tell_the_agent(key: int, error: BaseException | None) -> None:
+    """Of an exception that waits for the other threads, or, with None, that the wait is over."""
+    if "_harness_agent" in sys.modules:
+        import importlib
+
+        importlib.import_module("_harness_agent.failures").record_held(key, error)

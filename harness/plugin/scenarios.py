@@ -13,6 +13,7 @@ import pytest
 
 from .. import config as configuration
 from ..builds import spec as specs
+from ..catalogue import is_scenario_file
 from ..comparison.verdicts import shows
 from ..declarations import read_scenarios
 from ..errors import UsageError
@@ -32,7 +33,7 @@ def collectors_for(
 ) -> list[pytest.Collector]:
     config = parent.config
     found = read_scenarios(str(path), os.path.relpath(path, config.invocation_params.dir))
-    if not any(one.function for one in found) and not (found and re.search(rb"(?m)^@(\w+\.)?scenario\b", source)):
+    if not is_scenario_file(source, found):
         return theirs
     if _RUNNER not in config.stash:
         try:
