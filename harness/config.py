@@ -12,6 +12,7 @@ from .errors import UsageError, did_you_mean
 
 DEFAULT_TIMEOUT = 60.0
 _KEYS = ("timeout", "builds")
+_MEANT_FOR_US = re.compile(r"(tools?[._-])?(concurrency[_-])?h[arn]{2,3}[aei]?s+([_-]builds)?", re.IGNORECASE)
 _BUILD_KEYS = ("python", "requires", "env", "git", "engine")
 
 
@@ -40,7 +41,7 @@ def load(start: str = ".") -> Config:
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read()
-        return _parse(text, folder) if re.search(r"tool\W+harn", text, re.IGNORECASE) else Config(folder)
+        return _parse(text, folder) if re.search(r"h[arn]{2,3}[aei]?s", text, re.IGNORECASE) else Config(folder)
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 ({error}). Save it as UTF-8, which TOML requires.") from None
     except (OSError, ValueError) as error:
@@ -55,10 +56,12 @@ def _parse(text: str, folder: str) -> Config:
     else:
         import tomli as tomllib
 
-    tools = tomllib.loads(text).get("tool", {})
-    for name in tools:
-        if name != "harness" and name.lower() in ("harness", "harnes"):
-            raise ValueError(f"[tool.{name}] is not read. Did you mean [tool.harness]?")
+    document = tomllib.loads(text)
+    tools = _table(document.get("tool", {}), "tool")
+    tables = [*document, *(f"{top}.{name}" for top, v in document.items() if isinstance(v, dict) for name in v)]
+    for name in tables:
+        if name != "tool.harness" and _MEANT_FOR_US.fullmatch(name):
+            raise ValueError(f"[{name}] is not read. Did you mean [tool.harness]?")
     table = _table(tools.get("harness", {}), "tool.harness", _KEYS)
     timeout = table.get("timeout", DEFAULT_TIMEOUT)
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < float("inf"):

@@ -15,6 +15,10 @@ from .targets import Scenario, Target
 Pair = tuple[Target, str, str]  # with its buggy and its fixed build
 
 
+def is_reference(build: str) -> bool:
+    return build.partition("+")[0] == specs.REFERENCE
+
+
 def own_build(target: Target) -> str:
     """Where a target must pass if nobody names a build."""
     if target.declared.pairs:
@@ -99,12 +103,12 @@ def choose_pairs(
         declared = target.declared
         broken = isinstance(target, Scenario) and target.problem
         if not named and not broken:
-            if buggy and buggy.switches and not set(buggy.switches) & set(declared.catches):
+            if buggy and buggy.switches and not {*buggy.switches, "all"} & set(declared.catches):
                 continue
             if not declared.pairs and (declared.passes_on or not buggy):  # a control has no bug to show
                 continue
         if buggy:
-            own = [specs.REFERENCE] if buggy.text.startswith(specs.REFERENCE) else [pair[1] for pair in declared.pairs]
+            own = [specs.REFERENCE] if is_reference(buggy.text) else [pair[1] for pair in declared.pairs]
             chosen = [(buggy.text, one) for one in ([fixed.text] if fixed else own[:1])]
         else:
             chosen = [(pair[0], fixed.text if fixed else pair[1]) for pair in declared.pairs]

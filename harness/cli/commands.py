@@ -15,10 +15,10 @@ from ..builds import spec as specs
 from ..errors import UsageError
 from ..kit.outcome import Outcome
 from ..reporting import files, terminal
-from ..reporting.plain import for_terminal
+from ..reporting.plain import for_terminal, visible
 from ..results import FINDINGS, Report, Verdict
 from ..runner import Options, Runner
-from ..session import Session, choose_pairs
+from ..session import Session, choose_pairs, is_reference
 from ..targets import Command, Target
 from . import progress
 
@@ -58,17 +58,18 @@ class _Echo:
     """Passes a target's output on as it comes."""
 
     def __init__(self, stream: TextIO) -> None:
-        self._stream, self._last = stream, "\n"
+        self._stream, self._line = stream, ""
 
     def __call__(self, text: str) -> None:
         # With the line so far, so that a workflow command split over two reads is still caught.
-        shown = for_terminal(self._last + text)[len(for_terminal(self._last)) :]
-        self._last = (self._last + text)[-1:]
+        shown = for_terminal(self._line + text)[len(for_terminal(self._line)) :]
+        line = visible(self._line + text).rpartition("\n")[2].lstrip(" \t")
+        self._line = line if len(line) <= 3 else f"…{line[-2:]}"
         with suppress(OSError):  # the reader has gone; the target must still be drained
             print(shown, end="", file=self._stream, flush=True)
 
     def end_line(self) -> None:
-        if self._last != "\n":
+        if self._line:
             self("\n")
 
 
@@ -116,10 +117,22 @@ def _targets(options: Namespace) -> list[tuple[list[Target], bool]]:
     return [(group, not os.path.isdir(word) and ("::" in word or len(group) == 1)) for word, group in found.items()]
 
 
+def _check_switches(targets: list[Target]) -> None:
+    """Scenarios are chosen by the switches that they name, so a misspelt one would drop out unnoticed."""
+    for target in targets:
+        for build in filter(is_reference, [*(pair[0] for pair in target.declared.pairs), *target.declared.passes_on]):
+            try:
+                specs.parse(build, config.Config(os.curdir))
+            except UsageError as error:
+                raise UsageError(f"{target.label}: {error}") from None
+
+
 def _compare(options: Namespace) -> int:
     parse = partial(specs.parse, config=config.load())
     buggy, fixed = (parse(text) if text is not None else None for text in (options.buggy, options.fixed))
-    pairs = [pair for group, named in _targets(options) for pair in choose_pairs(group, buggy, fixed, named=named)]
+    groups = _targets(options)
+    _check_switches([target for group, _ in groups for target in group])
+    pairs = [pair for group, named in groups for pair in choose_pairs(group, buggy, fixed, named=named)]
     return _in_session(options, lambda session: session.compare(pairs))
 
 
@@ -127,11 +140,12 @@ def _matrix(options: Namespace) -> int:
     buggy = options.build or [f"{specs.REFERENCE}+{switch}" for switch in specs.reference_switches()]
     buggy = [build for build in dict.fromkeys(buggy) if build != options.fixed]
     targets = {target.label: target for group, _ in _targets(options) for target in group}
+    _check_switches(list(targets.values()))
     # A scenario with builds of its own needs packages that the reference builds lack.
     fitting = [
         target
         for target in targets.values()
-        if options.build or all(pair[1].startswith(specs.REFERENCE) for pair in target.declared.pairs)
+        if options.build or all(is_reference(pair[1]) for pair in target.declared.pairs)
     ]
     return _in_session(options, lambda s: s.matrix(fitting, options.fixed, buggy) if fitting else Report())
 

@@ -23,11 +23,13 @@ def shown(session: Session) -> Iterator[None]:
             nonlocal total, bar
             total += count
             if total > 1 and bar is None and sys.stderr.isatty():
-                from rich import console, progress
+                from rich import console, progress, table
 
-                columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-                words = progress.TextColumn("{task.description}", markup=False)
-                bar = progress.Progress(*columns, words, console=console.Console(stderr=True), transient=True)
+                columns = progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+                rest = table.Column(no_wrap=True, ratio=1)  # the only one to give way in a narrow terminal
+                words = progress.TextColumn("{task.description}", markup=False, table_column=rest)
+                screen = console.Console(stderr=True)
+                bar = progress.Progress(*columns, words, console=screen, transient=True, expand=True)
                 stack.enter_context(bar).add_task("")
             if bar is not None:
                 bar.update(bar.task_ids[0], total=total)
@@ -35,7 +37,11 @@ def shown(session: Session) -> Iterator[None]:
         def finished(result: Result) -> None:
             done, latest = len(session.results), one_line(f"{result.outcome} {result.target} [{result.build}]")
             if bar is not None:
-                bar.update(bar.task_ids[0], completed=done, description=latest[-70:])
+                bar.update(
+                    bar.task_ids[0],
+                    completed=done,
+                    description=latest.replace(f"{result.target.partition('::')[0]}::", ""),
+                )
             elif total > 2 and done * _LOG_LINES // total > (done - 1) * _LOG_LINES // total:
                 print(for_terminal(f"[{done}/{total}] {latest}"), file=sys.stderr, flush=True)
 

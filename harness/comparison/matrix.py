@@ -18,6 +18,11 @@ def judge(targets: Sequence[Target], fixed: str, buggy: Sequence[str], results: 
     def finds(target: Target, build: str) -> bool:
         return any(result.outcome in FINDINGS for result in cells[target.label, build])
 
+    def catches(target: Target, build: str) -> bool:
+        """A deadline that passes may be only a slow machine, so it counts only where it is the symptom."""
+        runs, symptom = cells[target.label, build], target.declared.symptom
+        return any(shows(run, symptom if run.outcome is Outcome.TIMED_OUT else None) for run in runs)
+
     problems = []
     for target in targets:
         declared = target.declared
@@ -30,5 +35,5 @@ def judge(targets: Sequence[Target], fixed: str, buggy: Sequence[str], results: 
                 problems.append(f"{target.label} gave {runs[0].outcome} on {build}, which it claims to catch.")
     # A scenario that fails on the fixed build too catches nothing.
     sound = [target for target in targets if all(run.outcome is Outcome.PASSED for run in cells[target.label, fixed])]
-    problems += [f"No scenario catches {build}." for build in buggy if not any(finds(one, build) for one in sound)]
+    problems += [f"No scenario catches {build}." for build in buggy if not any(catches(one, build) for one in sound)]
     return Matrix((fixed, *buggy), tuple(problems))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import types
 import typing
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache
 from typing import Any
@@ -59,6 +59,12 @@ def decode_result(data: dict[str, Any]) -> Result:
     evidence = {f.name: data[f.name] for f in fields(Evidence) if f.name in data}
     result: Result = _decode(Result, {**data, "evidence": evidence})
     return result
+
+
+def loads(text: str) -> Report:
+    data = json.loads(text)
+    rest: Report = _decode(Report, {**data, "results": []})
+    return replace(rest, results=tuple(map(decode_result, data["results"])))
 
 
 def dumps(report: Report) -> str:

@@ -1,12 +1,10 @@
-"""The tables of `compare` and `matrix`."""
+"""The tables of `compare` and `matrix`, as lines that fit a width without breaking a name."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
 from ..kit.outcome import Outcome
@@ -14,6 +12,7 @@ from ..results import Matrix, Report, Result, Verdict
 from .plain import for_terminal, one_line
 
 _COLOURS = {Outcome.PASSED: "green", Outcome.SKIPPED: "yellow", Outcome.ERROR: "magenta"}
+_Row = tuple[str, list[Text]]  # a target and its cells
 
 
 def _text(words: str, style: str = "") -> Text:
@@ -28,58 +27,89 @@ def tally(results: Iterable[Result]) -> str:
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
 
 
+def _worst(results: list[Result]) -> Outcome:
+    return min((result.outcome for result in results), key=list(Outcome).index)
+
+
 def _cell(results: list[Result]) -> Text:
-    worst = next(outcome for outcome in Outcome if any(result.outcome is outcome for result in results))
-    return _text(tally(results), _COLOURS.get(worst, "red"))
+    return _text(tally(results), _COLOURS.get(_worst(results), "red"))
 
 
-def _table(*headings: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for heading in headings:
-        table.add_column(_text(heading), overflow="fold")
-    return table
-
-
-def _row_name(table: Table, target: str, files: set[str]) -> Text:
-    """Scenarios are listed under their file, whose name gets a row of its own."""
+def _file_and_name(target: str) -> tuple[str, str]:
+    """Scenarios are listed under their file. Scripts and commands have none."""
     file, _, name = target.partition("::")
     if not name or " " in name.partition("[")[0] or not file.endswith(".py") or file.startswith(("pytest", "python")):
-        return _text(target)
-    if file not in files:
-        files.add(file)
-        table.add_row(_text(file, "bold"))
-    return _text(f"  {name}")
+        return "", target
+    return file, f"  {name}"
 
 
-def comparisons(report: Report) -> Table:
+def _lines(headings: Sequence[str], rows: Sequence[_Row], *, stacked: bool = False, gap: int = 2) -> list[Text]:
+    """`stacked` gives each name a line of its own, above its cells."""
+    places = [_file_and_name(target) for target, _ in rows]
+    grid = [[_text("  " if stacked else name), *cells] for (_, name), (_, cells) in zip(places, rows, strict=True)]
+    header = [_text(heading, "bold") for heading in ("" if stacked else "target", *headings)]
+    widths = [max(cell.cell_len for cell in column) for column in zip(header, *grid, strict=True)]
+
+    def joined(cells: list[Text]) -> Text:
+        line = Text()
+        for cell, width in zip(cells, widths, strict=True):
+            line.append_text(cell).append(" " * (width - cell.cell_len + gap))
+        line.rstrip()
+        return line
+
+    lines, last = [joined(header), Text("-" * (sum(widths) + gap * len(headings)), "dim")], ("", "")
+    for (file, name), cells in zip(places, grid, strict=True):
+        lines += [_text(file, "bold")] if file and file != last[0] else []
+        lines += [_text(name)] if stacked and (file, name) != last else []
+        lines.append(joined(cells))
+        last = file, name
+    return lines
+
+
+def _fits(lines: list[Text], width: int) -> bool:
+    return lines[1].cell_len <= width  # the rule spans every column
+
+
+def comparisons(report: Report, width: int) -> list[Text]:
     fixed_builds = {comparison.fixed for comparison in report.comparisons}
     one_fixed = len(fixed_builds) == 1
-    table = _table("target", "buggy build", "buggy", "cause", *(fixed_builds if one_fixed else ["fixed"]), "verdict")
-    files: set[str] = set()
+    headings = ["buggy build", "gives", "cause", *(fixed_builds if one_fixed else ["fixed build"]), "verdict"]
+    rows: list[_Row] = []
     for comparison in report.comparisons:
         buggy = [report.results[index] for index in comparison.buggy_results]
         fixed = _cell([report.results[index] for index in comparison.fixed_results])
-        table.add_row(
-            _row_name(table, comparison.target, files),
-            _text(comparison.buggy.removeprefix(comparison.fixed) if "+" in comparison.buggy else comparison.buggy),
+        switched = one_fixed and comparison.buggy.startswith(f"{comparison.fixed}+")
+        cells = [
+            _text(comparison.buggy.removeprefix(comparison.fixed) if switched else comparison.buggy),
             _cell(buggy),
             _text(next((result.cause.kind.value for result in buggy if result.cause), "")),
             fixed if one_fixed else Text.assemble(fixed, _text(f" on {comparison.fixed}")),
             _text(comparison.verdict.value, "bold green" if comparison.verdict is Verdict.FIXED else "bold red"),
-        )
-    return table
+        ]
+        rows.append((comparison.target, cells))
+    full = headings, rows
+    brief = headings[:2] + headings[3:], [(target, cells[:2] + cells[3:]) for target, cells in rows]
+    causes = any(cells[2] for _, cells in rows)
+    layouts = [_lines(*table, stacked=stacked) for stacked in (False, True) for table in [full] * causes + [brief]]
+    return next((lines for lines in layouts if _fits(lines, width)), layouts[-1])
 
 
-def matrix(report: Report, grid: Matrix) -> tuple[Table, str]:
-    """The table, and the legend of its numbered columns."""
+def matrix(report: Report, grid: Matrix, width: int) -> list[Text]:
+    """One letter for each cell, and a legend."""
     cells: dict[str, dict[str, list[Result]]] = {}
     for result in report.results:
         cells.setdefault(result.target, {}).setdefault(result.build, []).append(result)
-    table = _table("scenario", *map(str, range(len(grid.builds))))
-    files: set[str] = set()
-    for target, row in cells.items():
-        quiet = [all(result.outcome is Outcome.PASSED for result in row[build]) for build in grid.builds]
-        shown = [_text(".") if clean else _cell(row[build]) for build, clean in zip(grid.builds, quiet, strict=True)]
-        table.add_row(_row_name(table, target, files), *shown)
-    legend = "\n".join(f"{number}  {one_line(build)}" for number, build in enumerate(grid.builds))
-    return table, f"{legend}\n.  passed"
+    meanings: dict[str, str] = {}
+
+    def letter(results: list[Result]) -> Text:
+        worst, mixed = _worst(results), len({result.outcome for result in results}) > 1
+        mark = "." if worst is Outcome.PASSED else worst[0] if mixed else worst[0].upper()
+        meanings[mark] = f"{worst} in some runs" if mixed else worst.value
+        return Text(mark, "" if worst is Outcome.PASSED else f"bold {_COLOURS.get(worst, 'red')}")
+
+    rows = [(target, [letter(row[build]) for build in grid.builds]) for target, row in cells.items()]
+    numbers = [str(number) for number in range(len(grid.builds))]
+    layouts = [_lines(numbers, rows), _lines(numbers, rows, gap=1), _lines(numbers, rows, stacked=True)]
+    table = next((lines for lines in layouts if _fits(lines, width)), layouts[-1])
+    key = ", ".join(f"{mark} {meaning}" for mark, meaning in sorted(meanings.items()))
+    return [*table, Text(), Text(key), *(_text(f"{number}  {build}") for number, build in enumerate(grid.builds))]

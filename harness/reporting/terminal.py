@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +15,7 @@ from . import text
 from .plain import for_terminal
 
 if TYPE_CHECKING:
-    from rich.table import Table
+    from rich.text import Text
 
 _ANSI = {Outcome.PASSED: 32, Outcome.SKIPPED: 33, Outcome.ERROR: 35}
 _FEW = 3  # up to this many comparisons, the evidence is shown even when all is well
@@ -37,7 +38,7 @@ def _results(results: Iterable[Result], *, with_output: bool = True) -> None:
     for result in results:
         key = result.target, result.build, result.outcome, result.cause and result.cause.kind
         if key not in seen:
-            first, newline, rest = text.describe(result, with_output=with_output).partition("\n")
+            first, newline, rest = text.describe(result, with_output=with_output, width=_width()).partition("\n")
             if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
                 first = f"\x1b[1;{_ANSI.get(result.outcome, 31)}m{first}\x1b[0m"
             print(first + newline + rest + newline)
@@ -48,10 +49,15 @@ def _count(words: Iterable[str]) -> None:
     print(", ".join(f"{count} {word}" for word, count in Counter(words).most_common()))
 
 
-def _print_table(table: Table) -> None:
+def _width() -> int:
+    """A log is scrolled, not folded."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 400
+
+
+def _print_table(lines: list[Text]) -> None:
     from rich.console import Console
 
-    Console(width=None if sys.stdout.isatty() else 400).print(table)
+    Console(soft_wrap=True).print(*lines, sep="\n")
     print()
 
 
@@ -65,7 +71,7 @@ def _comparisons(report: Report, with_evidence: bool) -> None:
         for index in (*comparison.buggy_results, *comparison.fixed_results)
     ]
     _results(report.results[index] for index in positions if report.results[index].outcome is not Outcome.PASSED)
-    _print_table(tables.comparisons(report))
+    _print_table(tables.comparisons(report, _width()))
     explained: dict[tuple[str, str], list[str]] = {}
     for comparison in report.comparisons:
         if comparison.explanation:
@@ -82,7 +88,5 @@ def _matrix(report: Report) -> None:
     assert report.matrix is not None
     errors = {result.target: result for result in report.results if result.outcome is Outcome.ERROR}
     _results(errors.values())
-    table, legend = tables.matrix(report, report.matrix)
-    _print_table(table)
-    print(for_terminal(legend) + "\n")
+    _print_table(tables.matrix(report, report.matrix, _width()))
     print(for_terminal("\n".join(report.matrix.problems)) or "Every buggy build is caught.")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from ..diagnosis import phrases
 from ..evidence import Evidence, Frame, Stack
@@ -22,34 +23,35 @@ def headline(result: Result) -> str:
     return one_line(f"{result.outcome.upper()}  {result.target}  [{result.build}]  {timing}")
 
 
-def describe(result: Result, *, with_output: bool = True) -> str:
+def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -> str:
     """Safe to print."""
     if result.outcome is Outcome.PASSED:
         return for_terminal(headline(result))
-    evidence, cause = result.evidence, result.cause
+    evidence, cause, wrap = result.evidence, result.cause, partial(_wrap, width=width)
     said = (
         any(result.message in failure.summary for failure in result.failures) and result.outcome is not Outcome.SKIPPED
     )
     sections = [
         [headline(result)],
-        [*_wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *_wrap(cause.hint and f"Hint: {cause.hint}")]
+        [*wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *wrap(cause.hint and f"Hint: {cause.hint}")]
         if cause
         else [],
-        [] if said else _wrap(result.message) if cause else result.message.splitlines(),
+        [] if said else wrap(result.message) if cause else result.message.splitlines(),
         list(_failures(result)),
         list(_threads(result)),
-        list(_history(evidence)),
-        [line for text in evidence.assumptions for line in _wrap(f"Assumed: {text}")],
-        [line for text in evidence.notes[:_MOST_LISTED] for line in _wrap(f"Note: {text}")],
+        list(_history(evidence, partial(wrap, indent="  "))),
+        [line for text in evidence.assumptions for line in wrap(f"Assumed: {text}")],
+        [line for text in evidence.notes[:_MOST_LISTED] for line in wrap(f"Note: {text}")],
         list(_output(result)) if with_output else [],
         [f"Run again:  {result.command}"] if result.command and result.outcome is not Outcome.SKIPPED else [],
     ]
     return for_terminal("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
-def _wrap(text: str, indent: str = "") -> list[str]:
+def _wrap(text: str, width: int, indent: str = "") -> list[str]:
+    width = min(width, _WIDTH)
     return textwrap.wrap(
-        text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        text, width, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
 
 
@@ -98,7 +100,7 @@ def _native(stack: Stack) -> Iterator[str]:
         yield f"      native: {frame.function[:80]} ({short_path(frame.file).rpartition('/')[2]})"
 
 
-def _history(evidence: Evidence) -> Iterator[str]:
+def _history(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[str]:
     """Forks that lost something, and the threads and processes that have ended."""
     forks: dict[str, list[str]] = {}
     for process in evidence.processes:
@@ -111,11 +113,11 @@ def _history(evidence: Evidence) -> Iterator[str]:
                 text += f"; {held.holder.name} held {lock}, taken at {place(held.taken_at)}"
             forks.setdefault(text, []).append(str(process.pid))
     for text, pids in list(forks.items())[:_MOST_LISTED]:
-        yield from _wrap(f"Process {phrases.listed(pids)} {text}", "  ")
+        yield from wrap(f"Process {phrases.listed(pids)} {text}")
     ended = [party for process in evidence.processes for party in process.ended_threads]
     ended = sorted([*ended, *(one.party for one in evidence.ended)], key=lambda party: not party.ending)
     for party in ended[:_MOST_LISTED]:
-        yield from _wrap(", ".join(filter(None, [party.name, phrases.started(party), phrases.ending(party)])), "  ")
+        yield from wrap(", ".join(filter(None, [party.name, phrases.started(party), phrases.ending(party)])))
     if len(ended) > _MOST_LISTED:
         yield f"  ({len(ended) - _MOST_LISTED} more have ended)"
 
@@ -125,4 +127,4 @@ def _output(result: Result) -> Iterator[str]:
         if lines := output.text().rstrip().splitlines():
             cut = len(lines) > _OUTPUT_LINES or output.omitted
             yield f"{name}{' (its end; --json FILE has the head too)' if cut else ''}:"
-            yield from (f"  | {line[:300]}" for line in lines[-_OUTPUT_LINES:])
+            yield from (f"  | {line[:300]}".rstrip() for line in lines[-_OUTPUT_LINES:])
