@@ -1,0 +1,59 @@
+"""Each sample program gets the outcome and the cause that it declares, on this interpreter and on others."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent.parent / "programs"
+VERSIONS = ["3.7", "3.10", "3.13", "3.14", "3.14t"]
+# Between them, these use every part of the interpreter that the agent looks into.
+PORTABLE = [
+    "join_under_condition",
+    "executor_after_fork",
+    "dead_thread_sets_other_argument",
+    "simple_queue_closure_died",
+    "asyncio_lock_order",
+    "import_waits_for_importer",
+]
+
+
+def names(folder):
+    return sorted(path.stem for path in (PROGRAMS / folder).glob("*.py"))
+
+
+def check_hung(project, name, *options):
+    path = PROGRAMS / "hung" / f"{name}.py"
+    outcome, causes = re.search(r"# expect: (\S+) (\S+)", path.read_text()).groups()
+    done = project.harness("run", "--timeout", "1.5" if outcome == "timed_out" else "60", *options, path)
+    assert done.outcome == outcome
+    assert causes == "-" or done.cause in causes.split("|")
+    assert done.result["notes"] == [] or options  # py-spy does not read every build
+
+
+@pytest.mark.parametrize("name", names("hung"))
+def test_a_hang_gets_its_cause(project, name):
+    check_hung(project, name)
+
+
+@pytest.mark.parametrize("name", names("alive"))
+def test_a_sleeping_program_is_not_hung(project, name):
+    assert project.harness("run", PROGRAMS / "alive" / f"{name}.py").outcome == "passed"
+
+
+@pytest.mark.parametrize("name", PORTABLE)
+@pytest.mark.parametrize("version", VERSIONS)
+def test_causes_on_other_interpreters(project, python, version, name):
+    check_hung(project, name, "--build", python(version))
+
+
+@pytest.mark.parametrize("version", ["3.6", "3.7", "3.13", "3.14"])
+def test_a_deadlock_with_the_gil_is_proven(project, python, version):
+    check_hung(project, "c_mutex_gil_cycle", "--build", python(version))
+
+
+@pytest.mark.parametrize("version", ["2.7", "3.6"])
+def test_without_an_agent_a_hang_is_proven_and_has_stacks(project, python, version):
+    done = project.harness("run", "--build", python(version), PROGRAMS / "hung" / "self_acquire.py")
+    assert done.outcome == "hung"
+    assert done.result["processes"][0]["threads"][0]["frames"][0]["function"] == "inner"

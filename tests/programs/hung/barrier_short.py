@@ -1,0 +1,8 @@
+"""Two threads wait at a barrier for three; each sleeps on a different hidden lock."""
+
+# expect: hung never_signalled
+import threading
+
+barrier = threading.Barrier(3)
+threading.Thread(target=barrier.wait).start()
+barrier.wait()

@@ -1,0 +1,8 @@
+"""Spins on a flag that nobody sets; it never sleeps, so it cannot be told from a long computation."""
+
+# expect: timed_out -
+import threading
+
+ready = threading.Event()
+while not ready.is_set():
+    pass

@@ -1,0 +1,24 @@
+"""A deadlock beside a heartbeat thread; any thread may release a lock, so the heartbeat prevents a proof."""
+
+# expect: timed_out lock_cycle
+import threading
+import time
+
+a, b = threading.Lock(), threading.Lock()
+both_hold_one = threading.Barrier(2)
+
+
+def beat():
+    while True:
+        time.sleep(0.2)
+
+
+def take(first, second):
+    with first:
+        both_hold_one.wait()
+        second.acquire()
+
+
+threading.Thread(target=beat, daemon=True).start()
+threading.Thread(target=take, args=(a, b)).start()
+take(b, a)

@@ -1,0 +1,15 @@
+"""The script ends, but a non-daemon thread waits for work; the main thread has no frame in this file."""
+
+# expect: hung exit_blocked
+import queue
+import threading
+
+work = queue.Queue()
+
+
+def serve():
+    while True:
+        work.get()
+
+
+threading.Thread(target=serve).start()
