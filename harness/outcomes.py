@@ -24,6 +24,8 @@ _PYTEST_TROUBLE = {
 }
 # The last line of a traceback, for interpreters that have no agent to say more.
 _CANNOT_START = re.compile(r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*")
+# A test runner catches the exception, so only its output tells.
+_MISSING_IN_A_TEST = re.compile(r"^(?:E +)?(ModuleNotFoundError: No module named .*)", re.MULTILINE)
 # What a shell, `env` or the dynamic loader says.
 _CANNOT_EXECUTE = re.compile(r"not found|No such file|Permission denied|cannot execute|symbol lookup error")
 
@@ -75,9 +77,12 @@ def _failures(target: Target, journal: Journal, pid: int, status: int | None) ->
 
 
 def is_pytest(target: Target) -> bool:
-    if not isinstance(target, Command):
-        return False
-    return os.path.basename(target.argv[0]) in ("pytest", "py.test") or ("-m", "pytest") in pairwise(target.argv[:6])
+    by_name = isinstance(target, Command) and os.path.basename(target.argv[0]) in ("pytest", "py.test")
+    return by_name or _runs_module(target, "pytest")
+
+
+def _runs_module(target: Target, module: str) -> bool:
+    return isinstance(target, Command) and ("-m", module) in pairwise(target.argv[:6])
 
 
 def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
@@ -86,6 +91,13 @@ def _could_not_start(result: Result, target: Target, journal: Journal, pid: int)
         return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
     if status and isinstance(target, Command) and re.match(r"\S*python\S*: (No module named|can't open)", last_line):
         return last_line
+    tests_failed = status == 1 and (is_pytest(target) or _runs_module(target, "unittest"))
+    if tests_failed and (missing := _MISSING_IN_A_TEST.search(f"{result.stdout.text()}\n{result.stderr.text()}")):
+        return missing[1]
+    for worker, log in list(journal.processes.items()) if status != 0 else ():
+        summary = (log.last_exception or {}).get("summary", "")  # its parent then fails, or waits for it for ever
+        if summary.startswith("ModuleNotFoundError") and worker != pid and journal.is_same_program(worker, pid):
+            return f"In process {worker}: {summary}"
     if status in (126, 127) and isinstance(target, Command) and _CANNOT_EXECUTE.search(last_line):
         return last_line
     if status == 1 and not journal.of(pid).has_agent and _CANNOT_START.fullmatch(last_line):

@@ -89,6 +89,9 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
         one.end_line()
     try:
         files.write_reports(report, paths)
+    except OSError as error:
+        print(for_terminal(f"harness: a report could not be written: {error}"), file=sys.stderr)
+        return ERROR
     finally:
         terminal.show(report, output_was_shown=attended, verbose=options.verbose)
     if not report.results:

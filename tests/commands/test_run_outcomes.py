@@ -99,3 +99,21 @@ def test_a_scenario_that_cannot_be_loaded_or_called_is_an_error(project):
 def test_a_signal_to_the_keeper_is_not_the_targets_crash(project):
     source = "import os, time\nos.kill(os.getppid(), 15)\nwhile True: time.sleep(1)"
     assert project.run_source(source).outcome == "error"
+
+
+@pytest.mark.parametrize("runner", ["pytest", "unittest"])
+def test_an_import_that_is_missing_inside_a_test_is_an_error(project, runner):
+    project.write("test_it.py", "import unittest\nclass It(unittest.TestCase):\n    def test_it(self): import nowhere")
+    assert project.harness("run", "--", "python", "-m", runner, "test_it.py").outcome == "error"
+
+
+@pytest.mark.parametrize(("then", "outcome"), [("threading.Event().wait()", "error"), ("pass", "passed")])
+def test_an_import_that_is_missing_in_a_worker_is_no_hang(project, then, outcome):
+    source = f"""
+        import multiprocessing, threading
+        worker = multiprocessing.get_context("fork").Process(target=lambda: __import__("nowhere"))
+        worker.start()
+        worker.join()
+        {then}
+    """
+    assert project.run_source(source).outcome == outcome
