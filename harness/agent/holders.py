@@ -61,6 +61,7 @@ def of_extension_lock(address: int, frames: list[FrameType]) -> tuple[str, threa
     for name, value in candidates:
         if not type(value).__itemsize__ and 32 <= type(value).__basicsize__ <= 512:
             words = memoryview(native.ctypes.string_at(id(value), type(value).__basicsize__ // 8 * 8)).cast("Q")
+            words = words[object.__basicsize__ // 8 :]  # without the GIL, the header names the object's creator
             owners = [records[word] for word in words if word in records]
             if address in words and len(owners) == 1:
                 return name, owners[0]

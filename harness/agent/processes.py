@@ -55,8 +55,10 @@ def _observe(name: str, note: Callable[[Any], None], *modules: Any) -> None:
 def _note_worker() -> None:
     """multiprocessing drops a Process's target and arguments once it has started."""
     for frame in stacks.walk(sys._getframe(1))[:8]:
-        if frame.f_code.co_name == "_launch" and str(frame.f_globals.get("__name__")).startswith("multiprocessing."):
-            process, job = frame.f_locals["process_obj"], threads.Job()
+        is_launcher = str(frame.f_globals.get("__name__")).startswith("multiprocessing.popen_")
+        process = frame.f_locals.get("process_obj") if is_launcher else None
+        if process is not None:
+            job = threads.Job()
             job.take_from(process)
             workers[str(process.name)] = job
             for name in list(workers)[:-_MOST_WORKERS]:

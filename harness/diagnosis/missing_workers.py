@@ -69,8 +69,9 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node, wait in _waits(nodes):
         # A thread that did its part and ended is a false lead. One that died, or left work behind, is not.
         ended = [party for party in wait.gone if party.fate is Fate.ENDED and (party.ending or party.left_work)]
-        ended = sorted(ended, key=lambda party: not party.ending) or _dead_workers(graph, node, wait)
-        if not ended or graph.may_yet_be_ended(node):
+        ended = [] if graph.may_yet_be_ended(node) else sorted(ended, key=lambda party: not party.ending)
+        ended = ended or _dead_workers(graph, node, wait)
+        if not ended:
             continue
         first = ended[0]
         about = ", ".join(filter(None, [first.name, phrases.started(first)]))

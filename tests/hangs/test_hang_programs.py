@@ -47,6 +47,11 @@ def test_causes_on_other_interpreters(project, python, version, name):
     check_hung(project, name, "--build", python(version))
 
 
+@pytest.mark.parametrize("name", ["spawned_child_deadlocks", "mutex_against_lock", "buffered_file_held_at_fork"])
+def test_children_and_native_locks_without_the_gil(project, python, name):
+    check_hung(project, name, "--build", python("3.14t"))
+
+
 @pytest.mark.parametrize("version", ["3.6", "3.7", "3.13", "3.14"])
 def test_a_deadlock_with_the_gil_is_proven(project, python, version):
     check_hung(project, "c_mutex_gil_cycle", "--build", python(version))
