@@ -24,8 +24,10 @@ def names(folder):
 
 def check_hung(project, name, *options):
     path = PROGRAMS / "hung" / f"{name}.py"
-    outcome, causes = re.search(r"# expect: (\S+) (\S+)", path.read_text()).groups()
-    done = project.harness("run", "--timeout", "1.5" if outcome == "timed_out" else "60", *options, path)
+    source = path.read_text()
+    outcome, causes = re.search(r"# expect: (\S+) (\S+)", source).groups()
+    seconds = "4" if re.search('"(spawn|forkserver)"', source) else "1.5"  # fresh interpreters are slow to start
+    done = project.harness("run", "--timeout", seconds if outcome == "timed_out" else "60", *options, path)
     assert done.outcome == outcome
     assert causes == "-" or done.cause in causes.split("|")
     assert done.result["notes"] == [] or options  # py-spy does not read every build
