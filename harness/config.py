@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .errors import UsageError, did_you_mean
+from .errors import BuildError, UsageError, did_you_mean
 
 DEFAULT_TIMEOUT = 60.0
 _KEYS = ("timeout", "builds")
@@ -48,15 +49,29 @@ def load(start: str = ".") -> Config:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _parse(text: str, folder: str) -> Config:
-    import sys
+def read_pyproject(folder: str) -> dict[str, Any]:
+    """All of it, or nothing if there is none."""
+    path = os.path.join(folder, "pyproject.toml")
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return _toml(file.read())
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise BuildError(f"{path}: {error}") from None
 
+
+def _toml(text: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
-    document = tomllib.loads(text)
+    return tomllib.loads(text)
+
+
+def _parse(text: str, folder: str) -> Config:
+    document = _toml(text)
     tools = _table(document.get("tool", {}), "tool")
     tables = [*document, *(f"{top}.{name}" for top, v in document.items() if isinstance(v, dict) for name in v)]
     for name in tables:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
 from dataclasses import replace
-from itertools import pairwise
 
 from .diagnosis import causes, obstacles, phrases
 from .evidence import Failure
@@ -26,6 +24,7 @@ _PYTEST_TROUBLE = {
 _CANNOT_START = re.compile(r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*")
 # A test runner catches the exception, so only its output tells.
 _MISSING_IN_A_TEST = re.compile(r"^(?:E +)?(ModuleNotFoundError: No module named .*)", re.MULTILINE)
+_ALL_SKIPPED = re.compile(r"^(=+ )?\d+ skipped(, \d+ (deselected|warnings?))* in [\d.]+s", re.MULTILINE)
 # What a shell, `env` or the dynamic loader says.
 _CANNOT_EXECUTE = re.compile(r"not found|No such file|Permission denied|cannot execute|symbol lookup error")
 
@@ -62,6 +61,8 @@ def judge(result: Result, target: Target, ending: Ending, journal: Journal, pid:
         return ended(Outcome.LEAKED, f"The target succeeded, but left {names} running.")
     if message := first(Outcome.SKIPPED):
         return ended(Outcome.SKIPPED, message.partition(": ")[2] or message)
+    if _is_pytest(target) and _ALL_SKIPPED.search(result.stdout.text()[-300:]):
+        return ended(Outcome.SKIPPED, "pytest skipped every test.")
     return ended(Outcome.PASSED, "")
 
 
@@ -76,22 +77,19 @@ def _failures(target: Target, journal: Journal, pid: int, status: int | None) ->
     return tuple(records.failure(record) for record in found[:20] + found[20:][-1:])
 
 
-def is_pytest(target: Target) -> bool:
-    by_name = isinstance(target, Command) and os.path.basename(target.argv[0]) in ("pytest", "py.test")
-    return by_name or _runs_module(target, "pytest")
-
-
-def _runs_module(target: Target, module: str) -> bool:
-    return isinstance(target, Command) and ("-m", module) in pairwise(target.argv[:6])
+def _is_pytest(target: Target) -> bool:
+    return isinstance(target, Command) and target.runs_pytest
 
 
 def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
     status, last_line = result.exit_status, (result.stderr.text().strip().splitlines() or [""])[-1]
-    if status in _PYTEST_TROUBLE and is_pytest(target):
+    if status in _PYTEST_TROUBLE and _is_pytest(target):
         return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
     if status and isinstance(target, Command) and re.match(r"\S*python\S*: (No module named|can't open)", last_line):
         return last_line
-    tests_failed = status == 1 and (is_pytest(target) or _runs_module(target, "unittest"))
+    tests_failed = (
+        status == 1 and isinstance(target, Command) and (target.runs_pytest or target.runs_module("unittest"))
+    )
     if tests_failed and (missing := _MISSING_IN_A_TEST.search(f"{result.stdout.text()}\n{result.stderr.text()}")):
         return missing[1]
     for worker, log in list(journal.processes.items()) if status != 0 else ():

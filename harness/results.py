@@ -47,6 +47,16 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Installed:
+    """What a build really holds."""
+
+    interpreter: str
+    python: str  # its version
+    packages: tuple[str, ...] = ()  # name==version
+    commit: str = ""
+
+
+@dataclass(frozen=True)
 class Result:
     target: str
     build: str
@@ -60,6 +70,7 @@ class Result:
     stdout: Output = Output()
     stderr: Output = Output()
     command: str = ""  # repeats the run
+    installed: Installed | None = None
 
 
 class Verdict(str, Enum):
@@ -73,6 +84,16 @@ class Verdict(str, Enum):
 
 
 @dataclass(frozen=True)
+class Rate:
+    """How often a build had a finding, with the 95% interval of its true rate."""
+
+    failures: int
+    runs: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Comparison:
     target: str
     buggy: str
@@ -82,6 +103,18 @@ class Comparison:
     symptom: Outcome | None = None
     buggy_results: tuple[int, ...] = ()  # positions in Report.results
     fixed_results: tuple[int, ...] = ()
+    buggy_rate: Rate | None = None
+    fixed_rate: Rate | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Bisection:
+    change: str  # "fixed" or "broke"
+    first: str | None  # the first build with the change, if that is settled
+    candidates: tuple[str, ...]  # it, or all that may be it
+    skipped: tuple[str, ...] = ()  # builds that could not be judged
+    summary: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,3 +130,4 @@ class Report:
     results: tuple[Result, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     matrix: Matrix | None = None
+    bisection: Bisection | None = None

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from .kit.outcome import Outcome
@@ -52,6 +54,13 @@ class Command:
     @property
     def words(self) -> tuple[str, ...]:
         return ("--", *self.argv)
+
+    @property
+    def runs_pytest(self) -> bool:
+        return os.path.basename(self.argv[0]) in ("pytest", "py.test") or self.runs_module("pytest")
+
+    def runs_module(self, module: str) -> bool:
+        return ("-m", module) in pairwise(self.argv[:6])
 
 
 @dataclass(frozen=True)

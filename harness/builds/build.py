@@ -5,18 +5,31 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from ..errors import BuildError
+from ..results import Installed
+from . import installed
 from .spec import Spec
+
+PINS_VARIABLE = "HARNESS_PINNED_MODULES"
 
 
 @dataclass(frozen=True)
 class Build:
     spec: Spec
-    python: str
-    version: str
+    installed: Installed
     prefix: str
+    pinned: Mapping[str, str] = field(default_factory=dict)  # modules that the checkout must not hide, by folder
+
+    @property
+    def python(self) -> str:
+        return self.installed.interpreter
+
+    @property
+    def version(self) -> str:
+        return self.installed.python
 
     def environment(self) -> dict[str, str]:
         variables = dict(os.environ)
@@ -26,33 +39,48 @@ class Build:
             variables.pop("VIRTUAL_ENV", None)
             if os.path.exists(os.path.join(self.prefix, "pyvenv.cfg")):
                 variables["VIRTUAL_ENV"] = self.prefix
+        if self.spec.git:
+            variables["PYTHONDONTWRITEBYTECODE"] = "1"  # into the working tree, beside the tests
+        variables[PINS_VARIABLE] = "\n".join(f"{name} {folder}" for name, folder in self.pinned.items())
         return {**variables, **self.spec.env}
 
 
+@dataclass
 class Builds:
     """Makes each build once, however many threads ask for it."""
 
-    def __init__(self) -> None:
-        self._made: dict[str, Build | BuildError] = {}
-        self._locks: dict[str, threading.Lock] = {}
+    announce: Callable[[str], None] = lambda message: None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    _made: dict[tuple[str, bool], Build | str] = field(default_factory=dict)  # or why it failed
+    _locks: dict[tuple[str, bool], threading.Lock] = field(default_factory=dict)
 
-    def get(self, spec: Spec) -> Build:
-        with self._locks.setdefault(spec.text, threading.Lock()):
-            if spec.text not in self._made:
+    def get(self, spec: Spec, *, for_pytest: bool = False) -> Build:
+        key = spec.text, for_pytest
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._made:
                 try:
-                    self._made[spec.text] = _make(spec)
+                    self._made[key] = self._managed(spec, for_pytest) if spec.is_managed else _as_it_is(spec)
                 except BuildError as error:
-                    self._made[spec.text] = error
-        made = self._made[spec.text]
-        if isinstance(made, BuildError):
-            raise made
+                    self._made[key] = str(error)
+        if isinstance(made := self._made[key], str):
+            raise BuildError(made)
         return made
 
+    def _managed(self, spec: Spec, for_pytest: bool) -> Build:
+        from . import managed
 
-def _make(spec: Spec) -> Build:
+        folder, manifest = managed.obtain(spec, for_pytest=for_pytest, announce=self.announce, cancelled=self.cancelled)
+        python = os.path.join(folder, "bin", "python")
+        facts = Installed(python, manifest["version"], tuple(manifest["packages"]), manifest["commit"])
+        return Build(spec, facts, folder, manifest["modules"])
+
+
+def _as_it_is(spec: Spec) -> Build:
     if not spec.python:
-        return Build(spec, sys.executable, sys.version.split()[0], sys.prefix)
+        version = sys.version.split()[0] + "t" * ("t" in sys.abiflags)
+        return Build(spec, Installed(sys.executable, version, installed.packages(sys.path)), sys.prefix)
     from . import interpreters
 
-    found = interpreters.probe(spec.python) if os.sep in spec.python else interpreters.find(spec.python)
-    return Build(spec, found.path, found.version, found.prefix)
+    found = interpreters.locate(spec.python)
+    facts = Installed(found.path, found.version, installed.packages(found.search_path))
+    return Build(spec, facts, found.prefix, installed.also_in_checkout(found.search_path, spec.folder or os.getcwd()))

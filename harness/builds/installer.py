@@ -3,9 +3,76 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
 
 import uv
+
+from ..errors import BuildError
+from ..supervisor.launch import Tree
+from . import index_settings
+
+
+class Installer:
+    def __init__(
+        self, folder: str, cancelled: threading.Event, announce: Callable[[str], None] = lambda line: None
+    ) -> None:
+        """`folder` is where uv looks for the project's own index settings."""
+        self._folder, self._cancelled = folder or os.getcwd(), cancelled
+        self._announce = announce
+        self._variables, self._index_options = index_settings.for_uv()
+
+    def _uv(self, *words: str) -> str:
+        """Under a keeper, like a target: a build backend's compilers must not outlive an interrupted harness."""
+        argv = [uv.find_uv_bin(), "--color", "never", "--no-python-downloads", "--directory", self._folder, *words]
+        with tempfile.TemporaryDirectory(prefix="harness-") as scratch:
+            tree = Tree(
+                argv, self._variables, scratch, stdin=subprocess.DEVNULL, echo=(lambda text: None, self._pass_on)
+            )
+            try:
+                while tree.exit_status is None:
+                    tree.listen(0.1)
+                    if self._cancelled.is_set():
+                        raise KeyboardInterrupt
+            finally:
+                tree.close()
+        out, err = tree.stdout.finish().text(), tree.stderr.finish().text()
+        if tree.exit_status:
+            reason = [line for line in err.strip().splitlines() if not line.startswith("Using ")]
+            raise BuildError("\n".join(reason if len(reason) <= 40 else [*reason[:10], "…", *reason[-30:]]))
+        return out
+
+    def _pass_on(self, text: str) -> None:
+        """The steps that take long."""
+        for line in re.findall(r"^ *((?:Downloading|Building) .*)\n", text, re.MULTILINE):
+            self._announce(f"  {line.partition(' @ ')[0]}")
+
+    def make_environment(self, folder: str, python: str, requirements: Sequence[str], *, refresh: bool) -> None:
+        """`refresh` is for a local folder: uv would reuse its build until the metadata changes, not the code."""
+        self._uv("venv", "--quiet", "--no-project", "--python", python, folder)
+        options = ["--python", f"{folder}/bin/python", *self._index_options, *["--refresh"] * refresh]
+        self._uv("pip", "install", *options, "--", *requirements)
+
+    def next_release(self, name: str, after: str, before: str, python: str) -> str | None:
+        """The first release between two others, of those that the index offers this interpreter."""
+        with tempfile.NamedTemporaryFile("w", suffix=".in") as file:
+            file.write(f"{name}>={after},!={after},<={before},!={before}\n")  # `>` would skip post-releases
+            file.flush()
+            options = ["--no-deps", "--resolution", "lowest", "--no-header", "--no-annotate", *self._index_options]
+            try:
+                answer = self._uv("pip", "compile", "--quiet", "--python", python, *options, file.name)
+            except BuildError as error:
+                answer = str(error)
+                if "No solution found" in answer:
+                    return None
+                if not re.search(r"Failed to .*`\S+==\S+`", answer):  # otherwise it names the release that is broken
+                    raise
+        found = re.search(r"==([\w.!+]+)", answer)
+        return found[1] if found else None
 
 
 def managed_interpreters() -> list[str]:

@@ -12,7 +12,10 @@ from dataclasses import dataclass
 
 from ..errors import BuildError
 
-_PROBE = "import json, sys; print(json.dumps([sys.executable, sys.version, sys.prefix, getattr(sys, 'abiflags', '')]))"
+_PROBE = (
+    "import sys; del sys.path[0]; import json; "
+    "print(json.dumps([sys.executable, sys.version, sys.prefix, getattr(sys, 'abiflags', ''), sys.path]))"
+)
 
 
 @dataclass(frozen=True)
@@ -20,24 +23,29 @@ class Interpreter:
     path: str
     version: str
     prefix: str
+    search_path: tuple[str, ...]
 
 
 def probe(path: str) -> Interpreter:
     try:
         done = subprocess.run(
-            [path, "-E", "-s", "-c", f"import sys; del sys.path[0]; {_PROBE}"],
+            [path, "-E", "-c", _PROBE],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
             timeout=60,
         )
-        executable, version, prefix, flags = json.loads(done.stdout.splitlines()[-1])
+        executable, version, prefix, flags, search_path = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BuildError(f"{path} cannot be run: {error}") from None
     except (ValueError, IndexError, TypeError):
         raise BuildError(f"{path} is not a working Python: {done.stderr.strip()[-500:] or 'it said nothing'}") from None
-    return Interpreter(executable, version.split()[0] + "t" * ("t" in flags), prefix)
+    return Interpreter(executable, version.split()[0] + "t" * ("t" in flags), prefix, tuple(search_path))
+
+
+def locate(name_or_path: str) -> Interpreter:
+    return probe(name_or_path) if os.sep in name_or_path else find(name_or_path)
 
 
 def find(name: str) -> Interpreter:

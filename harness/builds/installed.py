@@ -1,0 +1,62 @@
+"""What is really installed in an environment."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+from collections.abc import Collection, Iterable
+
+_METADATA = re.compile(r"(.+?)-(\d[^-]*)(-py[\d.]+)?\.(dist|egg)-info")
+# Sloppy packaging installs these, but they must come from the working tree.
+_NOT_THE_LIBRARY = ("test", "tests", "testing", "conftest", "scenarios", "setup", "harness", "reference_engine")
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _distributions(folders: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """By name: the version and the metadata folder. The first on the path wins."""
+    found: dict[str, tuple[str, str]] = {}
+    for folder in filter(os.path.isdir, folders):
+        for entry in filter(None, map(_METADATA.fullmatch, os.listdir(folder))):
+            found.setdefault(canonical(entry[1]), (entry[2], os.path.join(folder, entry[0])))
+    return found
+
+
+def packages(folders: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"{name}=={version}" for name, (version, _) in sorted(_distributions(folders).items()))
+
+
+def modules_of(folders: Iterable[str], names: Collection[str]) -> dict[str, str]:
+    """The importable names of these distributions and of those installed from a path, each with its folder.
+
+    A namespace package is left open, and what is inside it is listed.
+    """
+    found = {}
+    for name, (_, metadata) in _distributions(folders).items():
+        if (name in names or os.path.exists(f"{metadata}/direct_url.json")) and os.path.exists(f"{metadata}/RECORD"):
+            with open(f"{metadata}/RECORD", newline="", encoding="utf-8") as record:
+                files = {row[0] for row in csv.reader(record) if row and row[0].endswith((".py", ".so"))}
+            for parts in (file.split("/") for file in files):
+                depth = next(
+                    (n for n in range(1, len(parts)) if "/".join([*parts[:n], "__init__.py"]) in files), len(parts)
+                )
+                dotted = [*parts[: depth - 1], parts[depth - 1].partition(".")[0]]
+                if all(map(str.isidentifier, dotted)) and dotted[0] not in _NOT_THE_LIBRARY:
+                    found[".".join(dotted)] = os.path.join(os.path.dirname(metadata), *dotted[:-1])
+    return found
+
+
+def also_in_checkout(folders: Iterable[str], checkout: str) -> dict[str, str]:
+    """The installed packages that the checkout has too, and would hide, each with its folder."""
+    places = [place for place in (checkout, os.path.join(checkout, "src")) if os.path.isdir(place)]
+    names = {name for place in places for name in os.listdir(place)}
+    return {
+        name.removesuffix(".py"): folder
+        for folder in reversed([folder for folder in folders if folder.endswith("-packages")])
+        for name in names
+        if name.removesuffix(".py") not in _NOT_THE_LIBRARY
+        and os.path.isfile(os.path.join(folder, name if name.endswith(".py") else f"{name}/__init__.py"))
+    }

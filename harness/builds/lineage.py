@@ -1,0 +1,85 @@
+"""The builds that lie between two releases of a package, or two revisions of a repository."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from packaging.version import InvalidVersion, Version
+
+from ..errors import UsageError
+from . import managed
+from .installed import canonical
+from .installer import Installer
+from .repository import Repository
+from .spec import WORKING_TREE, Spec
+
+_PIN = re.compile(r"([\w.-]+)(\[.*\])?==([\w.!+-]+)")
+
+
+@dataclass(frozen=True)
+class Lineage:
+    buggy_is_older: bool
+    builds: list[Spec]  # after the older end, up to and with the newer one; parents come first
+    parents: list[list[int]]
+    describe: Callable[[Spec], str] = lambda spec: ""
+
+
+def between(buggy: Spec, fixed: Spec, cancelled: threading.Event) -> Lineage:
+    if buggy.python != fixed.python or dict(buggy.env) != dict(fixed.env):
+        raise UsageError("To bisect, both builds must have the same interpreter and the same variables.")
+    if buggy.git and fixed.git and WORKING_TREE not in (buggy.git, fixed.git):
+        return _revisions(buggy, fixed)
+    ends = [
+        [_PIN.fullmatch(one) for one in a.requires if one not in b.requires]
+        for a, b in ((buggy, fixed), (fixed, buggy))
+    ]
+    match ends:
+        case [[re.Match() as one], [re.Match() as other]] if canonical(one[1]) == canonical(other[1]):
+            return _releases(buggy, fixed, one, other, cancelled)
+    raise UsageError(
+        "Bisection needs two commits (git:v1.0 and git:HEAD), or two builds that differ in one pinned release "
+        "(pip:loguru==0.4.0 and pip:loguru==0.6.0)."
+    )
+
+
+def _prefix(kind: str, spec: Spec) -> str:
+    return f"{kind}{spec.python.removeprefix('python') if '/' not in spec.python else ''}:"
+
+
+def _revisions(buggy: Spec, fixed: Spec) -> Lineage:
+    repository = Repository(buggy.folder)
+    commits = repository.commit(buggy.git), repository.commit(fixed.git)
+    forward = repository.between(*commits)
+    path = forward or repository.between(*reversed(commits))
+    if not path:
+        raise UsageError(
+            f"Neither of {buggy.text} and {fixed.text} comes after the other. Start from their merge base."
+        )
+    position = {commit: index for index, commit in enumerate(path)}
+    return Lineage(
+        bool(forward),
+        [replace(buggy, text=f"{_prefix('git', buggy)}{commit[:12]}", git=commit) for commit in path],
+        [[position[parent] for parent in parents if parent in position] for parents in path.values()],
+        lambda spec: repository.subject(spec.git),
+    )
+
+
+def _releases(
+    buggy: Spec, fixed: Spec, one: re.Match[str], other: re.Match[str], cancelled: threading.Event
+) -> Lineage:
+    try:
+        older, newer = sorted([one[3], other[3]], key=Version)
+    except InvalidVersion as error:
+        raise UsageError(f"{error}. Pin both ends to one release each.") from None
+    installer, python = Installer(buggy.folder, cancelled), managed.base_interpreter(buggy)
+    versions = [older]
+    while (found := installer.next_release(one[1], versions[-1], newer, python)) and found not in versions:
+        versions.append(found)
+    builds = []
+    for version in [*versions[1:], newer]:
+        requires = tuple(f"{one[1]}{one[2] or ''}=={version}" if word == one[0] else word for word in buggy.requires)
+        builds.append(replace(buggy, text=_prefix("pip", buggy) + " ".join(requires), requires=requires))
+    return Lineage(older == one[3], builds, [[index - 1] if index else [] for index in range(len(builds))])

@@ -1,0 +1,140 @@
+"""Environments for `pip:` and `git:` builds."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from ..config import read_pyproject
+from ..errors import BuildError
+from . import cache, installed
+from .spec import WORKING_TREE, Spec
+
+if TYPE_CHECKING:
+    from .installer import Installer
+    from .repository import Repository
+
+_TEST_GROUPS = ("test", "tests", "testing")
+_NOT_SOURCE = re.compile(r"\..*|__pycache__|build|dist|.*\.egg-info|venv")
+
+
+def obtain(
+    spec: Spec, *, for_pytest: bool, announce: Callable[[str], None], cancelled: threading.Event
+) -> tuple[str, dict[str, Any]]:
+    """The environment's folder and manifest. Finding a cached one runs no interpreter and needs no network."""
+    requires, repository, commit = list(spec.requires), None, ""
+    if spec.git:
+        from .repository import Repository
+
+        repository = Repository(spec.folder)
+        commit = repository.commit("HEAD" if spec.git == WORKING_TREE else spec.git)
+    if for_pytest:
+        requires += ["pytest", *(_test_requirements(spec.folder) if spec.git else ())]
+    content: list[object] = [_interpreter_key(spec.python), sorted(map(_requirement_key, requires)), commit]
+    if repository:
+        changes = repository.working_files() if spec.git == WORKING_TREE else []
+        content += [repository.subfolder, _digest(repository.top, changes)]
+
+    def make(folder: str) -> dict[str, Any]:
+        from .installer import Installer
+
+        installer = Installer(spec.folder, cancelled, announce)
+        announce(f"Making an environment for {spec.text}; later runs will reuse it")
+        try:
+            return _make(folder, spec, requires, repository, commit, installer)
+        except BuildError as error:
+            raise BuildError(f"The build {spec.text} failed: {error}") from None
+
+    return cache.obtain(cache.key_of(*content), make, cancelled)
+
+
+def base_interpreter(spec: Spec) -> str:
+    from . import interpreters
+
+    found = interpreters.locate(spec.python or sys.executable)
+    if found.version.startswith("2."):
+        raise BuildError("uv makes no environments for Python 2. Make one with virtualenv, and give its path.")
+    return found.path
+
+
+def _make(
+    folder: str, spec: Spec, requires: list[str], repository: Repository | None, commit: str, installer: Installer
+) -> dict[str, Any]:
+    import tempfile
+
+    from . import interpreters
+
+    python = base_interpreter(spec)
+    with tempfile.TemporaryDirectory(prefix="harness-") as source:
+        project = []
+        if repository and spec.git == WORKING_TREE:
+            repository.copy_working_tree(source)
+        elif repository:
+            repository.check_out(commit, source)
+        if repository:
+            project = [os.path.normpath(os.path.join(source, repository.subfolder))]
+        refresh = any(map(os.path.isdir, requires))
+        installer.make_environment(folder, python, [*project, *requires], refresh=refresh)
+    made = interpreters.probe(os.path.join(folder, "bin", "python"))
+    sites = [path for path in made.search_path if path.endswith("site-packages")]
+    modules = installed.modules_of(sites, {installed.canonical(re.split(r"[^\w.-]", one)[0]) for one in spec.requires})
+    # Each run is a fresh process, and some may not write bytecode. A file that does not compile is no matter here.
+    subprocess.run([made.path, "-I", "-m", "compileall", "-qq", *sites], capture_output=True, check=False)
+    return {
+        "label": f"{spec.text} ({commit[:10]})" if commit else spec.text,
+        "version": made.version,
+        "packages": installed.packages(sites),
+        "modules": modules,
+        "commit": commit + "+uncommitted" * (spec.git == WORKING_TREE),
+    }
+
+
+def _interpreter_key(python: str) -> object:
+    """A name stands for itself, because resolving it can take longer than a whole run."""
+    if python and os.sep not in python:
+        return python
+    real = os.path.realpath(python or sys.executable)
+    return real, os.path.getsize(real), os.path.getmtime(real)
+
+
+def _requirement_key(requirement: str) -> str:
+    if not os.path.isabs(requirement):
+        return requirement
+    if os.path.isfile(requirement):
+        return _digest(os.path.dirname(requirement), [os.path.basename(requirement)])
+    names = []
+    for parent, folders, files in os.walk(requirement):
+        folders[:] = [name for name in folders if not _NOT_SOURCE.fullmatch(name)]
+        names += [os.path.relpath(os.path.join(parent, name), requirement) for name in files]
+    return _digest(requirement, sorted(names))
+
+
+def _digest(folder: str, names: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for name in names:
+        digest.update(os.fsencode(name) + b"\0")
+        if os.path.isfile(path := os.path.join(folder, name)):
+            with open(path, "rb") as file:
+                digest.update(hashlib.sha256(file.read()).digest())
+    return digest.hexdigest()
+
+
+def _test_requirements(folder: str) -> list[str]:
+    """The tests come from the working tree, so what they need does too: its extra or group called test."""
+    pyproject = read_pyproject(folder)
+    groups, project = pyproject.get("dependency-groups", {}), pyproject.get("project", {})
+    found = [one for name in _TEST_GROUPS for one in project.get("optional-dependencies", {}).get(name, ())]
+    names = [name for name in _TEST_GROUPS if name in groups]
+    for name in names:
+        for entry in groups.get(name, ()):
+            if isinstance(entry, str):
+                found.append(entry)
+            elif entry.get("include-group") not in names:
+                names.append(entry.get("include-group"))
+    return found

@@ -1,0 +1,85 @@
+"""Read the user's git repository. Nothing here writes to it, or to its working tree."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+
+from ..errors import BuildError
+
+# A hook sets these, and they would point our commands back at the user's index.
+_LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+def _git(folder: str, *words: str) -> str:
+    variables = {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *words], stdin=subprocess.DEVNULL, capture_output=True, env=variables
+        )
+    except FileNotFoundError:
+        raise BuildError("A git: build needs git, which is not on PATH.") from None
+    if done.returncode:
+        raise BuildError(f"git {words[0]}: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+class Repository:
+    def __init__(self, project: str) -> None:
+        """`project` is the folder of the nearest pyproject.toml, which need not be the repository's top."""
+        self.top = _git(os.getcwd(), "rev-parse", "--show-toplevel")
+        inside = os.path.relpath(os.path.realpath(project), self.top)
+        self.subfolder = "." if inside.startswith("..") else inside
+
+    def commit(self, revision: str) -> str:
+        try:
+            return _git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        except BuildError:
+            raise BuildError(
+                f"{revision!r} is not a revision of {self.top}. In a shallow clone, run `git fetch --unshallow` first."
+            ) from None
+
+    def subject(self, commit: str) -> str:
+        return _git(self.top, "log", "-1", "--no-show-signature", "--format=%s", commit)
+
+    def between(self, older: str, newer: str) -> dict[str, list[str]]:
+        """The commits that lead from `older` to `newer`, with their parents, oldest first. Empty if none do."""
+        lines = _git(
+            self.top, "rev-list", "--ancestry-path", "--topo-order", "--reverse", "--parents", f"{older}..{newer}"
+        )
+        return {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
+
+    def working_files(self) -> list[str]:
+        """Tracked files, and new ones that are not ignored."""
+        names = _git(self.top, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+        return sorted({name for name in names if name and os.path.lexists(os.path.join(self.top, name))})
+
+    def check_out(self, commit: str, folder: str) -> None:
+        """Into a repository of its own that borrows our objects and tags: version plugins ask git for them."""
+        self._borrow(folder)
+        _git(folder, "-c", f"core.hooksPath={os.devnull}", "checkout", "--quiet", "--detach", commit)
+        if os.path.exists(os.path.join(folder, ".gitmodules")):
+            _git(folder, "submodule", "update", "--init", "--recursive")
+
+    def copy_working_tree(self, folder: str) -> None:
+        self._borrow(folder)
+        _git(folder, "reset", "--quiet", self.commit("HEAD"))
+        for name in self.working_files():
+            source, copy = os.path.join(self.top, name), os.path.join(folder, name)
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            if os.path.isdir(source) and not os.path.islink(source):  # a submodule
+                shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+            else:
+                shutil.copy2(source, copy, follow_symlinks=False)
+
+    def _borrow(self, folder: str) -> None:
+        common = os.path.join(self.top, _git(self.top, "rev-parse", "--git-common-dir"))
+        _git(self.top, "init", "--quiet", "--template=", folder)
+        tags = _git(self.top, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        for name, text in (("objects/info/alternates", os.path.join(common, "objects")), ("packed-refs", tags)):
+            if text:
+                with open(os.path.join(folder, ".git", name), "wb") as file:
+                    file.write(os.fsencode(text) + b"\n")
+        if os.path.exists(shallow := os.path.join(common, "shallow")):
+            shutil.copy(shallow, os.path.join(folder, ".git"))
