@@ -37,11 +37,11 @@ class Session:
     on_result: Callable[[Result], None] = lambda result: None
     results: list[Result] = field(default_factory=list)  # so far, for a session that is interrupted
 
-    def execute(self, jobs: Sequence[tuple[Target, str]]) -> list[tuple[int, ...]]:
+    def execute(self, jobs: Sequence[tuple[Target, str | specs.Spec]]) -> list[tuple[int, ...]]:
         """Run each target on its build as often as asked. Return, for each, its positions in `results`."""
-        parsed = {build: specs.parse(build, self.runner.config) for _, build in jobs}
+        parsed = [specs.parse(build, self.runner.config) if isinstance(build, str) else build for _, build in jobs]
         counts = [self.runs or target.declared.runs for target, _ in jobs]
-        runs = [(target, parsed[build]) for (target, build), n in zip(jobs, counts, strict=True) for _ in range(n)]
+        runs = [(job[0], spec) for job, spec, n in zip(jobs, parsed, counts, strict=True) for _ in range(n)]
         self.on_planned(len(runs))
         first = len(self.results)
         self.results[first:] = self._run_all(runs)

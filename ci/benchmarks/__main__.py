@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ("proof", "overhead", "scale")
+NAMES = ("proof", "overhead", "scale", "builds")
 
 
 def main(names: list[str]) -> int:

@@ -14,13 +14,15 @@ _BUILDS = """\
 builds:
   reference, reference+shared_stream   the reference engine, fixed or with bugs
   python3.8, ./venv, /usr/bin/python3  an interpreter or an environment, as it is
+  pip:loguru==0.4.1, "pip3.9:a==1 b"   a cached environment with these requirements
+  git:HEAD~1, git:.                    a revision of this repository, or its working tree
   NAME                                 [tool.harness.builds.NAME] in pyproject.toml
 """
 _EXAMPLES = {
     "": """\
   harness run repro.py                  prove that a script hangs, and see why
   harness compare                       each scenario on its buggy and its fixed build
-  harness compare --buggy ./old-venv --fixed ./new-venv repro.py
+  harness compare --buggy pip:loguru==0.4.1 --fixed pip:loguru==0.5.0 repro.py
 
 exit status: 0 all is well, 1 a finding, 2 wrong usage, 3 an error, 5 nothing ran
 """,
@@ -32,8 +34,14 @@ exit status: 0 all is well, 1 a finding, 2 wrong usage, 3 an error, 5 nothing ra
     "compare": """\
   harness compare
   harness compare --buggy reference+shared_stream
-  harness compare --buggy ./old-venv --fixed ./new-venv repro.py
+  harness compare --buggy pip:loguru==0.4.1 --fixed pip:loguru==0.5.0 repro.py
+  harness compare --buggy git:HEAD --fixed git:. --runs 50 -n 2 -- pytest tests/test_pool.py::test_fork
 """,
+    "bisect": """\
+  harness bisect --buggy pip:loguru==0.4.0 --fixed pip:loguru==0.6.0 repro.py
+  harness bisect --buggy git:HEAD --fixed git:v1.0 -- pytest tests/test_pool.py
+""",
+    "builds": "  harness builds\n  harness builds --prune --older-than 30\n",
     "matrix": """\
   harness matrix -n 2
   harness matrix --fixed mine --build mine-without-lock --build mine-without-drain
@@ -110,7 +118,17 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     matrix.add_argument("--build", action="append", default=[], help="a buggy build, in place of the switches")
     matrix.add_argument("--fixed", metavar="BUILD", default="reference", help="default: reference")
 
-    for parser in (compare, matrix):
+    usage = "[OPTIONS] --buggy BUILD --fixed BUILD TARGET | -- COMMAND..."
+    bisect = command("bisect", "Find the release or the commit that fixed a bug, or brought it.", usage)
+    bisect.add_argument("--buggy", metavar="BUILD", required=True, help="a release or a commit with the bug")
+    bisect.add_argument("--fixed", metavar="BUILD", required=True, help="an older or newer one without it")
+
+    builds = command("builds", "List the cached environments, or prune them.", "[--prune [--older-than DAYS]]")
+    builds.add_argument("--prune", action="store_true", help="remove those that are not in use")
+    builds.add_argument("--older-than", type=_count, metavar="DAYS", help="prune only those unused for so long")
+    builds.add_argument("action", nargs="?", choices=["list", "prune"], help=argparse.SUPPRESS)
+
+    for parser in (compare, bisect, matrix):
         _run_options(parser)
         parser.add_argument("targets", nargs="*", metavar="TARGET", help="a script, FILE.py::NAME, or a folder")
     command("doctor", "Tell what works on this machine, and how to enable the rest.")

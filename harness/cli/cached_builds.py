@@ -12,7 +12,9 @@ from ..reporting.plain import for_terminal, one_line
 
 def _row(entry: cache.Entry) -> str:
     used = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used))
-    return for_terminal(f"{decimal(entry.size):>9}  {used}  {entry.python:8}  {one_line(entry.label) or '(unfinished)'}")
+    return for_terminal(
+        f"{decimal(entry.size):>9}  {used}  {entry.python:8}  {one_line(entry.label) or '(unfinished)'}"
+    )
 
 
 def show() -> None:

@@ -38,6 +38,8 @@ def exit_status(report: Report) -> int:
     outcomes = {result.outcome for result in report.results}
     if not outcomes:
         return NOTHING_RAN
+    if report.bisection:  # builds that fail are stepped over
+        return OK if report.bisection.first else FINDING
     if Outcome.ERROR in outcomes:
         return ERROR
     if report.matrix:
@@ -153,10 +155,41 @@ def _matrix(options: Namespace) -> int:
     return _in_session(options, lambda s: s.matrix(fitting, options.fixed, buggy) if fitting else Report())
 
 
+def _bisect(options: Namespace) -> int:
+    from ..bisecting import bisect
+
+    targets = (
+        [target for group, _ in _targets(options) for target in group] if options.targets or options.program else []
+    )
+    if len(targets) != 1:
+        raise UsageError(f"Bisection takes one target, not {len(targets)}: a script, FILE.py::NAME, or -- COMMAND.")
+    buggy, fixed = (specs.parse(text, config.load()) for text in (options.buggy, options.fixed))
+    return _in_session(options, lambda session: bisect(session, targets[0], buggy, fixed))
+
+
+def _builds(options: Namespace) -> int:
+    from . import cached_builds
+
+    if options.prune or options.action == "prune":
+        cached_builds.prune(options.older_than or 0)
+    elif options.older_than:
+        raise UsageError("--older-than goes with --prune.")
+    else:
+        cached_builds.show()
+    return OK
+
+
 def _doctor(options: Namespace) -> int:
     from . import doctor
 
     return doctor.examine()
 
 
-_COMMANDS = {"run": _run, "compare": _compare, "matrix": _matrix, "doctor": _doctor}
+_COMMANDS = {
+    "run": _run,
+    "compare": _compare,
+    "bisect": _bisect,
+    "matrix": _matrix,
+    "builds": _builds,
+    "doctor": _doctor,
+}

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from ..errors import UsageError
+from ..errors import BuildError, UsageError
 from . import arguments
 
 WRONG_USAGE, ERROR = 2, 3
@@ -33,11 +33,11 @@ def main(words: list[str] | None = None) -> int:
         status = commands.dispatch(options)
         sys.stdout.flush()
         return status
-    except UsageError as error:
+    except (UsageError, BuildError) as error:
         from ..reporting.plain import for_terminal
 
         print(for_terminal(f"harness: {error}"), file=sys.stderr)
-        return WRONG_USAGE
+        return WRONG_USAGE if isinstance(error, UsageError) else ERROR
     except KeyboardInterrupt as interrupt:
         print("harness: interrupted; the target's processes have been ended.", file=sys.stderr)
         return 128 + (interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)

@@ -45,5 +45,9 @@ def shown(session: Session) -> Iterator[None]:
             elif total > 2 and done * _LOG_LINES // total > (done - 1) * _LOG_LINES // total:
                 print(for_terminal(f"[{done}/{total}] {latest}"), file=sys.stderr, flush=True)
 
+        def building(message: str) -> None:
+            print(for_terminal(one_line(message)), file=sys.stderr, flush=True)
+
+        session.runner.builds.announce = building
         session.on_planned, session.on_result = planned, finished
         yield

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..kit.outcome import Outcome
-from ..results import FINDINGS, Comparison, Result, Verdict
+from ..results import FINDINGS, Comparison, Rate, Result, Verdict
+from . import statistics
 
 
 def shows(result: Result, symptom: Outcome | None) -> bool:
@@ -41,6 +43,25 @@ def compare(
 ) -> Comparison:
     sides = [results[i] for i in buggy_positions], [results[i] for i in fixed_positions]
     verdict, explanation = judge(*sides, symptom)
-    return Comparison(
-        target, buggy, fixed, verdict, explanation, symptom, tuple(buggy_positions), tuple(fixed_positions)
+    comparison = Comparison(
+        target, buggy, fixed, verdict, explanation, symptom, (*buggy_positions,), (*fixed_positions,)
     )
+    if verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
+        return comparison
+    counted = symptom if verdict is Verdict.FIXED else None
+    buggy_rate = statistics.rate(sum(shows(result, counted) for result in sides[0]), len(sides[0]))
+    fixed_rate = statistics.rate(sum(shows(result, None) for result in sides[1]), len(sides[1]))
+    p_value = statistics.fisher(buggy_rate.failures, buggy_rate.runs, fixed_rate.failures, fixed_rate.runs)
+    comparison = replace(comparison, buggy_rate=buggy_rate, fixed_rate=fixed_rate, p_value=p_value)
+    return _weighed(comparison, buggy_rate, fixed_rate, p_value) if buggy_rate.runs > 1 else comparison
+
+
+def _weighed(comparison: Comparison, buggy: Rate, fixed: Rate, p_value: float) -> Comparison:
+    """A bug that strikes every time needs no test of significance: one run a side is the ordinary case."""
+    words = f"Findings: buggy {statistics.in_words(buggy)}, fixed {statistics.in_words(fixed)}."
+    if comparison.verdict is not Verdict.FIXED:
+        more = f" One-sided Fisher's exact test: p = {p_value:.2g}." * bool(buggy.failures and fixed.failures)
+        return replace(comparison, explanation=f"{comparison.explanation} {words}{more}")
+    too_rare = p_value >= statistics.SIGNIFICANCE and buggy.failures < buggy.runs
+    verdict = Verdict.INCONCLUSIVE if too_rare else Verdict.FIXED
+    return replace(comparison, verdict=verdict, explanation=f"{words} {statistics.trust(buggy, fixed, p_value)}")

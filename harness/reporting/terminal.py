@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..kit.outcome import Outcome
-from ..results import Report, Result, Verdict
+from ..results import FINDINGS, Bisection, Report, Result, Verdict
 from . import text
 from .plain import for_terminal
 
@@ -24,12 +24,45 @@ _FEW = 3  # up to this many comparisons, the evidence is shown even when all is 
 def show(report: Report, *, output_was_shown: bool = False, verbose: bool = False) -> None:
     if report.matrix:
         _matrix(report)
+    elif report.bisection:
+        _bisection(report, report.bisection)
     elif report.comparisons:
         _comparisons(report, verbose or len(report.comparisons) <= _FEW)
     else:
         _results(report.results, with_output=not output_was_shown)
         if len(report.results) > 1:
+            _rates(report.results)
             _count(result.outcome.value for result in report.results)
+
+
+def _by_run(results: Iterable[Result]) -> dict[tuple[str, str], list[Result]]:
+    runs: dict[tuple[str, str], list[Result]] = {}
+    for result in results:
+        runs.setdefault((result.target, result.build), []).append(result)
+    return runs
+
+
+def _rates(results: Iterable[Result]) -> None:
+    from ..comparison import statistics
+
+    for (target, build), runs in _by_run(results).items():
+        if len(runs) > 1 and all(run.outcome not in (Outcome.ERROR, Outcome.SKIPPED) for run in runs):
+            rate = statistics.rate(sum(run.outcome in FINDINGS for run in runs), len(runs))
+            print(for_terminal(f"{target} [{build}]: findings in {statistics.in_words(rate)}"))
+
+
+def _bisection(report: Report, bisection: Bisection) -> None:
+    from .tables import tally
+
+    _results([next(result for result in report.results if result.outcome in FINDINGS)])
+    steps = _by_run(report.results)
+    width = max(len(build) for _, build in steps)
+    for (_, build), runs in steps.items():
+        reason = " ".join(runs[0].message.split()).removeprefix(f"The build {build} failed: ")[:100]
+        print(
+            for_terminal(f"{build:{width}}  {tally(runs)}{f', stepped over: {reason}' * (build in bisection.skipped)}")
+        )
+    print(for_terminal(f"\n{bisection.summary}"))
 
 
 def _results(results: Iterable[Result], *, with_output: bool = True) -> None:

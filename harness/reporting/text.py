@@ -40,6 +40,7 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
         list(_failures(result)),
         list(_threads(result)),
         list(_history(evidence, partial(wrap, indent="  "))),
+        wrap(_installed(result)),
         [line for text in evidence.assumptions for line in wrap(f"Assumed: {text}")],
         [line for text in evidence.notes[:_MOST_LISTED] for line in wrap(f"Note: {text}")],
         list(_output(result)) if with_output else [],
@@ -57,6 +58,16 @@ def _wrap(text: str, width: int, indent: str = "") -> list[str]:
 
 def _frame(frame: Frame) -> str:
     return f"      {place(frame)} in {frame.function}" + (f":  {frame.source[:100]}" if frame.source else "")
+
+
+def _installed(result: Result) -> str:
+    """Only for a build that was made to order, where it is short and the point of the run."""
+    facts = result.installed
+    if facts is None or not result.build.startswith(("pip", "git")):
+        return ""
+    commit = f" at commit {facts.commit[:10]}{facts.commit[40:]}" * bool(facts.commit)
+    named = sorted(facts.packages, key=lambda one: one.partition("==")[0] not in result.build.lower())
+    return f"Build: Python {facts.python}, {phrases.listed(named, 6)}{commit}"
 
 
 def _failures(result: Result) -> Iterator[str]:
