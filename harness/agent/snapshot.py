@@ -138,7 +138,7 @@ class _Snapshot:
         return self._names.get(id(lock)) or next(named, "")
 
     def _workers_for(self, futures: list[Any]) -> list[int]:
-        """The threads of an executor or an event loop that run these futures, or that would take them from their queue."""
+        """The threads of an executor or an event loop that run these futures, or that would."""
         wanted, found = set(map(id, futures)), []
         for ident, frames in self._frames.items():
             for frame in frames[-24:]:
