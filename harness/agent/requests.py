@@ -6,14 +6,23 @@ import _signal  # type: ignore[import-not-found]
 
 from . import journal, native, protocol
 
+_answering: dict[str, object] = {}  # not a lock, which the agent would watch
+
 
 def answer(number: int, frame: object = None) -> None:
+    """A busy machine answers late, so several threads may have been asked. The first one answers."""
+    turn = object()
+    if _answering.setdefault("turn", turn) is not turn:
+        return
     try:
+        journal.write("snapshot_begun")  # before the import, which is slow
         from . import snapshot
 
         snapshot.write()
     except Exception as error:  # our fault must not become the program's exception
         journal.write("snapshot", failure=repr(error))
+    finally:
+        _answering.clear()
 
 
 def install() -> bool:

@@ -22,7 +22,6 @@ _SECONDS_FOR_LINKS = 1.0
 def write() -> None:
     with open(os.path.join(journal.folder, protocol.REQUEST), "rb") as file:
         request = marshal.loads(file.read())
-    journal.write("snapshot_begun")
     journal.write("snapshot", **_Snapshot(request["futexes"]).facts())
     if request["last"]:
         _save_the_rest()

@@ -53,8 +53,12 @@ class Memory:
     def mappings(self) -> list[Mapping]:
         return parse_maps(os.fsdecode(procfs.read(f"{self.folder}/maps")))
 
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [mapping.start for mapping in self.mappings]
+
     def mapping_at(self, address: int) -> Mapping | None:
-        index = bisect.bisect_right(self.mappings, address, key=lambda mapping: mapping.start) - 1
+        index = bisect.bisect_right(self._starts, address) - 1
         return self.mappings[index] if index >= 0 and address < self.mappings[index].end else None
 
     def read(self, address: int, size: int) -> bytes:
@@ -71,7 +75,9 @@ class Memory:
         """Whose code a sleeping thread is in, or has been in: the owners of the code addresses on its stack."""
         stack = self.mapping_at(call.stack_pointer)
         words = min(stack.end - call.stack_pointer, 4096) // 8 if stack else 0
-        mappings = map(self.mapping_at, (call.instruction, *self.unpack(f"{words}Q", call.stack_pointer)))
+        mappings = map(
+            self.mapping_at, dict.fromkeys((call.instruction, *self.unpack(f"{words}Q", call.stack_pointer)))
+        )
         names = (mapping.library for mapping in mappings if mapping and "x" in mapping.permissions)
         return [name for name in dict.fromkeys(names) if name and not is_c_library(name) and name[0] != "["]
 
