@@ -79,8 +79,10 @@ def _as_it_is(spec: Spec) -> Build:
     if not spec.python:
         version = sys.version.split()[0] + "t" * ("t" in sys.abiflags)
         return Build(spec, Installed(sys.executable, version, installed.packages(sys.path)), sys.prefix)
-    from . import interpreters
+    from . import interpreters, shadowed
 
     found = interpreters.locate(spec.python)
     facts = Installed(found.path, found.version, installed.packages(found.search_path))
-    return Build(spec, facts, found.prefix, installed.also_in_checkout(found.search_path, spec.folder or os.getcwd()))
+    if found.version.startswith("2."):  # it has no import hook to pin with
+        return Build(spec, facts, found.prefix)
+    return Build(spec, facts, found.prefix, shadowed.modules(found.path, [spec.folder, os.getcwd()], spec.env))

@@ -28,7 +28,7 @@ def _pip_settings() -> dict[str, str]:
 
 def _usable(locations: str) -> list[str]:
     """pip passes over a local index that is missing, where uv would stop."""
-    paths = {place: place.removeprefix("file://") for place in locations.split()}
+    paths = {place: place.removeprefix("file://") for place in map(os.path.expanduser, locations.split())}
     return [place for place, path in paths.items() if "://" in path or "%" in path or os.path.exists(path)]
 
 

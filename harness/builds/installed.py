@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 
 _METADATA = re.compile(r"(.+?)-(\d[^-]*)(-py[\d.]+)?\.(dist|egg)-info")
 # Sloppy packaging installs these, but they must come from the working tree.
-_NOT_THE_LIBRARY = ("test", "tests", "testing", "conftest", "scenarios", "setup", "harness", "reference_engine")
+NOT_THE_LIBRARY = ("test", "tests", "testing", "conftest", "scenarios", "setup")
 
 
 def canonical(name: str) -> str:
@@ -44,19 +44,6 @@ def modules_of(folders: Iterable[str], names: Collection[str]) -> dict[str, str]
                     (n for n in range(1, len(parts)) if "/".join([*parts[:n], "__init__.py"]) in files), len(parts)
                 )
                 dotted = [*parts[: depth - 1], parts[depth - 1].partition(".")[0]]
-                if all(map(str.isidentifier, dotted)) and dotted[0] not in _NOT_THE_LIBRARY:
+                if all(map(str.isidentifier, dotted)) and dotted[0] not in NOT_THE_LIBRARY:
                     found[".".join(dotted)] = os.path.join(os.path.dirname(metadata), *dotted[:-1])
     return found
-
-
-def also_in_checkout(folders: Iterable[str], checkout: str) -> dict[str, str]:
-    """The installed packages that the checkout has too, and would hide, each with its folder."""
-    places = [place for place in (checkout, os.path.join(checkout, "src")) if os.path.isdir(place)]
-    names = {name for place in places for name in os.listdir(place)}
-    return {
-        name.removesuffix(".py"): folder
-        for folder in reversed([folder for folder in folders if folder.endswith("-packages")])
-        for name in names
-        if name.removesuffix(".py") not in _NOT_THE_LIBRARY
-        and os.path.isfile(os.path.join(folder, name if name.endswith(".py") else f"{name}/__init__.py"))
-    }

@@ -15,6 +15,7 @@ import uv
 from ..errors import BuildError
 from ..supervisor.launch import Tree
 from . import index_settings
+from .repository import LOCAL_VARIABLES
 
 
 class Installer:
@@ -24,7 +25,9 @@ class Installer:
         """`folder` is where uv looks for the project's own index settings."""
         self._folder, self._cancelled = folder or os.getcwd(), cancelled
         self._announce = announce
-        self._variables, self._index_options = index_settings.for_uv()
+        variables, self._index_options = index_settings.for_uv()
+        self._variables = {name: value for name, value in variables.items() if name not in LOCAL_VARIABLES}
+        self._variables["UV_NO_EDITABLE"] = "1"  # a revision's files are gone once it is installed
 
     def _uv(self, *words: str) -> str:
         """Under a keeper, like a target: a build backend's compilers must not outlive an interrupted harness."""
@@ -57,12 +60,13 @@ class Installer:
         options = ["--python", f"{folder}/bin/python", *self._index_options, *["--refresh"] * refresh]
         self._uv("pip", "install", *options, "--", *requirements)
 
-    def next_release(self, name: str, after: str, before: str, python: str) -> str | None:
-        """The first release between two others, of those that the index offers this interpreter."""
+    def lowest_release(self, requirement: str, python: str, *, prereleases: bool) -> str | None:
+        """Of those that the index offers this interpreter."""
         with tempfile.NamedTemporaryFile("w", suffix=".in") as file:
-            file.write(f"{name}>={after},!={after},<={before},!={before}\n")  # `>` would skip post-releases
+            file.write(requirement)
             file.flush()
             options = ["--no-deps", "--resolution", "lowest", "--no-header", "--no-annotate", *self._index_options]
+            options += ["--prerelease", "allow" if prereleases else "disallow"]
             try:
                 answer = self._uv("pip", "compile", "--quiet", "--python", python, *options, file.name)
             except BuildError as error:
@@ -75,7 +79,8 @@ class Installer:
         return found[1] if found else None
 
 
-def managed_interpreters() -> list[str]:
+def managed_interpreters(implementation: str) -> list[str]:
     argv = [uv.find_uv_bin(), "python", "list", "--only-installed", "--managed-python", "--output-format", "json"]
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    return [entry["path"] for entry in json.loads(done.stdout)] if done.returncode == 0 else []
+    entries = json.loads(done.stdout) if done.returncode == 0 else []
+    return [entry["path"] for entry in entries if entry["implementation"] == implementation]

@@ -58,7 +58,9 @@ def find(name: str) -> Interpreter:
             continue
         if matches(found.version, wanted):
             return found
-    raise BuildError(f"{name} was not found on PATH, in pyenv or in uv's list. Install it: uv python install {wanted}")
+    request = f"pypy{wanted}" if name.startswith("pypy") else wanted
+    command = "pyenv install" if re.match(r"2|3\.[0-7]\b", wanted) else "uv python install"  # uv has none so old
+    raise BuildError(f"{name} was not found on PATH, in pyenv or in uv's list. Install it: {command} {request}")
 
 
 def matches(version: str, wanted: str) -> bool:
@@ -77,4 +79,4 @@ def _candidates(name: str, wanted: str) -> Iterator[str]:
     if wanted:
         from . import installer
 
-        yield from installer.managed_interpreters()
+        yield from installer.managed_interpreters("pypy" if name.startswith("pypy") else "cpython")

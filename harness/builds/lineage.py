@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from ..errors import UsageError
+from ..errors import BuildError, UsageError
 from . import managed
 from .installed import canonical
 from .installer import Installer
@@ -30,7 +30,7 @@ class Lineage:
 def between(buggy: Spec, fixed: Spec, cancelled: threading.Event) -> Lineage:
     if buggy.python != fixed.python or dict(buggy.env) != dict(fixed.env):
         raise UsageError("To bisect, both builds must have the same interpreter and the same variables.")
-    if buggy.git and fixed.git and WORKING_TREE not in (buggy.git, fixed.git):
+    if buggy.git and fixed.git and WORKING_TREE not in (buggy.git, fixed.git) and buggy.requires == fixed.requires:
         return _revisions(buggy, fixed)
     ends = [
         [_PIN.fullmatch(one) for one in a.requires if one not in b.requires]
@@ -38,7 +38,8 @@ def between(buggy: Spec, fixed: Spec, cancelled: threading.Event) -> Lineage:
     ]
     match ends:
         case [[re.Match() as one], [re.Match() as other]] if canonical(one[1]) == canonical(other[1]):
-            return _releases(buggy, fixed, one, other, cancelled)
+            if buggy.git == fixed.git:
+                return _releases(buggy, fixed, one, other, cancelled)
     raise UsageError(
         "Bisection needs two commits (git:v1.0 and git:HEAD), or two builds that differ in one pinned release "
         "(pip:loguru==0.4.0 and pip:loguru==0.6.0)."
@@ -67,6 +68,24 @@ def _revisions(buggy: Spec, fixed: Spec) -> Lineage:
     )
 
 
+def _versions(name: str, older: str, newer: str, spec: Spec, cancelled: threading.Event) -> list[str]:
+    """After the older release, up to and with the newer one."""
+    installer, python = Installer(spec.folder, cancelled), managed.base_interpreter(spec)
+    prereleases = Version(older).is_prerelease or Version(newer).is_prerelease
+
+    def lowest(specifier: str) -> str | None:
+        return installer.lowest_release(name + specifier, python, prereleases=prereleases)
+
+    # An index that is out of reach looks like one with nothing in between, and both ends may be cached.
+    if lowest(f"=={newer}") is None:
+        raise BuildError(f"The index does not offer {name}=={newer}, so the releases before it cannot be listed.")
+    versions = [older]
+    # `>` would skip post-releases.
+    while (found := lowest(f">={versions[-1]},!={versions[-1]},<={newer},!={newer}")) and found not in versions:
+        versions.append(found)
+    return [*versions[1:], newer]
+
+
 def _releases(
     buggy: Spec, fixed: Spec, one: re.Match[str], other: re.Match[str], cancelled: threading.Event
 ) -> Lineage:
@@ -74,12 +93,9 @@ def _releases(
         older, newer = sorted([one[3], other[3]], key=Version)
     except InvalidVersion as error:
         raise UsageError(f"{error}. Pin both ends to one release each.") from None
-    installer, python = Installer(buggy.folder, cancelled), managed.base_interpreter(buggy)
-    versions = [older]
-    while (found := installer.next_release(one[1], versions[-1], newer, python)) and found not in versions:
-        versions.append(found)
+    versions = _versions(one[1], older, newer, buggy, cancelled)
     builds = []
-    for version in [*versions[1:], newer]:
+    for version in versions:
         requires = tuple(f"{one[1]}{one[2] or ''}=={version}" if word == one[0] else word for word in buggy.requires)
         builds.append(replace(buggy, text=_prefix("pip", buggy) + " ".join(requires), requires=requires))
     return Lineage(older == one[3], builds, [[index - 1] if index else [] for index in range(len(builds))])

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..config import read_pyproject
 from ..errors import BuildError
-from . import cache, installed
+from . import cache, installed, requirements
 from .spec import WORKING_TREE, Spec
 
 if TYPE_CHECKING:
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from .repository import Repository
 
 _TEST_GROUPS = ("test", "tests", "testing")
-_NOT_SOURCE = re.compile(r"\..*|__pycache__|build|dist|.*\.egg-info|venv")
+_NEVER_SOURCE = re.compile(r"\..*|__pycache__|.*\.egg-info")
+_NOT_SOURCE_AT_THE_TOP = ("build", "dist", "venv")
 
 
 def obtain(
@@ -35,7 +36,7 @@ def obtain(
         repository = Repository(spec.folder)
         commit = repository.commit("HEAD" if spec.git == WORKING_TREE else spec.git)
     if for_pytest:
-        requires += ["pytest", *(_test_requirements(spec.folder) if spec.git else ())]
+        requires += ["pytest", *(_test_requirements(repository.project) if repository else ())]
     content: list[object] = [_interpreter_key(spec.python), sorted(map(_requirement_key, requires)), commit]
     if repository:
         changes = repository.working_files() if spec.git == WORKING_TREE else []
@@ -79,20 +80,37 @@ def _make(
             repository.check_out(commit, source)
         if repository:
             project = [os.path.normpath(os.path.join(source, repository.subfolder))]
-        refresh = any(map(os.path.isdir, requires))
+        refresh = any(os.path.isdir(requirements.local_path(one)) for one in requires)
         installer.make_environment(folder, python, [*project, *requires], refresh=refresh)
     made = interpreters.probe(os.path.join(folder, "bin", "python"))
     sites = [path for path in made.search_path if path.endswith("site-packages")]
-    modules = installed.modules_of(sites, {installed.canonical(re.split(r"[^\w.-]", one)[0]) for one in spec.requires})
+    packages = installed.packages(sites)
+    _check_versions(spec.requires, packages)
+    modules = installed.modules_of(sites, {installed.canonical(requirements.name_of(one)) for one in spec.requires})
+    if repository and not installed.modules_of(sites, ()):
+        raise BuildError("The project installs no modules, so every revision would run the working tree's code.")
     # Each run is a fresh process, and some may not write bytecode. A file that does not compile is no matter here.
     subprocess.run([made.path, "-I", "-m", "compileall", "-qq", *sites], capture_output=True, check=False)
     return {
         "label": f"{spec.text} ({commit[:10]})" if commit else spec.text,
         "version": made.version,
-        "packages": installed.packages(sites),
+        "packages": packages,
         "modules": modules,
         "commit": commit + "+uncommitted" * (spec.git == WORKING_TREE),
     }
+
+
+def _check_versions(requires: Iterable[str], packages: Iterable[str]) -> None:
+    """An override in uv's settings beats a pin without a word, and would make both sides the same."""
+    from packaging.requirements import Requirement
+
+    versions = dict(package.split("==") for package in packages)
+    for wanted in (Requirement(one) for one in requires if re.match(r"[\w.-]+[^;@/]*$", one)):
+        version = versions.get(installed.canonical(wanted.name))
+        if version is None or not wanted.specifier.contains(version, prereleases=True):
+            raise BuildError(
+                f"{wanted} was asked for, but uv installed {version or 'nothing'}. Do its settings override it?"
+            )
 
 
 def _interpreter_key(python: str) -> object:
@@ -104,15 +122,18 @@ def _interpreter_key(python: str) -> object:
 
 
 def _requirement_key(requirement: str) -> str:
-    if not os.path.isabs(requirement):
+    if not (path := requirements.local_path(requirement)):
         return requirement
-    if os.path.isfile(requirement):
-        return _digest(os.path.dirname(requirement), [os.path.basename(requirement)])
+    return _digest(os.path.dirname(path), [os.path.basename(path)]) + "".join(re.findall(r"\[.*\]", requirement))
+
+
+def _sources(folder: str) -> list[str]:
     names = []
-    for parent, folders, files in os.walk(requirement):
-        folders[:] = [name for name in folders if not _NOT_SOURCE.fullmatch(name)]
-        names += [os.path.relpath(os.path.join(parent, name), requirement) for name in files]
-    return _digest(requirement, sorted(names))
+    for parent, folders, files in os.walk(folder):
+        outputs = _NOT_SOURCE_AT_THE_TOP if parent == folder else ()
+        folders[:] = [name for name in folders if not _NEVER_SOURCE.fullmatch(name) and name not in outputs]
+        names += [os.path.relpath(os.path.join(parent, name), folder) for name in files]
+    return sorted(names)
 
 
 def _digest(folder: str, names: Iterable[str]) -> str:
@@ -122,6 +143,8 @@ def _digest(folder: str, names: Iterable[str]) -> str:
         if os.path.isfile(path := os.path.join(folder, name)):
             with open(path, "rb") as file:
                 digest.update(hashlib.sha256(file.read()).digest())
+        elif os.path.isdir(path):  # a local project, or a submodule
+            digest.update(_digest(path, _sources(path)).encode())
     return digest.hexdigest()
 
 

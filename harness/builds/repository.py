@@ -9,11 +9,11 @@ import subprocess
 from ..errors import BuildError
 
 # A hook sets these, and they would point our commands back at the user's index.
-_LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 def _git(folder: str, *words: str) -> str:
-    variables = {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
+    variables = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
     try:
         done = subprocess.run(
             ["git", "-C", folder, *words], stdin=subprocess.DEVNULL, capture_output=True, env=variables
@@ -26,11 +26,15 @@ def _git(folder: str, *words: str) -> str:
 
 
 class Repository:
-    def __init__(self, project: str) -> None:
-        """`project` is the folder of the nearest pyproject.toml, which need not be the repository's top."""
+    def __init__(self, configured: str) -> None:
+        """`configured` is the configuration's folder. The project need not be there, nor at the repository's top."""
         self.top = _git(os.getcwd(), "rev-parse", "--show-toplevel")
-        inside = os.path.relpath(os.path.realpath(project), self.top)
-        self.subfolder = "." if inside.startswith("..") else inside
+        folder = os.path.realpath(configured)
+        if os.path.commonpath([folder, self.top]) != self.top:
+            folder = os.getcwd()
+        while folder.startswith(self.top + os.sep) and not {"pyproject.toml", "setup.py"} & set(os.listdir(folder)):
+            folder = os.path.dirname(folder)
+        self.project, self.subfolder = folder, os.path.relpath(folder, self.top)
 
     def commit(self, revision: str) -> str:
         try:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 from ..config import Config
 from ..errors import UsageError, did_you_mean
+from . import requirements
 
 CURRENT = "current"
 REFERENCE = "reference"
 _REFERENCE_ENGINE = "reference_engine:from_environment"
 WORKING_TREE = "."  # as a git revision
 _MANAGED = re.compile(r"(pip|git)(\d(?:\.\d+){0,2}t?)?:(.*)", re.DOTALL)
-_PLAIN_REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(==\d+(\.\d+)*(\.post\d+)?)?")
 _INTERPRETER = re.compile(r"(?:python|pypy)(\d(\.\d+){0,2}t?)?")
 
 
@@ -50,7 +50,7 @@ def parse(text: str, config: Config) -> Spec:
             python = _path(
                 os.path.join(config.folder, os.path.expanduser(python)), f"tool.harness.builds.{text}.python"
             )
-        requires = tuple(one for entry in named.requires for one in split_requirements(entry, config.folder))
+        requires = tuple(one for entry in named.requires for one in requirements.split(entry, config.folder))
         return Spec(text, python, requires, named.git, named.env, named.engine, config.folder)
     if managed := _MANAGED.fullmatch(text):
         kind, python, rest = managed[1], f"python{managed[2]}" if managed[2] else "", managed[3].strip()
@@ -58,7 +58,7 @@ def parse(text: str, config: Config) -> Spec:
             raise UsageError(f"The build {text!r} names nothing. Write it like pip:loguru==0.5.0, or git:HEAD~1.")
         if kind == "git":
             return Spec(text, python, git=rest, folder=config.folder)
-        return Spec(text, python, split_requirements(rest, os.getcwd()), folder=config.folder)
+        return Spec(text, python, requirements.split(rest, os.getcwd()), folder=config.folder)
     if text == CURRENT:
         return Spec(text)
     if text.partition("+")[0] == REFERENCE and not (os.sep in text and os.path.exists(text)):
@@ -78,34 +78,6 @@ def parse(text: str, config: Config) -> Spec:
         f"Unknown build {text!r}. {hint} A build is reference[+SWITCH], python3.X, a path to an interpreter or a "
         "virtual environment, pip:REQUIREMENTS, git:REVISION, or a name under [tool.harness.builds]."
     )
-
-
-def split_requirements(text: str, folder: str) -> tuple[str, ...]:
-    """`a==1 b >= 2, <3 ./c.whl` is three requirements. Local paths come back absolute."""
-    if os.sep in text and os.path.exists(os.path.join(folder, text)):  # one path, perhaps with spaces
-        words = [text]
-    elif ";" in text:  # an environment marker has spaces of its own
-        words = [text.strip()]
-    else:
-        joined = re.sub(r"\s*([<>=!~]=+|[<>,])\s*", r"\1", re.sub(r",\s+(?=[A-Za-z][^\]]*(\[|$))", " ", text))
-        words = [word.replace("\0", " @ ") for word in re.sub(r"\s+@\s+", "\0", joined).split()]
-    return tuple(_requirement(word, folder) for word in words)
-
-
-def _requirement(word: str, folder: str) -> str:
-    if word.startswith((".", os.sep, "~")) or ("://" not in word and (os.sep in word or word.endswith(".whl"))):
-        path = os.path.normpath(os.path.join(folder, os.path.expanduser(word)))
-        if not os.path.exists(path):
-            raise UsageError(f"The requirement {word!r} is a path, but {path} does not exist.")
-        return path
-    if not _PLAIN_REQUIREMENT.fullmatch(word) and not re.match(r"[\w+]+://", word):
-        from packaging.requirements import InvalidRequirement, Requirement
-
-        try:
-            Requirement(word)
-        except InvalidRequirement:
-            raise UsageError(f"{word!r} is not a requirement. Write it like loguru==0.5.0.") from None
-    return word
 
 
 def _reference(text: str) -> Spec:
