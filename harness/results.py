@@ -57,6 +57,33 @@ class Installed:
 
 
 @dataclass(frozen=True)
+class Step:
+    """One line in the story of a schedule."""
+
+    thread: str
+    action: str  # such as "runs", "is paused before" or "forks"
+    at: Frame | None = None
+    process: int = 0  # 0 is the target; its forks count up from 1
+    preempted: bool = False  # the thread could have gone on, but another one ran
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """How a search of thread schedules went."""
+
+    schedules: int
+    exhausted: bool = False  # every schedule ran, or every one within `bound`
+    bound: int | None = None  # every schedule with at most this many preemptions ran
+    seed: int = 0
+    summary: str = ""  # the above in words
+    strategy: str = ""  # the one that made the finding
+    story: tuple[Step, ...] = ()
+    replay: str | None = None  # the path of the replay file
+    replay_text: str = ""  # its content, for a machine that shares no disk with this one
+    disclosures: tuple[str, ...] = ()  # what the search did not control
+
+
+@dataclass(frozen=True)
 class Result:
     target: str
     build: str
@@ -71,6 +98,7 @@ class Result:
     stderr: Output = Output()
     command: str = ""  # repeats the run
     installed: Installed | None = None
+    exploration: Exploration | None = None
 
 
 class Verdict(str, Enum):

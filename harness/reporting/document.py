@@ -51,7 +51,6 @@ def encode_result(result: Result) -> dict[str, Any]:
     threads = (thread for process in data["processes"] for thread in process["threads"])
     for node, thread in zip(graph.nodes, threads, strict=True):
         thread["waits_on"] = _encode(graph.waits_on(node))
-    data.setdefault("exploration", None)
     return data
 
 
