@@ -8,6 +8,7 @@ import re
 from typing import Any, NoReturn
 
 from ..errors import UsageError, did_you_mean
+from ..scaffolding import KINDS
 
 _TARGETS = "[OPTIONS] [--buggy BUILD --fixed BUILD] [TARGET... | -- COMMAND...]"
 _BUILDS = """\
@@ -46,6 +47,11 @@ exit status: 0 all is well, 1 a finding, 2 wrong usage, 3 an error, 5 nothing ra
   harness matrix -n 2
   harness matrix --fixed mine --build mine-without-lock --build mine-without-drain
 """,
+    "new": """\
+  harness new child_can_log --kind fork
+  harness new child_can_log --from repro.py --buggy pip:loguru==0.4.1 --fixed pip:loguru==0.5.0
+""",
+    "report": "  harness report run.json\n  harness report run.json --html run.html --markdown run.md\n",
     "doctor": "  harness doctor\n",
 }
 
@@ -83,12 +89,14 @@ def _run_options(parser: argparse.ArgumentParser) -> None:
 def _report_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", metavar="FILE", help="write the results, with every stack")
     parser.add_argument("--junit", metavar="FILE", help="write JUnit XML")
+    parser.add_argument("--html", metavar="FILE", help="write a page with the evidence and its pictures")
+    parser.add_argument("--markdown", metavar="FILE", help="write a summary for a CI job or a pull request")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the evidence for every comparison")
 
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     def settings(name: str) -> dict[str, Any]:
-        builds = f"\n{_BUILDS}" if name in ("run", "compare", "bisect") else ""
+        builds = f"\n{_BUILDS}" if name in ("run", "compare", "bisect", "new") else ""
         epilog = f"examples:\n{_EXAMPLES[name]}{builds}"
         return {"epilog": epilog, "formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
 
@@ -131,6 +139,17 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     for parser in (compare, bisect, matrix):
         _run_options(parser)
         parser.add_argument("targets", nargs="*", metavar="TARGET", help="a script, FILE.py::NAME, or a folder")
+
+    new = command("new", "Write a scenario, from a template or from a reporter's script.", "NAME [OPTIONS]")
+    new.add_argument("name", metavar="NAME", help="it goes to scenarios/NAME.py; a path ending in .py is used as it is")
+    new.add_argument("--kind", metavar="KIND", help=f"{', '.join(KINDS)} (default: deadlock)")
+    new.add_argument("--from", dest="script", metavar="SCRIPT.py", help="turn this script into the scenario")
+    new.add_argument("--buggy", metavar="BUILD", help="the build on which it must have a finding")
+    new.add_argument("--fixed", metavar="BUILD", help="the build on which it must pass")
+
+    report = command("report", "Show a saved run again, or write it in another format.", "FILE.json [OPTIONS]")
+    report.add_argument("file", metavar="FILE.json", help="written by --json or --harness-json")
+    _report_options(report)
     command("doctor", "Tell what works on this machine, and how to enable the rest.")
     return top, commands
 

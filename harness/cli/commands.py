@@ -14,7 +14,7 @@ from .. import catalogue, config
 from ..builds import spec as specs
 from ..errors import UsageError
 from ..kit.outcome import Outcome
-from ..reporting import files, terminal
+from ..reporting import files, github, terminal
 from ..reporting.plain import for_terminal, visible
 from ..results import FINDINGS, Report, Verdict
 from ..runner import Options, Runner
@@ -49,13 +49,6 @@ def exit_status(report: Report) -> int:
     return FINDING if outcomes.intersection(FINDINGS) else OK
 
 
-def _report_paths(options: Namespace) -> dict[str, str]:
-    paths = {name: getattr(options, name) for name in files.FORMATS if getattr(options, name)}
-    for path in paths.values():
-        files.check_writable(path)
-    return paths
-
-
 class _Echo:
     """Passes a target's output on as it comes."""
 
@@ -77,7 +70,7 @@ class _Echo:
 
 def _in_session(options: Namespace, work: Callable[[Session], Report], *, attended: bool = False) -> int:
     """`attended` is for a single run: it gets our standard input, and its output is shown as it comes."""
-    paths, echo = _report_paths(options), (_Echo(sys.stdout), _Echo(sys.stderr))
+    paths, echo = files.requested(vars(options)), (_Echo(sys.stdout), _Echo(sys.stderr))
     asked = Options(options.timeout, tuple(options.background), attended, echo if attended else None)
     session = Session(Runner(config.load(), asked), options.runs, options.workers)
     try:
@@ -96,6 +89,7 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
         return ERROR
     finally:
         terminal.show(report, output_was_shown=attended, verbose=options.verbose)
+        github.annotate(report)
     if not report.results:
         print("harness: nothing ran. No scenario fits; `harness run SCRIPT.py` runs a plain script.", file=sys.stderr)
     return exit_status(report)
@@ -179,6 +173,18 @@ def _builds(options: Namespace) -> int:
     return OK
 
 
+def _new(options: Namespace) -> int:
+    from . import new_scenario
+
+    return new_scenario.create(options)
+
+
+def _report(options: Namespace) -> int:
+    from . import saved_report
+
+    return saved_report.show(options)
+
+
 def _doctor(options: Namespace) -> int:
     from . import doctor
 
@@ -191,5 +197,7 @@ _COMMANDS = {
     "bisect": _bisect,
     "matrix": _matrix,
     "builds": _builds,
+    "new": _new,
+    "report": _report,
     "doctor": _doctor,
 }

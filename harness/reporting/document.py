@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import types
 import typing
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache
@@ -17,6 +18,10 @@ from ..results import Report, Result
 SCHEMA = 1
 
 
+class Unreadable(ValueError):
+    """Its message goes after the file's name."""
+
+
 def _encode(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
@@ -27,21 +32,31 @@ def _encode(value: Any) -> Any:
     return {f.name: _encode(getattr(value, f.name)) for f in fields(value)} if is_dataclass(value) else value
 
 
+def _expect(value: Any, kinds: tuple[type, ...], what: str) -> Any:
+    if type(value) not in kinds:
+        raise TypeError(f"expected {what}, found {value!r:.60}")
+    return value
+
+
 @cache
-def _field_types(kind: type) -> dict[str, Any]:
-    return typing.get_type_hints(kind)
-
-
-def _decode(kind: Any, value: Any) -> Any:
+def _decoder(kind: Any) -> Callable[[Any], Any]:
+    """Made once for each type, since a large report holds a million values."""
     if typing.get_origin(kind) in (types.UnionType, typing.Union):
-        return None if value is None else _decode(typing.get_args(kind)[0], value)
+        present = _decoder(typing.get_args(kind)[0])
+        return lambda value: None if value is None else present(value)
     if typing.get_origin(kind) is tuple:
-        return tuple(_decode(typing.get_args(kind)[0], item) for item in value)
+        item = _decoder(typing.get_args(kind)[0])
+        return lambda value: tuple(map(item, _expect(value, (list,), "a list")))
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: _decode(hint, value[name]) for name, hint in _field_types(kind).items() if name in value})
-    if kind is str and not isinstance(value, str):
-        raise TypeError(f"expected text, found {value!r}")
-    return kind(value)
+        known = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
+        return lambda value: kind(
+            **{name: known[name](one) for name, one in _expect(value, (dict,), "an object").items() if name in known}
+        )
+    if kind is str:
+        return lambda value: _expect(value, (str,), "text")
+    if kind in (int, float):
+        return lambda value: kind(_expect(value, (int, float, bool), "a number"))
+    return kind  # type: ignore[no-any-return]
 
 
 def encode_result(result: Result) -> dict[str, Any]:
@@ -56,14 +71,36 @@ def encode_result(result: Result) -> dict[str, Any]:
 
 def decode_result(data: dict[str, Any]) -> Result:
     evidence = {f.name: data[f.name] for f in fields(Evidence) if f.name in data}
-    result: Result = _decode(Result, {**data, "evidence": evidence})
+    result: Result = _decoder(Result)({**data, "evidence": evidence})
     return result
 
 
-def loads(text: str) -> Report:
-    data = json.loads(text)
-    rest: Report = _decode(Report, {**data, "results": []})
-    return replace(rest, results=tuple(map(decode_result, data["results"])))
+def loads(text: str | bytes) -> Report:
+    """Fields that this version does not know are ignored."""
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"is not JSON ({error}). Name a file that --json wrote.") from None
+    if not isinstance(data, dict) or type(data.get("schema")) is not int or data["schema"] < 1:
+        raise Unreadable("is JSON, but not a harness report. Name a file that --json wrote.")
+    if data["schema"] > SCHEMA:
+        raise Unreadable(f"has schema {data['schema']}, but this harness reads only {SCHEMA}. Upgrade the harness.")
+    try:
+        results = (_expect(one, (dict,), "a result") for one in _expect(data.get("results"), (list,), "`results`"))
+        report: Report = replace(_decoder(Report)({**data, "results": []}), results=tuple(map(decode_result, results)))
+        _check_references(report)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise Unreadable(f"is damaged, or from a newer harness: {error}. Write it again with --json.") from None
+    return report
+
+
+def _check_references(report: Report) -> None:
+    for comparison in report.comparisons:
+        for side in (comparison.buggy_results, comparison.fixed_results):
+            if not side or not all(0 <= index < len(report.results) for index in side):
+                raise ValueError(f"the comparison of {comparison.target!r} lacks its results")
+    if report.matrix and not report.matrix.builds:
+        raise ValueError("its matrix has no builds")
 
 
 def dumps(report: Report) -> str:

@@ -6,11 +6,24 @@ import importlib
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from ..errors import UsageError
 from ..results import Report
 
-FORMATS = {"json": "document", "junit": "junit"}  # the option, and the module with its `dumps`
+# The option, and the module with its `dumps`.
+FORMATS = {"json": "document", "junit": "junit", "html": "html", "markdown": "markdown"}
+
+
+def requested(options: Mapping[str, Any]) -> dict[str, str]:
+    """The paths that the command line names, by format."""
+    paths = {name: options[name] for name in FORMATS if options[name]}
+    places = [os.path.realpath(path) for path in paths.values() if not _is_stream(path)]
+    for path in paths.values():
+        if places.count(os.path.realpath(path)) > 1:
+            raise UsageError(f"Two reports would be written to {path}. Give each a file of its own.")
+        check_writable(path)
+    return paths
 
 
 def check_writable(path: str) -> None:
@@ -29,6 +42,10 @@ def check_writable(path: str) -> None:
 
 
 def _is_stream(path: str) -> bool:
+    """Whether it is added to, not replaced. All the commands of a GitHub Actions step share one summary."""
+    summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if summary and os.path.realpath(summary) == os.path.realpath(path):
+        return True
     return path.startswith("/dev/std") or (os.path.exists(path) and not os.path.isfile(path))
 
 

@@ -1,0 +1,40 @@
+"""`harness report`: show a saved run again, or write it in other formats."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+
+from ..errors import UsageError
+from ..reporting import document, files, github, terminal
+from ..reporting.plain import for_terminal
+from ..results import Report
+
+
+def _read(path: str) -> Report:
+    try:
+        with open(path, "rb") as file:
+            return document.loads(file.read())
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}. Name a file that --json wrote.") from None
+    except document.Unreadable as error:
+        raise UsageError(f"{path} {error}") from None
+
+
+def show(options: Namespace) -> int:
+    """The exit status is 0 whatever the saved run found: that run has given its own."""
+    report, paths = _read(options.file), files.requested(vars(options))
+    if os.path.realpath(options.file) in map(os.path.realpath, paths.values()):
+        raise UsageError(f"{options.file} is the saved run, and would be lost. Give the new report another name.")
+    try:
+        files.write_reports(report, paths)
+    except OSError as error:
+        print(for_terminal(f"harness: a report could not be written: {error}"), file=sys.stderr)
+        return 3
+    if not paths or options.verbose:
+        terminal.show(report, verbose=options.verbose)
+        github.annotate(report)
+    if not report.results:
+        print(for_terminal(f"harness: {options.file} holds no results."), file=sys.stderr)
+    return 0
