@@ -72,7 +72,9 @@ class Builds:
         folder, manifest = managed.obtain(spec, for_pytest=for_pytest, announce=self.announce, cancelled=self.cancelled)
         python = os.path.join(folder, "bin", "python")
         facts = Installed(python, manifest["version"], tuple(manifest["packages"]), manifest["commit"])
-        return Build(spec, facts, folder, manifest["modules"])
+        # A backport such as `typing` must stay behind the standard library, as it does without the harness.
+        pinned = {name: place for name, place in manifest["modules"].items() if name not in sys.stdlib_module_names}
+        return Build(spec, facts, folder, pinned)
 
 
 def _as_it_is(spec: Spec) -> Build:

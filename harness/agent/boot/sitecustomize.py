@@ -44,6 +44,14 @@ def load_agent():
     return sys.modules["_harness_agent"]
 
 
+def _pin_modules():
+    # type: () -> None
+    """It needs no agent, so it serves 3.6 and PyPy too."""
+    pins = os.environ.get("HARNESS_PINNED_MODULES")
+    if pins and sys.version_info >= (3, 6):
+        sys.meta_path.insert(0, __import__("_harness_pins").PinnedModules(pins))
+
+
 def _start():
     # type: () -> None
     folder = os.environ.get("HARNESS_AGENT_FOLDER")
@@ -70,6 +78,7 @@ def _run_the_hidden_sitecustomize():
 
 if __name__ == "sitecustomize":
     try:
+        _pin_modules()
         _start()
     finally:
         _run_the_hidden_sitecustomize()
