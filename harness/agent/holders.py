@@ -6,7 +6,7 @@ import dis
 import re
 import sys
 
-from . import locks, naming, native, threads
+from . import locks, naming, native, stacks, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +17,19 @@ if TYPE_CHECKING:
 def _site(code: CodeType, instruction: int) -> tuple[str, int, str]:
     lines = [line for offset, line in dis.findlinestarts(code) if offset <= instruction and line]
     return code.co_filename, lines[-1] if lines else code.co_firstlineno, code.co_name
+
+
+def _site_in_a_queue(lock: Any, record: threads.Record, code: CodeType) -> tuple[str, int, str]:
+    """`code` is only the first method of the Queue that the thread used. Its stack shows the one that it is in now."""
+    if record.lost_in or record.ended_at:
+        stack = record.last_stack
+    else:
+        frames = [
+            f for f in stacks.walk(sys._current_frames().get(record.ident)) if f.f_code.co_filename == code.co_filename
+        ]
+        stack = stacks.sites([f for f in frames if naming.attributes(f.f_locals.get("self")).get("mutex") is lock])
+    # The outermost: `put` takes the lock, and then calls `_put`.
+    return next((site for site in reversed(stack) if site[0] == code.co_filename), _site(code, locks.IN_A_QUEUE))
 
 
 def of_lock(lock: Any) -> tuple[threads.Record, tuple[str, int, str], bool] | None:
@@ -30,7 +43,10 @@ def of_lock(lock: Any) -> tuple[threads.Record, tuple[str, int, str], bool] | No
     else:
         owner = re.search(r"owner=(\d+) count=[1-9]", locks.RLock.__repr__(lock))
         held = owner is not None and int(owner.group(1)) == record.ident
-    return (record, _site(code, instruction), scoped) if held else None
+    if not held:
+        return None
+    site = _site_in_a_queue(lock, record, code) if instruction == locks.IN_A_QUEUE else _site(code, instruction)
+    return record, site, scoped
 
 
 def held_by_lost_threads() -> list[tuple[Any, threads.Record, tuple[str, int, str]]]:
