@@ -12,6 +12,7 @@ from ..errors import BuildError
 from .installed import NOT_THE_LIBRARY
 
 _SOURCE_FOLDERS = ("", "src", "lib", "python")
+_SEARCH_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH")
 # Only the interpreter can follow an editable install. Nothing is imported but namespace packages, which have no code.
 _LOCATE = """
 import sys
@@ -40,9 +41,11 @@ def modules(python: str, checkouts: Iterable[str], build_variables: Mapping[str,
     names -= {*NOT_THE_LIBRARY, *sys.stdlib_module_names}
     if not names:
         return {}
+    # Removed, not emptied: 3.6 takes an empty PYTHONHOME for its home.
+    variables = {name: value for name, value in os.environ.items() if name not in _SEARCH_VARIABLES}
     done = subprocess.run(
         [python, "-B", "-c", _LOCATE, *names],
-        env={**os.environ, "PYTHONPATH": "", "PYTHONHOME": "", "PYTHONSAFEPATH": "", **build_variables},
+        env={**variables, **build_variables},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
