@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import re
+
 from .builds import lineage
 from .builds.spec import Spec
 from .comparison import bisection
 from .comparison.verdicts import shows
 from .kit.outcome import Outcome
-from .results import FINDINGS, Bisection, Report, Verdict
+from .results import FINDINGS, Bisection, Report, Result, Verdict
 from .session import Session
 from .targets import Target
+
+
+def _kind(result: Result) -> tuple[Outcome, str]:
+    """The outcome and the type of exception: a build that lacks a function which the test calls fails too."""
+    summary = result.failures[0].summary if result.outcome is Outcome.FAILED and result.failures else ""
+    return result.outcome, re.split(r"[:\s]", summary)[0]
 
 
 def bisect(session: Session, target: Target, buggy: Spec, fixed: Spec) -> Report:
@@ -19,13 +27,13 @@ def bisect(session: Session, target: Target, buggy: Spec, fixed: Spec) -> Report
         return Report(tuple(session.results), (ends,))
     # Another kind of finding in between is another bug, and says nothing about this one.
     seen = [session.results[index] for index in ends.buggy_results]
-    symptoms = {result.outcome for result in seen if shows(result, target.declared.symptom)}
+    symptoms = {_kind(result) for result in seen if shows(result, target.declared.symptom)}
     skipped: list[str] = []
 
     def is_changed(point: int) -> bool | None:
         build = line.builds[point]
         runs = [session.results[index] for index in session.execute([(target, build)])[0]]
-        if any(run.outcome in symptoms for run in runs):
+        if any(_kind(run) in symptoms for run in runs):
             return not line.buggy_is_older
         if any(run.outcome is not Outcome.PASSED for run in runs):
             skipped.append(build.text)
