@@ -52,7 +52,7 @@ class Installer:
     def _pass_on(self, text: str) -> None:
         """The steps that take long."""
         for line in re.findall(r"^ *((?:Downloading|Building) .*)\n", text, re.MULTILINE):
-            self._announce(f"  {line.partition(' @ ')[0]}")
+            self._announce("  " + re.sub(r"file://.*", "the project", line.partition(" @ ")[0]))
 
     def make_environment(self, folder: str, python: str, requirements: Sequence[str], *, refresh: bool) -> None:
         """`refresh` is for a local folder: uv would reuse its build until the metadata changes, not the code."""
