@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache
 from typing import Any
 
 from ..diagnosis.wait_graph import WaitGraph
-from ..evidence import Evidence
-from ..results import Report, Result
+from ..evidence import Evidence, Process, Thread
+from ..results import Comparison, Report, Result
 
 SCHEMA = 1
+_NOT_IN_THE_SCHEMA: dict[type, dict[str, Any]] = {Process: {"parent": 0, "command": ""}, Thread: {"tid": 0}}
 
 
 class Unreadable(ValueError):
@@ -49,9 +50,13 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
         return lambda value: tuple(map(item, _expect(value, (list,), "a list")))
     if isinstance(kind, type) and is_dataclass(kind):
         known = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
-        return lambda value: kind(
-            **{name: known[name](one) for name, one in _expect(value, (dict,), "an object").items() if name in known}
-        )
+        optional = _NOT_IN_THE_SCHEMA.get(kind, {})
+
+        def build(value: Any) -> Any:
+            given = optional | _expect(value, (dict,), "an object")
+            return kind(**{name: known[name](one) for name, one in given.items() if name in known})
+
+        return build
     if kind is str:
         return lambda value: _expect(value, (str,), "text")
     if kind in (int, float):
@@ -88,19 +93,27 @@ def loads(text: str | bytes) -> Report:
     try:
         results = (_expect(one, (dict,), "a result") for one in _expect(data.get("results"), (list,), "`results`"))
         report: Report = replace(_decoder(Report)({**data, "results": []}), results=tuple(map(decode_result, results)))
-        _check_references(report)
+        if report.matrix and not report.matrix.builds:
+            raise ValueError("its matrix has no builds")
+        return replace(report, comparisons=tuple(_linked(report)))
     except (TypeError, ValueError, OverflowError) as error:
         raise Unreadable(f"is damaged, or from a newer harness: {error}. Write it again with --json.") from None
-    return report
 
 
-def _check_references(report: Report) -> None:
-    for comparison in report.comparisons:
-        for side in (comparison.buggy_results, comparison.fixed_results):
-            if not side or not all(0 <= index < len(report.results) for index in side):
-                raise ValueError(f"the comparison of {comparison.target!r} lacks its results")
-    if report.matrix and not report.matrix.builds:
-        raise ValueError("its matrix has no builds")
+def _linked(report: Report) -> Iterator[Comparison]:
+    """A program that filters or merges reports leaves stale positions, which would show another target's evidence."""
+    positions: dict[tuple[str, str], list[int]] = {}
+    for index, result in enumerate(report.results):
+        positions.setdefault((result.target, result.build), []).append(index)
+
+    def side(target: str, build: str, stated: tuple[int, ...]) -> tuple[int, ...]:
+        if not (found := positions.get((target, build))):
+            raise ValueError(f"it compares {target!r} on {build!r}, but has no such result")
+        return stated if stated and set(stated) <= set(found) else tuple(found)
+
+    for one in report.comparisons:
+        buggy, fixed = side(one.target, one.buggy, one.buggy_results), side(one.target, one.fixed, one.fixed_results)
+        yield replace(one, buggy_results=buggy, fixed_results=fixed)
 
 
 def dumps(report: Report) -> str:

@@ -36,7 +36,7 @@ def _problems(report: Report) -> Iterator[tuple[str, str, Result | None]]:
         if not report.bisection.first:
             yield "The bisection has no single answer", report.bisection.summary, None
         return
-    compared = set()
+    compared: set[int] = set()
     for comparison in report.comparisons:
         positions = (*comparison.fixed_results, *comparison.buggy_results)
         compared.update(positions)

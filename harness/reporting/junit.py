@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from ..kit.outcome import Outcome
 from ..results import Report, Result, Verdict
-from . import text
-from .plain import visible
+from . import overview, text
+from .plain import for_terminal, visible
 
-_Case = tuple[str, str, str, str, list[Result]]  # target, builds, element for a bad case, its message, runs
+_Case = tuple[str, str, str, str, Sequence[Result]]  # target, builds, element for a bad case, its message, runs
 _ELEMENTS = {Outcome.PASSED: "", Outcome.SKIPPED: "skipped", Outcome.ERROR: "error"}
 
 
 def _cases(report: Report) -> Iterator[_Case]:
-    for comparison in report.comparisons:
-        element = {Verdict.FIXED: "", Verdict.ERROR: "error"}.get(comparison.verdict, "failure")
-        runs = [report.results[index] for index in (*comparison.buggy_results, *comparison.fixed_results)]
-        message = f"{comparison.verdict.value}: {comparison.explanation}"
-        yield comparison.target, f"{comparison.buggy} -> {comparison.fixed}", element, message, runs
-    for result in report.results if not report.comparisons else ():
-        element = _ELEMENTS.get(result.outcome, "" if report.matrix else "failure")  # a matrix is there to find things
-        message = f"{result.outcome}: {result.cause.summary if result.cause else result.message}"
-        yield result.target, result.build, element, message, [result]
+    if found := report.bisection:  # its steps are meant to fail, or may; only the answer counts
+        target = report.results[0].target if report.results else "bisection"
+        yield target, "bisection", "" if found.first else "failure", found.summary, report.results
+        return
+    view = overview.of(report)
+    for pair in view.pairs:
+        one = pair.comparison
+        element = {Verdict.FIXED: "", Verdict.ERROR: "error"}.get(one.verdict, "failure")
+        message = f"{one.verdict.value}: {one.explanation}"
+        yield one.target, f"{one.buggy} -> {one.fixed}", element, message, (*pair.buggy.runs, *pair.fixed.runs)
+    for cell in view.singles:
+        for number, run in enumerate(cell.runs, 1):
+            element = _ELEMENTS.get(run.outcome, "" if report.matrix else "failure")  # a matrix is there to find things
+            message = f"{run.outcome}: {run.cause.summary if run.cause else run.message}"
+            # Readers merge the cases that share a name, and a pass would then hide a failure.
+            yield run.target, run.build + f", run {number}" * (len(cell.runs) > 1), element, message, [run]
     for problem in report.matrix.problems if report.matrix else ():
         yield "matrix", problem, "failure", problem, []
 
@@ -39,6 +46,8 @@ def dumps(report: Report) -> str:
         different = {(run.build, run.outcome): run for run in runs}
         details = ElementTree.SubElement(case, element or "system-out")
         details.text = "\n\n".join(map(text.describe, different.values()))
+        if report.bisection:
+            details.text = f"{for_terminal(message)}\n\n{details.text}"
         if element:
             details.set("message", visible(message))
     for element_name, attribute in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):

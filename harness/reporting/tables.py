@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from ..kit.outcome import Outcome
 from ..results import Matrix, Report, Result, Verdict
+from .overview import tally
 from .plain import for_terminal, one_line
 
 _COLOURS = {Outcome.PASSED: "green", Outcome.SKIPPED: "yellow", Outcome.ERROR: "magenta"}
@@ -19,20 +19,20 @@ def _text(words: str, style: str = "") -> Text:
     return Text(for_terminal(one_line(words)), style)
 
 
-def tally(results: Iterable[Result]) -> str:
-    """Such as `hung`, or `3 hung, 7 passed`."""
-    counts = Counter(result.outcome for result in results)
-    if counts.total() == 1:
-        return next(iter(counts))
-    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
-
-
 def _worst(results: list[Result]) -> Outcome:
     return min((result.outcome for result in results), key=list(Outcome).index)
 
 
 def _cell(results: list[Result]) -> Text:
     return _text(tally(results), _COLOURS.get(_worst(results), "red"))
+
+
+def _causes(results: list[Result]) -> str:
+    return ", ".join(dict.fromkeys(result.cause.kind.value for result in results if result.cause))
+
+
+def _verdict(verdict: Verdict) -> Text:
+    return _text(verdict.value, "bold green" if verdict is Verdict.FIXED else "bold red")
 
 
 def _file_and_name(target: str) -> tuple[str, str]:
@@ -82,16 +82,32 @@ def comparisons(report: Report, width: int) -> list[Text]:
         cells = [
             _text(comparison.buggy.removeprefix(comparison.fixed) if switched else comparison.buggy),
             _cell(buggy),
-            _text(next((result.cause.kind.value for result in buggy if result.cause), "")),
+            _text(_causes(buggy)),
             fixed if one_fixed else Text.assemble(fixed, _text(f" on {comparison.fixed}")),
-            _text(comparison.verdict.value, "bold green" if comparison.verdict is Verdict.FIXED else "bold red"),
+            _verdict(comparison.verdict),
         ]
         rows.append((comparison.target, cells))
-    full = headings, rows
-    brief = headings[:2] + headings[3:], [(target, cells[:2] + cells[3:]) for target, cells in rows]
-    causes = any(cells[2] for _, cells in rows)
-    layouts = [_lines(*table, stacked=stacked) for stacked in (False, True) for table in [full] * causes + [brief]]
-    return next((lines for lines in layouts if _fits(lines, width)), layouts[-1])
+    if not any(cells[2] for _, cells in rows):
+        headings, rows = headings[:2] + headings[3:], [(target, cells[:2] + cells[3:]) for target, cells in rows]
+    layouts = (_lines(headings, rows, stacked=stacked, gap=gap) for stacked, gap in ((False, 2), (True, 2), (True, 1)))
+    return next((lines for lines in layouts if _fits(lines, width)), None) or _paragraphs(report, width)
+
+
+def _paragraphs(report: Report, width: int) -> list[Text]:
+    """For a terminal that is too narrow for the columns. Nothing is left out."""
+    lines, last = [], ""
+    for comparison in report.comparisons:
+        file, name = _file_and_name(comparison.target)
+        lines += [_text(file, "bold")] if file and file != last else []
+        last = file
+        lines.append(_text(name))
+        for side, positions in (("buggy", comparison.buggy_results), ("fixed", comparison.fixed_results)):
+            runs = [report.results[index] for index in positions]
+            line = Text.assemble(f"    {side}    ", _cell(runs), f" ({_causes(runs)})" * bool(_causes(runs)))
+            build = _text(f" on {runs[0].build}")
+            lines += [line + build] if line.cell_len + build.cell_len <= width else [line, Text(" " * 12) + build]
+        lines.append(Text("    verdict  ") + _verdict(comparison.verdict))
+    return lines
 
 
 def matrix(report: Report, grid: Matrix, width: int) -> list[Text]:
@@ -107,7 +123,10 @@ def matrix(report: Report, grid: Matrix, width: int) -> list[Text]:
         meanings[mark] = f"{worst} in some runs" if mixed else worst.value
         return Text(mark, "" if worst is Outcome.PASSED else f"bold {_COLOURS.get(worst, 'red')}")
 
-    rows = [(target, [letter(row[build]) for build in grid.builds]) for target, row in cells.items()]
+    rows = [
+        (target, [letter(row[build]) if build in row else Text() for build in grid.builds])
+        for target, row in cells.items()
+    ]
     numbers = [str(number) for number in range(len(grid.builds))]
     layouts = [_lines(numbers, rows), _lines(numbers, rows, gap=1), _lines(numbers, rows, stacked=True)]
     table = next((lines for lines in layouts if _fits(lines, width)), layouts[-1])

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..kit.outcome import Outcome
 from ..results import FINDINGS, Bisection, Report, Result, Verdict
-from . import text
+from . import overview, text
 from .plain import for_terminal
 
 if TYPE_CHECKING:
@@ -26,42 +25,27 @@ def show(report: Report, *, output_was_shown: bool = False, verbose: bool = Fals
         _matrix(report)
     elif report.bisection:
         _bisection(report, report.bisection)
-    elif report.comparisons:
-        _comparisons(report, verbose or len(report.comparisons) <= _FEW)
     else:
-        _results(report.results, with_output=not output_was_shown)
-        if len(report.results) > 1:
-            _rates(report.results)
-            _count(result.outcome.value for result in report.results)
-
-
-def _by_run(results: Iterable[Result]) -> dict[tuple[str, str], list[Result]]:
-    runs: dict[tuple[str, str], list[Result]] = {}
-    for result in results:
-        runs.setdefault((result.target, result.build), []).append(result)
-    return runs
-
-
-def _rates(results: Iterable[Result]) -> None:
-    from ..comparison import statistics
-
-    for (target, build), runs in _by_run(results).items():
-        if len(runs) > 1 and all(run.outcome not in (Outcome.ERROR, Outcome.SKIPPED) for run in runs):
-            rate = statistics.rate(sum(run.outcome in FINDINGS for run in runs), len(runs))
-            print(for_terminal(f"{target} [{build}]: findings in {statistics.in_words(rate)}"))
+        rest = overview.of(report).singles if len(report.results) > 1 else ()  # pytest mixes both kinds
+        runs = [run for cell in rest for run in cell.runs] if report.comparisons else report.results
+        _results(runs, with_output=not output_was_shown)
+        for cell in rest:
+            if cell.rate:
+                print(for_terminal(f"{cell.target} [{cell.build}]: findings in {cell.rate}"))
+        if rest:
+            print(overview.counted(run.outcome.value for run in runs))
+        if report.comparisons:
+            _comparisons(report, verbose or len(report.comparisons) <= _FEW)
 
 
 def _bisection(report: Report, bisection: Bisection) -> None:
-    from .tables import tally
-
-    _results([next(result for result in report.results if result.outcome in FINDINGS)])
-    steps = _by_run(report.results)
-    width = max(len(build) for _, build in steps)
-    for (_, build), runs in steps.items():
-        reason = " ".join(runs[0].message.split()).removeprefix(f"The build {build} failed: ")[:100]
-        print(
-            for_terminal(f"{build:{width}}  {tally(runs)}{f', stepped over: {reason}' * (build in bisection.skipped)}")
-        )
+    _results([result for result in report.results if result.outcome in FINDINGS][:1])
+    steps = overview.of(report).singles
+    width = max((len(step.build) for step in steps), default=0)
+    for step in steps:
+        reason = " ".join(step.runs[0].message.split()).removeprefix(f"The build {step.build} failed: ")[:100]
+        skipped = f", stepped over: {reason}" * (step.build in bisection.skipped)
+        print(for_terminal(f"{step.build:{width}}  {step.tally}{skipped}"))
     print(for_terminal(f"\n{bisection.summary}"))
 
 
@@ -76,10 +60,6 @@ def _results(results: Iterable[Result], *, with_output: bool = True) -> None:
                 first = f"\x1b[1;{_ANSI.get(result.outcome, 31)}m{first}\x1b[0m"
             print(first + newline + rest + newline)
         seen.add(key)
-
-
-def _count(words: Iterable[str]) -> None:
-    print(", ".join(f"{count} {word}" for word, count in Counter(words).most_common()))
 
 
 def _width() -> int:
@@ -112,7 +92,7 @@ def _comparisons(report: Report, with_evidence: bool) -> None:
     for (verdict, explanation), targets in explained.items():
         which = f" ({targets[0]})" if len(targets) == 1 < len(report.comparisons) else ""
         print(for_terminal(f"{verdict}{which}: {explanation}"))
-    _count(comparison.verdict.value for comparison in report.comparisons)
+    print(overview.counted(comparison.verdict.value for comparison in report.comparisons))
 
 
 def _matrix(report: Report) -> None:

@@ -1,0 +1,143 @@
+"""Choose what the picture of a wait-for graph shows: a box for each process, a card for each thread, and arrows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from ..diagnosis import phrases
+from ..diagnosis.wait_graph import Node, WaitGraph
+from ..evidence import Activity, Fate, Frame, Party, Process, Stack
+from ..results import CauseKind, Result
+
+_MOST_BOXES, _MOST_CARDS, _MOST_APART = 4, 7, 5
+
+
+@dataclass(eq=False)
+class Card:
+    name: str
+    doing: str
+    at: Frame | None
+    state: str = ""  # "cause", "lost" or "ended"
+    members: dict[Hashable, str] = field(default_factory=dict)  # the names of the threads that it stands for
+
+
+@dataclass(eq=False)
+class Box:
+    title: str
+    note: str = ""
+    ended: bool = False
+    pids: set[int] = field(default_factory=set)
+    cards: dict[Hashable, Card] = field(default_factory=dict)
+
+
+class Cards:
+    """Threads and processes that are stuck alike share a card or a box. Those nearest to the cause get the room."""
+
+    def __init__(self, result: Result) -> None:
+        self.boxes: dict[Hashable, Box] = {}
+        self.arrows: dict[tuple[Card, Card], bool] = {}  # true if it cannot go on otherwise; false if that might help
+        self.left_out = 0
+        self._graph = graph = WaitGraph(result.evidence)
+        involved = set(result.cause.threads if result.cause else ())
+        guilty = [node for node in graph.nodes if node.thread.tid in involved]
+        near = dict.fromkeys([*graph.nodes[:1], *graph.chain(guilty), *graph.chain()])
+        self._guilty = set(guilty) if result.cause and result.cause.kind is not CauseKind.UNKNOWN else set()
+        self._apart = set(list(near)[:_MOST_APART])
+        own_box = list(dict.fromkeys(node.process.pid for node in near))[: _MOST_BOXES - 1]
+        self._box_keys = {p.pid: p.pid if p.pid in own_box else _likeness(p) for p in result.evidence.processes}
+        cards: dict[Node, Card | None] = {}
+        for node in dict.fromkeys([*near, *graph.nodes]):
+            cards[node] = card = self._live(node)
+            if card and node in near:
+                self._add_missing(node, card)
+        for node, card in cards.items():
+            for other, needed in [*((n, True) for n in node.needs), *((n, False) for n in node.hopes_for)]:
+                if card is not cards[other] or node is other:
+                    self._arrow(card, cards[other], needed)
+            if card and node.thread.wait and (holder := node.thread.wait.holder) and holder.fate is not Fate.ALIVE:
+                self._arrow(card, self._gone(holder, node.process), True)
+        for process in result.evidence.processes:
+            for party in (*process.fork.lost, *process.fork.lost_native) if process.fork else ():
+                self._gone(party, process, lost=True)
+        if result.cause and result.cause.kind in (CauseKind.WORKER_EXITED, CauseKind.PIPE_FULL):
+            for ended in result.evidence.ended:
+                if ended.worker and ended.party.ending and graph.nodes:
+                    self._gone(ended.party, graph.nodes[0].process)
+
+    def _box(self, process: Process) -> Box | None:
+        fork = process.fork
+        note = f"forked at {phrases.where(phrases.own_frame(fork.frames))}" if fork else ""
+        note = note or (f"child of {process.parent}" if process.parent in self._box_keys else "the target")
+        return self._kept(self._box_keys[process.pid], Box(f"Process {process.pid}", note), process.pid)
+
+    def _kept(self, key: Hashable, box: Box, pid: int) -> Box | None:
+        if key not in self.boxes and len(self.boxes) == _MOST_BOXES:
+            return None
+        self.boxes.setdefault(key, box).pids.add(pid)
+        return self.boxes[key]
+
+    def _card(self, box: Box | None, key: Hashable, card: Card, member: Hashable) -> Card | None:
+        if box is None or (key not in box.cards and len(box.cards) == _MOST_CARDS):
+            return None
+        box.cards.setdefault(key, card).members[member] = card.name
+        return box.cards[key]
+
+    def _arrow(self, start: Card | None, end: Card | None, needed: bool) -> None:
+        if start and end:
+            self.arrows[start, end] = needed or self.arrows.get((start, end), False)
+
+    def _live(self, node: Node) -> Card | None:
+        thread, wait, guilty = node.thread, node.thread.wait, node in self._guilty
+        doing = "is running" if thread.activity is Activity.SPINNING else "is in no known wait"
+        if wait:
+            doing = f"waits for {phrases.object_of(wait, [other.thread.name for other in node.needs])}"
+            doing += ", with a timeout" * (wait.timed and not doing.endswith("sleep"))
+        key = node if node in self._apart else (thread.frames, wait and wait.kind, guilty)
+        card = Card(thread.name, doing, phrases.own_frame(thread.frames), "cause" * guilty)
+        kept = self._card(self._box(node.process), key, card, node)
+        self.left_out += kept is None
+        return kept
+
+    def _add_missing(self, node: Node, card: Card) -> None:
+        """What a thread waits for besides live threads: those that are gone, and its event loop's tasks."""
+        wait = node.thread.wait
+        if wait is None:
+            return
+        if wait.holder and wait.holder.fate is not Fate.ALIVE:
+            self._gone(wait.holder, node.process)
+        for party in wait.gone:
+            self._arrow(card, self._gone(party, node.process), False)
+        tasks = [
+            self._card(self._box(node.process), (node, index), task, index)
+            for index, task in enumerate(_task_cards(node))
+        ]
+        for task, start in zip(wait.tasks, tasks, strict=True):
+            if task.needs is not None and task.needs < len(tasks):
+                self._arrow(start, tasks[task.needs], True)
+
+    def _gone(self, party: Party, seen_from: Process, *, lost: bool = False) -> Card | None:
+        member = party.pid, party.tid, party.name, seen_from.pid
+        at = phrases.own_frame(party.last_frames)
+        if lost or party.fate is Fate.LOST:
+            held = [one for one in (seen_from.fork.held if seen_from.fork else ()) if one.holder.tid == party.tid]
+            doing = "does not exist in this process"
+            if held:
+                doing, at = f"held {f'`{held[0].name}`' if held[0].name else 'a lock'} at the fork", held[0].taken_at
+            at = at if at and at.line else None  # of a native thread only the library is known
+            return self._card(self._box(seen_from), (doing, at), Card(party.name, doing, at, "lost"), member)
+        card = Card(party.name, party.ending or "ended normally", at, "ended")
+        if party.tid:
+            return self._card(self._box(seen_from), (party.ending, at), card, member)
+        box = self._kept("ended", Box(f"Process {party.pid}", "no longer exists", ended=True), party.pid)
+        return self._card(box, party.ending, card, party.pid)
+
+
+def _task_cards(node: Node) -> Iterator[Card]:
+    for task in node.thread.wait.tasks if node.thread.wait else ():
+        doing = f"awaits {task.awaits}" if task.awaits else "is suspended"
+        yield Card(f"task {task.name}", doing, phrases.own_frame(task.frames))
+
+
+def _likeness(process: Process) -> frozenset[Stack]:
+    return frozenset(thread.frames for thread in process.threads)

@@ -1,0 +1,147 @@
+"""Give coordinates to the picture of a wait-for graph.
+
+Processes are columns. An arrow to the next card goes straight; any other runs in a lane of its own beside the boxes,
+or above them, so none crosses a card. Text is monospaced, so its width is known without a font.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from itertools import pairwise
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from ..diagnosis import phrases
+from ..results import Result
+from .graph_cards import Box, Card, Cards
+from .plain import one_line
+
+_COLUMNS, _CARD_WIDTH, _LINE = 38, 302, 17  # characters in a line; pixels
+_PADDING, _HEADER, _BETWEEN_CARDS, _LANE = 14, 54, 30, 12
+_BOX_WIDTH = _CARD_WIDTH + 2 * _PADDING
+_MOST_ARROWS = 24
+_TAGS = {"cause": "◆ CAUSE", "lost": "✕ LOST IN FORK", "ended": "✕ ENDED", "": ""}
+_Point = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Shape:
+    x: int
+    y: int
+    width: int
+    height: int
+    state: str
+    title: str
+    lines: tuple[tuple[str, str], ...]  # each with its style
+    tag: str = ""
+    in_full: str = ""
+
+
+@dataclass(frozen=True)
+class Arrow:
+    path: str
+    needed: bool
+    in_words: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    width: int
+    height: int
+    boxes: tuple[Shape, ...]
+    cards: tuple[Shape, ...]
+    arrows: tuple[Arrow, ...]
+    threads_left_out: int
+    arrows_left_out: int
+
+
+def _clipped(text: str, columns: int = _COLUMNS) -> str:
+    text = one_line(text[: 4 * columns])
+    return text if cell_len(text) <= columns else set_cell_size(text, columns - 1) + "…"
+
+
+def _card(card: Card, x: int, y: int) -> Shape:
+    wrapped = [
+        part for line in textwrap.wrap(one_line(card.doing[:200]), _COLUMNS) for part in chop_cells(line, _COLUMNS)
+    ]
+    lines = [("", line) for line in wrapped[:2]] + [("", _clipped(" ".join(wrapped[2:])))] * (len(wrapped) > 2)
+    if card.at:
+        where = one_line(phrases.where(card.at))
+        lines.append(("faint", _clipped(where if len(where) <= _COLUMNS else f"…{where[1 - _COLUMNS :]}")))
+    if len(card.members) > 1:
+        others = [*card.members.values()][1:]
+        named = one_line(f"like it: {', '.join(others[:4])}")
+        whole = len(others) <= 4 and cell_len(named) <= _COLUMNS and card.name not in others
+        lines.append(("faint", named if whole else f"and {len(others):,} more like it"))
+    tag = _TAGS[card.state]
+    title = _clipped(card.name, _COLUMNS - len(tag) - 1)
+    in_full = f"{card.name} {card.doing}"[:300]
+    return Shape(x, y, _CARD_WIDTH, 33 + _LINE * len(lines), card.state, title, tuple(lines), tag, in_full)
+
+
+def _column(box: Box, x: int, y: int) -> tuple[Shape, dict[Card, Shape]]:
+    cards, bottom = {}, y + _HEADER
+    for card in box.cards.values():
+        cards[card] = shape = _card(card, x + _PADDING, bottom)
+        bottom += shape.height + _BETWEEN_CARDS
+    title = box.title + f" and {len(box.pids) - 1:,} like it" * (len(box.pids) > 1)
+    height = bottom - _BETWEEN_CARDS + _PADDING - y
+    note = (("faint", _clipped(box.note, _COLUMNS + 2)),)
+    return Shape(x, y, _BOX_WIDTH, height, "ended" * box.ended, title, note, in_full=box.note), cards
+
+
+def _gaps(start: _Point, end: _Point) -> list[int]:
+    """The gaps that an arrow between these columns and rows runs in. Gap N is to the right of column N."""
+    if start[0] == end[0]:
+        return [] if abs(start[1] - end[1]) == 1 else [start[0]]
+    rightwards = start[0] < end[0]
+    return list(dict.fromkeys([start[0] - (not rightwards), end[0] - rightwards]))
+
+
+def _straight(start: Shape, end: Shape, both_ways: bool) -> list[_Point]:
+    down = start.y < end.y
+    x = start.x + start.width // 2 + (-30 if down else 30) * both_ways
+    return [(x, start.y + start.height * down), (x, end.y + end.height * (not down))]
+
+
+def _around(start: Shape, end: Shape, lanes: list[int], above: int) -> list[_Point]:
+    """Arrows leave a card above those that arrive, so that the two never share a line."""
+    first = start.x + start.width * (lanes[0] > start.x), start.y + 17
+    last = end.x + end.width * (lanes[-1] > end.x), end.y + 37
+    if len(lanes) == 1 and start.x != end.x and start.y == end.y:
+        y = first[1] if start.x < end.x else last[1]
+        return [(first[0], y), (last[0], y)]
+    over = [(lane, above) for lane in lanes] if len(lanes) > 1 else []
+    return [first, (lanes[0], first[1]), *over, (lanes[-1], last[1]), last]
+
+
+def draw(result: Result) -> Picture:
+    chosen = Cards(result)
+    boxes = list(chosen.boxes.values())
+    places = {card: (x, y) for x, box in enumerate(boxes) for y, card in enumerate(box.cards.values())}
+    routes = {ends: _gaps(places[ends[0]], places[ends[1]]) for ends in list(chosen.arrows)[:_MOST_ARROWS]}
+    lanes = [[ends for ends, gaps in routes.items() if gap in gaps] for gap in range(len(boxes))]
+    overhead = [ends for ends, gaps in routes.items() if len(gaps) > 1]
+    lefts = [2]
+    for gap in lanes:
+        lefts.append(lefts[-1] + _BOX_WIDTH + _LANE * (len(gap) + 2))
+    columns = [_column(box, x, 2 + _LANE * len(overhead)) for box, x in zip(boxes, lefts, strict=False)]
+    shapes = {card: shape for _, cards in columns for card, shape in cards.items()}
+    arrows = []
+    for (start, end), gaps in routes.items():
+        xs = [lefts[gap] + _BOX_WIDTH + _LANE * (lanes[gap].index((start, end)) + 1) + _LANE // 2 for gap in gaps]
+        if gaps:
+            above = 2 + _LANE * overhead.index((start, end)) if len(gaps) > 1 else 0
+            points = _around(shapes[start], shapes[end], xs, above)
+        else:
+            points = _straight(shapes[start], shapes[end], (end, start) in routes)
+        path = "M{} {}".format(*points[0]) + "".join("L{} {}".format(*b) for a, b in pairwise(points) if a != b)
+        needed = chosen.arrows[start, end]
+        words = f"{start.name[:80]} {'cannot go on without' if needed else 'could be woken by'} {end.name[:80]}"
+        arrows.append(Arrow(path, needed, words))
+    frames = tuple(frame for frame, _ in columns)
+    width = lefts[-1] - (0 if lanes[-1] else 2 * _LANE - 2)
+    height = max(frame.y + frame.height for frame in frames) + 2
+    hidden = len(chosen.arrows) - len(routes)
+    return Picture(width, height, frames, tuple(shapes.values()), tuple(arrows), chosen.left_out, hidden)
