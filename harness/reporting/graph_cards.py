@@ -41,7 +41,9 @@ class Cards:
         self._graph = graph = WaitGraph(result.evidence)
         involved = set(result.cause.threads if result.cause else ())
         guilty = [node for node in graph.nodes if node.thread.tid in involved]
-        near = dict.fromkeys([*graph.nodes[:1], *graph.chain(guilty), *graph.chain()])
+        chain = graph.chain()
+        lead = chain[:_MOST_APART] if set(guilty) <= set(chain[:_MOST_APART]) else chain[:1]
+        near = dict.fromkeys([*lead, *graph.chain(guilty), *chain])
         self._guilty = set(guilty) if result.cause and result.cause.kind is not CauseKind.UNKNOWN else set()
         self._apart = set(list(near)[:_MOST_APART])
         own_box = list(dict.fromkeys(node.process.pid for node in near))[: _MOST_BOXES - 1]
@@ -51,23 +53,24 @@ class Cards:
             cards[node] = card = self._live(node)
             if card and node in near:
                 self._add_missing(node, card)
+            if card and guilty[:1] == [node] and result.cause and result.cause.kind is CauseKind.WORKER_EXITED:
+                self._add_dead_workers(node, card)
         for node, card in cards.items():
-            for other, needed in [*((n, True) for n in node.needs), *((n, False) for n in node.hopes_for)]:
+            hopes = node.hopes_for if node in self._guilty or not self._guilty else []  # the others' would be clutter
+            for other, needed in [*((n, True) for n in node.needs), *((n, False) for n in hopes)]:
                 if card is not cards[other] or node is other:
                     self._arrow(card, cards[other], needed)
             if card and node.thread.wait and (holder := node.thread.wait.holder) and holder.fate is not Fate.ALIVE:
                 self._arrow(card, self._gone(holder, node.process), True)
         for process in result.evidence.processes:
             for party in (*process.fork.lost, *process.fork.lost_native) if process.fork else ():
-                self._gone(party, process, lost=True)
-        if result.cause and result.cause.kind in (CauseKind.WORKER_EXITED, CauseKind.PIPE_FULL):
-            for ended in result.evidence.ended:
-                if ended.worker and ended.party.ending and graph.nodes:
-                    self._gone(ended.party, graph.nodes[0].process)
+                self._lost(party, process, awaited=False)
+        if guilty and result.cause and result.cause.kind is CauseKind.PIPE_FULL:
+            self._add_dead_workers(guilty[0], None)
 
     def _box(self, process: Process) -> Box | None:
         fork = process.fork
-        note = f"forked at {phrases.where(phrases.own_frame(fork.frames))}" if fork else ""
+        note = f"forked at {phrases.where(phrases.own_frame(fork.frames)).rpartition('/')[2]}" if fork else ""
         note = note or (f"child of {process.parent}" if process.parent in self._box_keys else "the target")
         return self._kept(self._box_keys[process.pid], Box(f"Process {process.pid}", note), process.pid)
 
@@ -116,16 +119,28 @@ class Cards:
             if task.needs is not None and task.needs < len(tasks):
                 self._arrow(start, tasks[task.needs], True)
 
-    def _gone(self, party: Party, seen_from: Process, *, lost: bool = False) -> Card | None:
-        member = party.pid, party.tid, party.name, seen_from.pid
-        at = phrases.own_frame(party.last_frames)
-        if lost or party.fate is Fate.LOST:
-            held = [one for one in (seen_from.fork.held if seen_from.fork else ()) if one.holder.tid == party.tid]
-            doing = "does not exist in this process"
-            if held:
-                doing, at = f"held {f'`{held[0].name}`' if held[0].name else 'a lock'} at the fork", held[0].taken_at
-            at = at if at and at.line else None  # of a native thread only the library is known
-            return self._card(self._box(seen_from), (doing, at), Card(party.name, doing, at, "lost"), member)
+    def _add_dead_workers(self, node: Node, card: Card | None) -> None:
+        if not (node.thread.wait and node.thread.wait.gone):
+            for ended in self._graph.evidence.ended:
+                if ended.worker and ended.party.ending and ended.parent == node.process.pid:
+                    self._arrow(card, self._gone(ended.party, node.process), False)
+
+    def _lost(self, party: Party, process: Process, *, awaited: bool) -> Card | None:
+        """Those that nobody waits for share one card."""
+        box, member = self._box(process), (party.tid, process.pid)
+        if box and not awaited and any(member in card.members for card in box.cards.values()):
+            return None
+        doing, at = "does not exist in this process", phrases.own_frame(party.last_frames)
+        for held in process.fork.held if process.fork and awaited else ():
+            if held.holder.tid == party.tid:
+                doing, at = f"held {f'`{held.name}`' if held.name else 'a lock'} at the fork", held.taken_at
+        at = at if awaited and at and at.line else None  # of a native thread only the library is known
+        return self._card(box, (awaited, doing, at), Card(party.name, doing, at, "lost"), member)
+
+    def _gone(self, party: Party, seen_from: Process) -> Card | None:
+        if party.fate is Fate.LOST:
+            return self._lost(party, seen_from, awaited=True)
+        member, at = (party.pid, party.tid, party.name), phrases.own_frame(party.last_frames)
         card = Card(party.name, party.ending or "ended normally", at, "ended")
         if party.tid:
             return self._card(self._box(seen_from), (party.ending, at), card, member)

@@ -107,10 +107,10 @@ def _straight(start: Shape, end: Shape, both_ways: bool) -> list[_Point]:
 
 def _around(start: Shape, end: Shape, lanes: list[int], above: int) -> list[_Point]:
     """Arrows leave a card above those that arrive, so that the two never share a line."""
-    first = start.x + start.width * (lanes[0] > start.x), start.y + 17
-    last = end.x + end.width * (lanes[-1] > end.x), end.y + 37
+    first = start.x + start.width * (lanes[0] > start.x), start.y + 12
+    last = end.x + end.width * (lanes[-1] > end.x), end.y + 34
     if len(lanes) == 1 and start.x != end.x and start.y == end.y:
-        y = first[1] if start.x < end.x else last[1]
+        y = start.y + (23 if start.x < end.x else 44)
         return [(first[0], y), (last[0], y)]
     over = [(lane, above) for lane in lanes] if len(lanes) > 1 else []
     return [first, (lanes[0], first[1]), *over, (lanes[-1], last[1]), last]
@@ -138,7 +138,7 @@ def draw(result: Result) -> Picture:
             points = _straight(shapes[start], shapes[end], (end, start) in routes)
         path = "M{} {}".format(*points[0]) + "".join("L{} {}".format(*b) for a, b in pairwise(points) if a != b)
         needed = chosen.arrows[start, end]
-        words = f"{start.name[:80]} {'cannot go on without' if needed else 'could be woken by'} {end.name[:80]}"
+        words = f"{start.name[:80]} {'waits for' if needed else 'could be woken by'} {end.name[:80]}"
         arrows.append(Arrow(path, needed, words))
     frames = tuple(frame for frame, _ in columns)
     width = lefts[-1] - (0 if lanes[-1] else 2 * _LANE - 2)

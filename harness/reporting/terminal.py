@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..kit.outcome import Outcome
 from ..results import FINDINGS, Bisection, Report, Result, Verdict
-from . import overview, text
+from . import text
 from .plain import for_terminal
 
 if TYPE_CHECKING:
@@ -25,20 +25,29 @@ def show(report: Report, *, output_was_shown: bool = False, verbose: bool = Fals
         _matrix(report)
     elif report.bisection:
         _bisection(report, report.bisection)
-    else:
-        rest = overview.of(report).singles if len(report.results) > 1 else ()  # pytest mixes both kinds
-        runs = [run for cell in rest for run in cell.runs] if report.comparisons else report.results
-        _results(runs, with_output=not output_was_shown)
-        for cell in rest:
-            if cell.rate:
-                print(for_terminal(f"{cell.target} [{cell.build}]: findings in {cell.rate}"))
-        if rest:
-            print(overview.counted(run.outcome.value for run in runs))
+    elif len(report.results) <= 1:
+        _results(report.results, with_output=not output_was_shown)
+    else:  # a report from pytest can hold both kinds
+        _uncompared(report)
         if report.comparisons:
             _comparisons(report, verbose or len(report.comparisons) <= _FEW)
 
 
+def _uncompared(report: Report) -> None:
+    from . import overview
+
+    cells = overview.of(report).singles
+    _results(run for cell in cells for run in cell.runs)
+    for cell in cells:
+        if rate := cell.rate:
+            print(for_terminal(f"{cell.target} [{cell.build}]: findings in {rate}"))
+    if cells:
+        print(overview.counted(run.outcome.value for cell in cells for run in cell.runs))
+
+
 def _bisection(report: Report, bisection: Bisection) -> None:
+    from . import overview
+
     _results([result for result in report.results if result.outcome in FINDINGS][:1])
     steps = overview.of(report).singles
     width = max((len(step.build) for step in steps), default=0)
@@ -75,7 +84,7 @@ def _print_table(lines: list[Text]) -> None:
 
 
 def _comparisons(report: Report, with_evidence: bool) -> None:
-    from . import tables
+    from . import overview, tables
 
     positions = [
         index

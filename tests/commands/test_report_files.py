@@ -10,7 +10,7 @@ import pytest
 
 from harness import Outcome
 from harness.reporting import document, files, tables
-from harness.results import CauseKind, Comparison, Report, Result, Verdict
+from harness.results import Cause, CauseKind, Comparison, Report, Result, Verdict
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "reports" / "schema.json").read_bytes())
 HOSTILE = r"""
@@ -57,10 +57,12 @@ def test_a_reader_of_the_old_report_never_sees_a_part_of_the_new(tmp_path):
     assert (path.read_text(), os.listdir(tmp_path)) == ("new", ["report.json"])
 
 
-@pytest.mark.parametrize("width", [80, 120])
-def test_a_table_fits_the_terminal_and_keeps_names_whole(width):
+@pytest.mark.parametrize("width", [64, 80, 120])
+def test_a_table_fits_the_terminal_and_keeps_names_and_causes_whole(width):
     name, buggy = "a_long_name_" * 5, "reference+workers_outlive_trainer"
-    results = Result(f"s.py::{name}", buggy, Outcome.LEAKED), Result(f"s.py::{name}", "reference", Outcome.PASSED)
+    hang = Result(f"s.py::{name}", buggy, Outcome.HUNG, cause=Cause(CauseKind.LOCK_HELD_AT_FORK, ""))
+    results = hang, Result(f"s.py::{name}", "reference", Outcome.PASSED)
     comparison = Comparison(f"s.py::{name}", buggy, "reference", Verdict.NOT_REPRODUCED, "", None, (0,), (1,))
     lines = [line.plain for line in tables.comparisons(Report(results, (comparison,)), width)]
-    assert max(map(len, lines)) <= width and any(name in line for line in lines)
+    assert max(map(len, lines)) <= width
+    assert all(any(word in line for line in lines) for word in (name, "lock_held_at_fork", "not_reproduced"))

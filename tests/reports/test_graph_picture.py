@@ -1,0 +1,54 @@
+"""The picture of a wait-for graph: true to the evidence, bounded, and with no arrow through a card."""
+
+import re
+from itertools import combinations, pairwise
+
+import pytest
+import sample_reports as samples
+
+from harness.reporting import document, graph_layout
+
+
+def overlap(one, other):
+    """Of two rectangles, each as left, top, right and bottom. Touching is not overlapping."""
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+@pytest.mark.parametrize(("processes", "threads"), [(1, 1), (1, 2), (1, 5), (2, 1), (2, 3), (4, 1), (3, 7), (50, 20)])
+def test_nothing_overlaps_and_every_thread_is_drawn_or_counted(processes, threads):
+    picture = graph_layout.draw(samples.ring(processes, threads))
+    cards = [(card.x, card.y, card.x + card.width, card.y + card.height) for card in picture.cards]
+    assert len(cards) + picture.threads_left_out == processes * threads and len(cards) <= 28
+    assert not any(overlap(*pair) for pair in combinations(cards, 2))
+    if not picture.threads_left_out:
+        assert len(picture.arrows) == len(cards)
+    for arrow in picture.arrows:
+        points = [(int(x), int(y)) for x, y in re.findall(r"(\d+) (\d+)", arrow.path)]
+        assert all(x <= picture.width and y <= picture.height for x, y in points)
+        for a, b in pairwise(points):
+            assert not any(overlap((*min(a, b), *max(a, b)), card) for card in cards)
+        ends = [
+            next(c.title for c in picture.cards if 0 <= x - c.x <= c.width and 0 <= y - c.y <= c.height)
+            for x, y in (points[0], points[-1])
+        ]
+        waiter, holder = (int(name.removeprefix("eater-")) for name in ends)
+        assert holder == (waiter + 1) % (processes * threads)
+
+
+def test_a_lost_holder_is_in_the_childs_box():
+    picture = graph_layout.draw(samples.fork_hang())
+    assert [card.state for card in picture.cards] == ["", "cause", "lost"]
+    assert picture.cards[2].x > picture.boxes[1].x and [arrow.needed for arrow in picture.arrows] == [True, True]
+
+
+def test_a_killed_worker_gets_a_box_of_its_own(project):
+    done = project.run_source("""
+        import multiprocessing, os
+        context = multiprocessing.get_context("fork")
+        results = context.Queue()
+        context.Process(target=lambda: (os.kill(os.getpid(), 9), results.put(1))).start()
+        results.get()
+    """)
+    picture = graph_layout.draw(document.decode_result(done.result))
+    assert [box.state for box in picture.boxes] == ["", "ended"]
+    assert "SIGKILL" in picture.cards[1].in_full and len(picture.arrows) == 1
