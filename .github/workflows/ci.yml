@@ -23,4 +23,10 @@ jobs:
             3.13
             3.14t
             ${{ matrix.python }}
+      - name: Build actionlint from its source, for the tests of the workflows
+        run: |
+          go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+          echo "$(go env GOPATH)/bin" >> "$GITHUB_PATH"
       - run: bash .ci/run
+        env:
+          HARNESS_TEST_BROWSER: google-chrome # Ubuntu lets this one use its sandbox
