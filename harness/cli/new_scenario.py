@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import keyword
 import os
+import re
 import shlex
 import unicodedata
 from argparse import Namespace
@@ -35,7 +36,11 @@ def _builds(options: Namespace) -> dict[str, str]:
     if len(builds) == 1:
         raise UsageError("--buggy and --fixed go together. Give both, or neither and add them to the file later.")
     for build in builds.values():
-        specs.parse(build, config.load())
+        if re.fullmatch(r"python(2(\..*)?|3\.[0-6](\..*)?)", specs.parse(build, config.load()).python):
+            raise UsageError(
+                f"A scenario needs Python 3.7 or newer, which {build} is not. Keep it a plain script: "
+                f"harness compare --buggy {options.buggy} --fixed {options.fixed} {options.script or 'SCRIPT.py'}"
+            )
     return builds
 
 
