@@ -16,3 +16,5 @@ SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 1 if _LAST_SIGNAL else _signal.SIGURG
 SLEEPER_SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 2 if _LAST_SIGNAL else 0
 # faulthandler: bare stacks, but it needs no GIL.
 STACKS_SIGNAL: int = _LAST_SIGNAL - 3 if _LAST_SIGNAL else _signal.SIGINFO
+# Only in a watched pytest process: a Python handler that fails the running test.
+INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT

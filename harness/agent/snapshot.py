@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+from io import FileIO  # tests mock `open`
 
 from . import holders, journal, locks, loops, naming, processes, protocol, reach, requests, stacks, threads, waits
 
@@ -20,7 +21,7 @@ _SECONDS_FOR_LINKS = 1.0
 
 
 def write() -> None:
-    with open(os.path.join(journal.folder, protocol.REQUEST), "rb") as file:
+    with FileIO(os.path.join(journal.folder, protocol.REQUEST)) as file:
         request = marshal.loads(file.read())
     journal.write("snapshot", **_Snapshot(request["futexes"]).facts())
     if request["last"]:

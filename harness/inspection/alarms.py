@@ -19,6 +19,7 @@ _EVENT_STOP, _SYSCALL_STOP = signal.SIGTRAP | 128 << 8, signal.SIGTRAP | 0x80
 _RAX, _RDX, _RSI, _RDI, _ORIG_RAX, _RIP, _RSP = 10, 12, 13, 14, 15, 16, 19  # in x86-64's user_regs_struct
 _EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK = -4, -512, -513, -514, -516
 _INTERRUPTED = (_EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK)
+_EXIT_GROUP = 231
 _Registers = ctypes.c_long * 27
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -103,6 +104,22 @@ class Probe:
         if registers[_RAX] != 0:
             raise procfs.Changing
         return Memory(self.task).unpack("4q", answer)
+
+    def exit(self, status: int) -> None:
+        """Make the thread end its process, in place of `release`. Raises `Changing` if it has left its call."""
+        tid, call, registers = self.task.tid, self.task.call, _Registers()
+        assert call is not None
+        try:
+            _ptrace(_INTERRUPT, tid)
+            self._expect(_EVENT_STOP)
+            _ptrace(_GETREGS, tid, registers)
+            if registers[_ORIG_RAX] != call.number or registers[_RIP] != call.instruction:
+                raise procfs.Changing
+            registers[_RAX], registers[_ORIG_RAX], registers[_RDI] = _EXIT_GROUP, -1, status
+            registers[_RIP] -= 2
+            _ptrace(_SETREGS, tid, registers)
+        finally:
+            self.release(hung=False)
 
     def release(self, *, hung: bool) -> None:
         saved = self._saved

@@ -29,7 +29,8 @@ def of_stuck_tree(
     journal.catch_up()
     kernel = kernel_waits.read(sample, Descriptors(sample, scope.inherited, forgiving=True))
     python = PythonThreads(journal, sample.processes)
-    python.gather(_stuck_gils(sample, kernel, activities), proven=proven, last=last)
+    heeded = {tid: wait for tid, wait in kernel.items() if tid not in scope.ignored or wait.gil_holder}
+    python.gather(_stuck_gils(sample, heeded, activities), proven=proven, last=last)
     places = {pid: (tasks[0].parent, _command(tasks[0])) for pid, tasks in sample.processes.items()}
     assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(scope.ignored))
     native = [
@@ -45,11 +46,13 @@ def of_stuck_tree(
     return replace(evidence, obstacle=verdict)
 
 
-def without_proc(places: dict[int, tuple[int, str]], journal: Journal, reason: str, started: float) -> Evidence:
+def without_proc(
+    places: dict[int, tuple[int, str]], journal: Journal, reason: str, started: float, *, last: bool = True
+) -> Evidence:
     """`places` gives each process's parent and command."""
     sample = procfs.Sample(dict.fromkeys(places, ()))
     python = PythonThreads(journal, sample.processes)
-    python.gather((), proven=False, last=True)
+    python.gather((), proven=False, last=last)
     evidence = Assembly(journal, sample, places, python, started, {}, {}, set()).evidence()
     return replace(evidence, obstacle=Obstacle(f"{reason}, so only the deadline and the agent's stacks were used"))
 

@@ -57,7 +57,7 @@ class Journal:
                 if len(data) < size:  # still being written
                     return
                 self._position += 4 + size
-                self._take(marshal.loads(data))
+                self.take(marshal.loads(data))
 
     def is_same_program(self, pid: int, root: int) -> bool:
         seen = set()
@@ -66,7 +66,7 @@ class Journal:
             pid = self.of(pid).parent
         return pid == root
 
-    def _take(self, record: Record) -> None:
+    def take(self, record: Record) -> None:
         pid = record["pid"]
         log = self.of(pid)
         match record["event"]:

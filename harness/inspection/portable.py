@@ -30,6 +30,18 @@ def processes(keeper: int, target: int, journal: Journal) -> dict[int, tuple[int
     return found
 
 
+def below(roots: list[int]) -> dict[int, tuple[int, str]]:
+    """The parent and the command of each live process at or below `roots`."""
+    found = {}
+    for root in roots:
+        with suppress(psutil.Error):
+            for process in [psutil.Process(root), *descendants(root)] if root not in found else ():
+                with suppress(psutil.Error):
+                    if process.status() != "zombie":
+                        found[process.pid] = (process.ppid(), " ".join(process.cmdline()))
+    return found
+
+
 def kill_descendants(keeper: int) -> None:
     """psutil checks each start time first, so a reused pid is safe."""
     for process in descendants(keeper):

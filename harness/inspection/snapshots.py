@@ -19,7 +19,7 @@ _TO_FLUSH_SECONDS = 0.05
 _SEM_WAIT = 0x189  # the futex operation of Python's own locks, which never hold the GIL while they wait
 
 
-def _signal_thread(task: procfs.Task, number: int) -> None:
+def signal_thread(task: procfs.Task, number: int) -> None:
     ctypes.CDLL(None).syscall(syscalls.NUMBERS["tgkill"], task.pid, task.tid, number)
 
 
@@ -51,7 +51,7 @@ def request(journal: Journal, tasks: Mapping[int, tuple[procfs.Task, ...]], *, p
                 os.kill(pid, protocol.SNAPSHOT_SIGNAL)
                 return True
         elif tasks[pid][0].tid == pid and tasks[pid][0].handles(protocol.SNAPSHOT_SIGNAL):
-            _signal_thread(tasks[pid][0], protocol.SNAPSHOT_SIGNAL)
+            signal_thread(tasks[pid][0], protocol.SNAPSHOT_SIGNAL)
             return True
         return False
 
@@ -61,7 +61,7 @@ def request(journal: Journal, tasks: Mapping[int, tuple[procfs.Task, ...]], *, p
             if not proven:  # it may have woken since, and the handler must not run in the middle of Python code
                 chosen = [task for task in chosen if _is_unchanged(task)]
             for task in chosen:
-                _signal_thread(task, protocol.SLEEPER_SNAPSHOT_SIGNAL)
+                signal_thread(task, protocol.SLEEPER_SNAPSHOT_SIGNAL)
             return bool(chosen)
 
         return ask
