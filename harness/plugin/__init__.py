@@ -4,21 +4,56 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
+
+_REPORTS = {"json": "JSON", "html": "an HTML page", "markdown": "Markdown"}
+_BACKGROUND = "a watched thread, or a pattern of names, that wakes no other thread"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("harness", "concurrency regression tests").addoption
+    add("--harness-watch", action="store_true", help="prove hangs, name their cause, fail that test and go on")
+    add("--harness-leaks", action="store_true", help="watch, and list the tests that leave threads or processes")
+    add("--harness-background", action="append", default=[], metavar="THREAD", help=f"{_BACKGROUND}; repeatable")
     add("--harness-build", action="append", default=[], metavar="BUILD", help="scenarios must pass on it; repeatable")
-    add("--harness-json", metavar="FILE", help="write the harness's results as JSON")
+    for name, what in _REPORTS.items():
+        add(f"--harness-{name}", metavar="FILE", help=f"write the harness's results as {what}")
+    parser.addini("harness_watch", "the same as --harness-watch", type="bool", default=False)
+    parser.addini("harness_background", f"{_BACKGROUND}; one a line", type="linelist")
+
+
+def _watches_all(config: pytest.Config, options: Any) -> bool:
+    try:
+        return bool(config.getini("harness_watch") or options.harness_watch or options.harness_leaks)
+    except (ValueError, TypeError) as error:
+        raise pytest.UsageError(f"harness_watch: {error}. Set it to true or false.") from None
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """A conftest.py can hang too. pytest captures no output yet, so the watcher gets the real streams."""
+    if _watches_all(early_config, early_config.known_args_namespace):
+        from . import watching
+
+        watching.start(early_config, everything=True)
+    return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.option.harness_build or config.option.harness_json:
+    config.addinivalue_line(
+        "markers", "harness_watch(enabled=True, background=()): watch this test for hangs, as --harness-watch does"
+    )
+    config.pluginmanager.register(_Reports(config), "harness-reports")
+    if config.option.harness_build or any(getattr(config.option, f"harness_{name}") for name in _REPORTS):
         from . import results
 
         results.configure(config)
+    if _watches_all(config, config.option):
+        from . import watching
+
+        watching.start(config, everything=True)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -36,3 +71,35 @@ def pytest_collect_file(
     from . import scenarios
 
     return scenarios.collectors_for(file_path, source, parent, collectors)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if any(item.get_closest_marker("harness_watch") for item in session.items):
+        from . import watching
+
+        watching.start_for_markers(session)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """xdist's controller collects nothing, so it cannot know whether a worker will meet the marker."""
+    from . import workers
+
+    workers.connect(node)
+
+
+class _Reports:
+    """Where the controller learns that scenarios ran."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if hasattr(report, "harness_runs") and not hasattr(self._config, "workerinput"):
+            from . import results
+
+            results.collector(self._config).take(report)
+
+    pytest_collectreport = pytest_runtest_logreport

@@ -1,11 +1,13 @@
-"""Scenarios as pytest items: one for each build."""
+"""Scenarios as pytest items: one for each run on each build, so that xdist can spread them."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,6 @@ import pytest
 from .. import config as configuration
 from ..builds import spec as specs
 from ..catalogue import is_scenario_file
-from ..comparison.verdicts import shows
 from ..declarations import read_scenarios
 from ..errors import UsageError
 from ..kit.outcome import Outcome
@@ -58,45 +59,54 @@ class ScenarioFile(pytest.File):
             good = asked or [*(pair[1] for pair in declared.pairs), *declared.passes_on] or [own_build(scenario)]
             builds = [(build, False) for build in dict.fromkeys(good)]
             builds += [] if asked else [(pair[0], True) for pair in declared.pairs]
-            for build, buggy in builds:
-                name = "-".join(filter(None, [scenario.case, build if build != specs.CURRENT else ""]))
-                name = f"{scenario.function or 'scenarios'}[{name}]".removesuffix("[]")
+            for (build, buggy), run in product(builds, range(1, declared.runs + 1)):
+                parts = [scenario.case, build * (build != specs.CURRENT), f"run{run}" * (declared.runs > 1)]
+                name = f"{scenario.function or 'scenarios'}[{'-'.join(filter(None, parts))}]".removesuffix("[]")
                 yield ScenarioItem.from_parent(self, name=name, scenario=scenario, build=build, buggy=buggy)
 
 
 class ScenarioItem(pytest.Item):
+    """One run. Whether a buggy build showed its symptom is for the controller to say, once it has all the runs."""
+
+    harness_supervised = True  # the runner watches it, so --harness-watch must not
+
     def __init__(self, *, scenario: Scenario, build: str, buggy: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scenario, self.build, self.buggy = scenario, build, buggy
         self.deadline: float | None = None  # pytest-timeout's
+        self.shares = 1
         self.results: list[Result] = []
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.scenario.line - 1, self.name
 
+    @property
+    def role(self) -> results.Role:
+        scenario, declared = self.scenario, self.scenario.declared
+        sides = [pair for pair in declared.pairs if pair[not self.buggy] == self.build]
+        return results.Role(sides, self.buggy, declared.symptom, scenario.label, self.build, self.shares)
+
     def runtest(self) -> None:
         declared, runner = self.scenario.declared, self.config.stash[_RUNNER]
         runner = replace(runner, options=Options(timeout=None if declared.timeout else self.deadline))
         try:
-            spec = specs.parse(self.build, runner.config)
+            result = runner.run(self.scenario, specs.parse(self.build, runner.config))
         except UsageError as error:
-            self.results = [Result(self.scenario.label, self.build, Outcome.ERROR, message=str(error))]
-        else:
-            self.results = [runner.run(self.scenario, spec) for _ in range(declared.runs)]
-        worst = min(self.results, key=lambda result: list(Outcome).index(result.outcome))
-        if worst.outcome is Outcome.SKIPPED:
-            pytest.skip(worst.message)
-        if self.buggy and worst.outcome is not Outcome.ERROR:
-            if not any(shows(result, declared.symptom) for result in self.results):
-                expected = f"be {declared.symptom}" if declared.symptom else "have a finding"
-                pytest.fail(
-                    f"On its buggy build the scenario must {expected}.\n\n{text.describe(worst)}", pytrace=False
-                )
-        elif worst.outcome is not Outcome.PASSED:
-            pytest.fail(text.describe(worst), pytrace=False)
+            result = Result(self.scenario.label, self.build, Outcome.ERROR, message=str(error))
+        self.results = [result]
+        if result.outcome is Outcome.SKIPPED:
+            pytest.skip(result.message)
+        if result.outcome is Outcome.ERROR or not (self.buggy or result.outcome is Outcome.PASSED):
+            pytest.fail(text.describe(result), pytrace=False)
 
 
 class _Hooks:
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        items = [item for item in session.items if isinstance(item, ScenarioItem)]
+        sides = Counter((item.scenario.label, item.build, item.buggy) for item in items)
+        for item in items:
+            item.shares = sides[item.scenario.label, item.build, item.buggy]
+
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
         """Its limit becomes the run's deadline. Its own timer would end the run without any evidence."""
@@ -108,8 +118,10 @@ class _Hooks:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if isinstance(item, ScenarioItem) and report.when == "call":
-            declared = item.scenario.declared
-            sides = [pair for pair in declared.pairs if pair[not item.buggy] == item.build]
-            results.attach(report, item.results, results.Role(sides, item.buggy, declared.symptom))
+        if isinstance(item, ScenarioItem) and report.when == "setup" and report.passed:
+            results.attach(report, [], item.role)
+        elif isinstance(item, ScenarioItem) and report.when == "call" and item.results:
+            results.attach(report, item.results, item.role)
+            if any(result.outcome is Outcome.ERROR for result in item.results):
+                report.when = "setup"  # which is how pytest and JUnit tell an error from a failure
         return report

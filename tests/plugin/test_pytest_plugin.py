@@ -69,7 +69,7 @@ def test_the_limit_of_pytest_timeout_becomes_the_deadline(project, method):
 def test_a_broken_scenario_never_counts_as_showing_the_bug(project):
     project.write("a.py", "from harness import scenario\nimport nowhere\n@scenario(catches='global_hooks')\ndef a(): 0")
     project.write("b.py", "from harness import scenario\n@scenario\ndef b(:")
-    assert list(run(project)[1].values()) == ["Failure"] * 3
+    assert list(run(project)[1].values()) == ["Error"] * 3
 
 
 def test_ordinary_tests_beside_a_scenario_still_run(project):

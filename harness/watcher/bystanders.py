@@ -1,0 +1,93 @@
+"""Take out of the evidence what is not this test's doing: pytest's own frames, and what earlier tests left."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from ..diagnosis import phrases
+from ..diagnosis.wait_graph import Node, WaitGraph
+from ..evidence import Evidence, Party, Process, Stack, Thread
+
+_RUNNER = re.compile(
+    r"/(_pytest|pluggy|xdist|execnet|pytest_asyncio|harness/(plugin|watcher))/\w+(/\w+)?\.py$|/pytest_timeout\.py$"
+)
+_MOST_NOTED = 3
+
+
+def without_pytest(stack: Stack) -> Stack:
+    """The frames that a test runs in say nothing about it. A hang in pytest itself keeps them."""
+    theirs = [index for index, frame in enumerate(stack) if _RUNNER.search(frame.file)]
+    kept = tuple(frame for frame in stack[: theirs[-1]] if not _RUNNER.search(frame.file)) if theirs else stack
+    kept = tuple(frame for frame in kept if frame.file not in ("<string>", "<remote exec>")) if theirs else kept
+    return kept if any(frame.origin != "standard" for frame in kept) else stack
+
+
+def trim(evidence: Evidence) -> Evidence:
+    def thread(one: Thread) -> Thread:
+        return replace(one, frames=without_pytest(one.frames), started_at=without_pytest(one.started_at))
+
+    def process(one: Process) -> Process:
+        fork = one.fork and replace(one.fork, frames=without_pytest(one.fork.frames))
+        return replace(one, threads=tuple(map(thread, one.threads)), fork=fork)
+
+    return replace(evidence, processes=tuple(map(process, evidence.processes)))
+
+
+def focus(evidence: Evidence, earlier: Mapping[int, str], ignored: Collection[int]) -> Evidence:
+    """`earlier` names the test that left each thread or process. Those stay only if this test waits for them."""
+    graph = WaitGraph(evidence)
+
+    def left_by(node: Node) -> str:
+        return earlier.get(node.thread.tid) or earlier.get(node.process.pid, "")
+
+    involved = dict.fromkeys(node for node in graph.nodes if not left_by(node))
+    queue = list(involved)
+    for node in queue:
+        ends = node.thread.wait.processes if node.thread.wait else ()
+        peers = [other for other in node.hopes_for if other.process.pid in ends and other.thread.main]
+        fresh = [other for other in (*node.needs, *graph.able_to_end(node), *peers) if other not in involved]
+        involved.update(dict.fromkeys(fresh))
+        queue += fresh
+    kept = {node.thread.tid for node in involved}
+    absent = {node.thread.tid for node in graph.nodes} - kept | set(ignored)
+
+    def is_recent(party: Party) -> bool:
+        return (party.tid or party.pid) not in earlier and (party.ended_after or 0) >= 0
+
+    def process(one: Process) -> Process:
+        fork = one.fork and replace(one.fork, lost=tuple(party for party in one.fork.lost if party.tid not in absent))
+        threads = tuple(thread for thread in one.threads if thread.tid in kept)
+        return replace(one, threads=threads, fork=fork, ended_threads=tuple(filter(is_recent, one.ended_threads)))
+
+    notes = origins(graph, [node for node in involved if left_by(node)], earlier)
+    if others := [node for node in graph.nodes if node not in involved]:
+        notes.append(f"Not shown: {len(others)} thread{'s' * (len(others) > 1)} from earlier tests.")
+    return replace(
+        evidence,
+        processes=tuple(one for one in map(process, evidence.processes) if one.threads),
+        ended=tuple(one for one in evidence.ended if is_recent(one.party)),
+        notes=(*notes, *evidence.notes),
+    )
+
+
+def origins(graph: WaitGraph, nodes: list[Node], tests: Mapping[int, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for node in nodes:
+        if test := tests.get(node.thread.tid) or tests.get(node.process.pid):
+            names.setdefault(test, []).append(graph.name(node))
+    return [f"{test} left {phrases.listed(left)} behind." for test, left in list(names.items())[:_MOST_NOTED]]
+
+
+def not_waiting_for(evidence: Evidence, abandoned: Collection[int]) -> Evidence | None:
+    """The main thread's wait, less the threads of hangs that were reported. None if it waits only for those."""
+    if not evidence.processes or not evidence.processes[0].threads:
+        return evidence
+    pytest, *children = evidence.processes
+    main, *threads = pytest.threads
+    if main.wait is None or not main.wait.threads:
+        return evidence
+    rest = tuple(tid for tid in main.wait.threads if tid not in abandoned)
+    main = replace(main, wait=replace(main.wait, threads=rest))
+    return replace(evidence, processes=(replace(pytest, threads=(main, *threads)), *children)) if rest else None

@@ -1,0 +1,124 @@
+"""Find the processes that descend from pytest, orphans included, and end them."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..inspection import procfs
+from . import marks
+from .ledger import Ledger
+
+if TYPE_CHECKING:
+    import psutil
+
+# They serve the whole process, whichever test happened to start them. Once the rest is dead they clean up and leave.
+_SERVICE = re.compile(r"from (multiprocessing\.(resource_tracker|forkserver)|harness\.watcher\.loop) import main")
+_CLEANER = re.compile(r"harness/supervisor/keeper\.py ")
+_PATIENCE_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Member:
+    pid: int
+    parent: int
+    command: str
+    owner: int
+    service: bool
+
+
+class Family:
+    def __init__(self, ledger: Ledger, number: int, watcher: int) -> None:
+        self._ledger, self._number, self._watcher = ledger, number, watcher
+        self._has_proc = not procfs.unavailable()
+        self.is_marked = bool(number) and self._has_proc
+        self.bereaved = False  # pytest is gone, and its pid may be another's
+        self.killed: set[int] = set()
+        self._known: dict[int, psutil.Process | None] = {}
+
+    def keep_track(self) -> None:
+        """Without marks, the journal must serve. psutil tells a process from a later one with the same pid."""
+        if self.is_marked:
+            return
+        import psutil
+
+        for pid in self._ledger.processes.keys() - self._known.keys() - {self._ledger.pid}:
+            self._known[pid] = None
+            with suppress(psutil.Error):
+                self._known[pid] = None if self._ledger.of(pid).reaped else psutil.Process(pid)
+
+    def _bearers(self) -> dict[int, int]:
+        if self.is_marked:
+            return marks.bearers(self._number)
+        self.keep_track()
+        self._known = {pid: one if one and one.is_running() else None for pid, one in self._known.items()}
+        return {pid: self._ledger.owners.get(pid, 0) for pid, one in self._known.items() if one}
+
+    def _roots(self, bearers: Collection[int]) -> list[int]:
+        pytest = self._ledger.pid
+        return [pytest] * (not self.bereaved) + sorted(pid for pid in bearers if pid != pytest)
+
+    def roots(self) -> list[int]:
+        return self._roots(self._bearers())
+
+    def places(self, roots: list[int]) -> dict[int, tuple[int, str]]:
+        """The parent and the command of each live process at or below `roots`."""
+        if not self._has_proc:
+            from ..inspection import portable
+
+            return {pid: place for pid, place in portable.below(roots).items() if pid != self._watcher}
+        found = {}
+        for pid, tasks in procfs.sample(roots, (self._watcher,), forgiving=True).processes.items():
+            with suppress(OSError):
+                found[pid] = tasks[0].parent, procfs.command(tasks[0])
+        return found
+
+    def members(self) -> dict[int, Member]:
+        ledger, bearers = self._ledger, self._bearers()
+        ledger.catch_up()
+        found: dict[int, Member] = {}
+        for pid, (parent, command) in self.places(self._roots(bearers)).items():
+            if pid != ledger.pid:
+                # A fork has its parent's command, so a fork server's workers look like the server.
+                service = bool(_SERVICE.search(command)) and pid not in ledger.served
+                owner = bearers.get(pid, found[parent].owner if parent in found else ledger.owners.get(pid, 0))
+                if pid in ledger.served or parent in ledger.served:
+                    owner = ledger.owners[pid if pid in ledger.served else parent]
+                found[pid] = Member(pid, parent, command, owner, service)
+        return found
+
+    def owned_by(self, owners: Collection[int], spared: Collection[int] = ()) -> list[Member]:
+        """`spared` and all below them are left out."""
+        members = self.members()
+
+        def is_spared(pid: int) -> bool:
+            seen = set()
+            while pid in members and pid not in spared and pid not in seen:
+                seen.add(pid)
+                pid = members[pid].parent
+            return pid in members and pid in spared
+
+        return [one for one in members.values() if one.owner in owners and not one.service and not is_spared(one.pid)]
+
+    def end(self, owners: Collection[int], spared: Collection[int] = ()) -> None:
+        self._end(lambda: self.owned_by(owners, spared))
+
+    def end_all(self, *, services: bool) -> None:
+        self._end(lambda: [one for one in self.members().values() if services or not one.service])
+
+    def _end(self, find: Callable[[], list[Member]]) -> None:
+        """Until none is left, since one may fork as it is killed. Another user's cannot be killed at all."""
+        started = time.monotonic()
+        while (found := find()) and (waited := time.monotonic() - started) < 2 * _PATIENCE_SECONDS:
+            for member in found:
+                if waited > _PATIENCE_SECONDS or not (member.service or _CLEANER.search(member.command)):
+                    self.killed.add(member.pid)
+                    with suppress(OSError):
+                        os.kill(member.pid, signal.SIGKILL)
+            time.sleep(0.003)

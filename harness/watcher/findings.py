@@ -1,0 +1,92 @@
+"""A stuck step of pytest's -> a result, with only that test's part of the evidence."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+import traceback
+from dataclasses import replace
+
+from ..builds.spec import CURRENT
+from ..diagnosis import causes, obstacles
+from ..diagnosis.wait_graph import WaitGraph
+from ..evidence import Evidence, Obstacle, Stack
+from ..inspection import gathering, procfs
+from ..inspection.hang_proof import Proof, Scope
+from ..kit.outcome import Outcome
+from ..reporting import document, text
+from ..results import Result
+from . import bystanders
+from .family import Family
+from .ledger import Ledger
+from .messages import EXIT, Finding, Phase, now
+
+_DEBUGGER = re.compile(r"/(bdb|pdb|pydevd\w*)\.py$")
+_UNMARKED = "No daemon that was started by a program other than Python wakes the test: processes cannot be marked here."
+
+
+class Examiner:
+    """It remembers the threads of earlier hangs, which stay stuck for as long as pytest lives."""
+
+    def __init__(self, ledger: Ledger, family: Family) -> None:
+        self._ledger, self._family = ledger, family
+        self._abandoned: dict[int, str] = {}  # by thread: the test that hung with it
+        self._stuck_at: dict[int, Stack] = {}
+
+    def gather(self, phase: Phase, scope: Scope, verdict: Proof | Obstacle) -> Evidence:
+        ledger, family = self._ledger, self._family
+        started = time.monotonic() - (now() - phase.began)
+        if reason := procfs.unavailable():
+            return gathering.without_proc(family.places(family.roots()), ledger, reason, started, last=False)
+        evidence = gathering.of_stuck_tree(scope, ledger, verdict, started, last=False)
+        unsure = evidence.proven and not family.is_marked
+        return replace(evidence, assumptions=(*evidence.assumptions, _UNMARKED)) if unsure else evidence
+
+    def waits_only_for_earlier_hangs(self, evidence: Evidence) -> bool:
+        return bystanders.not_waiting_for(evidence, self._abandoned) is None
+
+    def judge(self, phase: Phase, scope: Scope, evidence: Evidence, seconds: float) -> Result:
+        owners = {**self._ledger.owners, **{pid: one.owner for pid, one in self._family.members().items()}}
+        tests = {key: self._ledger.tests[owner] for key, owner in owners.items() if owner in self._ledger.tests}
+        evidence = bystanders.trim(evidence)
+        threads = [thread for process in evidence.processes for thread in process.threads]
+        earlier = {t.tid: self._abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}
+        earlier.update(dict.fromkeys(self._family.killed, "An earlier test"))
+        if phase.step == EXIT:
+            evidence = bystanders.not_waiting_for(evidence, self._abandoned) or evidence
+        earlier.update({key: test for key, test in tests.items() if owners[key] not in phase.test_owners})
+        evidence = bystanders.focus(evidence, earlier, scope.ignored)
+        cause = causes.diagnose(evidence)
+        graph = WaitGraph(evidence)
+        chain = set(graph.chain())
+        for node in graph.nodes[1:]:
+            tid = node.thread.tid
+            if node in chain or tid in cause.threads or owners.get(tid) in (phase.owner, *phase.test_owners):
+                self._abandoned[tid], self._stuck_at[tid] = phase.target, node.thread.frames
+        if evidence.proven:
+            return Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
+        why = obstacles.explain(evidence).replace("--background", "--harness-background")
+        message = f"Timeout (>{phase.limit}s). {why}"
+        return Result(phase.label, CURRENT, Outcome.TIMED_OUT, seconds, message, cause, evidence)
+
+    @property
+    def has_abandoned_threads(self) -> bool:
+        return bool(self._abandoned)
+
+
+def is_in_a_debugger(evidence: Evidence) -> bool:
+    frames = (frame for process in evidence.processes for thread in process.threads for frame in thread.frames)
+    return any(frame.origin != "user" and _DEBUGGER.search(frame.file) for frame in frames)
+
+
+def own_fault(phase: Phase, seconds: float) -> Result:
+    """For the exception that is being handled. It must not pass for a diagnosis."""
+    message = f"The test is stuck, but the harness failed to describe it; please report this.\n{traceback.format_exc()}"
+    return Result(phase.label, CURRENT, Outcome.ERROR, seconds, message)
+
+
+def for_pytest(result: Result) -> Finding:
+    kind = f" ({result.cause.kind.value})" if result.cause else ""
+    summary = f"{result.outcome.upper()}  {result.target}{kind}"
+    return Finding(text.describe(result), json.dumps([document.encode_result(result)]), summary)

@@ -1,0 +1,88 @@
+"""Start the watcher, and put the agent into this process and its future children."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import runpy
+import stat
+import subprocess
+import sys
+from contextlib import suppress
+
+from ..agent import protocol
+from .messages import Channel, Setup
+
+_BOOT = os.path.join(os.path.dirname(protocol.__file__), "boot")
+_HOME = os.path.dirname(os.path.dirname(os.path.dirname(_BOOT)))
+# This very harness comes first, and pytest's path last: a project's own modules must not shadow the standard ones.
+_PROGRAM = (
+    "import sys; sys.path.insert(0, sys.argv[2]); import harness; sys.path[:] = sys.path[1:] + sys.argv[2:]; "
+    "from harness.watcher.loop import main; main()"
+)
+# The shell ends at once, so the watcher is no child of pytest's: tests wait for any child, or count them.
+_DETACH = '"$@" & echo $!'
+_NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", protocol.FOLDER_VARIABLE)
+_HIGH_DESCRIPTOR = 200
+
+
+def out_of_the_way(descriptor: int) -> int:
+    """So that the tests' own files get the numbers that they always got."""
+    try:
+        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
+    except OSError:  # few descriptors are allowed
+        return descriptor
+    os.close(descriptor)
+    return moved
+
+
+def start_watcher(folder: str, family: int, channel: Channel | None) -> tuple[int, int]:
+    """Its pid, and a descriptor that reaches its end of file when the watcher is gone."""
+    inherited = _open_pipes()
+    lifeline, its_end = os.pipe()
+    stdout = os.dup(1)
+    setup = Setup(os.getpid(), folder, family, inherited, stdout, channel)
+    path = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != _BOOT]
+    try:
+        subprocess.run(
+            ["/bin/sh", "-c", _DETACH, "sh", sys.executable, "-I", "-c", _PROGRAM, json.dumps(setup), _HOME, *path],
+            stdin=subprocess.DEVNULL,
+            stdout=its_end,
+            pass_fds=[stdout, *([channel.outgoing] if channel else [])],
+            env={name: value for name, value in os.environ.items() if not name.startswith(_NOT_FOR_THE_WATCHER)},
+            start_new_session=True,
+            check=True,
+        )
+    finally:
+        os.close(its_end)
+        os.close(stdout)
+    pid = int(os.read(lifeline, 32).split()[0])
+    os.set_blocking(lifeline, False)
+    return pid, out_of_the_way(lifeline)
+
+
+def _open_pipes() -> list[int]:
+    """Outsiders may hold these too."""
+    found = []
+    for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ():
+        with suppress(OSError):
+            status = os.fstat(int(name))
+            found += [status.st_ino] if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode) else []
+    return found
+
+
+def agent_variables(folder: str, watcher: int) -> dict[str, str]:
+    path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _BOOT]
+    return {
+        "PYTHONPATH": os.pathsep.join([_BOOT, *path]),
+        protocol.FOLDER_VARIABLE: folder,
+        protocol.SUPERVISOR_VARIABLE: str(watcher),
+    }
+
+
+def install_agent(folder: str) -> None:
+    """Under `harness run` it is there already, and only turns to the new folder."""
+    runpy.run_path(os.path.join(_BOOT, "sitecustomize.py"))["load_agent"]().install(folder)
+    if hasattr(subprocess, "_fork_exec"):  # it was imported before the agent wrapped that function
+        subprocess._fork_exec = sys.modules["_posixsubprocess"].fork_exec

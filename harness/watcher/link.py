@@ -1,0 +1,119 @@
+"""pytest's end of the line to its watcher. There is one for each process, however many sessions it runs.
+
+Tests mock `open`, `os` and `time`, and the mocks are still in place between a test's steps. So the files are opened
+once, and the functions are bound at import.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Collection
+from io import FileIO
+from itertools import count
+from json import loads
+from marshal import dumps
+from time import sleep
+from typing import Any
+
+from ..agent import protocol
+from . import launch, marks
+from .messages import NOTICES, REPORTS, Channel, Finding, Phase
+
+
+class Link:
+    def __init__(self, channel: Channel | None) -> None:
+        self.pid, self.phase = os.getpid(), Phase()
+        self.on_interrupt: Callable[[], None] = lambda: None
+        outer = os.environ.get(protocol.FOLDER_VARIABLE, "")  # its supervisor may kill our watcher before that tidies
+        self.folder = tempfile.mkdtemp(prefix="harness-", dir=outer if os.path.isdir(outer) else None)
+        self.family = marks.new_family()
+        self._journal, self._notices = self._open(protocol.JOURNAL, "a"), self._open(NOTICES, "r")
+        self.reports = self._open(REPORTS, "a")
+        self.watcher, lifeline = launch.start_watcher(self.folder, self.family, channel)
+        self._lifeline = FileIO(lifeline, closefd=False)
+        self._numbers = count(1)
+        self._unread = b""
+        self._heard: dict[tuple[str, int], Any] = {}
+        self._replaced: dict[str, str | None] = {}
+        self._outer_mark: int | None = None
+        self.in_a_fork = False
+        os.register_at_fork(after_in_child=lambda: setattr(self, "in_a_fork", True))
+
+    def _open(self, name: str, mode: str) -> FileIO:
+        descriptor = os.open(os.path.join(self.folder, name), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        return FileIO(launch.out_of_the_way(descriptor), mode, closefd=False)
+
+    def adopt_children(self) -> None:
+        """From here on, new processes get the agent and the mark."""
+        variables = launch.agent_variables(self.folder, self.watcher)
+        self._replaced = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
+        launch.install_agent(self.folder)
+        signal.signal(protocol.INTERRUPT_SIGNAL, self._interrupted)
+        if self.family:
+            self._outer_mark = marks.current()
+            marks.stamp(self.family, self.phase.owner)
+
+    def release_children(self) -> None:
+        for name, value in self._replaced.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        if self._outer_mark is not None:
+            marks.restore(self._outer_mark)
+        self._replaced, self._outer_mark = {}, None
+
+    def _interrupted(self, number: int, frame: object) -> None:
+        __tracebackhide__ = True
+        if not self.in_a_fork:
+            self.on_interrupt()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._lifeline.read(1) != b""
+
+    def new_number(self) -> int:
+        return next(self._numbers)
+
+    def send(self, event: str, **facts: object) -> None:
+        if not self.in_a_fork:
+            data = dumps({"event": event, "pid": self.pid, **facts}, 2)
+            self._journal.write(len(data).to_bytes(4, "little") + data)
+
+    def update(self, **changes: Any) -> None:
+        before, self.phase = self.phase, self.phase._replace(**changes)
+        if self._outer_mark is not None and self.phase.owner != before.owner and not self.in_a_fork:
+            marks.stamp(self.family, self.phase.owner)
+        self.send("phase", phase=tuple(self.phase))
+
+    def enter(self, step: str, **changes: Any) -> None:
+        self.update(serial=self.new_number(), step=step, **changes)
+
+    def _listen(self) -> None:
+        if data := self._notices.readall():
+            *lines, self._unread = (self._unread + data).split(b"\n")
+            self._heard.update({(kind, number): content for kind, number, content in map(loads, lines)})
+
+    def _await(self, kind: str, number: int) -> Any:
+        while (kind, number) not in self._heard and self.is_alive:
+            sleep(0.002)
+            self._listen()
+        return self._heard.get((kind, number))
+
+    def finding(self, serial: int) -> Finding | None:
+        """The watcher claims a step before it looks, because looking can set the test going again."""
+        if self.in_a_fork:
+            return None
+        self._listen()
+        if ("ending", 0) in self._heard:  # it is writing this run's reports, and will then end the process
+            self._await("nothing", 0)
+        found = self._await("finding", serial) if ("claim", serial) in self._heard else None
+        return Finding(*found) if found else None
+
+    def end_processes(self, owners: Collection[int], spared: Collection[int]) -> None:
+        number = self.new_number()
+        self.send("end_processes", number=number, owners=list(owners), spared=list(spared))
+        self._await("ended", number)

@@ -1,0 +1,200 @@
+"""The watcher process: prove a hang or see a deadline pass, save the evidence, and get pytest going again."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..agent import protocol
+from ..evidence import Obstacle
+from ..inspection import snapshots
+from ..inspection.hang_proof import Proof
+from . import last_resort
+from .family import Family
+from .ledger import Ledger
+from .messages import EXIT, INTERRUPTIBLE, NOTICES, Channel, Finding, Phase, Setup, now
+from .proving import PytestProver
+from .vigil import Vigil
+
+if TYPE_CHECKING:
+    from .findings import Examiner
+
+_PAUSE_SECONDS, _HURRIED_SECONDS = 0.04, 0.005
+_ANSWER_SECONDS = 1.0
+_SHORTEST_GRACE, _LONGEST_GRACE = 3.0, 30.0  # for native code to return, or for `finally` blocks to finish
+_PATIENCE, _COST_OF_A_GRACE = 24, 8  # a test may hang again on its way out, or swallow the exception
+_BETWEEN_STEPS_SECONDS = 30.0  # on top of the deadline, where overrunning it would cost the whole process
+_ENDED = "\n\nIt could not be interrupted, so the harness ended the process."
+
+
+@dataclass
+class _Rescue:
+    """The attempts to get one step to end."""
+
+    serial: int
+    finding: Finding | None  # none for an exit that only the threads of reported hangs block
+    until: float = 0.0
+    answered: bool = False
+    starved: bool = False  # its processes were ended, although pytest had not answered
+    patience: int = _PATIENCE
+
+
+class Watcher:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._vigil = setup, Vigil(setup)
+        self._ledger = Ledger(setup.folder, setup.pid)
+        self._family = Family(self._ledger, setup.family, os.getpid())
+        self._prover = PytestProver(setup, self._ledger, self._family)
+        self._rescue: _Rescue | None = None
+        self._excused = 0  # the serial of a step that a debugger has taken over
+        self._next_look_at_exit = 0.0
+
+    @cached_property
+    def _examiner(self) -> Examiner:
+        from .findings import Examiner  # most runs never need the diagnosis
+
+        return Examiner(self._ledger, self._family)
+
+    def run(self) -> None:
+        pause = 0.0
+        while self._vigil.wait(pause):
+            before = self._ledger.phase
+            self._catch_up()
+            phase = self._ledger.phase
+            if self._rescue and self._rescue.serial != phase.serial:
+                self._rescue = None
+            pause = self._look(phase) if phase.step and phase.serial == before.serial != self._excused else 0.0
+            pause = max(pause, _PAUSE_SECONDS) if not self._rescue else _HURRIED_SECONDS
+            pause = min(pause, max(phase.deadline - now(), _HURRIED_SECONDS)) if phase.deadline > now() else pause
+        if not self._vigil.pytest_is_gone:
+            last_resort.end_process(self._setup.pid, 1)
+        self._family.bereaved = True
+        self._family.end_all(services=True)
+        shutil.rmtree(self._setup.folder, ignore_errors=True)
+
+    def _catch_up(self) -> None:
+        self._ledger.catch_up()
+        self._family.keep_track()
+        while self._ledger.requests:
+            request = self._ledger.requests.pop(0)
+            self._family.end(request["owners"], request["spared"])
+            self._say("ended", request["number"])
+            if self._rescue:
+                self._rescue.answered, self._rescue.until = True, now() + self._grace()
+
+    def _say(self, kind: str, number: int, content: object = None) -> None:
+        with open(os.path.join(self._setup.folder, NOTICES), "a") as file:
+            file.write(json.dumps([kind, number, content]) + "\n")
+
+    def _grace(self) -> float:
+        return min(max(self._ledger.phase.limit, _SHORTEST_GRACE), _LONGEST_GRACE)
+
+    def _look(self, phase: Phase) -> float:
+        verdict, pause = self._prover.attempt(phase)
+        proven = isinstance(verdict, Proof) and self._setup.pid in verdict.sample.processes
+        self._catch_up()
+        if self._ledger.phase != phase or (isinstance(verdict, Proof) and not proven):
+            return 0.0
+        slack = 0.0 if phase.step in (*INTERRUPTIBLE, EXIT) else _BETWEEN_STEPS_SECONDS
+        late = 0 < phase.deadline < now() - slack
+        if self._rescue:
+            if proven or now() > self._rescue.until:
+                self._insist(phase, self._rescue, proven=proven)
+        elif proven or late:
+            self._examine(phase, verdict)
+        elif phase.step == EXIT and self._next_look_at_exit and now() > max(self._next_look_at_exit, phase.began + 1):
+            # A thread that a test left spinning or polling allows no proof, and there may be no deadline.
+            self._next_look_at_exit = now() + _SHORTEST_GRACE
+            if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.scope, verdict)):
+                self._begin_rescue(phase, None)
+        return pause
+
+    def _examine(self, phase: Phase, verdict: Proof | Obstacle) -> None:
+        seconds = now() - phase.began
+        self._say("claim", phase.serial)
+        self._ledger.catch_up()
+        traced = not phase.despite_debugger and any(task.traced for task in self._prover.threads())
+        if self._ledger.phase.serial != phase.serial or traced:
+            self._excused = phase.serial
+            return self._say("finding", phase.serial)
+        from . import findings
+
+        try:
+            evidence = self._examiner.gather(phase, self._prover.scope, verdict)
+            if not evidence.proven and not phase.despite_debugger and findings.is_in_a_debugger(evidence):
+                self._excused = phase.serial
+                return self._say("finding", phase.serial)
+            old_news = phase.step == EXIT and self._examiner.waits_only_for_earlier_hangs(evidence)
+            result = None if old_news else self._examiner.judge(phase, self._prover.scope, evidence, seconds)
+            finding = findings.for_pytest(result) if result else None
+        except Exception:
+            finding = findings.for_pytest(findings.own_fault(phase, seconds))
+        self._next_look_at_exit = now() if self._examiner.has_abandoned_threads else 0.0
+        self._begin_rescue(phase, finding)
+
+    def _begin_rescue(self, phase: Phase, finding: Finding | None) -> None:
+        self._rescue = _Rescue(phase.serial, finding)
+        if phase.step not in (*INTERRUPTIBLE, EXIT):
+            return self._give_up(phase, finding)
+        if phase.step == EXIT:
+            self._report(phase, finding)
+        self._say("finding", phase.serial, finding)
+        self._interrupt(self._rescue, _ANSWER_SECONDS)
+        if phase.step == EXIT:
+            self._family.end_all(services=False)
+
+    def _interrupt(self, rescue: _Rescue, seconds: float) -> None:
+        rescue.answered, rescue.until = False, now() + seconds
+        threads = self._prover.threads()
+        if not threads:
+            with suppress(ProcessLookupError):
+                os.kill(self._setup.pid, protocol.INTERRUPT_SIGNAL)
+        elif threads[0].handles(protocol.INTERRUPT_SIGNAL):  # without its handler, the signal would kill
+            snapshots.signal_thread(threads[0], protocol.INTERRUPT_SIGNAL)
+
+    def _insist(self, phase: Phase, rescue: _Rescue, *, proven: bool) -> None:
+        rescue.patience -= 1 if proven or not rescue.answered else _COST_OF_A_GRACE
+        if rescue.patience <= 0 or (rescue.starved and not rescue.answered):
+            return self._give_up(phase, rescue.finding)
+        rescue.starved = not rescue.answered
+        self._interrupt(rescue, self._grace() if rescue.starved else _ANSWER_SECONDS)
+        if rescue.starved:  # native code, such as that of os.system, may return once its child is dead
+            self._family.end((phase.owner, *phase.test_owners))
+
+    def _give_up(self, phase: Phase, finding: Finding | None) -> None:
+        self._say("ending", 0)
+        try:
+            if phase.step != EXIT and finding:
+                self._report(phase, finding._replace(text=finding.text + _ENDED))
+            self._family.end_all(services=False)
+        finally:
+            last_resort.end_process(self._setup.pid, phase.status or int(finding is not None))
+            self._excused = phase.serial
+
+    def _report(self, phase: Phase, finding: Finding | None) -> None:
+        if finding is None:
+            return
+        words = last_resort.last_words(phase, finding, self._setup.pid)
+        if self._setup.channel:
+            return last_resort.tell_the_controller(self._setup.channel, words)
+        from ..plugin import stand_in
+
+        stand_in.finish_session(self._ledger.session, self._setup.folder, words, self._setup.stdout)
+
+
+def main() -> None:
+    *setup, channel = json.loads(sys.argv[1])
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # CI may send it to every process, and ours must outlive pytest
+    try:
+        Watcher(Setup._make([*setup, channel and Channel(*channel)])).run()
+    except Exception:
+        print(f"harness: the watcher failed; please report this.\n{traceback.format_exc()}", file=sys.stderr)
+    os._exit(0)

@@ -1,0 +1,54 @@
+"""Try to prove that pytest's tree is hung, allowing for the threads that pytest's own machinery adds."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+
+from ..evidence import Obstacle
+from ..inspection import calls, gil, procfs
+from ..inspection.hang_proof import Proof, Prover, Scope
+from ..supervisor.watch import paced_attempt
+from .family import Family
+from .ledger import Ledger
+from .messages import Phase, Setup
+
+
+class PytestProver:
+    def __init__(self, setup: Setup, ledger: Ledger, family: Family) -> None:
+        self._setup, self._unavailable = setup, procfs.unavailable()
+        self._prover = Prover(Scope(family.roots, setup.inherited, outside=(os.getpid(),)), ledger)
+        self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
+
+    @property
+    def scope(self) -> Scope:
+        return self._prover.scope
+
+    def attempt(self, phase: Phase) -> tuple[Proof | Obstacle, float]:
+        """The attempt's result, and how long to wait before the next."""
+        if self._unavailable:
+            return Obstacle(self._unavailable), 0.0
+        if self._setup.channel and not self._receiver:
+            self._receiver = next((task.tid for task in self.threads() if self._is_receiving(task)), 0)
+        ignored = {self._receiver, phase.watchdog} - {0}
+        self._prover.scope = replace(self.scope, background=phase.background, ignored=ignored)
+        verdict, pause = paced_attempt(self._prover)
+        for task in verdict.sample.tasks() if isinstance(verdict, Proof) else ():
+            # While it handles a message it may hold a lock, such as the one on imports.
+            if task.tid == self._receiver and not (self._is_receiving(task) or gil.may_be_awaited_by(task)):
+                return Obstacle("xdist kept sending messages"), pause
+        return verdict, pause
+
+    def _is_receiving(self, task: procfs.Task) -> bool:
+        channel, call = self._setup.channel, task.call
+        return bool(channel and call and call.name in calls.READS and calls.as_int(call.args[0]) == channel.incoming)
+
+    def threads(self) -> list[procfs.Task]:
+        """pytest's own, the main one first. Without /proc there are none."""
+        pid, found = self._setup.pid, []
+        with suppress(OSError):
+            for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: tid != pid):
+                with suppress(OSError):
+                    found.append(procfs.read_task(pid, tid, forgiving=True))
+        return [] if self._unavailable else found

@@ -1,0 +1,80 @@
+"""Run pytest on a suite that a test writes, and read back what became of each test and of its processes."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import junitparser
+import psutil
+import pytest
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    report: dict | None
+    tests: dict[str, str]  # by name: Passed, Failure, Error or Skipped
+    texts: dict[str, str]
+
+    @property
+    def findings(self):
+        """Outcome and cause, by the last part of the target."""
+        return {
+            result["target"].rpartition("::")[2]: (result["outcome"], (result["cause"] or {}).get("kind"))
+            for result in self.report["results"]
+        }
+
+
+class Suite:
+    def __init__(self, project):
+        self.project, self.folder, self.write = project, project.folder, project.write
+
+    def command(self, *words, plugins=()):
+        """Only the plugins that a test is about are loaded, which halves pytest's start-up."""
+        plugins = ["harness.plugin", "pytest_timeout", *plugins, *["xdist.plugin"] * bool({"-n2", "--tx"} & {*words})]
+        reports = ["--junitxml=junit.xml", "--harness-json=report.json"]
+        return [sys.executable, "-m", "pytest", *(f"-p{name}" for name in plugins), *reports, *words]
+
+    @property
+    def variables(self):
+        (self.folder / "tmp").mkdir(exist_ok=True)
+        return {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TMPDIR": str(self.folder / "tmp")}
+
+    def run(self, *words, plugins=(), env=(), **options):
+        (self.folder / "junit.xml").unlink(missing_ok=True)
+        argv = self.command(*words, plugins=plugins)
+        done = self.project.call(argv, env={**self.variables, **dict(env)}, **options)
+        tests, texts = {}, {}
+        if (self.folder / "junit.xml").exists():
+            for case in next(iter(junitparser.JUnitXml.fromfile(str(self.folder / "junit.xml")))):
+                tests[case.name] = type(case.result[0]).__name__ if case.result else "Passed"
+                texts[case.name] = "".join(result.text or "" for result in case.result)
+        assert "INTERNALERROR" not in done.out and "please report this" not in done.out + done.err
+        self.assert_nothing_is_left()
+        return Ran(done.status, done.out + done.err, done.report, tests, texts)
+
+    def processes(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.cwd().startswith(os.path.realpath(self.folder)):
+                    found.append(process)
+        return found
+
+    def assert_nothing_is_left(self):
+        """A process that has closed its output, or was killed, needs a moment more to vanish."""
+        limit = time.monotonic() + 20
+        while (left := self.processes()) and time.monotonic() < limit:
+            psutil.wait_procs(left, timeout=0.05)
+        for process in left:
+            process.kill()
+        assert not left
+        assert not list((self.folder / "tmp").glob("harness-*"))
+
+
+@pytest.fixture
+def suite(project):
+    return Suite(project)
