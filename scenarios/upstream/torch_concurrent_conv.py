@@ -10,6 +10,7 @@ from harness import in_threads, scenario
     fixed="pip3.7:torch==1.1.0 numpy",
     upstream="pytorch/pytorch#17022",
     timeout=120,
+    runs=10,  # a race in native code cannot be forced, and now and then a run gets through
 )
 def concurrent_convolutions_give_their_own_results():
     # Small whole numbers add up exactly, in any order.

@@ -44,7 +44,8 @@ def each_thread_can_register_its_own_hooks():
 
 @scenario(passes_on="torch")
 def tensors_saved_during_backward_go_through_the_callers_hooks():
-    packed, loss = [], square(3.0).sum()
+    packed, x = [], torch.tensor([3.0], requires_grad=True)
+    y = x * x
     with recording_hooks(packed):
-        loss.backward(create_graph=True)
-    assert [3.0] in packed
+        torch.autograd.grad(y, x, torch.tensor([5.0]), create_graph=True)
+    assert packed == [[5.0], [5.0]]  # the incoming gradient, once for each factor
