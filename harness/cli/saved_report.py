@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -13,6 +14,7 @@ from ..results import Report
 
 
 def _read(path: str) -> Report:
+    gc.disable()  # a large report is millions of objects that all stay, and the collector would double the time
     try:
         with open(path, "rb") as file:
             return document.loads(file.read())
@@ -20,6 +22,9 @@ def _read(path: str) -> Report:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Name a file that --json wrote.") from None
     except document.Unreadable as error:
         raise UsageError(f"{path} {error}") from None
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def show(options: Namespace) -> int:

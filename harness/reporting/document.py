@@ -8,11 +8,11 @@ import typing
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ..diagnosis.wait_graph import WaitGraph
-from ..evidence import Evidence, Process, Thread
+from ..evidence import Evidence, Frame, Process, Thread
 from ..results import Comparison, Report, Result
 
 SCHEMA = 1
@@ -56,6 +56,9 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
             given = optional | _expect(value, (dict,), "an object")
             return kind(**{name: known[name](one) for name, one in given.items() if name in known})
 
+        if kind is Frame:  # most of a report, and mostly the same few
+            shared = lru_cache(4096)(lambda *pairs: build(dict(pairs)))
+            return lambda value: shared(*[one for one in _expect(value, (dict,), "a frame").items() if one[0] in known])
         return build
     if kind is str:
         return lambda value: _expect(value, (str,), "text")

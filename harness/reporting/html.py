@@ -1,9 +1,13 @@
-"""A report as one HTML page. It has no script and loads nothing: links and CSS move between table and evidence."""
+"""A report as one HTML page. It loads nothing and needs no script: links and CSS move between table and evidence."""
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import re
 from collections.abc import Sequence
+from functools import cache
+from importlib import resources
 from typing import Any
 
 import jinja2
@@ -16,6 +20,7 @@ from . import folding, graph_layout, overview
 from .plain import place, visible
 
 _ALL_ON_ONE_PAGE = 4  # cells; with more, the page shows one cell's evidence at a time
+_ALL_UNPACKED = 200  # cells; with more, a script builds the evidence of each when it is opened
 _OUTPUT_IN_ALL = 4_000_000  # characters, shared among the cells
 _MARKS = {Outcome.PASSED: ("good", "✓"), Outcome.SKIPPED: ("unsure", "○"), Outcome.ERROR: ("error", "!")}
 _VERDICTS = {Verdict.FIXED: ("good", "✓"), Verdict.INCONCLUSIVE: ("unsure", "?"), Verdict.ERROR: ("error", "!")}
@@ -72,9 +77,14 @@ def dumps(report: Report) -> str:
         groups=folding.groups,
         lanes=_lanes,
         phrases=phrases,
+        once=cache(lambda macro, *arguments: macro(*arguments)),  # stacks and builds repeat from result to result
+        packed=len(cells) > _ALL_UNPACKED,
         outcome_mark=lambda outcome: _MARKS.get(outcome, _BAD),
         verdict_mark=lambda verdict: _VERDICTS.get(verdict, _BAD),
         output_room=max(_OUTPUT_IN_ALL // max(len(cells), 1), 2000),
         one_page=len(cells) <= _ALL_ON_ONE_PAGE,
     )
-    return environment.get_template("page.html").render(report=report, view=view, cells=cells)
+    script = (resources.files(__package__) / "templates" / "on_demand.js").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = environment.get_template("page.html")
+    return page.render(report=report, view=view, cells=cells, script=Markup(script), digest=digest)

@@ -122,3 +122,17 @@ def test_repeated_runs_show_their_rate_and_each_ending_once(show):
     page = show(Report((hang,) * 500 + (samples.passed(hang, hang.build),) * 1500))
     assert "500 of 2000 (25%; 95% interval 23% to 27%)" in page.inner_text("#overview")
     assert (page.locator(".ending").count(), page.locator(".graph").count()) == (2, 1)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_large_report_builds_evidence_on_demand_and_works_without_scripts(browser, tmp_path, scripts):
+    word = "</noscript>" + samples.AWKWARD
+    report = Report(tuple(samples.fork_hang(f"s.py::case_{n}", word=word) for n in range(201)))
+    (path := tmp_path / "page.html").write_text(html.dumps(report), encoding="utf-8")
+    with browser.new_page(java_script_enabled=scripts) as page:
+        page.goto(f"{path.as_uri()}#evidence-7")
+        page.click("#evidence-7 .back")
+        page.click("#cell-200")
+        assert page.text_content("#evidence-200 pre.output") == visible(word)
+        assert page.locator(".graph:visible").count() == 1 and page.locator("img").count() == 0
+        assert page.locator(".graph").count() == (2 if scripts else 201)
