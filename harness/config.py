@@ -102,6 +102,8 @@ def _build(value: Any, key: str) -> NamedBuild:
             raise ValueError(f"{key}.{name} must be a string. Put it in quotes.")
     if table.get("engine") and not re.fullmatch(r"[\w.]+:[\w.]+", table["engine"]):
         raise ValueError(f'{key}.engine is {table["engine"]!r}. Write it as "module:factory".')
+    if table.get("git", "").startswith("git:"):
+        raise ValueError(f'{key}.git is {table["git"]!r}. Give the revision alone, as in git = "v1.2".')
     requires = table.get("requires", [])
     if isinstance(requires, str):
         requires = [requires]

@@ -30,7 +30,9 @@ class Lineage:
 def between(buggy: Spec, fixed: Spec, cancelled: threading.Event) -> Lineage:
     if buggy.python != fixed.python or dict(buggy.env) != dict(fixed.env):
         raise UsageError("To bisect, both builds must have the same interpreter and the same variables.")
-    if buggy.git and fixed.git and WORKING_TREE not in (buggy.git, fixed.git) and buggy.requires == fixed.requires:
+    if WORKING_TREE in (buggy.git, fixed.git) and buggy.git != fixed.git:
+        raise UsageError("git:. is not a commit, so it cannot be an end of a bisection. Commit it, and use git:HEAD.")
+    if buggy.git and fixed.git and buggy.requires == fixed.requires:
         return _revisions(buggy, fixed)
     ends = [
         [_PIN.fullmatch(one) for one in a.requires if one not in b.requires]
@@ -53,6 +55,8 @@ def _prefix(kind: str, spec: Spec) -> str:
 def _revisions(buggy: Spec, fixed: Spec) -> Lineage:
     repository = Repository(buggy.folder)
     commits = repository.commit(buggy.git), repository.commit(fixed.git)
+    if commits[0] == commits[1]:
+        raise UsageError(f"{buggy.text} and {fixed.text} are the same commit. Give one with the bug and one without.")
     forward = repository.between(*commits)
     path = forward or repository.between(*reversed(commits))
     if not path:

@@ -70,6 +70,7 @@ def _make(
     import tempfile
 
     from . import interpreters
+    from .repository import PROJECT_FILES
 
     python = base_interpreter(spec)
     with tempfile.TemporaryDirectory(prefix="harness-") as source:
@@ -80,6 +81,11 @@ def _make(
             repository.check_out(commit, source)
         if repository:
             project = [os.path.normpath(os.path.join(source, repository.subfolder))]
+            if not any(os.path.exists(os.path.join(project[0], name)) for name in PROJECT_FILES):
+                raise BuildError(
+                    f"{repository.project} has no pyproject.toml or setup.py in that revision, so there is nothing to "
+                    "install. Choose a later revision, or run from the package's own folder."
+                )
         refresh = any(os.path.isdir(requirements.local_path(one)) for one in requires)
         installer.make_environment(folder, python, [*project, *requires], refresh=refresh)
     made = interpreters.probe(os.path.join(folder, "bin", "python"))
@@ -149,11 +155,14 @@ def _digest(folder: str, names: Iterable[str]) -> str:
 
 
 def _test_requirements(folder: str) -> list[str]:
-    """The tests come from the working tree, so what they need does too: its extra or group called test."""
+    """The tests come from the working tree, so what they need does too: its extra or group called test, or else dev."""
     pyproject = read_pyproject(folder)
-    groups, project = pyproject.get("dependency-groups", {}), pyproject.get("project", {})
-    found = [one for name in _TEST_GROUPS for one in project.get("optional-dependencies", {}).get(name, ())]
-    names = [name for name in _TEST_GROUPS if name in groups]
+    groups, extras = (
+        pyproject.get("dependency-groups", {}),
+        pyproject.get("project", {}).get("optional-dependencies", {}),
+    )
+    names = [name for name in _TEST_GROUPS if name in groups or name in extras] or ["dev"]
+    found = [one for name in names for one in extras.get(name, ())]
     for name in names:
         for entry in groups.get(name, ()):
             if isinstance(entry, str):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 
-from ..errors import BuildError
+from ..errors import BuildError, did_you_mean
 
+PROJECT_FILES = frozenset({"pyproject.toml", "setup.py"})
 # A hook sets these, and they would point our commands back at the user's index.
 LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
@@ -19,7 +21,7 @@ def _git(folder: str, *words: str) -> str:
             ["git", "-C", folder, *words], stdin=subprocess.DEVNULL, capture_output=True, env=variables
         )
     except FileNotFoundError:
-        raise BuildError("A git: build needs git, which is not on PATH.") from None
+        raise BuildError("git is not on PATH. Install it.") from None
     if done.returncode:
         raise BuildError(f"git {words[0]}: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout).removesuffix("\n")
@@ -28,11 +30,14 @@ def _git(folder: str, *words: str) -> str:
 class Repository:
     def __init__(self, configured: str) -> None:
         """`configured` is the configuration's folder. The project need not be there, nor at the repository's top."""
-        self.top = _git(os.getcwd(), "rev-parse", "--show-toplevel")
+        try:
+            self.top = _git(os.getcwd(), "rev-parse", "--show-toplevel")
+        except BuildError as error:
+            raise BuildError(f"Run a git: build from inside the project's repository. {error}") from None
         folder = os.path.realpath(configured)
         if os.path.commonpath([folder, self.top]) != self.top:
             folder = os.getcwd()
-        while folder.startswith(self.top + os.sep) and not {"pyproject.toml", "setup.py"} & set(os.listdir(folder)):
+        while folder.startswith(self.top + os.sep) and PROJECT_FILES.isdisjoint(os.listdir(folder)):
             folder = os.path.dirname(folder)
         self.project, self.subfolder = folder, os.path.relpath(folder, self.top)
 
@@ -40,9 +45,15 @@ class Repository:
         try:
             return _git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         except BuildError:
-            raise BuildError(
-                f"{revision!r} is not a revision of {self.top}. In a shallow clone, run `git fetch --unshallow` first."
-            ) from None
+            raise BuildError(f"{revision!r} is not a revision of {self.top}. {self._advice(revision)}") from None
+
+    def _advice(self, revision: str) -> str:
+        if _git(self.top, "rev-parse", "--is-shallow-repository") == "true":
+            return "This is a shallow clone: run `git fetch --unshallow --tags` first."
+        if not (names := _git(self.top, "for-each-ref", "--format=%(refname:short)").split()):
+            return "It has no commits yet: make one first."
+        near = "" if re.search(r"[~^]", revision) else did_you_mean(revision, ["HEAD", *names])
+        return near if near.startswith("Did") else "`git log --oneline --decorate --all` shows those that it has."
 
     def subject(self, commit: str) -> str:
         return _git(self.top, "log", "-1", "--no-show-signature", "--format=%s", commit)

@@ -50,7 +50,10 @@ def parse(text: str, config: Config) -> Spec:
             python = _path(
                 os.path.join(config.folder, os.path.expanduser(python)), f"tool.harness.builds.{text}.python"
             )
-        requires = tuple(one for entry in named.requires for one in requirements.split(entry, config.folder))
+        try:
+            requires = tuple(one for entry in named.requires for one in requirements.split(entry, config.folder))
+        except UsageError as error:
+            raise UsageError(f"tool.harness.builds.{text}.requires: {error}") from None
         return Spec(text, python, requires, named.git, named.env, named.engine, config.folder)
     if managed := _MANAGED.fullmatch(text):
         kind, python, rest = managed[1], f"python{managed[2]}" if managed[2] else "", managed[3].strip()
@@ -74,6 +77,10 @@ def parse(text: str, config: Config) -> Spec:
     elif ":" in text or "==" in text:
         kind, _, rest = text.rpartition(":")
         hint = f"Did you mean '{'git' if kind[:1] == 'g' else 'pip'}:{rest}'?"
+    elif re.fullmatch(r"(?:py)?[23]\.\d+(\.\d+)?t?", text):
+        hint = f"Did you mean 'python{text.removeprefix('py')}'?"
+    elif re.fullmatch(r"HEAD.*|.*[~^]\d*|main|master|v\d.*|[0-9a-f]{7,40}", text):
+        hint = f"Did you mean 'git:{text}'?"
     raise UsageError(
         f"Unknown build {text!r}. {hint} A build is reference[+SWITCH], python3.X, a path to an interpreter or a "
         "virtual environment, pip:REQUIREMENTS, git:REVISION, or a name under [tool.harness.builds]."
@@ -96,8 +103,8 @@ def _path(path: str, what: str) -> str:
     if not os.path.isfile(interpreter) or not os.access(interpreter, os.X_OK):
         folder, name = os.path.split(path)
         near = did_you_mean(name, os.listdir(folder)) if os.path.isdir(folder) and not os.path.exists(path) else ""
-        raise UsageError(
-            f"{what} {path} is neither an interpreter nor an environment with bin/python. "
-            + (near if near.startswith("Did") else "Check the path.")
-        )
+        advice = near if near.startswith("Did") else "Check the path."
+        if any(os.path.exists(os.path.join(path, file)) for file in ("pyproject.toml", "setup.py")):
+            advice = f"To install the project that is there, write 'pip:{path}'."
+        raise UsageError(f"{what} {path} is neither an interpreter nor an environment with bin/python. {advice}")
     return os.path.normpath(interpreter)

@@ -71,6 +71,17 @@ def test_ends_that_do_not_differ_name_nothing(shop):
     assert (done.status, done.verdicts, done.report["bisection"]) == (1, ["not_reproduced"], None)
 
 
+@pytest.mark.parametrize("fixed", ["git:main", "git:.", "git:side", "pip:lib==1"])
+def test_ends_with_no_line_between_them_are_wrong_usage(shop, fixed):
+    shop.repository()
+    shop.commit()
+    shop.git("checkout", "-q", "-b", "side")
+    shop.commit({"side": ""})
+    shop.git("checkout", "-q", "main")
+    shop.commit()
+    assert (shop.bisect("git:HEAD", fixed).status, shop.environments()) == (2, [])
+
+
 def check_search(choose):
     size = choose.randint(1, 40)
     parents = [choose.sample(range(point), min(point, choose.randint(0, 2))) for point in range(size)]

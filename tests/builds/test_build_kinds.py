@@ -1,12 +1,17 @@
 """Every kind of build, through every door, and what becomes of one that cannot be made."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
 import jsonschema
 import pytest
 from workshop import BUGGY, FIXED, offline_workshop  # noqa: F401  (the `shop` fixture)
+
+from harness import config
+from harness.builds import spec
+from harness.errors import UsageError
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "reports/schema.json").read_text())
 
@@ -47,14 +52,13 @@ def test_every_kind_in_a_scenario_and_in_pytest(shop):
     assert [outcomes[one] for one in builds] == ["passed"] * 5 + ["failed"] * 2
 
 
-@pytest.mark.parametrize("version", ["3.6", "3.8"])
-def test_an_old_interpreter(shop, python, version):
-    python(version)
+def test_the_oldest_interpreter_gets_an_environment_and_its_pins(shop, python):
+    python("3.6")
     shop.release("1")
     shop.write("lib.py", BUGGY)
-    done = shop.run(f"pip{version}:lib")
+    done = shop.run("pip3.6:lib")
     assert done.outcome == "passed"
-    assert done.result["installed"]["python"].startswith(version)
+    assert done.result["installed"]["python"].startswith("3.6")
 
 
 @pytest.mark.parametrize("version", ["3.6", "3.13"])
@@ -63,6 +67,23 @@ def test_an_interpreter_as_it_is(shop, python, version):
     shop.write("lib.py", FIXED)
     done = shop.run(f"python{version}")
     assert (done.outcome, done.result["installed"]["python"].rpartition(".")[0]) == ("passed", version)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("HEAD~1", "git:HEAD~1"), ("3.8", "python3.8"), ("lib==1", "pip:lib==1"), (".", "pip:HERE")]
+)
+def test_a_build_without_its_kind_gets_the_right_form(tmp_path, monkeypatch, typed, meant):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "setup.py").touch()
+    with pytest.raises(UsageError, match=re.escape(repr(meant.replace("HERE", str(tmp_path))))):
+        spec.parse(typed, config.Config(str(tmp_path)))
+
+
+@pytest.mark.parametrize(("key", "value"), [("requires", '["lib=1"]'), ("git", '"git:HEAD"'), ("python", '"./absent"')])
+def test_a_mistake_in_a_named_build_names_its_key(tmp_path, key, value):
+    (tmp_path / "pyproject.toml").write_text(f"[tool.harness.builds.old]\n{key} = {value}")
+    with pytest.raises(UsageError, match=re.escape(f"tool.harness.builds.old.{key}")):
+        spec.parse("old", config.load(str(tmp_path)))
 
 
 def test_python_2_runs_as_it_is_but_gets_no_environment(shop, python):

@@ -1,7 +1,7 @@
 """`git:` builds in repositories as they are found."""
 
 import pytest
-from workshop import BUGGY, CHECK, FIXED, TEST, offline_workshop  # noqa: F401  (the `shop` fixture)
+from workshop import BUGGY, CHECK, FIXED, PYPROJECT, TEST, offline_workshop  # noqa: F401  (the `shop` fixture)
 
 
 def listing(folder):
@@ -66,8 +66,35 @@ def test_from_other_places(history, place):
     assert listing(history.folder) == before
 
 
-def test_an_unknown_revision_is_an_error(history):
-    assert history.run("git:HEAD~9").outcome == "error"
+@pytest.mark.parametrize(("revision", "advice"), [("HEAD~9", "git log"), ("mian", "'main'")])
+def test_an_unknown_revision_is_an_error(history, revision, advice):
+    done = history.run(f"git:{revision}")
+    assert done.outcome == "error" and advice in done.result["message"]
+
+
+def test_a_folder_with_nothing_to_build_says_what_it_lacks(shop):
+    assert "repository" in shop.run("git:HEAD").result["message"]
+    shop.git("init", "-q")
+    assert "no commits" in shop.run("git:.").result["message"]
+    shop.commit()
+    assert f"{shop.folder} has no pyproject.toml" in shop.run("git:HEAD").result["message"]
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        '[dependency-groups]\ndev = ["absent"]\ntest = [{ include-group = "more" }]\nmore = ["other"]',
+        '[dependency-groups]\ndev = ["other"]',
+        '[project.optional-dependencies]\ntesting = ["other"]',
+    ],
+    ids=["test", "dev", "extra"],
+)
+def test_what_the_tests_need_is_installed(history, tables):
+    history.offer_pytest()
+    history.release("1", name="other")
+    history.write("pyproject.toml", PYPROJECT + tables)
+    history.write("test_it.py", f"import other\n{TEST}")
+    assert history.run("git:HEAD", "--", "pytest").outcome == "passed"
 
 
 def test_a_backend_that_fails_gives_its_reason(history):

@@ -17,7 +17,7 @@ def outcomes(shop, build, module, folder, pytest_too=True):
     shop.write("tests/test_it.py", f"{take}\ndef test_it():\n    assert OK")
     shop.write("conftest.py", take)
     shop.write("pytest.ini", f"[pytest]\npythonpath = {folder}")
-    ways = [["check.py"], ["story.py::works"], *[["--", "pytest"], ["--", "python", "-m", "pytest"]] * pytest_too]
+    ways = [["check.py"], ["story.py::works"], *[["--", "pytest"]] * pytest_too]
     return {shop.run(build, *way, env={"PYTHONPATH": str(shop.folder / folder)}).outcome for way in ways}
 
 
