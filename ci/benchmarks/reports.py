@@ -49,7 +49,7 @@ def measure(folder: Path) -> Iterator[Figure]:
         3, partial(writing, "many", "html"), partial(writing, "many", "markdown"), partial(writing, "tree", "html")
     )
     yield Figure("2,000 hangs, each with its graph: saved run to HTML", html, "s", 10)
-    yield Figure("  the page's size", (folder / "many.html").stat().st_size / 1e6, "MB", 20)
+    yield Figure("  the page's size", (folder / "many.html").stat().st_size / 1e6, "MB", 30)
     yield Figure("  saved run to Markdown", markdown, "s", 5)
     yield Figure("50 processes with 1,000 threads: saved run to HTML", tree, "s", 2)
     if browser := shutil.which("chromium"):

@@ -57,6 +57,8 @@ class Cards:
                 self._add_dead_workers(node, card)
         for node, card in cards.items():
             hopes = node.hopes_for if node in self._guilty or not self._guilty else []  # the others' would be clutter
+            if node is graph.nodes[0] and not node.needs:  # this ties the main thread to the cause
+                hopes = [*hopes, *(other for other in graph.able_to_end(node) if other in self._guilty)]
             for other, needed in [*((n, True) for n in node.needs), *((n, False) for n in hopes)]:
                 if card is not cards[other] or node is other:
                     self._arrow(card, cards[other], needed)
@@ -109,6 +111,8 @@ class Cards:
             return
         if wait.holder and wait.holder.fate is not Fate.ALIVE:
             self._gone(wait.holder, node.process)
+        if wait.signalled_further_up and node in self._guilty:
+            self._arrow(card, card, False)
         for party in wait.gone:
             self._arrow(card, self._gone(party, node.process), False)
         tasks = [

@@ -52,3 +52,10 @@ def test_a_killed_worker_gets_a_box_of_its_own(project):
     picture = graph_layout.draw(document.decode_result(done.result))
     assert [box.state for box in picture.boxes] == ["", "ended"]
     assert "SIGKILL" in picture.cards[1].in_full and len(picture.arrows) == 1
+
+
+def test_a_thread_that_would_end_its_own_wait_points_at_itself(project):
+    done = project.harness("compare", "scenarios/fork_from_worker.py::an_operator_can_fork_on_a_worker")
+    picture = graph_layout.draw(document.decode_result(done.report["results"][0]))
+    (worker,) = [card.title for card in picture.cards if card.state == "cause"]
+    assert any(arrow.in_words.count(worker) == 2 for arrow in picture.arrows)
