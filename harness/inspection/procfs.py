@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import syscalls
 
@@ -26,10 +26,11 @@ class Call:
     args: tuple[int, ...]
     stack_pointer: int
     instruction: int
+    resumes: str = ""  # the call behind restart_syscall, where that is known
 
     @property
     def name(self) -> str:
-        return syscalls.NAMES.get(self.number, f"system call {self.number}")
+        return self.resumes or syscalls.NAMES.get(self.number, f"system call {self.number}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +105,10 @@ def read_task(pid: int, tid: int, *, forgiving: bool = False) -> Task:
     status = dict(_STATUS.findall(read(f"{folder}/status")))
     try:
         call = parse_call(read(f"{folder}/syscall")) if status.get(b"State") == b"S" else None
+        # Any stop, or a signal that is then ignored, leaves a poll in restart_syscall for good, with the same
+        # arguments. Of the calls that restart this way, no other sleeps in a kernel function with such a name.
+        if call and call.name == "restart_syscall" and b"poll" in read(f"{folder}/wchan"):
+            call = replace(call, resumes="poll")
     except PermissionError:
         if not forgiving:
             raise
