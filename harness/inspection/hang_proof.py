@@ -124,8 +124,8 @@ class Prover:
         for task in attempt.sample.tasks():
             # It could be the GIL's holder, so it must be asleep like any other thread.
             if task.tid in attempt.vouched and task.pid in attempt.gils:
-                is_watchdog = task.tid in self.scope.ignored and calls.is_futex_wait(task.call)
-                if calls.why_not_asleep(task) and not is_watchdog:
+                waits_without_gil = task.tid in self.scope.ignored and task.call is not None
+                if calls.why_not_asleep(task) and not waits_without_gil:
                     raise procfs.Changing
                 if attempt.vouched[task.tid]:
                     del attempt.vouched[task.tid]

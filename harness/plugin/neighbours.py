@@ -1,4 +1,4 @@
-"""Get along with pytest-timeout, faulthandler and debuggers, whose timers and prompts would mislead the watcher."""
+"""Get along with other plugins and with debuggers, whose timers, threads and prompts would mislead the watcher."""
 
 from __future__ import annotations
 
@@ -43,6 +43,14 @@ class Neighbours:
         self._has_watchdog = False
         self._before: set[int] | None = None
         self._only_the_call = False
+        self._servers: tuple[int, ...] = ()
+        self.pytest_sessionstart()
+
+    def pytest_sessionstart(self) -> None:
+        """Wherever xdist is installed, pytest-rerunfailures listens on a socket. Only xdist's workers call it."""
+        modules = {one.native_id: getattr(vars(one).get("_target"), "__module__", "") for one in threading.enumerate()}
+        self._servers = tuple(tid for tid, module in modules.items() if tid and module == "pytest_rerunfailures")
+        self._link.update(ignored=self._servers)
 
     def pytest_configure(self, config: pytest.Config) -> None:
         if config.pluginmanager.has_plugin("faulthandler"):
@@ -78,7 +86,7 @@ class Neighbours:
     def pytest_runtest_logstart(self) -> None:
         """faulthandler_timeout starts a thread for each test. It sleeps with a timeout, but wakes nobody."""
         if self._before is not None and len(new := _native_threads() - self._before) == 1:
-            self._link.update(watchdog=new.pop())
+            self._link.update(ignored=(*self._servers, *new))
         self._before = None
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

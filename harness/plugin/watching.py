@@ -45,7 +45,8 @@ class Watching:
         self._armed = False  # an exception would now count as the failure of a test or a collector
         self._found: Finding | None = None  # for the next report
         self._hung_owners: set[int] = set()
-        self._background = (*config.getini("harness_background"), *config.known_args_namespace.harness_background)
+        options = config.option if hasattr(config.option, "harness_background") else config.known_args_namespace
+        self._background = (*config.getini("harness_background"), *(options.harness_background or ()))
         self._status = 0
         self.fixtures = wider_fixtures.WiderFixtures(link)
         link.on_interrupt = self._interrupt
@@ -60,7 +61,7 @@ class Watching:
     def _outside_tests(self, step: str) -> None:
         self._link.enter(
             step if self._everything and not neighbours.is_debugging() else "",
-            **{"target": "", "began": now(), "deadline": 0.0, "limit": 0.0, "despite_debugger": False, "watchdog": 0},
+            **{"target": "", "began": now(), "deadline": 0.0, "limit": 0.0, "despite_debugger": False},
             **{"owner": 0, "lasting": True, "test_owners": (), "background": self._background},
         )
 

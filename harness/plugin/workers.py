@@ -14,6 +14,11 @@ from ..watcher.messages import Channel
 
 _NUMBER = "harness_channel"
 _WATCHED = "harness_watched"
+_WHEN: dict[str, Any] = {  # a report knows only a test's three steps
+    **dict.fromkeys([messages.START_UP, messages.COLLECTION], messages.SETUP),
+    messages.REPORTING: messages.CALL,
+    **dict.fromkeys([messages.SESSION_FINISH, messages.EXIT], messages.TEARDOWN),
+}
 _IN_A_TEST = (*messages.TEST_STEPS, messages.REPORTING)
 
 
@@ -56,8 +61,7 @@ def failing_report(words: dict[str, Any]) -> pytest.TestReport:
     """From a watcher's last words."""
     name = words["target"] or words["step"]
     path, _, test = name.partition("::")
-    when: Any = words["step"] if words["step"] in messages.TEST_STEPS else "teardown"
-    when = "setup" if words["step"] in (messages.START_UP, messages.COLLECTION) else when
+    when = _WHEN.get(words["step"], words["step"])
     sections = [(title, text) for title, text in words["sections"]]
     place = path, None, test.replace("::", ".") or path
     return pytest.TestReport(name, place, {}, "failed", words["text"], when, sections, harness_runs=words["results"])

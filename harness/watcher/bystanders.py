@@ -36,13 +36,16 @@ def trim(evidence: Evidence) -> Evidence:
 
 
 def focus(evidence: Evidence, earlier: Mapping[int, str], ignored: Collection[int]) -> Evidence:
-    """`earlier` names the test that left each thread or process. Those stay only if this test waits for them."""
+    """The threads and processes in `earlier` stay only if this test waits for them.
+
+    It names the test that left each, or has an empty name for those that are no test's doing.
+    """
     graph = WaitGraph(evidence)
 
     def left_by(node: Node) -> str:
         return earlier.get(node.thread.tid) or earlier.get(node.process.pid, "")
 
-    involved = dict.fromkeys(node for node in graph.nodes if not left_by(node))
+    involved = dict.fromkeys(n for n in graph.nodes if n.thread.tid not in earlier and n.process.pid not in earlier)
     queue = list(involved)
     for node in queue:
         ends = node.thread.wait.processes if node.thread.wait else ()
@@ -61,8 +64,8 @@ def focus(evidence: Evidence, earlier: Mapping[int, str], ignored: Collection[in
         threads = tuple(thread for thread in one.threads if thread.tid in kept)
         return replace(one, threads=threads, fork=fork, ended_threads=tuple(filter(is_recent, one.ended_threads)))
 
-    notes = origins(graph, [node for node in involved if left_by(node)], earlier)
-    if others := [node for node in graph.nodes if node not in involved]:
+    notes = _origins(graph, {node: left_by(node) for node in involved if left_by(node)})
+    if others := [node for node in graph.nodes if node not in involved and left_by(node)]:
         notes.append(f"Not shown: {len(others)} thread{'s' * (len(others) > 1)} from earlier tests.")
     return replace(
         evidence,
@@ -72,11 +75,10 @@ def focus(evidence: Evidence, earlier: Mapping[int, str], ignored: Collection[in
     )
 
 
-def origins(graph: WaitGraph, nodes: list[Node], tests: Mapping[int, str]) -> list[str]:
+def _origins(graph: WaitGraph, tests: Mapping[Node, str]) -> list[str]:
     names: dict[str, list[str]] = {}
-    for node in nodes:
-        if test := tests.get(node.thread.tid) or tests.get(node.process.pid):
-            names.setdefault(test, []).append(graph.name(node))
+    for node, test in tests.items():
+        names.setdefault(test, []).append(graph.name(node))
     return [f"{test} left {phrases.listed(left)} behind." for test, left in list(names.items())[:_MOST_NOTED]]
 
 

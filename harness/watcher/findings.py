@@ -46,27 +46,29 @@ class Examiner:
     def waits_only_for_earlier_hangs(self, evidence: Evidence) -> bool:
         return bystanders.not_waiting_for(evidence, self._abandoned) is None
 
-    def judge(self, phase: Phase, scope: Scope, evidence: Evidence, seconds: float) -> Result:
-        owners = {**self._ledger.owners, **{pid: one.owner for pid, one in self._family.members().items()}}
-        tests = {key: self._ledger.tests[owner] for key, owner in owners.items() if owner in self._ledger.tests}
-        evidence = bystanders.trim(evidence)
-        threads = [thread for process in evidence.processes for thread in process.threads]
+    def judge(self, phase: Phase, scope: Scope, whole: Evidence, seconds: float) -> Result:
+        members, tests, whole = self._family.members(), self._ledger.tests, bystanders.trim(whole)
+        owners = {**self._ledger.owners, **{pid: one.owner for pid, one in members.items()}}
+        threads = [thread for process in whole.processes for thread in process.threads]
         earlier = {t.tid: self._abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}
-        earlier.update(dict.fromkeys(self._family.killed, "An earlier test"))
-        if phase.step == EXIT:
-            evidence = bystanders.not_waiting_for(evidence, self._abandoned) or evidence
-        earlier.update({key: test for key, test in tests.items() if owners[key] not in phase.test_owners})
+        earlier.update(dict.fromkeys(self._family.killed, ""))
+        earlier.update({key: tests[o] for key, o in owners.items() if o in tests and o not in phase.test_owners})
+        earlier.update({pid: "" for pid, one in members.items() if one.service})
+        evidence = (phase.step == EXIT and bystanders.not_waiting_for(whole, self._abandoned)) or whole
         evidence = bystanders.focus(evidence, earlier, scope.ignored)
         cause = causes.diagnose(evidence)
         graph = WaitGraph(evidence)
         chain = set(graph.chain())
         for node in graph.nodes[1:]:
             tid = node.thread.tid
-            if node in chain or tid in cause.threads or owners.get(tid) in (phase.owner, *phase.test_owners):
+            is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.test_owners)
+            if is_own or node in chain or tid in cause.threads:
                 self._abandoned[tid], self._stuck_at[tid] = phase.target, node.thread.frames
-        if evidence.proven:
+        if evidence.obstacle is None:
             return Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
-        why = obstacles.explain(evidence).replace("--background", "--harness-background")
+        why = obstacles.explain(whole).replace("--background", "--harness-background")
+        if test := earlier.get(evidence.obstacle.tid) or earlier.get(evidence.obstacle.pid):
+            why += f" What prevents the proof was left behind by {test}."
         message = f"Timeout (>{phase.limit}s). {why}"
         return Result(phase.label, CURRENT, Outcome.TIMED_OUT, seconds, message, cause, evidence)
 
@@ -76,7 +78,7 @@ class Examiner:
 
 
 def is_in_a_debugger(evidence: Evidence) -> bool:
-    frames = (frame for process in evidence.processes for thread in process.threads for frame in thread.frames)
+    frames = (frame for process in evidence.processes[:1] for thread in process.threads for frame in thread.frames)
     return any(frame.origin != "user" and _DEBUGGER.search(frame.file) for frame in frames)
 
 

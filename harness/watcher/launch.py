@@ -84,5 +84,6 @@ def agent_variables(folder: str, watcher: int) -> dict[str, str]:
 def install_agent(folder: str) -> None:
     """Under `harness run` it is there already, and only turns to the new folder."""
     runpy.run_path(os.path.join(_BOOT, "sitecustomize.py"))["load_agent"]().install(folder)
+    __import__("_harness_agent.snapshot")  # loaded during a test, it would keep that test's mocks for good
     if hasattr(subprocess, "_fork_exec"):  # it was imported before the agent wrapped that function
         subprocess._fork_exec = sys.modules["_posixsubprocess"].fork_exec

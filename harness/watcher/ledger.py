@@ -14,6 +14,7 @@ class Ledger(Journal):
         self.requests: list[Record] = []
         self.owners: dict[int, int] = {}  # by the id of a process, or of one of pytest's threads
         self.served: set[int] = set()  # made by a fork server, so they bear its mark and not their owner's
+        self.fork_servers: set[int] = set()
         self.tests: dict[int, str] = {}  # by owner, for those that end with their test
 
     def take(self, record: Record) -> None:
@@ -34,6 +35,8 @@ class Ledger(Journal):
                 self.owners[record["tid"]] = self.phase.owner
             case "spawn":
                 self._born(record["child"], pid)
+                if any(file.endswith("multiprocessing/forkserver.py") for file, _, _ in record["stack"][:2]):
+                    self.fork_servers.add(record["child"])
             case "fork":
                 self._born(pid, record["parent"])
             case "worker" if record["parent"] != self.of(pid).parent:
@@ -42,5 +45,6 @@ class Ledger(Journal):
         super().take(record)
 
     def _born(self, child: int, parent: int) -> None:
+        self.fork_servers.discard(child)
         self.owners[child] = self.phase.owner if parent == self.pid else self.owners.get(parent, 0)
         (self.served.add if parent in self.served else self.served.discard)(child)

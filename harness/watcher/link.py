@@ -90,26 +90,28 @@ class Link:
         self.send("phase", phase=tuple(self.phase))
 
     def enter(self, step: str, **changes: Any) -> None:
+        self._keep_up()
         self.update(serial=self.new_number(), step=step, **changes)
 
     def _listen(self) -> None:
-        if data := self._notices.readall():
+        if not self.in_a_fork and (data := self._notices.readall()):
             *lines, self._unread = (self._unread + data).split(b"\n")
             self._heard.update({(kind, number): content for kind, number, content in map(loads, lines)})
 
     def _await(self, kind: str, number: int) -> Any:
-        while (kind, number) not in self._heard and self.is_alive:
+        while (kind, number) not in self._heard and self.is_alive and not self.in_a_fork:
             sleep(0.002)
             self._listen()
         return self._heard.get((kind, number))
 
+    def _keep_up(self) -> None:
+        self._listen()
+        if ("ending", 0) in self._heard:  # the watcher is writing this run's reports, and will then end the process
+            self._await("nothing", 0)
+
     def finding(self, serial: int) -> Finding | None:
         """The watcher claims a step before it looks, because looking can set the test going again."""
-        if self.in_a_fork:
-            return None
-        self._listen()
-        if ("ending", 0) in self._heard:  # it is writing this run's reports, and will then end the process
-            self._await("nothing", 0)
+        self._keep_up()
         found = self._await("finding", serial) if ("claim", serial) in self._heard else None
         return Finding(*found) if found else None
 

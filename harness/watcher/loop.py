@@ -174,7 +174,8 @@ class Watcher:
         try:
             if phase.step != EXIT and finding:
                 self._report(phase, finding._replace(text=finding.text + _ENDED))
-            self._family.end_all(services=False)
+            if not self._setup.channel:  # whoever waits for pytest must find nothing left; a controller waits for us
+                self._family.end_all(services=False)
         finally:
             last_resort.end_process(self._setup.pid, phase.status or int(finding is not None))
             self._excused = phase.serial

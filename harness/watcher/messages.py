@@ -35,7 +35,7 @@ class Phase(NamedTuple):
     lasting: bool = True  # that owner outlives a test, as a module or a wider fixture does
     test_owners: tuple[int, ...] = ()  # this test's body, and its own fixtures
     background: tuple[str, ...] = ()
-    watchdog: int = 0  # the id of faulthandler's thread
+    ignored: tuple[int, ...] = ()  # the ids of other plugins' threads that are known to wake no test
     status: int = 0  # the session's exit status, once it has one
 
     @property

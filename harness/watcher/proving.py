@@ -17,8 +17,8 @@ from .messages import Phase, Setup
 
 class PytestProver:
     def __init__(self, setup: Setup, ledger: Ledger, family: Family) -> None:
-        self._setup, self._unavailable = setup, procfs.unavailable()
-        self._prover = Prover(Scope(family.roots, setup.inherited, outside=(os.getpid(),)), ledger)
+        self._setup, self._ledger, self._unavailable = setup, ledger, procfs.unavailable()
+        self._prover = Prover(Scope(family.roots, setup.inherited), ledger)
         self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
 
     @property
@@ -31,14 +31,25 @@ class PytestProver:
             return Obstacle(self._unavailable), 0.0
         if self._setup.channel and not self._receiver:
             self._receiver = next((task.tid for task in self.threads() if self._is_receiving(task)), 0)
-        ignored = {self._receiver, phase.watchdog} - {0}
-        self._prover.scope = replace(self.scope, background=phase.background, ignored=ignored)
+        ignored = {self._receiver, *phase.ignored} - {0}
+        outside = os.getpid(), *self._idle_fork_servers()
+        self._prover.scope = replace(self.scope, background=phase.background, ignored=ignored, outside=outside)
         verdict, pause = paced_attempt(self._prover)
         for task in verdict.sample.tasks() if isinstance(verdict, Proof) else ():
             # While it handles a message it may hold a lock, such as the one on imports.
             if task.tid == self._receiver and not (self._is_receiving(task) or gil.may_be_awaited_by(task)):
                 return Obstacle("xdist kept sending messages"), pause
         return verdict, pause
+
+    def _idle_fork_servers(self) -> list[int]:
+        """One outlives the test that used it. Whoever waits for its answer reads a pipe that then leads outside."""
+        found = []
+        for pid in self._ledger.fork_servers:
+            with suppress(OSError):
+                task = procfs.read_task(pid, pid)
+                is_server = task.thread_count == 1 and "multiprocessing.forkserver" in procfs.command(task)
+                found += [pid] if is_server and not procfs.children(pid, pid) else []
+        return found
 
     def _is_receiving(self, task: procfs.Task) -> bool:
         channel, call = self._setup.channel, task.call

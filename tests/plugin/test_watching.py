@@ -1,6 +1,7 @@
 """--harness-watch: each hang fails its own test, with its own cause, and the run goes on."""
 
 import json
+import re
 from pathlib import Path
 
 import jsonschema
@@ -84,9 +85,9 @@ def test_every_kind_of_hang_is_named_and_the_run_ends(suite, words):
     }
     assert ran.status == 1 and "printed before the mutex" in ran.out
     jsonschema.validate(ran.report, SCHEMA)
+    pages = [re.sub("<.*?>", "", (suite.folder / file).read_text()) for file in ("report.html", "report.md")]
     for name, kind in CAUSES.items():
-        assert kind in ran.texts[name.split()[0]]
-        assert all(name.split()[0] in (suite.folder / file).read_text() for file in ("report.html", "report.md"))
+        assert kind in ran.texts[name.split()[0]] and all(name in page for page in pages)
     again = suite.run("--lf", "--collect-only", "-q")
     assert {line.rpartition("::")[2] for line in again.out.splitlines() if "::" in line} == {
         name.split()[0] for name in CAUSES
@@ -137,7 +138,7 @@ def test_only_the_processes_of_the_hung_test_are_ended(suite):
     suite.write(
         "test_it.py",
         """
-        import multiprocessing, os, subprocess, threading
+        import multiprocessing, os, select, subprocess, threading
         from concurrent.futures import ProcessPoolExecutor
         import psutil, pytest
 
@@ -166,20 +167,71 @@ def test_only_the_processes_of_the_hung_test_are_ended(suite):
             seen["worker"] = pool.submit(os.getpid).result()
             seen["child"], (reader, writer) = cat(), os.pipe()
             daemon = ["sh", "-c", "exec 3<&0; setsid cat <&3 >/dev/null & echo $!"]
-            seen["daemon"] = psutil.Process(int(subprocess.check_output(daemon, stdin=reader, env={})))
+            seen["daemon"] = os.pidfd_open(int(subprocess.check_output(daemon, stdin=reader, env={})))
             threading.Event().wait()
 
         def test_next(pool, server):
             assert psutil.Process(server).status() != "zombie"
             assert pool.submit(os.getpid).result() == seen["worker"]
             assert (seen["child"].poll(), seen["own"].poll()) == (-9, -9)
-            assert not seen["daemon"].is_running() or seen["daemon"].status() == "zombie"
+            assert select.select([seen["daemon"]], [], [], 0)[0]
             pool.shutdown()
         """,
     )
-    ran = suite.run("--harness-watch")
+    ran = suite.run("--harness-watch", "--timeout=60")
     assert ran.tests == {"test_hangs": "Failure", "test_next": "Passed"}
-    assert list(ran.findings) == ["test_hangs"]
+    assert ran.findings == {"test_hangs": ("hung", "never_signalled")}
+
+
+def test_a_fork_server_belongs_to_no_test(suite):
+    suite.write(
+        "test_it.py",
+        """
+        import multiprocessing, threading, time, pytest
+
+        def start(*args):
+            child = multiprocessing.get_context("forkserver").Process(None, *args)
+            child.start()
+            return child
+
+        def test_starts_the_server(): start(int).join()
+        def test_is_still_provable(): threading.Event().wait()
+
+        @pytest.mark.timeout(1)
+        def test_hangs():
+            global child
+            child = start(time.sleep, None, [1000])
+            child.join()
+
+        def test_its_worker_was_ended():
+            child.join()
+            assert child.exitcode == -9
+        """,
+    )
+    ran = suite.run("--harness-watch", "--timeout=60")
+    assert list(ran.tests.values()) == ["Passed", "Failure", "Failure", "Passed"]
+    assert ran.findings["test_is_still_provable"] == ("hung", "never_signalled")
+
+
+def test_a_poll_that_was_stopped_is_still_known_for_timed_or_not(suite):
+    suite.write(
+        "test_it.py",
+        """
+        import os, select, signal, subprocess, sys, pytest
+
+        @pytest.mark.parametrize("milliseconds", [None, 1000])
+        def test_it(milliseconds):
+            source = f"import os, select; p = select.poll(); p.register(os.pipe()[0]); p.poll({milliseconds})"
+            child = subprocess.Popen([sys.executable, "-c", source])
+            while child.poll() is None and "poll" not in open(f"/proc/{child.pid}/wchan").read(): pass
+            child.send_signal(signal.SIGSTOP)
+            child.returncode is None and os.waitid(os.P_PID, child.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            child.send_signal(signal.SIGCONT)
+            child.wait()
+        """,
+    )
+    ran = suite.run("--harness-watch", "--timeout=60")
+    assert {name: outcome for name, (outcome, _) in ran.findings.items()} == {"test_it[None]": "hung"}
 
 
 def test_correct_tests_that_look_stuck_pass(suite):

@@ -115,10 +115,7 @@ def test_the_limits_of_pytest_timeout_are_the_deadlines(suite):
     assert {name: outcome for name, (outcome, _) in ran.findings.items()} == dict.fromkeys(
         ["test_spins", "test_fails (teardown)", "test_leaves_a_poller_that_blocks_the_exit"], "timed_out"
     )
-    assert (ran.status, ran.tests["test_only_the_call_counts"], ran.tests["test_has_no_deadline"]) == (
-        1,
-        *["Passed"] * 2,
-    )
+    assert ran.status == 1 and ran.tests["test_only_the_call_counts"] == ran.tests["test_has_no_deadline"] == "Passed"
 
 
 def test_without_proc_the_deadline_serves(suite):
