@@ -133,6 +133,7 @@ def _declaration(options: dict[str, Any]) -> Declaration:
         upstream="".join(_strings(options, "upstream", several=False)),
         timeout=_positive(options, "timeout", (int, float)),
         runs=_positive(options, "runs", (int,)) or 1,
+        explore=_positive(options, "explore", (int,)),
         background=_strings(options, "background"),
     )
 

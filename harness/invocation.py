@@ -12,6 +12,7 @@ from .targets import Command, Scenario, Script, Target
 
 _BOOT = os.path.join(os.path.dirname(protocol.__file__), "boot")
 _RUN_SCENARIO = "import _harness_agent.scenario as scenario; scenario.main()"
+_EXPLORE = "import _harness_agent.explorer.main as explorer; explorer.main()"
 
 
 def argv(target: Target, build: Build, folder: str) -> list[str]:
@@ -19,23 +20,57 @@ def argv(target: Target, build: Build, folder: str) -> list[str]:
         return [build.python, *target.words]
     if isinstance(target, Command):
         return _command(target, build, folder)
+    return [build.python, "-c", _RUN_SCENARIO, ascii(_call(target, build))]
+
+
+def _has_agent(build: Build) -> bool:
+    return tuple(map(int, build.version.split(".")[:2])) >= (3, 7)
+
+
+def explorer_argv(build: Build) -> list[str]:
+    return [build.python, "-c", _EXPLORE]
+
+
+def explored_program(target: Target, build: Build) -> tuple[object, ...]:
+    """Which of the explorer's kinds of program it is, and the arguments of that."""
+    if isinstance(target, Scenario):
+        return "Scenario", _call(target, build)
+    if not _has_agent(build):
+        raise BuildError(f"Exploring needs Python 3.7 or newer, not {build.version}. Try --runs N instead.")
+    if isinstance(target, Script):
+        return "Script", target.path, list(target.arguments)
+    program, *arguments = target.argv
+    if target.runs_pytest:
+        return "Tests", arguments[arguments.index("pytest") + 1 :] if target.runs_module("pytest") else arguments
+    if program in ("python", "python3"):
+        match arguments:
+            case ["-m", module, *rest]:
+                return "Module", module, rest
+            case [script, *rest] if os.path.isfile(script):
+                return "Script", script, rest
+    raise BuildError(
+        "Only Python code can be explored: a script, a scenario, `-- pytest …` or `-- python -m MODULE …`. "
+        "For another command, try --runs N."
+    )
+
+
+def _call(target: Scenario, build: Build) -> dict[str, object]:
     if target.problem:
         raise BuildError(target.problem)
-    if tuple(map(int, build.version.split(".")[:2])) < (3, 7):
+    if not _has_agent(build):
         raise BuildError(f"A scenario needs Python 3.7 or newer, not {build.version}. Write it as a plain script.")
     if target.wants_engine and not build.spec.engine:
         raise BuildError(
             f"{target.function} takes an engine, but the build {build.spec.text!r} has none. Use reference, or a build "
             'with engine = "module:factory" under [tool.harness.builds].'
         )
-    call = {
+    return {
         "path": target.path,
         "function": target.function,
         "engine": build.spec.engine if target.wants_engine else "",
         "folder": build.spec.folder,
         "arguments": dict(target.arguments),
     }
-    return [build.python, "-c", _RUN_SCENARIO, ascii(call)]
 
 
 def _command(target: Command, build: Build, folder: str) -> list[str]:

@@ -21,17 +21,24 @@ _PYTEST_TROUBLE = {
     5: "found no tests",
 }
 # The last line of a traceback, for interpreters that have no agent to say more.
-_CANNOT_START = re.compile(r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*")
+_CANNOT_START = re.compile(
+    r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*"
+    r"|OSError: .*(cannot open shared object file|undefined symbol).*"
+)
 # A test runner catches the exception, so only its output tells.
-_MISSING_IN_A_TEST = re.compile(r"^(?:E +)?(ModuleNotFoundError: No module named .*)", re.MULTILINE)
+_MISSING_IN_A_TEST = re.compile(
+    r"^(?:E +)?(ModuleNotFoundError: No module named .*|ImportError: (?!.*partially initialized).*)", re.MULTILINE
+)
 _ALL_SKIPPED = re.compile(r"^(=+ )?\d+ skipped(, \d+ (deselected|warnings?))* in [\d.]+s", re.MULTILINE)
 # What a shell, `env` or the dynamic loader says.
 _CANNOT_EXECUTE = re.compile(r"not found|No such file|Permission denied|cannot execute|symbol lookup error")
 
 
-def judge(result: Result, target: Target, ending: Ending, journal: Journal, pid: int) -> Result:
+def judge(
+    result: Result, target: Target, ending: Ending, journal: Journal, pid: int, *, explored: bool = False
+) -> Result:
     status = ending.exit_status
-    failures = _failures(target, journal, pid, status)
+    failures = _failures(journal, pid, status, speaks_for_itself=isinstance(target, Command) and not explored)
     result = replace(result, seconds=ending.seconds, exit_status=status, failures=failures)
     result = replace(result, evidence=ending.evidence or result.evidence)
 
@@ -66,13 +73,13 @@ def judge(result: Result, target: Target, ending: Ending, journal: Journal, pid:
     return ended(Outcome.PASSED, "")
 
 
-def _failures(target: Target, journal: Journal, pid: int, status: int | None) -> tuple[Failure, ...]:
+def _failures(journal: Journal, pid: int, status: int | None, *, speaks_for_itself: bool) -> tuple[Failure, ...]:
     """Uncaught exceptions in the target and its forks. Another program's are its parent's business."""
     # in_threads raises once all its threads have ended. If they never do, the exception may be the very reason.
     last_word = {(one["pid"], one["key"]): one for one in journal.messages if one["event"] == "held_exception"}
     held = [{**one, "main": False} for one in last_word.values() if "summary" in one and status is None]
     found = [record for record in (*journal.exceptions, *held) if journal.is_same_program(record["pid"], pid)]
-    if isinstance(target, Command):  # it speaks through its exit status; a test runner survives exceptions by design
+    if speaks_for_itself:  # a command does, through its exit status; a test runner survives exceptions by design
         found = [record for record in found if record["pid"] == pid and record["main"] and status]
     return tuple(records.failure(record) for record in found[:20] + found[20:][-1:])
 

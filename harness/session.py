@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from .builds import spec as specs
 from .comparison import verdicts
@@ -11,6 +12,9 @@ from .errors import UsageError
 from .results import Report, Result
 from .runner import Runner
 from .targets import Scenario, Target
+
+if TYPE_CHECKING:
+    from .schedules.replay_file import Saved
 
 Pair = tuple[Target, str, str]  # with its buggy and its fixed build
 
@@ -41,20 +45,27 @@ class Session:
         """Run each target on its build as often as asked. Return, for each, its positions in `results`."""
         parsed = [specs.parse(build, self.runner.config) if isinstance(build, str) else build for _, build in jobs]
         counts = [self.runs or target.declared.runs for target, _ in jobs]
-        runs = [(job[0], spec) for job, spec, n in zip(jobs, parsed, counts, strict=True) for _ in range(n)]
+        runs = [(job[0], spec, i) for job, spec, n in zip(jobs, parsed, counts, strict=True) for i in range(n)]
         self.on_planned(len(runs))
         first = len(self.results)
         self.results[first:] = self._run_all(runs)
         positions = iter(range(first, len(self.results)))
         return [tuple(next(positions) for _ in range(count)) for count in counts]
 
-    def _run_all(self, runs: list[tuple[Target, specs.Spec]]) -> list[Result]:
-        def run(job: tuple[Target, specs.Spec]) -> Result:
-            self.results.append(result := self.runner.run(*job))
+    def _run_all(self, runs: list[tuple[Target, specs.Spec, int]]) -> list[Result]:
+        # A search can use all the workers by itself.
+        searches = all(self.runner.budget(target) for target, _, _ in runs)
+
+        def run(job: tuple[Target, specs.Spec, int]) -> Result:
+            target, spec, repetition = job
+            options, lanes = self.runner.options, range(self.workers if searches else 1)
+            if self.runner.budget(target):
+                options = replace(options, seed=options.seed + repetition, lanes=lanes)
+            self.results.append(result := replace(self.runner, options=options).run(target, spec))
             self.on_result(result)
             return result
 
-        if self.workers == 1 or len(runs) == 1:
+        if self.workers == 1 or len(runs) == 1 or searches:
             return list(map(run, runs))
         from concurrent.futures import ThreadPoolExecutor
 
@@ -69,6 +80,13 @@ class Session:
 
     def run(self, targets: Sequence[Target], builds: Sequence[str]) -> Report:
         self.execute([(target, build) for target in targets for build in builds or [own_build(target)]])
+        return Report(tuple(self.results))
+
+    def replay(self, target: Target, spec: specs.Spec, saved: Saved, path: str) -> Report:
+        self.on_planned(self.runs or 1)
+        for _ in range(self.runs or 1):
+            self.results.append(self.runner.replay(target, spec, saved, path))
+            self.on_result(self.results[-1])
         return Report(tuple(self.results))
 
     def compare(self, pairs: Sequence[Pair]) -> Report:

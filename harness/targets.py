@@ -23,6 +23,7 @@ class Declaration:
     upstream: str = ""
     timeout: float | None = None
     runs: int = 1
+    explore: int | None = None
     background: tuple[str, ...] = ()
 
 

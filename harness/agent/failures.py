@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import linecache
+import os
 import re
 import threading
 import traceback
@@ -17,7 +18,16 @@ if TYPE_CHECKING:
 _LONGEST = 20_000
 
 
+def _is_the_environment(value: Any) -> bool:
+    value = getattr(value, "_mapping", None) if type(value).__name__.endswith("View") else value
+    if type(value) is dict and len(value) >= len(os.environ) > 0:  # a copy, perhaps with changes
+        return all(name in value for name in os.environ)
+    return type(value) is type(os.environ)
+
+
 def show(value: object) -> str:
+    if _is_the_environment(value):  # reports are published, and it holds secrets
+        return "<the environment>"
     try:
         text = repr(value)
     except Exception as error:
@@ -46,6 +56,8 @@ def _outcome(error: BaseException, stack: list[stacks.Site]) -> str:
     if isinstance(error, ModuleNotFoundError):
         return "error"
     if isinstance(error, SyntaxError) and not (stack and (error.filename or "<").startswith("<")):
+        return "error"
+    if isinstance(error, OSError) and re.search("cannot open shared object file|undefined symbol", str(error)):
         return "error"
     # "cannot import name" is a build without that name, unless threads raced on a half-imported module.
     if isinstance(error, ImportError) and (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 TYPE_CHECKING = False
@@ -15,7 +16,7 @@ try:
 except ImportError:  # an interpreter built without libffi
     ctypes = None
 
-_PR_SET_PTRACER = 0x59616D61
+_PR_SET_PTRACER, _PR_SET_CHILD_SUBREAPER = 0x59616D61, 36
 
 
 def write(address: int, data: bytes) -> None:
@@ -26,6 +27,19 @@ def let_descendants_trace(pid: int) -> None:
     """Under Yama only ancestors may look, and py-spy is the supervisor's child. A fork forgets this setting."""
     if ctypes and sys.platform == "linux":
         _libc.prctl(_PR_SET_PTRACER, ctypes.c_ulong(pid), 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    if ctypes and sys.platform == "linux":
+        _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+
+
+def bare_fork() -> int:
+    """For a process with one Python thread. No Python at-fork handler runs, so the program cannot tell."""
+    pid: int = _libc.fork() if ctypes else os.fork()
+    if pid < 0:
+        raise OSError("fork failed")
+    return pid
 
 
 def handle_at_once(number: int, handler: Callable[[int], None]) -> None:

@@ -27,6 +27,7 @@ by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until 
 ended: deque[Record] = deque(maxlen=64)
 lost: list[Record] = []  # at this process's fork, or at an ancestor's
 _starting: dict[int, tuple[str, list[stacks.Site]]] = {}
+unwatched: dict[str, Any] = {}  # Thread's own methods, by name
 
 
 def native_id() -> int:
@@ -138,6 +139,7 @@ def current() -> Record:
 def install() -> None:
     module: Any = threading
     start, bootstrap = module.Thread.start, module.Thread._bootstrap_inner
+    unwatched.update(start=start, _bootstrap_inner=bootstrap)
 
     def start_with_record(self: threading.Thread) -> None:
         _starting[id(self)] = (current().name, stacks.here()[:12])

@@ -22,6 +22,7 @@ builds:
 _EXAMPLES = {
     "": """\
   harness run repro.py                  prove that a script hangs, and see why
+  harness run --explore 2000 race.py    find a race by choosing the thread schedule
   harness compare                       each scenario on its buggy and its fixed build
   harness compare --buggy pip:loguru==0.4.1 --fixed pip:loguru==0.5.0 repro.py
 
@@ -29,6 +30,7 @@ exit status: 0 all is well, 1 a finding, 2 wrong usage, 3 an error, 5 nothing ra
 """,
     "run": """\
   harness run repro.py --its-own-option
+  harness run --explore 2000 -n 2 race.py
   harness run --build reference+fork_loses_workers scenarios/fork_hang.py::backward_works_in_a_forked_child
   harness run --timeout 30 --background heartbeat -- ./server --self-test
 """,
@@ -51,6 +53,7 @@ exit status: 0 all is well, 1 a finding, 2 wrong usage, 3 an error, 5 nothing ra
   harness new child_can_log --kind fork
   harness new child_can_log --from repro.py --buggy pip:loguru==0.4.1 --fixed pip:loguru==0.5.0
 """,
+    "replay": "  harness replay .harness/replays/repro-3fa2c1.json\n  harness replay --build git:. finding.json\n",
     "report": "  harness report run.json\n  harness report run.json --html run.html --markdown run.md\n",
     "doctor": "  harness doctor\n",
 }
@@ -73,6 +76,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
 def _workers(text: str) -> int:
     return (os.cpu_count() or 1) if text == "auto" else _count(text)
 
@@ -83,6 +92,10 @@ def _run_options(parser: argparse.ArgumentParser) -> None:
     add("--runs", type=_count, metavar="N", help="run each target N times on each build")
     add("-n", dest="workers", type=_workers, default=1, metavar="WORKERS", help="runs at a time, or auto (default: 1)")
     add("--background", action="append", default=[], metavar="THREAD", help="this thread wakes nobody; repeatable")
+    add("--explore", type=_count, metavar="N", help="try up to N thread schedules, and stop at the first finding")
+    add("--seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")
+    add("--explore-in", action="append", default=[], metavar="MODULE", help="switch threads only in here; repeatable")
+    add("--explore-skip", action="append", default=[], metavar="MODULE", help="never switch in here; repeatable")
     _report_options(parser)
 
 
@@ -146,6 +159,13 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     new.add_argument("--from", dest="script", metavar="SCRIPT.py", help="turn this script into the scenario")
     new.add_argument("--buggy", metavar="BUILD", help="the build on which it must have a finding")
     new.add_argument("--fixed", metavar="BUILD", help="the build on which it must pass")
+
+    replay = command("replay", "Repeat a finding of --explore.", "FILE [OPTIONS]")
+    replay.add_argument("file", metavar="FILE", help="a replay file, as named in the finding's report")
+    replay.add_argument("--build", help="default: the one that it was found on")
+    replay.add_argument("--timeout", type=_seconds, metavar="SECONDS", help="default: that of the search")
+    replay.add_argument("--runs", type=_count, metavar="N", help="repeat it N times")
+    _report_options(replay)
 
     report = command("report", "Show a saved run again, or write it in another format.", "FILE.json [OPTIONS]")
     report.add_argument("file", metavar="FILE.json", help="written by --json or --harness-json")

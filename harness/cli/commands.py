@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TextIO
 
@@ -72,6 +73,9 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
     """`attended` is for a single run: it gets our standard input, and its output is shown as it comes."""
     paths, echo = files.requested(vars(options)), (_Echo(sys.stdout), _Echo(sys.stderr))
     asked = Options(options.timeout, tuple(options.background), attended, echo if attended else None)
+    if options.command != "replay":
+        scope = tuple(options.explore_in), tuple(options.explore_skip)
+        asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
     session = Session(Runner(config.load(), asked), options.runs, options.workers)
     try:
         with progress.shown(session):
@@ -101,7 +105,25 @@ def _run(options: Namespace) -> int:
     first, *rest = options.words
     targets = [Command(tuple(options.program))] if options.program else catalogue.resolve(first, rest)
     runs = sum(options.runs or target.declared.runs for target in targets) * max(len(options.build), 1)
-    return _in_session(options, lambda session: session.run(targets, options.build), attended=runs == 1)
+    attended = runs == 1 and not (options.explore or targets[0].declared.explore)
+    return _in_session(options, lambda session: session.run(targets, options.build), attended=attended)
+
+
+def _replay(options: Namespace) -> int:
+    from ..schedules import replay_file
+
+    saved, path = replay_file.load(options.file), options.file
+    first, *rest = saved.target
+    # A file that is still where it was saved tells where the search ran.
+    home = os.path.dirname(os.path.abspath(path)).removesuffix(os.sep + replay_file.FOLDER)
+    if os.path.isdir(os.path.join(home, replay_file.FOLDER)) and home != os.getcwd():
+        path = os.path.abspath(path)
+        vars(options).update({name: os.path.abspath(file) for name, file in files.requested(vars(options)).items()})
+        os.chdir(home)
+    target = Command(tuple(rest)) if first == "--" and rest else catalogue.resolve(first, rest)[0]
+    spec = specs.parse(options.build or saved.build, config.load())
+    vars(options).update(timeout=options.timeout or saved.timeout, background=saved.background, workers=1)
+    return _in_session(options, lambda session: session.replay(target, spec, saved, path))
 
 
 def _targets(options: Namespace) -> list[tuple[list[Target], bool]]:
@@ -197,6 +219,7 @@ _COMMANDS = {
     "bisect": _bisect,
     "matrix": _matrix,
     "builds": _builds,
+    "replay": _replay,
     "new": _new,
     "report": _report,
     "doctor": _doctor,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -17,12 +18,12 @@ _LOG_LINES = 10
 def shown(session: Session) -> Iterator[None]:
     """A bar in a terminal, and a few lines in a log. A single run needs neither."""
     with ExitStack() as stack:
-        total, bar = 0, None
+        total, bar, showing = 0, None, threading.Lock()
 
-        def planned(count: int) -> None:
+        def planned(count: int, *, long: bool = False) -> None:
             nonlocal total, bar
             total += count
-            if total > 1 and bar is None and sys.stderr.isatty():
+            if (total > 1 or long) and bar is None and sys.stderr.isatty():
                 from rich import console, progress, table
 
                 columns = progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
@@ -45,9 +46,15 @@ def shown(session: Session) -> Iterator[None]:
             elif total > 2 and done * _LOG_LINES // total > (done - 1) * _LOG_LINES // total:
                 print(for_terminal(f"[{done}/{total}] {latest}"), file=sys.stderr, flush=True)
 
+        def searching(done: int, budget: int) -> None:
+            with showing:  # each lane of a search reports from its own thread
+                planned(0, long=True)
+            if bar is not None:
+                bar.update(bar.task_ids[0], description=f"schedule {done:,} of {budget:,}")
+
         def building(message: str) -> None:
             print(for_terminal(one_line(message)), file=sys.stderr, flush=True)
 
-        session.runner.builds.announce = building
+        session.runner.builds.announce, session.runner.on_schedules = building, searching
         session.on_planned, session.on_result = planned, finished
         yield

@@ -48,6 +48,10 @@ def compare(
     )
     if verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
         return comparison
+    search = sides[verdict is Verdict.FIXED][0].exploration
+    if search and verdict in (Verdict.FIXED, Verdict.NOT_REPRODUCED):
+        side = "fixed" if verdict is Verdict.FIXED else "buggy"
+        comparison = replace(comparison, explanation=f"On the {side} build: {search.summary}")
     counted = symptom if verdict is Verdict.FIXED else None
     buggy_rate = statistics.rate(sum(shows(result, counted) for result in sides[0]), len(sides[0]))
     fixed_rate = statistics.rate(sum(shows(result, None) for result in sides[1]), len(sides[1]))

@@ -20,6 +20,7 @@ def scenario(
     upstream: str | None = None,
     timeout: float | None = None,
     runs: int = 1,
+    explore: int | None = None,
     cases: Mapping[str, Any] | Sequence[Any] = (),
     background: str | Sequence[str] = (),
 ) -> Any:
@@ -35,6 +36,7 @@ def scenario(
     upstream: where the bug was reported.
     timeout: seconds until a run without a proof is `timed_out`.
     runs: how often to run it on each build.
+    explore: run it under up to this many chosen thread schedules, and stop at the first finding.
     cases: arguments to run it with, one case each: a list, or a dict by label.
     background: names of threads that wake nobody, such as a heartbeat.
     """

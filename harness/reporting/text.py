@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -26,7 +27,7 @@ def headline(result: Result) -> str:
 def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -> str:
     """Safe to print."""
     if result.outcome is Outcome.PASSED:
-        return for_terminal(headline(result))
+        return for_terminal("\n".join([headline(result), *_search(result, partial(_wrap, width=width))]))
     evidence, cause, wrap = result.evidence, result.cause, partial(_wrap, width=width)
     said = (
         any(result.message in failure.summary for failure in result.failures) and result.outcome is not Outcome.SKIPPED
@@ -38,6 +39,7 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
         else [],
         [] if said else wrap(result.message) if cause else result.message.splitlines(),
         list(_failures(result)),
+        list(_search(result, wrap)),
         list(_threads(result)),
         list(_history(evidence, partial(wrap, indent="  "))),
         wrap(_installed(result)),
@@ -66,7 +68,9 @@ def _installed(result: Result) -> str:
     if facts is None or not result.build.startswith(("pip", "git")):
         return ""
     commit = f" at commit {facts.commit[:10]}{facts.commit[40:]}" * bool(facts.commit)
-    named = sorted(facts.packages, key=lambda one: one.partition("==")[0] not in result.build.lower())
+    # A git build's spec names no package, but its folder is usually called after the project.
+    hints = f"{result.build} {os.path.basename(os.getcwd()) * bool(facts.commit)}".lower().replace("_", "-")
+    named = sorted(facts.packages, key=lambda one: one.partition("==")[0] not in hints)
     return f"Build: Python {facts.python}, {phrases.listed(named, 6)}{commit}"
 
 
@@ -77,6 +81,22 @@ def _failures(result: Result) -> Iterator[str]:
         yield from map(_frame, telling_frames(failure.frames, 6))
     if len(failures) > _MOST_LISTED:
         yield f"(and {len(failures) - _MOST_LISTED} more exceptions)"
+
+
+def _search(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:
+    if result.exploration is None:
+        return
+    yield from wrap(result.exploration.summary)
+    steps = result.exploration.story
+    names = [one_line(step.thread + f" in child {step.process}" * bool(step.process))[:40] for step in steps]
+    actions = [one_line(step.action) for step in steps]
+    widths = [max(map(len, column), default=0) for column in (names, actions, [place(step.at) for step in steps])]
+    for step, name, action in zip(steps, names, actions, strict=True):
+        source = one_line(step.at.source[:80]) if step.at else ""
+        mark = ">" if step.preempted else " "
+        yield f"{mark} {name:{widths[0]}}  {action:{widths[1]}}  {place(step.at):{widths[2]}}  {source}".rstrip()
+    for disclosure in result.exploration.disclosures:
+        yield from wrap(f"Note: {disclosure}")
 
 
 def _threads(result: Result) -> Iterator[str]:

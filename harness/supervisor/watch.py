@@ -44,7 +44,10 @@ class Watch:
         tree = self._tree
         return sorted(procfs.children(tree.keeper, tree.keeper), key=lambda pid: pid != tree.target)
 
-    def until_the_end(self, timeout: float, cancelled: Callable[[], bool]) -> Ending:
+    def until_the_end(
+        self, timeout: float, cancelled: Callable[[], bool], advanced: Callable[[], bool] = lambda: False
+    ) -> Ending:
+        """The deadline starts again whenever the target has `advanced` to its next piece of work."""
         tree, prover = self._tree, Prover(self._scope, self._journal)
         while not tree.target:
             tree.listen(1)
@@ -54,6 +57,8 @@ class Watch:
             tree.listen(min(pause, deadline - time.monotonic()))
             if cancelled():
                 raise KeyboardInterrupt
+            if advanced():
+                deadline = time.monotonic() + timeout
             if tree.exit_status is not None:
                 return Ending(self._elapsed(), tree.exit_status, self._survivors() if tree.exit_status == 0 else None)
             verdict: Proof | Obstacle = obstacle

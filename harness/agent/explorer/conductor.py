@@ -1,0 +1,130 @@
+"""Give each schedule a process in which the program has not run yet, and collect what comes back."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import gc
+import os
+import select
+import sys
+import threading
+from os import _exit
+
+from .. import native, threads
+from . import log, modes, outside
+from .clock import real, real_sleep
+from .worker import STUCK, receive, send
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .profile import Profile
+    from .scope import Scope
+    from .strategies.mix import Plan
+    from .worker import Worker
+
+CRASHED, LEAKED = "crashed", "leaked"
+_SETTLE_SECONDS = 2.0
+_MOST_USES = 500  # of one process, so that what the program keeps cannot pile up
+
+
+class Conductor:
+    def __init__(self, folder: str, scope: Scope, worker: Worker, profile: Profile) -> None:
+        self._folder, self._scope, self._worker, self._profile = folder, scope, worker, profile
+        self.outlasted: dict[str, int] = {}
+        self.reuses = False  # run the next schedule in the same process, if this one leaves it clean
+        self.uses = 0  # of the process that ran the last schedule
+        self._pid = self._reports = self._plans = -1
+        native.adopt_orphans()
+        gc.freeze()
+
+    def run(self, plan: Plan, seconds: float | None = None) -> dict[str, Any]:
+        """One schedule's report. After `seconds` it counts as stuck; without, that is for the supervisor to say."""
+        log.clear()
+        if self._pid > 0 and self.uses < _MOST_USES:
+            send(self._plans, plan)
+        else:
+            self.retire()
+            self._start(plan)
+        self.uses += 1
+        in_time = seconds is None or select.select([self._reports], [], [], seconds)[0]
+        report: dict[str, Any] | None = receive(self._reports) if in_time else {"verdict": STUCK}
+        if report is None or not report.get("alive"):
+            report = self._after_the_process(report)
+        self._scope.adopt(report.get("tables", ()))
+        return report
+
+    def _start(self, plan: Plan) -> None:
+        reports, their_reports = os.pipe()
+        their_plans, plans = os.pipe() if self.reuses else (-1, -1)
+        pid = native.bare_fork()
+        if pid == 0:
+            try:
+                os.close(reports)
+                if self.reuses:
+                    os.close(plans)
+                    their_plans = log.out_of_the_way(their_plans)
+                me = threads.current()
+                me.pid = me.tid = threading.main_thread()._native_id = os.getpid()  # type: ignore[attr-defined]
+                self._worker.serve(plan, self._profile, self.outlasted, log.out_of_the_way(their_reports), their_plans)
+            except BaseException as error:
+                modes.fault(error)
+            finally:
+                _exit(70)
+        os.close(their_reports)
+        if self.reuses:
+            os.close(their_plans)
+        self._pid, self._reports, self._plans, self.uses = pid, reports, plans, 0
+
+    def retire(self) -> int:
+        """End the worker, if there is one, and return its status."""
+        if self._pid < 0:
+            return 0
+        if self._plans >= 0:
+            os.close(self._plans)
+        os.close(self._reports)
+        pid, self._pid = self._pid, -1
+        return os.waitpid(pid, 0)[1]
+
+    def _after_the_process(self, report: dict[str, Any] | None) -> dict[str, Any]:
+        if report is not None and report.get("verdict"):
+            os.kill(self._pid, _signal.SIGKILL)
+        status = self.retire()
+        if report is None:
+            report = {"forked": True, "verdict": CRASHED if os.WIFSIGNALED(status) else status and "exit status"}
+        if self._end_descendants(0 if report.get("verdict") else _SETTLE_SECONDS):
+            report["verdict"] = report.get("verdict") or LEAKED
+        if report.get("forked"):
+            records = log.read(self._folder)
+            report["children_reports"] = [record[1] for record in records if record[0] == log.REPORT]
+            for other in report["children_reports"]:
+                self._scope.adopt(other.get("tables", ()))
+            report["verdict"] = next((r[1] for r in records if r[0] == log.VERDICT), report.get("verdict"))
+        return report
+
+    def _end_descendants(self, patience: float) -> bool:
+        """Return whether any had to be killed. Orphans are our children, so no other process can be hit."""
+        killed, deadline = False, None
+        while True:
+            try:
+                if os.waitpid(-1, os.WNOHANG)[0]:
+                    continue
+            except ChildProcessError:
+                return killed
+            deadline = deadline or real() + patience
+            if real() >= deadline:
+                for pid in outside.children():
+                    # It ends by itself once the others are dead, and removes their semaphores.
+                    if not outside.is_resource_tracker(pid) or real() > deadline + _SETTLE_SECONDS:
+                        os.kill(pid, _signal.SIGKILL)
+                        killed = True
+            real_sleep(0.0003)
+
+
+def silence_output() -> None:
+    sys.stdout.flush()
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    os.close(nowhere)

@@ -1,0 +1,85 @@
+"""Make `join`, `is_alive` and the interpreter's exit wait in the scheduler."""
+
+from __future__ import annotations
+
+import _thread
+import threading
+from _thread import get_ident
+from sys import _getframe
+
+from ..locks import set_method
+from .clock import clock
+from .scheduler import THREAD_ENDS
+from .tasks import Task, acquire, controlled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+__tracebackhide__ = True
+
+# What `threading` waits on to join a thread: a lock up to 3.12, a handle since. By its id: the task, and the object.
+ends: dict[int, tuple[Task, object]] = {}
+_HANDLE: Any = getattr(_thread, "_ThreadHandle", None)
+
+
+def register(task: Task, thread: Any) -> None:
+    state = vars(thread)
+    end = state.get("_tstate_lock") or state.get("_os_thread_handle") or state["_handle"]
+    ends[id(end)] = task, end
+
+
+def _wait(me: Task, other: Task, seconds: float | None) -> float | None:
+    """Return the real time to wait on top. A thread that has ended here is really gone a moment later."""
+    scheduler, until = me.scheduler, clock.now + round((seconds or 0) * 1e6)
+    if seconds == 0 or me.suspect:
+        scheduler.sync(me, "checks on a thread", id(other))
+    while not other.ended and not scheduler.free and seconds != 0:
+        if not scheduler.block(me, id(other), seconds and (until - clock.now) / 1e6):
+            break
+    if other.ended or seconds is None:
+        return None
+    return max(until - clock.now, 0) / 1e6 if scheduler.free else 0
+
+
+def _wait_for_all(me: Task) -> None:
+    """At the exit. The interpreter's own order depends on addresses."""
+    scheduler = me.scheduler
+    while not scheduler.free and any(task is not me and not task.daemon for task in scheduler.live):
+        scheduler.block(me, THREAD_ENDS)
+
+
+def join_by_lock(me: Task, lock: Any, blocking: Any, timeout: float) -> Any:
+    if _getframe(2).f_code.co_name == "_shutdown":
+        _wait_for_all(me)
+    left = _wait(me, ends[id(lock)][0], 0 if not blocking else None if timeout == -1 else timeout)
+    kwargs = {"timeout": -1 if left is None else left}  # a snapshot reads this variable
+    return acquire(lock, **kwargs)
+
+
+def install() -> None:
+    if _HANDLE is None:
+        return
+    module: Any = threading
+    real_join, real_is_done, real_shutdown = _HANDLE.join, _HANDLE.is_done, module._thread_shutdown
+
+    def join(self: Any, timeout: Any = None) -> None:
+        me = controlled.get(get_ident())
+        if me is not None and not me.busy and id(self) in ends:
+            timeout = _wait(me, ends[id(self)][0], timeout)
+        real_join(self, timeout)
+
+    def is_done(self: Any) -> Any:
+        if id(self) in ends and ends[id(self)][0].ident != get_ident():
+            join(self, 0)
+        return real_is_done(self)
+
+    def shutdown() -> None:
+        me = controlled.get(get_ident())
+        if me is not None:
+            _wait_for_all(me)
+        real_shutdown()
+
+    set_method(_HANDLE, "join", join)
+    set_method(_HANDLE, "is_done", is_done)
+    module._thread_shutdown = shutdown

@@ -1,0 +1,174 @@
+"""Bring new threads and forks under the scheduler, and keep imports in one piece."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+import threading
+from _thread import allocate_lock, get_ident
+from _weakref import ref
+from itertools import count
+
+from .. import stacks, threads
+from . import joins
+from .tasks import acquire, controlled, release
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+    from .tracing import Tracer
+
+__tracebackhide__ = True
+
+_serials = count(1)
+started_unseen = False  # a thread was started while no scheduler was there
+
+
+def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[..., Any]:
+    def start_new_thread(function: Any, *args: Any, **kwargs: Any) -> Any:
+        me = controlled.get(get_ident())
+        if me is None or me.busy or not callable(function):
+            global started_unseen
+            started_unseen = True
+            return real_start(function, *args, **kwargs)
+        scheduler = me.scheduler
+        if me.suspect:
+            scheduler.sync(me, "starts a thread")
+        thread = function.__self__ if getattr(function, "__name__", "") == "_bootstrap" else None
+        task, arrived = scheduler.new_task(f"{me.name}.{me.started + 1}"), allocate_lock()
+        acquire(arrived)
+        task.busy, task.daemon = True, thread is None or thread.daemon
+        job = [function]
+
+        def arrive() -> None:
+            if task.thread is not None:
+                joins.register(task, task.thread())
+            release(arrived)
+            scheduler.park(task)
+            task.busy = False
+
+        def admit() -> bool:
+            me.busy = True
+            acquire(arrived)
+            if task.thread is not None:
+                started = task.thread()._started
+                del started.set, started.wait
+                started._flag = True
+            me.started += 1
+            scheduler.admit(task)
+            me.quiet = 0  # an import that starts a thread may well race with it
+            tracer.start()
+            me.busy = False
+            scheduler.sync(me, "has started a thread")
+            return True
+
+        def run(*args: Any, **kwargs: Any) -> None:
+            task.ident, task.tid = get_ident(), threads.native_id()
+            if not scheduler.free:
+                controlled[task.ident] = task
+            try:
+                if task.thread is None:
+                    arrive()
+                tracer.begin()
+                job.pop()(*args, **kwargs)
+            finally:
+                tracer.suspend()
+                scheduler.finish(controlled.get(task.ident, task))  # a fork gives the thread another task
+
+        if thread is not None:
+            # `Thread.start` waits for this event, so its two ends are where each thread meets the scheduler.
+            task.thread, thread._started.set, thread._started.wait = ref(thread), arrive, admit
+        result = real_start(run, *args, **kwargs)
+        if thread is None:
+            admit()
+        return result
+
+    return start_new_thread
+
+
+def _hook_forks() -> None:
+    def before() -> None:
+        me = controlled.get(get_ident())
+        if me is not None and not me.busy:
+            me.scheduler.sync(me, "forks")
+            me.forks += 1
+            me.quiet += 1
+            me.scheduler.mode.on_fork(me)
+
+    def in_parent() -> None:
+        me = controlled.get(get_ident())
+        if me is not None and not me.busy:
+            me.quiet -= 1
+
+    def in_child() -> None:
+        me = controlled.get(get_ident())
+        joins.ends.clear()
+        if me is not None and not me.busy:
+            me.scheduler.restart_in_child(me)
+            me.scheduler.mode.in_child()
+        else:
+            controlled.clear()
+
+    # Registered before the program's own, so `before` runs last: nothing comes between it and the fork.
+    os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
+
+
+def _hook_imports(tracer: Tracer) -> None:
+    """Module bodies are long, and run once: switching inside them would cost much and find little."""
+    machinery: Any = sys.modules["_frozen_importlib"]
+    real_load = machinery._find_and_load
+
+    def _find_and_load(name: str, importer: object) -> Any:
+        me = controlled.get(get_ident())
+        if me is not None:
+            me.quiet += 1
+            tracer.suspend()
+        try:
+            return real_load(name, importer)
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+        finally:
+            if name == "concurrent.futures._base" and name in sys.modules:
+                _steady_futures(sys.modules[name])
+            if me is not None:
+                if me.quiet <= 1 and not me.scheduler.alone:
+                    tracer.start()
+                me.quiet = max(me.quiet - 1, 0)
+
+    machinery._find_and_load = _find_and_load
+
+
+def _serial(thing: Any) -> int:
+    """Sets of threads and futures would be in the order of their addresses, which no replay could repeat."""
+    state = thing.__dict__
+    return state.get("_harness_serial") or state.setdefault("_harness_serial", next(_serials))  # type: ignore[no-any-return]
+
+
+def _steady_futures(module: Any) -> None:
+    if "id" not in vars(module):
+        module.Future.__hash__ = _serial
+        module.id = lambda thing: _serial(thing) if isinstance(thing, module.Future) else id(thing)
+
+
+def begin_schedule() -> None:
+    global _serials
+    _serials = count(1)
+    joins.ends.clear()
+
+
+def install(tracer: Tracer) -> None:
+    module: Any = threading
+    name = "_start_joinable_thread" if hasattr(module, "_start_joinable_thread") else "_start_new_thread"
+    setattr(module, name, _hook_start(getattr(module, name), tracer))
+    _thread.start_new_thread = _hook_start(_thread.start_new_thread, tracer)
+    module.Thread.__hash__ = _serial
+    all_threads = module._dangling.data  # a WeakSet, whose own code would have switch points
+    module._dangling.add = lambda thread: all_threads.add(ref(thread, all_threads.discard))
+    if "concurrent.futures._base" in sys.modules:
+        _steady_futures(sys.modules["concurrent.futures._base"])
+    joins.install()
+    _hook_forks()
+    _hook_imports(tracer)

@@ -1,0 +1,108 @@
+"""The explorer's entry point. The supervisor leaves a request in the run's folder, and reads the answer there."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import random
+import sys
+from os import _exit
+
+from .. import journal
+from . import clock, lifecycle, log, modes, outside, primitives, programs
+from .scope import Scope
+
+if sys.version_info >= (3, 12):
+    from .monitoring import Tracer
+else:
+    from .tracing import Tracer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_answer = journal.write
+
+
+def _shared_things() -> set[str]:
+    """What all forks of this process would share, where separate runs would each have their own."""
+    found = set(map(str, outside.children()))
+    if os.path.isdir("/proc/self/fd"):
+        for name in os.listdir("/proc/self/fd"):
+            link = os.path.realpath(f"/proc/self/fd/{name}")
+            found.add(link if ":[" in link or "anon_inode" in link else "")
+        with open("/proc/self/maps") as maps:
+            found.update(line for line in maps if " rw-s " in line)
+    return found
+
+
+def _conduct(request: dict[str, Any], program: programs.Program, scope: Scope, tracer: Any) -> None:
+    from . import searching
+    from .conductor import Conductor
+    from .strategies.mix import Mix
+    from .worker import Worker
+
+    mix = Mix(request["seed"], request["lane"], request["strategy"])
+    worker = Worker(tracer, scope, program, patient=request["patient"])
+    before = _shared_things()
+
+    def work() -> None:
+        if lifecycle.started_unseen or not _shared_things() <= before:
+            return
+        try:
+            sys.stdout.flush()
+            conductor = Conductor(journal.folder, scope, worker, mix.profile)
+            if request["job"] == "shrink":
+                _answer("explored", **searching.shrink(conductor, journal.folder, request))
+            else:
+                repeatable = program.repeatable and request["prepare"] and not request["patient"]
+                _answer("explored", **searching.Search(conductor, mix, journal.folder, repeatable=repeatable).run())
+        except Exception as error:
+            modes.fault(error)
+        _exit(0)
+
+    try:
+        program.prepare(work) if request["prepare"] else work()
+    finally:  # forks of this process cannot stand for fresh runs; or it failed, as the first schedule will
+        _answer("explored", unprepared=True)
+        _exit(0)
+
+
+def _take_one_core(core: int | None) -> None:
+    """Handing the turn to a thread on another core costs several times as much."""
+    if core is not None:
+        try:
+            os.sched_setaffinity(0, {core})
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # a woken thread does not push in
+        except OSError:  # a sandbox may refuse either
+            pass
+
+
+def main() -> None:
+    try:
+        with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
+            request = marshal.load(file)
+        sys.path[:] = [entry for entry in sys.path if entry]
+        outside.call_names.update(request["calls"])
+        log.open_in(journal.folder)
+        _take_one_core(request["core"])
+        from .replaying import Replay
+
+        kind, *arguments = request["program"]
+        if kind == "Tests":
+            from .pytest_tests import Tests
+
+            program: programs.Program = Tests(*arguments)
+        else:
+            program = getattr(programs, kind)(*arguments)
+        scope = Scope(request["only"], request["skipped"], program.file)
+        tracer: Any = Tracer(scope)
+        clock.install()
+        primitives.install(note_takers=request["job"] == "replay")
+        lifecycle.install(tracer)
+        random.seed(request["seed"])
+        if request["job"] == "replay":
+            Replay(tracer).play(program, request)
+        _conduct(request, program, scope, tracer)
+    except Exception as error:
+        modes.fault(error)

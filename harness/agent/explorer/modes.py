@@ -1,0 +1,82 @@
+"""What the scheduler reports to. A search and a replay answer in different ways."""
+
+from __future__ import annotations
+
+import gc
+import os
+
+from .. import journal
+from . import lifecycle, log
+from .scheduler import Scheduler
+from .tasks import controlled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from .strategies import Strategy
+    from .tasks import Task
+    from .tracing import Tracer
+
+_write_to_journal = journal.write
+_RARE_COLLECTIONS = 200_000  # finalizers must not run at moments that a replay cannot repeat
+
+
+def fault(error: BaseException) -> NoReturn:
+    """A mistake of the explorer's own must never reach the program, where it would pass for a finding."""
+    controlled.clear()
+    import traceback
+
+    _write_to_journal(
+        "explorer_fault", text="".join(traceback.format_exception(type(error), error, error.__traceback__))
+    )
+    os._exit(70)
+
+
+class Mode:
+    """By default a schedule is never cut short: where control ends, the program goes on by itself."""
+
+    patient = True  # wherever something outside could act, time is real
+    wants_trails = False
+    most_idle_ticks = 100_000
+    fault = staticmethod(fault)
+
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer = tracer
+        self._thresholds = gc.get_threshold()
+
+    def take_control(self, strategy: Strategy, stretch: int, outlasted: dict[str, int]) -> Scheduler:
+        gc.set_threshold(_RARE_COLLECTIONS)
+        lifecycle.begin_schedule()
+        self.scheduler = Scheduler(self, strategy, stretch, outlasted)
+        return self.scheduler
+
+    def on_switch(self, me: Task | None, ending: str, chosen: Task | None) -> None:
+        following = chosen.name if chosen else ""
+        if me is None:
+            log.write(log.SWITCH, "", 0, "", following)
+        else:
+            log.write(log.SWITCH, me.name, me.steps, ending, following)
+
+    def on_alone(self) -> None:
+        self.tracer.stop()
+
+    def on_fork(self, me: Task) -> None:
+        pass
+
+    def in_child(self) -> None:
+        self.tracer.stop()
+
+    def on_idle(self) -> None:
+        """No thread can run until something outside acts."""
+
+    def on_polling(self) -> None:
+        """Time has passed very often, with no end in sight."""
+        self.scheduler.let_go()
+
+    def on_too_long(self) -> None:
+        self.scheduler.let_go()
+
+    def on_let_go(self) -> None:
+        self.tracer.stop()
+        gc.set_threshold(*self._thresholds)

@@ -1,0 +1,132 @@
+"""What goes on beyond the scheduler's control: system calls, other processes, other threads and alarms."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+
+from .clock import real, real_sleep
+from .tasks import Task
+
+_CHILD_PATIENCE = 0.25  # seconds; a child that is at work may be about to end the wait
+_BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
+_BUSY_PATIENCE, _IMPORT_PATIENCE = 0.2, 5.0
+_PRIVATE_FUTEX = 128
+_NO_LIMIT = 0xFFFFFFFF
+# By system call: which argument is its time limit, and the value that means none.
+_LIMITS = {
+    "futex": (3, 0),
+    "poll": (2, _NO_LIMIT),
+    "ppoll": (2, 0),
+    "select": (4, 0),
+    "pselect6": (4, 0),
+    "epoll_wait": (3, _NO_LIMIT),
+    "epoll_pwait": (3, _NO_LIMIT),
+}
+_UNTIMED = ("read", "readv", "recvfrom", "recvmsg", "write", "writev", "sendto", "sendmsg", "accept", "accept4")
+RUNNING = b"running\n"
+
+call_names: dict[int, str] = {}  # by number, on this processor
+
+
+def _read(path: str) -> bytes:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 1 << 16)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
+def _tasks(pid: object) -> list[str]:
+    try:
+        return [f"/proc/{pid}/task/{tid}" for tid in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def call_of(task: Task) -> bytes:
+    """The kernel's line on the system call that a thread sleeps in."""
+    return _read(f"/proc/self/task/{task.tid}/syscall")
+
+
+def _parse(call: bytes) -> tuple[str, list[int]]:
+    words = call.split()
+    if len(words) < 7:
+        return "", []
+    return call_names.get(int(words[0]), ""), [int(word, 16) & _NO_LIMIT for word in words[1:7]]
+
+
+def is_untimed(call: bytes) -> bool:
+    name, arguments = _parse(call)
+    return arguments[_LIMITS[name][0]] == _LIMITS[name][1] if name in _LIMITS else name in _UNTIMED
+
+
+def is_native_lock(call: bytes) -> bool:
+    """One that only a thread of this process can release."""
+    name, arguments = _parse(call)
+    return name == "futex" and bool(arguments[1] & _PRIVATE_FUTEX) and not arguments[3]
+
+
+def children(pid: object = "self") -> list[int]:
+    return [int(child) for task in _tasks(pid) for child in _read(f"{task}/children").split()]
+
+
+def is_resource_tracker(pid: int) -> bool:
+    return b"_tracker import main" in _read(f"/proc/{pid}/cmdline")
+
+
+def has_children() -> bool:
+    if not hasattr(os, "waitid"):
+        return True
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _descendant_is_at_work(pid: object = "self") -> bool:
+    return any(
+        any(_read(f"{task}/stat").rpartition(b") ")[2][:1] in (b"R", b"D") for task in _tasks(child))
+        or _descendant_is_at_work(child)
+        for child in children(pid)
+    )
+
+
+def seconds_to_alarm() -> float:
+    return _signal.getitimer(_signal.ITIMER_REAL)[0] or float("inf")
+
+
+def other_threads(known: set[int]) -> int:
+    return sum(int(task.rpartition("/")[2]) not in known for task in _tasks("self"))
+
+
+class Watchdog:
+    """Tells when the running thread has stopped coming back to the scheduler. A parked thread asks it now and then."""
+
+    def __init__(self) -> None:
+        self._progress: object = None
+        self._since = 0.0
+
+    def silence(self) -> float:
+        return real() - self._since
+
+    def stalled_in(self, runner: Task, progress: object) -> bytes | None:
+        """The call that it is blocked in, `RUNNING` if it is busy with code that has no switch points, or None."""
+        if progress != self._progress:
+            self._progress, self._since = progress, real()
+        call = call_of(runner)
+        if not call:
+            return RUNNING if self.silence() > _BLIND_PATIENCE else None
+        if call == RUNNING or call.startswith(b"-1"):
+            return RUNNING if self.silence() > (_IMPORT_PATIENCE if runner.quiet else _BUSY_PATIENCE) else None
+        if has_children() and self.silence() < _CHILD_PATIENCE and _descendant_is_at_work():
+            return None
+        if _read(f"/proc/self/task/{runner.tid}/stat").rpartition(b") ")[2][:1] != b"S":  # a disk will answer soon
+            return None
+        if not is_untimed(call):
+            real_sleep(0.0002)  # it may only wait for the GIL
+        return call if call_of(runner) == call else None

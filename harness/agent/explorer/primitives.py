@@ -1,0 +1,202 @@
+"""Make locks and SimpleQueue wait in the scheduler. Everything else in `threading` and `queue` is built on them.
+
+They stay the real objects, in their real state: a thread takes one only when that needs no waiting. So the scheduler
+can let go at any moment, and the program goes on as if it had come there by itself.
+"""
+
+from __future__ import annotations
+
+import _queue
+import _thread
+import threading
+from _thread import get_ident
+from _weakref import ref
+from sys import _getframe
+
+from .. import locks, stacks, threads
+from ..locks import Lock, RLock, set_method
+from . import joins
+from .clock import clock
+from .tasks import Task, controlled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+__tracebackhide__ = True
+
+_THREADING = vars(threading)  # its own calls to a lock are private steps of a larger operation
+_task_of = controlled.get
+_note_takers = False
+
+
+def _note_taker(lock: Any, scoped: bool) -> None:
+    frame = _getframe(1)
+    while stacks.is_ours(frame.f_code) and frame.f_back:
+        frame = frame.f_back
+    locks.takers[id(lock)] = (ref(lock), threads.current(), frame.f_code, frame.f_lasti, scoped)
+
+
+def _wait_for(me: Task, subject: Any, attempt: Callable[[], Any], seconds: float | None) -> tuple[Any, float | None]:
+    """Return what `attempt` gave last and, if the scheduler has let go, the time that is left."""
+    scheduler, sleeps = me.scheduler, me.thread is not None and isinstance(me.thread(), threading.Timer)
+    until = clock.now + round((seconds or 0) * 1e6)
+    while True:
+        in_time = scheduler.block(me, id(subject), None if seconds is None else (until - clock.now) / 1e6, sleeps)
+        result = attempt()
+        if result or scheduler.free or not in_time:
+            return result, seconds and max(until - clock.now, 0) / 1e6
+
+
+def _hook_lock(kind: Any) -> None:
+    take, give = locks.originals[kind, "acquire"], kind.release
+    is_owned = RLock._is_owned if kind is RLock else None
+
+    def contend(me: Task, lock: Any, timeout: float) -> bool:
+        taken, left = _wait_for(me, lock, lambda: take(lock, False), None if timeout == -1 else timeout)
+        if not taken and me.scheduler.free:
+            kwargs = {"timeout": -1 if left is None else left}  # a snapshot reads this variable
+            return take(lock, **kwargs)  # type: ignore[no-any-return]
+        return taken  # type: ignore[no-any-return]
+
+    def acquire(self: Any, *args: Any, **kwargs: Any) -> Any:
+        me = _task_of(get_ident())
+        again = is_owned is not None and is_owned(self)
+        blocking, timeout = _arguments(args, kwargs) if args or kwargs else (True, -1)
+        if me is None or me.busy or again or timeout is None:
+            taken = take(self, *args, **kwargs)
+        elif id(self) in joins.ends:
+            return joins.join_by_lock(me, self, blocking, timeout)
+        else:
+            if me.suspect or _getframe(1).f_globals is not _THREADING:
+                me.scheduler.sync(me, "acquires", id(self))
+            taken = take(self, False) or (bool(blocking) and timeout != 0 and contend(me, self, timeout))
+        if _note_takers and taken and not again:
+            _note_taker(self, False)
+        return taken
+
+    def __enter__(self: Any) -> Any:
+        me = _task_of(get_ident())
+        if is_owned is not None and is_owned(self):
+            return take(self)
+        if me is None or me.busy:
+            take(self)
+        else:
+            if me.suspect or _getframe(1).f_globals is not _THREADING:
+                me.scheduler.sync(me, "acquires", id(self))
+            take(self, False) or contend(me, self, -1)
+        if _note_takers:
+            _note_taker(self, True)
+        return True
+
+    def release(self: Any, *_: object) -> None:
+        me = _task_of(get_ident())
+        if me is not None and not me.busy and (me.suspect or _getframe(1).f_globals is not _THREADING):
+            me.scheduler.sync(me, "releases", id(self))
+        try:
+            give(self)
+        except RuntimeError as error:
+            stacks.leave_traceback(error)
+            raise
+        if is_owned is None or not is_owned(self):
+            released(me, self)
+
+    for name, method in (("acquire", acquire), ("__enter__", __enter__), ("__exit__", release), ("release", release)):
+        set_method(kind, name, method)
+        if f"{name}_lock" in vars(kind):
+            set_method(kind, f"{name}_lock", method)
+    if kind is RLock:
+        _hook_waiting_rlock(take, give, contend)
+
+
+def _arguments(args: Any, kwargs: Any) -> tuple[Any, float | None]:
+    """The timeout is None if the real method should judge these arguments."""
+    try:
+        blocking, timeout = (lambda blocking=True, timeout=-1: (blocking, timeout))(*args, **kwargs)
+    except TypeError:
+        return True, None
+    usable = timeout == -1 or (blocking and isinstance(timeout, (int, float)) and 0 <= timeout <= _thread.TIMEOUT_MAX)
+    return blocking, timeout if usable else None
+
+
+def released(me: Task | None, subject: object) -> None:
+    if me is not None:
+        if me.suspect or id(subject) in me.scheduler.blocked:
+            me.scheduler.released(me, id(subject))
+    else:
+        for task in list(controlled.values())[:1]:
+            task.scheduler.released(None, id(subject))
+
+
+def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
+    """The two methods by which a Condition leaves its RLock, and comes back."""
+    save, restore = RLock._release_save, locks.originals[RLock, "_acquire_restore"]
+
+    def _release_save(self: Any) -> Any:
+        state = save(self)
+        released(_task_of(get_ident()), self)
+        return state
+
+    def _acquire_restore(self: Any, state: Any) -> None:
+        me = _task_of(get_ident())
+        if me is not None and not me.busy:
+            take(self, False) or contend(me, self, -1)
+            give(self)
+        restore(self, state)
+        if _note_takers:
+            _note_taker(self, False)
+
+    set_method(RLock, "_release_save", _release_save)
+    set_method(RLock, "_acquire_restore", _acquire_restore)
+
+
+def _hook_conditions() -> None:
+    """The agent's short cuts would go round the hooks."""
+
+    def __enter__(self: Any) -> Any:
+        return self._lock.__enter__()
+
+    def __exit__(self: Any, *args: Any) -> Any:
+        return self._lock.__exit__(*args)
+
+    set_method(threading.Condition, "__enter__", __enter__)
+    set_method(threading.Condition, "__exit__", __exit__)
+
+
+def _hook_simple_queue() -> None:
+    kind: Any = _queue.SimpleQueue
+    real_get, real_put, size = kind.get, kind.put, kind.qsize
+
+    def get(self: Any, block: Any = True, timeout: Any = None) -> Any:
+        me = _task_of(get_ident())
+        if me is not None and not me.busy and (timeout is None or (isinstance(timeout, (int, float)) and timeout >= 0)):
+            me.scheduler.sync(me, "gets", id(self))
+            if block and timeout != 0 and not size(self):
+                _, timeout = _wait_for(me, self, lambda: size(self), timeout)
+                block = me.scheduler.free
+        try:
+            return real_get(self, block, timeout)
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+
+    def put(self: Any, item: Any, block: Any = True, timeout: Any = None) -> None:
+        me = _task_of(get_ident())
+        if me is not None and not me.busy:
+            me.scheduler.sync(me, "puts", id(self))
+        real_put(self, item)
+        released(me, self)
+
+    set_method(kind, "get", get)
+    set_method(kind, "put", put)
+    set_method(kind, "put_nowait", lambda self, item: put(self, item))
+
+
+def install(*, note_takers: bool) -> None:
+    """`note_takers` keeps the agent's record of who holds each lock, which only a diagnosis needs."""
+    global _note_takers
+    _note_takers = note_takers
+    _hook_lock(Lock)
+    _hook_lock(RLock)
+    _hook_conditions()
+    _hook_simple_queue()

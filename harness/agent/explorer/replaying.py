@@ -1,0 +1,98 @@
+"""Follow one schedule in a process that the supervisor watches like any other, and write down what happens."""
+
+from __future__ import annotations
+
+import os
+import sys
+from os import _exit
+
+from .. import stacks, threads
+from . import log, programs
+from .modes import Mode
+from .sites import SYNC
+from .strategies.follow import Follow
+from .tasks import controlled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+    from .programs import Program
+    from .sites import Site
+    from .tasks import Task
+
+_BEYOND_THE_LIST = 40  # turns that are still written down
+_MOST_TOUCHES = 2000
+
+
+def _facts(site: Site) -> tuple[str, str, str, int]:
+    return site.verb, site.key, site.file, site.line
+
+
+class Replay(Mode):
+    wants_trails = True
+
+    def play(self, program: Program, request: dict[str, Any]) -> NoReturn:
+        self._follow = Follow(None, None, request["turns"])
+        self._follow.be_patient()
+        self._left = len(request["turns"]) + _BEYOND_THE_LIST
+        record_exception = threads.record_exception
+
+        def record_and_note(error: BaseException | None, *, event: str = "exception") -> None:
+            me = controlled.get(threads.current().ident)
+            if me is not None and error is not None and not isinstance(error, SystemExit):
+                self._describe(me, "fails", stacks.of_traceback(error.__traceback__))
+                me.quiet += 1
+                self.tracer.suspend()
+            record_exception(error, event=event)
+
+        threads.record_exception = record_and_note
+        self.take_control(self._follow, request["stretch"], request["outlasted"])
+        status = programs.execute(program.run)
+        programs.shut_down(program)
+        _exit(status)
+
+    def _describe(self, me: Task, ending: str, stack: list[stacks.Site] | None = None) -> None:
+        if self._left <= 0:
+            return
+        if stack is None:
+            stack = stacks.sites(stacks.walk(sys._current_frames().get(me.ident)))
+        trail, me.trail = me.trail or [], []
+        done = trail[:-1] if ending == log.PAUSED else trail
+        touched = [site for site in dict.fromkeys(done) if site.key not in ("", SYNC)]
+        record = threads.by_ident.get(me.ident)
+        log.write(
+            log.DETAIL,
+            {
+                "thread": me.name,
+                "name": record.name if record else f"thread {me.name}",
+                "pid": os.getpid(),
+                "child": f"{me.name}f{me.forks}",
+                "steps": me.steps,
+                "ending": ending,
+                "stack": stack[:30],
+                "next": _facts(me.site),
+                "last": [site.key for site in done[-4:]],
+                "touched": [_facts(site) for site in touched[-_MOST_TOUCHES:]],
+                "timed_out": me.timed_out and not me.sleeps,
+                "sleeps": ending == log.WAITS and me.awaits is None and me.sleeps,
+            },
+        )
+        me.timed_out = me.timed_out and ending == log.WAITS
+
+    def on_switch(self, me: Task | None, ending: str, chosen: Task | None) -> None:
+        if self._left > 0:
+            super().on_switch(me, ending, chosen)
+        if me is not None:
+            self._describe(me, ending)
+            self._left -= 1
+
+    def on_fork(self, me: Task) -> None:
+        self._describe(me, "forks")
+
+    def on_idle(self) -> None:
+        """A hang is proven with the explorer out of the way: every thread in its real wait."""
+        if self._follow.is_in_last_turn() or self.scheduler.is_deadlocked():
+            for task in self.scheduler.live if self.scheduler.alone else ():
+                self._describe(task, "is stuck")
+            self.scheduler.let_go()

@@ -1,0 +1,49 @@
+"""Which code gets switch points, and the tables of its sites."""
+
+from __future__ import annotations
+
+import os
+
+from . import sites
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Iterable
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_OURS = (os.path.join(_PACKAGE, "agent", ""), os.path.join(_PACKAGE, "kit", ""), "<frozen importlib", "<frozen zipimp")
+# The first two do everything under their locks, which are switch points anyway. The rest run the test.
+_TRUSTED = ("threading", "queue", "_pytest", "pluggy", "pytest_timeout")
+_MOST_TABLES = 50_000
+
+
+def _is_in(module: str, packages: Iterable[str]) -> bool:
+    return any(module == package or module.startswith(package + ".") for package in packages)
+
+
+class Scope:
+    def __init__(self, only: Iterable[str], skipped: Iterable[str], own_file: str) -> None:
+        self._only, self._skipped, self._own_file = tuple(only), tuple(skipped), own_file
+        self._tables: dict[sites.Identity, sites.Table] = {}
+        self.fresh: list[tuple[sites.Identity, sites.Facts]] = []  # what this process had to analyse itself
+
+    def table(self, code: CodeType, module: object) -> sites.Table:
+        identity = sites.identity(code)
+        table = self._tables.get(identity)
+        if table is None:
+            facts = sites.analyse(code) if self._covers(code.co_filename, str(module)) else []
+            self.fresh.append((identity, facts))
+            table = self._tables[identity] = sites.table(identity, facts)
+        return table
+
+    def _covers(self, file: str, module: str) -> bool:
+        if file.startswith(_OURS) or _is_in(module, self._skipped):
+            return False
+        return file == self._own_file or (_is_in(module, self._only) if self._only else not _is_in(module, _TRUSTED))
+
+    def adopt(self, analysed: Iterable[tuple[sites.Identity, sites.Facts]]) -> None:
+        """Take over the work of a fork, so that later forks need not repeat it."""
+        for identity, facts in analysed:
+            if identity not in self._tables and len(self._tables) < _MOST_TABLES:
+                self._tables[identity] = sites.table(identity, facts)

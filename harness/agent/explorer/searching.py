@@ -1,0 +1,114 @@
+"""The conductor's two jobs: search until a schedule goes wrong, and shrink one that did."""
+
+from __future__ import annotations
+
+import os
+import struct
+
+from . import log, shrinking
+from .clock import real
+from .conductor import Conductor, silence_output
+from .strategies.mix import BOUNDED, FOLLOW, Mix
+from .worker import POLLING, SPINNING
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .strategies.mix import Plan
+
+_NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
+_DISCLOSED = ("away", "strangers", "let_go", "native_threads", "children", "threads")
+_MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
+_TAIL = 20  # turns that are kept of a schedule that goes on for ever
+
+
+class Search:
+    def __init__(self, conductor: Conductor, mix: Mix, folder: str, *, repeatable: bool) -> None:
+        self._conductor, self._mix, self._repeatable = conductor, mix, repeatable
+        self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
+        self._seen: dict[str, int] = {}
+
+    def run(self) -> dict[str, Any]:
+        exhaustive, count, verdict = self._mix.exhaustive, 0, ""
+        while not verdict and not exhaustive.exhausted and count < _NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
+            os.pwrite(self._status, _NUMBER.pack(count + 1), 0)
+            plan = self._mix.plan(count)
+            report = self._first(plan) if not count else self._later(plan)
+            count, verdict = count + 1, report.get("verdict") or ""
+            self._learn(plan, report)
+        self._conductor.retire()
+        return {
+            "verdict": verdict,
+            "exhausted": exhaustive.exhausted,
+            "bound": exhaustive.bound,
+            "seen": self._seen,
+        }
+
+    def _first(self, plan: Plan) -> dict[str, Any]:
+        """A process is used again only if the program then does just what it did the first time."""
+        conductor = self._conductor
+        conductor.reuses = self._repeatable
+        first = conductor.run(plan)
+        silence_output()
+        if not first.get("alive"):
+            conductor.reuses = False
+            return first
+        conductor.retire()
+        again = [conductor.run(plan), conductor.run(plan)]
+        if not all(report.get("alive") and report.get("sample") == first.get("sample") for report in again):
+            conductor.reuses = False
+            conductor.retire()
+        return first
+
+    def _later(self, plan: Plan) -> dict[str, Any]:
+        conductor = self._conductor
+        report = conductor.run(plan)
+        if report.get("verdict") and conductor.uses > 1:  # earlier schedules may be to blame
+            conductor.reuses = False
+            return conductor.run(plan)
+        return report
+
+    def _learn(self, plan: Plan, report: dict[str, Any]) -> None:
+        reports = [report, *report.get("children_reports", ())]
+        outdated = False
+        for one in reports:
+            outdated |= self._mix.profile.learn(one.get("sample", {})) or "outlasted" in one
+            self._conductor.outlasted.update(one.get("outlasted", ()))
+            for name in _DISCLOSED:
+                if name in one:
+                    self._seen[name] = max(self._seen.get(name, 0), int(one[name]))
+        if outdated:  # a worker has only what was known when it was forked
+            self._conductor.retire()
+        if plan[0] == BOUNDED and not report.get("verdict"):
+            unsure = any(name in report for name in ("strangers", "let_go")) or any("threads" in r for r in reports[1:])
+            self._mix.exhaustive.learn(None if unsure else report.get("findings"))
+
+
+def shrink(conductor: Conductor, folder: str, request: dict[str, Any]) -> dict[str, Any]:
+    conductor.outlasted.update(request["outlasted"])
+    silence_output()
+    trials, limit = 0, request["trial_seconds"]
+
+    def follow(turns: log.Turns) -> tuple[str, log.Turns]:
+        nonlocal trials
+        trials += 1
+        report = conductor.run((FOLLOW, 0, turns, request["stretch"], False), limit)
+        return report.get("verdict") or "", log.turns(log.read(folder))
+
+    def trial(turns: log.Turns) -> log.Turns | None:
+        again, happened = follow(turns)
+        return happened[: len(turns) + _TAIL if endless else None] if again == verdict else None
+
+    verdict, turns = follow(request["turns"])
+    if not verdict:
+        return {"turns": request["turns"], "plain": False}
+    endless = verdict in (POLLING, SPINNING)
+    deadline = real() + (_ENDLESS_SHRINK_SECONDS if endless else _SHRINK_SECONDS)
+    plain = trial([])
+    best = (
+        plain
+        if plain is not None
+        else shrinking.shrink(turns, trial, lambda: trials < _MOST_TRIALS and real() < deadline)
+    )
+    return {"turns": best, "plain": plain is not None}

@@ -1,0 +1,175 @@
+"""Read from bytecode where a thread may touch something shared. These are the places where a switch may fall.
+
+Each gets a key: the name of the attribute, variable or container that it touches. Keys only steer the search towards
+likely conflicts. A site is a switch point whatever its key, so a wrong guess costs schedules, not correctness.
+"""
+
+from __future__ import annotations
+
+import builtins
+import dis
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Dict, List, Tuple
+
+    Facts = List[Tuple[int, str, str, int, int]]  # offset, key, verb, lap, line
+    Identity = Tuple[str, int, str, bytes, Tuple[str, ...]]
+    Table = Dict[int, "Site"]
+
+SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
+READS, WRITES, CALLS, LOOPS = "reads", "writes", "calls", "loops"
+FOR_LAP, WHILE_LAP = 1, 10  # a `while` loop is more likely to wait for another thread
+
+_MUTATORS = """
+    add append appendleft clear close discard extend extendleft insert move_to_end pop popitem popleft put put_nowait
+    get_nowait read readline remove reverse rotate seek send set setdefault sort truncate update write
+    __setitem__ __delitem__ __setattr__ __next__ next setattr delattr heappush heappop insort
+""".split()  # noqa: SIM905
+_PURE = ("isinstance", "issubclass", "range", "super", "type", "id", "callable", "int", "float", "object", "abs")
+_BUILTINS = frozenset(dir(builtins))
+_VARIABLES = ("GLOBAL", "NAME", "DEREF")
+_CALLS = ("CALL", "CALL_KW", "CALL_METHOD", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX")
+_KEEP_THE_TOP = ("GET_ITER", "PRECALL", "KW_NAMES", "NOP", "RESUME", "NOT_TAKEN")
+
+
+class Site:
+    __slots__ = ("file", "id", "key", "lap", "line", "synced", "verb")
+
+    def __init__(self, number: int, key: str, verb: str, lap: int, file: str, line: int) -> None:
+        self.id, self.key, self.verb, self.lap, self.file, self.line = number, key, verb, lap, file, line
+        self.synced: dict[str, Site] = {}
+
+    def sync(self, verb: str) -> Site:
+        """The site of an operation that the scheduler sees, reached from this one."""
+        self.synced[verb] = site = Site(hash((self.id, verb)), SYNC, verb, 0, self.file, self.line)
+        return site
+
+    @property
+    def name(self) -> str:
+        """The same on every machine."""
+        return f"{self.file.rpartition('/')[2]}:{self.line}"
+
+
+BEGINNING = Site(0, SYNC, "begins", 0, "", 0)
+
+
+def identity(code: CodeType) -> Identity:
+    return code.co_filename, code.co_firstlineno, code.co_name, code.co_code, code.co_names
+
+
+def table(of: Identity, facts: Facts) -> Table:
+    return {
+        offset: Site(hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line)
+        for offset, key, verb, lap, line in facts
+    }
+
+
+def _key(expression: str) -> str:
+    return expression.rpartition(".")[2]
+
+
+def _effect(step: dis.Instruction) -> int:
+    if step.opname == "PRECALL":  # 3.11 books a call's arguments here
+        return 0
+    if step.opname == "CALL":
+        return -(step.arg or 0) - 1
+    try:
+        return dis.stack_effect(step.opcode, step.arg, **({"jump": False} if sys.version_info >= (3, 8) else {}))
+    except ValueError:
+        return 0
+
+
+def _call(operands: list[str]) -> tuple[str, str] | None:
+    callee, first, *_ = [*filter(None, operands), "", ""]
+    receiver, _, name = callee.rpartition(".")
+    if callee in _PURE:
+        return None
+    verb = WRITES if name in _MUTATORS else CALLS
+    if not receiver or name.startswith(("heap", "insort")):
+        return _key(first) if callee in _BUILTINS or verb == WRITES else "", verb
+    return _key(receiver) if receiver not in ("self", "cls") or verb == WRITES else "", verb
+
+
+class _Reader:
+    """Follows the value stack in a straight line, with the text of an expression for each value that has one."""
+
+    def __init__(self, code: CodeType) -> None:
+        self._stack = [""] * 8
+        self._aliases: dict[str, str] = {}
+        self._constructs = code.co_name in ("__init__", "__new__", "__post_init__")
+
+    def take(self, step: dis.Instruction) -> tuple[str, str] | None:
+        """The key and the verb, if the instruction is a site."""
+        effect, stack = _effect(step), self._stack
+        stack[:0] = [""] * (8 - effect - len(stack))
+        found, pushed = self._interpret(step, stack[-(1 - min(effect, 0)) :])
+        stack[len(stack) + min(effect, 0) :] = [""] * effect
+        stack[len(stack) - len(pushed) :] = pushed
+        return found
+
+    def _interpret(self, step: dis.Instruction, operands: list[str]) -> tuple[tuple[str, str] | None, list[str]]:
+        name, argument, top = step.opname, step.argval, self._stack[-1]
+        action, _, subject = name.partition("_")
+        verb = READS if action == "LOAD" else WRITES
+        if name == "STORE_FAST":
+            self._aliases[argument] = top if top and top != argument else argument
+        elif action == "LOAD" and subject.startswith("FAST"):
+            return None, [
+                self._aliases.get(one) or one for one in (argument if type(argument) is tuple else [argument])
+            ]
+        elif action in ("LOAD", "STORE", "DELETE") and subject in _VARIABLES:
+            steady = verb == READS and (argument in _BUILTINS or argument in ("self", "__class__"))
+            return None if steady else (argument, verb), [argument] * (verb == READS)
+        elif name == "LOAD_METHOD" or (name == "LOAD_ATTR" and _effect(step)):
+            return None, [f"{top or '?'}.{argument}", ""]
+        elif subject == "ATTR":
+            unpublished = verb == WRITES and self._constructs and top == "self"
+            return ("" if unpublished else argument, verb), [f"{top}.{argument}"] * (verb == READS)
+        elif (subject in ("SUBSCR", "SLICE") and action != "BUILD") or (name == "BINARY_OP" and step.argrepr == "[]"):
+            container = self._stack[-3 if subject == "SLICE" else -2]
+            if action == "BINARY":
+                return (_key(container), READS), [container and f"{container}[]"]
+            return (_key(container), WRITES), []
+        elif name == "CONTAINS_OP" or (name == "COMPARE_OP" and argument in ("in", "not in")) or name == "FOR_ITER":
+            return (_key(top), READS), [""]
+        elif name in _CALLS:
+            found = _call(operands)
+            view = next((one for one in operands if one.endswith((".items", ".values", ".keys"))), "")
+            return found, [view.rpartition(".")[0]]
+        elif name in ("DUP_TOP", "COPY"):
+            return None, [self._stack[-min(step.arg or 1, 8)]]
+        elif name == "DUP_TOP_TWO":
+            return None, self._stack[-2:]
+        elif name == "SWAP" and argument <= 8:
+            return None, [top, *self._stack[-argument + 1 : -1], self._stack[-argument]]
+        elif name in ("ROT_TWO", "ROT_THREE"):
+            return None, [top, *self._stack[-2 if name == "ROT_TWO" else -3 : -1]]
+        elif action in ("BUILD", "BINARY", "INPLACE", "UNARY", "COMPARE") and name not in _KEEP_THE_TOP:
+            return None, [""]
+        return None, []
+
+
+def analyse(code: CodeType) -> Facts:
+    steps = list(dis.get_instructions(code))
+    lines = dict(dis.findlinestarts(code))
+    # A prefix that widens the argument gets the event of the instruction behind it.
+    starts: dict[int, int] = {}
+    for before, step in zip([None, *steps], steps):
+        widened = before is not None and before.opname == "EXTENDED_ARG"
+        starts[step.offset] = starts[before.offset] if before and widened else step.offset
+    for_loops = {starts[step.offset] for step in steps if step.opname == "FOR_ITER"}
+    reader, line, facts = _Reader(code), code.co_firstlineno, []
+    for step in steps:
+        line = lines.get(step.offset) or line
+        if step.opname == "EXTENDED_ARG":
+            continue
+        found, lap = reader.take(step), FOR_LAP * (step.opname == "FOR_ITER")
+        jumps_back = "JUMP" in step.opname and "NO_INTERRUPT" not in step.opname and step.argval <= step.offset
+        if jumps_back and step.argval not in for_loops:
+            found, lap = ("", LOOPS), WHILE_LAP
+        if found:
+            facts.append((starts[step.offset], *found, lap, line))
+    return facts

@@ -1,0 +1,32 @@
+"""PCT: Burckhardt, Kothari, Musuvathi and Nagarakatte, "A Randomized Scheduler with Probabilistic Guarantees of
+Finding Bugs", ASPLOS 2010.
+
+The thread of highest priority runs; at d - 1 random steps, the running one drops below all others. Two departures:
+each schedule draws its own depth d, and most count only the steps at shared keys, which makes the paper's k smaller.
+"""
+
+from __future__ import annotations
+
+from .priorities import ByPriority
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..profile import Profile
+    from ..tasks import Task
+    from . import Random
+
+
+class Pct(ByPriority):
+    def __init__(self, random: Random, profile: Profile, orders: None) -> None:
+        super().__init__(random)
+        self.focus = profile.shared if random() < 0.75 else None
+        steps = profile.shared_steps if self.focus else profile.steps
+        self._changes = {int(random() * steps) for _ in range(1 + int(random() ** 2 * 5))}
+        self._steps = 0
+
+    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+        if current is not None:
+            if self._steps in self._changes:
+                self.demote(current)
+            self._steps += 1
+        return self.highest(candidates)

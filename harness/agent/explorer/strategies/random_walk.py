@@ -1,0 +1,27 @@
+"""A random walk: at each step, perhaps another thread.
+
+The plain walk picks anew at every step, so no thread ever gets far ahead. Here each schedule draws its own chance of
+picking anew.
+"""
+
+from __future__ import annotations
+
+from . import Strategy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..profile import Profile
+    from ..tasks import Task
+    from . import Random
+
+
+class RandomWalk(Strategy):
+    def __init__(self, random: Random, profile: Profile, orders: None) -> None:
+        self._random = random
+        self.focus = profile.shared if random() < 0.5 else None
+        self._chance = 0.03 ** random() * min(1, 300 / (profile.shared_steps if self.focus else profile.steps))
+
+    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+        if current is not None and self._random() > self._chance:
+            return current
+        return candidates[int(self._random() * len(candidates))]

@@ -1,0 +1,45 @@
+"""Selectively uniform sampling: Zhao, Wolff, Mathur and Roychoudhury, "Selectively Uniform Concurrency Testing",
+ASPLOS 2025.
+
+The steps at one shared key are interleaved uniformly: the thread to take the next one is drawn by how many it has left,
+and others wait when they come to theirs. Everything else runs by random priority. Threads have the same names in
+every schedule, so one that has not started yet is drawn itself, where the paper adds its weight to its parent's.
+"""
+
+from __future__ import annotations
+
+from . import weighted
+from .priorities import ByPriority
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..profile import Profile
+    from ..tasks import Task
+    from . import Random
+
+
+class Surw(ByPriority):
+    def __init__(self, random: Random, profile: Profile, orders: None) -> None:
+        super().__init__(random)
+        self.focus = profile.shared
+        self._key = weighted(random, profile.weights) if profile.weights else ""
+        self._left = dict(profile.visits.get(self._key, {}))
+        self._intended = self._draw()
+
+    def _draw(self) -> str:
+        return weighted(self._random, self._left) if self._left else ""
+
+    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+        key, intended = self._key, self._intended
+        free = [task for task in candidates if task.site.key != key or task.name == intended]
+        if free:
+            chosen = self.highest(free)
+        else:  # the intended thread cannot come before one of these has gone on
+            chosen = weighted(self._random, {task: self._left.get(task.name, 0.5) for task in candidates})
+        if chosen.site.key == key:
+            left = self._left.pop(chosen.name, 1) - 1
+            if left:
+                self._left[chosen.name] = left
+            self._priorities.pop(chosen, None)
+            self._intended = self._draw()
+        return chosen

@@ -1,0 +1,69 @@
+"""A thread, as the scheduler and the strategies see it."""
+
+from __future__ import annotations
+
+from _thread import allocate_lock
+
+from ..locks import Lock, originals
+from .sites import BEGINNING, Site
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .scheduler import Scheduler
+
+# The explorer's own locks go round the hooks.
+acquire: Any = originals[Lock, "acquire"]
+release: Any = Lock.release
+
+controlled: dict[int, Task] = {}  # by ident
+MAIN = "0"
+
+
+class Task:
+    # Its name is its ancestry, which is the same in every schedule: 0.2 is the main thread's second thread, and
+    # 0.2f1 is what remains of that thread in its first fork.
+    def __init__(self, scheduler: Scheduler, name: str) -> None:
+        self.scheduler, self.name = scheduler, name
+        self.ident = self.tid = self.started = self.forks = 0
+        self.daemon = self.ended = False
+        self.thread: Any = None  # a weak reference, if `threading` started it
+        self.gate = allocate_lock()  # it sleeps on this while another thread runs
+        acquire(self.gate)
+
+        self.steps = 0
+        self.place = BEGINNING  # the last site in traced code
+        self.site = BEGINNING  # what it does next
+        self.subject = 0  # the id of the lock or queue in that, if any
+        self.trail: list[Site] | None = None  # all its steps, if somebody wants them
+
+        self.busy = False  # it is inside the scheduler or parked, so a signal handler on it is not under control
+        self.quiet = 0  # above 0, it passes switch points by
+        self.suspect = False  # it may have lost its turn, by blocking in native code
+        self.dozing = False  # parked without a time limit
+        self.interruption: BaseException | None = None  # what a signal handler raised while it was parked
+        self.call = b""  # the system call that it is away in
+        self.went_away = (0, 0.0)  # in virtual and in real time
+
+        self.awaits: int | None = None
+        self.deadline = self.duration = 0  # of a timed wait, in virtual microseconds
+        self.sleeps = self.timed_out = False
+        self.hurried = 0
+
+        self.laps: dict[int, int] = {}
+        self.napped = False  # it has looped for long, and others go first
+        self.loop: Site | None = None
+        self.loop_began = (0, 0)  # the time, and its steps
+        self.counted = 0  # the steps that the clock has been charged for
+
+    def raise_interruption(self) -> None:
+        error, self.interruption = self.interruption, None
+        if error is not None:
+            raise error
+
+    def wake(self) -> None:
+        try:
+            release(self.gate)
+        except RuntimeError:  # woken twice
+            pass

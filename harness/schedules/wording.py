@@ -1,0 +1,48 @@
+"""What a search says about itself. A spent budget must never read like a complete search."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+NOT_REPEATABLE = (
+    "The same schedule passed at first and fails now, so the order of threads is not the reason. The program may leave "
+    "something behind, such as a file: make each run start clean. If it fails by chance, count with --runs N."
+)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def clean(schedules: int, exhausted: bool, bound: int | None, seen: Mapping[str, int]) -> str:
+    ran = f"No finding in {_counted(schedules, 'schedule')}."
+    if exhausted:
+        return f"{ran} " + ("The search is exhaustive." if seen.get("threads") else "The program starts no thread.")
+    if bound is None:
+        return f"{ran} Only the budget was spent; other schedules remain."
+    covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"
+    return f"{ran} The budget was spent; every schedule with {covered} was among them."
+
+
+def found(schedules: int, preemptions: int) -> str:
+    needs = _counted(preemptions, "preemption") if preemptions else "no preemption"
+    return f"Found after {_counted(schedules, 'schedule')}, and repeated in a fresh process with {needs}."
+
+
+def unconfirmed(schedules: int, ending: str) -> str:
+    return (
+        f"Schedule {schedules:,} went wrong ({ending}), but a fresh process did not repeat that. The program "
+        "depends on something that the explorer does not control, such as another process. Try --runs N."
+    )
+
+
+def disclosures(seen: Mapping[str, int]) -> tuple[str, ...]:
+    sentences = {
+        "strangers": f"{_counted(seen.get('strangers', 0), 'thread')} that native code started ran Python code outside "
+        "the explorer's control.",
+        "native_threads": f"{_counted(seen.get('native_threads', 0), 'native thread')} ran uncontrolled.",
+        "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
+        "children": "Child processes ran beside their parent; the order between processes was not controlled.",
+        "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
+    }
+    return tuple(sentence for name, sentence in sentences.items() if seen.get(name))
