@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from . import syscalls
+from .support import unavailable as unavailable
 
 _STATUS = re.compile(
     rb"^(State|PPid|TracerPid|Threads|SigPnd|ShdPnd|SigBlk|SigCgt|voluntary_ctxt_switches|nonvoluntary_ctxt_switches)"
@@ -66,19 +67,6 @@ class Sample:
 
     def tasks(self) -> list[Task]:
         return [task for tasks in self.processes.values() for task in tasks]
-
-
-def unavailable() -> str:
-    """Why no hang can be proven on this machine, or nothing."""
-    own = f"/proc/self/task/{os.getpid()}"
-    if os.environ.get("HARNESS_NO_PROC"):
-        return "HARNESS_NO_PROC is set"
-    if not os.path.exists(own):
-        return "this system has no /proc"
-    if not syscalls.NAMES:
-        return f"the system calls of {syscalls.MACHINE} processors are not known"
-    missing = [name for name in ("syscall", "children") if not os.path.exists(f"{own}/{name}")]
-    return f"this kernel has no /proc/PID/task/TID/{missing[0]}" if missing else ""
 
 
 def read(path: str) -> bytes:

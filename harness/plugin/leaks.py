@@ -60,7 +60,7 @@ class Search:
         return list(self._left())
 
     def _left(self) -> Iterator[tuple[str, Process]]:
-        ledger, owners = self._ledger, self._link.phase.test_owners
+        ledger, owners = self._ledger, self._link.scene.test_owners
         ledger.catch_up()
         records = list(sys.modules["_harness_agent.threads"].by_ident.values())
         threads = [one for one in records if not one.ended_at and ledger.owners.get(one.tid) in owners]

@@ -12,10 +12,10 @@ class Asked(NamedTuple):
     background: tuple[str, ...] = ()
 
 
-def read(item: pytest.Item, default: bool) -> Asked:
+def read(item: pytest.Item) -> Asked | None:
     mark = item.get_closest_marker("harness_watch")
     if mark is None:
-        return Asked(default)
+        return None
     try:
         enabled, background = Asked(*mark.args, **mark.kwargs)
         names = (background,) if isinstance(background, str) else tuple(background)

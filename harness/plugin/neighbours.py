@@ -10,19 +10,20 @@ from typing import Any
 
 import pytest
 
+from ..inspection.support import unavailable
 from ..watcher import messages
 from ..watcher.link import Link
-from ..watcher.messages import now
 
 _DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydevd", "debugpy")
+_MONITORING = getattr(sys, "monitoring", None)
 
 
 def is_debugging() -> bool:
+    if _MONITORING and _MONITORING.get_tool(_MONITORING.DEBUGGER_ID) is not None:
+        return True
     tracer = sys.gettrace()
-    module = str(getattr(tracer, "__module__", "")) if tracer else ""
-    monitoring = getattr(sys, "monitoring", None)
-    is_monitored = monitoring is not None and monitoring.get_tool(monitoring.DEBUGGER_ID) is not None
-    return is_monitored or any(part.startswith(_DEBUGGERS) for part in module.split("."))
+    parts = str(getattr(tracer, "__module__", "")).split(".") if tracer else ()
+    return bool(parts) and any(part.startswith(_DEBUGGERS) for part in parts)
 
 
 def default_limit(config: pytest.Config) -> float:
@@ -37,62 +38,66 @@ def _native_threads() -> set[int]:
         return set()
 
 
-class Neighbours:
-    def __init__(self, config: pytest.Config, link: Link, watched: Callable[[], pytest.Item | None]) -> None:
-        self._config, self._link, self._watched = config, link, watched
-        self._has_watchdog = False
-        self._before: set[int] | None = None
-        self._only_the_call = False
-        self._servers: tuple[int, ...] = ()
-        self.pytest_sessionstart()
+def server_threads() -> tuple[int, ...]:
+    """Wherever xdist is installed, pytest-rerunfailures listens on a socket. Only xdist's workers call it."""
+    modules = {one.native_id: getattr(vars(one).get("_target"), "__module__", "") for one in threading.enumerate()}
+    return tuple(tid for tid, module in modules.items() if tid and module == "pytest_rerunfailures")
 
-    def pytest_sessionstart(self) -> None:
-        """Wherever xdist is installed, pytest-rerunfailures listens on a socket. Only xdist's workers call it."""
-        modules = {one.native_id: getattr(vars(one).get("_target"), "__module__", "") for one in threading.enumerate()}
-        self._servers = tuple(tid for tid, module in modules.items() if tid and module == "pytest_rerunfailures")
-        self._link.update(ignored=self._servers)
+
+class _Watchdog:
+    """faulthandler_timeout starts a thread for each test. It sleeps with a timeout, but wakes nobody."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._before: set[int] = set()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        self._before = _native_threads()
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self) -> None:
+        link, now_there = self._link, _native_threads()
+        if link.step and len(new := now_there - self._before) == 1:
+            link.describe(link.scene._replace(ignored=(*link.scene.ignored, *new)))
+        self._before = now_there
+
+
+class Neighbours:
+    def __init__(self, link: Link, watched: Callable[[], pytest.Item | None]) -> None:
+        self._link, self._watched = link, watched
+        self._only_the_call = False
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        if config.pluginmanager.has_plugin("faulthandler"):
-            self._has_watchdog = float(config.getini("faulthandler_timeout") or 0) > 0
+        if config.pluginmanager.has_plugin("faulthandler") and float(config.getini("faulthandler_timeout") or 0) > 0:
+            config.pluginmanager.register(_Watchdog(self._link), "harness-watchdog")
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
         """Its alarm or thread would prevent every proof, so the watcher keeps the time."""
-        if item is not self._watched() or not self._link.phase.step or self._link.in_a_fork:
+        link = self._link
+        if item is not self._watched() or not link.step or link.in_a_fork:
             return None
         self._only_the_call = settings.func_only
-        despite = bool(settings.disable_debugger_detection)
-        self._link.update(deadline=now() + settings.timeout, limit=float(settings.timeout), despite_debugger=despite)
+        if settings.disable_debugger_detection:
+            link.describe(link.scene._replace(despite_debugger=True))
+        link.allow(float(settings.timeout))
         return True
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_cancel_timer(self) -> None:
         """It does this after any failure too. The teardown must still end, so that gets the full limit."""
-        if self._link.phase.deadline:
-            self._link.update(deadline=0.0 if self._only_the_call else now() + self._link.phase.limit)
+        if self._link.deadline:
+            self._link.allow(0.0 if self._only_the_call else self._link.limit)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_enter_pdb(self) -> None:
-        if not self._link.phase.despite_debugger or self._link.phase.step == messages.REPORTING:
+        if not self._link.scene.despite_debugger or self._link.step == messages.REPORTING:
             self._link.enter("")
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
-        self._before = _native_threads() if self._has_watchdog and self._watched() else None
-        return (yield)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logstart(self) -> None:
-        """faulthandler_timeout starts a thread for each test. It sleeps with a timeout, but wakes nobody."""
-        if self._before is not None and len(new := _native_threads() - self._before) == 1:
-            self._link.update(ignored=(*self._servers, *new))
-        self._before = None
-
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        from ..inspection import procfs
-
-        if reason := procfs.unavailable():
+        if reason := unavailable():
             terminalreporter.write_line(
                 f"harness: no hang can be proven, because {reason}. Only a deadline (--timeout) ends a test."
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from json import JSONEncoder
+from marshal import dumps
 from typing import Any
 
 import pytest
@@ -12,12 +13,25 @@ from ..watcher.messages import now
 
 _encode = JSONEncoder(default=str, skipkeys=True).encode
 _OPTIONS = ("xmlpath", "junitprefix", "tbstyle", "reportchars", "showcapture", "verbose", "color", "no_summary")
+_EXTRAS = frozenset(["wasxfail", "harness_runs"])
 _SETTINGS = ("suite_name", "logging", "log_passing_tests", "duration_report", "family")
+
+
+def _in_short(report: pytest.TestReport | pytest.CollectReport) -> bytes:
+    if type(report) is not pytest.TestReport or report.outcome != "passed" or not _EXTRAS.isdisjoint(vars(report)):
+        return b""
+    if report.sections or report.user_properties:
+        return b""
+    try:
+        return dumps((report.nodeid, report.location, report.when, report.duration))
+    except ValueError:  # a plugin's own types
+        return b""
 
 
 class ReportLog:
     def __init__(self, config: pytest.Config, link: Link) -> None:
         self._config, self._link, self._began = config, link, now()
+        self._unwritten = b""
         link.reports.truncate(0)
         self._describe_session(config.known_args_namespace)
 
@@ -40,15 +54,23 @@ class ReportLog:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        """Most reports are plain passes, which get a short form. Those of setup and teardown can even wait."""
         if self._link.in_a_fork:
             return
+        short = _in_short(report)
+        self._unwritten += short or dumps(self._in_full(report))
+        if short and report.when != "call":
+            return
+        self._link.reports.write(self._unwritten)
+        self._unwritten = b""
+
+    def _in_full(self, report: pytest.TestReport | pytest.CollectReport) -> str:
         data = self._config.hook.pytest_report_to_serializable(config=self._config, report=report)
         data.pop("node", None)  # xdist's worker
         try:
-            line = _encode(data)
+            return _encode(data)
         except (ValueError, RecursionError):  # a recorded property that contains itself
-            line = _encode({**data, "user_properties": []})
-        self._link.reports.write(line.encode() + b"\n")
+            return _encode({**data, "user_properties": []})
 
     @pytest.hookimpl(trylast=True)
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import marshal
 import os
 from collections.abc import Generator, Iterator
 from contextlib import redirect_stdout, suppress
@@ -65,8 +66,13 @@ class _Player:
         return True
 
     def _reports(self, config: pytest.Config) -> Iterator[pytest.TestReport | pytest.CollectReport]:
-        with open(self._path, "rb") as file:
-            for data in map(json.loads, (line for line in file if line.endswith(b"\n"))):
+        with open(self._path, "rb") as file, suppress(EOFError):
+            while entry := marshal.load(file):
+                if isinstance(entry, tuple):
+                    nodeid, location, when, duration = entry
+                    yield pytest.TestReport(nodeid, location, {}, "passed", None, when, duration=duration)
+                    continue
+                data = json.loads(entry)
                 if isinstance(data["longrepr"], list):  # the place and the reason of a skip
                     data["longrepr"] = tuple(data["longrepr"])
                 yield config.hook.pytest_report_from_serializable(config=config, data=data)

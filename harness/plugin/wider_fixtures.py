@@ -27,13 +27,16 @@ class WiderFixtures:
         __tracebackhide__ = True
         if fixturedef.scope == "function":
             return (yield)
-        outer = self._link.phase
-        self._link.update(owner=self._link.new_number(), lasting=True)
+        link = self._link
+        scene, owner = link.scene, link.owner
+        link.hand_to(link.new_number())
+        link.describe(scene._replace(owner=link.owner))
         try:
             self._values[fixturedef] = value = yield
             return value
         finally:
-            self._link.update(owner=outer.owner, lasting=outer.lasting)
+            link.describe(scene)
+            link.hand_to(owner)
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
         self._values.pop(fixturedef, None)

@@ -21,7 +21,7 @@ def watch_exit(link: Link, status: int, limit: float) -> None:
         handlers_ran = True
 
     def leave() -> None:
-        failed = link.finding(link.phase.serial) is not None
+        failed = link.finding(link.serial) is not None
         link.end_processes((), ())
         if not handlers_ran:  # they save coverage data and remove files. If one hangs, the watcher calls again.
             note_handlers()
@@ -32,10 +32,12 @@ def watch_exit(link: Link, status: int, limit: float) -> None:
         os._exit(status or int(failed))
 
     def begin() -> None:
-        if link.phase.step != EXIT:  # the latest session's turn comes first
+        if link.step != EXIT:  # the latest session's turn comes first
             atexit.register(note_handlers)
             link.on_interrupt = leave
-            link.enter(EXIT, target="", began=now(), limit=limit, deadline=limit and now() + limit, status=status)
+            link.describe(link.scene._replace(began=now(), status=status))
+            link.allow(limit)
+            link.enter(EXIT)
 
     # Unlike atexit's handlers, these run before the interpreter waits for its threads.
     with suppress(RuntimeError):  # pytest itself was run by an exit handler

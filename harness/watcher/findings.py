@@ -36,7 +36,7 @@ class Examiner:
 
     def gather(self, phase: Phase, scope: Scope, verdict: Proof | Obstacle) -> Evidence:
         ledger, family = self._ledger, self._family
-        started = time.monotonic() - (now() - phase.began)
+        started = time.monotonic() - (now() - phase.scene.began)
         if reason := procfs.unavailable():
             return gathering.without_proc(family.places(family.roots()), ledger, reason, started, last=False)
         evidence = gathering.of_stuck_tree(scope, ledger, verdict, started, last=False)
@@ -52,7 +52,7 @@ class Examiner:
         threads = [thread for process in whole.processes for thread in process.threads]
         earlier = {t.tid: self._abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}
         earlier.update(dict.fromkeys(self._family.killed, ""))
-        earlier.update({key: tests[o] for key, o in owners.items() if o in tests and o not in phase.test_owners})
+        earlier.update({key: tests[o] for key, o in owners.items() if o in tests and o not in phase.scene.test_owners})
         earlier.update({pid: "" for pid, one in members.items() if one.service})
         evidence = (phase.step == EXIT and bystanders.not_waiting_for(whole, self._abandoned)) or whole
         evidence = bystanders.focus(evidence, earlier, scope.ignored)
@@ -61,9 +61,9 @@ class Examiner:
         chain = set(graph.chain())
         for node in graph.nodes[1:]:
             tid = node.thread.tid
-            is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.test_owners)
+            is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.scene.test_owners)
             if is_own or node in chain or tid in cause.threads:
-                self._abandoned[tid], self._stuck_at[tid] = phase.target, node.thread.frames
+                self._abandoned[tid], self._stuck_at[tid] = phase.scene.target, node.thread.frames
         if evidence.obstacle is None:
             return Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
         why = obstacles.explain(whole).replace("--background", "--harness-background")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import fcntl
 import json
 import os
-import runpy
 import stat
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 
 from ..agent import protocol
 from .messages import Channel, Setup
@@ -83,7 +84,10 @@ def agent_variables(folder: str, watcher: int) -> dict[str, str]:
 
 def install_agent(folder: str) -> None:
     """Under `harness run` it is there already, and only turns to the new folder."""
-    runpy.run_path(os.path.join(_BOOT, "sitecustomize.py"))["load_agent"]().install(folder)
+    boot = ModuleType("_harness_boot")
+    boot.__file__ = os.path.join(_BOOT, "sitecustomize.py")
+    SourceFileLoader(boot.__name__, boot.__file__).exec_module(boot)
+    boot.load_agent().install(folder)
     __import__("_harness_agent.snapshot")  # loaded during a test, it would keep that test's mocks for good
     if hasattr(subprocess, "_fork_exec"):  # it was imported before the agent wrapped that function
         subprocess._fork_exec = sys.modules["_posixsubprocess"].fork_exec

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from ..inspection.journal import Journal, Record
-from .messages import Phase
+from .board import DEADLINE, LIMIT, OWNER, POSITION, STEP_BITS, Board
+from .messages import STEPS, Phase, Scene
 
 
 class Ledger(Journal):
     def __init__(self, folder: str, pid: int) -> None:
         super().__init__(folder)
-        self.pid, self.phase = pid, Phase()
+        self.pid, self.phase, self.board = pid, Phase(), Board(folder)
+        self._scene = Scene()
         self.session: Record = {}
         self.requests: list[Record] = []
         self.owners: dict[int, int] = {}  # by the id of a process, or of one of pytest's threads
@@ -17,13 +19,21 @@ class Ledger(Journal):
         self.fork_servers: set[int] = set()
         self.tests: dict[int, str] = {}  # by owner, for those that end with their test
 
+    def catch_up(self) -> None:
+        numbers, times = self.board.numbers, self.board.times
+        position = numbers[POSITION]
+        super().catch_up()
+        rest = numbers[OWNER], times[DEADLINE], times[LIMIT]
+        serial, step = divmod(position, 1 << STEP_BITS)
+        # If pytest has moved on meanwhile, the scene may be the next test's.
+        self.phase = Phase(self._scene, serial, STEPS[step], *rest) if numbers[POSITION] == position else Phase()
+
     def take(self, record: Record) -> None:
         pid = record["pid"]
         match record["event"]:
-            case "phase":
-                self.phase = Phase(*record["phase"])
-                if not self.phase.lasting:
-                    self.tests[self.phase.owner] = self.phase.target
+            case "scene":
+                self._scene = Scene(*record["scene"])
+                self.tests.update(dict.fromkeys(self._scene.test_owners, self._scene.target))
                 return
             case "session":
                 self.session = record
@@ -32,7 +42,7 @@ class Ledger(Journal):
                 self.requests.append(record)
                 return
             case "thread" if pid == self.pid:
-                self.owners[record["tid"]] = self.phase.owner
+                self.owners[record["tid"]] = self._scene.owner
             case "spawn":
                 self._born(record["child"], pid)
                 if any(file.endswith("multiprocessing/forkserver.py") for file, _, _ in record["stack"][:2]):
@@ -46,5 +56,5 @@ class Ledger(Journal):
 
     def _born(self, child: int, parent: int) -> None:
         self.fork_servers.discard(child)
-        self.owners[child] = self.phase.owner if parent == self.pid else self.owners.get(parent, 0)
+        self.owners[child] = self._scene.owner if parent == self.pid else self.owners.get(parent, 0)
         (self.served.add if parent in self.served else self.served.discard)(child)

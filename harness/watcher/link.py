@@ -19,18 +19,23 @@ from typing import Any
 
 from ..agent import protocol
 from . import launch, marks
-from .messages import NOTICES, REPORTS, Channel, Finding, Phase
+from .board import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, Board
+from .messages import NOTICES, REPORTS, STEPS, Channel, Finding, Scene, now
+
+_CODES = {step: code for code, step in enumerate(STEPS)}
 
 
 class Link:
     def __init__(self, channel: Channel | None) -> None:
-        self.pid, self.phase = os.getpid(), Phase()
+        self.pid, self.scene = os.getpid(), Scene()
+        self.serial, self.step, self.owner, self.deadline, self.limit = 0, "", 0, 0.0, 0.0
         self.on_interrupt: Callable[[], None] = lambda: None
         outer = os.environ.get(protocol.FOLDER_VARIABLE, "")  # its supervisor may kill our watcher before that tidies
         self.folder = tempfile.mkdtemp(prefix="harness-", dir=outer if os.path.isdir(outer) else None)
         self.family = marks.new_family()
         self._journal, self._notices = self._open(protocol.JOURNAL, "a"), self._open(NOTICES, "r")
         self.reports = self._open(REPORTS, "a")
+        self._board, self._notices_read = Board(self.folder), 0
         self.watcher, lifeline = launch.start_watcher(self.folder, self.family, channel)
         self._lifeline = FileIO(lifeline, closefd=False)
         self._numbers = count(1)
@@ -39,7 +44,11 @@ class Link:
         self._replaced: dict[str, str | None] = {}
         self._outer_mark: int | None = None
         self.in_a_fork = False
-        os.register_at_fork(after_in_child=lambda: setattr(self, "in_a_fork", True))
+        os.register_at_fork(after_in_child=self._forked)
+
+    def _forked(self) -> None:
+        self.in_a_fork, self._outer_mark, self._notices_read, self._heard = True, None, 0, {}
+        self._board.detach()
 
     def _open(self, name: str, mode: str) -> FileIO:
         descriptor = os.open(os.path.join(self.folder, name), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
@@ -54,7 +63,7 @@ class Link:
         signal.signal(protocol.INTERRUPT_SIGNAL, self._interrupted)
         if self.family:
             self._outer_mark = marks.current()
-            marks.stamp(self.family, self.phase.owner)
+            marks.stamp(self.family, self.owner)
 
     def release_children(self) -> None:
         for name, value in self._replaced.items():
@@ -83,19 +92,32 @@ class Link:
             data = dumps({"event": event, "pid": self.pid, **facts}, 2)
             self._journal.write(len(data).to_bytes(4, "little") + data)
 
-    def update(self, **changes: Any) -> None:
-        before, self.phase = self.phase, self.phase._replace(**changes)
-        if self._outer_mark is not None and self.phase.owner != before.owner and not self.in_a_fork:
-            marks.stamp(self.family, self.phase.owner)
-        self.send("phase", phase=tuple(self.phase))
+    def describe(self, scene: Scene) -> None:
+        self.scene = scene
+        self.send("scene", scene=tuple(scene))
 
-    def enter(self, step: str, **changes: Any) -> None:
-        self._keep_up()
-        self.update(serial=self.new_number(), step=step, **changes)
+    def hand_to(self, owner: int) -> None:
+        """New processes are this owner's."""
+        self.owner = self._board.numbers[OWNER] = owner
+        if self._outer_mark is not None:
+            marks.stamp(self.family, owner)
+
+    def allow(self, seconds: float) -> None:
+        """Set the deadline, or with 0 remove it."""
+        self.limit = self._board.times[LIMIT] = seconds or self.limit
+        self.deadline = self._board.times[DEADLINE] = seconds and now() + seconds
+
+    def enter(self, step: str) -> None:
+        self.serial, self.step = self.serial + 1, step
+        numbers = self._board.numbers
+        numbers[POSITION] = self.serial << STEP_BITS | _CODES[step]
+        if numbers[NOTICE_COUNT] != self._notices_read:
+            self._keep_up()
 
     def _listen(self) -> None:
-        if not self.in_a_fork and (data := self._notices.readall()):
-            *lines, self._unread = (self._unread + data).split(b"\n")
+        if (written := self._board.numbers[NOTICE_COUNT]) != self._notices_read:
+            self._notices_read = written
+            *lines, self._unread = (self._unread + self._notices.readall()).split(b"\n")
             self._heard.update({(kind, number): content for kind, number, content in map(loads, lines)})
 
     def _await(self, kind: str, number: int) -> Any:
@@ -111,6 +133,8 @@ class Link:
 
     def finding(self, serial: int) -> Finding | None:
         """The watcher claims a step before it looks, because looking can set the test going again."""
+        if not self._board.numbers[NOTICE_COUNT]:
+            return None
         self._keep_up()
         found = self._await("finding", serial) if ("claim", serial) in self._heard else None
         return Finding(*found) if found else None

@@ -18,6 +18,7 @@ from ..evidence import Obstacle
 from ..inspection import snapshots
 from ..inspection.hang_proof import Proof
 from . import last_resort
+from .board import NOTICE_COUNT
 from .family import Family
 from .ledger import Ledger
 from .messages import EXIT, INTERRUPTIBLE, NOTICES, Channel, Finding, Phase, Setup, now
@@ -69,7 +70,7 @@ class Watcher:
             before = self._ledger.phase
             self._catch_up()
             phase = self._ledger.phase
-            if self._rescue and self._rescue.serial != phase.serial:
+            if self._rescue and phase.serial not in (0, self._rescue.serial):
                 self._rescue = None
             pause = self._look(phase) if phase.step and phase.serial == before.serial != self._excused else 0.0
             pause = max(pause, _PAUSE_SECONDS) if not self._rescue else _HURRIED_SECONDS
@@ -93,6 +94,7 @@ class Watcher:
     def _say(self, kind: str, number: int, content: object = None) -> None:
         with open(os.path.join(self._setup.folder, NOTICES), "a") as file:
             file.write(json.dumps([kind, number, content]) + "\n")
+        self._ledger.board.numbers[NOTICE_COUNT] += 1
 
     def _grace(self) -> float:
         return min(max(self._ledger.phase.limit, _SHORTEST_GRACE), _LONGEST_GRACE)
@@ -110,7 +112,11 @@ class Watcher:
                 self._insist(phase, self._rescue, proven=proven)
         elif proven or late:
             self._examine(phase, verdict)
-        elif phase.step == EXIT and self._next_look_at_exit and now() > max(self._next_look_at_exit, phase.began + 1):
+        elif (
+            phase.step == EXIT
+            and self._next_look_at_exit
+            and now() > max(self._next_look_at_exit, phase.scene.began + 1)
+        ):
             # A thread that a test left spinning or polling allows no proof, and there may be no deadline.
             self._next_look_at_exit = now() + _SHORTEST_GRACE
             if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.scope, verdict)):
@@ -118,10 +124,10 @@ class Watcher:
         return pause
 
     def _examine(self, phase: Phase, verdict: Proof | Obstacle) -> None:
-        seconds = now() - phase.began
+        seconds = now() - phase.scene.began
         self._say("claim", phase.serial)
         self._ledger.catch_up()
-        traced = not phase.despite_debugger and any(task.traced for task in self._prover.threads())
+        traced = not phase.scene.despite_debugger and any(task.traced for task in self._prover.threads())
         if self._ledger.phase.serial != phase.serial or traced:
             self._excused = phase.serial
             return self._say("finding", phase.serial)
@@ -129,7 +135,7 @@ class Watcher:
 
         try:
             evidence = self._examiner.gather(phase, self._prover.scope, verdict)
-            if not evidence.proven and not phase.despite_debugger and findings.is_in_a_debugger(evidence):
+            if not evidence.proven and not phase.scene.despite_debugger and findings.is_in_a_debugger(evidence):
                 self._excused = phase.serial
                 return self._say("finding", phase.serial)
             old_news = phase.step == EXIT and self._examiner.waits_only_for_earlier_hangs(evidence)
@@ -167,7 +173,7 @@ class Watcher:
         rescue.starved = not rescue.answered
         self._interrupt(rescue, self._grace() if rescue.starved else _ANSWER_SECONDS)
         if rescue.starved:  # native code, such as that of os.system, may return once its child is dead
-            self._family.end((phase.owner, *phase.test_owners))
+            self._family.end((phase.owner, *phase.scene.test_owners))
 
     def _give_up(self, phase: Phase, finding: Finding | None) -> None:
         self._say("ending", 0)
@@ -177,7 +183,7 @@ class Watcher:
             if not self._setup.channel:  # whoever waits for pytest must find nothing left; a controller waits for us
                 self._family.end_all(services=False)
         finally:
-            last_resort.end_process(self._setup.pid, phase.status or int(finding is not None))
+            last_resort.end_process(self._setup.pid, phase.scene.status or int(finding is not None))
             self._excused = phase.serial
 
     def _report(self, phase: Phase, finding: Finding | None) -> None:

@@ -1,7 +1,7 @@
 """What pytest and its watcher tell each other.
 
-pytest appends to the agent's journal, so that its news is in order with the starts of threads and processes. The
-watcher appends JSON lines to a file of its own.
+pytest appends each scene to the agent's journal, where it is in order with the starts of threads and processes, and
+keeps its steps on the board. The watcher appends JSON lines to a file of its own.
 """
 
 from __future__ import annotations
@@ -15,32 +15,40 @@ REPORTS = "reports"  # pytest's reports so far, for a run that cannot finish by 
 
 START_UP, COLLECTION, SETUP, CALL, TEARDOWN = "start-up", "collection", "setup", "call", "teardown"
 REPORTING, SESSION_FINISH, EXIT = "reporting", "session finish", "interpreter exit"
+STEPS = ("", START_UP, COLLECTION, SETUP, CALL, TEARDOWN, REPORTING, SESSION_FINISH, EXIT)
 TEST_STEPS = (SETUP, CALL, TEARDOWN)
 INTERRUPTIBLE = (COLLECTION, *TEST_STEPS)  # anywhere else, pytest takes an exception for an error of its own
 
 now = partial(clock_gettime, CLOCK_MONOTONIC)  # the same in both processes, and out of reach of fake clocks
 
 
-class Phase(NamedTuple):
-    """What pytest is doing."""
+class Scene(NamedTuple):
+    """The test, or the collector, that pytest is at."""
 
-    serial: int = 0  # a new one for each step
-    step: str = ""  # empty while nothing is to be watched
     target: str = ""  # a node id
-    began: float = 0.0  # of the whole test
-    deadline: float = 0.0  # 0 for none
-    limit: float = 0.0  # the seconds that it was set to
-    despite_debugger: bool = False
-    owner: int = 0  # whose the threads and processes are that start now
-    lasting: bool = True  # that owner outlives a test, as a module or a wider fixture does
-    test_owners: tuple[int, ...] = ()  # this test's body, and its own fixtures
+    began: float = 0.0
+    owner: int = 0  # whose the threads are that start now
+    test_owners: tuple[int, ...] = ()  # this test's own fixtures, and its body; other owners outlive a test
     background: tuple[str, ...] = ()
     ignored: tuple[int, ...] = ()  # the ids of other plugins' threads that are known to wake no test
+    despite_debugger: bool = False
     status: int = 0  # the session's exit status, once it has one
+
+
+class Phase(NamedTuple):
+    """What pytest is doing, as the watcher sees it."""
+
+    scene: Scene = Scene()
+    serial: int = 0  # a new one for each step
+    step: str = ""  # empty while nothing is to be watched
+    owner: int = 0  # whose mark new processes get
+    deadline: float = 0.0  # 0 for none
+    limit: float = 0.0  # the seconds that it was set to
 
     @property
     def label(self) -> str:
-        return self.target if self.step == CALL else f"{self.target} ({self.step})" if self.target else self.step
+        target = self.scene.target
+        return target if self.step == CALL else f"{target} ({self.step})" if target else self.step
 
 
 class Channel(NamedTuple):

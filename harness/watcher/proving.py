@@ -31,9 +31,9 @@ class PytestProver:
             return Obstacle(self._unavailable), 0.0
         if self._setup.channel and not self._receiver:
             self._receiver = next((task.tid for task in self.threads() if self._is_receiving(task)), 0)
-        ignored = {self._receiver, *phase.ignored} - {0}
+        ignored = {self._receiver, *phase.scene.ignored} - {0}
         outside = os.getpid(), *self._idle_fork_servers()
-        self._prover.scope = replace(self.scope, background=phase.background, ignored=ignored, outside=outside)
+        self._prover.scope = replace(self.scope, background=phase.scene.background, ignored=ignored, outside=outside)
         verdict, pause = paced_attempt(self._prover)
         for task in verdict.sample.tasks() if isinstance(verdict, Proof) else ():
             # While it handles a message it may hold a lock, such as the one on imports.
