@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ("proof", "overhead", "scale", "builds")
+NAMES = ("proof", "overhead", "scale", "builds", "watching")
 
 
 def main(names: list[str]) -> int:
