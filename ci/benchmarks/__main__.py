@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ("proof", "overhead", "scale", "builds", "watching")
+NAMES = ("proof", "overhead", "scale", "builds", "watching", "reports")
 
 
 def main(names: list[str]) -> int:

@@ -37,13 +37,14 @@ def _shared_things() -> set[str]:
 
 
 def _conduct(request: dict[str, Any], program: programs.Program, scope: Scope, tracer: Any) -> None:
-    from . import searching
+    from . import rehearsal, searching
     from .conductor import Conductor
     from .strategies.mix import Mix
     from .worker import Worker
 
     mix = Mix(request["seed"], request["lane"], request["strategy"])
     worker = Worker(tracer, scope, program, patient=request["patient"])
+    rehearsal.rehearse(worker)
     before = _shared_things()
 
     def work() -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import os
+from _thread import get_ident
 
 from .clock import real, real_sleep
 from .tasks import Task
 
-_CHILD_PATIENCE = 0.25  # seconds; a child that is at work may be about to end the wait
+_HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
 _BUSY_PATIENCE, _IMPORT_PATIENCE = 0.2, 5.0
 _PRIVATE_FUTEX = 128
@@ -88,12 +89,21 @@ def has_children() -> bool:
     return True
 
 
+def _is_at_work(task: str) -> bool:
+    return _read(f"{task}/stat").rpartition(b") ")[2][:1] in (b"R", b"D")
+
+
 def _descendant_is_at_work(pid: object = "self") -> bool:
-    return any(
-        any(_read(f"{task}/stat").rpartition(b") ")[2][:1] in (b"R", b"D") for task in _tasks(child))
-        or _descendant_is_at_work(child)
-        for child in children(pid)
-    )
+    return any(any(map(_is_at_work, _tasks(child))) or _descendant_is_at_work(child) for child in children(pid))
+
+
+def _helper_is_at_work(runner: Task) -> bool:
+    """A thread that is on its way to its end or to its gate, or a child process, may be about to end the wait."""
+    scheduler, me = runner.scheduler, get_ident()
+    known = {task.tid for task in scheduler.tasks if task.ident != me and task not in scheduler.away}
+    if any(int(task.rpartition("/")[2]) in known and _is_at_work(task) for task in _tasks("self")):
+        return True
+    return has_children() and _descendant_is_at_work()
 
 
 def seconds_to_alarm() -> float:
@@ -123,9 +133,7 @@ class Watchdog:
             return RUNNING if self.silence() > _BLIND_PATIENCE else None
         if call == RUNNING or call.startswith(b"-1"):
             return RUNNING if self.silence() > (_IMPORT_PATIENCE if runner.quiet else _BUSY_PATIENCE) else None
-        if has_children() and self.silence() < _CHILD_PATIENCE and _descendant_is_at_work():
-            return None
-        if _read(f"/proc/self/task/{runner.tid}/stat").rpartition(b") ")[2][:1] != b"S":  # a disk will answer soon
+        if self.silence() < _HELPER_PATIENCE and _helper_is_at_work(runner):
             return None
         if not is_untimed(call):
             real_sleep(0.0002)  # it may only wait for the GIL

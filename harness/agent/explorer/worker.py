@@ -13,13 +13,14 @@ from os import _exit, getpid
 
 from .. import journal, stacks, threads
 from . import log, outside, profile, programs
+from .clock import clock
 from .modes import Mode
 from .strategies import mix
 from .tasks import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import Any, Callable, NoReturn
 
     from .profile import Profile
     from .programs import Program
@@ -83,6 +84,15 @@ class Worker(Mode):
                 gc.collect()
             plan = receive(plans) or _exit(0)
             random.setstate(dice)
+
+    def rehearse(self, plan: mix.Plan, known: Profile, run: Callable[[], None]) -> None:
+        """A schedule of the explorer's own, in the conductor."""
+        self.take_control(mix.begin(plan, known), 1, {})
+        run()
+        self.tracer.suspend()
+        controlled.clear()
+        clock.let_run()
+        marshal.dumps(self._report())
 
     def _report(self) -> dict[str, Any]:
         scheduler = self.scheduler

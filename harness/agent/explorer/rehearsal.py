@@ -1,0 +1,47 @@
+"""Warm the conductor up, so that its forks start warm.
+
+A schedule costs little more than the memory pages that its process writes to. A cold interpreter writes to many:
+it specialises bytecode, fills its caches, and maps stacks for threads.
+"""
+
+from __future__ import annotations
+
+import threading
+
+from . import outside
+from .clock import real, real_sleep
+from .profile import Profile
+from .strategies import mix
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .worker import Worker
+
+_ROUNDS, _THREADS = 24, 3
+
+
+def _small_program() -> None:
+    lock, condition = threading.Lock(), threading.Condition()
+    arrived: list[int] = []
+
+    def meet() -> None:
+        with lock:
+            arrived.append(1)
+        with condition:
+            condition.notify_all()
+            condition.wait_for(lambda: len(arrived) == _THREADS)
+
+    threads = [threading.Thread(target=meet, name="rehearsal") for _ in range(_THREADS)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def rehearse(worker: Worker) -> None:
+    before, plans = outside.other_threads(set()), mix.Mix(0, 1, "")
+    for number in range(_ROUNDS):
+        worker.rehearse(plans.plan(number), Profile(), _small_program)
+    deadline = real() + 1
+    while outside.other_threads(set()) > before and real() < deadline:  # a fork must not catch one half gone
+        real_sleep(0.0002)
