@@ -10,7 +10,6 @@ from .builds.build import Build
 from .errors import BuildError
 from .targets import Command, Scenario, Script, Target
 
-_BOOT = os.path.join(os.path.dirname(protocol.__file__), "boot")
 _RUN_SCENARIO = "import _harness_agent.scenario as scenario; scenario.main()"
 _EXPLORE = "import _harness_agent.explorer.main as explorer; explorer.main()"
 
@@ -97,7 +96,7 @@ def _is_in(build: Build, program: str | None) -> bool:
 
 def environment(target: Target, build: Build, folder: str) -> dict[str, str]:
     variables = build.environment()
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [_BOOT, variables.get("PYTHONPATH")]))
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [protocol.BOOT_FOLDER, variables.get("PYTHONPATH")]))
     variables[protocol.FOLDER_VARIABLE] = folder
     variables[protocol.SUPERVISOR_VARIABLE] = str(os.getpid())
     variables["HARNESS_SCENARIO"] = "1" if isinstance(target, Scenario) else ""

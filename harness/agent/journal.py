@@ -6,17 +6,14 @@ import faulthandler
 import fcntl
 import marshal
 import os
-from os import fstat, getpid
-from os import write as _write  # bound now: tests mock os.write and time.monotonic
-from time import monotonic
 
 from . import protocol
+from .unfaked import Real
 
 folder = ""
 _descriptor = -1
 _identity = (0, 0)
 _faults = -1
-_HIGH_DESCRIPTOR = 200  # out of the way, so that the program's own files get the numbers they always got
 
 
 def open_in(path: str) -> None:
@@ -27,24 +24,24 @@ def open_in(path: str) -> None:
 
 
 def _open_high(name: str) -> int:
-    low = os.open(os.path.join(folder, name), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    low = Real.open(f"{folder}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
-        return fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
+        return Real.fcntl(low, fcntl.F_DUPFD_CLOEXEC, protocol.HIGH_DESCRIPTOR)
     finally:
-        os.close(low)
+        Real.close(low)
 
 
 def _open_journal() -> None:
     global _descriptor, _identity
     _descriptor = _open_high(protocol.JOURNAL)
-    status = fstat(_descriptor)
+    status = Real.fstat(_descriptor)
     _identity = (status.st_dev, status.st_ino)
 
 
 def _is_open() -> bool:
     """Daemons close every descriptor, and the number may be another file's by now."""
     try:
-        status = fstat(_descriptor)
+        status = Real.fstat(_descriptor)
     except OSError:
         return False
     return (status.st_dev, status.st_ino) == _identity
@@ -53,10 +50,10 @@ def _is_open() -> bool:
 def open_faults() -> None:
     """Send the stacks of a crash, or of a request, to a file of this process's own."""
     global _faults
-    fresh = _open_high(protocol.FAULTS.format(pid=getpid()))
+    fresh = _open_high(protocol.FAULTS.format(pid=Real.getpid()))
     if _faults >= 0 and _is_open():
-        os.dup2(fresh, _faults, inheritable=False)
-        os.close(fresh)
+        Real.dup2(fresh, _faults, inheritable=False)
+        Real.close(fresh)
         return
     _faults = fresh
     if not faulthandler.is_enabled():
@@ -65,10 +62,10 @@ def open_faults() -> None:
 
 
 def write(event: str, **facts: object) -> None:
-    data = marshal.dumps(dict(facts, event=event, pid=getpid(), time=monotonic()), 2)
+    data = marshal.dumps(dict(facts, event=event, pid=Real.getpid(), time=Real.monotonic()), 2)
     try:
         if not _is_open():
             _open_journal()
-        _write(_descriptor, len(data).to_bytes(4, "little") + data)
+        Real.write(_descriptor, len(data).to_bytes(4, "little") + data)
     except OSError:  # the run is over and its folder gone; the program must not notice
         pass

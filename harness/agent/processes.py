@@ -9,6 +9,7 @@ import os
 import sys
 
 from . import journal, native, protocol, stacks, threads
+from .unfaked import Real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -81,9 +82,16 @@ def _note_alarm(_: object = None) -> None:
     journal.write("alarm", remaining=remaining, repeats=bool(interval))
 
 
+def _native_ids() -> list[int]:
+    try:
+        return [int(tid) for tid in Real.listdir("/proc/self/task")]
+    except OSError:  # there is no /proc
+        return []
+
+
 def _before_fork() -> None:
     _note_worker()
-    tids = [int(tid) for tid in os.listdir("/proc/self/task")] if os.path.isdir("/proc/self/task") else []
+    tids = _native_ids()
     others = {}
     for ident, frame in sys._current_frames().items():
         frames = stacks.walk(frame)
@@ -197,6 +205,9 @@ def install() -> None:
     for name in ("posix_spawn", "posix_spawnp"):
         _observe(name, _note_spawn, os, posix)
     _observe("fork_exec", _note_spawn, _posixsubprocess)
+    subprocess: Any = sys.modules.get("subprocess")
+    if getattr(subprocess, "_fork_exec", None):  # from 3.11 it keeps the function that it found when it was imported
+        subprocess._fork_exec = _posixsubprocess.fork_exec
     for name in ("alarm", "setitimer"):
         _observe(name, _note_alarm, _signal, sys.modules.get("signal"))
     if _is_multiprocessing_child():

@@ -1,6 +1,10 @@
 """The names and signals that the agent and its supervisor agree on."""
 
 import _signal  # type: ignore[import-not-found]
+import os
+
+BOOT_FOLDER = os.path.join(os.path.dirname(__file__), "boot")  # on PYTHONPATH, it starts the agent
+HIGH_DESCRIPTOR = 200  # out of the way, so that the program's own files get the numbers they always got
 
 FOLDER_VARIABLE = "HARNESS_AGENT_FOLDER"
 SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"

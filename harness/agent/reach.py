@@ -11,10 +11,10 @@ import gc
 import os
 import sys
 from collections import deque
-from time import monotonic
 from types import CodeType, FunctionType, ModuleType
 
 from . import naming, stacks, threads
+from .unfaked import Real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ class Reach:
         for code, module in job.codes:
             if module != "threading" and not stacks.is_ours(code):
                 self._add_code(code, getattr(sys.modules.get(module), "__dict__", {}))
-        deadline = monotonic() + _SECONDS
-        while self._work and monotonic() < deadline:
+        deadline = Real.monotonic() + _SECONDS
+        while self._work and Real.monotonic() < deadline:
             value = self._work.popleft()
             if type(value) not in _PLAIN and id(value) not in self.objects:
                 self.objects[id(value)] = value

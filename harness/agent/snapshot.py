@@ -6,10 +6,9 @@ import marshal
 import os
 import sys
 import threading
-from io import FileIO  # tests mock `open`
-from time import CLOCK_MONOTONIC, clock_gettime
 
 from . import holders, journal, locks, loops, naming, processes, protocol, reach, requests, stacks, threads, waits
+from .unfaked import Real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,12 +19,8 @@ _MOST_BYSTANDERS = 8
 _SECONDS_FOR_LINKS = 1.0
 
 
-def _now() -> float:
-    return clock_gettime(CLOCK_MONOTONIC)  # freezegun fakes time.monotonic
-
-
 def write() -> None:
-    with FileIO(os.path.join(journal.folder, protocol.REQUEST)) as file:
+    with Real.FileIO(f"{journal.folder}/{protocol.REQUEST}") as file:
         request = marshal.loads(file.read())
     journal.write("snapshot", **_Snapshot(request["futexes"]).facts())
     if request["last"]:
@@ -58,7 +53,7 @@ class _Snapshot:
         self._signals: dict[tuple[Any, ...], dict[str, Any]] = {}
         self._alive = [r for ident, r in list(threads.by_ident.items()) if ident in self._frames and not r.ended_at]
         self._names: dict[int, str] = {}
-        self._links_until = _now() + _SECONDS_FOR_LINKS
+        self._links_until = Real.monotonic() + _SECONDS_FOR_LINKS
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -88,7 +83,7 @@ class _Snapshot:
         return dict(record.facts(), fate="lost" if record.lost_in else "alive" if alive else "ended")
 
     def _extension_lock(self, tid: int, frames: list[FrameType]) -> dict[str, Any] | None:
-        searching = tid in self._futexes and _now() < self._links_until
+        searching = tid in self._futexes and Real.monotonic() < self._links_until
         found = holders.of_extension_lock(self._futexes[tid], frames) if searching else None
         return found and {"kind": "rlock", "name": found[0], "holder": self._who(found[1])}
 
@@ -185,7 +180,7 @@ class _Snapshot:
         return wait is not None and any(wait.subject is subject for subject in subjects)
 
     def _reach(self, job: threads.Job) -> reach.Reach | None:
-        if job.serial not in self._reaches and _now() < self._links_until:
+        if job.serial not in self._reaches and Real.monotonic() < self._links_until:
             frames = self._frames[job.ident] if isinstance(job, threads.Record) and job in self._alive else []
             # A script's top level mentions nearly everything.
             own = [frame for frame in waits.in_users_code(frames) if frame.f_code.co_name != "<module>"]

@@ -9,10 +9,10 @@ import threading
 from _weakref import ref
 from collections import deque
 from itertools import count
-from time import monotonic
 from types import BuiltinMethodType, FunctionType, MethodType
 
 from . import journal, stacks
+from .unfaked import Real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ unwatched: dict[str, Any] = {}  # Thread's own methods, by name
 def native_id() -> int:
     if hasattr(_thread, "get_native_id"):
         return _thread.get_native_id()
-    return int(os.readlink("/proc/thread-self").rpartition("/")[2]) if sys.platform == "linux" else 0
+    return int(Real.readlink("/proc/thread-self").rpartition("/")[2]) if sys.platform == "linux" else 0
 
 
 class Job:
@@ -155,7 +155,7 @@ def install() -> None:
         try:
             bootstrap(self)
         finally:
-            record.ended_at = monotonic()
+            record.ended_at = Real.monotonic()
             record._name = record.name
             ended.append(record)
 

@@ -13,10 +13,10 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
 from ..agent import protocol
+from ..agent.protocol import BOOT_FOLDER
 from .messages import Channel, Setup
 
-_BOOT = os.path.join(os.path.dirname(protocol.__file__), "boot")
-_HOME = os.path.dirname(os.path.dirname(os.path.dirname(_BOOT)))
+_HOME = os.path.dirname(os.path.dirname(os.path.dirname(BOOT_FOLDER)))
 # This very harness comes first, and pytest's path last: a project's own modules must not shadow the standard ones.
 _PROGRAM = (
     "import sys; sys.path.insert(0, sys.argv[2]); import harness; sys.path[:] = sys.path[1:] + sys.argv[2:]; "
@@ -25,13 +25,12 @@ _PROGRAM = (
 # The shell ends at once, so the watcher is no child of pytest's: tests wait for any child, or count them.
 _DETACH = '"$@" & echo $!'
 _NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", protocol.FOLDER_VARIABLE)
-_HIGH_DESCRIPTOR = 200
 
 
 def out_of_the_way(descriptor: int) -> int:
     """So that the tests' own files get the numbers that they always got."""
     try:
-        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
+        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, protocol.HIGH_DESCRIPTOR)
     except OSError:  # few descriptors are allowed
         return descriptor
     os.close(descriptor)
@@ -44,7 +43,7 @@ def start_watcher(folder: str, family: int, channel: Channel | None) -> tuple[in
     lifeline, its_end = os.pipe()
     stdout = os.dup(1)
     setup = Setup(os.getpid(), folder, family, inherited, stdout, channel)
-    path = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != _BOOT]
+    path = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != BOOT_FOLDER]
     try:
         subprocess.run(
             ["/bin/sh", "-c", _DETACH, "sh", sys.executable, "-I", "-c", _PROGRAM, json.dumps(setup), _HOME, *path],
@@ -74,9 +73,9 @@ def _open_pipes() -> list[int]:
 
 
 def agent_variables(folder: str, watcher: int) -> dict[str, str]:
-    path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _BOOT]
+    path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != BOOT_FOLDER]
     return {
-        "PYTHONPATH": os.pathsep.join([_BOOT, *path]),
+        "PYTHONPATH": os.pathsep.join([BOOT_FOLDER, *path]),
         protocol.FOLDER_VARIABLE: folder,
         protocol.SUPERVISOR_VARIABLE: str(watcher),
     }
@@ -85,9 +84,7 @@ def agent_variables(folder: str, watcher: int) -> dict[str, str]:
 def install_agent(folder: str) -> None:
     """Under `harness run` it is there already, and only turns to the new folder."""
     boot = ModuleType("_harness_boot")
-    boot.__file__ = os.path.join(_BOOT, "sitecustomize.py")
+    boot.__file__ = os.path.join(BOOT_FOLDER, "sitecustomize.py")
     SourceFileLoader(boot.__name__, boot.__file__).exec_module(boot)
     boot.load_agent().install(folder)
     __import__("_harness_agent.snapshot")  # loaded during a test, it would keep that test's mocks for good
-    if hasattr(subprocess, "_fork_exec"):  # it was imported before the agent wrapped that function
-        subprocess._fork_exec = sys.modules["_posixsubprocess"].fork_exec
