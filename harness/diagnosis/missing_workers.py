@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..evidence import Activity, Fate, Party, Wait, WaitKind
+from ..libraries import is_shared_by_all
 from ..results import Cause, CauseKind
 from . import phrases
 from .held_locks import fork_site
@@ -17,7 +18,6 @@ _ON_A_PROCESS = (
     WaitKind.SHARED_SIGNAL,
     WaitKind.PIPE_READ,
 )
-_SHARED_BY_ALL = ("python", "libpython", "libstdc++", "libgcc", "libffi", "_ctypes")
 
 
 def _waits(nodes: Sequence[Node]) -> list[tuple[Node, Wait]]:
@@ -60,7 +60,7 @@ def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 def _lost_pool(node: Node, wait: Wait) -> list[Party]:
     """Native threads that were lost, and that in the parent sit in the very library in which the child now waits."""
     fork = node.process.fork
-    if wait.kind is not WaitKind.NATIVE or fork is None or not wait.detail or wait.detail.startswith(_SHARED_BY_ALL):
+    if wait.kind is not WaitKind.NATIVE or fork is None or not wait.detail or is_shared_by_all(wait.detail):
         return []
     return [party for party in fork.lost_native if any(frame.file == wait.detail for frame in party.last_frames)]
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from ..evidence import Activity, Fate, Frame, Party, Stack, Thread, Wait, WaitKind
+from ..libraries import is_interpreter
 
 _NOUNS = {
     WaitKind.LOCK: "Lock",
@@ -47,11 +48,16 @@ def users_frame(stack: Stack) -> Frame | None:
     return next((frame for frame in stack if frame.origin == "user"), None) or own_frame(stack)
 
 
+def as_installed(path: str) -> str:
+    """The part below site-packages or the standard library's folder, or nothing for a file elsewhere."""
+    root = _LIBRARY_ROOT.match(path)
+    return path[root.end() :].replace("harness/bundled_scenarios/", "scenarios/") if root else ""
+
+
 def where(frame: Frame | None) -> str:
     if frame is None:
         return "an unknown place"
-    short = _LIBRARY_ROOT.sub("", frame.file)
-    return f"{'/'.join(short.split('/')[-2:]) if short == frame.file else short}:{frame.line}"
+    return f"{as_installed(frame.file) or '/'.join(frame.file.split('/')[-2:])}:{frame.line}"
 
 
 def at(frame: Frame | None) -> str:
@@ -100,7 +106,7 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
             return f"data on {wait.detail}"
         case WaitKind.PIPE_WRITE:
             return f"room in {wait.detail}"
-        case WaitKind.NATIVE if wait.detail.startswith(("python", "libpython")):
+        case WaitKind.NATIVE if is_interpreter(wait.detail):
             return "one of Python's own locks"
         case WaitKind.NATIVE:
             return f"native code in {library(wait.detail)}" if wait.detail else "native code"

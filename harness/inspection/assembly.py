@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..evidence import Activity, EndedProcess, Evidence, Fate, Fork, Frame, Party, Process, Thread, Wait, WaitKind
+from ..libraries import is_c_library, waiting_in
 from . import frames, kernel_waits, procfs, records
 from .journal import Journal
-from .memory import is_c_library
 from .python_threads import PythonThread, PythonThreads, kernel_name
 
 _MOST_ENDED = 50
@@ -111,7 +111,7 @@ class Assembly:
         if kernel.wait.kind is WaitKind.NATIVE:
             exact = [frame.file.rpartition("/")[2] for frame in thread.native_frames]
             libraries = [name for name in exact if not is_c_library(name)] or kernel.libraries
-            return replace(kernel.wait, detail=libraries[0] if libraries else "")
+            return replace(kernel.wait, detail=waiting_in(libraries))
         return kernel.wait
 
     def _is_alive(self, party: Party) -> bool:

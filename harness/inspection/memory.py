@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import bisect
 import os
-import re
 import struct
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..libraries import is_c_library
 from . import procfs
-
-_C_LIBRARY = re.compile(r"(libc|libpthread|ld-musl[^.]*|ld-linux[^.]*)[.-]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +37,6 @@ def parse_maps(text: str) -> list[Mapping]:
             start, end = (int(address, 16) for address in words[0].split("-"))
             found.append(Mapping(start, end, words[1], int(words[2], 16), int(words[4]), "".join(words[5:])))
     return found
-
-
-def is_c_library(name: str) -> bool:
-    return bool(_C_LIBRARY.match(name))
 
 
 class Memory:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from ..diagnosis.phrases import as_installed
 from ..evidence import Frame
 
 # Controls, the marks that reverse text, and what neither XML nor UTF-8 can hold.
@@ -26,10 +27,7 @@ def one_line(text: str) -> str:
 
 
 def short_path(path: str) -> str:
-    installed = re.fullmatch(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d\.\d+t?)/(.*)", path)
-    if installed:
-        return installed[1].replace("harness/bundled_scenarios/", "scenarios/")
-    return path.removeprefix(os.getcwd() + os.sep)
+    return as_installed(path) or path.removeprefix(os.getcwd() + os.sep)
 
 
 def place(frame: Frame | None) -> str:

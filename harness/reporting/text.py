@@ -9,8 +9,8 @@ from functools import partial
 
 from ..diagnosis import phrases
 from ..evidence import Evidence, Frame, Stack
-from ..inspection.memory import is_c_library
 from ..kit.outcome import Outcome
+from ..libraries import is_c_library
 from ..results import Result
 from .folding import Group, groups, telling_frames
 from .plain import for_terminal, one_line, place, short_path

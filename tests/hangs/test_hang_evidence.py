@@ -1,5 +1,6 @@
 """What a result says beside its cause: threads, holders, forks, obstacles and assumptions."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,21 @@ def test_a_fork_lists_what_it_lost(project):
 def test_a_native_wait_has_native_frames(project):
     main = threads(project.harness("run", HUNG / "mutex_against_lock.py"))["MainThread"]
     assert any("pthread_mutex_lock" in frame["function"] for frame in main["native_frames"])
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="it needs a C++ compiler")
+def test_a_wait_in_the_cpp_runtime_names_the_library_that_called_it(project):
+    source = """
+        #include <condition_variable>
+        extern "C" void wait_for_all() {
+            std::mutex mutex;
+            std::unique_lock<std::mutex> lock(mutex);
+            for (std::condition_variable never;;) never.wait(lock);
+        }
+    """
+    project.call(["g++", "-shared", "-fPIC", "-o", "libengine.so", project.write("engine.cpp", source)])
+    done = project.run_source("import ctypes; ctypes.CDLL('./libengine.so').wait_for_all()")
+    assert threads(done)["MainThread"]["wait"]["detail"] == "libengine.so"
 
 
 def test_a_crash_has_the_stack_of_every_thread(project):

@@ -1,0 +1,29 @@
+"""Tell the shared libraries that any program has from those that say whose code a thread is in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+_C_LIBRARY = re.compile(r"(libc|libpthread|ld-musl[^.]*|ld-linux[^.]*)[.-]")
+_LANGUAGE_RUNTIMES = ("libstdc++", "libc++", "libgcc")
+_INTERPRETER = ("python", "libpython")
+_FOREIGN_CALLS = ("libffi", "_ctypes")
+
+
+def is_c_library(name: str) -> bool:
+    return bool(_C_LIBRARY.match(name))
+
+
+def is_interpreter(name: str) -> bool:
+    return name.startswith(_INTERPRETER)
+
+
+def is_shared_by_all(name: str) -> bool:
+    return name.startswith((*_LANGUAGE_RUNTIMES, *_INTERPRETER, *_FOREIGN_CALLS))
+
+
+def waiting_in(names: Sequence[str]) -> str:
+    """Which of a stack's libraries, innermost first, is the one that waits. A runtime waits for its caller."""
+    caller = next((name for name in names if not name.startswith(_LANGUAGE_RUNTIMES)), "")
+    return caller if caller and not is_shared_by_all(caller) else next(iter(names), "")
