@@ -6,24 +6,21 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TextIO
 
 from .. import catalogue, config
 from ..builds import spec as specs
 from ..errors import UsageError
 from ..kit.outcome import Outcome
 from ..reporting import files, github, terminal
-from ..reporting.plain import for_terminal, visible
 from ..results import FINDINGS, Report, Verdict
 from ..runner import Options, Runner
 from ..session import Session, choose_pairs, is_reference
 from ..targets import Command, Target
-from . import progress
-
-OK, FINDING, ERROR, NOTHING_RAN = 0, 1, 3, 5
+from . import progress, saved_report
+from .echo import Echo
+from .status import ERROR, FINDING, NOTHING_RAN, OK
 
 
 def dispatch(options: Namespace) -> int:
@@ -50,28 +47,9 @@ def exit_status(report: Report) -> int:
     return FINDING if outcomes.intersection(FINDINGS) else OK
 
 
-class _Echo:
-    """Passes a target's output on as it comes."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream, self._line = stream, ""
-
-    def __call__(self, text: str) -> None:
-        # With the line so far, so that a workflow command split over two reads is still caught.
-        shown = for_terminal(self._line + text)[len(for_terminal(self._line)) :]
-        line = visible(self._line + text).rpartition("\n")[2].lstrip(" \t")
-        self._line = line if len(line) <= 3 else f"…{line[-2:]}"
-        with suppress(OSError):  # the reader has gone; the target must still be drained
-            print(shown, end="", file=self._stream, flush=True)
-
-    def end_line(self) -> None:
-        if self._line:
-            self("\n")
-
-
 def _in_session(options: Namespace, work: Callable[[Session], Report], *, attended: bool = False) -> int:
     """`attended` is for a single run: it gets our standard input, and its output is shown as it comes."""
-    paths, echo = files.requested(vars(options)), (_Echo(sys.stdout), _Echo(sys.stderr))
+    paths, echo = files.requested(vars(options)), (Echo(sys.stdout), Echo(sys.stderr))
     asked = Options(options.timeout, tuple(options.background), attended, echo if attended else None)
     if options.command != "replay":
         scope = tuple(options.explore_in), tuple(options.explore_skip)
@@ -87,10 +65,8 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
     for one in echo:
         one.end_line()
     try:
-        files.write_reports(report, paths)
-    except OSError as error:
-        print(for_terminal(f"harness: a report could not be written: {error}"), file=sys.stderr)
-        return ERROR
+        if not saved_report.write(report, paths):
+            return ERROR
     finally:
         terminal.show(report, output_was_shown=attended, verbose=options.verbose)
         github.annotate(report)
@@ -201,12 +177,6 @@ def _new(options: Namespace) -> int:
     return new_scenario.create(options)
 
 
-def _report(options: Namespace) -> int:
-    from . import saved_report
-
-    return saved_report.show(options)
-
-
 def _doctor(options: Namespace) -> int:
     from . import doctor
 
@@ -221,6 +191,6 @@ _COMMANDS = {
     "builds": _builds,
     "replay": _replay,
     "new": _new,
-    "report": _report,
+    "report": saved_report.show,
     "doctor": _doctor,
 }

@@ -14,6 +14,7 @@ from ..reporting.plain import for_terminal
 from ..results import CauseKind, Result
 from ..runner import Options, Runner
 from ..targets import Command
+from .status import FINDING, OK
 
 _DEADLOCK = "import threading; lock = threading.Lock()\nwith lock: lock.acquire()"
 _NATIVE = "import ctypes; c = ctypes.CDLL(None); m = ctypes.create_string_buffer(64)\nwhile 1: c.pthread_mutex_lock(m)"
@@ -62,4 +63,4 @@ def examine() -> int:
     ]
     for ability, works, advice in checks:
         print(for_terminal(f"{'yes' if works else 'NO '}  {ability}" + ("" if works else f"\n     {advice.strip()}")))
-    return 0 if proven else 1
+    return OK if proven else FINDING

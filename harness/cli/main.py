@@ -8,8 +8,7 @@ import sys
 
 from ..errors import BuildError, UsageError
 from . import arguments
-
-WRONG_USAGE, ERROR = 2, 3
+from .status import ERROR, WRONG_USAGE
 
 
 class _Terminated(KeyboardInterrupt):

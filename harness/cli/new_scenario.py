@@ -16,6 +16,7 @@ from ..builds import spec as specs
 from ..errors import UsageError, did_you_mean
 from ..reporting.plain import for_terminal
 from ..scaffolding import KINDS, conversion, templating
+from .status import OK
 
 
 def _place(name: str) -> tuple[str, str]:
@@ -74,4 +75,4 @@ def create(options: Namespace) -> int:
     steps = [f"Next:  harness {'compare' if builds else 'run'} {word}"]
     steps += [] if builds else [f"Then:  harness compare --buggy BUILD --fixed BUILD {word}"]
     print(for_terminal("\n".join([f"Wrote {path}.", *notes, "", *steps])))
-    return 0
+    return OK

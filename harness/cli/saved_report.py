@@ -1,4 +1,4 @@
-"""`harness report`: show a saved run again, or write it in other formats."""
+"""Save a run's report in the formats asked for, and `harness report`, which reads one back."""
 
 from __future__ import annotations
 
@@ -8,12 +8,25 @@ import sys
 from argparse import Namespace
 
 from ..errors import UsageError
-from ..reporting import document, files, github, terminal
+from ..reporting import files, github, terminal
 from ..reporting.plain import for_terminal
 from ..results import Report
+from .status import ERROR, OK
+
+
+def write(report: Report, paths: dict[str, str]) -> bool:
+    """Whether it worked. If not, the reason has been printed."""
+    try:
+        files.write_reports(report, paths)
+    except OSError as error:
+        print(for_terminal(f"harness: a report could not be written: {error}"), file=sys.stderr)
+        return False
+    return True
 
 
 def _read(path: str) -> Report:
+    from ..reporting import document  # a run without --json need not load it
+
     gc.disable()  # a large report is millions of objects that all stay, and the collector would double the time
     try:
         with open(path, "rb") as file:
@@ -32,14 +45,11 @@ def show(options: Namespace) -> int:
     report, paths = _read(options.file), files.requested(vars(options))
     if os.path.realpath(options.file) in map(os.path.realpath, paths.values()):
         raise UsageError(f"{options.file} is the saved run, and would be lost. Give the new report another name.")
-    try:
-        files.write_reports(report, paths)
-    except OSError as error:
-        print(for_terminal(f"harness: a report could not be written: {error}"), file=sys.stderr)
-        return 3
+    if not write(report, paths):
+        return ERROR
     if not paths or options.verbose:
         terminal.show(report, verbose=options.verbose)
         github.annotate(report)
     if not report.results:
         print(for_terminal(f"harness: {options.file} holds no results."), file=sys.stderr)
-    return 0
+    return OK

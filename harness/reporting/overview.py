@@ -22,6 +22,14 @@ def tally(results: Iterable[Result]) -> str:
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
 
 
+def worst(results: Iterable[Result]) -> Outcome:
+    return min((result.outcome for result in results), key=_SEVERITY.__getitem__)
+
+
+def causes(results: Iterable[Result]) -> str:
+    return ", ".join(dict.fromkeys(result.cause.kind.value for result in results if result.cause))
+
+
 def counted(words: Iterable[str]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in Counter(words).most_common())
 
@@ -43,7 +51,7 @@ class Cell:
 
     @property
     def worst(self) -> Outcome:
-        return min((run.outcome for run in self.runs), key=_SEVERITY.__getitem__)
+        return worst(self.runs)
 
     @property
     def tally(self) -> str:
@@ -51,7 +59,7 @@ class Cell:
 
     @property
     def causes(self) -> str:
-        return ", ".join(dict.fromkeys(run.cause.kind.value for run in self.runs if run.cause))
+        return causes(self.runs)
 
     @property
     def rate(self) -> str:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ..kit.outcome import Outcome
 from ..results import Matrix, Report, Result, Verdict
-from .overview import tally
+from . import overview
 from .plain import for_terminal, one_line
 
 _COLOURS = {Outcome.PASSED: "green", Outcome.SKIPPED: "yellow", Outcome.ERROR: "magenta"}
@@ -19,16 +19,8 @@ def _text(words: str, style: str = "") -> Text:
     return Text(for_terminal(one_line(words)), style)
 
 
-def _worst(results: list[Result]) -> Outcome:
-    return min((result.outcome for result in results), key=list(Outcome).index)
-
-
 def _cell(results: list[Result]) -> Text:
-    return _text(tally(results), _COLOURS.get(_worst(results), "red"))
-
-
-def _causes(results: list[Result]) -> str:
-    return ", ".join(dict.fromkeys(result.cause.kind.value for result in results if result.cause))
+    return _text(overview.tally(results), _COLOURS.get(overview.worst(results), "red"))
 
 
 def _verdict(verdict: Verdict) -> Text:
@@ -82,7 +74,7 @@ def comparisons(report: Report, width: int) -> list[Text]:
         cells = [
             _text(comparison.buggy.removeprefix(comparison.fixed) if switched else comparison.buggy),
             _cell(buggy),
-            _text(_causes(buggy)),
+            _text(overview.causes(buggy)),
             fixed if one_fixed else Text.assemble(fixed, _text(f" on {comparison.fixed}")),
             _verdict(comparison.verdict),
         ]
@@ -103,7 +95,8 @@ def _paragraphs(report: Report, width: int) -> list[Text]:
         lines.append(_text(name))
         for side, positions in (("buggy", comparison.buggy_results), ("fixed", comparison.fixed_results)):
             runs = [report.results[index] for index in positions]
-            line = Text.assemble(f"    {side}    ", _cell(runs), f" ({_causes(runs)})" * bool(_causes(runs)))
+            causes = overview.causes(runs)
+            line = Text.assemble(f"    {side}    ", _cell(runs), f" ({causes})" * bool(causes))
             build = _text(f" on {runs[0].build}")
             lines += [line + build] if line.cell_len + build.cell_len <= width else [line, Text(" " * 12) + build]
         lines.append(Text("    verdict  ") + _verdict(comparison.verdict))
@@ -118,7 +111,7 @@ def matrix(report: Report, grid: Matrix, width: int) -> list[Text]:
     meanings: dict[str, str] = {}
 
     def letter(results: list[Result]) -> Text:
-        worst, mixed = _worst(results), len({result.outcome for result in results}) > 1
+        worst, mixed = overview.worst(results), len({result.outcome for result in results}) > 1
         mark = "." if worst is Outcome.PASSED else worst[0] if mixed else worst[0].upper()
         meanings[mark] = f"{worst} in some runs" if mixed else worst.value
         return Text(mark, "" if worst is Outcome.PASSED else f"bold {_COLOURS.get(worst, 'red')}")
