@@ -1,0 +1,82 @@
+"""Follow the README and the tutorial as they are written. The tutorial needs the package index."""
+
+import os
+import re
+import shlex
+import shutil
+import sysconfig
+
+import pytest
+from pages import ROOT, blocks
+
+
+def comparable(text):
+    """Without what differs between runs: process ids, times, padding, and where the checkout is."""
+    return " ".join(re.sub(r"(?<![\w=.])[\d.]*\d(?!\d| fixed)", "0", text.replace(f"{ROOT}/", "")).split())
+
+
+class Reader:
+    """Does what each fenced block says, by its language."""
+
+    def __init__(self, project):
+        self.project, self.commands = project, []
+
+    def follow(self, page):
+        file = None
+        for block in blocks(page):
+            if block.type == "inline":
+                file = next(reversed(re.findall(r"`([\w/]+\.py)`:$", block.content)), None)
+            elif block.info == "python":
+                self.project.write(file, block.content)
+            elif block.info == "diff":
+                self._edit(self.project.folder / file, block.content)
+            elif block.info == "console":
+                self._compare(*block.content.removeprefix("$ ").split("\n", 1))
+            elif block.type == "fence":
+                assert block.info == "sh"
+                for command in re.split(r"&&|\n", block.content.strip()):
+                    self._obey(shlex.split(command, comments=True))
+
+    def _edit(self, path, diff):
+        old, new = ("".join(re.findall(rf"(?m)^\{sign}(.*\n)", diff)) for sign in "-+")
+        assert path.read_text().count(old) == 1
+        path.write_text(path.read_text().replace(old, new))
+
+    def _obey(self, words):
+        if words[0] == "cd":
+            self.project.folder /= words[1]
+        elif words[:2] != ["pip", "install"]:  # ci/check-install covers that
+            assert self._call(words).status == 0
+
+    def _compare(self, command, shown):
+        done = self._call(shlex.split(command))
+        assert done.status == int(command.startswith("harness run") and not shown.startswith("PASSED"))
+        rest = comparable(done.out)
+        for part in filter(None, map(comparable, re.split(r"(?m)^\.\.\.$", shown))):
+            assert part in rest
+            rest = rest.partition(part)[2]
+
+    def _call(self, words):
+        self.commands.append(" ".join(words[:2]))
+        return self.project.call(words)
+
+
+@pytest.fixture
+def reader(project, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    monkeypatch.setenv("HARNESS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    return Reader(project)
+
+
+def test_the_readme_shows_what_its_commands_do(reader, project):
+    # A clone with only the scenarios, so that its `pytest` does not run this test again.
+    shutil.copytree(ROOT / "scenarios", project.folder / "scenarios", ignore=shutil.ignore_patterns("upstream"))
+    reader.follow("README.md")
+    assert {"harness compare", "pytest -n", "harness run"} <= set(reader.commands)
+
+
+def test_the_tutorial_leads_to_fixed_and_a_report_that_shows_why(reader, project):
+    reader.follow("docs/tutorial.md")
+    page = (project.folder / "report.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("lock_held_at_fork", "Who waits for whom", "LOST IN FORK", "writer"))
+    assert "**fixed**" in (project.folder / "summary.md").read_text(encoding="utf-8")
