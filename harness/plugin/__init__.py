@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from argparse import ArgumentTypeError
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -12,21 +14,43 @@ _REPORTS = {"json": "JSON", "html": "an HTML page", "markdown": "Markdown"}
 _BACKGROUND = "a watched thread, or a pattern of names, that wakes no other thread"
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a number of schedules, such as 500")
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("harness", "concurrency regression tests").addoption
     add("--harness-watch", action="store_true", help="prove hangs, name their cause, fail that test and go on")
     add("--harness-leaks", action="store_true", help="watch, and list the tests that leave threads or processes")
     add("--harness-background", action="append", default=[], metavar="THREAD", help=f"{_BACKGROUND}; repeatable")
     add("--harness-build", action="append", default=[], metavar="BUILD", help="scenarios must pass on it; repeatable")
+    add("--harness-explore", type=_count, metavar="N", help="run each test under up to N thread schedules")
+    add("--harness-seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")
     for name, what in _REPORTS.items():
         add(f"--harness-{name}", metavar="FILE", help=f"write the harness's results as {what}")
     parser.addini("harness_watch", "the same as --harness-watch", type="bool", default=False)
     parser.addini("harness_background", f"{_BACKGROUND}; one a line", type="linelist")
 
 
+def _is_explored() -> bool:
+    """This pytest is then itself the program of a search. Whoever began that does the watching and the reporting."""
+    return bool(os.environ.get("HARNESS_EXPLORING"))
+
+
 def _watches_all(config: pytest.Config, options: Any) -> bool:
+    if _is_explored():
+        return False
     try:
-        return bool(config.getini("harness_watch") or options.harness_watch or options.harness_leaks)
+        asked = options.harness_watch or options.harness_leaks or options.harness_explore
+        return bool(config.getini("harness_watch") or asked)
     except (ValueError, TypeError) as error:
         raise pytest.UsageError(f"harness_watch: {error}. Set it to true or false.") from None
 
@@ -45,6 +69,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "harness_watch(enabled=True, background=()): watch this test for hangs, as --harness-watch does"
     )
+    config.addinivalue_line("markers", "explore(N): run this test under up to N thread schedules; False for never")
+    if _is_explored():
+        return
     config.pluginmanager.register(_Reports(config), "harness-reports")
     if config.option.harness_build or any(getattr(config.option, f"harness_{name}") for name in _REPORTS):
         from . import results
@@ -75,7 +102,18 @@ def pytest_collect_file(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
-    if any(item.get_closest_marker("harness_watch") for item in session.items):
+    if _is_explored():
+        return
+    marks = {mark.name for item in session.items for mark in item.iter_markers()}
+    if "explore" in marks or session.config.option.harness_explore:
+        from . import exploring
+
+        exploring.start(session)
+    if session.config.pluginmanager.has_plugin("harness-scenarios"):
+        from . import scenarios
+
+        scenarios.share_out(session)
+    if "harness_watch" in marks:
         from . import watching
 
         watching.start_for_markers(session)
@@ -90,7 +128,7 @@ def pytest_configure_node(node: Any) -> None:
 
 
 class _Reports:
-    """Where the controller learns that scenarios ran."""
+    """Where the controller learns that scenarios or searches ran."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

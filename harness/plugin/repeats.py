@@ -8,14 +8,9 @@ from ..comparison.verdicts import shows
 from ..kit.outcome import Outcome
 from ..reporting import text
 from ..results import Result
+from .shares import merge, worst
 
 _LAST_FAILED = "cache/lastfailed"
-
-
-def worst(results: list[Result]) -> Result:
-    """A run that passed says more than one that skipped."""
-    order = [*(outcome for outcome in Outcome if outcome is not Outcome.SKIPPED), Outcome.SKIPPED]
-    return min(results, key=lambda result: order.index(result.outcome))
 
 
 class Repeats:
@@ -23,16 +18,27 @@ class Repeats:
         self._config = config
         self._sides: dict[tuple[object, ...], list[tuple[str, list[Result]]]] = {}
         self._failed: list[str] = []
+        self._further_shares: set[str] = set()
 
-    def take(self, report: pytest.TestReport, runs: list[Result], symptom: Outcome | None, shares: int) -> None:
+    def note_share(self, report: pytest.TestReport, search: str) -> None:
+        if report.nodeid != search:
+            self._further_shares.add(report.nodeid)
+            self._failed += [search] * report.failed
+
+    def take(
+        self, report: pytest.TestReport, search: str, runs: list[Result], symptom: Outcome | None, shares: int
+    ) -> None:
         """The last report of a side fails for them all. Call this before any other plugin has seen it."""
         worker = getattr(report, "node", None) if self._config.getoption("dist", "no") == "each" else None
         key = runs[0].target, runs[0].build, worker
-        self._sides.setdefault(key, []).append((report.nodeid, runs))
+        self._sides.setdefault(key, []).append((search or report.nodeid, runs))
         if len(self._sides[key]) < shares:
             return
         side = self._sides.pop(key)
-        results = [result for _, some in side for result in some]
+        by_run: dict[str, list[Result]] = {}
+        for nodeid, some in side:
+            by_run.setdefault(nodeid, []).extend(some)
+        results = [merge(some, symptom) for some in by_run.values()]
         shown = worst(results)
         if any(shows(result, symptom) for result in results) or shown.outcome in (Outcome.ERROR, Outcome.SKIPPED):
             return
@@ -40,10 +46,11 @@ class Repeats:
         among = f" in at least one of {len(results)} runs" * (len(results) > 1)
         report.outcome = "failed"
         report.longrepr = f"On its buggy build the scenario must {expected}{among}.\n\n{text.describe(shown)}"
-        self._failed += [nodeid for nodeid, _ in side]
+        self._failed += by_run
 
     def remember_failures(self) -> None:
-        """So that --lf repeats every run of the side, and not only the one that happened to finish last."""
+        """So that --lf repeats every run of the side and every share of a search, and not only the one that failed."""
         cache = getattr(self._config, "cache", None)
         if cache and self._failed:
-            cache.set(_LAST_FAILED, {**cache.get(_LAST_FAILED, {}), **dict.fromkeys(self._failed, True)})
+            failed = [*cache.get(_LAST_FAILED, {}), *self._failed]
+            cache.set(_LAST_FAILED, {nodeid: True for nodeid in failed if nodeid not in self._further_shares})

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
-from pathlib import Path
 
 import pytest
 
@@ -16,8 +14,9 @@ from ..builds import spec as specs
 from ..comparison import verdicts
 from ..errors import UsageError
 from ..kit.outcome import Outcome
-from ..reporting import document, files
+from ..reporting import document, files, github
 from ..results import Report, Result
+from . import replays, search_summary, shares
 from .repeats import Repeats
 
 _COLLECTOR = pytest.StashKey["Collector"]()
@@ -33,6 +32,15 @@ class Role:
     target: str = ""
     build: str = ""
     shares: int = 1  # the selected items that divide this build's runs among them
+    search: str = ""  # the node id of the search that it is a share of
+
+
+@dataclass(frozen=True)
+class _Test:
+    nodeid: str
+    role: Role
+    runs: list[Result]
+    failed: bool
 
 
 def attach(report: pytest.TestReport, results: Sequence[Result], role: Role | None = None) -> None:
@@ -74,7 +82,8 @@ class Collector:
         self._config, self._start = config, config.invocation_params.dir
         asked = {name: getattr(config.option, f"harness_{name}", None) for name in files.FORMATS}
         self._paths = files.requested({name: path and str(self._start / path) for name, path in asked.items()})
-        self._tests: list[tuple[str, Role, list[Result]]] = []
+        self._tests: dict[object, _Test] = {}  # the shares of a search are one
+        self._shares: dict[object, dict[str, list[Result]]] = {}
         self._promised: dict[object, Role] = {}  # by worker
         self._repeats = Repeats(config)
 
@@ -89,11 +98,30 @@ class Collector:
         if role.target and path.is_file():  # each worker names the file from its own folder
             target = os.path.relpath(path, self._start) + "".join(role.target.partition("::")[1:])
             runs = [replace(run, target=target) for run in runs]
-        self._tests.append((report.nodeid, role, runs))
-        for run in runs:
-            self._save_replay(run)
-        if role.buggy and isinstance(report, pytest.TestReport):
-            self._repeats.take(report, runs, role.symptom, role.shares)
+        runs = [self._with_own_replay(report, run) for run in runs]
+        if isinstance(report, pytest.TestReport):
+            if role.search:
+                self._repeats.note_share(report, role.search)
+            if role.buggy:
+                self._repeats.take(report, role.search, runs, role.symptom, role.shares)
+        self._record(_Test(report.nodeid, role, runs, report.failed), worker)
+
+    def _with_own_replay(self, report: pytest.TestReport | pytest.CollectReport, theirs: Result) -> Result:
+        ours = replays.keep(theirs, self._start)
+        if theirs.command not in ("", ours.command) and theirs.command in str(report.longrepr):
+            report.longrepr = str(report.longrepr).replace(theirs.command, ours.command)
+        return ours
+
+    def _record(self, test: _Test, worker: object) -> None:
+        role = test.role
+        if not role.search:
+            self._tests[len(self._tests)] = test
+            return
+        key = role.search, worker if self._config.getoption("dist", "no") == "each" else None
+        by_share = self._shares.setdefault(key, {})
+        by_share.setdefault(test.nodeid, []).extend(test.runs)
+        whole = shares.merge([run for nodeid in sorted(by_share) for run in by_share[nodeid]], role.symptom)
+        self._tests[key] = _Test(role.search, role, [whole], test.failed or self._tests.get(key, test).failed)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
@@ -102,38 +130,34 @@ class Collector:
             lost = Result(role.target, role.build, Outcome.ERROR, message=f"The run was lost: {report.longrepr}.")
             attach(report, [lost], role)
 
-    def _save_replay(self, run: Result) -> None:
-        search = run.exploration
-        if not (search and search.replay and search.replay_text):
-            return
-        name, path = Path(search.replay), self._start / search.replay
-        if name.is_absolute() or ".." in name.parts or path.exists():
-            return
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            files.write_atomically(str(path), search.replay_text)
-        except OSError as error:
-            with warnings.catch_warnings():
-                warnings.simplefilter("always")  # as an error it would end the run
-                warnings.warn(pytest.PytestWarning(f"{path} cannot be written: {error.strerror}"), stacklevel=1)
-
-    def report(self) -> Report:
-        results: list[Result] = []
-        sides: dict[tuple[str, str, str, Outcome | None], tuple[list[int], list[int]]] = {}
-        for _, role, runs in sorted(self._tests, key=lambda test: test[0]):
-            for run in runs:
-                for pair in role.pairs:
-                    sides.setdefault((run.target, *pair, role.symptom), ([], []))[not role.buggy].append(len(results))
-                results.append(run)
-        comparisons = [verdicts.compare(*key, results, *both) for key, both in sides.items() if all(both)]
-        return Report(tuple(results), tuple(comparisons))
-
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._repeats.remember_failures()
         if self._paths:
-            files.write_reports(self.report(), self._paths)
+            files.write_reports(_report(self._tests.values()), self._paths)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        tests = sorted(self._tests.values(), key=lambda test: test.nodeid)
+        runs = [run for test in tests if not test.role.buggy for run in test.runs]
+        if lines := list(search_summary.lines(runs, verbose=self._config.option.verbose > 0)):
+            terminalreporter.write_sep("=", "harness: searches with no finding")
+            terminalreporter.write_line("\n".join(lines))
+        # An expected failure or a leak does not fail the job, so it is no error to GitHub either.
+        guilty = {run.target for test in tests if test.failed for run in test.runs}
+        annotated = [test for test in tests if test.failed or (test.role.pairs and test.runs[0].target in guilty)]
+        github.annotate(_report(annotated), terminalreporter.write_line)
         for path in self._paths.values():
             terminalreporter.write_sep("-", f"harness report: {path}")
+
+
+def _report(tests: Iterable[_Test]) -> Report:
+    results: list[Result] = []
+    sides: dict[tuple[str, str, str, Outcome | None], tuple[list[int], list[int]]] = {}
+    for test in sorted(tests, key=lambda test: test.nodeid):
+        role = test.role
+        for run in test.runs:
+            for pair in role.pairs:
+                sides.setdefault((run.target, *pair, role.symptom), ([], []))[not role.buggy].append(len(results))
+            results.append(run)
+    comparisons = [verdicts.compare(*key, results, *both) for key, both in sides.items() if all(both)]
+    return Report(tuple(results), tuple(comparisons))

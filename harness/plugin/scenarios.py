@@ -13,7 +13,6 @@ from typing import Any
 
 import pytest
 
-from .. import config as configuration
 from ..builds import spec as specs
 from ..catalogue import is_scenario_file
 from ..declarations import read_scenarios
@@ -21,12 +20,10 @@ from ..errors import UsageError
 from ..kit.outcome import Outcome
 from ..reporting import text
 from ..results import Result
-from ..runner import Options, Runner
+from ..runner import Options
 from ..session import own_build
 from ..targets import Scenario
-from . import results
-
-_RUNNER = pytest.StashKey[Runner]()
+from . import launching, results, shares
 
 
 def collectors_for(
@@ -36,9 +33,9 @@ def collectors_for(
     found = read_scenarios(str(path), os.path.relpath(path, config.invocation_params.dir))
     if not is_scenario_file(source, found):
         return theirs
-    if _RUNNER not in config.stash:
+    if not config.pluginmanager.has_plugin("harness-scenarios"):
         try:
-            config.stash[_RUNNER] = Runner(configuration.load(str(config.rootpath)))
+            launching.runner(config)
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         config.pluginmanager.register(_Hooks(), "harness-scenarios")
@@ -46,6 +43,17 @@ def collectors_for(
     tests = {name.decode() for name in re.findall(rb"(?m)^(?:async )?(?:def|class) ((?:test|Test)\w*)", source)}
     ordinary = tests - {one.function for one in found} if found[0].function else set()
     return [ScenarioFile.from_parent(parent, path=path, scenarios=found), *(theirs if ordinary else [])]
+
+
+def share_out(session: pytest.Session) -> None:
+    """Further shares go last, because xdist gives neighbouring items to the same worker."""
+    for item in list(session.items):
+        if isinstance(item, ScenarioItem) and item.budget:
+            session.items += shares.divide(item, item.budget)
+    items = [item for item in session.items if isinstance(item, ScenarioItem)]
+    sides = Counter((item.scenario.label, item.build, item.buggy) for item in items)
+    for item in items:
+        item.shares = sides[item.scenario.label, item.build, item.buggy]
 
 
 class ScenarioFile(pytest.File):
@@ -62,17 +70,18 @@ class ScenarioFile(pytest.File):
             for (build, buggy), run in product(builds, range(1, declared.runs + 1)):
                 parts = [scenario.case, build * (build != specs.CURRENT), f"run{run}" * (declared.runs > 1)]
                 name = f"{scenario.function or 'scenarios'}[{'-'.join(filter(None, parts))}]".removesuffix("[]")
-                yield ScenarioItem.from_parent(self, name=name, scenario=scenario, build=build, buggy=buggy)
+                yield ScenarioItem.from_parent(self, name=name, scenario=scenario, build=build, buggy=buggy, run=run)
 
 
 class ScenarioItem(pytest.Item):
-    """One run. Whether a buggy build showed its symptom is for the controller to say, once it has all the runs."""
+    """One run, or one share of a search. Only the controller, with them all, can judge a buggy build."""
 
     harness_supervised = True  # the runner watches it, so --harness-watch must not
 
-    def __init__(self, *, scenario: Scenario, build: str, buggy: bool, **kwargs: Any) -> None:
+    def __init__(self, *, scenario: Scenario, build: str, buggy: bool, run: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.scenario, self.build, self.buggy = scenario, build, buggy
+        self.scenario, self.build, self.buggy, self.run = scenario, build, buggy, run
+        self.budget: int | None = self.config.option.harness_explore or scenario.declared.explore
         self.deadline: float | None = None  # pytest-timeout's
         self.shares = 1
         self.results: list[Result] = []
@@ -82,17 +91,17 @@ class ScenarioItem(pytest.Item):
 
     @property
     def role(self) -> results.Role:
-        scenario, declared = self.scenario, self.scenario.declared
+        scenario, declared, share = self.scenario, self.scenario.declared, shares.of(self)
         sides = [pair for pair in declared.pairs if pair[not self.buggy] == self.build]
-        return results.Role(sides, self.buggy, declared.symptom, scenario.label, self.build, self.shares)
+        search = share.whole if share else ""
+        return results.Role(sides, self.buggy, declared.symptom, scenario.label, self.build, self.shares, search)
 
     def runtest(self) -> None:
-        declared, runner = self.scenario.declared, self.config.stash[_RUNNER]
-        runner = replace(runner, options=Options(timeout=None if declared.timeout else self.deadline))
-        try:
-            result = runner.run(self.scenario, specs.parse(self.build, runner.config))
-        except UsageError as error:
-            result = Result(self.scenario.label, self.build, Outcome.ERROR, message=str(error))
+        options = Options(timeout=None if self.scenario.declared.timeout else self.deadline)
+        if share := shares.of(self):
+            seed = self.config.option.harness_seed + self.run - 1
+            options = replace(options, explore=share.budget, seed=seed, lanes=share.lanes)
+        result = launching.run(self.config, self.scenario, self.build, options)
         self.results = [result]
         if result.outcome is Outcome.SKIPPED:
             pytest.skip(result.message)
@@ -101,12 +110,6 @@ class ScenarioItem(pytest.Item):
 
 
 class _Hooks:
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        items = [item for item in session.items if isinstance(item, ScenarioItem)]
-        sides = Counter((item.scenario.label, item.build, item.buggy) for item in items)
-        for item in items:
-            item.shares = sides[item.scenario.label, item.build, item.buggy]
-
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
         """Its limit becomes the run's deadline. Its own timer would end the run without any evidence."""

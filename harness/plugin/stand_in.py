@@ -20,7 +20,7 @@ from .workers import failing_report
 def finish_session(session: dict[str, Any], folder: str, last_words: str, stdout: int) -> None:
     """Write the summary, --junitxml, the harness's reports and the cache for --lf."""
     words, options = json.loads(last_words), json.loads(session["options"])
-    options.update(harness_watch=False, harness_leaks=False)
+    options.update(harness_watch=False, harness_leaks=False, harness_explore=None)
     if options.get("color", "auto") == "auto" and os.isatty(stdout) and not os.environ.get("NO_COLOR"):
         options["color"] = "yes"
     argv = ["-c", os.devnull, "--rootdir", session["root"], "--noconftest", "-p", "harness.plugin", "-s"]

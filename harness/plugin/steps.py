@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pytest
@@ -129,6 +130,20 @@ class Steps:
             self.item = None
             if self.hung_owners:
                 self._end_what_hung()
+
+    @contextmanager
+    def paused(self, item: pytest.Item) -> Iterator[None]:
+        """What is left of the item afterwards is watched, supervised or not: it may tear down wider fixtures."""
+        link = self.link
+        link.enter("")
+        link.allow(0.0)
+        if self.hung_owners:
+            self._end_what_hung()
+        yield
+        if self.asked.get(item, self._default).enabled and link.is_alive and not neighbours.is_debugging():
+            self.item = item
+            link.describe(link.scene._replace(began=now()))  # the runner's threads are no part of a diagnosis
+            link.enter(REPORTING)
 
     pytest_runtest_setup = _watched(SETUP)
     pytest_runtest_call = _watched(CALL)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -37,6 +38,19 @@ def start_for_markers(session: pytest.Session) -> None:
         start(session.config, everything=False)
     if _sessions:
         _sessions[0].steps.asked.update(asked)
+
+
+def background(item: pytest.Item) -> tuple[str, ...]:
+    config, asked = item.config, marker.read(item) or marker.Asked()
+    return (*config.getini("harness_background"), *config.option.harness_background, *asked.background)
+
+
+@contextmanager
+def paused(item: pytest.Item) -> Iterator[None]:
+    """For a search, which the runner watches."""
+    ours = _sessions and _sessions[0] is item.config.pluginmanager.get_plugin("harness-watching")
+    with _sessions[0].steps.paused(item) if ours else nullcontext():
+        yield
 
 
 class Watching:

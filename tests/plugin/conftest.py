@@ -1,6 +1,7 @@
 """Run pytest on a suite that a test writes, and read back what became of each test and of its processes."""
 
 import os
+import shlex
 import sys
 import time
 from contextlib import suppress
@@ -9,6 +10,25 @@ from dataclasses import dataclass
 import junitparser
 import psutil
 import pytest
+
+COUNTER = """
+    import contextlib, threading
+
+    class Counter:
+        value = 0
+
+        def add(self, lock):
+            with lock:
+                seen = self.value
+                self.value = seen + 1
+
+    def count(threads=2, locked=False):
+        counter, lock = Counter(), threading.Lock() if locked else contextlib.nullcontext()
+        workers = [threading.Thread(target=counter.add, args=[lock]) for _ in range(threads)]
+        for worker in workers: worker.start()
+        for worker in workers: worker.join()
+        assert counter.value == threads
+"""
 
 
 @dataclass
@@ -55,6 +75,16 @@ class Suite:
         assert "INTERNALERROR" not in done.out and "please report this" not in done.out + done.err
         self.assert_nothing_is_left()
         return Ran(done.status, done.out + done.err, done.report, tests, texts)
+
+    def write_counter(self, folder="."):
+        """`counter.count()` loses an update under some schedules, and with `locked=True` under none."""
+        self.write(f"{folder}/counter.py", COUNTER)
+
+    def replay(self, text):
+        """Run the very line that ends a failure's text."""
+        program, *words = shlex.split(text.splitlines()[-1].removeprefix("Run again:"))
+        assert (program, words[0]) == ("harness", "replay")
+        return self.project.harness(*words, env=self.variables)
 
     def processes(self):
         found = []

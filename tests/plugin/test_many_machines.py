@@ -1,11 +1,13 @@
 """Runs as separate items, spread by xdist over processes and over ssh, and judged on the controller."""
 
 import getpass
+import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +34,20 @@ REPEATED = """
     @scenario(catches="global_hooks", runs=2)
     def unfixed():
         assert not is_first("unfixed")
+"""
+SEARCHES = """
+    import os, pytest
+    from counter import count
+    from harness import Outcome, scenario
+
+    @scenario(catches="global_hooks", symptom=Outcome.FAILED, explore=101)
+    def counts():
+        count(3, locked=not os.environ["REFERENCE_ENGINE_BUGS"])
+
+    @pytest.mark.explore(101)
+    @pytest.mark.parametrize("threads", [3])
+    def test_locked(threads):
+        count(threads, locked=True)
 """
 
 
@@ -81,13 +97,13 @@ def test_a_killed_worker_loses_no_finished_result(suite):
     assert (ran.status, outcomes) == (1, {"before": "passed", "kills_its_worker": "error", "later": "passed"})
 
 
-def test_the_controller_writes_missing_replay_files_in_its_own_folder_only(suite):
+def test_the_controller_chooses_where_replay_files_go(suite):
     suite.write("inner/kept.json", "mine")
     suite.write("inner/test_it.py", "def test_it(): pass")
     suite.write(
         "inner/conftest.py",
         """
-        import pytest
+        import os, pytest
         from harness import Outcome
         from harness.plugin import results
         from harness.results import Exploration, Result
@@ -95,17 +111,63 @@ def test_the_controller_writes_missing_replay_files_in_its_own_folder_only(suite
         @pytest.hookimpl(wrapper=True)
         def pytest_runtest_makereport(call):
             report = yield
-            paths = "a/b.json", "kept.json", "../up"
-            searches = [Exploration(1, replay=path, replay_text="theirs") for path in paths]
             if call.when == "call":
-                results.attach(report, [Result("t", "b", Outcome.FAILED, exploration=one) for one in searches])
+                paths = "kept.json", "../up", os.path.abspath("../absolute"), ".."
+                searches = {path: Exploration(1, replay=path, replay_text=path) for path in paths}
+                runs = [
+                    Result(path, "b", Outcome.FAILED, command=f"harness replay <{path}>", exploration=one)
+                    for path, one in searches.items()
+                ]
+                results.attach(report, runs)
+                report.outcome, report.longrepr = "failed", "\\n".join(run.command for run in runs)
             return report
         """,
     )
     inner = type(suite)(type(suite.project)(suite.folder / "inner"))
-    assert inner.run("--tx", "popen", "--dist=load").status == 0
-    assert [(inner.folder / name).read_text() for name in ("a/b.json", "kept.json")] == ["theirs", "mine"]
-    assert not (suite.folder / "up").exists()
+    ran = inner.run("--tx", "popen", "--dist=load")
+    written = [Path(result["exploration"]["replay"]) for result in ran.report["results"]]
+    assert {path.parent for path in written} == {inner.folder / ".harness" / "replays"}
+    assert [path.read_text() for path in written] == [result["target"] for result in ran.report["results"]]
+    assert ran.texts["test_it"].splitlines()[-4:] == [
+        f"harness replay .harness/replays/{path.name}" for path in written
+    ]
+    assert (inner.folder / "kept.json").read_text() == "mine"
+    assert not (suite.folder / "up").exists() and not (suite.folder / "absolute").exists()
+
+
+def test_the_shares_of_a_search_are_items_and_make_one_result(suite):
+    suite.write_counter()
+    suite.write("test_it.py", SEARCHES)
+    ran = suite.run("-n2")
+    assert (ran.status, set(ran.tests.values())) == (0, {"Passed"})
+    assert set(ran.tests) == {
+        *(f"counts[{build}{share}]" for build in ("reference", "reference+global_hooks") for share in ("", "-seeds2")),
+        *("test_locked[3]", "test_locked[3-seeds2]"),
+    }
+    assert [one["verdict"] for one in ran.report["comparisons"]] == ["fixed"]
+    clean = [one["exploration"]["schedules"] for one in ran.report["results"] if one["outcome"] == "passed"]
+    assert (len(ran.report["results"]), clean) == (3, [101, 101])
+
+
+@pytest.mark.parametrize("build", ["reference+global_hooks", "reference"])
+def test_the_buggy_side_needs_one_share_and_the_fixed_side_all(suite, build):
+    suite.write(
+        "s.py",
+        """
+        import os
+        from harness import scenario
+
+        @scenario(catches="global_hooks", explore=100)
+        def second_share_only():
+            assert "%s-seeds2" not in os.environ["PYTEST_CURRENT_TEST"]
+        """.replace("%s", build),
+    )
+    ran = suite.run("-n2")
+    verdicts = [one["verdict"] for one in ran.report["comparisons"]]
+    assert (ran.status, verdicts) == ((1, ["regressed"]) if build == "reference" else (0, ["fixed"]))
+    if ran.status:
+        failed = json.loads((suite.folder / ".pytest_cache/v/cache/lastfailed").read_text())
+        assert set(failed) == {"s.py::second_share_only[reference]", "s.py::second_share_only[reference+global_hooks]"}
 
 
 @pytest.fixture
@@ -137,6 +199,17 @@ def ssh_config(tmp_path_factory):
             server.terminate()
 
 
+def over_ssh(suite, ssh_config):
+    spec = f"2*ssh=far//ssh_config={ssh_config}//python={sys.executable}//chdir={suite.folder / 'far'}"
+    spec += "".join(f"//env:{name}={value}" for name, value in suite.variables.items())
+    return "--tx", spec, "--dist=load", "--ignore=pytest", "--ignore=_pytest"
+
+
+def near_side(suite):
+    (suite.folder / "near").mkdir(exist_ok=True)
+    return type(suite)(type(suite.project)(suite.folder / "near"))
+
+
 def test_workers_over_ssh_share_no_disk_with_the_controller(suite, ssh_config):
     suite.write("far/pytest.ini", "[pytest]")
     suite.write(
@@ -164,14 +237,30 @@ def test_workers_over_ssh_share_no_disk_with_the_controller(suite, ssh_config):
                 threading.Event().wait()
         """,
     )
-    far = suite.folder / "far"
-    spec = f"2*ssh=far//ssh_config={ssh_config}//python={sys.executable}//chdir={far}"
-    spec += "".join(f"//env:{name}={value}" for name, value in suite.variables.items())
-    (suite.folder / "near").mkdir()
-    near = type(suite)(type(suite.project)(suite.folder / "near"))
-    ran = near.run("--harness-watch", "--tx", spec, "--dist=load", "--ignore=pytest", "--ignore=_pytest")
+    far, near = suite.folder / "far", near_side(suite)
+    ran = near.run("--harness-watch", *over_ssh(suite, ssh_config))
     assert {name for name, outcome in ran.tests.items() if outcome != "Passed"} == {"test_event", "test_mutex"}
     assert (ran.status, len(ran.tests), [one["verdict"] for one in ran.report["comparisons"]]) == (1, 8, ["fixed"])
     assert ran.findings["test_event"] == ("hung", "never_signalled") and "self_wait" in ran.texts["test_mutex"]
     assert not (far / "report.json").exists()
     suite.assert_nothing_is_left()
+
+
+def test_a_finding_made_over_ssh_replays_on_the_controller(suite, ssh_config):
+    for side in ("near", "far"):
+        suite.write(f"{side}/pytest.ini", "[pytest]")
+        suite.write_counter(side)
+        suite.write(f"{side}/test_it.py", SEARCHES.replace("locked=True", "locked=False"))
+    near = near_side(suite)
+    ran = near.run(*over_ssh(suite, ssh_config))
+    assert {name for name, outcome in ran.tests.items() if outcome != "Passed"} == {
+        "test_locked[3]",
+        "test_locked[3-seeds2]",
+    }
+    assert (len(ran.tests), [one["verdict"] for one in ran.report["comparisons"]]) == (6, ["fixed"])
+    suite.assert_nothing_is_left()
+    shutil.rmtree(suite.folder / "far")
+    found = [one for one in ran.report["results"] if one["outcome"] == "failed"]
+    assert [Path(one["exploration"]["replay"]).parent for one in found] == [near.folder / ".harness" / "replays"] * 2
+    for text in (ran.texts["test_locked[3-seeds2]"], *(one["command"] for one in found)):
+        assert near.replay(text).outcome == "failed"

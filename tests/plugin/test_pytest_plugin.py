@@ -85,7 +85,7 @@ def test_it_changes_nothing_when_unused(project):
         import sys, threading
 
         def test_it():
-            assert "harness.runner" not in sys.modules
+            assert {name for name in sys.modules if name.startswith("harness")} == {"harness", "harness.plugin"}
             assert threading.active_count() == 1
         """,
     )

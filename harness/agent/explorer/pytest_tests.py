@@ -17,8 +17,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Iterator
 
-# What would start other processes, or write the reports of the pytest that asked for this search.
-_SWITCHED_OFF = {"numprocesses": 0, "dist": "no", "tx": [], "xmlpath": None, "usepdb": False, "trace": False}
+# What would start other processes, run a test again, or write the reports of the pytest that asked for this search.
+_SWITCHED_OFF: dict[str, object] = {
+    **dict.fromkeys(["xmlpath", "htmlpath", "report_log", "pastebin", "allure_report_dir"]),
+    **dict.fromkeys(["usepdb", "trace", "distload", "looponfail", "json_report", "lf", "stepwise"], False),
+    **dict.fromkeys(["numprocesses", "reruns"], 0),
+    "dist": "no",
+    "tx": [],
+    "cov_source": [],
+    "log_file": os.devnull,
+}
+
+
+def _switch_off(options: Any) -> None:
+    vars(options).update({name: off for name, off in _SWITCHED_OFF.items() if hasattr(options, name)})
 
 
 def _set_quiet(quiet: int) -> None:
@@ -31,10 +43,12 @@ class Tests(Program):
     def __init__(self, arguments: list[str]) -> None:
         scratch = os.path.join(journal.folder, "pytest")
         own = ["--capture=no", f"--basetemp={scratch}", "-o", f"cache_dir={scratch}-cache"]
-        self._arguments = [*arguments, *own]
+        own += ["-o", "faulthandler_timeout=0"]  # its thread would be outside our control
+        self._typed, self._arguments = arguments, [*arguments, *own]
         self._then: Callable[[], None] | None = None
         self._session: Any = None
         self._passed = False
+        self._excuse = ""  # of the first test that was skipped, or failed as expected
         os.environ["HARNESS_EXPLORING"] = "1"
         sys.argv[:] = ["pytest", *arguments]
         sys.path.append(os.getcwd())
@@ -45,18 +59,28 @@ class Tests(Program):
 
     def run(self) -> None:
         if self._session is None:
-            sys.exit(int(pytest.main(self._arguments, plugins=[self])))
-        items = self._session.items
-        for item, following in zip(items, [*items[1:], None]):
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        if self._session.testsfailed:
-            sys.exit(1)
+            status = int(pytest.main(self._arguments, plugins=[self]))
+        else:
+            items = self._session.items
+            for item, following in zip(items, [*items[1:], None]):
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            status = int(bool(self._session.testsfailed))
+        if status:
+            sys.exit(status)
         if not self._passed:
-            raise SkipTest("every test was skipped")
+            raise SkipTest(self._excuse or "no test ran")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Iterator[None]:
+        """pytest-cov starts this early."""
+        _switch_off(early_config.known_args_namespace)
+        yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
-        vars(config.option).update({name: off for name, off in _SWITCHED_OFF.items() if hasattr(config.option, name)})
+        _switch_off(config.option)
+        # A folder in addopts would add all its tests to the ones that were named.
+        config.args[:] = [word for word in config.args if word in self._typed] or config.args
         yield
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
@@ -82,8 +106,17 @@ class Tests(Program):
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self._passed |= report.when == "call" and (report.passed or hasattr(report, "wasxfail"))
+        self._passed |= report.when == "call" and report.passed
+        if report.skipped and not self._excuse:
+            expected = getattr(report, "wasxfail", None)
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "skipped"
+            self._excuse = reason.replace("Skipped: ", "", 1) if expected is None else f"xfailed: {expected}"
 
-    def pytest_exception_interact(self, call: Any) -> None:
-        if call.when != "collect":
-            threads.record_exception(call.excinfo.value)
+    def pytest_exception_interact(self, node: Any, call: Any) -> None:
+        if call.when == "collect":
+            return
+        if isinstance(call.excinfo.value, pytest.FixtureLookupError):  # the test could not start
+            call.excinfo.value.harness_outcome = "error"  # type: ignore[attr-defined]
+        else:
+            node.config.option.tbstyle = "no"  # the harness shows the exception, above the story
+        threads.record_exception(call.excinfo.value)

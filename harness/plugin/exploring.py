@@ -1,0 +1,174 @@
+"""Run ordinary tests under chosen schedules, each in a pytest of its own."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pytest
+from _pytest.runner import runtestprotocol
+from _pytest.skipping import Xfail, xfailed_key
+
+from ..builds.spec import CURRENT
+from ..errors import UsageError
+from ..kit.outcome import Outcome
+from ..reporting import text
+from ..results import FINDINGS, Exploration, Result
+from ..runner import Options
+from ..schedules import wording
+from ..watcher import bystanders
+from . import inner_pytest, launching, marker, results, search_report, shares, thread_use, watching
+
+_NOT_ALONE = "Not searched: it starts no thread of its own, and does not pass alone."
+
+
+def start(session: pytest.Session) -> None:
+    option = session.config.option
+    if any(getattr(option, name, False) for name in ("setuponly", "trace")):  # they are about this very process
+        return
+    exploring = Exploring(session.config)
+    session.items += [twin for item in session.items for twin in exploring.plan(item)]
+    session.config.pluginmanager.register(exploring, "harness-exploring")
+
+
+def _xfail(item: pytest.Item) -> Xfail | None:
+    return None if getattr(item.config.option, "runxfail", True) else item.stash.get(xfailed_key, None)
+
+
+def _timeout_settings(item: pytest.Item) -> Any:
+    """pytest-timeout's, if they set a limit. With `func_only`, its hooks would tell them too late."""
+    if not hasattr(item.config, "_env_timeout"):
+        return None
+    settings = sys.modules["pytest_timeout"]._get_item_settings(item)
+    return settings if (settings.timeout or 0) > 0 else None
+
+
+class Exploring:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._marked: dict[pytest.Item, inner_pytest.OneTest | Result] = {}  # or why it cannot be searched
+        self._unmarked: set[pytest.Item] = set()
+        self._found: dict[pytest.Item, Result] = {}
+
+    def plan(self, item: pytest.Item) -> list[pytest.Item]:
+        """Return the further items that its search needs."""
+        if getattr(item, "harness_supervised", False):
+            return []
+        for_all = self._config.option.harness_explore
+        try:
+            budget = marker.schedules(item)
+        except UsageError as error:
+            self._take_over(item, Result(inner_pytest.name_of(item), CURRENT, Outcome.ERROR, message=str(error)))
+            return []
+        if budget is None and for_all:
+            self._unmarked.add(item)
+        if not budget:
+            return []
+        # Whether an expected failure came is a question about the whole search.
+        twins = shares.divide(item, for_all or budget, divisible=not item.get_closest_marker("xfail"))
+        for one in (item, *twins):
+            self._take_over(one, inner_pytest.target(item))
+        return twins
+
+    def _take_over(self, item: Any, target: inner_pytest.OneTest | Result) -> None:
+        """The item stays what it is, so that marks and hooks still apply. Its fixtures and its body do not run here."""
+        self._marked[item] = target
+        item.harness_supervised = True
+        item.setup = item.teardown = lambda: None
+        item.runtest = partial(self._run_marked, item)
+
+    def _run_marked(self, item: pytest.Item) -> None:
+        planned = self._marked[item]
+        with self._own_timekeeping(item):
+            result = self._found[item] = planned if isinstance(planned, Result) else self._search(item, planned)
+        if result.outcome in FINDINGS:  # for the plugins that see the report before it is settled
+            pytest.fail(text.describe(result), pytrace=False)
+
+    @contextmanager
+    def _own_timekeeping(self, item: pytest.Item) -> Iterator[None]:
+        """The limit is for each schedule. Afterwards it covers the teardown of the fixtures that other tests left."""
+        hook, settings = self._config.hook, _timeout_settings(item)
+        if settings:
+            hook.pytest_timeout_cancel_timer(item=item)
+        with watching.paused(item):
+            yield
+        if settings and item in self._marked:
+            hook.pytest_timeout_set_timer(item=item, settings=settings)
+
+    def _search(self, item: pytest.Item, target: inner_pytest.OneTest) -> Result:
+        option, settings = self._config.option, _timeout_settings(item)
+        share = shares.of(item) or shares.Share(item.nodeid, option.harness_explore)
+        if _xfail(item):  # or the inner pytest would swallow the finding
+            target = replace(target, argv=(*target.argv[:-1], "--runxfail", target.argv[-1]))
+        options = Options(
+            timeout=settings and settings.timeout,
+            background=watching.background(item),
+            explore=share.budget,
+            seed=option.harness_seed,
+            lanes=share.lanes,
+        )
+        result = launching.run(self._config, target, CURRENT, options)
+        failures = tuple(replace(one, frames=bystanders.without_pytest(one.frames)) for one in result.failures)
+        return replace(result, failures=failures, evidence=bystanders.trim(result.evidence))
+
+    def _role(self, item: pytest.Item) -> results.Role:
+        share, planned = shares.of(item), self._marked.get(item)
+        name = planned.label if isinstance(planned, inner_pytest.OneTest) else inner_pytest.name_of(item)
+        return results.Role(target=name, build=CURRENT, search=share.whole if share else "")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if item in self._marked and report.when == "setup" and report.passed:
+            results.attach(report, [], self._role(item))
+        elif result := self._found.pop(item, None):
+            search_report.settle(report, result, _xfail(item))
+            results.attach(report, [result], self._role(item))
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        """A pytest for each test would cost a second, and most tests have only one schedule. A plain run tells which.
+
+        The reports wait, because the search must not begin until the test's fixtures have let go of their resources.
+        """
+        if item not in self._unmarked:
+            return None
+        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        background = watching.background(item)
+        before = thread_use.read(background)
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        call = next((report for report in reports if report.when == "call" and not report.skipped), None)
+        try:
+            if call and (after := thread_use.read(background)) != before:
+                self._search_after(item, call, own_threads=after.starts > before.starts)
+            elif call and call.passed:
+                only = Exploration(
+                    1, True, seed=self._config.option.harness_seed, summary=wording.clean(1, True, 0, {})
+                )
+                role = self._role(item)
+                results.attach(call, [Result(role.target, CURRENT, Outcome.PASSED, call.duration, exploration=only)])
+        finally:
+            for report in reports:
+                item.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    def _search_after(self, item: pytest.Item, call: pytest.TestReport, *, own_threads: bool) -> None:
+        began = time.monotonic()
+        with self._own_timekeeping(item):
+            result = self._search(item, inner_pytest.target(item))
+        call.duration += time.monotonic() - began
+        if not own_threads and search_report.went_wrong_at_once(result):
+            # The thread that ran may be a bystander, and then the test only misses the state of its neighbours.
+            skipped = Exploration(0, summary=_NOT_ALONE)
+            result = Result(result.target, CURRENT, Outcome.SKIPPED, message=_NOT_ALONE, exploration=skipped)
+        keeps_its_own = call.failed and result.outcome not in FINDINGS  # such as the watcher's diagnosis
+        search_report.add_to_plain_run(call, result, _xfail(item))
+        if not keeps_its_own:
+            results.attach(call, [result], self._role(item))

@@ -1,0 +1,76 @@
+"""The command that runs one test of this session in a pytest of its own, with the options that bear on it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from ..targets import Command
+
+# They choose tests, workers or reports. A replay file keeps the command, so it must not depend on them.
+_DROPPED_GROUPS = ("harness", "xdist", "cov", "terminal reporting")
+_DROPPED = (
+    *("-c", "--config-file", "--rootdir", "--basetemp", "--debug", "--pdb", "--timeout", "--log-file", "--pyargs"),
+    *("-x", "--exitfirst", "--maxfail", "--ignore", "--ignore-glob", "--deselect", "--junitxml", "--junit-xml"),
+    *("--lf", "--last-failed", "--lfnf", "--last-failed-no-failures", "--ff", "--failed-first", "--nf", "--new-first"),
+    *("--sw", "--stepwise", "--sw-skip", "--stepwise-skip", "--sw-reset", "--stepwise-reset", "--cache-clear"),
+)
+_OPTIONS = pytest.StashKey[list[str]]()
+
+
+@dataclass(frozen=True)
+class OneTest(Command):
+    name: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+
+class _Word(str):
+    """It keeps its identity through the parser, which tells the path in `--cov src src` from the value."""
+
+
+def target(item: pytest.Item) -> OneTest:
+    """Its paths are relative to where pytest was started, so that it serves in any copy of the project."""
+    config = item.config
+    if _OPTIONS not in config.stash:
+        config.stash[_OPTIONS] = ["-qq", *_settings(config), *_typed_options(config)]
+    name = name_of(item)
+    return OneTest(("pytest", *config.stash[_OPTIONS], name), name=name)
+
+
+def name_of(item: pytest.Item) -> str:
+    inside = [node.name for node in item.listchain() if not isinstance(node, pytest.File) and node.path == item.path]
+    return "::".join([os.path.relpath(item.path, item.config.invocation_params.dir), *inside])
+
+
+def _settings(config: pytest.Config) -> list[str]:
+    """Given only one test, pytest might find another root and another ini file."""
+    places = {"--rootdir": config.rootpath, "--config-file": config.inipath}
+    return [f"{name}={os.path.relpath(path, config.invocation_params.dir)}" for name, path in places.items() if path]
+
+
+def _expanded(words: Iterable[object], start: Path) -> Iterator[_Word]:
+    for word in map(str, words):
+        if word.startswith("@") and (start / word[1:]).is_file():
+            yield from _expanded((start / word[1:]).read_text("utf-8").splitlines(), start)
+        else:
+            yield _Word(word)
+
+
+def _typed_options(config: pytest.Config) -> Iterator[str]:
+    parser, words = config._parser, list(_expanded(config.invocation_params.args, config.invocation_params.dir))
+    paths = set(map(id, parser.parse_known_args(words).file_or_dir))
+    groups = map(parser.getgroup, _DROPPED_GROUPS)
+    dropped = {"--", *_DROPPED, *(name for group in groups for option in group.options for name in option.names())}
+    keep = False
+    for word in (word for word in words if id(word) not in paths):
+        if word.startswith("-"):  # any other word is a value of the option before it
+            keep = (word.partition("=")[0] if word.startswith("--") else word[:2]) not in dropped
+        if keep:
+            yield str(word)

@@ -1,0 +1,38 @@
+"""Hand a pytest item's work to the runner."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from .. import config as configuration
+from ..builds import spec as specs
+from ..errors import UsageError
+from ..kit.outcome import Outcome
+from ..results import Result
+from ..runner import Options, Runner
+from ..targets import Target
+
+_RUNNER = pytest.StashKey[Runner]()
+
+
+def runner(config: pytest.Config) -> Runner:
+    if _RUNNER not in config.stash:
+        config.stash[_RUNNER] = Runner(configuration.load(str(config.rootpath)))
+    return config.stash[_RUNNER]
+
+
+def run(config: pytest.Config, target: Target, build: str, options: Options) -> Result:
+    """In the folder where pytest was started, whichever one the tests have moved to: replay files belong there."""
+    here = os.open(os.curdir, os.O_RDONLY)
+    try:
+        os.chdir(config.invocation_params.dir)
+        ours = replace(runner(config), options=options)
+        return ours.run(target, specs.parse(build, ours.config))
+    except UsageError as error:
+        return Result(target.label, build, Outcome.ERROR, message=str(error))
+    finally:
+        os.fchdir(here)
+        os.close(here)

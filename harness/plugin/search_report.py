@@ -1,0 +1,75 @@
+"""What the search of an ordinary test makes of pytest's report on it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+from _pytest.skipping import Xfail
+
+from ..kit.outcome import Outcome
+from ..reporting import text
+from ..results import FINDINGS, Result
+
+_XFAILED = "xfailed:"  # how the explorer words the skip of a test that gave itself up
+_UNEXPECTED_PASS = "[XPASS(strict)]"
+_ONLY_ALONE = (
+    "The test passed in pytest's own process, and went wrong in the very first schedule of the search. That runs it "
+    "alone and in virtual time, so check that it needs neither an earlier test nor the real clock."
+)
+
+
+def settle(report: pytest.TestReport, result: Result, xfail: Xfail | None) -> None:
+    """The search alone decides."""
+    vars(report).pop("wasxfail", None)
+    report.outcome, report.longrepr = "failed", text.describe(result)
+    if result.outcome is Outcome.ERROR:
+        report.when = "setup"  # which is how pytest and JUnit tell an error from a failure
+    elif result.outcome is Outcome.SKIPPED:
+        path, line, _ = report.location
+        report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, f"Skipped: {result.message}")
+        if result.message.startswith(_XFAILED):
+            report.wasxfail = result.message.removeprefix(_XFAILED).strip()
+    elif result.outcome is Outcome.PASSED and xfail and xfail.strict:
+        report.longrepr = f"{_UNEXPECTED_PASS} {xfail.reason}\n\n{report.longrepr}"
+    elif result.outcome is Outcome.PASSED:
+        report.outcome, report.longrepr = "passed", None
+        if xfail:
+            report.wasxfail = xfail.reason
+    elif xfail and _is_expected(result, xfail.raises):
+        report.outcome, report.wasxfail = "skipped", xfail.reason
+
+
+def add_to_plain_run(report: pytest.TestReport, result: Result, xfail: Xfail | None) -> None:
+    """The test has also run as usual. No search takes back a failure of that run."""
+    if report.failed and not str(report.longrepr).startswith(_UNEXPECTED_PASS):
+        if result.outcome in (*FINDINGS, Outcome.ERROR):
+            report.longrepr = f"{report.longreprtext}\n\nUnder chosen schedules:\n\n{text.describe(result)}"
+    elif result.outcome in (*FINDINGS, Outcome.ERROR):
+        settle(report, result, xfail)
+        if result.outcome in FINDINGS and went_wrong_at_once(result):
+            report.longrepr = str(report.longrepr).replace("\n\n", f"\n\n{_ONLY_ALONE}\n\n", 1)
+
+
+def went_wrong_at_once(result: Result) -> bool:
+    schedules = result.exploration.schedules if result.exploration else 0
+    return result.outcome in (*FINDINGS, Outcome.ERROR) and schedules <= 1
+
+
+def _is_expected(result: Result, raises: Any) -> bool:
+    """The exception was raised in another process, so only its name is known."""
+    if raises is None:
+        return True
+    if result.outcome is not Outcome.FAILED or not result.failures:
+        return False
+    raised = re.split(r"[:\n]", result.failures[0].summary)[0].rpartition(".")[2]
+    return raised in _names(getattr(raises, "expected_exceptions", raises))
+
+
+def _names(kinds: Any) -> Iterator[str]:
+    for kind in kinds if isinstance(kinds, tuple | list) else [kinds]:
+        if isinstance(kind, type):
+            yield kind.__name__
+            yield from _names(type.__subclasses__(kind))

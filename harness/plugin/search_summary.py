@@ -1,0 +1,25 @@
+"""Say how far each search that found nothing has gone, which a dot cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..builds.spec import CURRENT
+from ..kit.outcome import Outcome
+from ..reporting.plain import one_line
+from ..results import Result
+
+_MOST_LISTED = 20
+
+
+def lines(results: Sequence[Result], *, verbose: bool) -> Iterator[str]:
+    quiet = [one for one in results if one.outcome in (Outcome.PASSED, Outcome.SKIPPED)]
+    clean = [(one, one.exploration) for one in quiet if one.exploration and one.exploration.summary]
+    listed = [(one, search) for one, search in clean if not (search.exhausted and search.schedules == 1)]
+    for one, search in listed[: None if verbose else _MOST_LISTED]:
+        yield one_line(f"{one.target}{f' [{one.build}]' * (one.build != CURRENT)}: {search.summary}")
+        yield from (f"    Note: {one_line(line)}" for line in search.disclosures)
+    if not verbose and len(listed) > _MOST_LISTED:
+        yield f"({len(listed) - _MOST_LISTED:,} more; -v lists them all)"
+    if single := len(clean) - len(listed):
+        yield f"{single:,} {'test has' if single == 1 else 'tests have'} only one schedule."

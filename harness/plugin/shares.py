@@ -1,0 +1,79 @@
+"""Under xdist: divide a search among several items, and put their results together again."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pytest
+
+from ..comparison.verdicts import shows
+from ..kit.outcome import Outcome
+from ..results import Result
+
+_SMALLEST = 50  # schedules; fewer do not pay for starting a process, and leave the strategies no time to learn
+_SHARE = pytest.StashKey["Share"]()
+
+
+class Share(NamedTuple):
+    whole: str  # the node id of the search
+    budget: int
+    lane: int = 0
+
+    @property
+    def lanes(self) -> range:
+        return range(self.lane, self.lane + 1)
+
+
+def of(item: pytest.Item) -> Share | None:
+    return item.stash.get(_SHARE, None)
+
+
+def divide(item: pytest.Item, budget: int, *, divisible: bool = True) -> list[pytest.Item]:
+    """The item keeps the first share. Return new items for the others.
+
+    They are made after selection, so that a node id, -k and --lf mean the whole search with any number of workers.
+    """
+    workers = getattr(item.config, "workerinput", {}).get("workercount", 1) if divisible else 1
+    count = max(min(workers, budget // _SMALLEST), 1)
+    items = [item, *(_twin(item, f"seeds{lane + 1}") for lane in range(1, count))]
+    for lane, one in enumerate(items):
+        one.stash[_SHARE] = Share(item.nodeid, len(range(lane, budget, count)), lane)
+    return items[1:]
+
+
+def _twin(item: pytest.Item, suffix: str) -> pytest.Item:
+    name = f"{item.name[:-1]}-{suffix}]" if item.name.endswith("]") else f"{item.name}[{suffix}]"
+    before, _, group = item.nodeid.rpartition(item.name)  # --dist loadgroup appends @GROUP
+    twin = copy.copy(item)
+    pytest.Item.__init__(twin, name, item.parent, path=item.path, nodeid=before + name + group)
+    twin.own_markers, twin.keywords = list(item.own_markers), item.keywords
+    return twin
+
+
+def worst(results: Sequence[Result]) -> Result:
+    """A run that passed says more than one that skipped."""
+    order = [*(outcome for outcome in Outcome if outcome is not Outcome.SKIPPED), Outcome.SKIPPED]
+    return min(results, key=lambda result: order.index(result.outcome))
+
+
+def merge(results: Sequence[Result], symptom: Outcome | None = None) -> Result:
+    """The shares are one search. As separate runs, a finding in only one of them would look like a rare event."""
+    chosen = worst(results)
+    if chosen.outcome is not Outcome.ERROR:
+        chosen = next((result for result in results if symptom and shows(result, symptom)), chosen)
+    searches = [result.exploration for result in results if result.exploration]
+    if chosen.outcome is not Outcome.PASSED or len(searches) < 2:
+        return chosen
+    from ..schedules import wording
+
+    whole = next((search for search in searches if search.exhausted), None)
+    if whole is None:
+        count = sum(search.schedules for search in searches)
+        bound = max((search.bound for search in searches if search.bound is not None), default=None)
+        whole = replace(searches[0], schedules=count, bound=bound, summary=wording.clean(count, False, bound, {}))
+    disclosures = tuple(dict.fromkeys(line for search in searches for line in search.disclosures))
+    seconds = max(result.seconds for result in results)
+    return replace(chosen, seconds=seconds, exploration=replace(whole, disclosures=disclosures))

@@ -1,0 +1,64 @@
+"""Tell whether a test has more than one schedule: whether it starts a thread, forks, or wakes an older thread."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from time import clock_gettime_ns
+from typing import NamedTuple
+
+from .neighbours import server_threads
+
+_starts = 0
+
+
+def _count() -> None:
+    global _starts
+    _starts += 1
+
+
+def _counted(start: Callable[..., object]) -> Callable[..., object]:
+    def start_new_thread(*args: object, **kwargs: object) -> object:
+        __tracebackhide__ = True
+        _count()
+        return start(*args, **kwargs)
+
+    return start_new_thread
+
+
+@cache
+def _listen() -> None:
+    """Not with an audit hook: before 3.12, a new thread may raise no event."""
+    os.register_at_fork(before=_count)
+    for module in (_thread, threading):
+        for name in {"start_new_thread", "_start_new_thread", "_start_joinable_thread"} & vars(module).keys():
+            setattr(module, name, _counted(getattr(module, name)))
+
+
+def _processor_time(tid: int) -> object:
+    """A value that equals no other, where the time is not to be had."""
+    try:
+        # The clock's number is made as pthread_getcpuclockid does, which may crash on a thread that has just ended.
+        return clock_gettime_ns(~tid << 3 | 6) if sys.platform == "linux" else object()
+    except OSError:
+        return object()
+
+
+class Reading(NamedTuple):
+    """Two are equal if no other thread ran between them."""
+
+    starts: int  # of threads and forks
+    times: dict[int, object]
+
+
+def read(background: Sequence[str]) -> Reading:
+    _listen()
+    threads = [one for one in threading.enumerate() if not isinstance(one, threading._DummyThread)]
+    others = {one.native_id for one in threads if not any(fnmatchcase(one.name, name) for name in background)}
+    others -= {threading.get_native_id(), *server_threads()}
+    return Reading(_starts, {tid: _processor_time(tid) for tid in others if tid})
