@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ..agent import protocol
 from ..evidence import Stack
+from ..libraries import is_interpreter
 from . import faults, frames, procfs, snapshots
 from .journal import Journal, Record
 from .memory import Memory
@@ -82,7 +83,7 @@ class PythonThreads:
             libraries = [mapping.library for task in self._tasks[pid][:1] for mapping in Memory(task).mappings]
         except OSError:
             return False
-        return any(name.startswith(("python", "libpython")) for name in libraries)
+        return any(map(is_interpreter, libraries))
 
     def _identify(self, pid: int, thread: PythonThread) -> PythonThread:
         """Fill in the kernel's id and the name, which not every source knows."""
