@@ -131,7 +131,8 @@ def test_built_in_fixtures_and_the_typed_options_work_in_every_schedule(suite):
         """,
         "suite/test_it.py",
     )
-    ran = suite.run("suite", "-xc", "settings/other.ini", "--rootdir=.", "--folder", "suite", "@more.txt")
+    more = ["@more.txt"] if pytest.version_tuple >= (8, 2) else ["-W", "error::UserWarning"]
+    ran = suite.run("suite", "-xc", "settings/other.ini", "--rootdir=.", "--folder", "suite", *more)
     assert (ran.status, len(ran.tests)) == (0, 3)
     assert {name: one["schedules"] for name, one in searches(ran).items()} == {"check_capsys": 5, "check_capfd": 5}
 
@@ -339,6 +340,12 @@ def test_the_option_searches_the_tests_that_use_threads(suite):
     assert ran.findings["test_needs_its_neighbours"] == ("skipped", None) and "Not searched" in ran.out
     assert ran.findings["test_hangs"] == ("hung", "never_signalled")
     assert suite.replay(ran.texts["test_race"]).outcome == "failed"
+
+
+def test_a_marked_test_can_be_explored_where_the_plugin_is_missing(suite):
+    suite.write("test_it.py", "import counter, pytest\n@pytest.mark.explore(5)\ndef test_it(): counter.count()")
+    done = suite.project.harness("run", "--explore=40", "--", "pytest", "--strict-markers", env=suite.variables)
+    assert done.outcome == "failed" and done.result["exploration"]["replay"]
 
 
 def test_the_option_and_the_seed_reach_scenarios(suite):

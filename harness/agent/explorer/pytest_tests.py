@@ -83,6 +83,11 @@ class Tests(Program):
         config.args[:] = [word for word in config.args if word in self._typed] or config.args
         yield
 
+    def pytest_configure(self, config: Any) -> None:
+        """The build need not have the harness's plugin."""
+        for marker in ("explore", "harness_watch"):
+            config.addinivalue_line("markers", marker)
+
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:
         return True
@@ -117,6 +122,6 @@ class Tests(Program):
             return
         if isinstance(call.excinfo.value, pytest.FixtureLookupError):  # the test could not start
             call.excinfo.value.harness_outcome = "error"  # type: ignore[attr-defined]
-        else:
+        elif "doctest" not in call.excinfo.type.__module__:  # only pytest can word those
             node.config.option.tbstyle = "no"  # the harness shows the exception, above the story
         threads.record_exception(call.excinfo.value)
