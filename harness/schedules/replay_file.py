@@ -35,7 +35,7 @@ class Schedule:
     hash_seed: int
     only: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
-    stretch: int = 1
+    loops: tuple[int, bool] = (1, False)  # stretch and skim
     outlasted: Mapping[str, int] = field(default_factory=dict, compare=False)
     marks: tuple[Mark, ...] = ()  # one for each turn, once it has happened
 
@@ -44,7 +44,7 @@ class Schedule:
         return sum(ending == log.PAUSED for _, _, ending in self.turns)
 
     def request(self) -> dict[str, Any]:
-        names = ("seed", "hash_seed", "only", "skipped", "stretch")
+        names = ("seed", "hash_seed", "only", "skipped", "loops")
         return {"turns": list(self.turns), "outlasted": dict(self.outlasted), **{n: getattr(self, n) for n in names}}
 
     def as_it_happened(self, records: list[Any]) -> Schedule:
@@ -97,7 +97,7 @@ def dumps(saved: Saved) -> str:
         "seed": schedule.seed,
         "hash_seed": schedule.hash_seed,
         "scope": {"in": schedule.only, "skip": schedule.skipped},
-        "loops": {"stretch": schedule.stretch, "outlasted": dict(schedule.outlasted)},
+        "loops": {"stretch": schedule.loops[0], "skim": schedule.loops[1], "outlasted": dict(schedule.outlasted)},
     }
     turns = [
         json.dumps({"thread": thread, "steps": steps, "then": ending, **{k: v for k, v in vars(mark).items() if v}})
@@ -151,7 +151,7 @@ def _decode(data: dict[str, Any]) -> Saved:
         int(data["hash_seed"]) % 2**32,
         _words(data["scope"]["in"]),
         _words(data["scope"]["skip"]),
-        int(data["loops"]["stretch"]),
+        (int(data["loops"]["stretch"]), bool(data["loops"]["skim"])),
         {name: int(time) for name, time in data["loops"]["outlasted"].items()},
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
     )

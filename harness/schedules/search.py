@@ -115,8 +115,10 @@ class Searcher:
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 
     def _confirm(self, errand: Errand, count: int) -> Found | None:
-        rules: Any = next((record for record in errand.records if record[0] == log.RULES), (log.RULES, "", 1, {}))
-        raw = replace(self._blank, turns=tuple(log.turns(errand.records)), stretch=rules[2], outlasted=rules[3])
+        rules: Any = next(
+            (record for record in errand.records if record[0] == log.RULES), (log.RULES, "", self._blank.loops, {})
+        )
+        raw = replace(self._blank, turns=tuple(log.turns(errand.records)), loops=rules[2], outlasted=rules[3])
         shrunk, plain = self._shrink(raw, errand) if errand.schedules > 1 else (raw, False)
         seen = (errand.answer or {}).get("seen", {})
         for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * ("away" in seen))]:

@@ -80,16 +80,25 @@ def _contested(told: list[Detail]) -> set[str]:
     pauses = [d for d in told if d["ending"] == log.PAUSED and not d["next"][0].startswith("has ")]
     shared = {key for key in written if len(users[key]) > 1}
     at_pauses, before_pauses = {d["next"][1] for d in pauses}, {key for d in pauses for key in d["last"]}
-    return shared & (at_pauses | before_pauses) or shared & own
+    near = shared & (at_pauses | before_pauses) or shared & own
+    variables = {key for detail in told for key in detail["variables"]}
+    if told and told[-1]["ending"] == "fails" and near <= variables:  # they may well be each thread's own
+        theirs = {
+            key for d in told if d["thread"] != told[-1]["thread"] for v, key, *_ in d["touched"] if v == "writes"
+        }
+        near |= set([key for _, key, *_ in told[-1]["touched"] if key in theirs - variables][-2:])
+    return near
 
 
 def _touches(detail: Detail, contested: set[str]) -> list[tuple[str, Frame]]:
-    """One for each line, in order. If there are too many, writes come before reads."""
+    """One for each line, in order. If there are too many, each key gets one, and writes come before reads."""
     lines: dict[tuple[str, int], tuple[str, str]] = {}
     for verb, key, file, line in detail["touched"]:
         if key in contested and lines.get((file, line), ("", ""))[0] != "writes":
             lines[file, line] = verb, key
-    chosen = sorted(reversed(lines), key=lambda line: lines[line][0] != "writes")[:_MOST_TOUCHES]
+    ranked = sorted(reversed(lines), key=lambda line: lines[line][0] != "writes")
+    best_of_each = {lines[line][1]: line for line in reversed(ranked)}.values()
+    chosen = sorted(ranked, key=lambda line: line not in best_of_each)[:_MOST_TOUCHES]
     return [(_doing(*lines[line]), frames.frame(*line, "")) for line in lines if line in chosen]
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     Turn = Tuple[str, int, str]  # the thread, its count of steps when its turn ended, and how it ended
     Turns = List[Turn]
+    Loops = Tuple[int, bool]  # how much longer than usual one may run before others go first, and whether to skim
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
 PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"

@@ -56,8 +56,8 @@ def _conduct(request: dict[str, Any], program: programs.Program, scope: Scope, t
             if request["job"] == "shrink":
                 _answer("explored", **searching.shrink(conductor, journal.folder, request))
             else:
-                repeatable = program.repeatable and request["prepare"] and not request["patient"]
-                _answer("explored", **searching.Search(conductor, mix, journal.folder, repeatable=repeatable).run())
+                search = searching.Search(conductor, mix, journal.folder)
+                _answer("explored", **search.run(program, hasty=request["prepare"] and not request["patient"]))
         except Exception as error:
             modes.fault(error)
         _exit(0)

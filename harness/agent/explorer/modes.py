@@ -14,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from .log import Loops
     from .strategies import Strategy
     from .tasks import Task
     from .tracing import Tracer
@@ -45,10 +46,10 @@ class Mode:
         self.tracer = tracer
         self._thresholds = gc.get_threshold()
 
-    def take_control(self, strategy: Strategy, stretch: int, outlasted: dict[str, int]) -> Scheduler:
+    def take_control(self, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> Scheduler:
         gc.set_threshold(_RARE_COLLECTIONS)
         lifecycle.begin_schedule()
-        self.scheduler = Scheduler(self, strategy, stretch, outlasted)
+        self.scheduler = Scheduler(self, strategy, loops, outlasted)
         return self.scheduler
 
     def on_switch(self, me: Task | None, ending: str, chosen: Task | None) -> None:

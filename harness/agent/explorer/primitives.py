@@ -65,7 +65,7 @@ def _hook_lock(kind: Any) -> None:
         blocking, timeout = _arguments(args, kwargs) if args or kwargs else (True, -1)
         if me is None or me.busy or again or timeout is None:
             taken = take(self, *args, **kwargs)
-        elif id(self) in joins.ends:
+        elif id(self) in joins.ends and joins.ends[id(self)][0] is not me:  # after a fork, a thread retakes its own
             return joins.join_by_lock(me, self, blocking, timeout)
         else:
             if me.suspect or _getframe(1).f_globals is not _THREADING:

@@ -13,21 +13,20 @@ if TYPE_CHECKING:
 
     from .tasks import Task
 
-    Sample = Dict[str, Dict[int, Tuple[int, str, bool, int]]]  # by thread and site: visits, key, writes, weight
+    Sample = Dict[str, Dict[int, Tuple[int, str, str, int]]]  # by thread and site: visits, key, verb, weight
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
 def _weight(file: str) -> int:
     """The nearer to the user, the likelier the bug."""
-    return 3 if "-packages" in file else 1 if file.startswith((_STANDARD_LIBRARY, "<frozen")) else 6
+    return 3 if "-packages" in file else 1 if file.startswith((STANDARD_LIBRARY, "<frozen")) else 6
 
 
 def sample(tasks: Iterable[Task]) -> Sample:
     return {
         task.name: {
-            site.id: (visits, site.key, site.verb == WRITES, _weight(site.file))
-            for site, visits in Counter(task.trail).items()
+            site.id: (visits, site.key, site.verb, _weight(site.file)) for site, visits in Counter(task.trail).items()
         }
         for task in tasks
     }
@@ -39,6 +38,7 @@ class Profile:
         self.shared: frozenset[str] = frozenset([SYNC])  # the keys that one thread writes and another one uses
         self.visits: dict[str, dict[str, int]] = {}  # by shared key and thread
         self.weights: dict[str, int] = {}  # by shared key
+        self.forkers: set[str] = set()  # the threads that have forked beside others
         self.steps = self.shared_steps = 1
 
     def learn(self, fresh: Sample) -> bool:
@@ -54,10 +54,12 @@ class Profile:
         visits: dict[str, dict[str, int]] = {}
         weights = {SYNC: 6}
         for name, passed in self.threads.items():
-            for count, key, writes, weight in passed.values():
+            for count, key, verb, weight in passed.values():
                 users = visits.setdefault(key, {})
                 users[name] = users.get(name, 0) + count
-                if writes and key:
+                if verb == "forks":
+                    self.forkers.add(name)
+                if verb == WRITES and key:
                     weights[key] = max(weights.get(key, 0), weight)
         self.visits = {key: users for key, users in visits.items() if key in weights and len(users) > 1}
         self.weights = {key: weights[key] for key in self.visits}

@@ -47,7 +47,7 @@ class Replay(Mode):
             record_exception(error, event=event)
 
         threads.record_exception = record_and_note
-        self.take_control(self._follow, request["stretch"], request["outlasted"])
+        self.take_control(self._follow, request["loops"], request["outlasted"])
         status = programs.execute(program.run)
         programs.shut_down(program)
         _exit(status)
@@ -74,6 +74,7 @@ class Replay(Mode):
                 "next": _facts(me.site),
                 "last": [site.key for site in done[-4:]],
                 "touched": [_facts(site) for site in touched[-_MOST_TOUCHES:]],
+                "variables": list(dict.fromkeys(site.key for site in [*touched, me.site] if site.is_local)),
                 "timed_out": me.timed_out and not me.sleeps,
                 "sleeps": ending == log.WAITS and me.awaits is None and me.sleeps,
             },

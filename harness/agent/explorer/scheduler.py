@@ -1,23 +1,20 @@
-"""Let one thread run at a time, and ask a strategy which.
-
-Only the running thread changes the scheduler's state. There are two exceptions, and both take `_mutex`: a parked
-thread takes the turn away from one that blocks in native code, and any thread gives the turn out when nobody has it.
-"""
+"""Let one thread run at a time, and ask a strategy which."""
 
 from __future__ import annotations
 
-from _thread import allocate_lock, get_ident
-from collections import deque
+from _thread import get_ident
 
 from .. import threads
 from . import log, outside
-from .clock import clock, real, real_sleep
+from .baton import LOOK, Baton
+from .clock import clock, real_sleep
 from .sites import WHILE_LAP, Site
-from .tasks import MAIN, Task, acquire, controlled, release
+from .tasks import MAIN, Task, controlled
 from .timers import Timers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .log import Loops
     from .modes import Mode
     from .strategies import Strategy
 
@@ -26,18 +23,15 @@ __tracebackhide__ = True
 THREAD_ENDS = 0  # to wait for this is to wait for any thread's end
 _LAPS = 32 * WHILE_LAP
 _MOST_STEPS = 500_000
-_LOOK, _SLOW_LOOK, _FOREVER = 0.001, 0.004, -1
-_SETTLE_SECONDS = 0.05
 
 
-class Scheduler:
-    def __init__(self, mode: Mode, strategy: Strategy, stretch: int, outlasted: dict[str, int]) -> None:
-        self.mode, self.strategy, self._focus = mode, strategy, strategy.focus
-        self.timers, self._laps = Timers(outlasted), _LAPS * stretch
+class Scheduler(Baton):
+    def __init__(self, mode: Mode, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
+        super().__init__(mode, strategy, Timers(outlasted))
+        self._focus, self._laps, self.skims = strategy.focus, _LAPS * loops[0], loops[1]
         self.tasks: list[Task] = []  # all there have been
         self.strangers: set[int] = set()  # threads that it does not control
-        self.free = self.went_away = False
-        self.switches = self.idle_ticks = 0
+        self.idle_ticks = 0
         self.main = self._begin_with(MAIN)
         clock.hold()
 
@@ -46,14 +40,8 @@ class Scheduler:
         me.ident, me.tid = get_ident(), threads.native_id()
         controlled.clear()
         controlled[me.ident] = me
-        self.live, self._ready = [me], [me]
-        self.running: Task | None = me
-        self.watcher: Task | None = None  # the parked thread that looks after the running one
-        self.alone = True
-        self.away: list[Task] = []  # in native code, without the turn
+        self._start_with(me)
         self.blocked: dict[int, list[Task]] = {}
-        self._news: deque[Task | int] = deque()  # threads that are back, and what strangers have released
-        self._mutex, self._watchdog = allocate_lock(), outside.Watchdog()
         return me
 
     def new_task(self, name: str) -> Task:
@@ -86,6 +74,8 @@ class Scheduler:
             me.site, me.subject = site, subject
             if me.trail is not None:
                 me.trail.append(site)
+            if me.skimmed is not None:
+                me.skimmed.f_trace_opcodes, me.skimmed = True, None
             if site.lap:
                 laps = me.laps[site.id] = me.laps.get(site.id, 0) + site.lap
                 if laps >= self._laps:
@@ -106,13 +96,6 @@ class Scheduler:
             self.step(me, me.place.synced.get(verb) or me.place.sync(verb), subject)
         elif me.suspect:
             self._come_back(me)
-
-    def _come_back(self, me: Task) -> None:
-        me.busy = True
-        try:
-            self._rejoin(me)
-        finally:
-            me.busy = False
 
     def block(self, me: Task, subject: int | None, seconds: float | None = None, sleeps: bool = False) -> bool:
         """Wait until `subject` is released. Return False if the time ran out. The caller must then try again."""
@@ -179,16 +162,6 @@ class Scheduler:
         except Exception as error:
             self.mode.fault(error)
 
-    def let_go(self) -> None:
-        """From here on the program runs as it would without the explorer."""
-        self.free = True
-        controlled.clear()
-        clock.let_run()
-        self.mode.on_let_go()
-        for task in self.live:
-            task.suspect = True
-            task.wake()
-
     # Choosing
 
     def _make_ready(self, task: Task) -> None:
@@ -220,18 +193,6 @@ class Scheduler:
                 task.timed_out = True
                 self._make_ready(task)
 
-    def _settle(self) -> None:
-        """Wait for the threads that the last step has woken in native code, or their return would be left to chance."""
-        for task in self.away:
-            deadline = real() + _SETTLE_SECONDS
-            while task.call != outside.RUNNING and not task.busy and outside.call_of(task) != task.call:
-                real_sleep(0.00005)
-                call = None if task.busy else self._watchdog.stalled_in(task, task)
-                if call or real() > deadline:
-                    task.call = call or outside.RUNNING
-            while task.busy and task not in self._news and real() < deadline:
-                real_sleep(0.00005)
-
     def _choose(self, current: Task | None) -> Task | None:
         """With no `current`, the turn must go to somebody else. None means that only the outside can help."""
         while True:
@@ -249,7 +210,7 @@ class Scheduler:
                 return candidates[0]
             chosen = self.strategy.choose(candidates, current)
             if chosen is None:  # it wants a thread that is not back yet
-                real_sleep(_LOOK)
+                real_sleep(LOOK)
                 continue
             if chosen is hasty:
                 self.timers.hurry(chosen)
@@ -295,132 +256,6 @@ class Scheduler:
         me.napped = True
         self.strategy.demote(me)
         self._switch(me, log.LOOPED, self._choose(None))
-
-    # Handing the turn on
-
-    def _switch(self, me: Task, ending: str, chosen: Task | None) -> None:
-        if self.free:
-            return
-        if not self.alone:
-            self.switches += 1
-            self.mode.on_switch(me, ending, chosen)
-            if ending == log.ENDED and len(self.live) == 1 and chosen is not None:
-                self.alone = True
-                self.mode.on_alone()
-        if chosen is me:
-            return
-        if chosen is None:
-            acquire(self._mutex)
-            self._go_idle()
-            release(self._mutex)
-        else:
-            self.running = chosen
-            if me.ended:
-                self._appoint_watcher()
-            chosen.wake()
-        if not me.ended:
-            self.park(me)
-
-    def _go_idle(self) -> None:
-        self.running = None
-        clock.mark()
-        self._resume()
-        if self.running is None:
-            self._appoint_watcher()
-            if not self.free:
-                self.mode.on_idle()
-
-    def _resume(self) -> None:
-        """Under the mutex: give the turn out, if nobody has it and somebody can take it."""
-        if self.running is None and not self.free:
-            clock.catch_up()
-            chosen = self._choose(None)
-            if chosen is not None:
-                self.mode.on_switch(None, "", chosen)
-                self.running = chosen
-                self._appoint_watcher()
-                chosen.wake()
-
-    def _tell(self, news: Task | int) -> None:
-        self._news.append(news)
-        self._resume_if_idle()
-
-    def _resume_if_idle(self) -> None:
-        acquire(self._mutex)
-        try:
-            self._resume()
-        finally:
-            release(self._mutex)
-
-    def _appoint_watcher(self) -> None:
-        parked = [task for task in self.live if task is not self.running and task not in self.away]
-        self.watcher = next((task for task in parked if not task.dozing), parked[0] if parked else None)
-        if self.watcher is not None and self.watcher.dozing:
-            self.watcher.wake()
-
-    def _rejoin(self, me: Task) -> bool:
-        """Return False if the scheduler has let go."""
-        if self.free:
-            return False
-        acquire(self._mutex)  # the watcher may still be making up its mind
-        away = me.suspect
-        release(self._mutex)
-        if away:
-            began, since = me.went_away
-            clock.now = max(clock.now, began + int((real() - since) * 1e6) * (not outside.is_untimed(me.call)))
-            me.suspect = False
-            self._tell(me)
-            self.park(me)
-        return not self.free
-
-    def park(self, me: Task) -> None:
-        pause = _LOOK
-        if self.running is not me:
-            self.watcher = me
-        while self.running is not me and not self.free:
-            try:
-                if acquire(me.gate, True, pause):
-                    me.dozing, pause = False, _LOOK
-                    if self._news and self.running is None:
-                        self._resume_if_idle()
-                    continue
-            except BaseException as error:  # from a signal handler; it is raised once the thread has its turn
-                me.interruption = error
-                self._tell(me)
-                continue
-            me.dozing = True
-            pause = self._watch(me)
-            me.dozing = pause == _FOREVER
-        if self.watcher is me:
-            self._appoint_watcher()
-
-    def _watch(self, me: Task) -> float:
-        """Return how long to sleep before the next look."""
-        runner = self.running
-        if self.watcher is not me or runner is me:
-            return _FOREVER if runner is not me else _LOOK
-        if runner is None:
-            self._resume_if_idle()
-            return _FOREVER if self.running is None and not self.timers.waiting else _LOOK
-        progress = runner.steps, self.switches
-        call = None if runner.busy else self._watchdog.stalled_in(runner, progress)
-        if call is None or not self.strategy.lets_leave(runner, self._watchdog.silence()):
-            return _LOOK if progress == (runner.steps, self.switches) else _SLOW_LOOK
-        acquire(self._mutex)
-        try:
-            runner.suspect = True
-            if runner.busy or self.running is not runner or progress != (runner.steps, self.switches):
-                runner.suspect = self.free
-            else:
-                runner.call, runner.went_away, self.went_away = call, (clock.now, real()), True
-                self._ready.remove(runner)
-                self.away.append(runner)
-                self.switches += 1
-                self.mode.on_switch(runner, log.AWAY, None)
-                self._go_idle()
-        finally:
-            release(self._mutex)
-        return _LOOK
 
     def is_deadlocked(self) -> bool:
         """By the looks of it. Only the hang proof can be sure."""

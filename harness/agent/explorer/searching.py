@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 
-from . import log, shrinking
+from . import log, preloading, shrinking
 from .clock import real
 from .conductor import Conductor, silence_output
 from .strategies.mix import BOUNDED, FOLLOW, Mix
@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .programs import Program
     from .strategies.mix import Plan
 
 _NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
@@ -24,17 +25,19 @@ _TAIL = 20  # turns that are kept of a schedule that goes on for ever
 
 
 class Search:
-    def __init__(self, conductor: Conductor, mix: Mix, folder: str, *, repeatable: bool) -> None:
-        self._conductor, self._mix, self._repeatable = conductor, mix, repeatable
+    def __init__(self, conductor: Conductor, mix: Mix, folder: str) -> None:
+        self._conductor, self._mix = conductor, mix
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen: dict[str, int] = {}
 
-    def run(self) -> dict[str, Any]:
+    def run(self, program: Program, *, hasty: bool) -> dict[str, Any]:
+        """A hasty search saves work between schedules."""
+        self._conductor.reuses = hasty and program.repeatable
         exhaustive, count, verdict = self._mix.exhaustive, 0, ""
         while not verdict and not exhaustive.exhausted and count < _NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
             os.pwrite(self._status, _NUMBER.pack(count + 1), 0)
             plan = self._mix.plan(count)
-            report = self._first(plan) if not count else self._later(plan)
+            report = self._first(plan, hasty) if not count else self._later(plan)
             count, verdict = count + 1, report.get("verdict") or ""
             self._learn(plan, report)
         self._conductor.retire()
@@ -45,12 +48,13 @@ class Search:
             "seen": self._seen,
         }
 
-    def _first(self, plan: Plan) -> dict[str, Any]:
+    def _first(self, plan: Plan, hasty: bool) -> dict[str, Any]:
         """A process is used again only if the program then does just what it did the first time."""
         conductor = self._conductor
-        conductor.reuses = self._repeatable
         first = conductor.run(plan)
         silence_output()
+        if hasty and not first.get("verdict"):
+            preloading.load(first.get("imported", ()))
         if not first.get("alive"):
             conductor.reuses = False
             return first
@@ -73,7 +77,7 @@ class Search:
         reports = [report, *report.get("children_reports", ())]
         outdated = False
         for one in reports:
-            outdated |= self._mix.profile.learn(one.get("sample", {})) or "outlasted" in one
+            outdated |= self._mix.learn(plan, one.get("sample", {}), went_away="away" in one) or "outlasted" in one
             self._conductor.outlasted.update(one.get("outlasted", ()))
             for name in _DISCLOSED:
                 if name in one:
@@ -93,7 +97,7 @@ def shrink(conductor: Conductor, folder: str, request: dict[str, Any]) -> dict[s
     def follow(turns: log.Turns) -> tuple[str, log.Turns]:
         nonlocal trials
         trials += 1
-        report = conductor.run((FOLLOW, 0, turns, request["stretch"], False), limit)
+        report = conductor.run((FOLLOW, 0, turns, request["loops"], False), limit)
         return report.get("verdict") or "", log.turns(log.read(folder))
 
     def trial(turns: log.Turns) -> log.Turns | None:

@@ -36,10 +36,13 @@ _KEEP_THE_TOP = ("GET_ITER", "PRECALL", "KW_NAMES", "NOP", "RESUME", "NOT_TAKEN"
 
 
 class Site:
-    __slots__ = ("file", "id", "key", "lap", "line", "synced", "verb")
+    __slots__ = ("file", "id", "is_local", "key", "lap", "line", "synced", "verb")
 
-    def __init__(self, number: int, key: str, verb: str, lap: int, file: str, line: int) -> None:
+    def __init__(
+        self, number: int, key: str, verb: str, lap: int, file: str, line: int, is_local: bool = False
+    ) -> None:
         self.id, self.key, self.verb, self.lap, self.file, self.line = number, key, verb, lap, file, line
+        self.is_local = is_local  # its key is only the name of a local variable
         self.synced: dict[str, Site] = {}
 
     def sync(self, verb: str) -> Site:
@@ -62,7 +65,9 @@ def identity(code: CodeType) -> Identity:
 
 def table(of: Identity, facts: Facts) -> Table:
     return {
-        offset: Site(hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line)
+        offset: Site(
+            hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line, key.partition("[")[0] not in of[4]
+        )
         for offset, key, verb, lap, line in facts
     }
 

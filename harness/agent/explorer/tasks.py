@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .scheduler import Scheduler
 
 # The explorer's own locks go round the hooks.
-acquire: Any = originals[Lock, "acquire"]
+acquire: Any = originals.get((Lock, "acquire"), Lock.acquire)
 release: Any = Lock.release
 
 controlled: dict[int, Task] = {}  # by ident
@@ -55,6 +55,8 @@ class Task:
         self.napped = False  # it has looped for long, and others go first
         self.loop: Site | None = None
         self.loop_began = (0, 0)  # the time, and its steps
+        self.lifetime_laps: dict[Site, int] = {}
+        self.skimmed: Any = None  # a frame whose loop runs untraced until this thread's next step
         self.counted = 0  # the steps that the clock has been charged for
 
     def raise_interruption(self) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from _random import Random as Generator
 
 from ..profile import Profile
-from . import bounded, pause
+from ..sites import SYNC
+from . import bounded, held_at_fork, pause
 from .follow import Follow
 from .pct import Pct
 from .pos import Pos
@@ -16,9 +18,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Tuple
 
+    from ..log import Loops
+    from ..profile import Sample
     from . import Strategy
 
-    Plan = Tuple[str, int, Any, int, bool]  # the strategy, its seed, its orders, the stretch of loops, and "profile it"
+    Plan = Tuple[
+        str, int, Any, Loops, bool
+    ]  # the strategy, its seed, its orders, the rules for loops, and "profile it"
 
 FOLLOW, BOUNDED = "follow", "bounded"
 STRATEGIES: dict[str, Any] = {
@@ -27,11 +33,16 @@ STRATEGIES: dict[str, Any] = {
     "pos": Pos,
     "surw": Surw,
     "pause": pause.Pause,
+    "pause-at-lock": pause.Pause,
+    "held-at-fork": held_at_fork.HeldAtFork,
     BOUNDED: bounded.Bounded,
 }
 # By `python -m ci.benchmarks strategies`.
-_ROTATION = (BOUNDED, "pause", "pos", "surw", "pause", "pct", "random", "pause", "surw", "pos")
+_ROTATION = (BOUNDED, "pause", "pos", "surw", "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
+_FORK_EVERY = 3  # schedules, if a thread forks beside others
+USUAL_LOOPS = (1, False)
+_LONG = 10_000  # steps; beyond, most schedules skim
 
 
 def begin(plan: Plan, profile: Profile) -> Strategy:
@@ -44,17 +55,47 @@ class Mix:
     def __init__(self, seed: int, lane: int, only: str) -> None:
         """Searches that differ in `lane` make different schedules. Only the first lane is exhaustive."""
         self.profile, self.exhaustive = Profile(), bounded.Planner()
-        self._random = Generator(seed * 4096 + lane).random
-        self._pauses = pause.Planner(self._random, self.profile)
+        self._random = random = Generator(seed * 4096 + lane).random
+        self._pauses = {
+            "pause": pause.Planner(random, self.profile, lambda thread, site: True),
+            "pause-at-lock": pause.Planner(
+                random, self.profile, lambda thread, site: self.profile.threads[thread][site][1] == SYNC
+            ),
+            "held-at-fork": held_at_fork.planner(random, self.profile),
+        }
         self._rotation = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane] or ["pos"]
+
+        # See `tracing.py` for what skimming is. While it goes on, `profile` describes skimmed schedules.
+        self._skims = self._goes_away = False
+        self._in_full, self._next_in_full = Profile(), 5
+        self._pauses_in_full = pause.Planner(
+            random, self._in_full, lambda thread, site: site not in self.profile.threads.get(thread, ())
+        )
 
     def plan(self, number: int) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""
-        name = self._rotation[number % len(self._rotation)]
-        if name == BOUNDED and self.exhaustive.given_up:
+        name, exhaustive = self._rotation[number % len(self._rotation)], self.exhaustive
+        if name == BOUNDED and (exhaustive.given_up or (self._skims and exhaustive.bound is not None)):
             name = "pct"
+        if self.profile.forkers and number % _FORK_EVERY == 1 and len(self._rotation) > 1:
+            name = "held-at-fork"
         profiled = number < 10 or number % 23 == 0
         if name == BOUNDED or not number:
-            return BOUNDED, 0, self.exhaustive.orders, 1, profiled
-        stretch = _STRETCHES[int(self._random() * len(_STRETCHES))]
-        return name, int(self._random() * 2**32), self._pauses.orders() if name == "pause" else None, stretch, profiled
+            return BOUNDED, 0, exhaustive.orders, USUAL_LOOPS, profiled
+        skims, pauses = self._skims, self._pauses.get(name)
+        if skims and number >= self._next_in_full:  # ever more rarely, and mostly for the sites that skimming hides
+            skims, self._next_in_full = False, number + 3 + number // 16
+            name, pauses = ("pause", self._pauses_in_full) if self._random() < 0.7 else ("random", None)
+        loops = _STRETCHES[int(self._random() * len(_STRETCHES))], skims
+        return name, int(self._random() * 2**32), pauses.orders() if pauses else None, loops, profiled
+
+    def learn(self, plan: Plan, sample: Sample, *, went_away: bool) -> bool:
+        """Return whether the profile has changed."""
+        skimmed = plan[3][1]
+        if not self._in_full.threads:
+            self._in_full.learn(sample)
+            self._skims, self._goes_away = self._in_full.steps > _LONG and sys.version_info < (3, 12), went_away
+        elif skimmed and went_away and not self._goes_away:  # a skimmed loop has waited for another thread
+            self._skims = False
+            return self.profile.learn(self._in_full.threads)
+        return (skimmed or not self._skims) and self.profile.learn(sample)

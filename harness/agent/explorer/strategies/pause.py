@@ -6,19 +6,24 @@ one that runs a thousand times. The planner takes each thread's sites in turn, l
 
 from __future__ import annotations
 
+from ..sites import WRITES
 from .priorities import ByPriority
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Callable, Tuple
+
     from ..profile import Profile
     from ..tasks import Task
     from . import Random
+
+    Orders = Tuple[str, int, str, int]  # the thread, the site's id and key, and at which visit
 
 _ELSEWHERE = 0.1  # the weight of a site at which no conflict is known
 
 
 class Pause(ByPriority):
-    def __init__(self, random: Random, profile: Profile, orders: tuple[str, int, str, int]) -> None:
+    def __init__(self, random: Random, profile: Profile, orders: Orders) -> None:
         super().__init__(random)
         self._thread, self._site, key, self._visit = orders
         self.focus = profile.shared | {key}
@@ -37,13 +42,14 @@ class Pause(ByPriority):
 
 
 class Planner:
-    def __init__(self, random: Random, profile: Profile) -> None:
-        self._random, self._profile = random, profile
+    def __init__(self, random: Random, profile: Profile, wanted: Callable[[str, int], bool]) -> None:
+        """`wanted` picks its sites, by thread and id."""
+        self._random, self._profile, self._wanted = random, profile, wanted
         self._tries: dict[tuple[str, int], int] = {}
         self._queue: list[tuple[str, int]] = []
         self._steps = 0
 
-    def orders(self) -> tuple[str, int, str, int]:
+    def orders(self) -> Orders:
         if not self._queue or self._steps != self._profile.steps:
             self._refill()
         if not self._queue:
@@ -57,8 +63,9 @@ class Planner:
         """Each site comes round in proportion to its weight."""
         profile, due = self._profile, {}
         for thread, passed in profile.threads.items():
-            for site, (_, key, writes, weight) in passed.items():
-                share = weight * (1 + writes) if key in profile.shared else weight * _ELSEWHERE
-                due[thread, site] = (self._tries.get((thread, site), 0) + self._random()) / share
+            for site, (_, key, verb, weight) in passed.items():
+                share = weight * (1 + (verb == WRITES)) if key in profile.shared else weight * _ELSEWHERE
+                if self._wanted(thread, site):
+                    due[thread, site] = (self._tries.get((thread, site), 0) + self._random()) / share
         self._queue = sorted(due, key=due.__getitem__)[: 1 + len(due) // 8][::-1]
         self._steps = profile.steps
