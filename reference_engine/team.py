@@ -1,4 +1,4 @@
-"""The worker threads of one trainer in one process."""
+"""The worker threads and the open run of one trainer in one process."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class Team:
     def __init__(self, size: int) -> None:
         self.turn = threading.RLock()
+        self.losses: list[float] = []
         self._size = size
         # stop() runs in a finalizer, which can interrupt a worker inside get(). Only SimpleQueue allows that.
         self._inboxes: list[queue.SimpleQueue[Task | None]] = []

@@ -31,7 +31,6 @@ class Trainer:
         self.trainer_count = trainer_count
         self._model = model
         self._learning_rate = learning_rate
-        self._losses: list[float] = []
 
     def __del__(self) -> None:
         team = self._teams.get(generation())
@@ -71,13 +70,14 @@ class Trainer:
             for parameter in self._parameters:
                 columns = zip(*(each.get(parameter, (0.0,) * len(parameter)) for each in gradients))
                 parameter.values = tuple(value - rate * sum(column) for value, column in zip(parameter.values, columns))
-            self._losses.append(sum(losses) / len(batch))
-            return self._losses[-1]
+            team.losses.append(sum(losses) / len(batch))
+            return team.losses[-1]
 
     def finish(self) -> list[float]:
         """End the run and return the loss of each of its steps. The workers stay for the next run."""
-        with self._team().turn:
-            losses, self._losses = self._losses, []
+        team = self._team()
+        with team.turn:
+            losses, team.losses = team.losses, []
         return losses
 
     def _differentiate(self, sample: Sample) -> tuple[float, dict[Tensor, Values]]:
@@ -87,5 +87,5 @@ class Trainer:
         return loss.item(), leaf_gradients(loss)
 
     def _team(self) -> Team:
-        # A forked child gets its own: the parent's has no threads here, and its lock may be held.
+        # A forked child gets its own: the parent's has no threads here, and may be in the middle of a run.
         return self._teams.get(generation()) or self._teams.setdefault(generation(), Team(self.trainer_count))

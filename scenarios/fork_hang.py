@@ -53,3 +53,15 @@ def fork_while_a_gradient_is_stored(engine, pause):
 
     weight.on_gradient(linger)
     in_threads(backward, fork)
+
+
+@scenario(catches="fork_while_busy", symptom=Outcome.HUNG, upstream="pytorch/pytorch#4158", explore=60)
+def one_thread_can_simply_fork_while_another_trains(engine):
+    weight = engine.tensor(3.0, requires_grad=True)
+
+    def backward():
+        (weight * weight).backward()
+        return weight.grad.item()
+
+    _, in_child = in_threads(backward, lambda: in_forked_child(backward))
+    assert in_child in (6.0, 12.0)  # the parent's pass counts wholly or not at all

@@ -23,3 +23,14 @@ def overlapping_convolutions_keep_their_own_results(engine):
 def convolutions_that_take_turns_keep_their_own_results(engine):
     assert in_threads(lambda: neighbour_sums(engine, [100, 200, 300, 400])) == [[300, 500, 700]]
     assert neighbour_sums(engine, [1, 2, 3]) == [3, 5]
+
+
+@scenario(
+    catches=["shared_stream", "shared_scratchpad"],
+    symptom=Outcome.FAILED,
+    upstream="pytorch/pytorch#17022",
+    explore=50,
+)
+def two_threads_can_simply_convolve(engine):
+    small, large = in_threads(lambda: neighbour_sums(engine, [1, 2, 3]), lambda: neighbour_sums(engine, [10, 20, 30]))
+    assert (small, large) == ([3, 5], [30, 50])
