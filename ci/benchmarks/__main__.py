@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ("proof", "overhead", "scale", "builds", "watching", "reports")
+NAMES = ("proof", "overhead", "scale", "builds", "watching", "reports", "exploring", "strategies", "races")
 
 
 def main(names: list[str]) -> int:
@@ -20,10 +20,13 @@ def main(names: list[str]) -> int:
     print(f"{platform.machine()}, {os.cpu_count()} cores, CPython {platform.python_version()}")
     missed = False
     for name in names or NAMES:
+        benchmark = importlib.import_module(f"{__package__}.{name}")
         with tempfile.TemporaryDirectory() as folder:
-            for figure in importlib.import_module(f"{__package__}.{name}").measure(Path(folder)):
+            os.chdir(folder)  # a search saves its findings where it is
+            for figure in benchmark.measure(Path(folder)):
                 print(figure, flush=True)
                 missed |= not figure.met
+            os.chdir(os.sep)
     return int(missed)
 
 
