@@ -149,7 +149,6 @@ class Worker(Mode):
 
     def in_child(self) -> None:
         super().in_child()
-        self._scope.fresh = []
         for descriptor in (self._reports, self._plans):  # or the conductor would miss the first process's crash
             if descriptor >= 0:
                 os.close(descriptor)
