@@ -16,6 +16,7 @@ from . import invocation, outcomes
 from .builds.build import Build, Builds
 from .builds.spec import CURRENT, Spec
 from .config import Config
+from .diagnosis import pytest_frames
 from .errors import BuildError
 from .inspection.journal import Journal
 from .kit.outcome import Outcome
@@ -122,7 +123,8 @@ class Runner:
             if errand:
                 errand.end(journal)
             result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
-            return outcomes.judge(result, target, ending, journal, tree.target, explored=errand is not None)
+            result = outcomes.judge(result, target, ending, journal, tree.target, explored=errand is not None)
+            return _without_pytest(result) if isinstance(target, Command) and target.runs_pytest else result
 
     def _command(self, target: Target, spec: Spec) -> str:
         options = self.options
@@ -134,3 +136,8 @@ class Runner:
         words += [word for name in options.explore_in for word in ("--explore-in", name)]
         words += [word for name in options.explore_skip for word in ("--explore-skip", name)]
         return shlex.join([*words, *target.words])
+
+
+def _without_pytest(result: Result) -> Result:
+    failures = tuple(replace(one, frames=pytest_frames.without_pytest(one.frames)) for one in result.failures)
+    return replace(result, failures=failures, evidence=pytest_frames.trim(result.evidence))

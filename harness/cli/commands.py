@@ -13,10 +13,11 @@ from .. import catalogue, config
 from ..builds import spec as specs
 from ..errors import UsageError
 from ..kit.outcome import Outcome
+from ..pairing import choose_pairs, is_reference
 from ..reporting import files, github, terminal
 from ..results import FINDINGS, Report, Verdict
 from ..runner import Options, Runner
-from ..session import Session, choose_pairs, is_reference
+from ..session import Session
 from ..targets import Command, Target
 from . import progress, saved_report
 from .echo import Echo

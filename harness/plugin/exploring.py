@@ -21,7 +21,6 @@ from ..reporting import text
 from ..results import FINDINGS, Exploration, Result
 from ..runner import Options
 from ..schedules import wording
-from ..watcher import bystanders
 from . import inner_pytest, launching, marker, results, search_report, shares, thread_use, watching
 
 _NOT_ALONE = "Not searched: it starts no thread of its own, and does not pass alone."
@@ -112,9 +111,7 @@ class Exploring:
             seed=option.harness_seed,
             lanes=share.lanes,
         )
-        result = launching.run(self._config, target, CURRENT, options)
-        failures = tuple(replace(one, frames=bystanders.without_pytest(one.frames)) for one in result.failures)
-        return replace(result, failures=failures, evidence=bystanders.trim(result.evidence))
+        return launching.run(self._config, target, CURRENT, options)
 
     def _role(self, item: pytest.Item) -> results.Role:
         share, planned = shares.of(item), self._marked.get(item)

@@ -12,13 +12,13 @@ import pytest
 
 from ..builds.spec import CURRENT
 from ..diagnosis import phrases
+from ..diagnosis.pytest_frames import without_pytest
 from ..evidence import Evidence, Process, Stack, Thread
 from ..inspection import frames
 from ..kit.outcome import Outcome
 from ..reporting import document
 from ..reporting.plain import one_line, place
 from ..results import Result
-from ..watcher.bystanders import without_pytest
 from ..watcher.family import Family
 from ..watcher.ledger import Ledger
 from ..watcher.link import Link

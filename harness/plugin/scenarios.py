@@ -18,10 +18,10 @@ from ..catalogue import is_scenario_file
 from ..declarations import read_scenarios
 from ..errors import UsageError
 from ..kit.outcome import Outcome
+from ..pairing import own_build
 from ..reporting import text
 from ..results import Result
 from ..runner import Options
-from ..session import own_build
 from ..targets import Scenario
 from . import launching, results, shares
 

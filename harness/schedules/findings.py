@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import threading
 from dataclasses import replace
 
 from ..kit.outcome import Outcome
@@ -17,8 +18,9 @@ def store(path: str, text: str) -> None:
     """The folder ignores itself, so that a search leaves `git status` as it was."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     for name, content in ((os.path.join(os.path.dirname(path), ".gitignore"), "*\n"), (path, text)):
-        with open(name, "w", encoding="utf-8") as file:
+        with open(draft := f"{name}.{threading.get_native_id()}.part", "w", encoding="utf-8") as file:
             file.write(content)
+        os.replace(draft, name)
 
 
 def keep(found: search.Found, target: tuple[str, ...], timeout: float | None, background: tuple[str, ...]) -> Result:

@@ -9,7 +9,7 @@ import traceback
 from dataclasses import replace
 
 from ..builds.spec import CURRENT
-from ..diagnosis import causes, obstacles
+from ..diagnosis import causes, obstacles, pytest_frames
 from ..diagnosis.wait_graph import WaitGraph
 from ..evidence import Evidence, Obstacle, Stack
 from ..inspection import gathering, procfs
@@ -47,7 +47,7 @@ class Examiner:
         return bystanders.not_waiting_for(evidence, self._abandoned) is None
 
     def judge(self, phase: Phase, scope: Scope, whole: Evidence, seconds: float) -> Result:
-        members, tests, whole = self._family.members(), self._ledger.tests, bystanders.trim(whole)
+        members, tests, whole = self._family.members(), self._ledger.tests, pytest_frames.trim(whole)
         owners = {**self._ledger.owners, **{pid: one.owner for pid, one in members.items()}}
         threads = [thread for process in whole.processes for thread in process.threads]
         earlier = {t.tid: self._abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}

@@ -57,8 +57,8 @@ class Replay(Mode):
             return
         if stack is None:
             stack = stacks.sites(stacks.walk(sys._current_frames().get(me.ident)))
-        trail, me.trail = me.trail or [], []
-        done = trail[:-1] if ending == log.PAUSED else trail
+        trail = me.trail or []
+        done, me.trail = (trail[:-1], trail[-1:]) if ending == log.PAUSED else (trail, [])
         touched = [site for site in dict.fromkeys(done) if site.key not in ("", SYNC)]
         record = threads.by_ident.get(me.ident)
         log.write(
