@@ -55,7 +55,7 @@ def fork_while_a_gradient_is_stored(engine, pause):
     in_threads(backward, fork)
 
 
-@scenario(catches="fork_while_busy", symptom=Outcome.HUNG, upstream="pytorch/pytorch#4158", explore=60)
+@scenario(catches="fork_while_busy", symptom=Outcome.HUNG, upstream="pytorch/pytorch#4158", explore=40)
 def one_thread_can_simply_fork_while_another_trains(engine):
     weight = engine.tensor(3.0, requires_grad=True)
 

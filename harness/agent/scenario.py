@@ -28,12 +28,12 @@ def _import_file(path: str) -> types.ModuleType:
     return module
 
 
-def _make_engine(factory: str) -> object:
-    module, _, attributes = factory.partition(":")
+def _import_factory(name: str) -> Any:
+    module, _, attributes = name.partition(":")
     value: Any = importlib.import_module(module)
     for attribute in attributes.split("."):
         value = getattr(value, attribute)
-    return value()
+    return value
 
 
 def load(call: dict[str, Any]) -> Callable[[], object]:
@@ -42,9 +42,10 @@ def load(call: dict[str, Any]) -> Callable[[], object]:
         sys.path.append(call["folder"])
     module = _or_error(_import_file, call["path"])
     function = _or_error(lambda name: getattr(module, name), call["function"])
+    factory = call["engine"] and _or_error(_import_factory, call["engine"])
 
     def run() -> None:
-        engine = {"engine": _or_error(_make_engine, call["engine"])} if call["engine"] else {}
+        engine = {"engine": _or_error(lambda _: factory(), call["engine"])} if call["engine"] else {}
         result = function(**engine, **call["arguments"])
         if isinstance(result, types.CoroutineType):
             import asyncio

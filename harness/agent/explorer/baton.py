@@ -23,6 +23,7 @@ __tracebackhide__ = True
 
 LOOK, _SLOW_LOOK, _FOREVER = 0.001, 0.004, -1
 _SETTLE_SECONDS = 0.05
+_QUICK_LOOKS = 2  # at one silence; each takes the core from whoever may end it
 
 
 class Baton:
@@ -160,7 +161,8 @@ class Baton:
         progress = runner.steps, self.switches
         call = None if runner.busy else self._watchdog.stalled_in(runner, progress)
         if call is None or not self.strategy.lets_leave(runner, self._watchdog.silence()):
-            return LOOK if progress == (runner.steps, self.switches) else _SLOW_LOOK
+            is_fresh = progress == (runner.steps, self.switches) and self._watchdog.looks < _QUICK_LOOKS
+            return LOOK if is_fresh else _SLOW_LOOK
         acquire(self._mutex)
         try:
             runner.suspect = True

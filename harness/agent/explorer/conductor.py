@@ -11,7 +11,7 @@ import threading
 from os import _exit
 
 from .. import native, threads
-from . import log, modes, outside
+from . import log, modes, outside, preloading
 from .clock import real, real_sleep
 from .worker import STUCK, receive, send
 
@@ -53,6 +53,9 @@ class Conductor:
         if report is None or not report.get("alive"):
             report = self._after_the_process(report)
         self._scope.adopt(report.get("tables", ()))
+        if self._worker.lists_imports and "imported" in report:
+            self._worker.lists_imports = False
+            preloading.load(report["imported"])
         return report
 
     def _start(self, plan: Plan) -> None:

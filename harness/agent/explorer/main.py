@@ -53,11 +53,12 @@ def _conduct(request: dict[str, Any], program: programs.Program, scope: Scope, t
         try:
             sys.stdout.flush()
             conductor = Conductor(journal.folder, scope, worker, mix.profile)
+            worker.lists_imports = hasty = request["prepare"] and not request["patient"]
             if request["job"] == "shrink":
                 _answer("explored", **searching.shrink(conductor, journal.folder, request))
             else:
-                search = searching.Search(conductor, mix, journal.folder)
-                _answer("explored", **search.run(program, hasty=request["prepare"] and not request["patient"]))
+                conductor.reuses = hasty and program.repeatable
+                _answer("explored", **searching.Search(conductor, mix, journal.folder).run())
         except Exception as error:
             modes.fault(error)
         _exit(0)

@@ -120,6 +120,7 @@ class Watchdog:
     def __init__(self) -> None:
         self._progress: object = None
         self._since = 0.0
+        self.looks = 0  # since the last progress
 
     def silence(self) -> float:
         return real() - self._since
@@ -127,7 +128,8 @@ class Watchdog:
     def stalled_in(self, runner: Task, progress: object) -> bytes | None:
         """The call that it is blocked in, `RUNNING` if it is busy with code that has no switch points, or None."""
         if progress != self._progress:
-            self._progress, self._since = progress, real()
+            self._progress, self._since, self.looks = progress, real(), 0
+        self.looks += 1
         call = call_of(runner)
         if not call:
             return RUNNING if self.silence() > _BLIND_PATIENCE else None

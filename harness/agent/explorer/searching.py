@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 
-from . import log, preloading, shrinking
+from . import log, shrinking
 from .clock import real
 from .conductor import Conductor, silence_output
 from .strategies.mix import BOUNDED, FOLLOW, Mix
@@ -15,7 +15,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .programs import Program
     from .strategies.mix import Plan
 
 _NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
@@ -30,14 +29,14 @@ class Search:
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen: dict[str, int] = {}
 
-    def run(self, program: Program, *, hasty: bool) -> dict[str, Any]:
-        """A hasty search saves work between schedules."""
-        self._conductor.reuses = hasty and program.repeatable
+    def run(
+        self,
+    ) -> dict[str, Any]:
         exhaustive, count, verdict = self._mix.exhaustive, 0, ""
         while not verdict and not exhaustive.exhausted and count < _NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
             os.pwrite(self._status, _NUMBER.pack(count + 1), 0)
             plan = self._mix.plan(count)
-            report = self._first(plan, hasty) if not count else self._later(plan)
+            report = self._first(plan) if not count else self._later(plan)
             count, verdict = count + 1, report.get("verdict") or ""
             self._learn(plan, report)
         self._conductor.retire()
@@ -48,13 +47,11 @@ class Search:
             "seen": self._seen,
         }
 
-    def _first(self, plan: Plan, hasty: bool) -> dict[str, Any]:
+    def _first(self, plan: Plan) -> dict[str, Any]:
         """A process is used again only if the program then does just what it did the first time."""
         conductor = self._conductor
         first = conductor.run(plan)
         silence_output()
-        if hasty and not first.get("verdict"):
-            preloading.load(first.get("imported", ()))
         if not first.get("alive"):
             conductor.reuses = False
             return first

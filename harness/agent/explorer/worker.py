@@ -55,7 +55,8 @@ class Worker(Mode):
         self._scope, self._program, self.patient = scope, program, patient
         self.most_idle_ticks = self.most_idle_ticks if patient else 2000
         self._pid = self._reports = self._plans = -1
-        self._forked = self._spawned = self._is_plain = False
+        self._forked = self._spawned = False
+        self.lists_imports = False
         self._old_tids: set[int] = set()
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
         for name, method in threads.unwatched.items():
@@ -69,7 +70,7 @@ class Worker(Mode):
         self._pid, self._reports, self._plans = getpid(), reports, plans
         dice = random.getstate() if plans >= 0 else None
         while True:
-            self.wants_trails, self._is_plain = plan[4], plan[0] == mix.BOUNDED and not plan[2]
+            self.wants_trails = plan[4]
             log.write(log.RULES, plan[0], plan[3], outlasted)
             scheduler = self.take_control(mix.begin(plan, known), plan[3], outlasted)
             status = programs.execute(self._program.run)
@@ -104,12 +105,12 @@ class Worker(Mode):
             "away": scheduler.went_away,
             "strangers": len(scheduler.strangers),
             "let_go": scheduler.free,
+            "imported": self.lists_imports and preloading.standard_modules(),
             "threads": len(scheduler.tasks) - 1,
         }
         if self.wants_trails:
             facts["sample"] = profile.sample(scheduler.tasks)
             facts["native_threads"] = outside.other_threads({task.tid for task in scheduler.tasks} | self._old_tids)
-            facts["imported"] = preloading.standard_modules() if self._is_plain else ()
             facts["children"] = self._forked or self._spawned
             self._old_tids = {task.tid for task in scheduler.tasks}  # the kernel may not be done with them yet
         self._scope.fresh = []

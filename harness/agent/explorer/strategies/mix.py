@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from _random import Random as Generator
+from itertools import cycle
 
 from ..profile import Profile
 from ..sites import SYNC
@@ -40,7 +41,6 @@ STRATEGIES: dict[str, Any] = {
 # By `python -m ci.benchmarks strategies`.
 _ROTATION = (BOUNDED, "pause", "pos", "surw", "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
-_FORK_EVERY = 3  # schedules, if a thread forks beside others
 USUAL_LOOPS = (1, False)
 _LONG = 10_000  # steps; beyond, most schedules skim
 
@@ -63,7 +63,8 @@ class Mix:
             ),
             "held-at-fork": held_at_fork.planner(random, self.profile),
         }
-        self._rotation = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane] or ["pos"]
+        names = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane]
+        self._rotation, self._is_mix = cycle(names or ["pos"]), not only
 
         # See `tracing.py` for what skimming is. While it goes on, `profile` describes skimmed schedules.
         self._skims = self._goes_away = False
@@ -74,11 +75,10 @@ class Mix:
 
     def plan(self, number: int) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""
-        name, exhaustive = self._rotation[number % len(self._rotation)], self.exhaustive
+        at_fork = self.profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1
+        name, exhaustive = "held-at-fork" if at_fork else next(self._rotation), self.exhaustive
         if name == BOUNDED and (exhaustive.given_up or (self._skims and exhaustive.bound is not None)):
             name = "pct"
-        if self.profile.forkers and number % _FORK_EVERY == 1 and len(self._rotation) > 1:
-            name = "held-at-fork"
         profiled = number < 10 or number % 23 == 0
         if name == BOUNDED or not number:
             return BOUNDED, 0, exhaustive.orders, USUAL_LOOPS, profiled
