@@ -76,7 +76,9 @@ def measure(folder: Path) -> Iterator[Figure]:
     detail = f"{ours:.2f} s against {theirs:.2f} s"
     yield Figure("full report, sooner than `pytest --timeout 1` ends", theirs / ours, "x", at_least=3, detail=detail)
 
-    (ours,) = in_turns(3, lambda: timed(*HARNESS, "compare", folder=folder))
-    theirs = timed(*HARNESS, "compare", "--timeout", "10", folder=folder, status=1, env={"HARNESS_NO_PROC": "1"})
+    compare, in_turn = (*HARNESS, "compare"), (*HARNESS, "compare", "-n", "1")
+    ours, alone = in_turns(3, lambda: timed(*compare, folder=folder), lambda: timed(*in_turn, folder=folder))
+    theirs = timed(*in_turn, "--timeout", "10", folder=folder, status=1, env={"HARNESS_NO_PROC": "1"})
     detail = f"{ours:.1f} s against {theirs:.1f} s"
-    yield Figure("`harness compare`, faster than with 10 s timeouts", theirs / ours, "x", at_least=10, detail=detail)
+    yield Figure("`harness compare`, faster than 10 s timeouts in turn", theirs / ours, "x", at_least=10, detail=detail)
+    yield Figure("  with -n 1 too", theirs / alone, "x", detail=f"{alone:.1f} s")

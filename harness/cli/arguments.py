@@ -90,7 +90,13 @@ def _run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for a run without a proof (default: 60)")
     add("--runs", type=_count, metavar="N", help="run each target N times on each build")
-    add("-n", dest="workers", type=_workers, default=1, metavar="WORKERS", help="runs at a time, or auto (default: 1)")
+    add(
+        "-n",
+        dest="workers",
+        type=_workers,
+        metavar="WORKERS",
+        help="runs at a time, or auto (default: 1, or up to 4 for the reference engine)",
+    )
     add("--background", action="append", default=[], metavar="THREAD", help="this thread wakes nobody; repeatable")
     add("--explore", type=_count, metavar="N", help="try up to N thread schedules, and stop at the first finding")
     add("--seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")

@@ -55,7 +55,7 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
     if options.command != "replay":
         scope = tuple(options.explore_in), tuple(options.explore_skip)
         asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
-    session = Session(Runner(config.load(), asked), options.runs, options.workers)
+    session = Session(Runner(config.load(), asked), options.runs, options.workers or 1)
     try:
         with progress.shown(session):
             report = work(session)
@@ -125,12 +125,20 @@ def _check_switches(targets: list[Target]) -> None:
                 raise UsageError(f"{target.label}: {error}") from None
 
 
+def _choose_workers(options: Namespace, builds: list[str]) -> None:
+    """Runs of other code may share a file or a port. And a search must not depend on the machine's cores."""
+    is_plain = not (options.workers or options.targets or options.program or options.explore)
+    if is_plain and all(map(is_reference, builds)):
+        options.workers = min(os.cpu_count() or 1, 4)
+
+
 def _compare(options: Namespace) -> int:
     parse = partial(specs.parse, config=config.load())
     buggy, fixed = (parse(text) if text is not None else None for text in (options.buggy, options.fixed))
     groups = _targets(options)
     _check_switches([target for group, _ in groups for target in group])
     pairs = [pair for group, named in groups for pair in choose_pairs(group, buggy, fixed, named=named)]
+    _choose_workers(options, [build for _, *builds in pairs for build in builds])
     return _in_session(options, lambda session: session.compare(pairs))
 
 
@@ -145,6 +153,7 @@ def _matrix(options: Namespace) -> int:
         for target in targets.values()
         if options.build or all(is_reference(pair[1]) for pair in target.declared.pairs)
     ]
+    _choose_workers(options, [options.fixed, *buggy])
     return _in_session(options, lambda s: s.matrix(fitting, options.fixed, buggy) if fitting else Report())
 
 

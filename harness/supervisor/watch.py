@@ -13,6 +13,7 @@ from ..inspection.journal import Journal
 from .launch import Tree
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.015, 0.5
+_ADVANCING_PAUSE = 0.05
 _PAUSE_PER_COST = 50  # so that watching takes a fiftieth of a core, however large the tree
 _STILL_SECONDS, _SETTLE_SECONDS = 0.15, 2.0
 
@@ -57,10 +58,12 @@ class Watch:
             tree.listen(min(pause, deadline - time.monotonic()))
             if cancelled():
                 raise KeyboardInterrupt
-            if advanced():
-                deadline = time.monotonic() + timeout
+            is_advancing = advanced()
             if tree.exit_status is not None:
                 return Ending(self._elapsed(), tree.exit_status, self._survivors() if tree.exit_status == 0 else None)
+            if is_advancing:  # so it is not stuck, and a look would only take its processor
+                deadline, pause = time.monotonic() + timeout, _ADVANCING_PAUSE
+                continue
             verdict: Proof | Obstacle = obstacle
             if not self._unavailable:
                 verdict, pause = paced_attempt(prover)
