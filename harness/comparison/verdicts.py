@@ -51,7 +51,9 @@ def compare(
     search = sides[verdict is Verdict.FIXED][0].exploration
     if search and verdict in (Verdict.FIXED, Verdict.NOT_REPRODUCED):
         side = "fixed" if verdict is Verdict.FIXED else "buggy"
-        comparison = replace(comparison, explanation=f"On the {side} build: {search.summary}")
+        found = [one.exploration.schedules for one in sides[0] if one.exploration and shows(one, symptom)]
+        before = f"The buggy build's finding came at schedule {min(found):,}. " if found else ""
+        comparison = replace(comparison, explanation=f"{before}On the {side} build: {search.summary}")
     counted = symptom if verdict is Verdict.FIXED else None
     buggy_rate = statistics.rate(sum(shows(result, counted) for result in sides[0]), len(sides[0]))
     fixed_rate = statistics.rate(sum(shows(result, None) for result in sides[1]), len(sides[1]))

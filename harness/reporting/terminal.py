@@ -99,7 +99,7 @@ def _comparisons(report: Report, with_evidence: bool) -> None:
         if comparison.explanation:
             explained.setdefault((comparison.verdict.value, comparison.explanation), []).append(comparison.target)
     for (verdict, explanation), targets in explained.items():
-        which = f" ({targets[0]})" if len(targets) == 1 < len(report.comparisons) else ""
+        which = f" ({targets[0]})" if len(set(targets)) == 1 < len({one.target for one in report.comparisons}) else ""
         print(for_terminal(f"{verdict}{which}: {explanation}"))
     print(overview.counted(comparison.verdict.value for comparison in report.comparisons))
 
