@@ -56,7 +56,7 @@ def test_every_verdict(project):
 
 def test_one_switch_takes_the_bundled_scenarios_that_catch_it(project):
     done = project.harness("compare", "--buggy", "reference+shared_stream")
-    assert (done.verdicts, done.status) == (["fixed"], 0)
+    assert (done.verdicts, done.status) == (["fixed", "fixed"], 0)
     assert all(line == line.rstrip() for line in (done.out + done.err).splitlines())
     assert project.call(["sh", "-c", f"'{sys.executable}' -m {done.report['results'][0]['command']}"]).status == 1
 
