@@ -27,6 +27,7 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         waiting = graph.waiting(node)
         taken = f"{phrases.party(holder, node.process.pid)} took it{phrases.at(wait.taken_at)}"
         if holder.fate is Fate.LOST:
+            taken = "an earlier " * (holder.name == node.thread.name) + taken  # the child has started its own
             return Cause(
                 CauseKind.LOCK_HELD_AT_FORK,
                 f"{waiting}, but {taken} and still held it at the fork{phrases.at(fork_site(graph, holder))}. "

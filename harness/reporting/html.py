@@ -56,7 +56,7 @@ def _is_named_in(package: str, build: str) -> bool:
 
 def _lanes(story: Sequence[Step]) -> list[tuple[int, str]]:
     """Each thread with its process, in the order in which they first act."""
-    return sorted(dict.fromkeys((step.process, step.thread) for step in story), key=lambda lane: lane[0])
+    return sorted(dict.fromkeys((step.process, step.thread) for step in story if step.thread), key=lambda lane: lane[0])
 
 
 def dumps(report: Report) -> str:

@@ -81,8 +81,11 @@ def _contested(told: list[Detail]) -> set[str]:
     shared = {key for key in written if len(users[key]) > 1}
     at_pauses, before_pauses = {d["next"][1] for d in pauses}, {key for d in pauses for key in d["last"]}
     near = shared & (at_pauses | before_pauses) or shared & own
+    if not told or told[-1]["ending"] != "fails":
+        holds_a_lock = any(detail["next"][0] == "releases" for detail in pauses)
+        return set() if holds_a_lock else near  # a hang behind that lock is told by the waits alone
     variables = {key for detail in told for key in detail["variables"]}
-    if told and told[-1]["ending"] == "fails" and near <= variables:  # they may well be each thread's own
+    if near <= variables:  # they may well be each thread's own
         theirs = {
             key for d in told if d["thread"] != told[-1]["thread"] for v, key, *_ in d["touched"] if v == "writes"
         }
