@@ -20,6 +20,7 @@ _RAX, _RDX, _RSI, _RDI, _ORIG_RAX, _RIP, _RSP = 10, 12, 13, 14, 15, 16, 19  # in
 _EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK = -4, -512, -513, -514, -516
 _INTERRUPTED = (_EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK)
 _EXIT_GROUP = 231
+NOTICED = 2  # from this disturbance on, a program that goes on can tell
 _Registers = ctypes.c_long * 27
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -39,7 +40,7 @@ def disturbance(task: procfs.Task) -> int:
     """For choosing the thread to stop. Most waits restart unseen, but a write that has begun returns early."""
     assert task.call is not None
     partial = task.call.name in calls.WRITES or task.call.name.startswith("recv")
-    return 3 if calls.is_timed(task.call) else 2 if partial else int(task.call.name in calls.POLLS)
+    return 3 if calls.is_timed(task.call) else NOTICED if partial else int(task.call.name in calls.POLLS)
 
 
 class Probe:

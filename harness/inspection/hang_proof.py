@@ -182,6 +182,8 @@ class Prover:
         assumptions, hung = set(), False
         try:
             for task in sorted(chosen, key=alarms.disturbance):
+                if alarms.disturbance(task) >= alarms.NOTICED:  # an alarm may have fired just before it was asked for
+                    require_unchanged({probe.task.tid for probe in probes})
                 try:
                     probes.append(alarms.Probe(task))
                 except alarms.Denied as denial:
