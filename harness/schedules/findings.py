@@ -52,12 +52,12 @@ def repeat(saved: Saved, path: str, program: object, launch: Launch) -> Result:
         divergence += f" It was recorded on Python {saved.python}, which counts steps differently from {python}."
     if result.outcome in FINDINGS:
         same = result.outcome == saved.outcome
-        summary = f"The schedule was followed, and is {result.outcome} {'again' if same else 'this time'}."
+        summary = f"The schedule was followed, and gives `{result.outcome}` {'again' if same else 'this time'}."
         return replace(
             result, exploration=replace(exploration, summary=divergence or summary, story=story.tell(records))
         )
     if divergence:  # a pass of some other schedule says nothing about this one
         message = f"{divergence}\nThe run then passed. If the code has changed, search again with --explore."
         return replace(result, outcome=Outcome.ERROR, message=message, exploration=exploration)
-    summary = f"The schedule was followed to its end, and is no longer {saved.outcome}."
+    summary = f"The schedule was followed to its end, and no longer gives `{saved.outcome}`."
     return replace(result, exploration=replace(exploration, summary=summary))

@@ -8,6 +8,7 @@ with fewer corners cut.
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from .replay_file import Schedule
 
 _REPLAYS = 2  # of a schedule that depends on the timing of native code
 _LONGEST_TRIAL = 5.0
+_LEAST_SKIP, _LONGEST_SKIP = 0.02, 10.0  # seconds that are worth sitting out for real
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,11 @@ class Found:
     schedule: Schedule | None = None
 
 
-def replay(schedule: Schedule, program: object, launch: Launch) -> tuple[Result, list[Any]]:
+def replay(schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False) -> tuple[Result, list[Any]]:
     with cores.claimed() as core:
-        errand = Errand({**schedule.request(), "job": "replay", "program": program, "core": core})
+        errand = Errand(
+            {**schedule.request(), "job": "replay", "program": program, "core": core, "real_time": real_time}
+        )
         return launch(errand), errand.records
 
 
@@ -109,9 +113,11 @@ class Searcher:
         exhausted, bound = answers[0]["exhausted"], answers[0]["bound"]
         seen = {name: most for answer in answers for name, most in answer["seen"].items()}
         count = next(iter(errands)).schedules if exhausted else count
-        summary, disclosures = wording.clean(count, exhausted, bound, seen), wording.disclosures(seen)
-        exploration = Exploration(count, exhausted, bound, self._search.seed, summary, disclosures=disclosures)
-        result = max(errands.values(), key=lambda result: result.seconds)
+        result, search = max(errands.values(), key=lambda result: result.seconds), self._search
+        if unknown := [name for name in search.only if not any(name in answer["in_scope"] for answer in answers)]:
+            return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
+        summary = wording.clean(count, exhausted, bound, seen) + wording.scope(search.only, search.skipped)
+        exploration = Exploration(count, exhausted, bound, search.seed, summary, disclosures=wording.disclosures(seen))
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 
     def _confirm(self, errand: Errand, count: int) -> Found | None:
@@ -127,6 +133,11 @@ class Searcher:
             if result.outcome in FINDINGS and plain and schedule is shrunk:
                 return Found(_error(result, wording.NOT_REPEATABLE, exploration))
             if result.outcome in FINDINGS:
+                skipped = max((record[1] for record in records if record[0] == log.SKIPPED), default=0)
+                if doubt := self._own_doing(result, schedule, errand, skipped):
+                    return Found(_error(result, doubt, exploration))
+                if skipped > _LONGEST_SKIP:
+                    exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
                 happened = schedule.as_it_happened(records)
                 summary = wording.found(count, happened.preemptions)
                 told = replace(exploration, summary=summary, strategy=rules[1], story=story.tell(records))
@@ -134,6 +145,17 @@ class Searcher:
             if result.outcome is not Outcome.PASSED:
                 return Found(replace(result, exploration=exploration))
         return None
+
+    def _own_doing(self, result: Result, schedule: Schedule, search: Errand, skipped: float) -> str:
+        """Words on a finding that only the explorer's virtual time or slowness brings about."""
+        is_late = result.outcome is Outcome.TIMED_OUT or result.exit_status == -signal.SIGALRM
+        looked_stuck = (search.answer or {}).get("verdict") in (log.STUCK, log.POLLING, log.SPINNING)
+        if is_late and search.schedules <= 1 and not looked_stuck and self._launch(None).outcome is Outcome.PASSED:
+            return wording.TOO_SLOW
+        if result.outcome is not Outcome.TIMED_OUT and _LEAST_SKIP < skipped <= _LONGEST_SKIP:
+            in_real_time = replay(schedule, self._program, self._launch, real_time=True)[0]
+            return wording.NEEDS_VIRTUAL_TIME * (in_real_time.outcome is Outcome.PASSED)
+        return ""
 
     def _shrink(self, schedule: Schedule, search: Errand) -> tuple[Schedule, bool]:
         """Also whether the finding now comes without any choice, in the schedule that passed at first."""

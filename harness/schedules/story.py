@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from ..agent.explorer import log
@@ -126,7 +127,7 @@ def tell(records: list[Any]) -> tuple[Step, ...]:
         if step != latest.get(thread) or touches or step.preempted:  # a loop of joins is one wait
             steps.append(step)
         latest[thread] = step
-    return _shortened(steps)
+    return _shortened([step for step, _ in groupby(steps)])
 
 
 def _shortened(steps: list[Step]) -> tuple[Step, ...]:

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 NOT_REPEATABLE = (
     "The same schedule passed at first and fails now, so the order of threads is not the reason. The program may leave "
     "something behind, such as a file: make each run start clean. If it fails by chance, count with --runs N."
 )
+NEEDS_VIRTUAL_TIME = (
+    "A schedule failed while sleeps were skipped, and passes when they take their time. The program depends on a clock "
+    "that the explorer does not control, such as a file's time, another process or a native thread. Try --runs N."
+)
+TOO_SLOW = (
+    "The first schedule ran out of real time, and a plain run passes. Exploring is much slower: give the program less "
+    "work, a longer --timeout or alarm, or narrow the scope with --explore-in."
+)
+TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
 
 def _counted(count: int, noun: str) -> str:
@@ -22,6 +31,17 @@ def clean(schedules: int, exhausted: bool, bound: int | None, seen: Mapping[str,
         return f"{ran} Only the budget was spent; other schedules remain."
     covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"
     return f"{ran} The budget was spent; every schedule with {covered} was among them."
+
+
+def scope(only: Sequence[str], skipped: Sequence[str]) -> str:
+    parts = [f"only in the target and {', '.join(only)}"] * bool(only) + [f"not in {', '.join(skipped)}"] * bool(
+        skipped
+    )
+    return f" Except at locks, threads switched {', and '.join(parts)}." * bool(parts)
+
+
+def not_loaded(module: str) -> str:
+    return f"--explore-in {module} names no module that the program loaded. Give the name that `import` takes."
 
 
 def found(schedules: int, preemptions: int) -> str:

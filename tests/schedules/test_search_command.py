@@ -91,7 +91,8 @@ def test_a_scenario_that_races_on_first_use_gets_fresh_state_too(project):
     ("option", "module", "outcome"),
     [
         ("--explore-skip", "library", "passed"),
-        ("--explore-in", "json", "passed"),
+        ("--explore-in", "threading", "passed"),
+        ("--explore-in", "librar", "error"),
         ("--explore-in", "library", "failed"),
     ],
 )
@@ -103,14 +104,37 @@ def test_the_scope_can_be_narrowed(project, option, module, outcome):
 def test_hours_of_sleep_pass_on_every_clock(project):
     source = """
         import datetime, threading, time
-        began = time.time(), time.monotonic(), datetime.datetime.now()
+        clocks = time.time, time.monotonic, lambda: datetime.datetime.now().timestamp()
+        clocks += lambda: time.clock_gettime(time.CLOCK_MONOTONIC), lambda: int(time.strftime("%s"))
+        began = [clock() for clock in clocks]
         thread = threading.Thread(target=time.sleep, args=[7200])
         thread.start()
         thread.join()
-        waited = time.time() - began[0], time.monotonic() - began[1], (datetime.datetime.now() - began[2]).seconds
+        waited = [clock() - start for clock, start in zip(clocks, began)]
         assert all(7199 <= seconds < 7300 for seconds in waited), waited
     """
     assert project.run_source(source, "--explore", "20").outcome == "passed"
+
+
+def test_a_failure_that_needs_skipped_time_is_an_error(project):
+    source = """
+        import os, pathlib, time
+        time.sleep(2)
+        pathlib.Path("heartbeat").touch()
+        assert time.time() - os.stat("heartbeat").st_mtime < 1.5
+    """
+    done = project.run_source(source, "--explore", "5")
+    assert done.outcome == "error"
+    assert "clock" in done.result["message"]
+
+
+def test_a_deadline_that_only_the_explorer_misses_is_an_error(project):
+    source = """
+        import os, sys, time
+        while "_harness_agent.explorer" in sys.modules:  # stands for work that tracing slows down
+            os.getpid()
+    """
+    assert project.run_source(source, "--explore", "5", "--timeout", "2").outcome == "error"
 
 
 def test_a_thread_other_than_the_main_one_can_fork(project):

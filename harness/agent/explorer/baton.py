@@ -137,10 +137,12 @@ class Baton:
             try:
                 if acquire(me.gate, True, pause):
                     me.dozing, pause = False, LOOK
+                    if me.interruption is not None and me not in self._ready:
+                        self._tell(me)
                     if self._news and self.running is None:
                         self._resume_if_idle()
                     continue
-            except BaseException as error:  # from a signal handler; it is raised once the thread has its turn
+            except BaseException as error:  # a KeyboardInterrupt; it is raised once the thread has its turn
                 me.interruption = error
                 self._tell(me)
                 continue

@@ -25,6 +25,7 @@ class Clock:
 
     def __init__(self) -> None:
         self.now = 0  # microseconds
+        self.on_skip: Callable[[int], None] = lambda microseconds: None
         self._held = False
         self._real = real()  # when `now` was last right
         self._lone_reading: tuple[object, float, float] | None = None
@@ -33,6 +34,11 @@ class Clock:
         """Add the real time since the last `mark`."""
         moment = real()
         self.now, self._real = self.now + int((moment - self._real) * 1e6), moment
+
+    def skip_to(self, moment: int) -> None:
+        if moment > self.now:
+            self.on_skip(moment - self.now)
+            self.now, self._lone_reading = moment, None
 
     def mark(self) -> None:
         self._real = real()
@@ -103,6 +109,32 @@ def _readers(name: str) -> dict[str, Callable[[], Any]]:
     return {name: lambda: (origin + clock.read() * 1000) / 1e9, f"{name}_ns": lambda: origin + clock.read() * 1000}
 
 
+def _system_clocks() -> dict[str, Callable[[int], Any]]:
+    real_reader = time.clock_gettime_ns
+    names = ("CLOCK_REALTIME", "CLOCK_MONOTONIC", "CLOCK_MONOTONIC_RAW", "CLOCK_BOOTTIME")
+    numbers = [getattr(time, name) for name in names if hasattr(time, name)]
+    origins = {number: real_reader(number) - clock.read() * 1000 for number in numbers}
+
+    def read(number: int) -> int:
+        return origins[number] + clock.read() * 1000 if number in origins else real_reader(number)
+
+    return {"clock_gettime_ns": read, "clock_gettime": lambda number: read(number) / 1e9}
+
+
+def _calendar(seconds: Callable[[], float]) -> dict[str, Callable[..., Any]]:
+    """The functions that take the present if they are given no time."""
+    localtime, strftime, asctime = time.localtime, time.strftime, time.asctime
+
+    def of_seconds(convert: Callable[[float], Any]) -> Callable[..., Any]:
+        return lambda when=None: convert(seconds() if when is None else when)
+
+    return {
+        **{name: of_seconds(getattr(time, name)) for name in ("localtime", "gmtime", "ctime")},
+        "strftime": lambda form, *when: strftime(form, *(when or [localtime(seconds())])),
+        "asctime": lambda *when: asctime(*(when or [localtime(seconds())])),
+    }
+
+
 def _replace_datetime(seconds: Callable[[], float]) -> None:
     import _datetime  # type: ignore[import-not-found,unused-ignore]
 
@@ -120,6 +152,7 @@ def install() -> None:
     functions: dict[str, Any] = {"sleep": _sleep}
     for name in ("time", "monotonic", "perf_counter"):
         functions.update(_readers(name))
+    functions.update(_system_clocks(), **_calendar(functions["time"]))
     replacements = {id(getattr(time, name)): _Replacement(getattr(time, name), new) for name, new in functions.items()}
     for name, module in list(sys.modules.items()):
         if not name.startswith("_harness_"):

@@ -13,7 +13,8 @@ from os import _exit
 from .. import native, threads
 from . import log, modes, outside, preloading
 from .clock import real, real_sleep
-from .worker import STUCK, receive, send
+from .log import STUCK
+from .worker import receive, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -164,6 +164,7 @@ def install(tracer: Tracer) -> None:
     name = "_start_joinable_thread" if hasattr(module, "_start_joinable_thread") else "_start_new_thread"
     setattr(module, name, _hook_start(getattr(module, name), tracer))
     _thread.start_new_thread = _hook_start(_thread.start_new_thread, tracer)
+    vars(_thread)["start_new"] = _thread.start_new_thread
     module.Thread.__hash__ = _serial
     all_threads = module._dangling.data  # a WeakSet, whose own code would have switch points
     module._dangling.add = lambda thread: all_threads.add(ref(thread, all_threads.discard))

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
 PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"
-SWITCH, RULES, VERDICT, REPORT, DETAIL = range(5)
+STUCK, POLLING, SPINNING = "stuck", "polling", "spinning"  # verdicts on a schedule that does not end
+SWITCH, RULES, VERDICT, REPORT, DETAIL, SKIPPED = range(6)
 
 _descriptor = -1
 

@@ -9,7 +9,7 @@ import sys
 from os import _exit
 
 from .. import journal
-from . import clock, lifecycle, log, modes, outside, primitives, programs
+from . import clock, lifecycle, log, modes, outside, primitives, programs, signals
 from .scope import Scope
 
 if sys.version_info >= (3, 12):
@@ -102,6 +102,7 @@ def main() -> None:
         clock.install()
         primitives.install(note_takers=request["job"] == "replay")
         lifecycle.install(tracer)
+        signals.install()
         random.seed(request["seed"])
         if request["job"] == "replay":
             Replay(tracer).play(program, request)

@@ -57,7 +57,7 @@ class Tracer:
     def _instrument(self, frame: FrameType) -> None:
         code = frame.f_code
         if id(code) not in self._tables:
-            table = self._tables[id(code)] = self._scope.table(code, frame.f_globals.get("__name__"))
+            table = self._tables[id(code)] = self._scope.table(code, frame.f_globals)
             self._kept.append(code)
             if table:
                 _monitoring.set_local_events(_TOOL, code, _monitoring.events.INSTRUCTION)

@@ -86,20 +86,25 @@ def _hook_lock(kind: Any) -> None:
                 me.scheduler.sync(me, "acquires", id(self))
             take(self, False) or contend(me, self, -1)
         if _note_takers:
-            _note_taker(self, True)
+            try:
+                _note_taker(self, True)
+            except RecursionError:  # nobody would release the lock
+                pass
         return True
 
     def release(self: Any, *_: object) -> None:
         me = _task_of(get_ident())
-        if me is not None and not me.busy and (me.suspect or _getframe(1).f_globals is not _THREADING):
-            me.scheduler.sync(me, "releases", id(self))
         try:
-            give(self)
-        except RuntimeError as error:
-            stacks.leave_traceback(error)
-            raise
-        if is_owned is None or not is_owned(self):
-            released(me, self)
+            if me is not None and not me.busy and (me.suspect or _getframe(1).f_globals is not _THREADING):
+                me.scheduler.sync(me, "releases", id(self))
+        finally:  # the real method releases whatever a signal handler raises, and however deep the stack is
+            try:
+                give(self)
+            except RuntimeError as error:
+                stacks.leave_traceback(error)
+                raise
+            if is_owned is None or not is_owned(self):
+                released(me, self)
 
     for name, method in (("acquire", acquire), ("__enter__", __enter__), ("__exit__", release), ("release", release)):
         set_method(kind, name, method)

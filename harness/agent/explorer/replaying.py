@@ -8,6 +8,7 @@ from os import _exit
 
 from .. import stacks, threads
 from . import log, programs
+from .clock import clock, real_sleep
 from .modes import Mode
 from .sites import SYNC
 from .strategies.follow import Follow
@@ -36,6 +37,8 @@ class Replay(Mode):
         self._follow = Follow(None, None, request["turns"])
         self._follow.be_patient()
         self._left = len(request["turns"]) + _BEYOND_THE_LIST
+        self._in_real_time, self._skipped, self._noted = request["real_time"], 0, 0
+        clock.on_skip = self._on_skip
         record_exception = threads.record_exception
 
         def record_and_note(error: BaseException | None, *, event: str = "exception") -> None:
@@ -51,6 +54,14 @@ class Replay(Mode):
         status = programs.execute(program.run)
         programs.shut_down(program)
         _exit(status)
+
+    def _on_skip(self, microseconds: int) -> None:
+        self._skipped += microseconds
+        if self._in_real_time:
+            real_sleep(microseconds / 1e6)
+        elif self._skipped > self._noted * 1.1:
+            self._noted = self._skipped
+            log.write(log.SKIPPED, self._skipped / 1e6)
 
     def _describe(self, me: Task, ending: str, stack: list[stacks.Site] | None = None) -> None:
         if self._left <= 0:

@@ -8,7 +8,7 @@ from .. import threads
 from . import log, outside
 from .baton import LOOK, Baton
 from .clock import clock, real_sleep
-from .sites import WHILE_LAP, Site
+from .sites import CALLS, WHILE_LAP, Site
 from .tasks import MAIN, Task, controlled
 from .timers import Timers
 
@@ -88,7 +88,7 @@ class Scheduler(Baton):
             self.mode.fault(error)
         finally:
             me.busy = False
-            if me.interruption is not None:
+            if me.interruption is not None and site.verb != CALLS:  # the call may be the one that ends a `with`
                 me.raise_interruption()
 
     def sync(self, me: Task, verb: str, subject: int = 0) -> None:
@@ -96,9 +96,13 @@ class Scheduler(Baton):
             self.step(me, me.place.synced.get(verb) or me.place.sync(verb), subject)
         elif me.suspect:
             self._come_back(me)
+        elif me.interruption is not None:
+            me.raise_interruption()
 
     def block(self, me: Task, subject: int | None, seconds: float | None = None, sleeps: bool = False) -> bool:
         """Wait until `subject` is released. Return False if the time ran out. The caller must then try again."""
+        if me.interruption is not None:
+            me.raise_interruption()
         me.busy = True
         try:
             if me.suspect:  # what it waits for may have come and gone
@@ -232,7 +236,7 @@ class Scheduler(Baton):
         first = self.timers.earliest()
         if first.deadline - clock.now > outside.seconds_to_alarm() * 1e6:
             return False
-        clock.now = first.deadline
+        clock.skip_to(first.deadline)
         first.laps.clear()
         self.idle_ticks += 1
         if self.idle_ticks >= self.mode.most_idle_ticks:

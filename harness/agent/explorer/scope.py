@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from . import sites
 
@@ -28,11 +29,17 @@ class Scope:
         self._tables: dict[sites.Identity, sites.Table] = {}
         self.fresh: list[tuple[sites.Identity, sites.Facts]] = []  # what this process had to analyse itself
 
-    def table(self, code: CodeType, module: object) -> sites.Table:
+    def loaded(self) -> list[str]:
+        """Those of the modules that it is narrowed to which exist here."""
+        return [name for name in self._only if name in sys.modules]
+
+    def table(self, code: CodeType, variables: dict[str, object]) -> sites.Table:
         identity = sites.identity(code)
         table = self._tables.get(identity)
         if table is None:
-            facts = sites.analyse(code) if self._covers(code.co_filename, str(module)) else []
+            facts = (
+                sites.analyse(code, variables) if self._covers(code.co_filename, str(variables.get("__name__"))) else []
+            )
             self.fresh.append((identity, facts))
             table = self._tables[identity] = sites.table(identity, facts)
         return table

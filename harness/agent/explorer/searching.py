@@ -8,8 +8,8 @@ import struct
 from . import log, shrinking
 from .clock import real
 from .conductor import Conductor, silence_output
+from .log import POLLING, SPINNING
 from .strategies.mix import BOUNDED, FOLLOW, Mix
-from .worker import POLLING, SPINNING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Search:
         self._conductor, self._mix = conductor, mix
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen: dict[str, int] = {}
+        self._in_scope: set[str] = set()
 
     def run(
         self,
@@ -45,6 +46,7 @@ class Search:
             "exhausted": exhaustive.exhausted,
             "bound": exhaustive.bound,
             "seen": self._seen,
+            "in_scope": list(self._in_scope),
         }
 
     def _first(self, plan: Plan) -> dict[str, Any]:
@@ -76,6 +78,7 @@ class Search:
         for one in reports:
             outdated |= self._mix.learn(plan, one.get("sample", {}), went_away="away" in one) or "outlasted" in one
             self._conductor.outlasted.update(one.get("outlasted", ()))
+            self._in_scope.update(one.get("in_scope", ()))
             for name in _DISCLOSED:
                 if name in one:
                     self._seen[name] = max(self._seen.get(name, 0), int(one[name]))

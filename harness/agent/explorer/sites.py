@@ -13,7 +13,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Dict, List, Tuple
+    from typing import Container, Dict, List, Tuple
 
     Facts = List[Tuple[int, str, str, int, int]]  # offset, key, verb, lap, line
     Identity = Tuple[str, int, str, bytes, Tuple[str, ...]]
@@ -32,7 +32,10 @@ _PURE = ("isinstance", "issubclass", "range", "super", "type", "id", "callable",
 _BUILTINS = frozenset(dir(builtins))
 _VARIABLES = ("GLOBAL", "NAME", "DEREF")
 _CALLS = ("CALL", "CALL_KW", "CALL_METHOD", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX")
-_KEEP_THE_TOP = ("GET_ITER", "PRECALL", "KW_NAMES", "NOP", "RESUME", "NOT_TAKEN")
+_LOOK_INSIDE = """
+    TO_BOOL UNARY_NOT UNPACK_SEQUENCE UNPACK_EX LIST_EXTEND SET_UPDATE DICT_UPDATE DICT_MERGE FORMAT_VALUE FORMAT_SIMPLE
+    CONVERT_VALUE BUILD_LIST_UNPACK BUILD_TUPLE_UNPACK BUILD_SET_UNPACK BUILD_MAP_UNPACK MATCH_SEQUENCE MATCH_MAPPING
+""".split()  # noqa: SIM905
 
 
 class Site:
@@ -101,7 +104,9 @@ def _call(operands: list[str]) -> tuple[str, str] | None:
 class _Reader:
     """Follows the value stack in a straight line, with the text of an expression for each value that has one."""
 
-    def __init__(self, code: CodeType) -> None:
+    def __init__(self, code: CodeType, variables: Container[str]) -> None:
+        self._variables, self._after_constant = variables, False
+        self._locals: set[str] = set()  # the expressions that local variables stand for
         self._stack = [""] * 8
         self._aliases: dict[str, str] = {}
         self._constructs = code.co_name in ("__init__", "__new__", "__post_init__")
@@ -113,6 +118,7 @@ class _Reader:
         found, pushed = self._interpret(step, stack[-(1 - min(effect, 0)) :])
         stack[len(stack) + min(effect, 0) :] = [""] * effect
         stack[len(stack) - len(pushed) :] = pushed
+        self._after_constant = step.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
         return found
 
     def _interpret(self, step: dis.Instruction, operands: list[str]) -> tuple[tuple[str, str] | None, list[str]]:
@@ -122,11 +128,12 @@ class _Reader:
         if name == "STORE_FAST":
             self._aliases[argument] = top if top and top != argument else argument
         elif action == "LOAD" and subject.startswith("FAST"):
-            return None, [
-                self._aliases.get(one) or one for one in (argument if type(argument) is tuple else [argument])
-            ]
+            loaded = [self._aliases.get(one) or one for one in (argument if type(argument) is tuple else [argument])]
+            self._locals.update(loaded)
+            return None, loaded
         elif action in ("LOAD", "STORE", "DELETE") and subject in _VARIABLES:
-            steady = verb == READS and (argument in _BUILTINS or argument in ("self", "__class__"))
+            is_builtin = subject != "DEREF" and argument in _BUILTINS and argument not in self._variables
+            steady = verb == READS and (is_builtin or argument in ("self", "__class__"))
             return None if steady else (argument, verb), [argument] * (verb == READS)
         elif name == "LOAD_METHOD" or (name == "LOAD_ATTR" and _effect(step)):
             return None, [f"{top or '?'}.{argument}", ""]
@@ -152,12 +159,21 @@ class _Reader:
             return None, [top, *self._stack[-argument + 1 : -1], self._stack[-argument]]
         elif name in ("ROT_TWO", "ROT_THREE"):
             return None, [top, *self._stack[-2 if name == "ROT_TWO" else -3 : -1]]
-        elif action in ("BUILD", "BINARY", "INPLACE", "UNARY", "COMPARE") and name not in _KEEP_THE_TOP:
+        elif action in ("BINARY", "INPLACE", "COMPARE") and argument not in ("is", "is not"):
+            return None if self._after_constant else self._looks_into(self._stack[-2:]), [""]
+        elif name in _LOOK_INSIDE or name.endswith(("IF_TRUE", "IF_FALSE", "_OR_POP")):
+            return self._looks_into([top]), [""] * (_effect(step) + 1)
+        elif action in ("BUILD", "UNARY", "COMPARE", "IS"):
             return None, [""]
         return None, []
 
+    def _looks_into(self, operands: list[str]) -> tuple[str, str] | None:
+        """A local variable may hold a shared container. Any other operand has just come from a site."""
+        return next(((_key(one), CALLS) for one in operands if one in self._locals), None)
 
-def analyse(code: CodeType) -> Facts:
+
+def analyse(code: CodeType, variables: Container[str]) -> Facts:
+    """`variables` are the globals of its module, which may hide a built-in name."""
     steps = list(dis.get_instructions(code))
     lines = dict(dis.findlinestarts(code))
     # A prefix that widens the argument gets the event of the instruction behind it.
@@ -166,7 +182,7 @@ def analyse(code: CodeType) -> Facts:
         widened = before is not None and before.opname == "EXTENDED_ARG"
         starts[step.offset] = starts[before.offset] if before and widened else step.offset
     for_loops = {starts[step.offset] for step in steps if step.opname == "FOR_ITER"}
-    reader, line, facts = _Reader(code), code.co_firstlineno, []
+    reader, line, facts = _Reader(code, variables), code.co_firstlineno, []
     for step in steps:
         line = lines.get(step.offset) or line
         if step.opname == "EXTENDED_ARG":

@@ -10,6 +10,7 @@ from .clock import clock
 from .tasks import Task
 
 _SHORT = 400_000  # microseconds
+_NEARLY_OVER = 100  # a longer wait counts as short in its last hundredth
 _MOST_HURRIES = 6  # for one thread; a heartbeat must not use up the allowance in its first moments
 _STEPS_PER_MICROSECOND = 2
 _ENDLESS_STEPS = 100_000
@@ -38,7 +39,8 @@ class Timers:
         """The wait that may expire next although a thread could run."""
         limit, found = clock.now + self._allowance, None
         for task in self.waiting:
-            if task.deadline <= limit and task.duration <= _SHORT and task.hurried < _MOST_HURRIES:
+            is_short = task.duration <= _SHORT or task.deadline - clock.now <= task.duration // _NEARLY_OVER
+            if task.deadline <= limit and is_short and task.hurried < _MOST_HURRIES:
                 limit, found = task.deadline - 1, task
         return found
 
@@ -46,9 +48,9 @@ class Timers:
         skipped = max(task.deadline - clock.now, 0)
         task.hurried += 1
         self._allowance -= skipped
-        clock.now += skipped
+        clock.skip_to(task.deadline)
         for other in self.waiting:
-            other.deadline += skipped if other.duration > _SHORT else 0
+            other.deadline += skipped if other is not task and other.duration > _SHORT else 0
 
     def pass_during_loops(self, looping: list[Task]) -> None:
         """Every thread that can run has looped for long. Does it compute, or wait for a sleeper?
@@ -69,7 +71,7 @@ class Timers:
             task.sleeps or task.deadline - clock.now > 2 * (first.deadline - clock.now) for task in self.waiting
         )
         if known or (endless and far_from_limits):
-            clock.now = max(clock.now, first.deadline)
+            clock.skip_to(first.deadline)
         if first.deadline <= clock.now and not known:
             self.learned.update({name: age + age // 8 for name, age in ages.items()})
 

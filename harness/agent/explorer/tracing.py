@@ -75,7 +75,7 @@ class Tracer:
                 if me is None:
                     return None
                 me.quiet += 1
-                table = scope.table(code, frame.f_globals.get("__name__"))
+                table = scope.table(code, frame.f_globals)
                 me.quiet -= 1
                 trace = known[id(code)] = _tracer(code, table) if table else None
                 kept.append(code)

@@ -14,6 +14,7 @@ from os import _exit, getpid
 from .. import journal, stacks, threads
 from . import log, outside, preloading, profile, programs
 from .clock import clock
+from .log import POLLING, SPINNING, STUCK
 from .modes import Mode
 from .strategies import mix
 from .tasks import controlled
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from .scope import Scope
     from .tasks import Task
     from .tracing import Tracer
-
-STUCK, POLLING, SPINNING = "stuck", "polling", "spinning"
 
 
 def send(descriptor: int, message: Any) -> None:
@@ -106,6 +105,7 @@ class Worker(Mode):
             "strangers": len(scheduler.strangers),
             "let_go": scheduler.free,
             "imported": self.lists_imports and preloading.standard_modules(),
+            "in_scope": self._scope.loaded(),
             "threads": len(scheduler.tasks) - 1,
         }
         if self.wants_trails:

@@ -1,0 +1,48 @@
+"""Keep a signal handler's exception out of the explorer's own code, where it could leave a lock or a turn behind."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+from _thread import get_ident
+
+from .. import stacks
+from .tasks import controlled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+__tracebackhide__ = True
+
+_EXPLORER = os.path.dirname(__file__)
+
+
+class _Handler:
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        try:
+            self.function(number, frame)
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            me = controlled.get(get_ident())
+            if me is None or not (me.busy or (frame and frame.f_code.co_filename.startswith(_EXPLORER))):
+                raise
+            me.interruption = error
+            me.wake()
+
+
+def _unwrapped(handler: Any) -> Any:
+    return handler.function if type(handler) is _Handler else handler
+
+
+def install() -> None:
+    real_set, real_get = _signal.signal, _signal.getsignal
+
+    def signal(number: int, handler: Any) -> Any:
+        return _unwrapped(real_set(number, _Handler(handler) if callable(handler) else handler))
+
+    _signal.signal, _signal.getsignal = signal, lambda number: _unwrapped(real_get(number))

@@ -1,0 +1,43 @@
+"""The bytecode reader, on real code and on each interpreter's own instructions."""
+
+from pathlib import Path
+
+import pytest
+
+import harness.agent.explorer
+
+CHECK = """
+import dis, importlib, sites
+
+def codes(code):
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, type(code)):
+            yield from codes(constant)
+
+for name in ("argparse", "asyncio.tasks", "dataclasses", "tarfile"):
+    module = importlib.import_module(name)
+    for code in codes(module.__loader__.get_code(name)):
+        offsets = [fact[0] for fact in sites.analyse(code, vars(module))]
+        assert len(offsets) == len(set(offsets))
+        steps = list(dis.get_instructions(code))
+        for before, step in zip(steps, steps[1:]):
+            if step.opname in ("STORE_ATTR", "STORE_GLOBAL", "STORE_SUBSCR") and before.opname != "EXTENDED_ARG":
+                assert step.offset in offsets, (code, step)
+
+def keys(body):
+    function = next(code for code in codes(compile("def f(box):\\n " + body, "", "exec")) if code.co_name == "f")
+    return {fact[1] for fact in sites.analyse(function, ["max"])}
+
+for body in ("if box: return 1", "a, b = box", "box += [1]", "return [*box]", "return f'{box}'", "return box == []"):
+    assert "box" in keys(body), body
+for body in ("if box is None: return 1", "return box + 1", "return box", "return min"):
+    assert not keys(body), body
+assert keys("return max") == {"max"}
+"""
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
+def test_every_store_and_every_look_into_a_local_is_a_site(project, python, version):
+    project.write("sites.py", Path(harness.agent.explorer.__file__).with_name("sites.py").read_text())
+    assert project.call([python(version), project.write("check.py", CHECK)]).status == 0
