@@ -46,6 +46,23 @@ def is_scenario_file(source: bytes, found: Sequence[Scenario]) -> bool:
     return any(one.function for one in found) or bool(found and re.search(rb"(?m)^@(\w+\.)?scenario\b", source))
 
 
+def _only_defines_tests(path: str, source: bytes) -> bool:
+    if not re.fullmatch(r"test_.*|.*_test\.py", os.path.basename(path)):
+        return False
+    import ast
+
+    try:
+        body = ast.parse(source).body
+    except (SyntaxError, ValueError):
+        return False
+    definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+    inert = (*definitions, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
+    acts = any(
+        not isinstance(node, inert) and not isinstance(getattr(node, "value", None), ast.Constant) for node in body
+    )
+    return not acts and any(isinstance(node, definitions) and node.name.lower().startswith("test") for node in body)
+
+
 def _locate(path: str) -> str:
     """`scenarios/…` also names the bundled ones, so that the commands in a report work anywhere."""
     first, _, rest = os.path.normpath(path).partition(os.sep)
@@ -76,6 +93,8 @@ def resolve(word: str, arguments: Sequence[str] = ()) -> list[Target]:
         scenarios = _in_file(path, shown) if b"scenario" in source or name else []
         # A file that does not parse here may be a script for another interpreter. That interpreter will say.
         if not name and not is_scenario_file(source, scenarios):
+            if _only_defines_tests(path, source):
+                raise UsageError(f"{shown} only defines tests, so as a script it does nothing. Use: -- pytest {word}")
             return [Script(path, tuple(arguments))]
     if arguments:
         raise UsageError(f"A scenario takes no arguments, but {arguments[0]!r} follows it. Options go before it.")
@@ -83,6 +102,6 @@ def resolve(word: str, arguments: Sequence[str] = ()) -> list[Target]:
         return list(scenarios)
     chosen = [one for one in scenarios if name in (one.function, one.name) or not one.function]
     if not chosen:
-        hint = did_you_mean(name, [one.name for one in scenarios]) or "No function there is marked with @scenario."
+        hint = did_you_mean(name, [one.name for one in scenarios]) or f"For a pytest test, use: -- pytest {word}"
         raise UsageError(f"{shown} has no scenario {name!r}. {hint}")
     return list(chosen)

@@ -10,7 +10,7 @@ from .evidence import Failure
 from .inspection import gathering, records
 from .inspection.journal import Journal
 from .kit.outcome import Outcome
-from .results import Result
+from .results import CauseKind, Result
 from .supervisor.watch import Ending
 from .targets import Command, Target
 
@@ -25,11 +25,15 @@ _CANNOT_START = re.compile(
     r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*"
     r"|OSError: .*(cannot open shared object file|undefined symbol).*"
 )
-# A test runner catches the exception, so only its output tells.
+# A test runner catches the exception. For unittest, and for a pytest without an agent, only the output tells.
 _MISSING_IN_A_TEST = re.compile(
     r"^(?:E +)?(ModuleNotFoundError: No module named .*|ImportError: (?!.*partially initialized).*)", re.MULTILINE
 )
-_ALL_SKIPPED = re.compile(r"^(=+ )?\d+ skipped(, \d+ (deselected|warnings?))* in [\d.]+s", re.MULTILINE)
+_ALL_SKIPPED = re.compile(
+    r"^(=+ )?\d+ skipped(, \d+ (deselected|warnings?))* in [\d.]+s|^Ran (\d+) tests? in .*\s+OK \(skipped=\4\)",
+    re.MULTILINE,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # What a shell, `env` or the dynamic loader says.
 _CANNOT_EXECUTE = re.compile(r"not found|No such file|Permission denied|cannot execute|symbol lookup error")
 
@@ -41,6 +45,9 @@ def judge(
     failures = _failures(journal, pid, status, speaks_for_itself=isinstance(target, Command) and not explored)
     result = replace(result, seconds=ending.seconds, exit_status=status, failures=failures)
     result = replace(result, evidence=ending.evidence or result.evidence)
+    result = replace(
+        result, failed_tests=_tests(journal, "failed", "running"), skipped_tests=_tests(journal, "skipped")
+    )
 
     def ended(outcome: Outcome, message: str) -> Result:
         return replace(result, outcome=outcome, message=message)
@@ -55,7 +62,10 @@ def judge(
         return replace(ended(Outcome.CRASHED, f"Killed by {records.signal_name(-status)}."), evidence=evidence)
     if status is None:
         outcome = Outcome.HUNG if result.evidence.proven else Outcome.TIMED_OUT
-        return replace(ended(outcome, obstacles.explain(result.evidence)), cause=causes.diagnose(result.evidence))
+        cause = causes.diagnose(result.evidence)
+        if cause.kind is CauseKind.WORKER_EXITED and "ModuleNotFoundError" in cause.summary:
+            return ended(Outcome.ERROR, cause.summary)
+        return replace(ended(outcome, obstacles.explain(result.evidence)), cause=cause)
     if message := first(Outcome.FAILED):
         return ended(Outcome.FAILED, message)
     # A leak or a skip that ends the main thread makes the exit status 1, which is then no failure of its own.
@@ -68,8 +78,9 @@ def judge(
         return ended(Outcome.LEAKED, f"The target succeeded, but left {names} running.")
     if message := first(Outcome.SKIPPED):
         return ended(Outcome.SKIPPED, message.partition(": ")[2] or message)
-    if _is_pytest(target) and _ALL_SKIPPED.search(result.stdout.text()[-300:]):
-        return ended(Outcome.SKIPPED, "pytest skipped every test.")
+    none_passed = bool(result.skipped_tests) and not _tests(journal, "passed")
+    if none_passed or _ALL_SKIPPED.search(_output_of_tests(result, target, journal)):
+        return ended(Outcome.SKIPPED, "Every test was skipped, or failed as expected.")
     return ended(Outcome.PASSED, "")
 
 
@@ -88,16 +99,30 @@ def _is_pytest(target: Target) -> bool:
     return isinstance(target, Command) and target.runs_pytest
 
 
+def _tests(journal: Journal, *states: str) -> tuple[str, ...]:
+    return tuple(name for name, record in journal.test_records.items() if record["state"] in states)
+
+
+def _output_of_tests(result: Result, target: Target, journal: Journal) -> str:
+    """Only where the agent has not reported on them."""
+    if journal.test_records or not (
+        _is_pytest(target) or (isinstance(target, Command) and target.runs_module("unittest"))
+    ):
+        return ""
+    return _COLOUR.sub("", f"{result.stdout.text()}\n{result.stderr.text()}")
+
+
 def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
     status, last_line = result.exit_status, (result.stderr.text().strip().splitlines() or [""])[-1]
     if status in _PYTEST_TROUBLE and _is_pytest(target):
         return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
     if status and isinstance(target, Command) and re.match(r"\S*python\S*: (No module named|can't open)", last_line):
         return last_line
-    tests_failed = (
-        status == 1 and isinstance(target, Command) and (target.runs_pytest or target.runs_module("unittest"))
-    )
-    if tests_failed and (missing := _MISSING_IN_A_TEST.search(f"{result.stdout.text()}\n{result.stderr.text()}")):
+    if status == 1 and (
+        lacks := [record["obstacle"] for record in journal.test_records.values() if record["obstacle"]]
+    ):
+        return str(lacks[0])
+    if status == 1 and (missing := _MISSING_IN_A_TEST.search(_output_of_tests(result, target, journal))):
         return missing[1]
     for worker, log in list(journal.processes.items()) if status != 0 else ():
         summary = (log.last_exception or {}).get("summary", "")  # its parent then fails, or waits for it for ever

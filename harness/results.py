@@ -99,6 +99,8 @@ class Result:
     command: str = ""  # repeats the run
     installed: Installed | None = None
     exploration: Exploration | None = None
+    failed_tests: tuple[str, ...] = ()  # under `-- pytest`; those that never ended too
+    skipped_tests: tuple[str, ...] = ()  # expected failures too
 
 
 class Verdict(str, Enum):

@@ -13,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from . import invocation, outcomes
+from .agent import protocol
 from .builds.build import Build, Builds
 from .builds.spec import CURRENT, Spec
 from .config import Config
@@ -107,6 +108,8 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
             argv = invocation.explorer_argv(build) if errand else invocation.argv(target, build, folder)
             environment = invocation.environment(target, build, folder) | (errand.begin(folder) if errand else {})
+            if isinstance(target, Command) and target.runs_pytest and not errand:
+                environment[protocol.PYTEST_VARIABLE] = "1"
             journal = Journal(folder)
             tree = Tree(argv, environment, folder, stdin=stdin, echo=None if errand else options.echo)
             try:

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 def install(folder: str) -> None:
     """Start recording into `folder`. In a process that already records, only the folder changes."""
-    from . import journal, locks, processes, requests, threads
+    import os
+
+    from . import journal, locks, processes, protocol, requests, threads
 
     first = not journal.folder
     if not requests.install():  # a subinterpreter: the process has its agent already
@@ -20,3 +22,7 @@ def install(folder: str) -> None:
         locks.install()
         processes.install()
     processes.announce()
+    if os.environ.pop(protocol.PYTEST_VARIABLE, None):
+        from . import pytest_results
+
+        pytest_results.install()

@@ -22,3 +22,4 @@ SLEEPER_SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 2 if _LAST_SIGNAL else 0
 STACKS_SIGNAL: int = _LAST_SIGNAL - 3 if _LAST_SIGNAL else _signal.SIGINFO
 # Only in a watched pytest process: a Python handler that fails the running test.
 INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT
+PYTEST_VARIABLE = "HARNESS_TARGET_IS_PYTEST"  # the first agent removes it

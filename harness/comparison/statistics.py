@@ -37,9 +37,8 @@ def fisher(buggy: int, buggy_runs: int, fixed: int, fixed_runs: int) -> float:
     """Fisher's exact test, one-sided: the chance of the buggy side failing this much more, were both builds alike."""
     failures, whole = buggy + fixed, _log_choose(buggy_runs + fixed_runs, buggy + fixed)
     splits = range(buggy, min(failures, buggy_runs) + 1)
-    return min(
-        1.0, sum(math.exp(_log_choose(buggy_runs, k) + _log_choose(fixed_runs, failures - k) - whole) for k in splits)
-    )
+    chance = sum(math.exp(_log_choose(buggy_runs, k) + _log_choose(fixed_runs, failures - k) - whole) for k in splits)
+    return SIGNIFICANCE if math.isclose(chance, SIGNIFICANCE) else min(1.0, chance)  # rounding must not tip a verdict
 
 
 def runs_needed(failures: int, runs: int) -> int:

@@ -29,6 +29,9 @@ def judge(buggy: Sequence[Result], fixed: Sequence[Result], symptom: Outcome | N
         return Verdict.NOT_REPRODUCED, "It passes on the buggy build too, so it does not catch the bug."
     if not any(shows(result, symptom) for result in buggy):
         return Verdict.WRONG_SYMPTOM, f"The buggy build gave {found[0]}, but the declared symptom is {symptom}."
+    guilty = [name for result in buggy for name in result.failed_tests]
+    if guilty and all(name in result.skipped_tests for name in guilty for result in fixed):
+        return Verdict.INCONCLUSIVE, f"On the fixed build, {guilty[0]} was skipped or failed as expected."
     return Verdict.FIXED, ""
 
 

@@ -20,14 +20,14 @@ _SIGNALS = {
     WaitKind.BARRIER: ("arrive", "Match the Barrier's count to the threads, and abort it when one drops out."),
     WaitKind.SEMAPHORE: ("release it", "Release once for each acquire, best with `with`."),
     WaitKind.QUEUE_GET: ("put one", "End the stream with a sentinel for each consumer; do not rely on empty()."),
-    WaitKind.QUEUE_PUT: ("take an item", "Start the consumer before the Queue fills up."),
+    WaitKind.QUEUE_PUT: ("take an item", "Start the consumer first, and do not let it wait for its producer."),
     WaitKind.QUEUE_JOIN: ("call task_done", "Call task_done once for each item, in a `finally` block."),
     WaitKind.FUTURE: ("complete it", "Give the Future a result or an exception on every path."),
     WaitKind.FUTURES: ("complete them", "Give each Future a result or an exception on every path."),
     WaitKind.EVENT_LOOP: ("wake a task", "Resolve what the tasks await on every path, and from the loop's thread."),
     WaitKind.POOL_RESULT: ("deliver it", "Check that the pool is still running when the task is submitted."),
     WaitKind.SHARED_QUEUE: ("put one", "End the stream with a sentinel for each consumer."),
-    WaitKind.SHARED_ROOM: ("take an item", "Start the consumer before the Queue fills up."),
+    WaitKind.SHARED_ROOM: ("take an item", "Start the consumer first, and do not let it wait for its producer."),
     WaitKind.SHARED_SIGNAL: ("signal it", "Signal it on every path, in a `finally` block."),
     WaitKind.PIPE_READ: ("write to it or close it", "Close the ends of the pipe that each process does not use."),
 }
@@ -150,6 +150,8 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
         return None
     action, hint = _SIGNALS[wait.kind]
     summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_remark(graph, node, wait)}"
+    if _kept_out(graph, node):
+        hint = "Release the lock before waiting for a thread that needs it."
     cause = _cause(CauseKind.NEVER_SIGNALLED, summary, hint, node)
     suspended = phrases.own_frame(_telling_task(wait).frames) if wait.tasks else None
     return replace(cause, at=suspended or cause.at)
@@ -160,14 +162,19 @@ def _telling_task(wait: Wait) -> Task:
     return min(wait.tasks, key=lambda task: (task.needs is not None, not task.awaits))
 
 
+def _kept_out(graph: WaitGraph, node: Node) -> Node | None:
+    """A thread that would end the wait, and needs a lock that the waiter holds."""
+    others = graph.able_to_end(node)
+    return next((one for one in others if one.thread.wait and one.thread.wait.holder and node in one.needs), None)
+
+
 def _remark(graph: WaitGraph, node: Node, wait: Wait) -> str:
     if wait.tasks:
         task = _telling_task(wait)
         on = f" on {task.awaits}" if task.awaits else ""
         return f" {task.name} is suspended{on}{phrases.at(phrases.own_frame(task.frames))}."
-    for other in graph.able_to_end(node):
-        if other.thread.wait and node in other.needs and other.thread.wait.holder:
-            return f" {graph.name(other)} would, but it waits for {graph.waits_on(other)}."
+    if other := _kept_out(graph, node):
+        return f" {graph.name(other)} would, but it waits for {graph.waits_on(other)}."
     if wait.kind is WaitKind.PIPE_READ:
         return f" The other end is open in process {phrases.listed([str(pid) for pid in wait.processes])}."
     return f" {wait.gone[0].name} uses it too, and has ended." if wait.gone else ""

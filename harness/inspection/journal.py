@@ -37,6 +37,7 @@ class Journal:
         self.processes: dict[int, ProcessLog] = {}
         self.exceptions: list[Record] = []
         self.messages: deque[Record] = deque(maxlen=1000)  # events for the reader's owner
+        self.test_records: dict[str, Record] = {}  # of a pytest that is the target: the worst news of each
         self._position = 0
 
     def of(self, pid: int) -> ProcessLog:
@@ -99,6 +100,9 @@ class Journal:
                 log.last_exception = record if record["main"] else log.last_exception
                 if len(self.exceptions) < _MOST_FAILURES or record["main"]:
                     self.exceptions = [*self.exceptions[: 5 * _MOST_FAILURES], record]
+            case "test":
+                if self.test_records.get(record["name"], {}).get("state") != "failed":
+                    self.test_records[record["name"]] = record
             case "snapshot_begun" | "snapshot" | "flushed" as step:
                 log.answering = step
                 log.snapshot = record if step == "snapshot" else log.snapshot

@@ -31,6 +31,8 @@ def check_writable(path: str) -> None:
     folder = os.path.dirname(os.path.realpath(path))
     if os.path.isdir(path) or path.endswith(os.sep):
         raise UsageError(f"{path} is a folder. Give the report a file name.")
+    if path.endswith(".py"):  # the option has taken the target for its value
+        raise UsageError(f"A report would overwrite {path}. Put the report's own file name after the option.")
     if _is_stream(path):
         return
     try:

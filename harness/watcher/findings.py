@@ -24,6 +24,7 @@ from .messages import EXIT, Finding, Phase, now
 
 _DEBUGGER = re.compile(r"/(bdb|pdb|pydevd\w*)\.py$")
 _UNMARKED = "No daemon that was started by a program other than Python wakes the test: processes cannot be marked here."
+_KILLED = "The processes that this step started are killed. A later test that shares their pool may fail for that."
 
 
 class Examiner:
@@ -57,6 +58,8 @@ class Examiner:
         evidence = (phase.step == EXIT and bystanders.not_waiting_for(whole, self._abandoned)) or whole
         evidence = bystanders.focus(evidence, earlier, scope.ignored)
         cause = causes.diagnose(evidence)
+        if any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
+            evidence = replace(evidence, notes=(*evidence.notes, _KILLED))
         graph = WaitGraph(evidence)
         chain = set(graph.chain())
         for node in graph.nodes[1:]:
