@@ -58,8 +58,12 @@ def _wrap(text: str, width: int, indent: str = "") -> list[str]:
     )
 
 
+def _cut(source: str, length: int) -> str:
+    return source if len(source) <= length else f"{source[: length - 1]}…"
+
+
 def _frame(frame: Frame) -> str:
-    return f"      {place(frame)} in {frame.function}" + (f":  {frame.source[:100]}" if frame.source else "")
+    return f"      {place(frame)} in {frame.function}" + (f":  {_cut(frame.source, 100)}" if frame.source else "")
 
 
 def _installed(result: Result) -> str:
@@ -92,7 +96,7 @@ def _search(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:
     actions = [one_line(step.action) for step in steps]
     widths = [max(map(len, column), default=0) for column in (names, actions, [place(step.at) for step in steps])]
     for step, name, action in zip(steps, names, actions, strict=True):
-        source = one_line(step.at.source[:80]) if step.at else ""
+        source = one_line(_cut(step.at.source, 80)) if step.at else ""
         mark = ">" if step.preempted else " "
         yield f"{mark} {name:{widths[0]}}  {action:{widths[1]}}  {place(step.at):{widths[2]}}  {source}".rstrip()
     for disclosure in result.exploration.disclosures:

@@ -63,4 +63,4 @@ class Errand:
             self.records = log.read(journal.folder)
 
 
-Launch = Callable[[Errand | None], Result]  # with None, a plain run
+Launch = Callable[[Errand], Result]

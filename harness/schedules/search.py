@@ -42,11 +42,12 @@ class Found:
     schedule: Schedule | None = None
 
 
-def replay(schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False) -> tuple[Result, list[Any]]:
+def replay(
+    schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False, uncontrolled: bool = False
+) -> tuple[Result, list[Any]]:
+    manner = {"real_time": real_time, "uncontrolled": uncontrolled}
     with cores.claimed() as core:
-        errand = Errand(
-            {**schedule.request(), "job": "replay", "program": program, "core": core, "real_time": real_time}
-        )
+        errand = Errand({**schedule.request(), **manner, "job": "replay", "program": program, "core": core})
         return launch(errand), errand.records
 
 
@@ -150,8 +151,9 @@ class Searcher:
         """Words on a finding that only the explorer's virtual time or slowness brings about."""
         is_late = result.outcome is Outcome.TIMED_OUT or result.exit_status == -signal.SIGALRM
         looked_stuck = (search.answer or {}).get("verdict") in (log.STUCK, log.POLLING, log.SPINNING)
-        if is_late and search.schedules <= 1 and not looked_stuck and self._launch(None).outcome is Outcome.PASSED:
-            return wording.TOO_SLOW
+        if is_late and search.schedules <= 1 and not looked_stuck:
+            by_itself = replay(self._blank, self._program, self._launch, uncontrolled=True)[0]
+            return wording.TOO_SLOW * (by_itself.outcome is Outcome.PASSED)
         if result.outcome is not Outcome.TIMED_OUT and _LEAST_SKIP < skipped <= _LONGEST_SKIP:
             in_real_time = replay(schedule, self._program, self._launch, real_time=True)[0]
             return wording.NEEDS_VIRTUAL_TIME * (in_real_time.outcome is Outcome.PASSED)

@@ -13,8 +13,8 @@ NEEDS_VIRTUAL_TIME = (
     "that the explorer does not control, such as a file's time, another process or a native thread. Try --runs N."
 )
 TOO_SLOW = (
-    "The first schedule ran out of real time, and a plain run passes. Exploring is much slower: give the program less "
-    "work, a longer --timeout or alarm, or narrow the scope with --explore-in."
+    "The first schedule ran out of real time, and an uncontrolled run passes. Exploring is much slower: give the "
+    "program less work, a longer --timeout or alarm, or narrow the scope with --explore-in."
 )
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 

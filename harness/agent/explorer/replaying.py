@@ -51,6 +51,8 @@ class Replay(Mode):
 
         threads.record_exception = record_and_note
         self.take_control(self._follow, request["loops"], request["outlasted"])
+        if request["uncontrolled"]:
+            self.scheduler.let_go()
         status = programs.execute(program.run)
         programs.shut_down(program)
         _exit(status)
