@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from .agent import protocol
 from .diagnosis import causes, obstacles, phrases
 from .evidence import Failure
 from .inspection import gathering, records
@@ -12,7 +13,7 @@ from .inspection.journal import Journal
 from .kit.outcome import Outcome
 from .results import CauseKind, Result
 from .supervisor.watch import Ending
-from .targets import Command, Target
+from .targets import Command, Target, is_pytest
 
 _PYTEST_TROUBLE = {
     2: "was interrupted, or could not collect the tests",
@@ -26,9 +27,7 @@ _CANNOT_START = re.compile(
     r"|OSError: .*(cannot open shared object file|undefined symbol).*"
 )
 # A test runner catches the exception. For unittest, and for a pytest without an agent, only the output tells.
-_MISSING_IN_A_TEST = re.compile(
-    r"^(?:E +)?(ModuleNotFoundError: No module named .*|ImportError: (?!.*partially initialized).*)", re.MULTILINE
-)
+_MISSING_IN_A_TEST = re.compile(rf"^(?:E +)?({protocol.MISSING_IMPORT})", re.MULTILINE)
 _ALL_SKIPPED = re.compile(
     r"^(=+ )?\d+ skipped(, \d+ (deselected|warnings?))* in [\d.]+s|^Ran (\d+) tests? in .*\s+OK \(skipped=\4\)",
     re.MULTILINE,
@@ -95,10 +94,6 @@ def _failures(journal: Journal, pid: int, status: int | None, *, speaks_for_itse
     return tuple(records.failure(record) for record in found[:20] + found[20:][-1:])
 
 
-def _is_pytest(target: Target) -> bool:
-    return isinstance(target, Command) and target.runs_pytest
-
-
 def _tests(journal: Journal, *states: str) -> tuple[str, ...]:
     return tuple(name for name, record in journal.test_records.items() if record["state"] in states)
 
@@ -106,7 +101,7 @@ def _tests(journal: Journal, *states: str) -> tuple[str, ...]:
 def _output_of_tests(result: Result, target: Target, journal: Journal) -> str:
     """Only where the agent has not reported on them."""
     if journal.test_records or not (
-        _is_pytest(target) or (isinstance(target, Command) and target.runs_module("unittest"))
+        is_pytest(target) or (isinstance(target, Command) and target.runs_module("unittest"))
     ):
         return ""
     return _COLOUR.sub("", f"{result.stdout.text()}\n{result.stderr.text()}")
@@ -114,7 +109,7 @@ def _output_of_tests(result: Result, target: Target, journal: Journal) -> str:
 
 def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
     status, last_line = result.exit_status, (result.stderr.text().strip().splitlines() or [""])[-1]
-    if status in _PYTEST_TROUBLE and _is_pytest(target):
+    if status in _PYTEST_TROUBLE and is_pytest(target):
         return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
     if status and isinstance(target, Command) and re.match(r"\S*python\S*: (No module named|can't open)", last_line):
         return last_line

@@ -24,7 +24,7 @@ from .kit.outcome import Outcome
 from .results import Result
 from .supervisor.launch import Echo, KeeperLost, Tree
 from .supervisor.watch import Watch
-from .targets import Command, Target
+from .targets import Target, is_pytest
 
 if TYPE_CHECKING:
     from .schedules.errand import Errand
@@ -79,7 +79,7 @@ class Runner:
     def _on_build(self, target: Target, spec: Spec, work: Callable[[Target, Build, Result], Result]) -> Result:
         blank = Result(target.label, spec.text, Outcome.ERROR, command=self._command(target, spec))
         try:
-            build = self.builds.get(spec, for_pytest=isinstance(target, Command) and target.runs_pytest)
+            build = self.builds.get(spec, for_pytest=is_pytest(target))
             blank = replace(blank, installed=build.installed)
             return work(target, build, blank)
         except BuildError as error:
@@ -108,7 +108,7 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
             argv = invocation.explorer_argv(build) if errand else invocation.argv(target, build, folder)
             environment = invocation.environment(target, build, folder) | (errand.begin(folder) if errand else {})
-            if isinstance(target, Command) and target.runs_pytest and not errand:
+            if is_pytest(target) and not errand:
                 environment[protocol.PYTEST_VARIABLE] = "1"
             journal = Journal(folder)
             tree = Tree(argv, environment, folder, stdin=stdin, echo=None if errand else options.echo)
@@ -127,7 +127,7 @@ class Runner:
                 errand.end(journal)
             result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
             result = outcomes.judge(result, target, ending, journal, tree.target, explored=errand is not None)
-            return _without_pytest(result) if isinstance(target, Command) and target.runs_pytest else result
+            return _without_pytest(result) if is_pytest(target) else result
 
     def _command(self, target: Target, spec: Spec) -> str:
         options = self.options

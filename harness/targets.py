@@ -90,3 +90,7 @@ class Scenario:
 
 
 Target = Script | Command | Scenario
+
+
+def is_pytest(target: Target) -> bool:
+    return isinstance(target, Command) and target.runs_pytest

@@ -9,6 +9,9 @@ HIGH_DESCRIPTOR = 200  # out of the way, so that the program's own files get the
 FOLDER_VARIABLE = "HARNESS_AGENT_FOLDER"
 SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"
 
+# The message of a test that failed for what its build lacks.
+MISSING_IMPORT = r"ModuleNotFoundError: No module named .*|ImportError: (?!.*partially initialized).*"
+
 JOURNAL = "journal"  # length-prefixed marshal records, appended by every process of the tree
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
 FAULTS = "{pid}.faults"  # faulthandler's output

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-from . import journal
+from . import journal, protocol
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_MISSING = re.compile(r"ModuleNotFoundError: No module named .*|ImportError: (?!.*partially initialized).*")
+_MISSING = re.compile(protocol.MISSING_IMPORT)
 _NO_FIXTURE = re.compile(r"^E +(fixture '.+' not found)$", re.MULTILINE)
 _VARIABLE = "PYTEST_PLUGINS"
 _users_plugins = os.environ.get(_VARIABLE)

@@ -9,6 +9,14 @@ def square(weight):
     (weight * weight).backward()
 
 
+def forking_operator(engine, weight):
+    def backward(gradient, x):
+        in_forked_child(square, weight)
+        return gradient
+
+    return engine.operator(lambda x: x.detach(), backward)
+
+
 def line_fitter(engine, trainer_count=2):
     slope = engine.tensor(0.0, requires_grad=True)
     samples = [(engine.tensor(1.0), 2.0), (engine.tensor(2.0), 4.0)]
@@ -36,12 +44,7 @@ def two_threads_fork_while_a_third_trains(engine):
 @scenario()
 def a_worker_forks_while_another_stores_a_gradient(engine):
     weight, other = engine.tensor(3.0, requires_grad=True), engine.tensor(1.0, requires_grad=True)
-
-    def forking_backward(gradient, x):
-        in_forked_child(square, weight)
-        return gradient
-
-    forking = engine.operator(lambda x: x.detach(), forking_backward)
+    forking = forking_operator(engine, weight)
     in_threads(lambda: square(weight), lambda: forking(other).backward())
     assert (weight.grad.item(), other.grad.item()) == (6.0, 1.0)
 
@@ -49,12 +52,7 @@ def a_worker_forks_while_another_stores_a_gradient(engine):
 @scenario()
 def a_worker_and_a_caller_fork_at_once(engine):
     weight, other = engine.tensor(3.0, requires_grad=True), engine.tensor(1.0, requires_grad=True)
-
-    def forking_backward(gradient, x):
-        in_forked_child(square, weight)
-        return gradient
-
-    forking = engine.operator(lambda x: x.detach(), forking_backward)
+    forking = forking_operator(engine, weight)
     in_threads(lambda: in_forked_child(square, weight), lambda: forking(other).backward())
     assert (weight.grad, other.grad.item()) == (None, 1.0)
 

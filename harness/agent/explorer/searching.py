@@ -30,9 +30,7 @@ class Search:
         self._seen: dict[str, int] = {}
         self._in_scope: set[str] = set()
 
-    def run(
-        self,
-    ) -> dict[str, Any]:
+    def run(self) -> dict[str, Any]:
         exhaustive, count, verdict = self._mix.exhaustive, 0, ""
         while not verdict and not exhaustive.exhausted and count < _NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
             os.pwrite(self._status, _NUMBER.pack(count + 1), 0)

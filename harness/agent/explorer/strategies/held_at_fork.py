@@ -6,6 +6,7 @@ and stays so while they do.
 
 from __future__ import annotations
 
+from .. import log
 from . import pause
 
 TYPE_CHECKING = False
@@ -31,6 +32,7 @@ class HeldAtFork(pause.Pause):
 
 def planner(random: Random, profile: Profile) -> pause.Planner:
     def may_be_lost_holding_a_lock(thread: str, site: int) -> bool:
-        return profile.threads[thread][site][2] == "releases" and bool(profile.forkers - {thread}) and "f" not in thread
+        _, _, verb, _ = profile.threads[thread][site]
+        return verb == "releases" and bool(profile.forkers - {thread}) and not log.process_of(thread)
 
     return pause.Planner(random, profile, may_be_lost_holding_a_lock)

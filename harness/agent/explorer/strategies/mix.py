@@ -23,9 +23,8 @@ if TYPE_CHECKING:
     from ..profile import Sample
     from . import Strategy
 
-    Plan = Tuple[
-        str, int, Any, Loops, bool
-    ]  # the strategy, its seed, its orders, the rules for loops, and "profile it"
+    # The strategy, its seed, its orders, the rules for loops, and "profile it".
+    Plan = Tuple[str, int, Any, Loops, bool]
 
 FOLLOW, BOUNDED = "follow", "bounded"
 STRATEGIES: dict[str, Any] = {

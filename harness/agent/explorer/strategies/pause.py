@@ -64,8 +64,8 @@ class Planner:
         profile, due = self._profile, {}
         for thread, passed in profile.threads.items():
             for site, (_, key, verb, weight) in passed.items():
-                share = weight * (1 + (verb == WRITES)) if key in profile.shared else weight * _ELSEWHERE
                 if self._wanted(thread, site):
+                    share = weight * (1 + (verb == WRITES)) if key in profile.shared else weight * _ELSEWHERE
                     due[thread, site] = (self._tries.get((thread, site), 0) + self._random()) / share
         self._queue = sorted(due, key=due.__getitem__)[: 1 + len(due) // 8][::-1]
         self._steps = profile.steps
