@@ -7,6 +7,8 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,12 @@ from harness.builds import interpreters
 from harness.errors import BuildError
 
 HARD_LIMIT = 200
+BUILDS = ["3.7", "3.11", "3.12", "3.13", "3.14", "3.14t"]
+
+# For `ci`, which is not installed. It comes last, so that `harness` is the installed one here as in the subprocesses.
+sys.path.append(str(Path(__file__).parents[1]))
+# The tests start thousands of interpreters, and without this each pytest among them compiles its plugins anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @dataclass
@@ -97,14 +105,29 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
+@cache
+def _interpreter(version):
+    try:
+        return interpreters.find(f"python{version}").path
+    except BuildError:
+        return None
+
+
 @pytest.fixture(scope="session")
 def python():
-    """Find an interpreter by version, or skip the test."""
+    """Find an interpreter by version. Without it the test is skipped, or fails where all of them are promised."""
 
     def find(version):
-        try:
-            return interpreters.find(f"python{version}").path
-        except BuildError:
-            pytest.skip(f"Python {version} is not installed")
+        if path := _interpreter(version):
+            return path
+        if os.environ.get("HARNESS_TEST_ALL_PYTHONS"):
+            pytest.fail(f"Python {version} is not installed. ci/install-tools must provide it.", pytrace=False)
+        pytest.skip(f"Python {version} is not installed")
 
     return find
+
+
+@pytest.fixture(params=BUILDS)
+def each_python(request, python):
+    """Repeats the test for each interpreter whose insides differ. It is a path, for `--build`."""
+    return python(request.param)
