@@ -30,15 +30,17 @@ RLock: Any = _thread.RLock
 takers: dict[int, tuple[Any, threads.Record, CodeType, int, bool]] = {}
 IN_A_QUEUE = -1  # in place of the instruction: the holder's own stack shows which method it is in
 originals: dict[tuple[type, str], Any] = {}
+_replaced: list[object] = []
 # A multiprocessing lock uses 32 bytes of a shared page. Its taker is noted further on in that page, where every
 # process can read it, even after the taker was killed.
 _NOTE_OFFSET, _NOTE_SIZE, _PAGE = 256, 3072, 4096
 
 
 def set_method(kind: type, name: str, method: object) -> None:
-    """Set a method on a built-in type. The original is kept: specialised bytecode may still point to it."""
+    """Set a method on a built-in type. Whatever it replaces is kept: specialised bytecode may still point to it."""
     namespace = gc.get_referents(vars(kind))[0]
     originals.setdefault((kind, name), namespace[name])
+    _replaced.append(namespace[name])
     if hasattr(method, "__code__"):
         method.__name__, method.__qualname__ = name, f"{kind.__name__}.{name}"  # type: ignore[attr-defined]
         method.__doc__ = originals[kind, name].__doc__
