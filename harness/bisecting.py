@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from .builds import lineage
 from .builds.spec import Spec
 from .comparison import bisection
@@ -16,8 +14,8 @@ from .targets import Target
 
 def _kind(result: Result) -> tuple[Outcome, str]:
     """The outcome and the type of exception: a build that lacks a function which the test calls fails too."""
-    summary = result.failures[0].summary if result.outcome is Outcome.FAILED and result.failures else ""
-    return result.outcome, re.split(r"[:\s]", summary)[0]
+    kinds = (one.kind for one in result.failures if one.outcome == result.outcome == Outcome.FAILED)
+    return result.outcome, next(kinds, "")
 
 
 def bisect(session: Session, target: Target, buggy: Spec, fixed: Spec) -> Report:

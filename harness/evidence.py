@@ -185,3 +185,4 @@ class Failure:
     summary: str
     frames: Stack
     outcome: str = "failed"  # what it means for the run
+    kind: str = ""  # the name of its class

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 from dataclasses import replace
 
-from .agent import protocol
-from .diagnosis import causes, obstacles, phrases
-from .evidence import Failure
+from .diagnosis import causes, obstacles, phrases, printed
+from .evidence import Evidence, Failure, Fate
 from .inspection import gathering, records
 from .inspection.journal import Journal
 from .kit.outcome import Outcome
-from .results import CauseKind, Result
+from .results import Cause, CauseKind, Result
 from .supervisor.watch import Ending
-from .targets import Command, Target, is_pytest
+from .targets import Command, Target, is_pytest, runner_of_tests
 
 _PYTEST_TROUBLE = {
     2: "was interrupted, or could not collect the tests",
@@ -21,20 +20,8 @@ _PYTEST_TROUBLE = {
     4: "was used wrongly",
     5: "found no tests",
 }
-# The last line of a traceback, for interpreters that have no agent to say more.
-_CANNOT_START = re.compile(
-    r"(ModuleNotFoundError|ImportError|SyntaxError|IndentationError|TabError): .*"
-    r"|OSError: .*(cannot open shared object file|undefined symbol).*"
-)
-# A test runner catches the exception. For unittest, and for a pytest without an agent, only the output tells.
-_MISSING_IN_A_TEST = re.compile(rf"^(?:E +)?({protocol.MISSING_IMPORT})", re.MULTILINE)
-_ALL_SKIPPED = re.compile(
-    r"^(=+ )?\d+ skipped(, \d+ (deselected|warnings?))* in [\d.]+s|^Ran (\d+) tests? in .*\s+OK \(skipped=\4\)",
-    re.MULTILINE,
-)
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-# What a shell, `env` or the dynamic loader says.
-_CANNOT_EXECUTE = re.compile(r"not found|No such file|Permission denied|cannot execute|symbol lookup error")
+_NO_TESTS = 5  # unittest's exit status too, since 3.12
+_MOST_FAILURES = 20  # of each outcome
 
 
 def judge(
@@ -45,7 +32,10 @@ def judge(
     result = replace(result, seconds=ending.seconds, exit_status=status, failures=failures)
     result = replace(result, evidence=ending.evidence or result.evidence)
     result = replace(
-        result, failed_tests=_tests(journal, "failed", "running"), skipped_tests=_tests(journal, "skipped")
+        result,
+        failed_tests=_tests(journal, "failed", "running"),
+        skipped_tests=_tests(journal, "skipped"),
+        passed_tests=_tests(journal, "passed"),
     )
 
     def ended(outcome: Outcome, message: str) -> Result:
@@ -54,7 +44,11 @@ def judge(
     def first(outcome: Outcome) -> str:
         return next((failure.summary.partition("\n")[0] for failure in failures if failure.outcome == outcome), "")
 
-    if message := first(Outcome.ERROR) or _could_not_start(result, target, journal, pid):
+    if (
+        message := first(Outcome.ERROR)
+        or _could_not_test(result, target, journal)
+        or _could_not_start(result, target, journal, pid)
+    ):
         return ended(Outcome.ERROR, message)
     if status is not None and status < 0:
         evidence = gathering.of_crash(pid, target.label, journal, result.stderr.text())
@@ -62,11 +56,14 @@ def judge(
     if status is None:
         outcome = Outcome.HUNG if result.evidence.proven else Outcome.TIMED_OUT
         cause = causes.diagnose(result.evidence)
-        if cause.kind is CauseKind.WORKER_EXITED and "ModuleNotFoundError" in cause.summary:
+        if _waits_for_a_worker_that_could_not_run(cause, result.evidence, journal):
             return ended(Outcome.ERROR, cause.summary)
         return replace(ended(outcome, obstacles.explain(result.evidence)), cause=cause)
     if message := first(Outcome.FAILED):
         return ended(Outcome.FAILED, message)
+    none_passed = bool(result.skipped_tests) and not result.passed_tests and not result.failed_tests
+    if status == _NO_TESTS and none_passed:  # some releases of unittest do not count a skipped test
+        status = 0
     # A leak or a skip that ends the main thread makes the exit status 1, which is then no failure of its own.
     if status and not (status == 1 and any(record["pid"] == pid and record["main"] for record in journal.exceptions)):
         return ended(Outcome.FAILED, f"Exit status {status}.")
@@ -77,8 +74,7 @@ def judge(
         return ended(Outcome.LEAKED, f"The target succeeded, but left {names} running.")
     if message := first(Outcome.SKIPPED):
         return ended(Outcome.SKIPPED, message.partition(": ")[2] or message)
-    none_passed = bool(result.skipped_tests) and not _tests(journal, "passed")
-    if none_passed or _ALL_SKIPPED.search(_output_of_tests(result, target, journal)):
+    if none_passed or printed.all_skipped(*_output_of_tests(result, target, journal)):
         return ended(Outcome.SKIPPED, "Every test was skipped, or failed as expected.")
     return ended(Outcome.PASSED, "")
 
@@ -91,40 +87,72 @@ def _failures(journal: Journal, pid: int, status: int | None, *, speaks_for_itse
     found = [record for record in (*journal.exceptions, *held) if journal.is_same_program(record["pid"], pid)]
     if speaks_for_itself:  # a command does, through its exit status; a test runner survives exceptions by design
         found = [record for record in found if record["pid"] == pid and record["main"] and status]
-    return tuple(records.failure(record) for record in found[:20] + found[20:][-1:])
+    counts: Counter[str] = Counter()
+    kept = []
+    for record in found:
+        counts[record["outcome"]] += 1
+        if counts[record["outcome"]] <= _MOST_FAILURES or record is found[-1]:
+            kept.append(records.failure(record))
+    return tuple(kept)
+
+
+def _waits_for_a_worker_that_could_not_run(cause: Cause, evidence: Evidence, journal: Journal) -> bool:
+    if cause.kind not in (CauseKind.WORKER_EXITED, CauseKind.OWNER_EXITED):
+        return False
+    waits = [one.wait for process in evidence.processes for one in process.threads if one.tid in cause.threads]
+    awaited = [party for wait in waits if wait for party in (*wait.gone, wait.holder) if party]
+    dead = {(party.pid, party.name) for party in awaited if party.fate is Fate.ENDED and party.ending}
+    dead |= {(ended.party.pid, "") for ended in evidence.ended if ended.worker and not dead}
+    endings = [((one["pid"], one["thread"]), one) for one in journal.exceptions]
+    endings += [((pid, ""), log.last_exception) for pid, log in journal.processes.items() if log.last_exception]
+    return {record["outcome"] for who, record in endings if who in dead} == {Outcome.ERROR.value}
 
 
 def _tests(journal: Journal, *states: str) -> tuple[str, ...]:
     return tuple(name for name, record in journal.test_records.items() if record["state"] in states)
 
 
-def _output_of_tests(result: Result, target: Target, journal: Journal) -> str:
+def _output_of_tests(result: Result, target: Target, journal: Journal) -> tuple[str, str]:
     """Only where the agent has not reported on them."""
-    if journal.test_records or not (
-        is_pytest(target) or (isinstance(target, Command) and target.runs_module("unittest"))
-    ):
+    if journal.test_records or not runner_of_tests(target):
+        return "", ""
+    return result.stdout.text(), result.stderr.text()
+
+
+def _could_not_test(result: Result, target: Target, journal: Journal) -> str:
+    status, runner = result.exit_status, runner_of_tests(target)
+    if is_pytest(target) and status == 2 and _tests(journal, "failed"):  # how xdist ends after --exitfirst
+        status = 1
+    if is_pytest(target) and status in _PYTEST_TROUBLE:
+        return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
+    begun = any(one["event"] == "tests_begun" for one in journal.messages)
+    if status in (0, _NO_TESTS) and begun and not journal.test_records:
+        return f"{runner} found no tests."
+    if status == 0 and (unfinished := _tests(journal, "running")):
+        return f"{runner} exited with status 0 in the middle of {unfinished[0]}, so that test has no result."
+    if status != 1:
         return ""
-    return _COLOUR.sub("", f"{result.stdout.text()}\n{result.stderr.text()}")
+    lacks = (str(record["obstacle"]) for record in journal.test_records.values() if record["obstacle"])
+    return next(lacks, "") or printed.lack_in_a_test(*_output_of_tests(result, target, journal))
 
 
 def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
-    status, last_line = result.exit_status, (result.stderr.text().strip().splitlines() or [""])[-1]
-    if status in _PYTEST_TROUBLE and is_pytest(target):
-        return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
-    if status and isinstance(target, Command) and re.match(r"\S*python\S*: (No module named|can't open)", last_line):
-        return last_line
-    if status == 1 and (
-        lacks := [record["obstacle"] for record in journal.test_records.values() if record["obstacle"]]
-    ):
-        return str(lacks[0])
-    if status == 1 and (missing := _MISSING_IN_A_TEST.search(_output_of_tests(result, target, journal))):
-        return missing[1]
+    status, stderr, has_agent = result.exit_status, result.stderr.text(), journal.of(pid).has_agent
     for worker, log in list(journal.processes.items()) if status != 0 else ():
-        summary = (log.last_exception or {}).get("summary", "")  # its parent then fails, or waits for it for ever
-        if summary.startswith("ModuleNotFoundError") and worker != pid and journal.is_same_program(worker, pid):
-            return f"In process {worker}: {summary}"
-    if status in (126, 127) and isinstance(target, Command) and _CANNOT_EXECUTE.search(last_line):
-        return last_line
-    if status == 1 and not journal.of(pid).has_agent and _CANNOT_START.fullmatch(last_line):
-        return last_line
-    return ""
+        last = log.last_exception  # its parent then fails, or waits for it for ever
+        if last and last["outcome"] == Outcome.ERROR and worker != pid and journal.is_same_program(worker, pid):
+            return f"In process {worker}: {last['summary']}"
+    if not status or result.failures or journal.test_records:  # it did start
+        return ""
+    last_line = printed.last_line(stderr)
+    if isinstance(target, Command):
+        name = printed.program_not_found(stderr)
+        if name and status in (1, 2) and (name in target.label or not has_agent):
+            return last_line
+        if status in (126, 127) and printed.cannot_execute(stderr):
+            return last_line
+    if status != 1 or has_agent or not last_line:
+        return ""
+    # A wrapper such as a shell has no agent, but the Python whose traceback it ends with may have had one.
+    recorded = [one["outcome"] for one in journal.exceptions if one["main"] and one["summary"].endswith(last_line)]
+    return last_line if (recorded[-1] == Outcome.ERROR if recorded else printed.died_of_a_lack(stderr)) else ""

@@ -99,8 +99,9 @@ class Result:
     command: str = ""  # repeats the run
     installed: Installed | None = None
     exploration: Exploration | None = None
-    failed_tests: tuple[str, ...] = ()  # under `-- pytest`; those that never ended too
+    failed_tests: tuple[str, ...] = ()  # under pytest or unittest; those that never ended too
     skipped_tests: tuple[str, ...] = ()  # expected failures too
+    passed_tests: tuple[str, ...] = ()
 
 
 class Verdict(str, Enum):

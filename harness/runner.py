@@ -24,7 +24,7 @@ from .kit.outcome import Outcome
 from .results import Result
 from .supervisor.launch import Echo, KeeperLost, Tree
 from .supervisor.watch import Watch
-from .targets import Target, is_pytest
+from .targets import Target, is_pytest, runner_of_tests
 
 if TYPE_CHECKING:
     from .schedules.errand import Errand
@@ -108,8 +108,8 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
             argv = invocation.explorer_argv(build) if errand else invocation.argv(target, build, folder)
             environment = invocation.environment(target, build, folder) | (errand.begin(folder) if errand else {})
-            if is_pytest(target) and not errand:
-                environment[protocol.PYTEST_VARIABLE] = "1"
+            if (test_runner := runner_of_tests(target)) and not errand:
+                environment[protocol.TEST_RUNNER_VARIABLE] = test_runner
             journal = Journal(folder)
             tree = Tree(argv, environment, folder, stdin=stdin, echo=None if errand else options.echo)
             try:

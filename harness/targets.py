@@ -94,3 +94,10 @@ Target = Script | Command | Scenario
 
 def is_pytest(target: Target) -> bool:
     return isinstance(target, Command) and target.runs_pytest
+
+
+def runner_of_tests(target: Target) -> str:
+    """The name of the test runner that it is, if any."""
+    if is_pytest(target):
+        return "pytest"
+    return "unittest" if isinstance(target, Command) and target.runs_module("unittest") else ""

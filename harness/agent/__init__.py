@@ -22,7 +22,12 @@ def install(folder: str) -> None:
         locks.install()
         processes.install()
     processes.announce()
-    if os.environ.pop(protocol.PYTEST_VARIABLE, None):
+    runner = os.environ.pop(protocol.TEST_RUNNER_VARIABLE, None)
+    if runner == "pytest":
         from . import pytest_results
 
         pytest_results.install()
+    elif runner == "unittest":
+        from . import unittest_results
+
+        unittest_results.install()

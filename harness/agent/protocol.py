@@ -9,9 +9,6 @@ HIGH_DESCRIPTOR = 200  # out of the way, so that the program's own files get the
 FOLDER_VARIABLE = "HARNESS_AGENT_FOLDER"
 SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"
 
-# The message of a test that failed for what its build lacks.
-MISSING_IMPORT = r"ModuleNotFoundError: No module named .*|ImportError: (?!.*partially initialized).*"
-
 JOURNAL = "journal"  # length-prefixed marshal records, appended by every process of the tree
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
 FAULTS = "{pid}.faults"  # faulthandler's output
@@ -25,4 +22,6 @@ SLEEPER_SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 2 if _LAST_SIGNAL else 0
 STACKS_SIGNAL: int = _LAST_SIGNAL - 3 if _LAST_SIGNAL else _signal.SIGINFO
 # Only in a watched pytest process: a Python handler that fails the running test.
 INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT
-PYTEST_VARIABLE = "HARNESS_TARGET_IS_PYTEST"  # the first agent removes it
+TEST_RUNNER_VARIABLE = (
+    "HARNESS_TEST_RUNNER"  # "pytest" or "unittest", if that is the target; the first agent removes it
+)

@@ -29,9 +29,15 @@ def judge(buggy: Sequence[Result], fixed: Sequence[Result], symptom: Outcome | N
         return Verdict.NOT_REPRODUCED, "It passes on the buggy build too, so it does not catch the bug."
     if not any(shows(result, symptom) for result in buggy):
         return Verdict.WRONG_SYMPTOM, f"The buggy build gave {found[0]}, but the declared symptom is {symptom}."
-    guilty = [name for result in buggy for name in result.failed_tests]
-    if guilty and all(name in result.skipped_tests for name in guilty for result in fixed):
-        return Verdict.INCONCLUSIVE, f"On the fixed build, {guilty[0]} was skipped or failed as expected."
+    guilty = dict.fromkeys(name for result in buggy for name in result.failed_tests)
+    for result in fixed:
+        # Under unittest, a class or a module fails as a whole if its set-up does.
+        passed = {name.rsplit(".", up)[0] for name in result.passed_tests for up in range(3)}
+        # An old stored result, a search and a build without an agent do not list their tests.
+        name = next((name for name in guilty if name not in passed and (passed or name in result.skipped_tests)), "")
+        if name:
+            fate = "was skipped or failed as expected" if name in result.skipped_tests else "did not run"
+            return Verdict.INCONCLUSIVE, f"On the fixed build, {name} {fate}."
     return Verdict.FIXED, ""
 
 

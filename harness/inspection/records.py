@@ -59,7 +59,8 @@ def held_lock(record: Record, started: float) -> HeldLock:
 
 
 def failure(record: Record) -> Failure:
-    return Failure(record["pid"], record["thread"], record["summary"], frames.stack(record["stack"]), record["outcome"])
+    stack = frames.stack(record["stack"])
+    return Failure(record["pid"], record["thread"], record["summary"], stack, record["outcome"], record.get("kind", ""))
 
 
 def ended_process(pid: int, log: ProcessLog, status: int | None, started: float) -> EndedProcess:
