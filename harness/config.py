@@ -12,6 +12,7 @@ from typing import Any
 from .errors import BuildError, UsageError, did_you_mean
 
 DEFAULT_TIMEOUT = 60.0
+LONGEST_TIMEOUT = 1e9  # 31 years; the system's clocks overflow not far beyond
 _KEYS = ("timeout", "builds")
 _MEANT_FOR_US = re.compile(r"(tools?[._-])?(concurrency[_-])?h[arn]{2,3}[aei]?s+([_-]builds)?", re.IGNORECASE)
 _BUILD_KEYS = ("python", "requires", "env", "git", "engine")
@@ -67,7 +68,10 @@ def _toml(text: str) -> dict[str, Any]:
     else:
         import tomli as tomllib
 
-    return tomllib.loads(text)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("its arrays or tables are nested too deeply to be read. Flatten them.") from None
 
 
 def _parse(text: str, folder: str) -> Config:
@@ -80,9 +84,11 @@ def _parse(text: str, folder: str) -> Config:
     table = _table(tools.get("harness", {}), "tool.harness", _KEYS)
     timeout = table.get("timeout", DEFAULT_TIMEOUT)
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < float("inf"):
-        raise ValueError(f"tool.harness.timeout is {timeout!r}. Give a number of seconds, as in timeout = 30.")
+        shown = "a table" if isinstance(timeout, dict) else repr(timeout)
+        raise ValueError(f"tool.harness.timeout is {shown}. Give a number of seconds, as in timeout = 30.")
     builds = _table(table.get("builds", {}), "tool.harness.builds")
-    return Config(folder, timeout, {name: _build(v, f"tool.harness.builds.{name}") for name, v in builds.items()})
+    named = {name: _build(value, f"tool.harness.builds.{name}") for name, value in builds.items()}
+    return Config(folder, min(timeout, LONGEST_TIMEOUT), named)
 
 
 def _table(value: Any, key: str, known: tuple[str, ...] = ()) -> dict[str, Any]:

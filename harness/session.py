@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from .builds import spec as specs
 from .comparison import verdicts
+from .kit.outcome import Outcome
 from .pairing import Pair, own_build
 from .results import Report, Result
 from .runner import Runner
@@ -15,6 +17,14 @@ from .targets import Target
 
 if TYPE_CHECKING:
     from .schedules.replay_file import Saved
+
+
+def working_folder() -> str | None:
+    """None if it has been deleted."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None
 
 
 @dataclass
@@ -46,7 +56,12 @@ class Session:
             options, lanes = self.runner.options, range(self.workers if searches else 1)
             if self.runner.budget(target):
                 options = replace(options, seed=options.seed + repetition, lanes=lanes)
-            self.results.append(result := replace(self.runner, options=options).run(target, spec))
+            if working_folder():
+                result = replace(self.runner, options=options).run(target, spec)
+            else:
+                message = "The working folder was deleted before this run. Start from a folder that the target keeps."
+                result = Result(target.label, spec.text, Outcome.ERROR, message=message)
+            self.results.append(result)
             self.on_result(result)
             return result
 

@@ -5,11 +5,15 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import sys
+from functools import partial
 from typing import Any, NoReturn
 
+from ..config import LONGEST_TIMEOUT
 from ..errors import UsageError, did_you_mean
 from ..scaffolding import KINDS
 
+_MOST_RUNS, _MOST_WORKERS = 1_000_000, 1024
 _TARGETS = "[OPTIONS] [--buggy BUILD --fixed BUILD] [TARGET... | -- COMMAND...]"
 _BUILDS = """\
 builds:
@@ -65,15 +69,20 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _seconds(text: str) -> float:
-    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e\d)?s?", text) or not float(text.rstrip("s")):
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?s?", text) or not float(text.rstrip("s")):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
-    return float(text.rstrip("s"))
+    return min(float(text.rstrip("s")), LONGEST_TIMEOUT)
 
 
-def _count(text: str) -> int:
+def _count(text: str, most: int = sys.maxsize) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    if int(text) > most:
+        raise argparse.ArgumentTypeError(f"{text} is too many; the most is {most}")
     return int(text)
+
+
+_runs = partial(_count, most=_MOST_RUNS)
 
 
 def _seed(text: str) -> int:
@@ -83,13 +92,13 @@ def _seed(text: str) -> int:
 
 
 def _workers(text: str) -> int:
-    return (os.cpu_count() or 1) if text == "auto" else _count(text)
+    return (os.cpu_count() or 1) if text == "auto" else _count(text, _MOST_WORKERS)
 
 
 def _run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for a run without a proof (default: 60)")
-    add("--runs", type=_count, metavar="N", help="run each target N times on each build")
+    add("--runs", type=_runs, metavar="N", help="run each target N times on each build")
     add(
         "-n",
         dest="workers",
@@ -170,7 +179,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     replay.add_argument("file", metavar="FILE", help="a replay file, as named in the finding's report")
     replay.add_argument("--build", help="default: the one that it was found on")
     replay.add_argument("--timeout", type=_seconds, metavar="SECONDS", help="default: that of the search")
-    replay.add_argument("--runs", type=_count, metavar="N", help="repeat it N times")
+    replay.add_argument("--runs", type=_runs, metavar="N", help="repeat it N times")
     _report_options(replay)
 
     report = command("report", "Show a saved run again, or write it in another format.", "FILE.json [OPTIONS]")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +18,7 @@ from ..pairing import choose_pairs, is_reference
 from ..reporting import files, github, terminal
 from ..results import FINDINGS, Report, Verdict
 from ..runner import Options, Runner
-from ..session import Session
+from ..session import Session, working_folder
 from ..targets import Command, Target
 from . import progress, saved_report
 from .echo import Echo
@@ -30,6 +31,8 @@ def dispatch(options: Namespace) -> int:
 
         print(f"harness {version('concurrency-harness')}")
         return OK
+    if not working_folder():
+        raise UsageError("The working folder has been deleted. Change to one that exists.")
     return _COMMANDS[options.command](options)
 
 
@@ -48,20 +51,32 @@ def exit_status(report: Report) -> int:
     return FINDING if outcomes.intersection(FINDINGS) else OK
 
 
+@contextmanager
+def _in_a_folder_afterwards() -> Iterator[None]:
+    """The target may delete the working folder, and reports shorten paths by it."""
+    home = os.getcwd()
+    try:
+        yield
+    finally:
+        if not working_folder():
+            os.chdir(home if os.path.isdir(home) else os.sep)
+
+
 def _in_session(options: Namespace, work: Callable[[Session], Report], *, attended: bool = False) -> int:
     """`attended` is for a single run: it gets our standard input, and its output is shown as it comes."""
-    paths, echo = files.requested(vars(options)), (Echo(sys.stdout), Echo(sys.stderr))
+    paths = {name: os.path.join(os.getcwd(), path) for name, path in files.requested(vars(options)).items()}
+    echo = Echo(sys.stdout), Echo(sys.stderr)
     asked = Options(options.timeout, tuple(options.background), attended, echo if attended else None)
     if options.command != "replay":
         scope = tuple(options.explore_in), tuple(options.explore_skip)
         asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
     session = Session(Runner(config.load(), asked), options.runs, options.workers or 1)
     try:
-        with progress.shown(session):
+        with _in_a_folder_afterwards(), progress.shown(session):
             report = work(session)
     except KeyboardInterrupt:
         if session.results:
-            files.write_reports(Report(tuple(session.results)), paths)
+            saved_report.write(Report(tuple(session.results)), paths)
         raise
     for one in echo:
         one.end_line()
@@ -89,7 +104,12 @@ def _run(options: Namespace) -> int:
 def _replay(options: Namespace) -> int:
     from ..schedules import replay_file
 
-    saved, path = replay_file.load(options.file), options.file
+    try:
+        saved, path = replay_file.load(options.file), options.file
+    except (RecursionError, OverflowError) as error:
+        raise UsageError(f"{options.file} is damaged: {error}. Search again with --explore.") from None
+    if saved.timeout and not saved.timeout > 0:
+        raise UsageError(f"{path} is damaged: its timeout is {saved.timeout}. Search again with --explore.")
     first, *rest = saved.target
     # A file that is still where it was saved tells where the search ran.
     home = os.path.dirname(os.path.abspath(path)).removesuffix(os.sep + replay_file.FOLDER)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TextIO
 
 from ..reporting.plain import for_terminal, visible
@@ -17,8 +16,7 @@ class Echo:
         shown = for_terminal(self._line + text)[len(for_terminal(self._line)) :]
         line = visible(self._line + text).rpartition("\n")[2].lstrip(" \t")
         self._line = line if len(line) <= 3 else f"…{line[-2:]}"
-        with suppress(OSError):  # the reader has gone; the target must still be drained
-            print(shown, end="", file=self._stream, flush=True)
+        print(shown, end="", file=self._stream, flush=True)
 
     def end_line(self) -> None:
         if self._line:

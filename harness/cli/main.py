@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 
 from ..errors import BuildError, UsageError
-from . import arguments
+from . import arguments, streams
 from .status import ERROR, WRONG_USAGE
 
 
@@ -20,18 +19,29 @@ def _terminate(number: int, frame: object) -> None:
 
 
 def main(words: list[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    stdout = streams.guard()
+    status = _carry_out(sys.argv[1:] if words is None else words)
+    sys.stdout.flush()
+    if stdout.error is None or status > 128:
+        return status
+    if isinstance(stdout.error, BrokenPipeError):  # the reader has seen enough
+        return 128 + signal.SIGPIPE
+    advice = "Send it elsewhere, or to /dev/null."
+    print(f"harness: standard output cannot be written: {stdout.error.strerror}. {advice}", file=sys.stderr)
+    return ERROR
+
+
+def _carry_out(words: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # nohup's choice stands
             signal.signal(number, _terminate)
     try:
-        options = arguments.parse(sys.argv[1:] if words is None else words)
+        options = arguments.parse(words)
         from . import commands
 
-        status = commands.dispatch(options)
-        sys.stdout.flush()
-        return status
+        return commands.dispatch(options)
+    except SystemExit as ending:  # --help
+        return int(ending.code or 0)
     except (UsageError, BuildError) as error:
         from ..reporting.plain import for_terminal
 
@@ -40,9 +50,6 @@ def main(words: list[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         print("harness: interrupted; the target's processes have been ended.", file=sys.stderr)
         return 128 + (interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
     except Exception:  # Python's own status 1 would read as a finding
         import traceback
 

@@ -15,13 +15,16 @@ from .status import ERROR, OK
 
 
 def write(report: Report, paths: dict[str, str]) -> bool:
-    """Whether it worked. If not, the reason has been printed."""
-    try:
-        files.write_reports(report, paths)
-    except OSError as error:
-        print(for_terminal(f"harness: a report could not be written: {error}"), file=sys.stderr)
-        return False
-    return True
+    """Whether it worked. One format that fails does not cost the others, and its reason is printed."""
+    worked = True
+    for name, path in paths.items():
+        try:
+            files.write_reports(report, {name: path})
+        except OSError as error:
+            problem = f"the report {path} could not be written: {error.strerror}. Choose another place."
+            print(for_terminal(f"harness: {problem}"), file=sys.stderr)
+            worked = False
+    return worked
 
 
 def _read(path: str) -> Report:

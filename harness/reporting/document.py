@@ -87,7 +87,9 @@ def loads(text: str | bytes) -> Report:
     """Fields that this version does not know are ignored."""
     try:
         data = json.loads(text)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise Unreadable("is nested too deeply to be a report. Name a file that --json wrote.") from None
+    except ValueError as error:
         raise Unreadable(f"is not JSON ({error}). Name a file that --json wrote.") from None
     if not isinstance(data, dict) or type(data.get("schema")) is not int or data["schema"] < 1:
         raise Unreadable("is JSON, but not a harness report. Name a file that --json wrote.")
@@ -99,7 +101,7 @@ def loads(text: str | bytes) -> Report:
         if report.matrix and not report.matrix.builds:
             raise ValueError("its matrix has no builds")
         return replace(report, comparisons=tuple(_linked(report)))
-    except (TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise Unreadable(f"is damaged, or from a newer harness: {error}. Write it again with --json.") from None
 
 

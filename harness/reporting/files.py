@@ -37,10 +37,12 @@ def check_writable(path: str) -> None:
         return
     try:
         os.makedirs(folder, exist_ok=True)
+        with suppress(FileNotFoundError):
+            os.stat(path)  # a name that is too long, or a loop of links
+        with open(draft := _draft(path), "w"):
+            os.unlink(draft)
     except OSError as error:
         raise UsageError(f"The report {path} cannot be written: {error.strerror}. Choose another place.") from None
-    if not os.access(folder, os.W_OK):
-        raise UsageError(f"The report {path} cannot be written: {folder} is read-only. Choose another place.")
 
 
 def _is_stream(path: str) -> bool:
@@ -51,10 +53,16 @@ def _is_stream(path: str) -> bool:
     return path.startswith("/dev/std") or (os.path.exists(path) and not os.path.isfile(path))
 
 
+def _draft(path: str) -> str:
+    return os.path.join(os.path.dirname(os.path.realpath(path)), f".harness-{os.getpid()}.part")
+
+
 def write_atomically(path: str, content: str) -> None:
     final = os.path.realpath(path)
-    draft = path if _is_stream(path) else os.path.join(os.path.dirname(final), f".harness-{os.getpid()}.part")
+    draft = path if _is_stream(path) else _draft(path)
     try:
+        if draft != path:
+            os.makedirs(os.path.dirname(final), exist_ok=True)  # the target may have cleaned it away
         with open(draft, "a" if draft == path else "w", encoding="utf-8", errors="backslashreplace") as file:
             file.write(content)
         if draft != path:
