@@ -6,11 +6,14 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import pytest
+import warm_start
 
 from harness.builds import interpreters
 from harness.errors import BuildError
@@ -51,11 +54,16 @@ class Done:
         return [comparison["verdict"] for comparison in self.report["comparisons"]]
 
 
+def _inherited(env=()):
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
+    return {name: os.fspath(value) for name, value in {**variables, **dict(env)}.items()}
+
+
 class Project:
     """An empty folder in which a user works."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, warm=None):
+        self.folder, self._warm = folder, warm
 
     def write(self, name, text):
         path = self.folder / name
@@ -65,11 +73,10 @@ class Project:
 
     def start(self, argv, env=(), **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
         return subprocess.Popen(
             [str(word) for word in argv],
             cwd=self.folder,
-            env={**variables, **dict(env)},
+            env=_inherited(env),
             start_new_session=True,
             encoding="utf-8",
             errors="replace",
@@ -77,21 +84,32 @@ class Project:
         )
 
     def call(self, argv, input=None, **options):
-        report = self.folder / "report.json"
-        report.unlink(missing_ok=True)
+        return self._done(self._communicate, argv, input, options)
+
+    def _communicate(self, argv, input, options):
         with self.start(argv, **{"stdin": subprocess.PIPE} if input is not None else {}, **options) as process:
             try:
                 out, err = process.communicate(input, timeout=HARD_LIMIT)
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
+        return process.returncode, out, err
+
+    def _done(self, run, *arguments):
+        report = self.folder / "report.json"
+        report.unlink(missing_ok=True)
+        status, out, err = run(*arguments)
         print(out, err)  # shown if the test fails
-        return Done(process.returncode, out, err, json.loads(report.read_bytes()) if report.exists() else None)
+        return Done(status, out, err, json.loads(report.read_bytes()) if report.exists() else None)
 
     def harness(self, command, *words, **options):
+        """With options for `Popen`, or variables that Python reads as it starts, it gets a fresh interpreter."""
         wants_report = command in ("run", "compare", "matrix", "bisect", "replay")
-        report = ["--json", "report.json"] if wants_report else []
-        return self.call([sys.executable, "-m", "harness", command, *report, *words], **options)
+        words = [command, *["--json", "report.json"] * wants_report, *map(str, words)]
+        variables = _inherited(options.get("env", ()))
+        if self._warm and options.keys() <= {"env"} and self._warm.suits(variables):
+            return self._done(self._warm.run, words, str(self.folder), variables, HARD_LIMIT)
+        return self.call([sys.executable, "-m", "harness", *words], **options)
 
     def run_source(self, source, *words, **options):
         return self.harness("run", *words, self.write("program.py", source), **options)
@@ -100,9 +118,36 @@ class Project:
         return self.call([sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *words], **options)
 
 
+@pytest.fixture(scope="session")
+def warm_server():
+    server = warm_start.Server(_inherited())
+    yield server
+    server.close()
+
+
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+def project(tmp_path, warm_server):
+    return Project(tmp_path, warm_server)
+
+
+@pytest.fixture
+def side_by_side(tmp_path_factory, warm_server, subtests):
+    """For cases that mostly sleep: `side_by_side(check, cases)` calls `check(project, case)` for several at a time.
+
+    Each has a folder of its own, and is reported as a subtest.
+    """
+
+    def run(check, cases, at_once=8):
+        with ThreadPoolExecutor(at_once) as pool:
+            runs = []
+            for case in cases:
+                runs.append((case, pool.submit(check, Project(tmp_path_factory.mktemp("case"), warm_server), case)))
+                time.sleep(0.1)  # starting is the part that needs a core
+        for case, one in runs:
+            with subtests.test(str(case)):
+                one.result()
+
+    return run
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 
@@ -37,8 +38,11 @@ def _carry_out(words: list[str]) -> int:
             signal.signal(number, _terminate)
     try:
         options = arguments.parse(words)
+        gc.disable()  # what the imports make all stays, so collections now and at the exit would find nothing
         from . import commands
 
+        gc.freeze()
+        gc.enable()
         return commands.dispatch(options)
     except SystemExit as ending:  # --help
         return int(ending.code or 0)

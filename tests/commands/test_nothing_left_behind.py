@@ -5,7 +5,7 @@ import select
 import signal
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -76,37 +76,45 @@ class Scene:
         return [*filter(alive, self.processes), *filter(Path.exists, self.semaphores), *self.scratch.glob("harness-*")]
 
 
-@pytest.fixture
-def scene(project):
+@contextmanager
+def staged(project):
     os.mkfifo(project.folder / "news")
     scene = Scene(project, os.open(project.folder / "news", os.O_RDWR))
     with project.start(["sleep", "600"]) as bystander:
-        yield scene
-        untouched = bystander.poll() is None
-        bystander.kill()
-    for process in filter(alive, scene.processes):
-        process.kill()
+        try:
+            yield scene
+            untouched = bystander.poll() is None
+        finally:
+            bystander.kill()
+            for process in filter(alive, scene.processes):
+                process.kill()
     scene.front.communicate(timeout=100)
     os.close(scene.news)
     assert untouched
 
 
 @pytest.mark.parametrize("ending", ["pass", "os.abort()", "threading.Event().wait()"])
-def test_after_a_verdict(scene, ending):
-    assert scene.start([*HARNESS, "s.py::it[a]"], ending, 1).wait(100) == 1
-    assert scene.leftovers() == []
+def test_after_a_verdict(project, ending):
+    with staged(project) as scene:
+        assert scene.start([*HARNESS, "s.py::it[a]"], ending, 1).wait(100) == 1
+        assert scene.leftovers() == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("front", ["harness", "pytest"])
-def test_after_a_signal(scene, front, workers, number):
+def test_after_a_signal(side_by_side, front, workers):
     argv = [*HARNESS, "-n", workers] if front == "harness" else [*PYTEST, "-n", workers if workers > 1 else 0]
-    process = scene.start([*argv, "s.py"], "while True: time.sleep(0.01)", workers)
-    (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # Ctrl-C goes to the whole group
-    status = process.wait(100)
-    if front == "harness" and number != signal.SIGKILL:
-        assert status == 128 + number
-    else:
-        eventually(lambda: not scene.leftovers())
-    assert scene.leftovers() == []
+
+    def check(project, name):
+        number = signal.Signals[name]
+        with staged(project) as scene:
+            process = scene.start([*argv, "s.py"], "while True: time.sleep(0.01)", workers)
+            (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # Ctrl-C goes to the whole group
+            status = process.wait(100)
+            if front == "harness" and number != signal.SIGKILL:
+                assert status == 128 + number
+            else:
+                eventually(lambda: not scene.leftovers())
+            assert scene.leftovers() == []
+
+    side_by_side(check, ["SIGTERM", "SIGKILL", "SIGINT"])

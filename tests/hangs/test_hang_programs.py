@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
-VERSIONS = ["3.7", "3.10", "3.13", "3.14", "3.14t"]
+VERSIONS = ["3.7", "3.10", "3.12", "3.13", "3.14", "3.14t"]
 # Between them, these use every part of the interpreter that the agent looks into.
 PORTABLE = [
     "join_under_condition",
@@ -22,10 +22,17 @@ def names(folder):
     return sorted(path.stem for path in (PROGRAMS / folder).glob("*.py"))
 
 
+def expected(name):
+    return re.search(r"# expect: (\S+) (\S+)", (PROGRAMS / "hung" / f"{name}.py").read_text()).groups()
+
+
+UNPROVABLE = [name for name in names("hung") if expected(name)[0] == "timed_out"]
+
+
 def check_hung(project, name, *options):
     path = PROGRAMS / "hung" / f"{name}.py"
     source = path.read_text()
-    outcome, causes = re.search(r"# expect: (\S+) (\S+)", source).groups()
+    outcome, causes = expected(name)
     seconds = "4" if re.search('"(spawn|forkserver)"', source) else "1.5"  # fresh interpreters are slow to start
     done = project.harness("run", "--timeout", seconds if outcome == "timed_out" else "60", *options, path)
     assert done.outcome == outcome
@@ -33,14 +40,20 @@ def check_hung(project, name, *options):
     assert done.result["notes"] == [] or options  # py-spy does not read every build
 
 
-@pytest.mark.parametrize("name", names("hung"))
+@pytest.mark.parametrize("name", [name for name in names("hung") if name not in UNPROVABLE])
 def test_a_hang_gets_its_cause(project, name):
     check_hung(project, name)
 
 
-@pytest.mark.parametrize("name", names("alive"))
-def test_a_sleeping_program_is_not_hung(project, name):
-    assert project.harness("run", PROGRAMS / "alive" / f"{name}.py").outcome == "passed"
+def test_a_hang_that_cannot_be_proven_gets_its_cause_at_the_deadline(side_by_side):
+    side_by_side(check_hung, UNPROVABLE)
+
+
+def test_a_sleeping_program_is_not_hung(side_by_side):
+    def check(project, name):
+        assert project.harness("run", PROGRAMS / "alive" / f"{name}.py").outcome == "passed"
+
+    side_by_side(check, names("alive"))
 
 
 @pytest.mark.parametrize("name", PORTABLE)

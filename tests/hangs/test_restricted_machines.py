@@ -47,9 +47,11 @@ def test_a_hang_is_still_proven(project, machine):
     assert done.result["assumptions"] or machine != "no ptrace"
 
 
-@pytest.mark.parametrize("name", ["alarm_handler", "alarm_kills_child", "c_alarm"])
-def test_without_ptrace_an_alarm_still_prevents_a_proof(project, name):
-    assert harness(project, "no ptrace", "run", PROGRAMS / "alive" / f"{name}.py").outcome == "passed"
+def test_without_ptrace_an_alarm_still_prevents_a_proof(side_by_side):
+    def check(project, name):
+        assert harness(project, "no ptrace", "run", PROGRAMS / "alive" / f"{name}.py").outcome == "passed"
+
+    side_by_side(check, ["alarm_handler", "alarm_kills_child", "c_alarm"])
 
 
 def test_a_process_that_forbids_looking_times_out_with_its_cause(project):
@@ -60,11 +62,13 @@ def test_a_process_that_forbids_looking_times_out_with_its_cause(project):
     assert done.result["obstacle"]
 
 
-@pytest.mark.parametrize("machine", WITHOUT_PROOF)
-def test_without_a_proof_the_deadline_still_gives_the_cause(project, machine):
-    done = harness(project, machine, "run", "--timeout", "1.5", PROGRAMS / "hung" / "lock_held_at_fork.py")
-    assert (done.outcome, done.cause) == ("timed_out", "lock_held_at_fork")
-    assert done.result["obstacle"]
+def test_without_a_proof_the_deadline_still_gives_the_cause(side_by_side):
+    def check(project, machine):
+        done = harness(project, machine, "run", "--timeout", "1.5", PROGRAMS / "hung" / "lock_held_at_fork.py")
+        assert (done.outcome, done.cause) == ("timed_out", "lock_held_at_fork")
+        assert done.result["obstacle"]
+
+    side_by_side(check, WITHOUT_PROOF)
 
 
 @pytest.mark.parametrize("machine", ["unprivileged", "no ptrace", "no /proc"])

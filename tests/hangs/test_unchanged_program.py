@@ -48,7 +48,8 @@ def test_a_program_sees_what_it_sees_bare(project, python, version):
 
 def test_cpythons_own_tests_give_the_same_totals(project):
     pytest.importorskip("test.test_sched")
-    done, bare = project.run_source(SUITE), project.call([sys.executable, "program.py"])
+    with project.start([sys.executable, project.write("bare.py", SUITE)]) as bare:  # both mostly sleep
+        done, (_, bare_err) = project.run_source(SUITE), bare.communicate(timeout=100)
     totals = re.compile(r"^Ran \d+|^OK.*|^FAILED \(.*", re.MULTILINE)
-    assert totals.findall(done.result["stderr"]["head"] + done.result["stderr"]["tail"]) == totals.findall(bare.err)
+    assert totals.findall(done.result["stderr"]["head"] + done.result["stderr"]["tail"]) == totals.findall(bare_err)
     assert done.outcome in ("passed", "failed")  # some of them let a thread die of an exception on purpose

@@ -21,7 +21,7 @@ class Reader:
     def __init__(self, project):
         self.project, self.commands = project, []
 
-    def follow(self, page):
+    def follow(self, page, *, only_output=False):
         file = None
         for block in blocks(page):
             if block.type == "inline":
@@ -32,7 +32,7 @@ class Reader:
                 self._edit(self.project.folder / file, block.content)
             elif block.info == "console":
                 self._compare(*block.content.removeprefix("$ ").split("\n", 1))
-            elif block.type == "fence":
+            elif block.type == "fence" and not only_output:
                 assert block.info == "sh"
                 for command in re.split(r"&&|\n", block.content.strip()):
                     self._obey(shlex.split(command, comments=True))
@@ -45,7 +45,7 @@ class Reader:
     def _obey(self, words):
         if words[0] == "cd":
             self.project.folder /= words[1]
-        elif words[:2] != ["pip", "install"]:  # ci/check-install covers that
+        elif words[:2] != ["pip", "install"]:  # .ci/run covers that
             assert self._call(words).status == 0
 
     def _compare(self, command, shown):
@@ -69,10 +69,15 @@ def reader(project, tmp_path_factory, monkeypatch):
 
 
 def test_the_readme_shows_what_its_commands_do(reader, project):
-    # A clone with only the scenarios, so that its `pytest` does not run this test again.
-    shutil.copytree(ROOT / "scenarios", project.folder / "scenarios", ignore=shutil.ignore_patterns("upstream"))
-    reader.follow("README.md")
-    assert {"harness compare", "pytest -n", "harness run"} <= set(reader.commands)
+    shutil.copytree(ROOT / "scenarios", project.folder / "scenarios")
+    reader.follow("README.md", only_output=True)
+    assert {"harness compare", "harness run"} <= set(reader.commands)
+
+
+def test_ci_runs_the_readmes_other_commands_as_they_are_typed():
+    lines = [line for block in blocks("README.md") if block.info == "sh" for line in block.content.splitlines()]
+    in_ci = re.findall(r"(?m)^as_typed '(.*)'$", (ROOT / ".ci" / "run").read_text())
+    assert in_ci == [line.partition("#")[0].strip() for line in lines] != []
 
 
 def test_the_tutorial_leads_to_fixed_and_a_report_that_shows_why(reader, project):

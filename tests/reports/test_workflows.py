@@ -8,12 +8,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from workshop import BUGGY, FIXED, TEST, offline_workshop  # noqa: F401  (the `shop` fixture)
 
 ROOT = Path(__file__).parents[2]
 FOR_USERS = ROOT / "ci" / "regression-test.yml"
-sys.path.append(str(ROOT / "tests" / "builds"))
-from workshop import BUGGY, FIXED, TEST, offline_workshop  # noqa: E402, F401  (the `shop` fixture)
-
 SCENARIO = "import lib\nfrom harness import scenario\n@scenario\ndef it():\n    assert lib.OK\n"
 
 

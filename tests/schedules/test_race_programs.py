@@ -11,8 +11,8 @@ PROGRAMS = Path(__file__).parent.parent / "programs"
 RACES = sorted(path.stem for path in (PROGRAMS / "races").glob("*.py"))
 TWINS = [name for name in RACES if "FIXED" in (PROGRAMS / "races" / f"{name}.py").read_text()]
 RACE_FREE = sorted(path.stem for path in (PROGRAMS / "race_free").glob("*.py"))
-# Between them: a switch inside a line, a lock cycle, a fork, virtual time and a spin loop.
-PORTABLE = ["lost_update", "opposite_transfers", "fork_with_lock_held", "sleepy_refresh", "spin_then_read"]
+# Between them: virtual time, a switch inside a line, a lock cycle, a fork and a spin loop.
+PORTABLE = ["sleepy_refresh", "lost_update", "opposite_transfers", "fork_with_lock_held", "spin_then_read"]
 
 
 def check_found(project, name, *options):
@@ -27,9 +27,8 @@ def check_found(project, name, *options):
         assert "was followed" in result["exploration"]["summary"]
 
 
-@pytest.mark.parametrize("name", RACES)
-def test_a_race_is_found_and_replays(project, name):
-    check_found(project, name)
+def test_a_race_is_found_and_replays(side_by_side):
+    side_by_side(check_found, RACES, at_once=2)
 
 
 @pytest.mark.parametrize("name", TWINS)
@@ -48,10 +47,10 @@ def test_a_generated_correct_program_stays_clean(project, seed):
     assert project.run_source(generate(seed), "--explore", "4").outcome == "passed"
 
 
-@pytest.mark.parametrize("name", PORTABLE)
-@pytest.mark.parametrize("version", ["3.7", "3.13", "3.14t"])
-def test_races_on_other_interpreters(project, python, version, name):
-    check_found(project, name, "--build", python(version))
+@pytest.mark.parametrize("version", ["3.7", "3.12", "3.13", "3.14t"])
+def test_races_on_other_interpreters(side_by_side, python, version):
+    build = python(version)
+    side_by_side(lambda project, name: check_found(project, name, "--build", build), PORTABLE, at_once=2)
 
 
 @pytest.mark.parametrize("version", ["3.7", "3.10", "3.13", "3.14t"])
