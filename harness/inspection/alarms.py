@@ -1,4 +1,4 @@
-"""Ask a sleeping process whether it has an alarm pending, which /proc does not show.
+"""Ask a sleeping process what /proc does not show, above all whether it has an alarm pending.
 
 One of its threads is stopped and made to call getitimer. It is then put back so that the kernel restarts its wait.
 """
@@ -13,12 +13,15 @@ from contextlib import suppress
 from . import calls, procfs, syscalls
 from .memory import Memory
 
+_POKEDATA = 5
 _CONT, _GETREGS, _SETREGS, _DETACH, _SYSCALL, _SEIZE, _INTERRUPT = 7, 12, 13, 17, 24, 0x4206, 0x4207
 _TRACESYSGOOD, _WALL = 1, 0x40000000
 _EVENT_STOP, _SYSCALL_STOP = signal.SIGTRAP | 128 << 8, signal.SIGTRAP | 0x80
 _RAX, _RDX, _RSI, _RDI, _ORIG_RAX, _RIP, _RSP = 10, 12, 13, 14, 15, 16, 19  # in x86-64's user_regs_struct
+_ARGUMENTS = (_RDI, _RSI, _RDX, 7, 9)  # the last are r10 and r8
 _EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK = -4, -512, -513, -514, -516
 _INTERRUPTED = (_EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK)
+_RESTARTED = (*calls.POLLS, *calls.READS, *calls.WRITES)
 _EXIT_GROUP = 231
 NOTICED = 2  # from this disturbance on, a program that goes on can tell
 _Registers = ctypes.c_long * 27
@@ -30,9 +33,9 @@ class Denied(Exception):
     """ptrace is not to be had."""
 
 
-def _ptrace(request: int, tid: int, data: int | ctypes.Array[ctypes.c_long] = 0) -> None:
+def _ptrace(request: int, tid: int, data: int | ctypes.Array[ctypes.c_long] = 0, address: int = 0) -> None:
     argument = ctypes.c_long(data) if isinstance(data, int) else data
-    if _libc.ptrace(ctypes.c_long(request), ctypes.c_long(tid), None, argument) < 0:
+    if _libc.ptrace(ctypes.c_long(request), ctypes.c_long(tid), ctypes.c_long(address), argument) < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
@@ -44,7 +47,7 @@ def disturbance(task: procfs.Task) -> int:
 
 
 class Probe:
-    """A stopped thread. Call `release` whatever happens."""
+    """A traced thread. `stop` it before asking, and call `release` whatever happens."""
 
     def __init__(self, task: procfs.Task) -> None:
         self.task = task
@@ -67,7 +70,7 @@ class Probe:
             self._signal = os.WSTOPSIG(status)
         raise procfs.Changing
 
-    def has_alarm(self) -> bool:
+    def stop(self) -> None:
         """Raises `Changing` if the thread has run since it was sampled."""
         task, call, tid = self.task, self.task.call, self.task.tid
         assert call is not None
@@ -79,19 +82,35 @@ class Probe:
             raise procfs.Changing
         self._saved = saved
         if not calls.is_timed(call):
-            # epoll would fail with EINTR, and poll come back as restart_syscall. Have both simply start over.
-            if saved[_RAX] in (_EINTR, _ERESTART_RESTARTBLOCK) and call.name in calls.POLLS:
+            # epoll and a socket with a timeout would fail with EINTR, and poll come back as restart_syscall. Have
+            # them simply start over.
+            if saved[_RAX] in (_EINTR, _ERESTART_RESTARTBLOCK) and call.name in _RESTARTED:
                 saved[_RAX] = _ERESTARTNOHAND
             cut_short = saved[_RAX] in _INTERRUPTED or (call.name in calls.WRITES and saved[_RAX] > 0)
             if not cut_short or procfs.read_task(task.pid, tid).sleeps != task.sleeps + 1:
                 raise procfs.Changing
-        return any(self._getitimer(saved))
 
-    def _getitimer(self, saved: ctypes.Array[ctypes.c_long]) -> tuple[int, ...]:
-        tid, registers = self.task.tid, _Registers(*saved)
-        answer = (saved[_RSP] - 512) & ~15  # below the red zone
-        registers[_RAX], registers[_ORIG_RAX] = syscalls.NUMBERS["getitimer"], -1
-        registers[_RDI], registers[_RSI] = signal.ITIMER_REAL, answer
+    def has_alarm(self) -> bool:
+        self.call("getitimer", signal.ITIMER_REAL, self.scratch)
+        return any(self.load(self.scratch, 32))
+
+    @property
+    def scratch(self) -> int:
+        assert self._saved is not None
+        return int(self._saved[_RSP] - 512) & ~15  # below the red zone
+
+    def store(self, address: int, word: int) -> None:
+        _ptrace(_POKEDATA, self.task.tid, word, address)
+
+    def load(self, address: int, size: int) -> bytes:
+        return Memory(self.task).read(address, size)
+
+    def call(self, name: str, *args: int) -> int:
+        assert self._saved is not None
+        tid, registers = self.task.tid, _Registers(*self._saved)
+        registers[_RAX], registers[_ORIG_RAX] = syscalls.NUMBERS[name], -1
+        for register, value in zip(_ARGUMENTS, args, strict=False):
+            registers[register] = value
         registers[_RIP] -= 2  # back onto its own `syscall` instruction
         _ptrace(_SETREGS, tid, registers)
         for _ in ("entry", "exit"):
@@ -102,9 +121,9 @@ class Probe:
         _ptrace(_INTERRUPT, tid)
         _ptrace(_CONT, tid)
         self._expect(_EVENT_STOP)
-        if registers[_RAX] != 0:
+        if registers[_RAX] < 0:
             raise procfs.Changing
-        return Memory(self.task).unpack("4q", answer)
+        return int(registers[_RAX])
 
     def exit(self, status: int) -> None:
         """Make the thread end its process, in place of `release`. Raises `Changing` if it has left its call."""

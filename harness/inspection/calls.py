@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import stat
 import struct
 
-from . import procfs, sockets
+from . import procfs
 from .descriptors import Descriptors, File
 from .memory import Memory
 
@@ -38,6 +40,11 @@ def is_futex_wait(call: procfs.Call | None) -> bool:
 
 def is_file_lock(call: procfs.Call) -> bool:
     return call.name == "flock" or (call.name == "fcntl" and as_int(call.args[1]) in _FCNTL_LOCK_WAITS)
+
+
+def awaited_child(call: procfs.Call) -> int:
+    """Of a wait4 or a waitid. It is 0 or less if several children will do."""
+    return as_int(call.args[call.name == "waitid"]) if call.name == "wait4" or call.args[0] == os.P_PID else 0
 
 
 def why_not_asleep(task: procfs.Task) -> str:
@@ -80,6 +87,11 @@ def why_wakeable(task: procfs.Task, memory: Memory, descriptors: Descriptors) ->
         return f"waits on {waker}" if waker else "" if numbers else "waits only for a signal"
     if call.name in ("wait4", "waitid"):  # children are in the tree
         return ""
+    if call.is_inferred:  # it may be on any of them
+        unable = os.O_WRONLY if call.name in READS else os.O_RDONLY
+        pipes = [file for file in files.values() if stat.S_ISFIFO(file.mode) and file.flags & os.O_ACCMODE != unable]
+        waker = next(filter(None, map(descriptors.outside_waker, pipes)), "" if pipes else "a closed descriptor")
+        return waker and f"may wait on {waker}"
     file = files.get(as_int(call.args[0]))
     if is_file_lock(call):
         return "" if file and descriptors.is_locked_only_within(file) else "waits for a file lock held outside the tree"
@@ -93,6 +105,4 @@ def _why_transfer_can_end(task: procfs.Task, file: File | None, descriptors: Des
     channel = procfs.read(f"{task.folder}/wchan")
     if not any(part in channel for part in _CHANNELS.get(file.kind, ())):
         return f"waits on descriptor {file.number}, which may have been replaced since"
-    if file.kind == "socket" and sockets.has_timeout(task.pid, file.number):
-        return "waits on a socket that has a timeout"
     return ""

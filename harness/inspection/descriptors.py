@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
+import stat
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from dataclasses import dataclass
 from . import procfs, sockets
 
 _EPOLL, _PIDFD = "anon_inode:[eventpoll]", "anon_inode:[pidfd]"
+_MQUEUE_MAGIC = 0x19800202
 _EPOLL_ENTRY = re.compile(r"^tfd:\s*(\d+) .* ino:([0-9a-f]+) sdev:([0-9a-f]+)", re.MULTILINE)
 _HELD_LOCK = re.compile(r"^lock:\s*\d+: (FLOCK|POSIX|OFDLCK)\s+\w+\s+\w+\s+(-?\d+) (\S+) (\d+) (\w+)", re.MULTILINE)
 
@@ -24,6 +27,7 @@ class File:
     inode: int
     flags: int
     info: str
+    mode: int = 0
 
     @property
     def kind(self) -> str:
@@ -46,7 +50,7 @@ def _read_files(task: procfs.Task) -> dict[int, File]:
         except FileNotFoundError:  # a background thread closed it; any other would fail the second sample
             continue
         flags = int(info.partition("flags:")[2].split()[0], 8)
-        found[int(name)] = File(task.pid, int(name), link, status.st_dev, status.st_ino, flags, info)
+        found[int(name)] = File(task.pid, int(name), link, status.st_dev, status.st_ino, flags, info, status.st_mode)
     return found
 
 
@@ -63,6 +67,13 @@ class Descriptors:
                     raise
             for file in self.files[pid].values():
                 self._by_inode[file.device, file.inode].append(file)
+
+    def without(self, pids: Collection[int]) -> Descriptors:
+        """As they would be if these processes were outside the tree."""
+        theirs = [file for pid in pids for file in self.files[pid].values()]
+        shared = {end.inode for file in theirs for end in (file, *self.other_ends(file))}
+        rest = {pid: tasks for pid, tasks in self._sample.processes.items() if pid not in pids}
+        return Descriptors(procfs.Sample(rest), {*self._inherited, *shared})
 
     def all(self) -> list[File]:
         return [file for files in self.files.values() for file in files.values()]
@@ -116,6 +127,14 @@ class Descriptors:
 def held_locks(file: File) -> list[tuple[str, ...]]:
     """Kind, the taker's pid, device and inode, start and end."""
     return _HELD_LOCK.findall(file.info)
+
+
+def is_message_queue(task: procfs.Task, file: File) -> bool:
+    if not stat.S_ISREG(file.mode) or os.major(file.device):
+        return False
+    statfs = (ctypes.c_long * 16)()  # its first field is the type of the file system
+    ctypes.CDLL(None).statfs(f"{task.folder}/fd/{file.number}".encode(), statfs)
+    return bool(statfs[0] == _MQUEUE_MAGIC)
 
 
 def watched_process(pidfd: File) -> int:

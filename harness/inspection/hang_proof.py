@@ -6,22 +6,21 @@ facts are read between the two, so they held while the whole tree slept. Any dou
 
 from __future__ import annotations
 
-import os
 import signal
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from ..agent.protocol import SNAPSHOT_SIGNAL
 from ..evidence import Obstacle
-from . import alarms, calls, gil, procfs, syscalls
+from . import alarms, calls, gil, procfs, unawaited
 from .descriptors import Descriptors
+from .file_settings import Question
 from .journal import Journal
 from .memory import Memory
 
 _RECHECK_SECONDS = 0.5  # before the costly rules are tried again on a tree that has not moved
-_ALARM_BIT = 1 << (signal.SIGALRM - 1)
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Scope:
     outside: Collection[int] = ()  # processes below the roots that do not belong to it
     background: Collection[str] = ()  # patterns of thread names; the user vouches that they wake nobody
     ignored: Collection[int] = ()  # ids of threads that the harness itself knows to wake nobody
+    lifeline: int = 0  # the inode of a pipe that raises a signal only if the prover itself dies
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class _Attempt:
     memories: dict[int, Memory]
     gils: dict[int, gil.Gil] = field(default_factory=dict)
     vouched: dict[int, str] = field(default_factory=dict)  # background threads' names, by id
+    questions: list[Question] = field(default_factory=list)  # those that only the process itself can answer
 
     def awaits_gil(self, task: procfs.Task) -> bool:
         return task.pid in self.gils and self.gils[task.pid].is_awaited_by(task)
@@ -66,6 +67,7 @@ class Prover:
         self._journal = journal
         self._awake: procfs.Task | None = None
         self._not_the_gil: set[tuple[int, int]] = set()
+        self._timed_sockets: set[int] = set()  # by inode. Asking again would start their timeouts again, for ever.
         self._refused: tuple[procfs.Sample, Obstacle, float] | None = None
 
     def attempt(self) -> Proof | Obstacle:
@@ -144,11 +146,13 @@ class Prover:
         gils_before = {pid: found.state(memories[pid]) for pid, found in attempt.gils.items()}
         descriptors = Descriptors(first, self.scope.inherited)
         for pid, tasks in first.processes.items():
-            if reason := _unwatched_waker(tasks[0], memories[pid], descriptors):
+            files = [one for one in descriptors.files[pid].values() if one.link != f"pipe:[{self.scope.lifeline}]"]
+            if reason := unawaited.waker(tasks[0], memories[pid], files):
                 raise _Refused(tasks[0], reason)
         for task in attempt.sleepers(first):
             if reason := calls.why_wakeable(task, memories[task.pid], descriptors):
                 raise _Refused(task, reason)
+        self._require_plain_files(attempt, descriptors)
 
         def require_unchanged(stopped: Collection[int] = ()) -> None:
             second = procfs.sample(self.scope.roots(), self.scope.outside)
@@ -163,11 +167,29 @@ class Prover:
                     raise procfs.Changing
 
         require_unchanged()
-        assumptions = self._require_no_alarm(attempt, require_unchanged)
+        assumptions = self._require_no_alarm(attempt, descriptors, require_unchanged)
         names = sorted(set(filter(None, attempt.vouched.values())))
         return Proof(first, (*(f"Thread {name} wakes no other thread (--background)." for name in names), *assumptions))
 
-    def _require_no_alarm(self, attempt: _Attempt, require_unchanged: Callable[[set[int]], None]) -> list[str]:
+    def _require_plain_files(self, attempt: _Attempt, descriptors: Descriptors) -> None:
+        sample = attempt.sample
+        questions = [
+            Question(file, sample.processes[file.pid][0], about_timeout=False)
+            for file in unawaited.signalling_files(sample, descriptors)
+        ]
+        for task in attempt.sleepers(sample):
+            if task.call and task.call.name in (*calls.READS, *calls.WRITES):
+                file = descriptors.files[task.pid].get(calls.as_int(task.call.args[0]))
+                questions += [Question(file, task, about_timeout=True)] if file and file.kind == "socket" else []
+        for question in questions:
+            answer = question.answer_from_a_copy()
+            if answer or (answer is None and question.about_timeout and question.file.inode in self._timed_sockets):
+                raise _Refused(question.task, question.if_so)
+            attempt.questions += [question] if answer is None else []
+
+    def _require_no_alarm(
+        self, attempt: _Attempt, descriptors: Descriptors, require_unchanged: Callable[[set[int]], None]
+    ) -> list[str]:
         """The last step, because it is the only one that touches the tree."""
         self._journal.catch_up()
         chosen = []
@@ -180,18 +202,24 @@ class Prover:
             chosen.append(min(asleep, key=lambda task: (task.tid in attempt.vouched, alarms.disturbance(task))))
         probes: list[alarms.Probe] = []
         assumptions, hung = set(), False
+        unasked: list[procfs.Task] = []  # nothing at all is known of their alarms
         try:
             for task in sorted(chosen, key=alarms.disturbance):
                 if alarms.disturbance(task) >= alarms.NOTICED:  # an alarm may have fired just before it was asked for
                     require_unchanged({probe.task.tid for probe in probes})
+                questions = [question for question in attempt.questions if question.task.pid == task.pid]
                 try:
                     probes.append(alarms.Probe(task))
                 except alarms.Denied as denial:
-                    self._trust_the_agent(task, str(denial))
+                    if questions:
+                        reason = f"{questions[0].if_unknown}, and cannot be asked: {denial}, and so is pidfd_getfd"
+                        raise _Refused(questions[0].task, reason) from None
+                    unasked += [] if self._agent_knows_the_alarms(task, str(denial)) else [task]
                     assumptions.add(f"Native code set no alarm: {denial}, so only Python's own calls were checked.")
                     continue
-                if probes[-1].has_alarm():
-                    raise _Refused(task, "has an alarm pending")
+                self._ask(probes[-1], questions)
+            if unasked:
+                _require_unheeded(unasked, attempt, descriptors)
             require_unchanged({probe.task.tid for probe in probes})
             hung = True
         finally:
@@ -199,31 +227,33 @@ class Prover:
                 probe.release(hung=hung)
         return sorted(assumptions)
 
-    def _trust_the_agent(self, task: procfs.Task, denial: str) -> None:
-        # A handler suggests an alarm that the agent did not see, and without an agent nothing was seen.
-        watched = self._journal.of(task.pid).has_agent and replace(task, blocked=0).handles(SNAPSHOT_SIGNAL)
-        if task.caught & _ALARM_BIT or not watched:
+    def _ask(self, probe: alarms.Probe, questions: list[Question]) -> None:
+        probe.stop()
+        timed = [one for one in questions if one.about_timeout and one.put_to(probe, one.file.number)]
+        self._timed_sockets.update(one.file.inode for one in timed)
+        for question in questions:
+            if question in timed or (not question.about_timeout and question.put_to(probe, question.file.number)):
+                raise _Refused(question.task, question.if_so)
+        if probe.has_alarm():
+            raise _Refused(probe.task, "has an alarm pending")
+
+    def _agent_knows_the_alarms(self, task: procfs.Task, denial: str) -> bool:
+        if task.catches(signal.SIGALRM):  # that suggests an alarm which no agent saw
             raise _Refused(task, f"may have an alarm pending, and cannot be asked: {denial}")
         if self._journal.of(task.pid).alarm_until + 0.05 > time.monotonic():
             raise procfs.Changing
+        return self._journal.of(task.pid).has_agent and task.catches(SNAPSHOT_SIGNAL)
+
+
+def _require_unheeded(unasked: list[procfs.Task], attempt: _Attempt, descriptors: Descriptors) -> None:
+    """With no handler, an alarm could only end these processes. That is harmless if the others would sleep on."""
+    mortal, sample = {task.pid for task in unasked}, attempt.sample
+    is_the_target = next(iter(sample.processes)) in mortal
+    if is_the_target or unawaited.would_notice_the_end(mortal, attempt.sleepers(sample), attempt.memories, descriptors):
+        raise _Refused(
+            unasked[0], "may have an alarm pending, and cannot be asked without ptrace; see `harness doctor`"
+        )
 
 
 def _futex_key(task: procfs.Task) -> tuple[int, int]:
     return task.pid, task.call.args[0] if task.call else 0
-
-
-def _unwatched_waker(task: procfs.Task, memory: Memory, descriptors: Descriptors) -> str:
-    """What can wake a process although none of its threads waits on it."""
-    with open(f"{task.folder}/exe", "rb") as program:
-        header = program.read(20)
-    if header[4:5] != b"\x02" or int.from_bytes(header[18:], "little") != syscalls.ELF_MACHINES[syscalls.MACHINE]:
-        return "is a program for another processor, whose system calls are not known"
-    if procfs.read(f"/proc/{task.pid}/timers"):
-        return "has a POSIX timer"
-    files = descriptors.files[task.pid].values()
-    if any(file.flags & os.O_ASYNC for file in files):
-        return "has a descriptor that raises SIGIO"
-    names = [file.link for file in files] + [mapping.path for mapping in memory.mappings]
-    if any("[io_uring]" in name or name.startswith("/[aio]") for name in names):
-        return "has asynchronous I/O that the kernel may still complete"
-    return ""

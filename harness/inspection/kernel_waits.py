@@ -10,7 +10,6 @@ from . import calls, gil, procfs
 from .descriptors import Descriptors, File, held_locks, watched_process
 from .memory import Memory
 
-_P_PID = 1
 _CONTENDED = 2  # what a thread that waits for a glibc mutex expects its futex to hold
 
 
@@ -41,8 +40,7 @@ def _of_task(
     if calls.is_futex_wait(call):
         return _futex(task, call, memory)
     if call.name in ("wait4", "waitid"):
-        by_pid = call.name == "wait4" or call.args[0] == _P_PID
-        wanted = calls.as_int(call.args[call.name == "waitid"]) if by_pid else 0
+        wanted = calls.awaited_child(call)
         children = [pid for pid, tasks in sample.processes.items() if tasks[0].parent == task.pid]
         return KernelWait(Wait(WaitKind.PROCESS, processes=(wanted,) if wanted > 0 else tuple(children)))
     if calls.is_file_lock(call) and file:

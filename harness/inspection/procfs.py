@@ -16,6 +16,13 @@ _STATUS = re.compile(
     re.MULTILINE,
 )
 
+# Kernel functions in which only these calls sleep, and never with a timeout.
+_SLEEPS_IN = {
+    b"do_wait": "wait4",
+    **dict.fromkeys([b"pipe_read", b"anon_pipe_read"], "read"),
+    **dict.fromkeys([b"pipe_write", b"anon_pipe_write"], "write"),
+}
+
 
 class Changing(OSError):
     """The tree changed while it was being read."""
@@ -28,6 +35,11 @@ class Call:
     stack_pointer: int
     instruction: int
     resumes: str = ""  # the call behind restart_syscall, where that is known
+
+    @property
+    def is_inferred(self) -> bool:
+        """Only its name is known. Its first argument is -1, for any descriptor or any child."""
+        return not self.instruction
 
     @property
     def name(self) -> str:
@@ -55,6 +67,9 @@ class Task:
     def folder(self) -> str:
         """Read a process through one of its live threads: a zombie leader has no descriptors and no memory."""
         return f"/proc/{self.pid}/task/{self.tid}"
+
+    def catches(self, signal: int) -> bool:
+        return bool(signal and self.caught >> (signal - 1) & 1)
 
     def handles(self, signal: int) -> bool:
         return bool(signal and (self.caught & ~self.blocked) >> (signal - 1) & 1)
@@ -88,6 +103,12 @@ def parse_call(line: bytes) -> Call | None:
     return Call(int(words[0]), tuple(args), stack_pointer, instruction)
 
 
+def _inferred_call(folder: str) -> Call | None:
+    """Yama shows a process's call only to its ancestors, but the place where it sleeps to all of its user."""
+    name = _SLEEPS_IN.get(read(f"{folder}/wchan").partition(b".")[0], "")
+    return Call(syscalls.NUMBERS[name], (-1, 0, 0, 0, 0, 0), 0, 0) if name in syscalls.NUMBERS else None
+
+
 def read_task(pid: int, tid: int, *, forgiving: bool = False) -> Task:
     folder = f"/proc/{pid}/task/{tid}"
     status = dict(_STATUS.findall(read(f"{folder}/status")))
@@ -98,9 +119,9 @@ def read_task(pid: int, tid: int, *, forgiving: bool = False) -> Task:
         if call and call.name == "restart_syscall" and b"poll" in read(f"{folder}/wchan"):
             call = replace(call, resumes="poll")
     except PermissionError:
-        if not forgiving:
+        call = _inferred_call(folder) if status.get(b"Threads") == b"1" else None
+        if call is None and not forgiving:
             raise
-        call = None
     try:
         return Task(
             pid,

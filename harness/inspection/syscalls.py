@@ -41,6 +41,8 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "connect": (42, 203),
     "openat": (257, 56),
     "getitimer": (36, 102),
+    "getsockopt": (55, 209),
+    "pidfd_open": (434, 434),
     "pidfd_getfd": (438, 438),
     "tgkill": (234, 131),
 }

@@ -68,6 +68,15 @@ class Neighbours:
     def __init__(self, link: Link, watched: Callable[[], pytest.Item | None]) -> None:
         self._link, self._watched = link, watched
         self._only_the_call = False
+        self._timed: tuple[pytest.Item, Any] | None = None  # the test whose time the watcher keeps, and its settings
+        link.on_loss = self._hand_back_the_deadline
+
+    def _hand_back_the_deadline(self) -> None:
+        timed, self._timed = self._timed, None
+        if timed and self._link.deadline and self._link.step:
+            item, settings = timed
+            left = max(round(self._link.deadline - messages.now(), 2), 0.01)
+            item.config.hook.pytest_timeout_set_timer(item=item, settings=settings._replace(timeout=left))
 
     def pytest_configure(self, config: pytest.Config) -> None:
         if config.pluginmanager.has_plugin("faulthandler") and float(config.getini("faulthandler_timeout") or 0) > 0:
@@ -77,12 +86,15 @@ class Neighbours:
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
         """Its alarm or thread would prevent every proof, so the watcher keeps the time."""
         link = self._link
-        if item is not self._watched() or not link.step or link.in_a_fork:
+        if item is not self._watched() or not link.step or link.in_a_fork or not link.is_alive:
             return None
         self._only_the_call = settings.func_only
         if settings.disable_debugger_detection:
             link.describe(link.scene._replace(despite_debugger=True))
         link.allow(float(settings.timeout))
+        self._timed = item, settings
+        if not link.is_alive:  # its signal came a moment too early
+            self._hand_back_the_deadline()
         return True
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
@@ -101,5 +113,5 @@ class Neighbours:
             terminalreporter.write_line(
                 f"harness: no hang can be proven, because {reason}. Only a deadline (--timeout) ends a test."
             )
-        if not self._link.is_alive:
-            terminalreporter.write_line("harness: the watcher died, so some tests ran unwatched.", yellow=True)
+        if self._link.has_lost_a_watcher:
+            terminalreporter.write_line(messages.DIED, yellow=True)

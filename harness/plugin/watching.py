@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import threading
+from argparse import Namespace
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -41,8 +42,11 @@ def start_for_markers(session: pytest.Session) -> None:
 
 
 def background(item: pytest.Item) -> tuple[str, ...]:
-    config, asked = item.config, marker.read(item) or marker.Asked()
-    return (*config.getini("harness_background"), *config.option.harness_background, *asked.background)
+    return (*_named_background(item.config, item.config.option), *(marker.read(item) or marker.Asked()).background)
+
+
+def _named_background(config: pytest.Config, options: Namespace) -> tuple[str, ...]:
+    return (*config.getini("harness_background"), *getattr(options, "harness_background", ()))
 
 
 @contextmanager
@@ -56,8 +60,8 @@ def paused(item: pytest.Item) -> Iterator[None]:
 class Watching:
     def __init__(self, config: pytest.Config, link: Link, *, everything: bool) -> None:
         self._config, self._link, self._everything = config, link, everything
-        options = config.option if hasattr(config.option, "harness_background") else config.known_args_namespace
-        background = (*config.getini("harness_background"), *(options.harness_background or ()))
+        # Before conftest.py is loaded, `config.option` has only the defaults.
+        background = _named_background(config, config.known_args_namespace)
         self._status = 0
         self._fixtures = wider_fixtures.WiderFixtures(link)
         self.steps = Steps(config, link, self._fixtures, background, everything=everything)
@@ -81,6 +85,7 @@ class Watching:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         workers.note_watching(config)
+        self.steps.background = _named_background(config, config.option)
         if config.option.harness_leaks:
             from . import leaks
 
@@ -102,6 +107,8 @@ class Watching:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         self._outside_tests(messages.SESSION_FINISH)
+        if self._link.has_lost_a_watcher:
+            workers.note_death(self._config)
         try:
             return (yield)
         finally:

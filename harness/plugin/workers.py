@@ -13,7 +13,7 @@ from ..watcher import messages
 from ..watcher.messages import Channel
 
 _NUMBER = "harness_channel"
-_WATCHED = "harness_watched"
+_WATCHED, _DIED = "harness_watched", "harness_watcher_died"
 _WHEN: dict[str, Any] = {  # a report knows only a test's three steps
     **dict.fromkeys([messages.START_UP, messages.COLLECTION], messages.SETUP),
     messages.REPORTING: messages.CALL,
@@ -50,6 +50,10 @@ def note_watching(config: pytest.Config) -> None:
     getattr(config, "workeroutput", {})[_WATCHED] = True
 
 
+def note_death(config: pytest.Config) -> None:
+    getattr(config, "workeroutput", {})[_DIED] = True
+
+
 def connect(node: Any) -> None:
     plugins = node.config.pluginmanager
     if not plugins.has_plugin("harness-workers"):
@@ -72,7 +76,7 @@ class _Controller:
         self._config = config
         self._words: dict[Any, dict[str, Any]] = {}  # by worker; execnet's threads fill it
         self._channels: list[Any] = []
-        self._any_watched = False
+        self._any_watched = self._any_died = False
 
     def listen_to(self, node: Any) -> None:
         line = node.gateway.newchannel()
@@ -83,8 +87,13 @@ class _Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._any_watched |= _WATCHED in getattr(node, "workeroutput", ())
+        self._any_died |= _DIED in getattr(node, "workeroutput", ())
         if node in self._words and self._words[node]["step"] not in _IN_A_TEST:
             self._distributor._max_worker_restart = 0  # each replacement would hang in the same place
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._any_died:
+            terminalreporter.write_line(messages.DIED, yellow=True)
 
     @property
     def _distributor(self) -> Any:

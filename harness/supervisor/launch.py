@@ -94,6 +94,6 @@ class Tree:
         with suppress(ProcessLookupError):
             self._keeper.send_signal(signal.SIGCONT)
         if self._keeper.wait() != 0 and self.target and self.exit_status is None:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):  # it may have become another user's
                 os.killpg(self.target, signal.SIGKILL)
         os.close(self._report)

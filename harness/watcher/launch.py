@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import stat
+import struct
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,7 +15,7 @@ from types import ModuleType
 
 from ..agent import protocol
 from ..agent.protocol import BOOT_FOLDER
-from .messages import Channel, Setup
+from .messages import SUCCESSOR_VARIABLE, Channel, Setup
 
 _HOME = os.path.dirname(os.path.dirname(os.path.dirname(BOOT_FOLDER)))
 # This very harness comes first, and pytest's path last: a project's own modules must not shadow the standard ones.
@@ -23,7 +24,9 @@ _PROGRAM = (
     "from harness.watcher.loop import main; main()"
 )
 # The shell ends at once, so the watcher is no child of pytest's: tests wait for any child, or count them.
-_DETACH = '"$@" & echo $!'
+# A subshell stays behind. If the watcher dies, it becomes a second one, which only keeps the deadlines.
+_DETACH = f"""(trap '' TERM; "$@" & echo $!; wait $! 2>/dev/null && exit; export {SUCCESSOR_VARIABLE}=1; exec "$@") &"""
+_F_SETSIG, _F_SETOWN_EX, _F_OWNER_TID = 10, 15, 0
 _NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", protocol.FOLDER_VARIABLE)
 
 
@@ -38,7 +41,7 @@ def out_of_the_way(descriptor: int) -> int:
 
 
 def start_watcher(folder: str, family: int, channel: Channel | None) -> tuple[int, int]:
-    """Its pid, and a descriptor that reaches its end of file when the watcher is gone."""
+    """Its pid, and a descriptor that reaches its end of file when it and its successor are gone."""
     inherited = _open_pipes()
     lifeline, its_end = os.pipe()
     stdout = os.dup(1)
@@ -60,6 +63,15 @@ def start_watcher(folder: str, family: int, channel: Channel | None) -> tuple[in
     pid = int(os.read(lifeline, 32).split()[0])
     os.set_blocking(lifeline, False)
     return pid, out_of_the_way(lifeline)
+
+
+def signal_on_loss(lifeline: int, *, wanted: bool) -> None:
+    """Have the kernel interrupt the main thread when the lifeline reaches its end."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # a test has closed it
+            fcntl.fcntl(lifeline, _F_SETSIG, protocol.INTERRUPT_SIGNAL)
+            fcntl.fcntl(lifeline, _F_SETOWN_EX, struct.pack("ii", _F_OWNER_TID, os.getpid()))
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC * wanted)
 
 
 def _open_pipes() -> list[int]:

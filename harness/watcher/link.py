@@ -30,6 +30,7 @@ class Link:
         self.pid, self.scene = os.getpid(), Scene()
         self.serial, self.step, self.owner, self.deadline, self.limit = 0, "", 0, 0.0, 0.0
         self.on_interrupt: Callable[[], None] = lambda: None
+        self.on_loss: Callable[[], None] = lambda: None  # no watcher is left to keep the deadline
         outer = os.environ.get(protocol.FOLDER_VARIABLE, "")  # its supervisor may kill our watcher before that tidies
         self.folder = tempfile.mkdtemp(prefix="harness-", dir=outer if os.path.isdir(outer) else None)
         self.family = marks.new_family()
@@ -61,11 +62,14 @@ class Link:
         os.environ.update(variables)
         launch.install_agent(self.folder)
         signal.signal(protocol.INTERRUPT_SIGNAL, self._interrupted)
+        launch.signal_on_loss(self._lifeline.fileno(), wanted=True)
         if self.family:
             self._outer_mark = marks.current()
             marks.stamp(self.family, self.owner)
 
     def release_children(self) -> None:
+        if not self.in_a_fork:  # a fork shares the setting
+            launch.signal_on_loss(self._lifeline.fileno(), wanted=False)
         for name, value in self._replaced.items():
             if value is None:
                 os.environ.pop(name, None)
@@ -78,11 +82,18 @@ class Link:
     def _interrupted(self, number: int, frame: object) -> None:
         __tracebackhide__ = True
         if not self.in_a_fork:
+            if not self.is_alive:
+                self.on_loss()
             self.on_interrupt()
 
     @property
     def is_alive(self) -> bool:
         return self._lifeline.read(1) != b""
+
+    @property
+    def has_lost_a_watcher(self) -> bool:
+        self._listen()
+        return ("succeeded", 0) in self._heard or not self.is_alive
 
     def new_number(self) -> int:
         return next(self._numbers)

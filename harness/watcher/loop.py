@@ -21,7 +21,7 @@ from . import last_resort
 from .board import NOTICE_COUNT
 from .family import Family
 from .ledger import Ledger
-from .messages import EXIT, INTERRUPTIBLE, NOTICES, Channel, Finding, Phase, Setup, now
+from .messages import EXIT, INTERRUPTIBLE, NOTICES, SUCCESSOR_VARIABLE, Channel, Finding, Phase, Setup, now
 from .proving import PytestProver
 from .vigil import Vigil
 
@@ -49,14 +49,31 @@ class _Rescue:
 
 
 class Watcher:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, *, is_successor: bool) -> None:
         self._setup, self._vigil = setup, Vigil(setup)
         self._ledger = Ledger(setup.folder, setup.pid)
         self._family = Family(self._ledger, setup.family, os.getpid())
-        self._prover = PytestProver(setup, self._ledger, self._family)
+        self._prover = PytestProver(setup, self._ledger, self._family, stood_down=is_successor)
         self._rescue: _Rescue | None = None
         self._excused = 0  # the serial of a step that a debugger has taken over
         self._next_look_at_exit = 0.0
+        if is_successor:
+            self._take_over()
+
+    def _take_over(self) -> None:
+        """pytest may be waiting for what the dead watcher had begun."""
+        with suppress(FileNotFoundError), open(os.path.join(self._setup.folder, NOTICES)) as file:
+            said = {(kind, number) for kind, number, _ in map(json.loads, file)}
+            self._say("succeeded", 0)
+            with suppress(OSError):
+                os.write(2, b"\nharness: the watcher died. Deadlines still hold, but no more hangs are proven.\n")
+            self._ledger.catch_up()
+            self._ledger.requests[:] = [one for one in self._ledger.requests if ("ended", one["number"]) not in said]
+            for kind, serial in said:
+                if kind == "claim" and ("finding", serial) not in said:
+                    self._say("finding", serial)
+            if ("ending", 0) in said and self._vigil.wait(0):
+                last_resort.end_process(self._setup.pid, 1)
 
     @cached_property
     def _examiner(self) -> Examiner:
@@ -201,7 +218,10 @@ def main() -> None:
     *setup, channel = json.loads(sys.argv[1])
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # CI may send it to every process, and ours must outlive pytest
     try:
-        Watcher(Setup._make([*setup, channel and Channel(*channel)])).run()
+        Watcher(
+            Setup._make([*setup, channel and Channel(*channel)]), is_successor=SUCCESSOR_VARIABLE in os.environ
+        ).run()
     except Exception:
         print(f"harness: the watcher failed; please report this.\n{traceback.format_exc()}", file=sys.stderr)
+        os._exit(1)
     os._exit(0)

@@ -10,6 +10,8 @@ from functools import partial
 from time import CLOCK_MONOTONIC, clock_gettime
 from typing import NamedTuple
 
+SUCCESSOR_VARIABLE = "HARNESS_WATCHER_DIED"  # set for the watcher that replaces a dead one
+DIED = "harness: the watcher died, so no more hangs were proven. Only a deadline (--timeout) could end a test."
 NOTICES = "notices"
 REPORTS = "reports"  # pytest's reports so far, for a run that cannot finish by itself
 

@@ -16,9 +16,10 @@ from .messages import Phase, Setup
 
 
 class PytestProver:
-    def __init__(self, setup: Setup, ledger: Ledger, family: Family) -> None:
+    def __init__(self, setup: Setup, ledger: Ledger, family: Family, *, stood_down: bool) -> None:
         self._setup, self._ledger, self._unavailable = setup, ledger, procfs.unavailable()
-        self._prover = Prover(Scope(family.roots, setup.inherited), ledger)
+        self._excuse = self._unavailable or ("the watcher died, and another kept the deadline" if stood_down else "")
+        self._prover = Prover(Scope(family.roots, setup.inherited, lifeline=os.fstat(1).st_ino), ledger)
         self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
 
     @property
@@ -27,12 +28,13 @@ class PytestProver:
 
     def attempt(self, phase: Phase) -> tuple[Proof | Obstacle, float]:
         """The attempt's result, and how long to wait before the next."""
-        if self._unavailable:
-            return Obstacle(self._unavailable), 0.0
+        if self._excuse:
+            return Obstacle(self._excuse), 0.0
         if self._setup.channel and not self._receiver:
             self._receiver = next((task.tid for task in self.threads() if self._is_receiving(task)), 0)
         ignored = {self._receiver, *phase.scene.ignored} - {0}
-        outside = os.getpid(), *self._idle_fork_servers()
+        # As the first process of a container, pytest adopts the watcher's shell.
+        outside = {os.getpid(), os.getppid(), *self._idle_fork_servers()} - {self._setup.pid}
         self._prover.scope = replace(self.scope, background=phase.scene.background, ignored=ignored, outside=outside)
         verdict, pause = paced_attempt(self._prover)
         for task in verdict.sample.tasks() if isinstance(verdict, Proof) else ():

@@ -138,11 +138,17 @@ def test_only_the_processes_of_the_hung_test_are_ended(suite):
     suite.write(
         "test_it.py",
         """
-        import multiprocessing, os, select, subprocess, threading
+        import multiprocessing, os, subprocess, threading
         from concurrent.futures import ProcessPoolExecutor
         import psutil, pytest
 
         seen = {}
+
+        def has_ended(process):
+            try:
+                return process.status() == "zombie"
+            except psutil.NoSuchProcess:
+                return True
 
         def cat():
             return subprocess.Popen(["cat"], stdin=subprocess.PIPE)
@@ -167,14 +173,14 @@ def test_only_the_processes_of_the_hung_test_are_ended(suite):
             seen["worker"] = pool.submit(os.getpid).result()
             seen["child"], (reader, writer) = cat(), os.pipe()
             daemon = ["sh", "-c", "exec 3<&0; setsid cat <&3 >/dev/null & echo $!"]
-            seen["daemon"] = os.pidfd_open(int(subprocess.check_output(daemon, stdin=reader, env={})))
+            seen["daemon"] = psutil.Process(int(subprocess.check_output(daemon, stdin=reader, env={})))
             threading.Event().wait()
 
         def test_next(pool, server):
             assert psutil.Process(server).status() != "zombie"
             assert pool.submit(os.getpid).result() == seen["worker"]
             assert (seen["child"].poll(), seen["own"].poll()) == (-9, -9)
-            assert select.select([seen["daemon"]], [], [], 0)[0]
+            assert has_ended(seen["daemon"])
             pool.shutdown()
         """,
     )

@@ -186,26 +186,6 @@ def test_nothing_outlives_a_stopped_run(suite, words, number):
     suite.assert_nothing_is_left()
 
 
-def test_if_the_watcher_dies_pytest_timeout_takes_over(suite):
-    suite.write(
-        "test_it.py",
-        """
-        import os, select, shutil, threading, pytest
-
-        def test_kills_it():
-            watcher = int(os.environ["HARNESS_SUPERVISOR_PID"])
-            gone = os.pidfd_open(watcher)
-            os.kill(watcher, 9)
-            select.select([gone], [], [])
-
-        @pytest.mark.timeout(0.2)
-        def test_hangs(): threading.Event().wait()
-        """,
-    )
-    ran = suite.run("--harness-watch")
-    assert ran.tests == {"test_kills_it": "Passed", "test_hangs": "Failure"} and "watcher died" in ran.out
-
-
 def test_inside_harness_run(suite):
     suite.write("test_it.py", "import threading\ndef test_hangs(): threading.Event().wait()\ndef test_fine(): pass")
     for selected, outcome in (("hangs", "failed"), ("fine", "passed")):
