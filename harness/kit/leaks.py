@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 import threading
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Iterable
 
 _SETTLE_SECONDS = 2.0
 _STILL_LOOKS = 10  # of leftovers that have not run at all; then they are not about to end
@@ -16,11 +21,11 @@ class LeakError(AssertionError):
 
 
 class no_leaks:
-    """End the run as `leaked` if threads or child processes that the block started are still there after it."""
+    """End the run as `leaked` if threads or processes that the block started are still there after it."""
 
     def __enter__(self) -> None:
         self._threads = set(threading.enumerate())
-        self._children = set(_children())
+        self._processes = _with_descendants([os.getpid(), *_orphans()])
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if kind is not None:
@@ -34,14 +39,14 @@ class no_leaks:
                 for thread in threading.enumerate()
                 if thread not in self._threads and type(thread).__name__ != "_DummyThread"
             ]
-            children = {pid: command for pid, command in _children().items() if pid not in self._children}
+            children = sorted(_with_descendants(_own_processes() - self._processes))
             if not threads and not children:
                 return
-            activity = [_activity(task) for task in [getattr(t, "native_id", None) for t in threads] + list(children)]
+            activity = [_activity(task) for task in [getattr(t, "native_id", None) for t in threads] + children]
             still = still + 1 if activity == last_activity and all(activity) else 0
             if still >= _STILL_LOOKS or time.monotonic() > deadline:
                 left = [f"thread {thread.name}" for thread in threads]
-                left += [f"process {pid} ({command})" for pid, command in children.items()]
+                left += [f"process {pid} ({_command(pid)})" for pid in children]
                 raise LeakError("the block left " + ", ".join(left))
             last_activity = activity
             time.sleep(0.01)
@@ -65,22 +70,51 @@ def _activity(task: int | None) -> str:
     return _read(f"/proc/{task}/schedstat") if asleep else ""
 
 
-def _children() -> dict[int, str]:
-    """The live child processes, with their commands."""
-    if os.path.isdir("/proc/self/task"):
-        pids = " ".join(_read(f"/proc/self/task/{task}/children") for task in os.listdir("/proc/self/task")).split()
-        found = {int(pid): _read(f"/proc/{pid}/cmdline") for pid in pids if _state(pid) not in ("Z", "")}
-    else:
-        import subprocess
+def _own_processes() -> set[int]:
+    """The live ones that this process started: by itself, through a fork server, or through one that has ended."""
+    children = _children(os.getpid())
+    # multiprocessing starts these once, and keeps them until the interpreter exits.
+    fork_server = _server("forkserver", "_forkserver_pid")
+    servers = {fork_server, _server("resource_tracker", "_pid"), _server("semaphore_tracker", "_pid")}
+    return (children - servers) | (_children(fork_server) if fork_server in children else set()) | _orphans()
 
-        with subprocess.Popen(["ps", "-Ao", "pid=,ppid=,stat=,command="], stdout=subprocess.PIPE, text=True) as ps:
-            rows = [line.split(None, 3) for line in ps.communicate()[0].splitlines()]
-        found = {int(row[0]): row[-1] for row in rows if int(row[1]) == os.getpid() and row[2][0] != "Z"}
-        found.pop(ps.pid, None)
-    # multiprocessing starts these two once, and keeps them until the interpreter exits.
-    servers = ("multiprocessing.resource_tracker", "multiprocessing.semaphore_tracker", "multiprocessing.forkserver")
-    return {
-        pid: command.replace("\0", " ").strip()[:80]
-        for pid, command in found.items()
-        if not any(server in command for server in servers)
-    }
+
+def _server(name: str, attribute: str) -> int:
+    return getattr(getattr(sys.modules.get(f"multiprocessing.{name}"), f"_{name}", None), attribute, None) or 0
+
+
+def _orphans() -> set[int]:
+    """The harness's keeper adopts them. If it is not this process's parent, there is no telling whose they are."""
+    parent = os.getppid()
+    grandparent = _read(f"/proc/{parent}/stat").rpartition(") ")[2].split()[1:2]
+    return _children(parent) - {os.getpid()} if grandparent == [os.environ.get("HARNESS_SUPERVISOR_PID")] else set()
+
+
+def _with_descendants(pids: Iterable[int]) -> set[int]:
+    return {one for pid in pids for one in (pid, *_with_descendants(_children(pid)))}
+
+
+def _children(pid: int) -> set[int]:
+    if not os.path.isdir("/proc/self/task"):
+        rows = [line.split() for line in _ps("-Ao", "pid=,ppid=,stat=")]
+        return {int(row[0]) for row in rows if int(row[1]) == pid and row[2][0] != "Z"}
+    try:
+        tasks = os.listdir(f"/proc/{pid}/task")
+    except OSError:  # it has just ended
+        return set()
+    listed = " ".join(_read(f"/proc/{pid}/task/{task}/children") for task in tasks).split()
+    return {int(child) for child in listed if _state(child) not in ("Z", "")}
+
+
+def _command(pid: int) -> str:
+    on_linux = os.path.isdir("/proc/self/task")
+    words = _read(f"/proc/{pid}/cmdline").split("\0") if on_linux else _ps("-o", "command=", "-p", str(pid))
+    return " ".join(words).strip()[:80]
+
+
+def _ps(*options: str) -> list[str]:
+    """Its lines, but for the one about itself."""
+    import subprocess
+
+    with subprocess.Popen(["ps", *options], stdout=subprocess.PIPE, text=True) as ps:
+        return [line for line in ps.communicate()[0].splitlines() if line.split()[:1] != [str(ps.pid)]]
