@@ -69,16 +69,16 @@ def _make(
 ) -> dict[str, Any]:
     import tempfile
 
-    from . import interpreters
+    from . import checkout, interpreters
     from .repository import PROJECT_FILES
 
     python = base_interpreter(spec)
     with tempfile.TemporaryDirectory(prefix="harness-") as source:
         project = []
         if repository and spec.git == WORKING_TREE:
-            repository.copy_working_tree(source)
+            checkout.of_working_tree(repository, source)
         elif repository:
-            repository.check_out(commit, source)
+            checkout.of_commit(repository.top, commit, source)
         if repository:
             project = [os.path.normpath(os.path.join(source, repository.subfolder))]
             if not any(os.path.exists(os.path.join(project[0], name)) for name in PROJECT_FILES):
@@ -91,7 +91,6 @@ def _make(
     made = interpreters.probe(os.path.join(folder, "bin", "python"))
     sites = [path for path in made.search_path if path.endswith("site-packages")]
     packages = installed.packages(sites)
-    _check_versions(spec.requires, packages)
     modules = installed.modules_of(sites, {installed.canonical(requirements.name_of(one)) for one in spec.requires})
     if repository and not installed.modules_of(sites, ()):
         raise BuildError("The project installs no modules, so every revision would run the working tree's code.")
@@ -104,19 +103,6 @@ def _make(
         "modules": modules,
         "commit": commit + "+uncommitted" * (spec.git == WORKING_TREE),
     }
-
-
-def _check_versions(requires: Iterable[str], packages: Iterable[str]) -> None:
-    """An override in uv's settings beats a pin without a word, and would make both sides the same."""
-    from packaging.requirements import Requirement
-
-    versions = dict(package.split("==") for package in packages)
-    for wanted in (Requirement(one) for one in requires if re.match(r"[\w.-]+[^;@/]*$", one)):
-        version = versions.get(installed.canonical(wanted.name))
-        if version is None or not wanted.specifier.contains(version, prereleases=True):
-            raise BuildError(
-                f"{wanted} was asked for, but uv installed {version or 'nothing'}. Do its settings override it?"
-            )
 
 
 def _interpreter_key(python: str) -> object:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import subprocess
 
 from ..errors import BuildError, did_you_mean
@@ -14,11 +13,11 @@ PROJECT_FILES = frozenset({"pyproject.toml", "setup.py"})
 LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
-def _git(folder: str, *words: str) -> str:
+def git(folder: str, *words: str, stdin: str = "", **settings: str) -> str:
     variables = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
     try:
         done = subprocess.run(
-            ["git", "-C", folder, *words], stdin=subprocess.DEVNULL, capture_output=True, env=variables
+            ["git", "-C", folder, *words], input=os.fsencode(stdin), capture_output=True, env=variables | settings
         )
     except FileNotFoundError:
         raise BuildError("git is not on PATH. Install it.") from None
@@ -31,7 +30,7 @@ class Repository:
     def __init__(self, configured: str) -> None:
         """`configured` is the configuration's folder. The project need not be there, nor at the repository's top."""
         try:
-            self.top = _git(os.getcwd(), "rev-parse", "--show-toplevel")
+            self.top = git(os.getcwd(), "rev-parse", "--show-toplevel")
         except BuildError as error:
             raise BuildError(f"Run a git: build from inside the project's repository. {error}") from None
         folder = os.path.realpath(configured)
@@ -43,58 +42,29 @@ class Repository:
 
     def commit(self, revision: str) -> str:
         try:
-            return _git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+            return git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         except BuildError:
             raise BuildError(f"{revision!r} is not a revision of {self.top}. {self._advice(revision)}") from None
 
     def _advice(self, revision: str) -> str:
-        if _git(self.top, "rev-parse", "--is-shallow-repository") == "true":
+        if git(self.top, "rev-parse", "--is-shallow-repository") == "true":
             return "This is a shallow clone: run `git fetch --unshallow --tags` first."
-        if not (names := _git(self.top, "for-each-ref", "--format=%(refname:short)").split()):
+        if not (names := git(self.top, "for-each-ref", "--format=%(refname:short)").split()):
             return "It has no commits yet: make one first."
         near = "" if re.search(r"[~^]", revision) else did_you_mean(revision, ["HEAD", *names])
         return near if near.startswith("Did") else "`git log --oneline --decorate --all` shows those that it has."
 
     def subject(self, commit: str) -> str:
-        return _git(self.top, "log", "-1", "--no-show-signature", "--format=%s", commit)
+        return git(self.top, "log", "-1", "--no-show-signature", "--format=%s", commit)
 
     def between(self, older: str, newer: str) -> dict[str, list[str]]:
         """The commits that lead from `older` to `newer`, with their parents, oldest first. Empty if none do."""
-        lines = _git(
+        lines = git(
             self.top, "rev-list", "--ancestry-path", "--topo-order", "--reverse", "--parents", f"{older}..{newer}"
         )
         return {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
 
     def working_files(self) -> list[str]:
         """Tracked files, and new ones that are not ignored."""
-        names = _git(self.top, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+        names = git(self.top, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
         return sorted({name for name in names if name and os.path.lexists(os.path.join(self.top, name))})
-
-    def check_out(self, commit: str, folder: str) -> None:
-        """Into a repository of its own that borrows our objects and tags: version plugins ask git for them."""
-        self._borrow(folder)
-        _git(folder, "-c", f"core.hooksPath={os.devnull}", "checkout", "--quiet", "--detach", commit)
-        if os.path.exists(os.path.join(folder, ".gitmodules")):
-            _git(folder, "submodule", "update", "--init", "--recursive")
-
-    def copy_working_tree(self, folder: str) -> None:
-        self._borrow(folder)
-        _git(folder, "reset", "--quiet", self.commit("HEAD"))
-        for name in self.working_files():
-            source, copy = os.path.join(self.top, name), os.path.join(folder, name)
-            os.makedirs(os.path.dirname(copy), exist_ok=True)
-            if os.path.isdir(source) and not os.path.islink(source):  # a submodule
-                shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-            else:
-                shutil.copy2(source, copy, follow_symlinks=False)
-
-    def _borrow(self, folder: str) -> None:
-        common = os.path.join(self.top, _git(self.top, "rev-parse", "--git-common-dir"))
-        _git(self.top, "init", "--quiet", "--template=", folder)
-        tags = _git(self.top, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-        for name, text in (("objects/info/alternates", os.path.join(common, "objects")), ("packed-refs", tags)):
-            if text:
-                with open(os.path.join(folder, ".git", name), "wb") as file:
-                    file.write(os.fsencode(text) + b"\n")
-        if os.path.exists(shallow := os.path.join(common, "shallow")):
-            shutil.copy(shallow, os.path.join(folder, ".git"))

@@ -43,8 +43,8 @@ class Workshop:
         tiny_backend.write_wheel(self.wheels, "pytest", pytest.__version__, files, "Requires-Dist: pluggy\n")
 
     def git(self, *words):
-        identity = ["-c", "user.name=A", "-c", "user.email=a@example.org"]
-        return subprocess.check_output(["git", *identity, *map(str, words)], cwd=self.folder, text=True).strip()
+        settings = ["-c", "user.name=A", "-c", "user.email=a@example.org", "-c", "maintenance.auto=false"]
+        return subprocess.check_output(["git", *settings, *map(str, words)], cwd=self.folder, text=True).strip()
 
     def repository(self, contents=None):
         self.git("init", "-q", "-b", "main")
