@@ -51,8 +51,11 @@ def load(start: str = ".") -> Config:
 
 
 def read_pyproject(folder: str) -> dict[str, Any]:
+    return read_toml(os.path.join(folder, "pyproject.toml"))
+
+
+def read_toml(path: str) -> dict[str, Any]:
     """All of it, or nothing if there is none."""
-    path = os.path.join(folder, "pyproject.toml")
     try:
         with open(path, encoding="utf-8-sig") as file:
             return _toml(file.read())

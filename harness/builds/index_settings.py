@@ -7,6 +7,7 @@ import os
 import sys
 
 from ..errors import BuildError
+from . import uv_settings
 
 
 def _pip_settings() -> dict[str, str]:
@@ -34,7 +35,7 @@ def _usable(locations: str) -> list[str]:
 
 def for_uv() -> tuple[dict[str, str], list[str]]:
     """The environment and the options to run uv with. URLs go in the former, because they can hold passwords."""
-    pip, variables = _pip_settings(), dict(os.environ)
+    pip, variables = _pip_settings(), uv_settings.variables()
     extra = _usable(pip.get("extra-index-url", ""))
     links = [place if "://" in place else os.path.abspath(place) for place in _usable(pip.get("find-links", ""))]
     translated = {

@@ -14,7 +14,7 @@ import uv
 
 from ..errors import BuildError
 from ..supervisor.launch import Tree
-from . import index_settings
+from . import index_settings, uv_settings
 from .repository import LOCAL_VARIABLES
 
 
@@ -22,17 +22,20 @@ class Installer:
     def __init__(
         self, folder: str, cancelled: threading.Event, announce: Callable[[str], None] = lambda line: None
     ) -> None:
-        """`folder` is where uv looks for the project's own index settings."""
+        """`folder` is where the project's own index settings are looked for."""
         self._folder, self._cancelled = folder or os.getcwd(), cancelled
-        self._announce = announce
+        self._announce, self._settings = announce, uv_settings.as_toml(self._folder)
         variables, self._index_options = index_settings.for_uv()
         self._variables = {name: value for name, value in variables.items() if name not in LOCAL_VARIABLES}
         self._variables["UV_NO_EDITABLE"] = "1"  # a revision's files are gone once it is installed
 
     def _uv(self, *words: str) -> str:
         """Under a keeper, like a target: a build backend's compilers must not outlive an interrupted harness."""
-        argv = [uv.find_uv_bin(), "--color", "never", "--no-python-downloads", "--directory", self._folder, *words]
+        argv = [uv.find_uv_bin(), "--color", "never", "--no-python-downloads", "--directory", self._folder]
         with tempfile.TemporaryDirectory(prefix="harness-") as scratch:
+            with open(os.path.join(scratch, "your-uv-settings.toml"), "w", encoding="utf-8") as settings:
+                settings.write(self._settings)
+            argv += ["--config-file", settings.name, *words]
             tree = Tree(
                 argv, self._variables, scratch, stdin=subprocess.DEVNULL, echo=(lambda text: None, self._pass_on)
             )

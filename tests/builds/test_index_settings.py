@@ -35,4 +35,4 @@ def test_an_override_cannot_make_both_sides_the_same(shop):
     shop.release("1", BUGGY)
     shop.release("2")
     shop.write("pyproject.toml", '[tool.uv]\noverride-dependencies = ["lib==2"]\n')
-    assert shop.compare("pip:lib==1", "pip:lib==2").verdicts == ["error"]
+    assert shop.compare("pip:lib==1", "pip:lib==2").verdicts == ["fixed"]
