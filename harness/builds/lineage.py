@@ -83,11 +83,17 @@ def _versions(name: str, older: str, newer: str, spec: Spec, cancelled: threadin
     # An index that is out of reach looks like one with nothing in between, and both ends may be cached.
     if lowest(f"=={newer}") is None:
         raise BuildError(f"The index does not offer {name}=={newer}, so the releases before it cannot be listed.")
-    versions = [older]
-    # `>` would skip post-releases.
-    while (found := lowest(f">={versions[-1]},!={versions[-1]},<={newer},!={newer}")) and found not in versions:
-        versions.append(found)
-    return [*versions[1:], newer]
+    # A range cannot end at a local version such as 2.1.0+cpu, and `>` would skip post-releases.
+    first, last = Version(older), Version(newer)
+    seen = [older, newer]
+    while (found := lowest(f">={first.public},<={last.public},!={',!='.join(seen)}")) and found not in seen:
+        seen.append(found)
+    inside = {Version(one) for one in seen[2:]}
+    if first.local and first.local == last.local:  # another variant differs in more than its age
+        wanted = {Version(f"{one.public}+{first.local}") for one in inside}
+        offered = {one for one in wanted if one in inside or lowest(f"=={one}")}
+        inside = offered | ({one for one in inside if not one.local} - {Version(one.public) for one in offered})
+    return [*(str(one) for one in sorted(inside) if first < one < last), newer]
 
 
 def _releases(

@@ -113,3 +113,19 @@ def test_a_straight_history_is_halved(answer):
     parents = [[point - 1] if point else [] for point in range(256)]
     assert bisection.search(parents, lambda point: tried.append(point) or point >= answer) == [answer]
     assert len(tried) == 8
+
+
+@pytest.mark.parametrize(
+    ("buggy", "fixed", "first"),
+    [
+        ("1.0+cpu 1.1+cpu 1.2 1.2+gpu", "1.1+gpu 1.1.1+gpu 1.2+cpu 2.0+cpu", "1.2+cpu"),
+        ("1.0+build.1 1.0+build.2", "1.0+build.3 1.0+build.10", "1.0+build.3"),
+        ("1.0 1.1+cpu", "1.2+cpu 2.0", "1.2+cpu"),
+    ],
+)
+def test_local_versions_are_bisected(shop, buggy, fixed, first):
+    for versions, source in ((buggy, BUGGY), (fixed, FIXED)):
+        for version in versions.split():
+            shop.release(version, source)
+    done = shop.bisect(f"pip:lib=={buggy.split()[0]}", f"pip:lib=={fixed.split()[-1]}")
+    assert done.report["bisection"]["first"] == f"pip:lib=={first}"
