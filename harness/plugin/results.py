@@ -145,7 +145,7 @@ class Collector:
         # An expected failure or a leak does not fail the job, so it is no error to GitHub either.
         guilty = {run.target for test in tests if test.failed for run in test.runs}
         annotated = [test for test in tests if test.failed or (test.role.pairs and test.runs[0].target in guilty)]
-        github.annotate(_report(annotated), terminalreporter.write_line)
+        github.annotate(_report(annotated), terminalreporter.write_line, str(self._config.rootpath))
         for path in self._paths.values():
             terminalreporter.write_sep("-", f"harness report: {path}")
 

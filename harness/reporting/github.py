@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from ..evidence import Frame
 from ..kit.outcome import Outcome
@@ -14,14 +15,14 @@ _MOST = 10  # GitHub shows no more errors than this for one step
 _LONGEST = 1500
 
 
-def annotate(report: Report, write_line: Callable[[str], object] = print) -> None:
-    """Mark whatever makes the job fail. Outside GitHub Actions it does nothing."""
+def annotate(report: Report, write_line: Callable[[str], object] = print, folder: str = os.curdir) -> None:
+    """Mark whatever makes the job fail, if this is GitHub Actions. The targets' names start at `folder`."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
-    workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or os.curdir)
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or next(_checkouts(Path(folder).resolve()), folder)).resolve()
     commands: dict[object, str] = {}
     for title, message, result in _problems(report):
-        place = _guilty_line(result, workspace) if result else {}
+        place = _guilty_line(result, workspace, folder) if result else {}
         commands.setdefault((title, *place.values()), _command({**place, "title": one_line(title)[:200]}, message))
         if len(commands) == _MOST:
             break
@@ -69,20 +70,27 @@ def _suspects(result: Result) -> Iterator[Frame]:
     yield from (frame for thread in threads[:1] for frame in thread.frames)
 
 
-def _guilty_line(result: Result, workspace: str) -> dict[str, str]:
+def _guilty_line(result: Result, workspace: Path, folder: str) -> dict[str, str]:
     """GitHub can mark only the repository's own files. With no line in them, the target's file will do."""
     for frame in _suspects(result):
         if frame.origin in ("user", "library") and frame.line > 0 and (file := _in_repository(frame.file, workspace)):
             return {"file": file, "line": str(frame.line)}
-    file = _in_repository(result.target.partition("::")[0], workspace)
+    file = _in_repository(os.path.join(folder, result.target.partition("::")[0]), workspace)
     return {"file": file} if file else {}
 
 
-def _in_repository(path: str, workspace: str) -> str:
-    if not os.path.isfile(path):
+def _checkouts(path: Path) -> Iterator[Path]:
+    """The git work trees that hold it, innermost first."""
+    return (folder for folder in (path, *path.parents) if os.path.exists(folder / ".git"))
+
+
+def _in_repository(path: str, workspace: Path) -> str:
+    """From the top of the repository, which a job may have checked out into a folder of its workspace."""
+    if not os.path.isfile(path) or not (file := Path(path).resolve()).is_relative_to(workspace):
         return ""
-    parts = os.path.relpath(os.path.realpath(path), workspace).split(os.sep)
-    return "" if {os.pardir, "site-packages", "dist-packages"}.intersection(parts) else "/".join(parts)
+    tops = [top for top in _checkouts(file) if top.is_relative_to(workspace)]
+    inside = file.relative_to(tops[-1] if tops else workspace)
+    return "" if {"site-packages", "dist-packages"}.intersection(inside.parts) else inside.as_posix()
 
 
 def _command(properties: dict[str, str], message: str) -> str:

@@ -1,6 +1,7 @@
 """Annotations, read as GitHub's runner reads them."""
 
 import re
+import sys
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -51,6 +52,24 @@ def test_the_guilty_line_is_marked_and_the_output_commands_nothing(project):
     (found,) = commands(done.out + done.err)
     assert (found["command"], found["file"], found["line"]) == ("error", script, "5")
     assert commands(project.harness("report", "report.json").out) == []
+
+
+@pytest.mark.parametrize("checkout", [".", "main"])
+def test_paths_start_at_the_top_of_the_repository(project, checkout):
+    workspace = project.folder
+    project.write(f"{checkout}/.git/HEAD", "")
+    project.write(f"{checkout}/part/fails.py", "assert False")
+    project.folder = workspace / checkout / "part"
+    done = project.harness("run", "fails.py", env={"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(workspace)})
+    assert [(one["file"], one["line"]) for one in commands(done.out)] == [("part/fails.py", "1")]
+
+
+def test_a_test_with_no_guilty_line_is_found_from_pytests_root(project):
+    project.write("part/pytest.ini", "[pytest]")
+    project.write("part/test_it.py", "import threading\nexec('def test_it(): threading.Event().wait()')")
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(project.folder)}
+    done = project.call([sys.executable, "-m", "pytest", "--harness-watch", "part"], env=env)
+    assert [one.get("file") for one in commands(done.out)] == ["part/test_it.py"]
 
 
 def test_a_library_line_gives_way_to_the_repositorys_own(annotations, project):
