@@ -1,11 +1,18 @@
 # Shows that a bug fix's test fails before the fix and passes after it.
-# Copy this file to .github/workflows/, and set the repository variable HARNESS_SOURCE.
+# Copy this file to .github/workflows/, and fill in HARNESS_SOURCE.
 name: Regression test
 on:
   pull_request:
     types: [opened, reopened, synchronize, labeled]
 permissions:
   contents: read
+env:
+  # A git URL, as git+https://HOST/OWNER/REPOSITORY@REVISION, or the path of a wheel.
+  # It stands here because a pull request from a fork gets none of the repository's variables.
+  HARNESS_SOURCE: ""
+defaults:
+  run:
+    working-directory: . # the folder with the project's pyproject.toml or setup.py
 jobs:
   fails-before-passes-after:
     # The tests of a new feature cannot run on the base, and those of a clean-up pass there.
@@ -22,10 +29,7 @@ jobs:
         with:
           python-version: "3.12"
       - name: Install the harness
-        env:
-          # A git URL, as git+https://HOST/OWNER/REPOSITORY@REVISION, or the path of a wheel.
-          HARNESS_SOURCE: ${{ vars.HARNESS_SOURCE }}
-        run: python -m pip install "${HARNESS_SOURCE:?set this repository variable to the git URL of the harness}"
+        run: python -m pip install "${HARNESS_SOURCE:?fill it in at the top of this workflow}"
       - name: Run the new tests on the base and on the head
         env:
           BASE: ${{ github.event.pull_request.base.sha }}

@@ -1,6 +1,7 @@
 """The GitHub workflows: actionlint accepts them, and the one for users does its job on a real repository."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,13 @@ def test_actionlint_accepts_them():
     workflows = [FOR_USERS, *(ROOT / ".github" / "workflows").glob("*.yml")]
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True, timeout=100)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_it_needs_nothing_that_a_pull_request_from_a_fork_lacks():
+    workflow = yaml.safe_load(FOR_USERS.read_text())
+    assert not re.findall(r"\b(?:vars|secrets)[.[]", str(workflow))
+    assert set(workflow["permissions"].values()) == {"read"}
+    assert "HARNESS_SOURCE" in workflow["env"]
 
 
 @pytest.mark.parametrize(
