@@ -33,6 +33,20 @@ class Config:
     timeout: float = DEFAULT_TIMEOUT
     builds: Mapping[str, NamedBuild] = field(default_factory=dict)
 
+    def build(self, name: str) -> NamedBuild:
+        """For use. Its settings become arguments and variables, which cannot hold every text that TOML can."""
+        named = self.builds[name]
+        for text in (named.python, *named.requires, *named.env, *named.env.values(), named.git, named.engine):
+            problem = f"tool.harness.builds.{name} has {text!r}, which"
+            if "\0" in text:
+                raise UsageError(f"{problem} holds a null character. Remove it.")
+            try:
+                os.fsencode(text)
+            except UnicodeEncodeError as error:
+                advice = "Use a UTF-8 locale, or set PYTHONUTF8=1."
+                raise UsageError(f"{problem} this locale's {error.encoding} cannot express. {advice}") from None
+        return named
+
 
 def load(start: str = ".") -> Config:
     folder = start = os.path.abspath(start)
@@ -120,7 +134,7 @@ def _build(value: Any, key: str) -> NamedBuild:
         raise ValueError(f'{key}.requires must be a list of strings, as in requires = ["loguru==0.5.0"].')
     env = _table(table.get("env", {}), f"{key}.env")
     for name, setting in env.items():
-        if isinstance(setting, bool) or not isinstance(setting, str | int) or "=" in name or "\0" in f"{name}{setting}":
+        if isinstance(setting, bool) or not isinstance(setting, str | int) or "=" in name:
             raise ValueError(f"{key}.env.{name} must be a plain string. Put it in quotes.")
     variables = {name: str(setting) for name, setting in env.items()}
     return NamedBuild(

@@ -44,7 +44,7 @@ def reference_switches() -> tuple[str, ...]:
 
 def parse(text: str, config: Config) -> Spec:
     if text in config.builds:
-        named = config.builds[text]
+        named = config.build(text)
         python = f"python{named.python}" if re.fullmatch(r"\d[\d.]*t?", named.python) else named.python
         if python and not _INTERPRETER.fullmatch(python):
             python = _path(

@@ -49,3 +49,17 @@ def test_mistakes_are_named(tmp_path, data, named):
 
 def test_other_tools_mistakes_are_not_ours(tmp_path):
     assert load(tmp_path, "[tool.other\n").builds == {}
+
+
+def test_a_setting_that_the_locale_cannot_express_is_refused_only_for_its_build(project):
+    project.write("pyproject.toml", GOOD)
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = project.run_source("", "--build", "old", env=ascii_locale)
+    assert done.status == 2 and "tool.harness.builds.old" in done.err
+    assert project.run_source("", env=ascii_locale).outcome == "passed"
+
+
+@pytest.mark.parametrize("key", ["python", "git", "requires", "env.NAME"])
+def test_a_null_character_is_refused(tmp_path, key):
+    with pytest.raises(UsageError, match=r"builds\.old"):
+        load(tmp_path, f'[tool.harness.builds.old]\n{key} = "a\\u0000"').build("old")
