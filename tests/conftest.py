@@ -62,7 +62,7 @@ def _inherited(env=()):
 class Project:
     """An empty folder in which a user works."""
 
-    def __init__(self, folder, warm=None):
+    def __init__(self, folder, warm=()):
         self.folder, self._warm = folder, warm
 
     def write(self, name, text):
@@ -103,26 +103,29 @@ class Project:
         return Done(status, out, err, json.loads(report.read_bytes()) if report.exists() else None)
 
     def harness(self, command, *words, **options):
-        """With options for `Popen`, or variables that Python reads as it starts, it gets a fresh interpreter."""
         wants_report = command in ("run", "compare", "matrix", "bisect", "replay")
-        words = [command, *["--json", "report.json"] * wants_report, *map(str, words)]
+        return self.module("harness", command, *["--json", "report.json"] * wants_report, *words, **options)
+
+    def module(self, name, *words, **options):
+        """`python -m NAME`. With options for `Popen`, or variables that Python reads as it starts, it starts cold."""
         variables = _inherited(options.get("env", ()))
-        if self._warm and options.keys() <= {"env"} and self._warm.suits(variables):
-            return self._done(self._warm.run, words, str(self.folder), variables, HARD_LIMIT)
-        return self.call([sys.executable, "-m", "harness", *words], **options)
+        if name in self._warm and options.keys() <= {"env"} and self._warm[name].suits(variables):
+            return self._done(self._warm[name].run, [*map(str, words)], str(self.folder), variables, HARD_LIMIT)
+        return self.call([sys.executable, "-m", name, *words], **options)
 
     def run_source(self, source, *words, **options):
         return self.harness("run", *words, self.write("program.py", source), **options)
 
     def pytest(self, *words, **options):
-        return self.call([sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *words], **options)
+        return self.module("pytest", "-p", "no:cacheprovider", *words, **options)
 
 
 @pytest.fixture(scope="session")
 def warm_server():
-    server = warm_start.Server(_inherited())
-    yield server
-    server.close()
+    servers = {module: warm_start.Server(module, _inherited()) for module in warm_start.PRELOADED}
+    yield servers
+    for server in servers.values():
+        server.close()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Start `python -m harness` by forking a process that has imported it already.
+"""Start `python -m harness` or `python -m pytest` by forking a process that has imported it already.
 
 Imports are most of a short run's cost. From `main()` on, the run is the real one, in a process and a session of
 its own. This file is the server when it is run as a script, and ends when its client does.
@@ -9,15 +9,19 @@ import gc
 import importlib
 import json
 import os
+import runpy
 import signal
 import socket
 import sys
 
-PRELOADED = [
+HARNESS = [
     *("harness.cli.main", "harness.cli.commands", "harness.declarations", "harness.bisecting"),
     *("harness.reporting.document", "harness.reporting.tables", "harness.schedules.search"),
     *("harness.schedules.findings", "concurrent.futures.thread", "tomllib" if sys.version_info >= (3, 11) else "tomli"),
 ]
+# No plugin is among them: pytest loads the harness's own as it does for a user.
+PYTEST = ["pytest", "_pytest.junitxml", "_pytest.unittest", "_pytest.terminal", "pdb", "faulthandler"]
+PRELOADED = {"harness": HARNESS, "pytest": PYTEST}
 
 
 def read_at_start(variables):
@@ -27,14 +31,14 @@ def read_at_start(variables):
 
 
 class Server:
-    def __init__(self, variables):
+    def __init__(self, module, variables):
         import subprocess
 
         self._fixed = read_at_start(variables)
         self._requests, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, __file__], stdin=theirs, env=variables, cwd=os.sep, start_new_session=True
+                [sys.executable, __file__, module], stdin=theirs, env=variables, cwd=os.sep, start_new_session=True
             )
 
     def suits(self, variables):
@@ -65,7 +69,7 @@ class Server:
         self._process.wait()
 
 
-def become_the_command(words, folder, variables, out, err):
+def become_the_command(module, words, folder, variables, out, err):
     os.setsid()
     for number, descriptor in enumerate([os.open(os.devnull, os.O_RDWR), out, err]):
         os.dup2(descriptor, number)
@@ -74,6 +78,8 @@ def become_the_command(words, folder, variables, out, err):
     os.environ.clear()
     os.environ.update(variables)
     sys.path[0], sys.argv[1:] = folder, words
+    if module == "pytest":  # it ends with SystemExit, and the plugin watches the whole exit
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
     status = sys.modules["harness.cli.main"].main()
     sys.modules["threading"]._shutdown()  # an ordinary exit, without freeing each object
     atexit._run_exitfuncs()
@@ -81,30 +87,31 @@ def become_the_command(words, folder, variables, out, err):
     os._exit(status)
 
 
-def attend(client, out, err):
+def attend(module, client, out, err):
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with open(client, "rb", closefd=False) as requests:
         request = json.loads(requests.readline())
     if not (pid := os.fork()):
         os.close(client)
-        become_the_command(*request, out, err)
+        become_the_command(module, *request, out, err)
     os.write(client, b"%d\n" % pid)
     os.write(client, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
     os._exit(0)
 
 
-def serve():
-    for name in PRELOADED:
+def serve(module):
+    for name in PRELOADED[module]:
         importlib.import_module(name)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = socket.socket(fileno=0)
     while descriptors := socket.recv_fds(requests, 1, 3)[1]:
         if not os.fork():
-            attend(*descriptors)
+            requests.detach()
+            attend(module, *descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
 
 
 if __name__ == "__main__":
-    serve()
+    serve(sys.argv[1])

@@ -65,8 +65,8 @@ class Suite:
 
     def run(self, *words, plugins=(), env=(), **options):
         (self.folder / "junit.xml").unlink(missing_ok=True)
-        argv = self.command(*words, plugins=plugins)
-        done = self.project.call(argv, env={**self.variables, **dict(env)}, **options)
+        _python, _m, *command = self.command(*words, plugins=plugins)
+        done = self.project.module(*command, env={**self.variables, **dict(env)}, **options)
         tests, texts = {}, {}
         if (self.folder / "junit.xml").exists():
             for case in next(iter(junitparser.JUnitXml.fromfile(str(self.folder / "junit.xml")))):
