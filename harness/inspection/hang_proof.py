@@ -101,12 +101,20 @@ class Prover:
     def _look_at_the_last_obstacle(self) -> None:
         """Most attempts end here, after one thread: this is what keeps the watcher cheap."""
         last, self._awake = self._awake, None
-        if last is not None:
+        if self.scope.background:
+            self._journal.catch_up()
+        # A thread may have been an obstacle only because its name was not known yet.
+        if last is not None and not self._background_name(last) and last.tid not in self.scope.ignored:
             task = procfs.read_task(last.pid, last.tid)
             may_be_gil = gil.may_be_awaited_by(task) and _futex_key(task) not in self._not_the_gil
             if task.state != "Z" and not may_be_gil and (reason := calls.why_not_asleep(task)):
                 self._awake = task
                 raise _Refused(task, reason)
+
+    def _background_name(self, task: procfs.Task) -> str:
+        """Empty unless the user vouches for this thread."""
+        name = self._journal.of(task.pid).threads.get(task.tid, (0, ""))[1] if self.scope.background else ""
+        return name if any(name == word or fnmatchcase(name, word) for word in self.scope.background) else ""
 
     def _require_sleep(self, attempt: _Attempt) -> None:
         if self.scope.background:
@@ -114,12 +122,11 @@ class Prover:
         for task in attempt.sample.tasks():
             if task.pid not in attempt.gils and gil.may_be_awaited_by(task):
                 self._find_gil(task, attempt)
-            name = self._journal.of(task.pid).threads.get(task.tid, (0, ""))[1] if self.scope.background else ""
-            vouched = name and any(name == word or fnmatchcase(name, word) for word in self.scope.background)
+            name = self._background_name(task)
             if attempt.awaits_gil(task):
                 continue
-            if vouched or task.tid in self.scope.ignored:
-                attempt.vouched[task.tid] = name if vouched else ""
+            if name or task.tid in self.scope.ignored:
+                attempt.vouched[task.tid] = name
             elif reason := calls.why_not_asleep(task):
                 self._awake = task
                 raise _Refused(task, reason)
