@@ -89,7 +89,7 @@ class Suite:
     def processes(self):
         found = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, FileNotFoundError):  # old psutil lets that one through
                 if process.cwd().startswith(os.path.realpath(self.folder)):
                     found.append(process)
         return found
