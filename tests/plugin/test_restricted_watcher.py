@@ -1,6 +1,9 @@
 """The watcher with fewer rights, or a poorer interpreter, than on the machine that runs these tests."""
 
+import os
 from pathlib import Path
+
+import pytest
 
 
 def test_under_yama_another_program_prevents_a_proof_only_if_it_could_wake_the_test(suite):
@@ -67,3 +70,31 @@ def test_an_interpreter_without_pidfd_open(suite):
     ran = suite.run("--harness-watch", "--timeout=20", plugins=["no_pidfd"])
     assert (ran.findings["test_stuck"][0], ran.tests["test_healthy"]) == ("hung", "Passed")
     assert "watcher died" not in ran.out
+
+
+@pytest.mark.parametrize(("rights", "outcome"), [("+all", "hung"), ("-sys_ptrace", "timed_out")])
+def test_a_test_that_becomes_another_user(suite, rights, outcome):
+    if os.geteuid():
+        pytest.skip("only root can become another user")
+    suite.write(
+        "test_it.py",
+        """
+        import os, subprocess, threading, time, pytest
+
+        @pytest.fixture
+        def nobody():
+            os.seteuid(65534)
+            yield
+            os.seteuid(0)
+
+        def test_child_hangs(): subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=65534).wait()
+        def test_child_ends(): subprocess.run(["sleep", "0.1"], user=65534, check=True)
+        def test_ends(nobody): time.sleep(0.1)
+        def test_hangs(nobody): threading.Event().wait()
+        """,
+    )
+    command = suite.command("--harness-watch", f"--timeout={20 if outcome == 'hung' else 1}")
+    done = suite.project.call(["setpriv", f"--bounding-set={rights}", *command], env=suite.variables)
+    found = {one["target"].rpartition("::")[2]: one["outcome"] for one in done.report["results"]}
+    assert (done.status, found) == (1, {"test_child_hangs": outcome, "test_hangs": outcome})
+    suite.assert_nothing_is_left()
