@@ -8,6 +8,8 @@ key or not, because it is the only strategy that makes a claim about the schedul
 
 from __future__ import annotations
 
+import marshal
+
 from . import Strategy
 
 TYPE_CHECKING = False
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     Choices = List[Tuple[int, int]]  # for each: how many options it had, and how many of these were no preemption
 
 _MOST_CHOICES = 50_000
+_MOST_KEPT = 20_000_000  # bytes; beyond, the search ends with the bound that it is at
 
 
 class Bounded(Strategy):
@@ -47,11 +50,12 @@ class Bounded(Strategy):
 
 
 class Planner:
+    """It runs no schedule twice: those of one bound are kept, and each preemption in them begins one of the next."""
+
     def __init__(self) -> None:
         self.bound: int | None = None  # every schedule with so many preemptions has run
         self.exhausted = self.given_up = False
         self._choices: Choices = []
-        self._beyond_the_bound = False
         self._search = self._all_bounds()
         self.orders = next(self._search)
 
@@ -63,24 +67,30 @@ class Planner:
             self.orders = next(self._search, [])
 
     def _all_bounds(self) -> Iterator[list[Departure]]:
-        while not self.exhausted:
-            bound, self._beyond_the_bound = 0 if self.bound is None else self.bound + 1, False
-            yield []
-            stack = [self._departures_after([], bound, self._choices)]
+        stack: list[Iterator[list[Departure]]] = [iter([[]])]
+        while not (self.exhausted or self.given_up):
+            kept, room = [], _MOST_KEPT
             while stack:
-                following = next(stack[-1], None)
-                if following is None:
+                made = next(stack[-1], None)
+                if made is None:
                     stack.pop()
-                else:
-                    yield following[0]
-                    stack.append(self._departures_after(*following, self._choices))
-            self.bound, self.exhausted = bound, not self._beyond_the_bound
+                    continue
+                yield made
+                later = self._choices[_after(made) :]
+                stack.append(_departures(made, later, preempting=False))
+                if room > 0 and any(count > free for count, free in later):
+                    kept.append(marshal.dumps((made, later)))
+                    room -= len(kept[-1])
+            self.bound = 0 if self.bound is None else self.bound + 1
+            self.exhausted, self.given_up = not kept, room <= 0
+            stack = [(made for one in kept for made in _departures(*marshal.loads(one), preempting=True))]
 
-    def _departures_after(
-        self, made: list[Departure], left: int, choices: Choices
-    ) -> Iterator[tuple[list[Departure], int]]:
-        for at in range(made[-1][0] + 1 if made else 0, len(choices)):
-            count, free = choices[at]
-            self._beyond_the_bound |= count > free and not left
-            for option in range(1, count if left else free):
-                yield [*made, (at, option, count)], left - (option >= free)
+
+def _after(made: list[Departure]) -> int:
+    return made[-1][0] + 1 if made else 0
+
+
+def _departures(made: list[Departure], later: Choices, *, preempting: bool) -> Iterator[list[Departure]]:
+    for at, (count, free) in enumerate(later, _after(made)):
+        for option in range(free, count) if preempting else range(1, free):
+            yield [*made, (at, option, count)]

@@ -41,6 +41,7 @@ STRATEGIES: dict[str, Any] = {
 _ROTATION = (BOUNDED, "pause", "pos", "surw", "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
 USUAL_LOOPS = (1, False)
+_TINY, _SAMPLES_FIRST = 60, 100  # steps and schedules; after those, most turns go to exhausting such a program
 _LONG = 10_000  # steps; beyond, most schedules skim
 
 
@@ -64,6 +65,7 @@ class Mix:
         }
         names = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane]
         self._rotation, self._is_mix = cycle(names or ["pos"]), not only
+        self._may_exhaust = not only and not lane
 
         # See `tracing.py` for what skimming is. While it goes on, `profile` describes skimmed schedules.
         self._skims = self._goes_away = False
@@ -76,6 +78,8 @@ class Mix:
         """The first schedule is the plain one: no thread is preempted."""
         at_fork = self.profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1
         name, exhaustive = "held-at-fork" if at_fork else next(self._rotation), self.exhaustive
+        if self._may_exhaust and not at_fork and number > _SAMPLES_FIRST and number % 3 and self._is_tiny():
+            name = BOUNDED
         if name == BOUNDED and (exhaustive.given_up or (self._skims and exhaustive.bound is not None)):
             name = "pct"
         profiled = number < 10 or number % 23 == 0
@@ -87,6 +91,9 @@ class Mix:
             name, pauses = ("pause", self._pauses_in_full) if self._random() < 0.7 else ("random", None)
         loops = _STRETCHES[int(self._random() * len(_STRETCHES))], skims
         return name, int(self._random() * 2**32), pauses.orders() if pauses else None, loops, profiled
+
+    def _is_tiny(self) -> bool:
+        return self.profile.steps <= _TINY and not self.exhaustive.given_up
 
     def learn(self, plan: Plan, sample: Sample, *, went_away: bool) -> bool:
         """Return whether the profile has changed."""
