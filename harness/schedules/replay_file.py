@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..agent.explorer import log
+from ..agent.explorer.rules import NEWEST_FORMAT
 from ..errors import UsageError
 from . import story
 
-VERSION = 1
 FOLDER = os.path.join(".harness", "replays")
 _ENDINGS = (log.PAUSED, log.WAITS, log.AWAY, log.LOOPED, log.ENDED, log.OPEN)
 
@@ -38,13 +38,14 @@ class Schedule:
     loops: tuple[int, bool] = (1, False)  # stretch and skim
     outlasted: Mapping[str, int] = field(default_factory=dict, compare=False)
     marks: tuple[Mark, ...] = ()  # one for each turn, once it has happened
+    format: int = NEWEST_FORMAT  # whose rules its steps are counted by
 
     @property
     def preemptions(self) -> int:
         return sum(ending == log.PAUSED for _, _, ending in self.turns)
 
     def request(self) -> dict[str, Any]:
-        names = ("seed", "hash_seed", "only", "skipped", "loops")
+        names = ("seed", "hash_seed", "only", "skipped", "loops", "format")
         return {"turns": list(self.turns), "outlasted": dict(self.outlasted), **{n: getattr(self, n) for n in names}}
 
     def as_it_happened(self, records: list[Any]) -> Schedule:
@@ -92,7 +93,7 @@ def dumps(saved: Saved) -> str:
     """One line for each turn."""
     schedule = saved.schedule
     head = {
-        "harness_replay": VERSION,
+        "harness_replay": schedule.format,
         **{name: getattr(saved, name) for name in ("target", "build", "python", "outcome", "timeout", "background")},
         "seed": schedule.seed,
         "hash_seed": schedule.hash_seed,
@@ -120,15 +121,15 @@ def load(path: str) -> Saved:
             data = json.load(file)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Findings of --explore are in {FOLDER}.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not a replay file: {error}. Findings of --explore are in {FOLDER}.") from None
     if not isinstance(data, dict) or "harness_replay" not in data:
         raise UsageError(f"{path} is not a replay file. For a saved report, use `harness report`.")
-    if data["harness_replay"] != VERSION:
-        raise UsageError(f"{path} has format {data['harness_replay']!r}, and this harness reads {VERSION}. Upgrade it.")
+    if (found := data["harness_replay"]) not in range(1, NEWEST_FORMAT + 1):
+        raise UsageError(f"{path} has format {found!r}, and this harness reads 1 to {NEWEST_FORMAT}. Upgrade it.")
     try:
         return _decode(data)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise UsageError(f"{path} is damaged: {reason}. Search again with --explore.") from None
 
@@ -154,6 +155,7 @@ def _decode(data: dict[str, Any]) -> Saved:
         (int(data["loops"]["stretch"]), bool(data["loops"]["skim"])),
         {name: int(time) for name, time in data["loops"]["outlasted"].items()},
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
+        int(data["harness_replay"]),
     )
     facts = (str(data[name]) for name in ("build", "python", "outcome"))
     timeout = data["timeout"] and float(data["timeout"])

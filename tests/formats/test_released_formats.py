@@ -22,9 +22,20 @@ def test_a_stored_report_opens_whole(project, path):
     assert holds(project.harness("report", path, "--json", "report.json").report, json.loads(path.read_text()))
 
 
+def replay(project, python, saved):
+    shutil.copy(HERE / saved["target"][0], project.folder)
+    build = python(saved["python"].rpartition(".")[0])
+    return project.harness("replay", "--build", build, project.write("saved.json", json.dumps(saved)))
+
+
 @pytest.mark.parametrize("path", sorted(HERE.glob("replay-*.json")), ids=lambda path: path.stem)
 def test_a_stored_schedule_is_followed(project, python, path):
-    shutil.copy(HERE / "race.py", project.folder)
-    done = project.harness("replay", "--build", python("3.11"), path)
+    done = replay(project, python, json.loads(path.read_text()))
     assert done.outcome == "failed"
     assert "was followed" in done.result["exploration"]["summary"]
+
+
+def test_an_old_schedule_needs_the_rules_of_its_format(project, python):
+    saved = json.loads((HERE / "replay-1-methods-3.13.json").read_text())
+    result = replay(project, python, {**saved, "harness_replay": 2}).result
+    assert "diverged" in result["message"] + result["exploration"]["summary"]

@@ -226,7 +226,7 @@ class TestReplay:
     @pytest.mark.parametrize(
         ("old", "new", "hint"),
         [
-            ('"harness_replay": 1', '"harness_replay": 2', "Upgrade"),
+            ('"harness_replay": 2', '"harness_replay": 3', "Upgrade"),
             ('"seed"', '"sead"', "damaged"),
             ("{", "", "not a"),
         ],

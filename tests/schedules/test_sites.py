@@ -41,3 +41,35 @@ assert keys("return max") == {"max"}
 def test_every_store_and_every_look_into_a_local_is_a_site(project, python, version):
     project.write("sites.py", Path(harness.agent.explorer.__file__).with_name("sites.py").read_text())
     assert project.call([python(version), project.write("check.py", CHECK)]).status == 0
+
+
+HOLES = """
+import dis, importlib, sys, types
+
+sys.modules["explorer"] = types.ModuleType("explorer")
+sys.modules["explorer"].__path__ = [sys.argv[1]]
+from explorer import opcodes, sites
+
+def codes(code):
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, type(code)):
+            yield from codes(constant)
+
+SHARED = ("ATTR", "METHOD", "GLOBAL", "DEREF", "SUBSCR", "_NAME", "CALL_FUNCTION", "FOR_ITER", "IMPORT", "CONTAINS")
+for name in ("asyncio.tasks", "dataclasses", "contextlib"):
+    for code in codes(importlib.import_module(name).__loader__.get_code(name)):
+        old = sites.analyse(code, ())
+        offsets = {fact[0] for fact in opcodes.complete(code, old)}
+        assert offsets >= {fact[0] for fact in old}
+        steps = list(dis.get_instructions(code))
+        for before, step in zip(steps, steps[1:]):
+            if any(word in step.opname for word in SHARED) and step.opname not in ("KW_NAMES", "SET_FUNCTION_ATTRIBUTE"):
+                assert (before if before.opname == "EXTENDED_ARG" else step).offset in offsets, (code, step)
+"""
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
+def test_every_access_by_name_or_key_is_a_site(project, python, version):
+    folder = Path(harness.agent.explorer.__file__).parent
+    assert project.call([python(version), project.write("check.py", HOLES), folder]).status == 0

@@ -10,6 +10,7 @@ from os import _exit
 
 from .. import journal
 from . import clock, lifecycle, log, modes, outside, primitives, programs, signals
+from .rules import rules
 from .scope import Scope
 
 if sys.version_info >= (3, 12):
@@ -85,6 +86,7 @@ def main() -> None:
         with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
             request = marshal.load(file)
         sys.path[:] = [entry for entry in sys.path if entry]
+        rules.use(request["format"])
         outside.call_names.update(request["calls"])
         log.open_in(journal.folder)
         _take_one_core(request["core"])

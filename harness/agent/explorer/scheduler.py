@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from _thread import get_ident
 
 from .. import threads
 from . import log, outside
 from .baton import LOOK, Baton
 from .clock import clock, real_sleep
-from .sites import CALLS, WHILE_LAP, Site
+from .rules import rules
+from .sites import CALLS, LEAVES, WHILE_LAP, Site
 from .tasks import MAIN, Task, controlled
 from .timers import Timers
 
@@ -23,12 +25,17 @@ __tracebackhide__ = True
 THREAD_ENDS = 0  # to wait for this is to wait for any thread's end
 _LAPS = 32 * WHILE_LAP
 _MOST_STEPS = 500_000
+_LONGEST_TURN = 10_000  # steps; a loop in code outside the scope has no laps to count
+_NAPS_IN_A_ROUND = 8
+_MOST_REFUSALS = 2
 
 
 class Scheduler(Baton):
     def __init__(self, mode: Mode, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
         super().__init__(mode, strategy, Timers(outlasted))
         self._focus, self._laps, self.skims = strategy.focus, _LAPS * loops[0], loops[1]
+        self._longest_turn = _LONGEST_TURN * loops[0] if rules.is_fair else sys.maxsize
+        self._uninterrupted = LEAVES if rules.has_all_sites else CALLS  # the end of a `with`, or what may be one
         self.tasks: list[Task] = []  # all there have been
         self.strangers: set[int] = set()  # threads that it does not control
         self.idle_ticks = 0
@@ -76,6 +83,10 @@ class Scheduler(Baton):
                 me.trail.append(site)
             if me.skimmed is not None:
                 me.skimmed.f_trace_opcodes, me.skimmed = True, None
+            if me.lately is not None and self._owes_a_turn(me, me.lately, site):
+                return self._give_way(me, [task for task in self._ready if task is not me])
+            if me.steps - me.napped_at > self._longest_turn:
+                return self._nap(me, site)
             if site.lap:
                 laps = me.laps[site.id] = me.laps.get(site.id, 0) + site.lap
                 if laps >= self._laps:
@@ -88,7 +99,7 @@ class Scheduler(Baton):
             self.mode.fault(error)
         finally:
             me.busy = False
-            if me.interruption is not None and site.verb != CALLS:  # the call may be the one that ends a `with`
+            if me.interruption is not None and site.verb != self._uninterrupted:
                 me.raise_interruption()
 
     def sync(self, me: Task, verb: str, subject: int = 0) -> None:
@@ -114,6 +125,7 @@ class Scheduler(Baton):
             me.awaits, me.timed_out, me.napped = subject, False, False
             if subject is not None:
                 self.blocked.setdefault(subject, []).append(me)
+                me.refused = subject, me.steps, me.refused[2] + 1 if me.refused[:2] == (subject, me.steps) else 0
             if seconds is not None:
                 self.timers.add(me, seconds, sleeps)
                 self.strategy.renew(me)
@@ -139,8 +151,12 @@ class Scheduler(Baton):
         if me is not None and not (me.busy or me.suspect):
             me.busy = True
             if not me.suspect:
-                for task in self.blocked.get(subject, ())[:]:
+                woken = self.blocked.get(subject, [])[:]
+                for task in woken:
                     self._make_ready(task)
+                starved = [task for task in woken if task.refused[2] >= _MOST_REFUSALS]
+                if starved and rules.is_fair and not me.quiet and not me.ended:
+                    self._give_way(me, starved)
                 me.busy = False
                 return
             me.busy = False
@@ -237,7 +253,7 @@ class Scheduler(Baton):
         if first.deadline - clock.now > outside.seconds_to_alarm() * 1e6:
             return False
         clock.skip_to(first.deadline)
-        first.laps.clear()
+        self._count_nap(first)
         self.idle_ticks += 1
         if self.idle_ticks >= self.mode.most_idle_ticks:
             self.mode.on_polling()
@@ -251,8 +267,35 @@ class Scheduler(Baton):
             return self.main.name != MAIN or not all(outside.is_native_lock(task.call) for task in self.away)
         return not all(outside.is_untimed(task.call) for task in self.away)
 
+    # Fairness
+
+    def _count_nap(self, task: Task) -> None:
+        task.laps.clear()
+        task.naps, task.napped_at = task.naps + 1, task.steps
+        if task.naps % _NAPS_IN_A_ROUND == 0 and rules.is_fair:
+            task.owed, task.lately = task.lately or set(), set()
+
+    def _owes_a_turn(self, me: Task, lately: set[Site], site: Site) -> bool:
+        """A loop naps at the same place each time, and may hold there just what the others need.
+
+        So in each round of naps it also gives way once at every site that it passed in the round before.
+        """
+        lately.add(site)
+        if site not in me.owed or len(self._ready) == 1:
+            return False
+        me.owed.remove(site)
+        return True
+
+    def _give_way(self, me: Task, others: list[Task]) -> None:
+        self.strategy.demote(me)
+        chosen = self.strategy.choose(others, None)
+        while chosen is None:  # it wants a thread that is not back yet
+            real_sleep(LOOK)
+            chosen = self.strategy.choose(others, None)
+        self._switch(me, log.LOOPED, chosen)
+
     def _nap(self, me: Task, site: Site) -> None:
-        me.laps.clear()
+        self._count_nap(me)
         if me.loop is not site:
             me.loop, me.loop_began = site, (clock.now, me.steps)
         if me.steps > _MOST_STEPS:

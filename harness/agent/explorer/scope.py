@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from . import sites
+from . import opcodes, sites
+from .rules import rules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,9 +38,10 @@ class Scope:
         identity = sites.identity(code)
         table = self._tables.get(identity)
         if table is None:
-            facts = (
-                sites.analyse(code, variables) if self._covers(code.co_filename, str(variables.get("__name__"))) else []
-            )
+            facts: sites.Facts = []
+            if self._covers(code.co_filename, str(variables.get("__name__"))):
+                facts = sites.analyse(code, variables)
+                facts = opcodes.complete(code, facts) if rules.has_all_sites else facts
             self.fresh.append((identity, facts))
             table = self._tables[identity] = sites.table(identity, facts)
         return table

@@ -2,6 +2,8 @@
 
 Each gets a key: the name of the attribute, variable or container that it touches. Keys only steer the search towards
 likely conflicts. A site is a switch point whatever its key, so a wrong guess costs schedules, not correctness.
+
+The sites found here are exactly those of replay format 1, so their set must not change. `opcodes.py` adds the rest.
 """
 
 from __future__ import annotations
@@ -16,11 +18,11 @@ if TYPE_CHECKING:
     from typing import Container, Dict, List, Tuple
 
     Facts = List[Tuple[int, str, str, int, int]]  # offset, key, verb, lap, line
-    Identity = Tuple[str, int, str, bytes, Tuple[str, ...]]
+    Identity = Tuple[str, int, str, bytes, Tuple[str, ...], Tuple[str, ...]]
     Table = Dict[int, "Site"]
 
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
-READS, WRITES, CALLS, LOOPS = "reads", "writes", "calls", "loops"
+READS, WRITES, CALLS, LOOPS, LEAVES = "reads", "writes", "calls", "loops", "leaves"
 FOR_LAP, WHILE_LAP = 1, 10  # a `while` loop is more likely to wait for another thread
 
 _MUTATORS = """
@@ -63,7 +65,8 @@ BEGINNING = Site(0, SYNC, "begins", 0, "", 0)
 
 
 def identity(code: CodeType) -> Identity:
-    return code.co_filename, code.co_firstlineno, code.co_name, code.co_code, code.co_names
+    kinds = tuple([type(constant).__name__ for constant in code.co_consts])
+    return code.co_filename, code.co_firstlineno, code.co_name, code.co_code, code.co_names, kinds
 
 
 def table(of: Identity, facts: Facts) -> Table:

@@ -53,6 +53,10 @@ class Task:
 
         self.laps: dict[int, int] = {}
         self.napped = False  # it has looped for long, and others go first
+        self.naps = self.napped_at = 0  # how often it has, or has slept alone, and its steps at the last time
+        self.lately: set[Site] | None = None  # the sites of its loop, once that has gone on for very long
+        self.owed: set[Site] = set()  # at each of these it gives way once
+        self.refused = (0, 0, 0)  # what it last waited for, at which step, and how often it then found that taken again
         self.loop: Site | None = None
         self.loop_began = (0, 0)  # the time, and its steps
         self.lifetime_laps: dict[Site, int] = {}
