@@ -8,6 +8,7 @@ import builtins
 import os
 import sys
 import threading
+from _thread import get_ident
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
@@ -116,6 +117,9 @@ def execute(run: Callable[[], None]) -> int:
     """Return the exit status that the interpreter would give."""
     try:
         run()
+        me = controlled.get(get_ident())
+        if me is not None:  # a signal that came at its very last step
+            me.raise_interruption()
     except SystemExit as request:
         if request.code is None or isinstance(request.code, int):
             return (request.code or 0) & 0xFF
@@ -132,7 +136,7 @@ def execute(run: Callable[[], None]) -> int:
 
 def shut_down(program: Program) -> None:
     """All of the interpreter's exit that the program can take part in."""
-    threading._shutdown()  # type: ignore[attr-defined]
+    execute(threading._shutdown)  # type: ignore[attr-defined]  # a signal may interrupt the wait for the threads
     try:
         atexit._run_exitfuncs()
     except BaseException:  # before 3.10 it raises the last handler's exception, which it has printed already

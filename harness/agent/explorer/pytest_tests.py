@@ -48,6 +48,7 @@ class Tests(Program):
         self._then: Callable[[], None] | None = None
         self._session: Any = None
         self._passed = False
+        self._interruption: BaseException | None = None
         self._excuse = ""  # of the first test that was skipped, or failed as expected
         os.environ["HARNESS_EXPLORING"] = "1"
         sys.argv[:] = ["pytest", *arguments]
@@ -65,6 +66,8 @@ class Tests(Program):
             for item, following in zip(items, [*items[1:], None]):
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             status = int(bool(self._session.testsfailed))
+        if self._interruption is not None:
+            raise self._interruption
         if status:
             sys.exit(status)
         if not self._passed:
@@ -116,6 +119,11 @@ class Tests(Program):
             expected = getattr(report, "wasxfail", None)
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "skipped"
             self._excuse = reason.replace("Skipped: ", "", 1) if expected is None else f"xfailed: {expected}"
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        """pytest also calls this for its own reasons to stop, which are subclasses."""
+        if excinfo.type is KeyboardInterrupt:
+            self._interruption = excinfo.value
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         if call.when == "collect":

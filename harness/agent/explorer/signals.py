@@ -45,4 +45,6 @@ def install() -> None:
     def signal(number: int, handler: Any) -> Any:
         return _unwrapped(real_set(number, _Handler(handler) if callable(handler) else handler))
 
+    if callable(real_get(_signal.SIGINT)):  # the interpreter's own handler, which raises KeyboardInterrupt
+        signal(_signal.SIGINT, real_get(_signal.SIGINT))
     _signal.signal, _signal.getsignal = signal, lambda number: _unwrapped(real_get(number))
