@@ -15,6 +15,7 @@ from ..errors import BuildError
 from ..inspection import syscalls
 from ..inspection.journal import Journal
 from ..results import Result
+from . import wording
 
 _NUMBER = struct.Struct("q")
 
@@ -57,6 +58,8 @@ class Errand:
         for message in journal.messages:
             if message["event"] == "explorer_fault":
                 raise BuildError(f"The explorer failed; please report this.\n{message['text']}")
+            if message["event"] == "explorer_lost_control":
+                raise BuildError(wording.LOST_CONTROL[message["reason"]])
             if message["event"] == "explored":
                 self.answer = message
         if os.path.exists(os.path.join(journal.folder, log.FILE)):

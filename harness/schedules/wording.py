@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..agent.explorer import log
+
 NOT_REPEATABLE = (
     "The same schedule passed at first and fails now, so the order of threads is not the reason. The program may leave "
     "something behind, such as a file: make each run start clean. If it fails by chance, count with --runs N."
@@ -16,6 +18,14 @@ TOO_SLOW = (
     "The first schedule ran out of real time, and an uncontrolled run passes. Exploring is much slower: give the "
     "program less work, a longer --timeout or alarm, or narrow the scope with --explore-in."
 )
+LOST_CONTROL = {
+    log.DISPLACED: "The explorer lost its switch points: a debugger, a coverage tool or a profiler took its place while "
+    "threads ran. Switch that tool off, or start it before the first thread.",
+    log.NO_TOOL_ID: "The explorer has no switch points, because all six tool ids of sys.monitoring are taken. Switch "
+    "one of those tools off.",
+    log.GREEN: "The explorer has no switch points here: gevent or eventlet has replaced the threads with greenlets, "
+    "which it cannot schedule. Patch with thread=False, or use --runs N in place of --explore.",
+}
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
 
@@ -63,6 +73,8 @@ def disclosures(seen: Mapping[str, int]) -> tuple[str, ...]:
         "native_threads": f"{_counted(seen.get('native_threads', 0), 'native thread')} ran uncontrolled.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
         "children": "Child processes ran beside their parent; the order between processes was not controlled.",
+        "lapsed": "A RecursionError or a signal handler's exception cost a thread its switch points until it next "
+        "waited. Python 3.12 and newer keep them.",
         "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
     }
     return tuple(sentence for name, sentence in sentences.items() if seen.get(name))

@@ -73,7 +73,7 @@ class Clock:
 clock = Clock()
 
 
-class _Replacement:
+class Replacement:
     """Stands in for a built-in function. A Python function would bind as a class attribute, and pickle differently."""
 
     def __init__(self, original: Any, function: Callable[..., Any]) -> None:
@@ -153,7 +153,7 @@ def install() -> None:
     for name in ("time", "monotonic", "perf_counter"):
         functions.update(_readers(name))
     functions.update(_system_clocks(), **_calendar(functions["time"]))
-    replacements = {id(getattr(time, name)): _Replacement(getattr(time, name), new) for name, new in functions.items()}
+    replacements = {id(getattr(time, name)): Replacement(getattr(time, name), new) for name, new in functions.items()}
     for name, module in list(sys.modules.items()):
         if not name.startswith("_harness_"):
             space = getattr(module, "__dict__", {})

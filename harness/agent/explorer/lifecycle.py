@@ -165,9 +165,12 @@ def install(tracer: Tracer) -> None:
     setattr(module, name, _hook_start(getattr(module, name), tracer))
     _thread.start_new_thread = _hook_start(_thread.start_new_thread, tracer)
     vars(_thread)["start_new"] = _thread.start_new_thread
+    earlier = list(module._dangling)
+    module._dangling.clear()  # its references remember the old hashes
     module.Thread.__hash__ = _serial
     all_threads = module._dangling.data  # a WeakSet, whose own code would have switch points
     module._dangling.add = lambda thread: all_threads.add(ref(thread, all_threads.discard))
+    all_threads.update(ref(thread, all_threads.discard) for thread in earlier)
     if "concurrent.futures._base" in sys.modules:
         _steady_futures(sys.modules["concurrent.futures._base"])
     joins.install()

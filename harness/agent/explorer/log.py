@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
 PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"
 STUCK, POLLING, SPINNING = "stuck", "polling", "spinning"  # verdicts on a schedule that does not end
+DISPLACED, NO_TOOL_ID, GREEN = "displaced", "no tool id", "green"  # why a program cannot be explored
 SWITCH, RULES, VERDICT, REPORT, DETAIL, SKIPPED = range(6)
 
 _descriptor = -1

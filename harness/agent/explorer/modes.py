@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gc
 import os
+import threading
+from _thread import get_ident
 
 from .. import journal
 from . import lifecycle, log
@@ -34,6 +36,11 @@ def fault(error: BaseException) -> NoReturn:
     os._exit(70)
 
 
+def _threads_are_green() -> bool:
+    """gevent and eventlet make each new thread a coroutine, with an ident of its own."""
+    return threading.get_ident is not get_ident and threading.get_ident() != get_ident()
+
+
 class Mode:
     """By default a schedule is never cut short: where control ends, the program goes on by itself."""
 
@@ -52,7 +59,17 @@ class Mode:
         self.scheduler = Scheduler(self, strategy, loops, outlasted)
         return self.scheduler
 
+    def has_kept_control(self) -> bool:
+        """Threads that ran without their switch points make an `error` of the whole search or replay."""
+        self.tracer.check()
+        reason = log.GREEN if _threads_are_green() else self.tracer.lost
+        if reason:
+            _write_to_journal("explorer_lost_control", reason=reason)
+        return not reason
+
     def on_switch(self, me: Task | None, ending: str, chosen: Task | None) -> None:
+        if me is not None and me.ident == get_ident() and not me.quiet:
+            self.tracer.check()
         following = chosen.name if chosen else ""
         if me is None:
             log.write(log.SWITCH, "", 0, "", following)

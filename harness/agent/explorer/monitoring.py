@@ -5,6 +5,9 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
+from . import log
+from .clock import Replacement
+from .rules import rules
 from .tasks import controlled
 
 TYPE_CHECKING = False
@@ -18,7 +21,8 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 _monitoring: Any = getattr(sys, "monitoring", None)
-_TOOL = 4  # not one of those set aside for debuggers, coverage and profilers
+_TOOLS = (4, 3, 5, 2, 1, 0)  # the last four are set aside for optimisers, profilers, coverage and debuggers
+_NAME = "harness explorer"
 
 
 class Tracer:
@@ -48,19 +52,64 @@ class Tracer:
             me.quiet -= 1
             return disable
 
-        self._on_instruction = on_instruction
-        _monitoring.use_tool_id(_TOOL, "harness")
-        _monitoring.register_callback(_TOOL, events.PY_START, on_start)
-        _monitoring.register_callback(_TOOL, events.PY_RESUME, on_start)
-        _monitoring.register_callback(_TOOL, events.INSTRUCTION, on_instruction)
+        def on_throw(code: CodeType, offset: int, error: BaseException) -> None:
+            me = task_of(get_ident()) if self._on else None
+            if me is not None and not me.quiet:
+                me.quiet += 1
+                self._instrument(sys._getframe(1))
+                me.quiet -= 1
+
+        self._callbacks: dict[int, Any] = {events.PY_START: on_start, events.PY_RESUME: on_start}
+        if rules.has_all_sites:
+            self._callbacks[events.PY_THROW] = on_throw
+        self._entries = sum(self._callbacks)
+        self._callbacks[events.INSTRUCTION] = on_instruction
+        self.lost = ""  # why threads have run without their switch points
+        self.lapsed = False
+        self._use, self._free, self._owner = _monitoring.use_tool_id, _monitoring.free_tool_id, _monitoring.get_tool
+        self._tool: int | None = None
+        self._move()
+        for name in ("use_tool_id", "free_tool_id", "clear_tool_id"):
+            if hasattr(_monitoring, name):
+                setattr(_monitoring, name, self._making_room(getattr(_monitoring, name)))
+
+    def _making_room(self, function: Any) -> Replacement:
+        """The program may ask for any tool id, so the explorer leaves the one that it names."""
+
+        def call(*arguments: Any) -> Any:
+            if self._tool is not None and arguments[:1] == (self._tool,):
+                self._move()
+            return function(*arguments)
+
+        return Replacement(function, call)
+
+    def _move(self) -> None:
+        old, new = self._tool, next((tool for tool in _TOOLS if self._owner(tool) is None), None)
+        entries, self._tool = 0 if old is None else _monitoring.get_events(old), new
+        if old is not None:
+            self._listen(old, dict.fromkeys(self._callbacks), 0, 0)
+            self._free(old)
+        if new is None:
+            self.lost = log.NO_TOOL_ID
+        else:
+            self._use(new, _NAME)
+            self._listen(new, self._callbacks, entries, _monitoring.events.INSTRUCTION)
+
+    def _listen(self, tool: int, callbacks: dict[int, Any], everywhere: int, at_sites: int) -> None:
+        for event, callback in callbacks.items():
+            _monitoring.register_callback(tool, event, callback)
+        _monitoring.set_events(tool, everywhere)
+        for code in self._kept:
+            if self._tables[id(code)]:
+                _monitoring.set_local_events(tool, code, at_sites)
 
     def _instrument(self, frame: FrameType) -> None:
         code = frame.f_code
         if id(code) not in self._tables:
             table = self._tables[id(code)] = self._scope.table(code, frame.f_globals)
             self._kept.append(code)
-            if table:
-                _monitoring.set_local_events(_TOOL, code, _monitoring.events.INSTRUCTION)
+            if table and self._tool is not None:
+                _monitoring.set_local_events(self._tool, code, _monitoring.events.INSTRUCTION)
 
     def begin(self) -> None:
         """On a new thread."""
@@ -71,9 +120,14 @@ class Tracer:
         while frame is not None:
             self._instrument(frame)
             frame = frame.f_back
-        if not _monitoring.get_events(_TOOL):
-            _monitoring.set_events(_TOOL, _monitoring.events.PY_START | _monitoring.events.PY_RESUME)
+        if self._tool is not None and not _monitoring.get_events(self._tool):
+            _monitoring.set_events(self._tool, self._entries)
         self._on = True
+
+    def check(self) -> None:
+        """Note it if the program has switched the events off."""
+        if self._on and self._tool is not None and _monitoring.get_events(self._tool) != self._entries:
+            self.lost = log.DISPLACED
 
     def suspend(self) -> None:
         """On this thread. Its `quiet` is enough."""

@@ -47,6 +47,7 @@ class Replay(Mode):
                 self._describe(me, "fails", stacks.of_traceback(error.__traceback__))
                 me.quiet += 1
                 self.tracer.suspend()
+            self.has_kept_control()
             record_exception(error, event=event)
 
         threads.record_exception = record_and_note
@@ -55,6 +56,7 @@ class Replay(Mode):
             self.scheduler.let_go()
         status = programs.execute(program.run)
         programs.shut_down(program)
+        self.has_kept_control()
         _exit(status)
 
     def _on_skip(self, microseconds: int) -> None:
@@ -106,6 +108,7 @@ class Replay(Mode):
 
     def on_idle(self) -> None:
         """A hang is proven with the explorer out of the way: every thread in its real wait."""
+        self.has_kept_control()
         if self._follow.is_in_last_turn() or self.scheduler.is_deadlocked():
             for task in self.scheduler.live if self.scheduler.alone else ():
                 self._describe(task, "is stuck")

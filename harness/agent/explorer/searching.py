@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from .strategies.mix import Plan
 
 _NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
-_DISCLOSED = ("away", "strangers", "let_go", "native_threads", "children", "threads")
+_DISCLOSED = ("away", "strangers", "let_go", "lapsed", "native_threads", "children", "threads")
+_UNCONTROLLED = ("away", "strangers", "let_go", "lapsed")  # after any of these, nothing is known to be complete
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
 _TAIL = 20  # turns that are kept of a schedule that goes on for ever
 
@@ -83,7 +84,7 @@ class Search:
         if outdated:  # a worker has only what was known when it was forked
             self._conductor.retire()
         if plan[0] == BOUNDED and not report.get("verdict"):
-            unsure = any(name in report for name in ("strangers", "let_go")) or any("threads" in r for r in reports[1:])
+            unsure = any(name in report for name in _UNCONTROLLED) or any("threads" in r for r in reports[1:])
             self._mix.exhaustive.learn(None if unsure else report.get("findings"))
 
 

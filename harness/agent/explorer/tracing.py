@@ -9,6 +9,11 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
+from .. import stacks
+from . import guests, log
+from .clock import Replacement
+from .guests import Pair, get_trace, set_trace, slot
+from .rules import rules
 from .sites import FOR_LAP
 from .tasks import controlled
 
@@ -25,12 +30,22 @@ __tracebackhide__ = True
 _LAPS_IN_FULL = 48
 
 
+def _guest_of(frame: FrameType) -> Any:
+    trace = frame.f_trace
+    if type(trace) is Pair:
+        return trace.guest
+    return None if getattr(trace, "__globals__", None) is globals() or not rules.shares_tracing else trace
+
+
 def _stop_tracing() -> None:
     """Before 3.10, a frame that keeps its trace function would stay at its last line in every traceback."""
-    sys.settrace(None)
+    if slot.ours is not None:
+        slot.ours = None
+        set_trace(slot.guest)
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        frame.f_trace = None
+        if frame.f_trace is not None:
+            frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = _guest_of(frame), False, True
         frame = frame.f_back
 
 
@@ -83,24 +98,66 @@ class Tracer:
                 frame.f_trace_opcodes, frame.f_trace_lines = True, False
             return trace
 
-        self._on_call = on_call
+        self._on_call, self._on_call_of_both = on_call, guests.beside(on_call)
+        self.lost = ""  # why threads have run without their switch points
+        self.lapsed = False  # an exception has passed through the trace function, which ends a thread's tracing
+        if rules.shares_tracing:
+            self._stand_in()
+
+    def _stand_in(self) -> None:
+        def settrace(function: Any) -> None:
+            if slot.ours is None:
+                return set_trace(function)
+            # A debugger takes over the frames that are running, and later leaves them untraced.
+            for frame in stacks.walk(sys._getframe(1)):
+                trace = frame.f_trace
+                if trace is not None and trace is _guest_of(frame) and frame.f_trace_opcodes:
+                    self.lost = log.DISPLACED
+            self._trace_beside(function)
+
+        def gettrace() -> Any:
+            found = get_trace()
+            return slot.guest if found is slot.ours and found is not None else found
+
+        sys.settrace, sys.gettrace = Replacement(set_trace, settrace), Replacement(get_trace, gettrace)
+
+    def _trace_beside(self, guest: Any) -> None:
+        slot.guest = guest if rules.shares_tracing else None
+        slot.ours = self._on_call if slot.guest is None else self._on_call_of_both
+        set_trace(slot.ours)
 
     def begin(self) -> None:
         """On a new thread."""
-        sys.settrace(self._on_call)
+        self._trace_beside(None)
 
     def start(self) -> None:
         """On a thread that is in the middle of its work."""
-        if sys.gettrace() is not self._on_call:
-            frame: FrameType | None = sys._getframe(1)
-            while frame is not None:
-                frame.f_trace = self._on_call(frame, "call", None)
-                frame = frame.f_back
-            sys.settrace(self._on_call)
+        self._note_loss()
+        found = get_trace()
+        if found is None or found is not slot.ours:
+            for frame in stacks.walk(sys._getframe(1)):
+                frame.f_trace = guests.pair(self._on_call(frame, "call", None), found and _guest_of(frame), frame)
+            self._trace_beside(found)
+
+    def _note_loss(self) -> bool:
+        found = get_trace()
+        if slot.ours is None or found is slot.ours or not rules.shares_tracing:
+            return False
+        if found is None:
+            self.lapsed = True
+        else:
+            self.lost = log.DISPLACED
+        return True
+
+    def check(self) -> None:
+        """Note it if this thread has lost its switch points, and give them back."""
+        if self._note_loss():
+            self.start()
 
     def suspend(self) -> None:
         """On this thread."""
-        if sys.gettrace() is not None:
+        if slot.ours is not None:
+            self._note_loss()
             _stop_tracing()
 
     def stop(self) -> None:

@@ -7,7 +7,6 @@ import gc
 import marshal
 import os
 import random
-import sys
 import threading
 from os import _exit, getpid
 
@@ -74,7 +73,7 @@ class Worker(Mode):
             scheduler = self.take_control(mix.begin(plan, known), plan[3], outlasted)
             status = programs.execute(self._program.run)
             clean = scheduler.alone and not (scheduler.free or self._forked or outside.has_children())
-            if dice is None or status or not clean:
+            if dice is None or status or not clean or not self.has_kept_control():
                 programs.shut_down(self._program)
                 self._on_exit(status)
             self.tracer.suspend()
@@ -104,6 +103,7 @@ class Worker(Mode):
             "away": scheduler.went_away,
             "strangers": len(scheduler.strangers),
             "let_go": scheduler.free,
+            "lapsed": self.tracer.lapsed,
             "imported": self.lists_imports and preloading.standard_modules(),
             "in_scope": self._scope.loaded(),
             "threads": len(scheduler.tasks) - 1,
@@ -118,8 +118,10 @@ class Worker(Mode):
 
     def _conclude(self, verdict: str, status: int = 0) -> NoReturn:
         """End this process and, with a verdict, the schedule."""
-        sys.settrace(None)
+        self.tracer.suspend()
         controlled.clear()
+        if not self.has_kept_control():
+            verdict = log.DISPLACED
         if verdict:
             log.write(log.VERDICT, verdict)
         try:
