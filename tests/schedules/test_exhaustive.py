@@ -1,0 +1,102 @@
+"""A search that calls itself exhaustive has seen just the outcomes that brute force gives."""
+
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+BRUTE_FORCE = Path(__file__).with_name("brute_force.py")
+VERSIONS = ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
+SEEDS = int(os.environ.get("HARNESS_TEST_SEEDS", "1"))  # for each version
+
+# For each shared thing: expressions that look at it, and statements that change it.
+THINGS = [
+    (["box.call()", "box.call is None", "box.call(*())"], ["box.call = None", "box.call = str", "del box.call"]),
+    (["box.number", "-box.number", "box.number + 1"], ["box.number = 2", "box.number = 3", "del box.number"]),
+    (["number", "number < 2", "f'{number}'"], ["number = 2", "number = 3", "del number"]),
+    (
+        ["[*items]", "not items", "items * 2", "items[-1]", "items[:]", "1 in items", "f'{items}'", "items == [1]"],
+        ["items[0] = 2", "items += (3,)", "del items[0]", "items *= 2"],
+    ),
+    (
+        ["1 if items else 0", "(items or None) is None", "items + [0]", "(*items,)", "'%s' % items", "{*items}"],
+        ["items[0] = 2", "items += (3,)", "del items[0]"],
+    ),
+    (["{**table}", "table['a']", "'b' in table", "f'{table!r:9}'"], ["table['b'] = 2", "del table['a']"]),
+]
+PROGRAM = """
+import threading, types
+
+def first(box, items, table):
+    return {looks}
+
+def second(box, items, table):
+    global number
+    {changes}
+
+def fresh():
+    global number
+    number = 1
+    return types.SimpleNamespace(call=int, number=1), [1], dict(a=1)
+
+def outcome(shared, results):
+    return repr((results, sorted(vars(shared[0]).items()), shared[1:], globals().get("number")))
+
+def attempt(function, shared):
+    try:
+        return function(*shared)
+    except Exception as error:
+        return error.__class__
+
+def main():
+    from concurrent_calls import both
+    shared = fresh()
+    results = both(attempt, first, second, shared)
+    with open("outcomes", "a") as file:
+        print(outcome(shared, results), file=file)
+
+if __name__ == "__main__":
+    main()
+"""
+# It is left out of the search, where its own steps would multiply the orders.
+CONCURRENT_CALLS = """
+    import threading
+
+    def both(attempt, first, second, shared):
+        results = []
+        thread = threading.Thread(target=lambda: results.append(attempt(first, shared)))
+        thread.start()
+        mine = attempt(second, shared)
+        thread.join()
+        return [*results, mine]
+"""
+
+
+def generate(seed):
+    dice = random.Random(seed)
+    looks, changes = dice.choice(THINGS)
+    return PROGRAM.format(looks=", ".join(dice.choices(looks, k=2)), changes="; ".join(dice.choices(changes, k=2)))
+
+
+def check(project, interpreter, source):
+    project.write("concurrent_calls.py", CONCURRENT_CALLS)
+    done = project.run_source(source, "--explore", "5000", "--explore-skip", "concurrent_calls", "--build", interpreter)
+    assert (done.outcome, done.result["exploration"]["exhausted"]) == ("passed", True)
+    brute = project.call([interpreter, BRUTE_FORCE, "program.py"])
+    assert (brute.status, brute.err) == (0, "")
+    outcomes = set(brute.out.splitlines())
+    assert set((project.folder / "outcomes").read_text().splitlines()) == outcomes, source
+    return outcomes
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_generated_program(project, python, version, seed):
+    check(project, python(version), generate(f"{version} {seed}"))
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.13"])
+def test_a_method_may_change_between_its_check_and_its_call(project, python, version):
+    source = PROGRAM.format(looks="box.call is not None and box.call()", changes="box.call = None")
+    assert any("TypeError" in outcome for outcome in check(project, python(version), source))
