@@ -19,8 +19,8 @@ TOO_SLOW = (
     "program less work, a longer --timeout or alarm, or narrow the scope with --explore-in."
 )
 LOST_CONTROL = {
-    log.DISPLACED: "The explorer lost its switch points: a debugger, a coverage tool or a profiler took its place while "
-    "threads ran. Switch that tool off, or start it before the first thread.",
+    log.DISPLACED: "The explorer lost its switch points: a debugger, a coverage tool or a profiler took its place "
+    "while threads ran. Switch that tool off, or start it before the first thread.",
     log.NO_TOOL_ID: "The explorer has no switch points, because all six tool ids of sys.monitoring are taken. Switch "
     "one of those tools off.",
     log.GREEN: "The explorer has no switch points here: gevent or eventlet has replaced the threads with greenlets, "

@@ -64,7 +64,7 @@ for name in ("asyncio.tasks", "dataclasses", "contextlib"):
         assert offsets >= {fact[0] for fact in old}
         steps = list(dis.get_instructions(code))
         for before, step in zip(steps, steps[1:]):
-            if any(word in step.opname for word in SHARED) and step.opname not in ("KW_NAMES", "SET_FUNCTION_ATTRIBUTE"):
+            if any(word in step.opname for word in SHARED) and not step.opname.startswith(("KW_", "SET_FUNCTION")):
                 assert (before if before.opname == "EXTENDED_ARG" else step).offset in offsets, (code, step)
 """
 
