@@ -117,6 +117,8 @@ class Searcher:
         result, search = max(errands.values(), key=lambda result: result.seconds), self._search
         if unknown := [name for name in search.only if not any(name in answer["in_scope"] for answer in answers)]:
             return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
+        if seen.get("lapsed"):
+            return _error(result, wording.LAPSED, Exploration(count, seed=search.seed))
         summary = wording.clean(count, exhausted, bound, seen) + wording.scope(search.only, search.skipped)
         exploration = Exploration(count, exhausted, bound, search.seed, summary, disclosures=wording.disclosures(seen))
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)

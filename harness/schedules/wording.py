@@ -24,8 +24,12 @@ LOST_CONTROL = {
     log.NO_TOOL_ID: "The explorer has no switch points, because all six tool ids of sys.monitoring are taken. Switch "
     "one of those tools off.",
     log.GREEN: "The explorer has no switch points here: gevent or eventlet has replaced the threads with greenlets, "
-    "which it cannot schedule. Patch with thread=False, or use --runs N in place of --explore.",
+    "which it cannot schedule. Leave threads and queues unpatched, or use --runs N in place of --explore.",
 }
+LAPSED = (
+    "Nothing was found, but a thread ran without its switch points. Its tracing was ended by native code or by an "
+    "exception such as RecursionError. Explore on Python 3.12 or newer, which keeps them."
+)
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
 
@@ -73,8 +77,6 @@ def disclosures(seen: Mapping[str, int]) -> tuple[str, ...]:
         "native_threads": f"{_counted(seen.get('native_threads', 0), 'native thread')} ran uncontrolled.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
         "children": "Child processes ran beside their parent; the order between processes was not controlled.",
-        "lapsed": "A RecursionError or a signal handler's exception cost a thread its switch points until it next "
-        "waited. Python 3.12 and newer keep them.",
         "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
     }
     return tuple(sentence for name, sentence in sentences.items() if seen.get(name))

@@ -74,11 +74,20 @@ def test_a_trace_function_set_by_native_code_is_an_error(project, python):
     assert explore(project, source, "--build", python("3.11")).outcome == "error"
 
 
-def test_a_search_whose_tracing_lapsed_claims_nothing(project, python):
-    before = "import ctypes\noff = ctypes.pythonapi.PyEval_SetTrace"
-    done = explore(project, race(before, "off(None, None)"), "--build", python("3.11"), budget=20)
-    search = done.result["exploration"]
-    assert (search["exhausted"], search["bound"], len(search["disclosures"])) == (False, None, 1)
+@pytest.mark.parametrize("version", ["3.7", "3.11"])
+@pytest.mark.parametrize("lapse", ["ctypes.pythonapi.PyEval_SetTrace(None, None)", "overflow()"])
+def test_a_race_does_not_pass_where_tracing_has_lapsed(project, python, version, lapse):
+    before = """
+        import ctypes
+        def descend():
+            descend()
+        def overflow():
+            try:
+                descend()
+            except RecursionError:
+                pass
+    """
+    assert explore(project, race(before, lapse), "--build", python(version), budget=5).outcome == "error"
 
 
 @pytest.mark.parametrize("version", ["3.12", "3.14"])
@@ -104,7 +113,7 @@ def test_a_tool_id_may_be_taken_at_start_up(project, python):
     assert project.run_source(source, *words, env={"PYTHONPATH": str(project.folder / "site")}).outcome == "failed"
 
 
-@pytest.mark.parametrize(("arguments", "outcome"), [("", "error"), ("thread=False", "passed")])
+@pytest.mark.parametrize(("arguments", "outcome"), [("", "error"), ("thread=False, queue=False", "passed")])
 def test_gevent_gives_no_finding(project, arguments, outcome):
     source = f"from gevent import monkey\nmonkey.patch_all({arguments})\n" + race(after="assert total")
     assert explore(project, source, budget=10).outcome == outcome
