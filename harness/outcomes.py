@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from .agent import protocol
 from .diagnosis import causes, obstacles, phrases, printed
 from .evidence import Evidence, Failure, Fate
 from .inspection import gathering, records
 from .inspection.journal import Journal
 from .kit.outcome import Outcome
-from .results import Cause, CauseKind, Result
+from .results import FINDINGS, Cause, CauseKind, Result
 from .supervisor.watch import Ending
 from .targets import Command, Target, is_pytest, runner_of_tests
 
@@ -27,6 +28,15 @@ _MOST_FAILURES = 20  # of each outcome
 def judge(
     result: Result, target: Target, ending: Ending, journal: Journal, pid: int, *, explored: bool = False
 ) -> Result:
+    result = _judge(result, target, ending, journal, pid, explored=explored)
+    gaps = {kind: f"Not recorded: {text}." for kind in protocol.GAPS if (text := journal.gap(kind))}
+    result = replace(result, evidence=replace(result.evidence, notes=(*result.evidence.notes, *gaps.values())))
+    if protocol.OUTCOME in gaps and result.outcome not in FINDINGS:
+        return replace(result, outcome=Outcome.ERROR, message=f"The outcome is not known. {gaps[protocol.OUTCOME]}")
+    return result
+
+
+def _judge(result: Result, target: Target, ending: Ending, journal: Journal, pid: int, *, explored: bool) -> Result:
     status = ending.exit_status
     failures = _failures(journal, pid, status, speaks_for_itself=isinstance(target, Command) and not explored)
     result = replace(result, seconds=ending.seconds, exit_status=status, failures=failures)

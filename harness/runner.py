@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import subprocess
 import tempfile
@@ -110,7 +111,13 @@ class Runner:
             environment = invocation.environment(target, build, folder) | (errand.begin(folder) if errand else {})
             if (test_runner := runner_of_tests(target)) and not errand:
                 environment[protocol.TEST_RUNNER_VARIABLE] = test_runner
-            journal = Journal(folder)
+            try:
+                journal = Journal(folder)
+            except OSError as error:
+                raise BuildError(
+                    f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
+                    "Make room there, or set TMPDIR to another folder."
+                ) from error
             tree = Tree(argv, environment, folder, stdin=stdin, echo=None if errand else options.echo)
             try:
                 watch = Watch(tree, journal, (*options.background, *target.declared.background))

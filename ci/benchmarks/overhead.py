@@ -27,10 +27,11 @@ print(min(once() for _ in range(10)))
 _WORKLOADS = [
     ("a million Queue put/get pairs", 1.25, "q = queue.Queue()\nfor i in range(count):\n    q.put(i)\n    q.get()"),
     ("CPU-bound code", 1.03, "total = 0\nfor i in range(count * 5):\n    total += abs(i * i) % 7"),
+    ("a loop of nothing but `with lock:`", 2, "lock = threading.Lock()\nfor i in range(count):\n    with lock: pass"),
     (
-        "a loop of nothing but `with lock:`",
+        "a loop of nothing but `acquire` and `release`",
         None,
-        "lock = threading.Lock()\nfor i in range(count):\n    with lock: pass",
+        "lock = threading.Lock()\nfor i in range(count):\n    lock.acquire()\n    lock.release()",
     ),
 ]
 

@@ -9,15 +9,26 @@ from __future__ import annotations
 
 def install(folder: str) -> None:
     """Start recording into `folder`. In a process that already records, only the folder changes."""
+    import _signal  # type: ignore[import-not-found]
     import os
 
-    from . import journal, locks, processes, protocol, requests, threads
+    from . import protocol
+
+    try:
+        _signal.signal(protocol.SNAPSHOT_SIGNAL, _signal.getsignal(protocol.SNAPSHOT_SIGNAL) or _signal.SIG_DFL)
+    except ValueError:  # it may not even be able to import the rest, and the process has its agent already
+        with open(protocol.reserve_gaps(folder), "wb") as gaps:
+            gaps.seek(protocol.DETAIL * protocol.GAP_SIZE)
+            gaps.write(b"the threads and exceptions of a subinterpreter\0")
+        return
+
+    from . import containment, journal, locks, processes, requests, threads
 
     first = not journal.folder
-    if not requests.install():  # a subinterpreter: the process has its agent already
-        return
     journal.open_in(folder)
+    requests.install()
     if first:
+        containment.install()
         threads.install()
         locks.install()
         processes.install()

@@ -29,7 +29,7 @@ class _Explained:
     def __exit__(self, kind: object, error: Any, traceback: TracebackType | None) -> None:
         values, self._values = self._values, {}
         if kind is AssertionError and traceback is not None and traceback.tb_next is None:
-            from .failures import show
+            from .values import show
 
             shown = {label: show(value) for label, value in values.items() if not callable(value)}
             lines = [f"  {label} = {text}" for label, text in shown.items() if " object at 0x" not in text]

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import dis
-import inspect
-import linecache
-import os
-import re
 import sys
 import threading
-import traceback
 
 from . import journal, stacks
+from .containment import contained
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,28 +16,32 @@ if TYPE_CHECKING:
 _LONGEST = 20_000
 
 
-def _is_the_environment(value: Any) -> bool:
-    value = getattr(value, "_mapping", None) if type(value).__name__.endswith("View") else value
-    if type(value) is dict and len(value) >= len(os.environ) > 0:  # a copy, perhaps with changes
-        return all(name in value for name in os.environ)
-    return type(value) is type(os.environ)
-
-
-def show(value: object) -> str:
-    if _is_the_environment(value):  # reports are published, and it holds secrets
-        return "<the environment>"
+def _summary(error: BaseException) -> str:
+    kind = type(error)
+    name = (
+        kind.__qualname__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__qualname__}"
+    )
     try:
-        text = repr(value)
-    except Exception as error:
-        text = f"<repr raised {type(error).__name__}>"
-    return text if len(text) <= 300 else f"{text[:200]} … {text[-90:]}"
+        text = str(error)
+    except Exception:
+        text = "<exception str() failed>"
+    notes = [note for note in vars(error).get("__notes__", ()) if type(note) is str]
+    return "\n".join([f"{name}: {text}" if text else name, *notes]).strip()
+
+
+@contained("the values in an assertion")
+def _values_in_assert(error: BaseException) -> str:
+    from . import values
+
+    last = _innermost(error)
+    return values.in_assert(last) if last else ""
 
 
 def describe(error: BaseException) -> dict[str, Any]:
-    stack = stacks.of_traceback(error.__traceback__)
-    summary = "".join(traceback.format_exception_only(type(error), error)).strip()
+    """It needs no import, since the program may have died for want of a descriptor."""
+    stack, summary = stacks.of_traceback(error.__traceback__), _summary(error)
     if isinstance(error, AssertionError) and not getattr(error, "harness_explained", False):
-        summary += _values_in_assert(error)
+        summary += _values_in_assert(error) or ""
     kind = type(error).__name__
     return {"summary": summary[:_LONGEST], "stack": stack, "outcome": _outcome(error, stack), "kind": kind}
 
@@ -54,6 +53,7 @@ def obstacle(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".partition("\n")[0]
 
 
+@contained("a worker's exception")
 def record_held(key: int, error: BaseException | None) -> None:
     """An exception that the kit will raise later. None withdraws the one with this key."""
     facts = describe(error) if error is not None else {}
@@ -95,12 +95,17 @@ def _is_from_the_loader(error: BaseException | None) -> bool:
     if type(error) is not OSError or error.errno is not None:
         return False
     if _is_from_another_process(error):
+        import re
+
         return bool(re.match(r"\S+: (cannot open shared object file|undefined symbol)", str(error)))
     places = (_innermost(one) for one in (error, error.__cause__ or error.__context__) if one is not None)
     return any(last and last.tb_frame.f_globals.get("__name__") in ("ctypes", "cffi.api") for last in places)
 
 
 def _met_a_half_imported_module(error: ImportError) -> bool:
+    import dis
+    import re
+
     if _is_from_another_process(error):
         return bool(re.match(r"cannot import name '\w+' from partially initialized module", str(error)))
     last = _innermost(error)
@@ -111,29 +116,3 @@ def _met_a_half_imported_module(error: ImportError) -> bool:
     # That import has failed since, or still goes on, or has defined the name by now.
     names = getattr(sys.modules.get(error.name), "__dict__", None)
     return names is None or getattr(names.get("__spec__"), "_initializing", False) or step.argval in names
-
-
-def _values_in_assert(error: AssertionError) -> str:
-    """For code that ran unchanged: the variables and attributes named in the line. Nothing is evaluated again."""
-    last = _innermost(error)
-    if last is None:
-        return ""
-    frame = last.tb_frame
-    line = linecache.getline(frame.f_code.co_filename, last.tb_lineno).strip()
-    if not re.match(r"assert\b", line):
-        return ""
-    scope = {**frame.f_globals, **frame.f_locals}
-    values = {}
-    for name in re.findall(r"(?<![\w.])[^\W\d]\w*(?:\.\w+)*", re.sub(r"'[^']*'|\"[^\"]*\"|#.*", "", line)):
-        first, *attributes = name.split(".")
-        if first not in scope:
-            continue
-        label, value = first, scope[first]
-        for attribute in attributes:
-            inner = inspect.getattr_static(value, attribute, inspect)
-            if inner is inspect or hasattr(type(inner), "__get__"):
-                break
-            label, value = f"{label}.{attribute}", inner
-        if not callable(value) and not inspect.ismodule(value):
-            values[label] = show(value)
-    return "".join(f"\n  {label} = {text}" for label, text in values.items())

@@ -4,68 +4,80 @@ from __future__ import annotations
 
 import faulthandler
 import fcntl
-import marshal
 import os
 
-from . import protocol
+from . import containment, protocol
+from .containment import contained
 from .unfaked import Real
 
 folder = ""
-_descriptor = -1
-_identity = (0, 0)
-_faults = -1
+
+
+class _File:
+    """One of the agent's descriptors. Daemons close them all, and the number may be another file's by now."""
+
+    def __init__(self) -> None:
+        self.number, self._identity = -1, (0, 0)
+
+    def is_open(self) -> bool:
+        try:
+            status = Real.fstat(self.number)
+        except OSError:
+            return False
+        return (status.st_dev, status.st_ino) == self._identity
+
+    def open(self, name: str) -> None:
+        low = Real.open(f"{folder}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            if self.is_open():
+                Real.dup2(low, self.number, inheritable=False)
+            else:  # out of the way, so that the program's own files get the numbers that they always got
+                self.number = Real.fcntl(low, fcntl.F_DUPFD_CLOEXEC, protocol.high_descriptor())
+            status = Real.fstat(low)
+            self._identity = status.st_dev, status.st_ino
+        finally:
+            Real.close(low)
+
+
+_journal, _faults = _File(), _File()
+_reports_crashes = not faulthandler.is_enabled()
 
 
 def open_in(path: str) -> None:
     global folder
+    containment.open_gaps(path)
     folder = path
-    _open_journal()
+    _journal.open(protocol.JOURNAL)
     open_faults()
 
 
-def _open_high(name: str) -> int:
-    low = Real.open(f"{folder}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-    try:
-        return Real.fcntl(low, fcntl.F_DUPFD_CLOEXEC, protocol.HIGH_DESCRIPTOR)
-    finally:
-        Real.close(low)
-
-
-def _open_journal() -> None:
-    global _descriptor, _identity
-    _descriptor = _open_high(protocol.JOURNAL)
-    status = Real.fstat(_descriptor)
-    _identity = (status.st_dev, status.st_ino)
-
-
-def _is_open() -> bool:
-    """Daemons close every descriptor, and the number may be another file's by now."""
-    try:
-        status = Real.fstat(_descriptor)
-    except OSError:
-        return False
-    return (status.st_dev, status.st_ino) == _identity
-
-
+@contained("the stacks of a crash")
 def open_faults() -> None:
     """Send the stacks of a crash, or of a request, to a file of this process's own."""
-    global _faults
-    fresh = _open_high(protocol.FAULTS.format(pid=Real.getpid()))
-    if _faults >= 0 and _is_open():
-        Real.dup2(fresh, _faults, inheritable=False)
-        Real.close(fresh)
-        return
-    _faults = fresh
-    if not faulthandler.is_enabled():
-        faulthandler.enable(_faults)
-    faulthandler.register(protocol.STACKS_SIGNAL, _faults)
+    was_open = _faults.is_open()
+    if not was_open and _faults.number >= 0:  # the next step may fail, and the number is the program's now
+        _faults.number = -1
+        faulthandler.unregister(protocol.STACKS_SIGNAL)
+        if _reports_crashes:
+            faulthandler.disable()
+    _faults.open(protocol.FAULTS.format(pid=Real.getpid()))
+    if not was_open:
+        if _reports_crashes:
+            faulthandler.enable(_faults.number)
+        faulthandler.register(protocol.STACKS_SIGNAL, _faults.number)
+
+
+def _append(event: str, facts: dict[str, object]) -> None:
+    line = protocol.encode({**facts, "event": event, "pid": Real.getpid(), "time": Real.monotonic()})
+    if not _faults.is_open():
+        open_faults()
+    if not _journal.is_open():
+        _journal.open(protocol.JOURNAL)
+    if Real.write(_journal.number, line) < len(line):
+        Real.write(_journal.number, b"\n")  # raises the reason
+        raise EOFError
 
 
 def write(event: str, **facts: object) -> None:
-    data = marshal.dumps(dict(facts, event=event, pid=Real.getpid(), time=Real.monotonic()), 2)
-    try:
-        if not _is_open():
-            _open_journal()
-        Real.write(_descriptor, len(data).to_bytes(4, "little") + data)
-    except OSError:  # the run is over and its folder gone; the program must not notice
-        pass
+    what, gap = protocol.EVENTS.get(event, ("the result of the run", protocol.OUTCOME))
+    contained(what, gap)(_append)(event, facts)

@@ -1,7 +1,7 @@
-"""Who took each lock, and where.
+"""Note who calls `acquire` on a lock, and where. Who is inside `with lock:` is read from the stacks when it matters.
 
 Locks stay the interpreter's own objects: the methods that acquire are wrapped on their types, so locks made anywhere,
-at any time, are covered. Releases are not watched. A lock that is held belongs to whoever took it last.
+at any time, are covered. Releases are not watched.
 """
 
 from __future__ import annotations
@@ -11,24 +11,31 @@ import gc
 import marshal
 import sys
 import threading
+from _functools import partial  # type: ignore[import-not-found,unused-ignore]
 from _weakref import ref
+from itertools import starmap
 from sys import _getframe
+from types import MethodType
 
-from . import native, threads
+from . import containment, native, protocol, stacks, threads, with_blocks
+from .containment import contained, local
 from .stacks import leave_traceback
+from .unfaked import Real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, FrameType
-    from typing import Any, Callable
+    from types import CodeType
+    from typing import Any, Callable, Optional, Tuple
+
+    # A weak reference to the lock, its taker, the code and instruction, and whether `with` took it.
+    Taker = Optional[Tuple[Any, threads.Record, CodeType, int, bool]]
 
 __tracebackhide__ = True
 
 Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
-# By id: a weak reference to the lock, its taker, the code and instruction, and whether `with` took it.
-takers: dict[int, tuple[Any, threads.Record, CodeType, int, bool]] = {}
-IN_A_QUEUE = -1  # in place of the instruction: the holder's own stack shows which method it is in
+takers: dict[int, Taker] = {}  # the last of each lock that is alive, by its id
+notes_every_taker = not with_blocks.READABLE  # those who use `with` too
 originals: dict[tuple[type, str], Any] = {}
 _replaced: list[object] = []
 # A multiprocessing lock uses 32 bytes of a shared page. Its taker is noted further on in that page, where every
@@ -51,38 +58,67 @@ def set_method(kind: type, name: str, method: object) -> None:
         sys._clear_type_cache()
 
 
-def _caller() -> FrameType:
-    frame = _getframe(1)
-    return frame.f_back or frame  # a thread's target can be `lock.acquire` itself
+def describe_taker(lock: Any, scoped: bool) -> tuple[int, Taker]:
+    """The key and the entry for `takers`, made before the lock is taken, so that nothing can fail while it is held.
+
+    This is `contained` written out, because it runs for every `acquire`.
+    """
+    if local.busy:  # an audit hook that is older than the agent, a finalizer or a signal handler
+        return 0, None
+    key, local.busy = 0, True
+    try:
+        key = id(lock)
+        try:
+            frame = _getframe(2)
+            while scoped and frame.f_code.co_name == "__enter__" and frame.f_back:  # such as a Condition's
+                frame = frame.f_back
+        except ValueError:  # a thread's target can be `lock.acquire` itself
+            frame = _getframe(1)
+        forgetful = ref(lock, MethodType(takers.pop, key))
+        return key, (forgetful, local.record or threads.current(), frame.f_code, frame.f_lasti, scoped)
+    except Exception as error:
+        if not containment.excuse(error, protocol.DETAIL, "who took a lock"):
+            raise
+        return key, None
+    finally:
+        local.busy = False
 
 
 def _watched_acquire(original: Callable[..., Any], is_owned: Callable[[Any], bool] | None) -> Callable[..., Any]:
+    table, describe, finalizing = takers, describe_taker, sys.is_finalizing  # these outlive the module's teardown
+
     def acquire(self: Any, *args: Any, **kwargs: Any) -> Any:
-        again = is_owned is not None and is_owned(self)
+        try:
+            key, entry = (
+                (0, None) if finalizing() or (is_owned is not None and is_owned(self)) else describe(self, False)
+            )
+        except RecursionError:
+            key, entry = 0, None
+            native.after_overflow()
         try:
             taken = original(self, *args, **kwargs)
         except BaseException as error:
             leave_traceback(error)
             raise
-        if taken is not False and not again:
-            frame = _caller()
-            takers[id(self)] = (ref(self), threads.current(), frame.f_code, frame.f_lasti, False)
+        if taken is not False:
+            table[key] = entry
         return taken
 
     return acquire
 
 
 def _watched_enter(original: Callable[..., Any], is_owned: Callable[[Any], bool] | None) -> Callable[..., Any]:
-    local, table, weak, identify = threads.local, takers, ref, id  # these outlive the module's teardown
+    """Only where frames cannot be read."""
+    table, describe, finalizing = takers, describe_taker, sys.is_finalizing
 
     def enter(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if args or kwargs or (is_owned is not None and is_owned(self)):
+        if args or kwargs or finalizing() or (is_owned is not None and is_owned(self)):
             return original(self, *args, **kwargs)
         try:
-            frame, record = _getframe(1), local.record
-        except (AttributeError, ValueError):
-            frame, record = _caller(), threads.current()
-        key, entry = identify(self), (weak(self), record, frame.f_code, frame.f_lasti, True)
+            key, entry = describe(self, True)
+        except RecursionError:
+            key, entry = 0, None
+            native.after_overflow()
         # `with lock:` must not lose the lock to a KeyboardInterrupt. Signal handlers run after a call returns, but
         # not after unpacking, so nothing from here on is a call.
         try:
@@ -96,59 +132,15 @@ def _watched_enter(original: Callable[..., Any], is_owned: Callable[[Any], bool]
     return enter
 
 
-def _watch_conditions() -> None:
-    """Queues live on Condition. Its hot methods get short cuts to the lock, which pay for the record."""
-    condition: Any = threading.Condition
-    enter, release, locked = originals[Lock, "__enter__"], Lock.release, Lock.locked
-    is_owned, notify_waiters = condition._is_owned, condition.notify
-    owned, enter_again = RLock._is_owned, originals[RLock, "__enter__"]
-    local, table = threads.local, takers
+def _spare_conditions() -> None:
+    """Before 3.14 a Condition asks whether its Lock is held by trying to acquire it, at every `notify`."""
+    is_owned, locked = threading.Condition._is_owned, Lock.locked  # type: ignore[attr-defined]
 
-    def __enter__(self: Any) -> Any:
+    def _is_owned(self: Any, kind: type = Lock) -> Any:
         lock = self._lock
-        if type(lock) is Lock:
-            taken = enter(lock)
-            try:
-                # A thread that uses a Queue again needs no new record, if the record names no line.
-                last = table[id(lock)]
-                if last[3] == IN_A_QUEUE and last[1] is local.record and last[0]() is lock:
-                    return taken
-            except (KeyError, AttributeError):
-                pass
-        elif type(lock) is not RLock:
-            return lock.__enter__()
-        elif owned(lock):
-            return enter_again(lock)
-        else:
-            taken = enter_again(lock)
-        try:
-            frame, record = _getframe(1), local.record
-        except (AttributeError, ValueError):
-            frame, record = _caller(), threads.current()
-        instruction = IN_A_QUEUE if frame.f_globals.get("__name__") == "queue" else frame.f_lasti
-        table[id(lock)] = (ref(lock), record, frame.f_code, instruction, True)
-        return taken
+        return locked(lock) if type(lock) is kind else is_owned(self)
 
-    def _is_owned(self: Any) -> Any:
-        lock = self._lock
-        return locked(lock) if type(lock) is Lock else is_owned(self)
-
-    def __exit__(self: Any, kind: Any = None, error: Any = None, traceback: Any = None) -> Any:
-        lock = self._lock
-        return release(lock) if type(lock) is Lock else lock.__exit__(kind, error, traceback)
-
-    def notify(self: Any, n: int = 1) -> None:
-        lock = self._lock
-        if self._waiters or type(lock) is not Lock or not locked(lock):
-            try:
-                notify_waiters(self, n)
-            except BaseException as error:
-                leave_traceback(error)
-                raise
-
-    methods: list[Any] = [__enter__, __exit__, _is_owned, notify]
-    for method in methods:
-        set_method(condition, method.__name__, method)
+    set_method(threading.Condition, "_is_owned", _is_owned)
 
 
 def _note_address(semaphore: Any) -> int:
@@ -156,21 +148,35 @@ def _note_address(semaphore: Any) -> int:
     return int(semaphore.handle) + _NOTE_OFFSET if usable else 0
 
 
+@contained("who took a multiprocessing lock")
+def _note_shared_taker(semaphore: Any) -> None:
+    address = semaphore._count() <= 1 and _note_address(semaphore)
+    if address:
+        record, frames = threads.current(), stacks.walk(_getframe(1), 5)
+        callers = [frame for frame in frames if not stacks.is_ours(frame.f_code)] or frames
+        frame = next((frame for frame in callers if frame.f_code.co_name != "__enter__"), callers[0])
+        site = (frame.f_code.co_filename[-512:], frame.f_lineno, frame.f_code.co_name[:64])
+        native.write(address, Real.dumps((record.pid, record.tid, record.name[:64], site), 2))
+
+
 def _watched_shared_acquire(original: Callable[..., Any]) -> Callable[..., Any]:
+    note, finalizing = _note_shared_taker, sys.is_finalizing
+
     def acquire_shared(self: Any, *args: Any, **kwargs: Any) -> Any:
+        taken = False
         try:
-            taken = original(self, *args, **kwargs)
+            (taken,) = starmap(partial(original, **kwargs), [(self, *args)])  # as in `_watched_enter`
+            if taken and not finalizing():
+                note(self)
+        except RecursionError:
+            if not taken:
+                raise
+            native.after_overflow()
         except BaseException as error:
+            if taken:  # a signal's handler has raised, and the caller will never know that it had the lock
+                self.release()
             leave_traceback(error)
             raise
-        address = taken and self._count() <= 1 and _note_address(self)
-        if address:
-            frame, record = _caller(), threads.current()
-            if frame.f_code.co_name == "__enter__" and frame.f_back:  # multiprocessing's own Lock class
-                frame = frame.f_back
-            site = (frame.f_code.co_filename[-512:], frame.f_lineno, frame.f_code.co_name[:64])
-            note = marshal.dumps((record.pid, record.tid, record.name[:64], site), 2)
-            native.write(address, note)
         return taken
 
     return acquire_shared
@@ -190,8 +196,9 @@ def install() -> None:
         for name in ("acquire", "acquire_lock", "_acquire_restore"):
             if name in vars(kind):
                 set_method(kind, name, _watched_acquire(vars(kind)[name], is_owned))
-        set_method(kind, "__enter__", _watched_enter(vars(kind)["__enter__"], is_owned))
-    _watch_conditions()
+        if notes_every_taker:
+            set_method(kind, "__enter__", _watched_enter(vars(kind)["__enter__"], is_owned))
+    _spare_conditions()
     try:
         from _multiprocessing import SemLock  # type: ignore[import-not-found,unused-ignore]
     except ImportError:  # a platform without sem_open

@@ -22,13 +22,11 @@ class _Task:
         self.name = task.get_name() if hasattr(task, "get_name") else "Task"
         self.frames: list[FrameType] = []  # innermost first
         self.holds: list[Any] = []
-        awaited = task._coro
-        while awaited is not None:
+        for awaited in stacks.awaited(task._coro):
             frame = getattr(awaited, "cr_frame", None) or getattr(awaited, "gi_frame", None)
             if frame is not None:
                 self.frames.insert(0, frame)
                 self.holds += _to_be_exited(awaited if sys.version_info >= (3, 11) else frame)
-            awaited = getattr(awaited, "cr_await", None) or getattr(awaited, "gi_yieldfrom", None)
         inside = [f for f in self.frames[:2] if f.f_globals.get("__name__") in ("asyncio.locks", "asyncio.queues")]
         self.subject = inside[0].f_locals.get("self") if inside else None
         # `async with` sets its way out aside before it has the lock.

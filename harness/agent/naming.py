@@ -31,6 +31,11 @@ def attributes(value: Any) -> dict[str, Any]:
     return found
 
 
+def of_class(value: object, name: str) -> Any:
+    """What the object's class defines under this name, unbound."""
+    return next((vars(kind)[name] for kind in type(value).__mro__ if name in vars(kind)), None)
+
+
 def expressions(frame: FrameType) -> Iterator[tuple[str, Any]]:
     """The variables that a frame's code mentions, and their attributes and items, shortest first."""
     mentioned = frame.f_code.co_names

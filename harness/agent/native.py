@@ -17,10 +17,31 @@ except ImportError:  # an interpreter built without libffi
     ctypes = None
 
 _PR_SET_PTRACER, _PR_SET_CHILD_SUBREAPER = 0x59616D61, 36
+_READ_WRITE, _SHARED = 3, 1
 
 
 def write(address: int, data: bytes) -> None:
     _libc.memcpy(ctypes.c_void_p(address), data, ctypes.c_size_t(len(data)))
+
+
+def map_shared(descriptor: int, size: int) -> int:
+    """The address, or 0. The `mmap` module would keep a descriptor, and close whatever has that number in the end."""
+    if not ctypes:
+        return 0
+    _libc.mmap.restype = ctypes.c_ssize_t
+    address: int = _libc.mmap(None, ctypes.c_size_t(size), _READ_WRITE, _SHARED, descriptor, ctypes.c_long(0))
+    return address if address != -1 else 0
+
+
+def _rearm_recursion_limit() -> None:
+    """Before 3.10 a RecursionError is raised once. Unless the stack then unwinds, the next overflow is fatal."""
+    limit = sys.getrecursionlimit()
+    ctypes.pythonapi.Py_SetRecursionLimit(limit + 200)
+    ctypes.pythonapi.Py_SetRecursionLimit(limit)
+
+
+# For whoever swallows a RecursionError. Where there is nothing to do, it must not need a frame.
+after_overflow: Callable[[], object] = _rearm_recursion_limit if ctypes and sys.version_info < (3, 10) else bool
 
 
 def let_descendants_trace(pid: int) -> None:

@@ -9,7 +9,9 @@ import os
 import sys
 
 from . import journal, native, protocol, stacks, threads
+from .containment import StandIn, contained, note_gap
 from .unfaked import Real
+from .with_blocks import Copy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,64 +21,60 @@ __tracebackhide__ = True
 
 _forks: dict[int, Any] = {}  # by the forking thread's ident: what it saw just before
 workers: dict[str, threads.Job] = {}  # the latest that multiprocessing started from here, by name
-_MOST_WORKERS = 200
-
-
-class _Observed:
-    """A built-in function whose results are noted. Not a Python function, which would bind as a class attribute."""
-
-    def __init__(self, function: Callable[..., Any], note: Callable[[Any], None]) -> None:
-        self.__wrapped__, self._note = function, note
-        self.__name__, self.__qualname__ = function.__name__, function.__qualname__
-        self.__module__, self.__doc__ = function.__module__, function.__doc__
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        try:
-            result = self.__wrapped__(*args, **kwargs)
-        except BaseException as error:
-            stacks.leave_traceback(error)
-            raise
-        self._note(result)
-        return result
-
-    def __repr__(self) -> str:
-        return repr(self.__wrapped__)
-
-    def __reduce__(self) -> str:
-        return self.__name__
+_MOST_WORKERS, _MOST_LOOKS = 200, 4
+_about_a_process = contained("the start or end of a process")
 
 
 def _observe(name: str, note: Callable[[Any], None], *modules: Any) -> None:
-    if hasattr(modules[0], name):
-        observed = _Observed(getattr(modules[0], name), note)
+    original = getattr(modules[0], name, None)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = original(*args, **kwargs)  # type: ignore[misc]
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+        try:
+            note(result)
+        except RecursionError:
+            native.after_overflow()
+        return result
+
+    if original is not None:
+        observed = StandIn(original, call)
         for module in filter(None, modules):
             setattr(module, name, observed)
 
 
 def _note_worker() -> None:
     """multiprocessing drops a Process's target and arguments once it has started."""
-    for frame in stacks.walk(sys._getframe(1))[:8]:
+    for frame in stacks.walk(sys._getframe(1), 10):
         is_launcher = str(frame.f_globals.get("__name__")).startswith("multiprocessing.popen_")
         process = frame.f_locals.get("process_obj") if is_launcher else None
         if process is not None:
             job = threads.Job()
             job.take_from(process)
-            workers[str(process.name)] = job
+            workers[threads.name_of(process)] = job
             for name in list(workers)[:-_MOST_WORKERS]:
                 workers.pop(name, None)
             return
 
 
+@_about_a_process
 def _note_spawn(child: int) -> None:
     _note_worker()
     journal.write("spawn", child=child, thread=threads.current().name, stack=stacks.here()[:12])
+    if not Real.access(journal.folder, os.W_OK, effective_ids=True):
+        note_gap(protocol.DETAIL, "the threads of programs that were started as another user")
 
 
+@_about_a_process
 def _note_wait(result: Any) -> None:
     if result[0] > 0 and (os.WIFEXITED(result[1]) or os.WIFSIGNALED(result[1])):
         journal.write("reaped", child=result[0], status=result[1])
 
 
+@contained("an alarm", protocol.ALARM)
 def _note_alarm(_: object = None) -> None:
     remaining, interval = _signal.getitimer(_signal.ITIMER_REAL)
     journal.write("alarm", remaining=remaining, repeats=bool(interval))
@@ -89,44 +87,52 @@ def _native_ids() -> list[int]:
         return []
 
 
+@_about_a_process
 def _before_fork() -> None:
     _note_worker()
-    tids = _native_ids()
-    others = {}
-    for ident, frame in sys._current_frames().items():
-        frames = stacks.walk(frame)
-        others[ident] = stacks.sites(frames), [(f.f_code, f.f_globals.get("__name__", "")) for f in frames]
-    me = threads.current()
-    # Holding the Thread objects keeps their targets and arguments alive in the child.
-    alive = [(record, record.thread()) for record in list(threads.by_ident.values()) if not record.ended_at]
-    _forks[me.ident] = others, tids, alive
+    me, tids = threads.current(), _native_ids()
+    for _ in range(_MOST_LOOKS):
+        # Holding the Thread objects keeps their targets and arguments alive in the child.
+        alive = [(record, record.thread()) for record in list(threads.by_ident.values()) if not record.ended_at]
+        others = {ident: stacks.walk(frame) for ident, frame in sys._current_frames().items() if ident != me.ident}
+        seen = {ident: [(Copy(f), f.f_lineno, f.f_globals) for f in frames] for ident, frames in others.items()}
+        _forks[me.ident] = seen, tids, alive
+        # A thread that got the GIL meanwhile may have taken a lock.
+        now = sys._current_frames()
+        del now[me.ident]  # a frame that refers to itself would keep all of this until the next collection
+        if all(
+            now.get(ident) is one[0] and one[0].f_lasti == seen[ident][0][0].instruction
+            for ident, one in others.items()
+        ):
+            return
 
 
+@_about_a_process
 def _after_fork_in_parent() -> None:
     _forks.pop(threads.current().ident, None)
 
 
+@_about_a_process
 def _after_fork_in_child() -> None:
     me = threads.current()
     others, tids, alive = _forks.get(me.ident, ({}, [], []))
     _forks.clear()
     workers.clear()
     parent, parent_tid, lost = me.pid, me.tid, []
-    me.pid, me.tid = os.getpid(), threads.native_id()
+    me.pid, me.tid = Real.getpid(), threads.native_id()
     for record, thread in alive:
-        if record is not me and record.ident in others and not record.ended_at:
-            record.last_stack, codes = others[record.ident]
-            record.codes += codes
+        if record.ident in others and not record.ended_at:
+            frames = others[record.ident]
+            record.last_frames = [copy for copy, _, _ in frames]
+            record.last_stack = stacks.of_lines([(copy.code, line) for copy, line, _ in frames])
+            record.codes += [(copy.code, space.get("__name__", "")) for copy, _, space in frames]
             record.lost_in, record.keep = me.pid, thread
             lost.append(record)
     threads.lost.extend(lost)
     threads.by_ident.clear()
     threads.by_ident[me.ident] = me
     known = {parent_tid, *(record.tid for record, _ in alive)}
-    try:
-        journal.open_faults()
-    except OSError:  # out of descriptors, or no longer the same user
-        pass
+    journal.open_faults()
     journal.write(
         "fork",
         parent=parent,
@@ -152,11 +158,13 @@ def _watch_multiprocessing() -> None:
         return
 
     def bootstrap_with_record(self: Any, *args: Any, **kwargs: Any) -> Any:
-        run = self.run
-        journal.write("worker", name=str(self.name), parent=self._parent_pid)
+        run, stored = self.run, vars(self)
+        own = {"run": stored["run"]} if "run" in stored else {}
+        journal.write("worker", name=threads.name_of(self), parent=self._parent_pid)
 
         def run_with_record() -> None:
-            del self.run
+            del stored["run"]
+            stored.update(own)
             try:
                 run()
             except BaseException as error:
@@ -164,12 +172,13 @@ def _watch_multiprocessing() -> None:
                 threads.record_exception(error, event="worker_exception")
                 raise
 
-        self.run = run_with_record
+        stored["run"] = run_with_record
         return bootstrap(self, *args, **kwargs)
 
     process._bootstrap = bootstrap_with_record
 
 
+@contained("an uncaught exception", protocol.OUTCOME)
 def record_fatal_exception() -> None:
     """The interpreter leaves the exception that ended the script in `sys.last_value`, whatever the excepthook."""
     error = getattr(sys, "last_value", None)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 
 from . import journal, native, protocol
+from .containment import contained
 
 _answering: dict[str, object] = {}  # not a lock, which the agent would watch
 
 
-def answer(number: int, frame: object = None) -> None:
+@contained("the threads' waits")
+def _answer() -> None:
     """A busy machine answers late, so several threads may have been asked. The first one answers."""
     turn = object()
     if _answering.setdefault("turn", turn) is not turn:
@@ -25,10 +27,10 @@ def answer(number: int, frame: object = None) -> None:
         _answering.clear()
 
 
-def install() -> bool:
-    try:
-        _signal.signal(protocol.SNAPSHOT_SIGNAL, answer)
-    except ValueError:
-        return False
+def answer(number: int, frame: object = None) -> None:
+    _answer()
+
+
+def install() -> None:
+    _signal.signal(protocol.SNAPSHOT_SIGNAL, answer)
     native.handle_at_once(protocol.SLEEPER_SNAPSHOT_SIGNAL, answer)
-    return True

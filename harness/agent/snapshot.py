@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import marshal
-import os
 import sys
 import threading
 
@@ -48,7 +47,10 @@ class _Snapshot:
         self._futexes = futexes
         self._frames = {ident: _without_the_handler(stacks.walk(top)) for ident, top in sys._current_frames().items()}
         self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
-        self._waits = {ident: waits.of_thread(frames) for ident, frames in self._frames.items()}
+        self._holders = holders.Holders(self._frames)
+        self._waits = {
+            ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
+        }
         self._reaches: dict[int, reach.Reach] = {}
         self._signals: dict[tuple[Any, ...], dict[str, Any]] = {}
         self._alive = [r for ident, r in list(threads.by_ident.items()) if ident in self._frames and not r.ended_at]
@@ -58,10 +60,10 @@ class _Snapshot:
     def facts(self) -> dict[str, Any]:
         return {
             "threads": [self._thread(ident) for ident in self._frames if self._frames[ident]],
-            "ended": [record.facts() for record in threads.ended if record.pid == os.getpid()],
+            "ended": [record.facts() for record in threads.ended if record.pid == Real.getpid()],
             "held_at_fork": [
-                {"name": self._lost_lock_name(lock, record), "holder": self._who(record), "taken_at": site}
-                for lock, record, site in holders.held_by_lost_threads()[:20]
+                {"name": self._lost_lock_name(lock, record), "holder": self._who(record), "taken_at": hold.site}
+                for lock, record, hold in self._holders.held_by_lost_threads()[:20]
             ],
         }
 
@@ -70,7 +72,7 @@ class _Snapshot:
         record = threads.by_ident.get(ident)
         facts: dict[str, Any] = record.facts() if record is not None and not record.ended_at else {"ident": ident}
         if thread is not None:
-            facts.update(name=str(thread.name), daemon=thread.daemon, main=thread is threading.main_thread())
+            facts.update(name=threads.name_of(thread), daemon=thread._daemonic, main=thread is threading.main_thread())
             facts.setdefault("tid", getattr(thread, "native_id", 0) or 0)
         wait, frames = self._waits[ident], self._frames[ident]
         facts["may_read"] = waits.may_read(frames)
@@ -91,10 +93,10 @@ class _Snapshot:
         subject = wait.subject
         facts: dict[str, Any] = {"kind": wait.kind, "timed": wait.timed, "name": self._name(subject, wait.callers)}
         if wait.kind in ("lock", "rlock"):
-            held = holders.of_lock(subject)
-            if held:
-                facts.update(holder=self._who(held[0]), taken_at=held[1], scoped=held[2])
-            if held and wait.kind == "lock" and not held[2]:  # it may serve as a signal, which another thread gives
+            held = self._holders.of_lock(subject)
+            if held and held.record:
+                facts.update(holder=self._who(held.record), taken_at=held.site, scoped=held.scoped)
+            if held and wait.kind == "lock" and not held.scoped:  # it may serve as a signal, which another thread gives
                 facts.update(self._signallers(("release",), [subject]))
         elif wait.kind == "import":
             owner = threads.by_ident.get(subject.owner) or {r.ident: r for r in threads.lost}.get(subject.owner)
@@ -106,7 +108,7 @@ class _Snapshot:
             if taker:
                 facts.update(holder={"pid": taker[0], "tid": taker[1], "name": taker[2]}, taken_at=taker[3])
         elif wait.kind == "thread":
-            facts.update(name=str(subject.name), idents=[subject.ident])
+            facts.update(name=threads.name_of(subject), idents=[subject.ident])
         elif wait.kind == "exit":
             others = [t for t in threading.enumerate() if not t.daemon and t.ident != ident]
             facts.update(name="", idents=[thread.ident for thread in others])

@@ -8,7 +8,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType, TracebackType
-    from typing import Tuple
+    from typing import Any, Iterator, Tuple
 
     Site = Tuple[str, int, str]
 
@@ -20,17 +20,28 @@ def is_ours(code: CodeType) -> bool:
     return code.co_filename.startswith(_AGENT)
 
 
-def walk(frame: FrameType | None) -> list[FrameType]:
+def walk(frame: FrameType | None, most: int = sys.maxsize) -> list[FrameType]:
     """The frame and its callers, innermost first."""
-    frames = []
-    while frame is not None:
+    frames: list[FrameType] = []
+    while frame is not None and len(frames) < most:
         frames.append(frame)
         frame = frame.f_back
     return frames
 
 
+def awaited(coroutine: Any) -> Iterator[Any]:
+    """A coroutine, and those that it is suspended in, outermost first."""
+    while coroutine is not None:
+        yield coroutine
+        coroutine = getattr(coroutine, "cr_await", None) or getattr(coroutine, "gi_yieldfrom", None)
+
+
 def sites(frames: list[FrameType]) -> list[Site]:
-    found = [(f.f_code.co_filename, f.f_lineno or 0, f.f_code.co_name) for f in frames if not is_ours(f.f_code)]
+    return of_lines([(frame.f_code, frame.f_lineno) for frame in frames])
+
+
+def of_lines(lines: list[tuple[CodeType, int | None]]) -> list[Site]:
+    found = [(code.co_filename, line or 0, code.co_name) for code, line in lines if not is_ours(code)]
     return found if len(found) <= _DEEPEST else found[: _DEEPEST // 2] + found[-_DEEPEST // 2 :]
 
 

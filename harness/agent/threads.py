@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
-import os
 import sys
 import threading
 from _weakref import ref
@@ -11,7 +9,8 @@ from collections import deque
 from itertools import count
 from types import BuiltinMethodType, FunctionType, MethodType
 
-from . import journal, stacks
+from . import failures, journal, naming, protocol, stacks
+from .containment import contained, local
 from .unfaked import Real
 
 TYPE_CHECKING = False
@@ -19,10 +18,11 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any, Iterable
 
+    from .with_blocks import Copy
+
 __tracebackhide__ = True
 
 _serials = count(1)
-local = _thread._local()
 by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until another thread gets its ident
 ended: deque[Record] = deque(maxlen=64)
 lost: list[Record] = []  # at this process's fork, or at an ancestor's
@@ -31,9 +31,15 @@ unwatched: dict[str, Any] = {}  # Thread's own methods, by name
 
 
 def native_id() -> int:
-    if hasattr(_thread, "get_native_id"):
-        return _thread.get_native_id()
+    if Real.get_native_id is not None:
+        return int(Real.get_native_id())
     return int(Real.readlink("/proc/thread-self").rpartition("/")[2]) if sys.platform == "linux" else 0
+
+
+def name_of(worker: object) -> str:
+    """As a Thread or a Process has stored it. A subclass's `name` is the program's code, and is not run."""
+    name = object.__getattribute__(worker, "__dict__").get("_name") if worker is not None else ""
+    return str.__str__(name)[:] if issubclass(type(name), str) else ""
 
 
 class Job:
@@ -48,10 +54,10 @@ class Job:
 
     def take_from(self, worker: Any) -> None:
         """`worker` is a Thread or a Process that has not run yet."""
-        state = vars(worker)
-        target, arguments, keywords = state.get("_target"), state.get("_args"), state.get("_kwargs")
+        state = naming.attributes(worker)
+        target, arguments, keywords = state.get("_target"), state.get("_args", ()), state.get("_kwargs")
         keywords = keywords if type(keywords) is dict else {}
-        for value in (worker, type(worker).run, target, arguments, keywords):
+        for value in (worker, naming.of_class(worker, "run"), target, arguments, keywords):
             self._remember(value)
         if type(target) is FunctionType and type(arguments) in (tuple, list):
             code = target.__code__
@@ -88,23 +94,22 @@ class Record(Job):
 
     def __init__(self, thread: threading.Thread | None) -> None:
         super().__init__()
-        self.pid = os.getpid()
-        self.ident = _thread.get_ident()
+        self.pid = Real.getpid()
+        self.ident = Real.get_ident()
         self.tid = native_id()
         self.thread = ref(thread) if thread is not None else lambda: None
-        self._name = str(thread.name) if thread is not None else f"thread {self.tid}"
+        self._name = name_of(thread) or f"thread {self.tid}"
         self.starter, self.started_at = _starting.pop(id(thread), ("", []))
         self.ended_at = 0.0
         self.error = ""
         self.last_stack: list[stacks.Site] = []  # at its exception, or at the fork that lost it
+        self.last_frames: list[Copy] = []  # at that fork
         self.lost_in = 0  # the first process that lacked it
         by_ident[self.ident] = local.record = self
 
     @property
     def name(self) -> str:
-        thread = self.thread()
-        if thread is not None:
-            self._name = str(thread.name)
+        self._name = name_of(self.thread()) or self._name
         return self._name
 
     def facts(self) -> dict[str, Any]:
@@ -130,10 +135,8 @@ def _content(cell: Any) -> object:
 
 
 def current() -> Record:
-    try:
-        return local.record  # type: ignore[no-any-return]
-    except AttributeError:  # the main thread, or one that `threading` did not start
-        return Record(threading._active.get(_thread.get_ident()))  # type: ignore[attr-defined]
+    """The main thread, and one that `threading` did not start, get their record when it is first needed."""
+    return local.record or Record(threading._active.get(Real.get_ident()))  # type: ignore[attr-defined]
 
 
 def install() -> None:
@@ -142,22 +145,20 @@ def install() -> None:
     unwatched.update(start=start, _bootstrap_inner=bootstrap)
 
     def start_with_record(self: threading.Thread) -> None:
-        _starting[id(self)] = (current().name, stacks.here()[:12])
+        key = _note_start(self)
         try:
             start(self)
         except BaseException as error:
-            _starting.pop(id(self), None)
+            _starting.pop(key, None)
             stacks.leave_traceback(error)
             raise
 
     def bootstrap_with_record(self: threading.Thread) -> None:
-        record = _begin(self)
+        _begin(self)
         try:
             bootstrap(self)
         finally:
-            record.ended_at = Real.monotonic()
-            record._name = record.name
-            ended.append(record)
+            _end()
 
     start_with_record.__name__, start_with_record.__qualname__ = start.__name__, start.__qualname__
     start_with_record.__doc__ = start.__doc__
@@ -166,21 +167,36 @@ def install() -> None:
     current()
 
 
-def _begin(thread: threading.Thread) -> Record:
+@contained("the start of a thread")
+def _note_start(thread: threading.Thread) -> int:
+    _starting[id(thread)] = (current().name, stacks.here()[:12])
+    return id(thread)
+
+
+@contained("the start of a thread")
+def _begin(thread: threading.Thread) -> None:
     record = Record(thread)
     record.take_from(thread)
     journal.write("thread", tid=record.tid, ident=record.ident, name=record.name)
-    return record
+
+
+@contained("the end of a thread")
+def _end() -> None:
+    record = current()
+    record.ended_at, record._name = Real.monotonic(), record.name
+    ended.append(record)
 
 
 def record_exception(error: BaseException | None, *, event: str = "exception") -> None:
-    if error is None or isinstance(error, SystemExit):
-        return
-    from .failures import describe
+    if error is not None and not isinstance(error, SystemExit):
+        contained(*protocol.EVENTS[event])(_write_exception)(error, event)
 
-    record, facts = current(), describe(error)
+
+def _write_exception(error: BaseException, event: str) -> None:
+    record, facts = current(), failures.describe(error)
     record.error, record.last_stack = facts["summary"], facts["stack"]
-    journal.write(event, thread=record.name, main=threading.main_thread().ident == record.ident, **facts)
+    main = threading._main_thread._ident == record.ident  # type: ignore[attr-defined]
+    journal.write(event, thread=record.name, main=main, **facts)
 
 
 def _watch_exceptions(module: Any) -> None:

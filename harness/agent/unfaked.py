@@ -4,8 +4,10 @@ pyfakefs and freezegun search the globals of every module for what they replace,
 protect a function. They do not look inside a class.
 """
 
+import _thread
 import fcntl
 import io
+import marshal
 import os
 import time
 
@@ -16,9 +18,14 @@ class Real:
     dup2 = os.dup2
     write = os.write
     fstat = os.fstat
+    access = os.access
+    sysconf = os.sysconf
     listdir = os.listdir
     readlink = os.readlink
     getpid = os.getpid
+    dumps = marshal.dumps
     fcntl = fcntl.fcntl
+    get_ident = _thread.get_ident
+    get_native_id = getattr(_thread, "get_native_id", None)
     FileIO = io.FileIO
     monotonic = time.monotonic

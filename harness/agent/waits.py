@@ -72,10 +72,12 @@ def _is_plumbing(frame: FrameType) -> bool:
     return stacks.is_ours(frame.f_code) or _module(frame).partition(".")[0] in _PLUMBING
 
 
-def of_thread(frames: list[FrameType]) -> Wait | None:
-    """`frames` are innermost first."""
+def of_thread(frames: list[FrameType], entered: object) -> Wait | None:
+    """`frames` are innermost first. `entered` is the lock of a `with` that the thread has not got into yet."""
     ours = next((index for index, frame in enumerate(frames) if not stacks.is_ours(frame.f_code)), len(frames))
     wait = _lock_wait(frames[:ours], frames[ours:])
+    if entered is not None and not ours:
+        wait = Wait("lock" if type(entered) is locks.Lock else "rlock", entered, False, frames)
     if wait is not None and wait.kind != "shared_signal":
         return wait
     for index in range(ours, len(frames)):

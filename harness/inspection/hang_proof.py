@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from ..agent.protocol import SNAPSHOT_SIGNAL
+from ..agent.protocol import ALARM, SNAPSHOT_SIGNAL
 from ..evidence import Obstacle
 from . import alarms, calls, gil, procfs, unawaited
 from .descriptors import Descriptors
@@ -245,7 +245,7 @@ class Prover:
             raise _Refused(probe.task, "has an alarm pending")
 
     def _agent_knows_the_alarms(self, task: procfs.Task, denial: str) -> bool:
-        if task.catches(signal.SIGALRM):  # that suggests an alarm which no agent saw
+        if task.catches(signal.SIGALRM) or self._journal.gap(ALARM):  # a handler suggests one that no agent saw
             raise _Refused(task, f"may have an alarm pending, and cannot be asked: {denial}")
         if self._journal.of(task.pid).alarm_until + 0.05 > time.monotonic():
             raise procfs.Changing

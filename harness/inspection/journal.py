@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import marshal
 import math
 import os
+import sys
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +16,7 @@ from ..agent import protocol
 
 Record = dict[str, Any]
 _MOST_NAMES, _MOST_FAILURES, _MOST_PROCESSES = 20_000, 20, 20_000
+_MOST_KEPT_BYTES, _PUNCH_HOLE = 1 << 20, 3  # what has been read is given back to the disk, so a long run cannot fill it
 
 
 @dataclass
@@ -35,10 +39,23 @@ class Journal:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.processes: dict[int, ProcessLog] = {}
-        self.exceptions: list[Record] = []
         self.messages: deque[Record] = deque(maxlen=1000)  # events for the reader's owner
         self.test_records: dict[str, Record] = {}  # of a pytest that is the target: the worst news of each
-        self._position = 0
+        # By program and by what they mean for the run, so that no flood of one kind can push out another.
+        self._exceptions: dict[int, dict[tuple[str, bool], list[Record]]] = {}
+        self._position = self._freed = 0
+        os.close(protocol.reserve_gaps(folder))
+
+    @property
+    def exceptions(self) -> list[Record]:
+        found = [record for kinds in self._exceptions.values() for records in kinds.values() for record in records]
+        return sorted(found, key=lambda record: record["time"])
+
+    def gap(self, kind: int) -> str:
+        """The last thing of this kind that an agent could not record, and why."""
+        with open(os.path.join(self.folder, protocol.GAPS_FILE), "rb") as file:
+            file.seek(kind * protocol.GAP_SIZE)
+            return file.read(protocol.GAP_SIZE).partition(b"\0")[0].decode("utf-8", "replace")
 
     def of(self, pid: int) -> ProcessLog:
         if pid not in self.processes:
@@ -49,16 +66,37 @@ class Journal:
 
     def catch_up(self) -> None:
         path = os.path.join(self.folder, protocol.JOURNAL)
-        if not os.path.exists(path):
+        if not os.path.exists(path) or os.path.getsize(path) == self._position:
             return
-        with open(path, "rb") as file:
+        with open(path, "r+b") as file:
             file.seek(self._position)
-            while len(header := file.read(4)) == 4:
-                data = file.read(size := int.from_bytes(header, "little"))
-                if len(data) < size:  # still being written
-                    return
-                self._position += 4 + size
-                self.take(marshal.loads(data))
+            for line in file:
+                if not line.endswith(b"\n"):  # still being written
+                    break
+                self._position += len(line)
+                try:
+                    record = marshal.loads(bytes.fromhex(line.decode()))
+                except (EOFError, ValueError):  # empty, or cut short; its writer has noted that gap
+                    continue
+                self.take(record)
+            if self._position - self._freed > _MOST_KEPT_BYTES and sys.platform == "linux":
+                self._freed = self._position
+                ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_long(0), ctypes.c_long(self._freed))
+
+    def _program_of(self, pid: int) -> int:
+        """The first process of the program that this one is a worker of."""
+        seen = set()
+        while pid not in seen and self.of(pid).worker:
+            seen.add(pid)
+            pid = self.of(pid).parent
+        return pid
+
+    def _reaped(self, record: Record) -> None:
+        child = record["child"]
+        self.of(child).reaped = record
+        self._exceptions.pop(child, None)  # another program's are its parent's business
+        with suppress(OSError):
+            os.remove(os.path.join(self.folder, protocol.FAULTS.format(pid=child)))
 
     def is_same_program(self, pid: int, root: int) -> bool:
         seen = set()
@@ -93,13 +131,14 @@ class Journal:
                 until = record["time"] + record["remaining"] if record["remaining"] else 0.0
                 log.alarm_until = math.inf if record["repeats"] and until else until
             case "reaped":
-                self.of(record["child"]).reaped = record
+                self._reaped(record)
             case "worker_exception":
                 log.last_exception = record
             case "exception":
                 log.last_exception = record if record["main"] else log.last_exception
-                if len(self.exceptions) < _MOST_FAILURES or record["main"]:
-                    self.exceptions = [*self.exceptions[: 5 * _MOST_FAILURES], record]
+                kinds = self._exceptions.setdefault(self._program_of(pid), {})
+                kept = kinds.setdefault((record["outcome"], record["main"] and not log.worker), [])
+                kept += [record] * (len(kept) < _MOST_FAILURES)
             case "test":
                 if self.test_records.get(record["name"], {}).get("state") != "failed":
                     self.test_records[record["name"]] = record

@@ -26,9 +26,10 @@ def headline(result: Result) -> str:
 
 def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -> str:
     """Safe to print."""
-    if result.outcome is Outcome.PASSED:
-        return for_terminal("\n".join([headline(result), *_search(result, partial(_wrap, width=width))]))
     evidence, cause, wrap = result.evidence, result.cause, partial(_wrap, width=width)
+    notes = [line for text in evidence.notes[:_MOST_LISTED] for line in wrap(f"Note: {text}")]
+    if result.outcome is Outcome.PASSED:
+        return for_terminal("\n".join([headline(result), *_search(result, wrap), *notes]))
     said = (
         any(result.message in failure.summary for failure in result.failures) and result.outcome is not Outcome.SKIPPED
     )
@@ -44,7 +45,7 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
         list(_history(evidence, partial(wrap, indent="  "))),
         wrap(_installed(result)),
         [line for text in evidence.assumptions for line in wrap(f"Assumed: {text}")],
-        [line for text in evidence.notes[:_MOST_LISTED] for line in wrap(f"Note: {text}")],
+        notes,
         list(_output(result)) if with_output else [],
         [f"Run again:  {result.command}"] if result.command and result.outcome is not Outcome.SKIPPED else [],
     ]

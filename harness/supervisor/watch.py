@@ -58,6 +58,7 @@ class Watch:
             tree.listen(min(pause, deadline - time.monotonic()))
             if cancelled():
                 raise KeyboardInterrupt
+            self._journal.catch_up()
             is_advancing = advanced()
             if tree.exit_status is not None:
                 return Ending(self._elapsed(), tree.exit_status, self._survivors() if tree.exit_status == 0 else None)

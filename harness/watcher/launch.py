@@ -33,7 +33,7 @@ _NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", protocol.FOLDER_VAR
 def out_of_the_way(descriptor: int) -> int:
     """So that the tests' own files get the numbers that they always got."""
     try:
-        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, protocol.HIGH_DESCRIPTOR)
+        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, protocol.high_descriptor())
     except OSError:  # few descriptors are allowed
         return descriptor
     os.close(descriptor)

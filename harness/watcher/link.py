@@ -13,7 +13,6 @@ from collections.abc import Callable, Collection
 from io import FileIO
 from itertools import count
 from json import loads
-from marshal import dumps
 from time import sleep
 from typing import Any
 
@@ -100,8 +99,7 @@ class Link:
 
     def send(self, event: str, **facts: object) -> None:
         if not self.in_a_fork:
-            data = dumps({"event": event, "pid": self.pid, **facts}, 2)
-            self._journal.write(len(data).to_bytes(4, "little") + data)
+            self._journal.write(protocol.encode({"event": event, "pid": self.pid, **facts}))
 
     def describe(self, scene: Scene) -> None:
         self.scene = scene

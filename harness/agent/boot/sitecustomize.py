@@ -60,7 +60,10 @@ def _start():
     # A scenario needs this harness's API. Any other program keeps its own package of that name, if it has one.
     position = 0 if os.environ.get("HARNESS_SCENARIO") else len(sys.meta_path)
     sys.meta_path.insert(position, _Finder(["harness", "reference_engine"], _HOME))
-    load_agent().install(folder)
+    try:
+        load_agent().install(folder)
+    except OSError:  # the folder is another user's, or no descriptor is left; the process that started this one says so
+        pass
 
 
 def _run_the_hidden_sitecustomize():

@@ -8,6 +8,8 @@ import marshal
 import os
 from os import write as _write
 
+from .. import protocol
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, List, Tuple
@@ -31,7 +33,7 @@ def open_high(path: str, flags: int) -> int:
 
 def out_of_the_way(descriptor: int) -> int:
     try:
-        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 210)
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, protocol.high_descriptor())
     finally:
         os.close(descriptor)
 

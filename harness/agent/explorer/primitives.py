@@ -12,6 +12,7 @@ import threading
 from _thread import get_ident
 from _weakref import ref
 from sys import _getframe
+from types import MethodType
 
 from .. import locks, stacks, threads
 from ..locks import Lock, RLock, set_method
@@ -34,7 +35,8 @@ def _note_taker(lock: Any, scoped: bool) -> None:
     frame = _getframe(1)
     while stacks.is_ours(frame.f_code) and frame.f_back:
         frame = frame.f_back
-    locks.takers[id(lock)] = (ref(lock), threads.current(), frame.f_code, frame.f_lasti, scoped)
+    forgetful = ref(lock, MethodType(locks.takers.pop, id(lock)))
+    locks.takers[id(lock)] = (forgetful, threads.current(), frame.f_code, frame.f_lasti, scoped)
 
 
 def _wait_for(me: Task, subject: Any, attempt: Callable[[], Any], seconds: float | None) -> tuple[Any, float | None]:
@@ -156,7 +158,7 @@ def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
 
 
 def _hook_conditions() -> None:
-    """The agent's short cuts would go round the hooks."""
+    """Going through these, `with condition:` counts as a step of the program's, and not as one of threading's own."""
 
     def __enter__(self: Any) -> Any:
         return self._lock.__enter__()
@@ -200,7 +202,7 @@ def _hook_simple_queue() -> None:
 def install(*, note_takers: bool) -> None:
     """`note_takers` keeps the agent's record of who holds each lock, which only a diagnosis needs."""
     global _note_takers
-    _note_takers = note_takers
+    _note_takers = locks.notes_every_taker = note_takers
     _hook_lock(Lock)
     _hook_lock(RLock)
     _hook_conditions()
