@@ -125,14 +125,15 @@ def test_repeated_runs_show_their_rate_and_each_ending_once(show):
 
 
 @pytest.mark.parametrize("scripts", [True, False])
-def test_a_large_report_builds_evidence_on_demand_and_works_without_scripts(browser, tmp_path, scripts):
+def test_a_large_report_builds_evidence_on_demand_and_works_without_scripts(browser, tmp_path, monkeypatch, scripts):
+    monkeypatch.setattr(html, "_ALL_UNPACKED", 20)
     word = "</noscript>" + samples.AWKWARD
-    report = Report(tuple(samples.fork_hang(f"s.py::case_{n}", word=word) for n in range(201)))
+    report = Report(tuple(samples.fork_hang(f"s.py::case_{n}", word=word) for n in range(21)))
     (path := tmp_path / "page.html").write_text(html.dumps(report), encoding="utf-8")
     with browser.new_page(java_script_enabled=scripts) as page:
         page.goto(f"{path.as_uri()}#evidence-7")
         page.click("#evidence-7 .back")
-        page.click("#cell-200")
-        assert page.text_content("#evidence-200 pre.output") == visible(word)
+        page.click("#cell-20")
+        assert page.text_content("#evidence-20 pre.output") == visible(word)
         assert page.locator(".graph:visible").count() == 1 and page.locator("img").count() == 0
-        assert page.locator(".graph").count() == (2 if scripts else 201)
+        assert page.locator(".graph").count() == (2 if scripts else 21)
