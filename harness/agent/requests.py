@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
+import os
 
 from . import journal, native, protocol
-from .containment import contained
+from .containment import StandIn, contained
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _answering: dict[str, object] = {}  # not a lock, which the agent would watch
 
@@ -31,6 +36,22 @@ def answer(number: int, frame: object = None) -> None:
     _answer()
 
 
+@contained("the threads' waits")
+def preload() -> None:
+    from . import snapshot, values  # noqa: F401
+
+
+def _preloading(original: Any) -> StandIn:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        preload()
+        return original(*args, **kwargs)
+
+    return StandIn(original, call)
+
+
 def install() -> None:
+    for name in ("setuid", "seteuid", "setreuid", "setresuid", "chroot"):  # afterwards, files may be out of reach
+        if type(getattr(os, name, None)) is type(len):
+            setattr(os, name, _preloading(getattr(os, name)))
     _signal.signal(protocol.SNAPSHOT_SIGNAL, answer)
     native.handle_at_once(protocol.SLEEPER_SNAPSHOT_SIGNAL, answer)

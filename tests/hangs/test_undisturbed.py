@@ -1,5 +1,6 @@
 """The same program gives the same output, exit status and files bare and watched. What goes unrecorded is said."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,9 @@ def test_a_long_run_does_not_fill_the_disk(project):
             time.sleep(0.01)
     """
     assert project.run_source(source).outcome == "passed"
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can become another user")
+def test_a_hang_as_another_user_has_its_cause(project):
+    done = project.run_source("import os, threading\nos.setuid(65534)\nlock = threading.Lock()\nwith lock, lock: pass")
+    assert (done.outcome, done.result["cause"]["kind"]) == ("hung", "self_wait")
