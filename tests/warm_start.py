@@ -13,6 +13,7 @@ import runpy
 import signal
 import socket
 import sys
+import threading
 
 HARNESS = [
     *("harness.cli.main", "harness.cli.commands", "harness.declarations", "harness.bisecting"),
@@ -71,6 +72,7 @@ class Server:
 
 def become_the_command(module, words, folder, variables, out, err):
     os.setsid()
+    threading.main_thread()._set_native_id()  # older versions keep the parent's
     for number, descriptor in enumerate([os.open(os.devnull, os.O_RDWR), out, err]):
         os.dup2(descriptor, number)
         os.close(descriptor)
@@ -81,7 +83,7 @@ def become_the_command(module, words, folder, variables, out, err):
     if module == "pytest":  # it ends with SystemExit, and the plugin watches the whole exit
         runpy.run_module(module, run_name="__main__", alter_sys=True)
     status = sys.modules["harness.cli.main"].main()
-    sys.modules["threading"]._shutdown()  # an ordinary exit, without freeing each object
+    threading._shutdown()  # an ordinary exit, without freeing each object
     atexit._run_exitfuncs()
     sys.stderr.flush()
     os._exit(status)

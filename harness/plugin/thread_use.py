@@ -59,6 +59,7 @@ class Reading(NamedTuple):
 def read(background: Sequence[str]) -> Reading:
     _listen()
     threads = [one for one in threading.enumerate() if not isinstance(one, threading._DummyThread)]
+    threads = [one for one in threads if one is not threading.current_thread()]  # after a fork, its id may be stale
     others = {one.native_id for one in threads if not any(fnmatchcase(one.name, name) for name in background)}
-    others -= {threading.get_native_id(), *server_threads()}
+    others -= set(server_threads())
     return Reading(_starts, {tid: _processor_time(tid) for tid in others if tid})
