@@ -19,8 +19,11 @@ _SECONDS_FOR_LINKS = 1.0
 
 
 def write() -> None:
-    with Real.FileIO(f"{journal.folder}/{protocol.REQUEST}") as file:
-        request = marshal.loads(file.read())
+    try:
+        with Real.FileIO(f"{journal.folder}/{protocol.REQUEST}") as file:
+            request = marshal.loads(file.read())
+    except OSError:  # the process is another user's by now, or has no descriptor left
+        request = {"futexes": {}, "last": False}
     journal.write("snapshot", **_Snapshot(request["futexes"]).facts())
     if request["last"]:
         _save_the_rest()
