@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .errors import BuildError, UsageError, did_you_mean
+from .model.errors import BuildError, UsageError, did_you_mean
 
 DEFAULT_TIMEOUT = 60.0
 LONGEST_TIMEOUT = 1e9  # 31 years; the system's clocks overflow not far beyond

@@ -16,7 +16,7 @@ import pytest
 import warm_start
 
 from harness.builds import interpreters
-from harness.errors import BuildError
+from harness.model.errors import BuildError
 
 HARD_LIMIT = 200
 BUILDS = ["3.7", "3.11", "3.12", "3.13", "3.14", "3.14t"]

@@ -16,9 +16,9 @@ import sys
 import threading
 
 HARNESS = [
-    *("harness.cli.main", "harness.cli.commands", "harness.declarations", "harness.bisecting"),
-    *("harness.reporting.document", "harness.reporting.tables", "harness.schedules.search"),
-    *("harness.schedules.findings", "concurrent.futures.thread", "tomllib" if sys.version_info >= (3, 11) else "tomli"),
+    *("harness.cli.main", "harness.cli.commands", "harness.discovery.declarations", "harness.running.bisecting"),
+    *("harness.reporting.document", "harness.reporting.tables", "harness.search.search"),
+    *("harness.search.findings", "concurrent.futures.thread", "tomllib" if sys.version_info >= (3, 11) else "tomli"),
 ]
 # No plugin is among them: pytest loads the harness's own as it does for a user.
 PYTEST = ["pytest", "_pytest.junitxml", "_pytest.unittest", "_pytest.terminal", "pdb", "faulthandler"]

@@ -12,9 +12,9 @@ from unittest import mock
 from harness import Outcome
 from harness.builds.spec import CURRENT, Spec
 from harness.config import Config
-from harness.inspection import gathering
-from harness.runner import Runner
-from harness.targets import Script
+from harness.inspection.gathering import gather
+from harness.model.targets import Script
+from harness.running.runner import Runner
 
 from .measuring import HARNESS, PYTEST, Figure, in_turns, timed
 
@@ -48,13 +48,13 @@ if __name__ == "__main__":
 
 
 def _latency(script: Path) -> float:
-    proven_at, gather = [], gathering.of_stuck_tree
+    proven_at, original = [], gather.of_stuck_tree
 
     def stamp(*args: Any) -> Any:
         proven_at.append(time.monotonic())
-        return gather(*args)
+        return original(*args)
 
-    with mock.patch.object(gathering, "of_stuck_tree", stamp):
+    with mock.patch.object(gather, "of_stuck_tree", stamp):
         result = Runner(Config(str(script.parent))).run(Script(str(script)), Spec(CURRENT))
     if result.outcome is not Outcome.HUNG:
         raise RuntimeError(f"expected a proof, got {result}")

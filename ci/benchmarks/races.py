@@ -9,10 +9,10 @@ from pathlib import Path
 from harness import Outcome
 from harness.builds.spec import CURRENT, Spec
 from harness.config import Config
-from harness.results import FINDINGS, Result
-from harness.runner import Options, Runner
-from harness.schedules import replay_file
-from harness.targets import Script
+from harness.model.results import FINDINGS, Result
+from harness.model.targets import Script
+from harness.running.runner import Options, Runner
+from harness.search import replay_file
 
 from .measuring import Figure
 

@@ -9,7 +9,7 @@ from itertools import product, repeat
 from pathlib import Path
 
 from harness.agent.explorer.strategies.mix import STRATEGIES
-from harness.runner import Options
+from harness.running.runner import Options
 
 from .measuring import Figure
 from .races import PROGRAMS, schedules_to_find, search

@@ -12,17 +12,19 @@ def install(folder: str) -> None:
     import _signal  # type: ignore[import-not-found]
     import os
 
-    from . import protocol
+    from . import wire
 
     try:
-        _signal.signal(protocol.SNAPSHOT_SIGNAL, _signal.getsignal(protocol.SNAPSHOT_SIGNAL) or _signal.SIG_DFL)
+        _signal.signal(wire.SNAPSHOT_SIGNAL, _signal.getsignal(wire.SNAPSHOT_SIGNAL) or _signal.SIG_DFL)
     except ValueError:  # it may not even be able to import the rest, and the process has its agent already
-        with open(protocol.reserve_gaps(folder), "wb") as gaps:
-            gaps.seek(protocol.DETAIL * protocol.GAP_SIZE)
+        with open(wire.reserve_gaps(folder), "wb") as gaps:
+            gaps.seek(wire.DETAIL * wire.GAP_SIZE)
             gaps.write(b"the threads and exceptions of a subinterpreter\0")
         return
 
-    from . import containment, journal, locks, processes, requests, threads
+    from .hooks import locks, processes, threads
+    from .recording import containment, journal
+    from .snapshot import requests
 
     first = not journal.folder
     journal.open_in(folder)
@@ -33,12 +35,12 @@ def install(folder: str) -> None:
         locks.install()
         processes.install()
     processes.announce()
-    runner = os.environ.pop(protocol.TEST_RUNNER_VARIABLE, None)
+    runner = os.environ.pop(wire.TEST_RUNNER_VARIABLE, None)
     if runner == "pytest":
-        from . import pytest_results
+        from .hooks import pytest_results
 
         pytest_results.install()
     elif runner == "unittest":
-        from . import unittest_results
+        from .hooks import unittest_results
 
         unittest_results.install()

@@ -9,7 +9,8 @@ import os
 import sys
 import types
 
-from . import asserts, threads
+from .hooks import threads
+from .recording import asserts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

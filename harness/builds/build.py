@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ..errors import BuildError
-from ..results import Installed
+from ..model.errors import BuildError
+from ..model.results import Installed
 from . import installed
 from .spec import Spec
 

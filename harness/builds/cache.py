@@ -17,7 +17,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any
 
-from ..errors import BuildError
+from ..model.errors import BuildError
 
 _MANIFEST = "harness-build.json"
 _LAYOUT = 2  # part of every key; raise it when what older code has cached cannot be trusted

@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Collection
 
-from ..errors import BuildError
+from ..model.errors import BuildError
 from .repository import Repository, git
 
 _SUBMODULE = "160000"

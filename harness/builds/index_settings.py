@@ -6,7 +6,7 @@ import configparser
 import os
 import sys
 
-from ..errors import BuildError
+from ..model.errors import BuildError
 from . import uv_settings
 
 

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 
 import uv
 
-from ..errors import BuildError
-from ..supervisor.launch import Tree
+from ..launching.launch import Launch
+from ..model.errors import BuildError
 from . import index_settings, uv_settings
 from .repository import LOCAL_VARIABLES
 
@@ -36,7 +36,7 @@ class Installer:
             with open(os.path.join(scratch, "your-uv-settings.toml"), "w", encoding="utf-8") as settings:
                 settings.write(self._settings)
             argv += ["--config-file", settings.name, *words]
-            tree = Tree(
+            tree = Launch(
                 argv, self._variables, scratch, stdin=subprocess.DEVNULL, echo=(lambda text: None, self._pass_on)
             )
             try:

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..errors import BuildError
+from ..model.errors import BuildError
 
 _PROBE = (
     "import sys; del sys.path[0]; import json; "

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from ..errors import BuildError, UsageError
+from ..model.errors import BuildError, UsageError
 from . import managed
 from .installed import canonical
 from .installer import Installer

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..config import read_pyproject
-from ..errors import BuildError
+from ..model.errors import BuildError
 from . import cache, installed, requirements
 from .spec import WORKING_TREE, Spec
 

@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 
-from ..errors import BuildError, did_you_mean
+from ..model.errors import BuildError, did_you_mean
 
 PROJECT_FILES = frozenset({"pyproject.toml", "setup.py"})
 # A hook sets these, and they would point our commands back at the user's index.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from ..errors import UsageError
+from ..model.errors import UsageError
 
 _PLAIN = re.compile(r"[A-Za-z][\w.-]*(==\d+(\.\d+)*(\.post\d+)?)?")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 
-from ..errors import BuildError
+from ..model.errors import BuildError
 from .installed import NOT_THE_LIBRARY
 
 _SOURCE_FOLDERS = ("", "src", "lib", "python")

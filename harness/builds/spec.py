@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..config import Config
-from ..errors import UsageError, did_you_mean
+from ..model.errors import UsageError, did_you_mean
 from . import requirements
 
 CURRENT = "current"

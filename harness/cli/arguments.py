@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from ..config import LONGEST_TIMEOUT
-from ..errors import UsageError, did_you_mean
+from ..model.errors import UsageError, did_you_mean
 from ..scaffolding import KINDS
 
 _MOST_RUNS, _MOST_WORKERS = 1_000_000, 1024

@@ -10,16 +10,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from .. import catalogue, config
+from .. import config
 from ..builds import spec as specs
-from ..errors import UsageError
+from ..discovery import catalogue
+from ..discovery.pairing import choose_pairs, is_reference
 from ..kit.outcome import Outcome
-from ..pairing import choose_pairs, is_reference
+from ..model.errors import UsageError
+from ..model.results import FINDINGS, Report, Verdict
+from ..model.targets import Command, Target
 from ..reporting import files, github, terminal
-from ..results import FINDINGS, Report, Verdict
-from ..runner import Options, Runner
-from ..session import Session, working_folder
-from ..targets import Command, Target
+from ..running.runner import Options, Runner
+from ..running.session import Session, working_folder
 from . import progress, saved_report
 from .echo import Echo
 from .status import ERROR, FINDING, NOTHING_RAN, OK
@@ -102,7 +103,7 @@ def _run(options: Namespace) -> int:
 
 
 def _replay(options: Namespace) -> int:
-    from ..schedules import replay_file
+    from ..search import replay_file
 
     try:
         saved, path = replay_file.load(options.file), options.file
@@ -178,7 +179,7 @@ def _matrix(options: Namespace) -> int:
 
 
 def _bisect(options: Namespace) -> int:
-    from ..bisecting import bisect
+    from ..running.bisecting import bisect
 
     targets = (
         [target for group, _ in _targets(options) for target in group] if options.targets or options.program else []

@@ -15,12 +15,12 @@ import psutil
 
 from ..builds.spec import CURRENT, Spec
 from ..config import Config
-from ..inspection import procfs
+from ..inspection.linux import procfs
 from ..kit.outcome import Outcome
+from ..model.results import CauseKind, Result
+from ..model.targets import Command
 from ..reporting.plain import for_terminal
-from ..results import CauseKind, Result
-from ..runner import Options, Runner
-from ..targets import Command
+from ..running.runner import Options, Runner
 from .status import FINDING, OK
 
 _DEADLOCK = "import threading; lock = threading.Lock()\nwith lock: lock.acquire()"

@@ -6,7 +6,7 @@ import gc
 import signal
 import sys
 
-from ..errors import BuildError, UsageError
+from ..model.errors import BuildError, UsageError
 from . import arguments, streams
 from .status import ERROR, WRONG_USAGE
 

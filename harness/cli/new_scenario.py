@@ -13,7 +13,7 @@ from argparse import Namespace
 from .. import __all__ as api
 from .. import config
 from ..builds import spec as specs
-from ..errors import UsageError, did_you_mean
+from ..model.errors import UsageError, did_you_mean
 from ..reporting.plain import for_terminal
 from ..scaffolding import KINDS, conversion, templating
 from .status import OK

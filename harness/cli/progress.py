@@ -7,9 +7,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from ..model.results import Result
 from ..reporting.plain import for_terminal, one_line
-from ..results import Result
-from ..session import Session
+from ..running.session import Session
 
 _LOG_LINES = 10
 

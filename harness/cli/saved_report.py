@@ -7,10 +7,10 @@ import os
 import sys
 from argparse import Namespace
 
-from ..errors import UsageError
+from ..model.errors import UsageError
+from ..model.results import Report
 from ..reporting import files, github, terminal
 from ..reporting.plain import for_terminal
-from ..results import Report
 from .status import ERROR, OK
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..kit.outcome import Outcome
-from ..results import FINDINGS, Matrix, Result
-from ..targets import Target
+from ..model.results import FINDINGS, Matrix, Result
+from ..model.targets import Target
 from .verdicts import shows
 
 

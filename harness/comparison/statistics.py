@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..results import Rate
+from ..model.results import Rate
 
 SIGNIFICANCE = 0.05
 

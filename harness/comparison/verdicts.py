@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..kit.outcome import Outcome
-from ..results import FINDINGS, Comparison, Rate, Result, Verdict
+from ..model.results import FINDINGS, Comparison, Rate, Result, Verdict
 from . import statistics
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..evidence import Evidence
-from ..results import Cause
+from ..model.evidence import Evidence
+from ..model.results import Cause
 from . import held_locks, missing_workers, unanswered
 from .wait_graph import WaitGraph
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..evidence import Fate, Frame, Party, Task, WaitKind
-from ..results import Cause, CauseKind
+from ..model.evidence import Fate, Frame, Party, Task, WaitKind
+from ..model.results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..evidence import Activity, Fate, Party, Wait, WaitKind
-from ..libraries import is_shared_by_all
-from ..results import Cause, CauseKind
+from ..model.evidence import Activity, Fate, Party, Wait, WaitKind
+from ..model.libraries import is_shared_by_all
+from ..model.results import Cause, CauseKind
 from . import phrases
 from .held_locks import fork_site
 from .wait_graph import Node, WaitGraph

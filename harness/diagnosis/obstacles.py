@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..evidence import Activity, Evidence
+from ..model.evidence import Activity, Evidence
 from . import phrases
 from .wait_graph import WaitGraph
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..evidence import Activity, Fate, Frame, Party, Stack, Thread, Wait, WaitKind
-from ..libraries import is_interpreter
+from ..model.evidence import Activity, Fate, Frame, Party, Stack, Thread, Wait, WaitKind
+from ..model.libraries import is_interpreter
 
 _NOUNS = {
     WaitKind.LOCK: "Lock",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ..evidence import Evidence, Process, Stack, Thread
+from ..model.evidence import Evidence, Process, Stack, Thread
 
 _RUNNER = re.compile(
     r"/(_pytest|pluggy|xdist|execnet|pytest_asyncio|harness/(plugin|watcher))/\w+(/\w+)?\.py$|/pytest_timeout\.py$"

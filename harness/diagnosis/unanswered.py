@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..evidence import Activity, Task, Wait, WaitKind
-from ..results import Cause, CauseKind
+from ..model.evidence import Activity, Task, Wait, WaitKind
+from ..model.results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph
 

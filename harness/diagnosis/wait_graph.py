@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..evidence import Activity, Evidence, Fate, Process, Thread, WaitKind
+from ..model.evidence import Activity, Evidence, Fate, Process, Thread, WaitKind
 from . import phrases
 
 # Waits that another process could end, although it is not known that it must.

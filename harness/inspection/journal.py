@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..agent import protocol
+from ..agent import wire
 
 Record = dict[str, Any]
 _MOST_NAMES, _MOST_FAILURES, _MOST_PROCESSES = 20_000, 20, 20_000
@@ -44,7 +44,7 @@ class Journal:
         # By program and by what they mean for the run, so that no flood of one kind can push out another.
         self._exceptions: dict[int, dict[tuple[str, bool], list[Record]]] = {}
         self._position = self._freed = 0
-        os.close(protocol.reserve_gaps(folder))
+        os.close(wire.reserve_gaps(folder))
 
     @property
     def exceptions(self) -> list[Record]:
@@ -53,9 +53,9 @@ class Journal:
 
     def gap(self, kind: int) -> str:
         """The last thing of this kind that an agent could not record, and why."""
-        with open(os.path.join(self.folder, protocol.GAPS_FILE), "rb") as file:
-            file.seek(kind * protocol.GAP_SIZE)
-            return file.read(protocol.GAP_SIZE).partition(b"\0")[0].decode("utf-8", "replace")
+        with open(os.path.join(self.folder, wire.GAPS_FILE), "rb") as file:
+            file.seek(kind * wire.GAP_SIZE)
+            return file.read(wire.GAP_SIZE).partition(b"\0")[0].decode("utf-8", "replace")
 
     def of(self, pid: int) -> ProcessLog:
         if pid not in self.processes:
@@ -65,7 +65,7 @@ class Journal:
         return self.processes[pid]
 
     def catch_up(self) -> None:
-        path = os.path.join(self.folder, protocol.JOURNAL)
+        path = os.path.join(self.folder, wire.JOURNAL)
         if not os.path.exists(path) or os.path.getsize(path) == self._position:
             return
         with open(path, "r+b") as file:
@@ -96,7 +96,7 @@ class Journal:
         self.of(child).reaped = record
         self._exceptions.pop(child, None)  # another program's are its parent's business
         with suppress(OSError):
-            os.remove(os.path.join(self.folder, protocol.FAULTS.format(pid=child)))
+            os.remove(os.path.join(self.folder, wire.FAULTS.format(pid=child)))
 
     def is_same_program(self, pid: int, root: int) -> bool:
         seen = set()

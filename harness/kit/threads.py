@@ -58,4 +58,4 @@ def _tell_the_agent(key: int, error: BaseException | None) -> None:
     if "_harness_agent" in sys.modules:
         import importlib
 
-        importlib.import_module("_harness_agent.failures").record_held(key, error)
+        importlib.import_module("_harness_agent.recording.failures").record_held(key, error)

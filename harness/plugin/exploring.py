@@ -15,12 +15,12 @@ from _pytest.runner import runtestprotocol
 from _pytest.skipping import Xfail, xfailed_key
 
 from ..builds.spec import CURRENT
-from ..errors import UsageError
 from ..kit.outcome import Outcome
+from ..model.errors import UsageError
+from ..model.results import FINDINGS, Exploration, Result
 from ..reporting import text
-from ..results import FINDINGS, Exploration, Result
-from ..runner import Options
-from ..schedules import wording
+from ..running.runner import Options
+from ..search import wording
 from . import inner_pytest, launching, marker, results, search_report, shares, thread_use, watching
 
 _NOT_ALONE = "Not searched: it starts no thread of its own, and does not pass alone."

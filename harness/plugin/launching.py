@@ -9,11 +9,11 @@ import pytest
 
 from .. import config as configuration
 from ..builds import spec as specs
-from ..errors import UsageError
 from ..kit.outcome import Outcome
-from ..results import Result
-from ..runner import Options, Runner
-from ..targets import Target
+from ..model.errors import UsageError
+from ..model.results import Result
+from ..model.targets import Target
+from ..running.runner import Options, Runner
 
 _RUNNER = pytest.StashKey[Runner]()
 

@@ -13,12 +13,12 @@ import pytest
 from ..builds.spec import CURRENT
 from ..diagnosis import phrases
 from ..diagnosis.pytest_frames import without_pytest
-from ..evidence import Evidence, Process, Stack, Thread
-from ..inspection import frames
+from ..inspection.gathering import frames
 from ..kit.outcome import Outcome
+from ..model.evidence import Evidence, Process, Stack, Thread
+from ..model.results import Result
 from ..reporting import document
 from ..reporting.plain import one_line, place
-from ..results import Result
 from ..watcher.family import Family
 from ..watcher.ledger import Ledger
 from ..watcher.link import Link
@@ -62,7 +62,7 @@ class Search:
     def _left(self) -> Iterator[tuple[str, Process]]:
         ledger, owners = self._ledger, self._link.scene.test_owners
         ledger.catch_up()
-        records = list(sys.modules["_harness_agent.threads"].by_ident.values())
+        records = list(sys.modules["_harness_agent.hooks.threads"].by_ident.values())
         threads = [one for one in records if not one.ended_at and ledger.owners.get(one.tid) in owners]
         spared = self._fixtures.threads() if threads else []
         for record in (one for one in threads if one.tid not in spared):

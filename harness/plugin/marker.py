@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from ..errors import UsageError
+from ..model.errors import UsageError
 
 
 class Asked(NamedTuple):

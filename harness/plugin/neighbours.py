@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from ..inspection.support import unavailable
+from ..inspection.linux.support import unavailable
 from ..watcher import messages
 from ..watcher.link import Link
 

@@ -6,8 +6,8 @@ import pytest
 
 from ..comparison.verdicts import shows
 from ..kit.outcome import Outcome
+from ..model.results import Result
 from ..reporting import text
-from ..results import Result
 from .shares import merge, worst
 
 _LAST_FAILED = "cache/lastfailed"

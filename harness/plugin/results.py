@@ -12,10 +12,10 @@ import pytest
 from .. import config as configuration
 from ..builds import spec as specs
 from ..comparison import verdicts
-from ..errors import UsageError
 from ..kit.outcome import Outcome
+from ..model.errors import UsageError
+from ..model.results import Report, Result
 from ..reporting import document, files, github
-from ..results import Report, Result
 from . import replays, search_summary, shares
 from .repeats import Repeats
 

@@ -14,15 +14,15 @@ from typing import Any
 import pytest
 
 from ..builds import spec as specs
-from ..catalogue import is_scenario_file
-from ..declarations import read_scenarios
-from ..errors import UsageError
+from ..discovery.catalogue import is_scenario_file
+from ..discovery.declarations import read_scenarios
+from ..discovery.pairing import own_build
 from ..kit.outcome import Outcome
-from ..pairing import own_build
+from ..model.errors import UsageError
+from ..model.results import Result
+from ..model.targets import Scenario
 from ..reporting import text
-from ..results import Result
-from ..runner import Options
-from ..targets import Scenario
+from ..running.runner import Options
 from . import launching, results, shares
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from ..builds.spec import CURRENT
 from ..kit.outcome import Outcome
+from ..model.results import Result
 from ..reporting.plain import one_line
-from ..results import Result
 
 _MOST_LISTED = 20
 

@@ -11,7 +11,7 @@ import pytest
 
 from ..comparison.verdicts import shows
 from ..kit.outcome import Outcome
-from ..results import Result
+from ..model.results import Result
 
 _SMALLEST = 50  # schedules; fewer do not pay for starting a process, and leave the strategies no time to learn
 _SHARE = pytest.StashKey["Share"]()
@@ -67,7 +67,7 @@ def merge(results: Sequence[Result], symptom: Outcome | None = None) -> Result:
     searches = [result.exploration for result in results if result.exploration]
     if chosen.outcome is not Outcome.PASSED or len(searches) < 2:
         return chosen
-    from ..schedules import wording
+    from ..search import wording
 
     whole = next((search for search in searches if search.exhausted), None)
     if whole is None:

@@ -12,8 +12,8 @@ from functools import cache, lru_cache
 from typing import Any
 
 from ..diagnosis.wait_graph import WaitGraph
-from ..evidence import Evidence, Frame, Process, Thread
-from ..results import Comparison, Report, Result
+from ..model.evidence import Evidence, Frame, Process, Thread
+from ..model.results import Comparison, Report, Result
 
 SCHEMA = 1
 _NOT_IN_THE_SCHEMA: dict[type, dict[str, Any]] = {Process: {"parent": 0, "command": ""}, Thread: {"tid": 0}}

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..errors import UsageError
-from ..results import Report
+from ..model.errors import UsageError
+from ..model.results import Report
 
 # The option, and the module with its `dumps`.
 FORMATS = {"json": "document", "junit": "junit", "html": "html", "markdown": "markdown"}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..diagnosis.wait_graph import Node, WaitGraph
-from ..evidence import Stack
-from ..results import Result
+from ..model.evidence import Stack
+from ..model.results import Result
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..evidence import Frame
 from ..kit.outcome import Outcome
-from ..results import FINDINGS, Report, Result, Verdict
+from ..model.evidence import Frame
+from ..model.results import FINDINGS, Report, Result, Verdict
 from .plain import one_line, visible
 
 _MOST = 10  # GitHub shows no more errors than this for one step

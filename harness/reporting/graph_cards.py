@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph
-from ..evidence import Activity, Fate, Frame, Party, Process, Stack
-from ..results import CauseKind, Result
+from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack
+from ..model.results import CauseKind, Result
 
 _MOST_BOXES, _MOST_CARDS, _MOST_APART = 4, 7, 5
 

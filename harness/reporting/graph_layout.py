@@ -13,7 +13,7 @@ from itertools import pairwise
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from ..diagnosis import phrases
-from ..results import Result
+from ..model.results import Result
 from .graph_cards import Box, Card, Cards
 from .plain import one_line
 

@@ -15,7 +15,7 @@ from markupsafe import Markup, escape
 
 from ..diagnosis import phrases
 from ..kit.outcome import Outcome
-from ..results import Report, Step, Verdict
+from ..model.results import Report, Step, Verdict
 from . import folding, graph_layout, overview
 from .plain import place, visible
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from ..kit.outcome import Outcome
-from ..results import Report, Result, Verdict
+from ..model.results import Report, Result, Verdict
 from . import overview, text
 from .plain import for_terminal, visible
 

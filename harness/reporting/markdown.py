@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..kit.outcome import Outcome
-from ..results import Matrix, Report, Verdict
+from ..model.results import Matrix, Report, Verdict
 from . import overview, text
 from .overview import Cell, Overview
 from .plain import for_terminal, one_line

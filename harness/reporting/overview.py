@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ..comparison import statistics
 from ..kit.outcome import Outcome
-from ..results import FINDINGS, Comparison, Report, Result, Verdict
+from ..model.results import FINDINGS, Comparison, Report, Result, Verdict
 
 _SEVERITY = {outcome: rank for rank, outcome in enumerate(Outcome)}
 

@@ -6,7 +6,7 @@ import os
 import re
 
 from ..diagnosis.phrases import as_installed
-from ..evidence import Frame
+from ..model.evidence import Frame
 
 # Controls, the marks that reverse text, and what neither XML nor UTF-8 can hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

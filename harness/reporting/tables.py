@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from ..kit.outcome import Outcome
-from ..results import Matrix, Report, Result, Verdict
+from ..model.results import Matrix, Report, Result, Verdict
 from . import overview
 from .plain import for_terminal, one_line
 

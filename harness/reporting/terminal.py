@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..kit.outcome import Outcome
-from ..results import FINDINGS, Bisection, Report, Result, Verdict
+from ..model.results import FINDINGS, Bisection, Report, Result, Verdict
 from . import text
 from .plain import for_terminal
 

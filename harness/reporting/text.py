@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ..diagnosis import phrases
-from ..evidence import Evidence, Frame, Stack
 from ..kit.outcome import Outcome
-from ..libraries import is_c_library
-from ..results import Result
+from ..model.evidence import Evidence, Frame, Stack
+from ..model.libraries import is_c_library
+from ..model.results import Result
 from .folding import Group, groups, telling_frames
 from .plain import for_terminal, one_line, place, short_path
 

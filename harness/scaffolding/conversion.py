@@ -16,8 +16,8 @@ import textwrap
 import warnings
 from collections.abc import Mapping
 
-from ..declarations import read_scenarios
-from ..errors import UsageError
+from ..discovery.declarations import read_scenarios
+from ..model.errors import UsageError
 from ..reporting.plain import one_line
 from . import script_needs, source_text, templating
 

@@ -9,7 +9,7 @@ import tokenize
 import warnings
 from importlib.util import decode_source
 
-from ..errors import UsageError
+from ..model.errors import UsageError
 
 INDENT = "    "
 _FIRST_LINES = re.compile(r"#!|[ \t\f]*#.*?coding[:=][ \t]*[-\w.]+")

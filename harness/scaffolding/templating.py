@@ -9,7 +9,7 @@ from importlib import resources
 from string import Template
 
 from .. import __all__ as api
-from ..errors import UsageError
+from ..model.errors import UsageError
 
 MARK = "REPLACE"
 SEARCH = {"explore": "500"}

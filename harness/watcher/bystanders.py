@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph
-from ..evidence import Evidence, Party, Process
+from ..model.evidence import Evidence, Party, Process
 
 _MOST_NOTED = 3
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..inspection import procfs
+from ..inspection.linux import procfs
 from . import marks
 from .ledger import Ledger
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # They serve the whole process, whichever test happened to start them. Once the rest is dead they clean up and leave.
 _SERVICE = re.compile(r"from (multiprocessing\.(resource_tracker|forkserver)|harness\.watcher\.loop) import main")
-_CLEANER = re.compile(r"harness/supervisor/keeper\.py ")
+_CLEANER = re.compile(r"harness/launching/keeper\.py ")
 _PATIENCE_SECONDS = 3.0
 
 
@@ -74,9 +74,9 @@ class Family:
 
             return {pid: place for pid, place in portable.below(roots).items() if pid != self._watcher}
         found = {}
-        for pid, tasks in procfs.sample(roots, (self._watcher,), forgiving=True).processes.items():
+        for pid, threads in procfs.sample(roots, (self._watcher,), forgiving=True).processes.items():
             with suppress(OSError):
-                found[pid] = tasks[0].parent, procfs.command(tasks[0])
+                found[pid] = threads[0].parent, procfs.command(threads[0])
         return found
 
     def members(self) -> dict[int, Member]:

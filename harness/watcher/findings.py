@@ -11,12 +11,13 @@ from dataclasses import replace
 from ..builds.spec import CURRENT
 from ..diagnosis import causes, obstacles, pytest_frames
 from ..diagnosis.wait_graph import WaitGraph
-from ..evidence import Evidence, Obstacle, Stack
-from ..inspection import gathering, procfs
-from ..inspection.hang_proof import Proof, Scope
+from ..inspection.gathering import gather
+from ..inspection.linux import procfs
+from ..inspection.proof.prover import Proof, Tree
 from ..kit.outcome import Outcome
+from ..model.evidence import Evidence, Obstacle, Stack
+from ..model.results import Result
 from ..reporting import document, text
-from ..results import Result
 from . import bystanders
 from .family import Family
 from .ledger import Ledger
@@ -35,19 +36,19 @@ class Examiner:
         self._abandoned: dict[int, str] = {}  # by thread: the test that hung with it
         self._stuck_at: dict[int, Stack] = {}
 
-    def gather(self, phase: Phase, scope: Scope, verdict: Proof | Obstacle) -> Evidence:
+    def gather(self, phase: Phase, tree: Tree, verdict: Proof | Obstacle) -> Evidence:
         ledger, family = self._ledger, self._family
         started = time.monotonic() - (now() - phase.scene.began)
         if reason := procfs.unavailable():
-            return gathering.without_proc(family.places(family.roots()), ledger, reason, started, last=False)
-        evidence = gathering.of_stuck_tree(scope, ledger, verdict, started, last=False)
+            return gather.without_proc(family.places(family.roots()), ledger, reason, started, last=False)
+        evidence = gather.of_stuck_tree(tree, ledger, verdict, started, last=False)
         unsure = evidence.proven and not family.is_marked
         return replace(evidence, assumptions=(*evidence.assumptions, _UNMARKED)) if unsure else evidence
 
     def waits_only_for_earlier_hangs(self, evidence: Evidence) -> bool:
         return bystanders.not_waiting_for(evidence, self._abandoned) is None
 
-    def judge(self, phase: Phase, scope: Scope, whole: Evidence, seconds: float) -> Result:
+    def judge(self, phase: Phase, tree: Tree, whole: Evidence, seconds: float) -> Result:
         members, tests, whole = self._family.members(), self._ledger.tests, pytest_frames.trim(whole)
         owners = {**self._ledger.owners, **{pid: one.owner for pid, one in members.items()}}
         threads = [thread for process in whole.processes for thread in process.threads]
@@ -56,7 +57,7 @@ class Examiner:
         earlier.update({key: tests[o] for key, o in owners.items() if o in tests and o not in phase.scene.test_owners})
         earlier.update({pid: "" for pid, one in members.items() if one.service})
         evidence = (phase.step == EXIT and bystanders.not_waiting_for(whole, self._abandoned)) or whole
-        evidence = bystanders.focus(evidence, earlier, scope.ignored)
+        evidence = bystanders.focus(evidence, earlier, tree.ignored)
         cause = causes.diagnose(evidence)
         if any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
             evidence = replace(evidence, notes=(*evidence.notes, _KILLED))

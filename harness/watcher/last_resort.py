@@ -8,7 +8,7 @@ import signal
 from contextlib import suppress
 from io import BytesIO
 
-from ..inspection import alarms, procfs
+from ..inspection.linux import procfs, ptrace
 from .messages import Channel, Finding, Phase
 
 _KEPT_BYTES = 64 * 1024
@@ -44,11 +44,11 @@ def tell_the_controller(channel: Channel, words: str) -> None:
 
 def end_process(pid: int, status: int) -> None:
     """With that status if one of its threads can be made to exit, and otherwise by SIGKILL."""
-    tasks = () if procfs.unavailable() else procfs.sample([pid], forgiving=True).processes.get(pid, ())
-    for task in tasks:
-        with suppress(OSError, alarms.Denied):
-            if task.call is not None:
-                alarms.Probe(task).exit(status)
+    threads = () if procfs.unavailable() else procfs.sample([pid], forgiving=True).processes.get(pid, ())
+    for thread in threads:
+        with suppress(OSError, ptrace.Denied):
+            if thread.call is not None:
+                ptrace.Probe(thread).exit(status)
                 return
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGKILL)

@@ -13,8 +13,8 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from ..agent import protocol
-from ..agent.protocol import BOOT_FOLDER
+from ..agent import wire
+from ..agent.wire import BOOT_FOLDER
 from .messages import SUCCESSOR_VARIABLE, Channel, Setup
 
 _HOME = os.path.dirname(os.path.dirname(os.path.dirname(BOOT_FOLDER)))
@@ -27,13 +27,13 @@ _PROGRAM = (
 # A subshell stays behind. If the watcher dies, it becomes a second one, which only keeps the deadlines.
 _DETACH = f"""(trap '' TERM; "$@" & echo $!; wait $! 2>/dev/null && exit; export {SUCCESSOR_VARIABLE}=1; exec "$@") &"""
 _F_SETSIG, _F_SETOWN_EX, _F_OWNER_TID = 10, 15, 0
-_NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", protocol.FOLDER_VARIABLE)
+_NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", wire.FOLDER_VARIABLE)
 
 
 def out_of_the_way(descriptor: int) -> int:
     """So that the tests' own files get the numbers that they always got."""
     try:
-        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, protocol.high_descriptor())
+        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, wire.high_descriptor())
     except OSError:  # few descriptors are allowed
         return descriptor
     os.close(descriptor)
@@ -69,7 +69,7 @@ def signal_on_loss(lifeline: int, *, wanted: bool) -> None:
     """Have the kernel interrupt the main thread when the lifeline reaches its end."""
     if sys.platform == "linux":
         with suppress(OSError):  # a test has closed it
-            fcntl.fcntl(lifeline, _F_SETSIG, protocol.INTERRUPT_SIGNAL)
+            fcntl.fcntl(lifeline, _F_SETSIG, wire.INTERRUPT_SIGNAL)
             fcntl.fcntl(lifeline, _F_SETOWN_EX, struct.pack("ii", _F_OWNER_TID, os.getpid()))
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC * wanted)
 
@@ -88,8 +88,8 @@ def agent_variables(folder: str, watcher: int) -> dict[str, str]:
     path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != BOOT_FOLDER]
     return {
         "PYTHONPATH": os.pathsep.join([BOOT_FOLDER, *path]),
-        protocol.FOLDER_VARIABLE: folder,
-        protocol.SUPERVISOR_VARIABLE: str(watcher),
+        wire.FOLDER_VARIABLE: folder,
+        wire.SUPERVISOR_VARIABLE: str(watcher),
     }
 
 
@@ -99,4 +99,6 @@ def install_agent(folder: str) -> None:
     boot.__file__ = os.path.join(BOOT_FOLDER, "sitecustomize.py")
     SourceFileLoader(boot.__name__, boot.__file__).exec_module(boot)
     boot.load_agent().install(folder)
-    sys.modules["_harness_agent.requests"].preload()  # loaded during a test, it would keep that test's mocks for good
+    sys.modules[
+        "_harness_agent.snapshot.requests"
+    ].preload()  # loaded during a test, it would keep that test's mocks for good

@@ -16,7 +16,7 @@ from json import loads
 from time import sleep
 from typing import Any
 
-from ..agent import protocol
+from ..agent import wire
 from . import launch, marks
 from .board import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, Board
 from .messages import NOTICES, REPORTS, STEPS, Channel, Finding, Scene, now
@@ -30,10 +30,10 @@ class Link:
         self.serial, self.step, self.owner, self.deadline, self.limit = 0, "", 0, 0.0, 0.0
         self.on_interrupt: Callable[[], None] = lambda: None
         self.on_loss: Callable[[], None] = lambda: None  # no watcher is left to keep the deadline
-        outer = os.environ.get(protocol.FOLDER_VARIABLE, "")  # its supervisor may kill our watcher before that tidies
+        outer = os.environ.get(wire.FOLDER_VARIABLE, "")  # its supervisor may kill our watcher before that tidies
         self.folder = tempfile.mkdtemp(prefix="harness-", dir=outer if os.path.isdir(outer) else None)
         self.family = marks.new_family()
-        self._journal, self._notices = self._open(protocol.JOURNAL, "a"), self._open(NOTICES, "r")
+        self._journal, self._notices = self._open(wire.JOURNAL, "a"), self._open(NOTICES, "r")
         self.reports = self._open(REPORTS, "a")
         self._board, self._notices_read = Board(self.folder), 0
         self.watcher, lifeline = launch.start_watcher(self.folder, self.family, channel)
@@ -60,7 +60,7 @@ class Link:
         self._replaced = {name: os.environ.get(name) for name in variables}
         os.environ.update(variables)
         launch.install_agent(self.folder)
-        signal.signal(protocol.INTERRUPT_SIGNAL, self._interrupted)
+        signal.signal(wire.INTERRUPT_SIGNAL, self._interrupted)
         launch.signal_on_loss(self._lifeline.fileno(), wanted=True)
         if self.family:
             self._outer_mark = marks.current()
@@ -99,7 +99,7 @@ class Link:
 
     def send(self, event: str, **facts: object) -> None:
         if not self.in_a_fork:
-            self._journal.write(protocol.encode({"event": event, "pid": self.pid, **facts}))
+            self._journal.write(wire.encode({"event": event, "pid": self.pid, **facts}))
 
     def describe(self, scene: Scene) -> None:
         self.scene = scene

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..agent import protocol
-from ..evidence import Obstacle
-from ..inspection import snapshots
-from ..inspection.hang_proof import Proof
+from ..agent import wire
+from ..inspection.gathering import snapshots
+from ..inspection.proof.prover import Proof
+from ..model.evidence import Obstacle
 from . import last_resort
 from .board import NOTICE_COUNT
 from .family import Family
@@ -136,7 +136,7 @@ class Watcher:
         ):
             # A thread that a test left spinning or polling allows no proof, and there may be no deadline.
             self._next_look_at_exit = now() + _SHORTEST_GRACE
-            if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.scope, verdict)):
+            if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.tree, verdict)):
                 self._begin_rescue(phase, None)
         return pause
 
@@ -144,19 +144,19 @@ class Watcher:
         seconds = now() - phase.scene.began
         self._say("claim", phase.serial)
         self._ledger.catch_up()
-        traced = not phase.scene.despite_debugger and any(task.traced for task in self._prover.threads())
+        traced = not phase.scene.despite_debugger and any(state.traced for state in self._prover.threads())
         if self._ledger.phase.serial != phase.serial or traced:
             self._excused = phase.serial
             return self._say("finding", phase.serial)
         from . import findings
 
         try:
-            evidence = self._examiner.gather(phase, self._prover.scope, verdict)
+            evidence = self._examiner.gather(phase, self._prover.tree, verdict)
             if not evidence.proven and not phase.scene.despite_debugger and findings.is_in_a_debugger(evidence):
                 self._excused = phase.serial
                 return self._say("finding", phase.serial)
             old_news = phase.step == EXIT and self._examiner.waits_only_for_earlier_hangs(evidence)
-            result = None if old_news else self._examiner.judge(phase, self._prover.scope, evidence, seconds)
+            result = None if old_news else self._examiner.judge(phase, self._prover.tree, evidence, seconds)
             finding = findings.for_pytest(result) if result else None
         except Exception:
             finding = findings.for_pytest(findings.own_fault(phase, seconds))
@@ -179,9 +179,9 @@ class Watcher:
         threads = self._prover.threads()
         if not threads:
             with suppress(ProcessLookupError):
-                os.kill(self._setup.pid, protocol.INTERRUPT_SIGNAL)
-        elif threads[0].handles(protocol.INTERRUPT_SIGNAL):  # without its handler, the signal would kill
-            snapshots.signal_thread(threads[0], protocol.INTERRUPT_SIGNAL)
+                os.kill(self._setup.pid, wire.INTERRUPT_SIGNAL)
+        elif threads[0].handles(wire.INTERRUPT_SIGNAL):  # without its handler, the signal would kill
+            snapshots.signal_thread(threads[0], wire.INTERRUPT_SIGNAL)
 
     def _insist(self, phase: Phase, rescue: _Rescue, *, proven: bool) -> None:
         rescue.patience -= 1 if proven or not rescue.answered else _COST_OF_A_GRACE

@@ -6,10 +6,10 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 
-from ..evidence import Obstacle
-from ..inspection import calls, gil, procfs
-from ..inspection.hang_proof import Proof, Prover, Scope
-from ..supervisor.watch import paced_attempt
+from ..inspection.linux import calls, gil, procfs
+from ..inspection.proof.prover import Proof, Prover, Tree
+from ..model.evidence import Obstacle
+from ..running.watch import paced_attempt
 from .family import Family
 from .ledger import Ledger
 from .messages import Phase, Setup
@@ -19,27 +19,27 @@ class PytestProver:
     def __init__(self, setup: Setup, ledger: Ledger, family: Family, *, stood_down: bool) -> None:
         self._setup, self._ledger, self._unavailable = setup, ledger, procfs.unavailable()
         self._excuse = self._unavailable or ("the watcher died, and another kept the deadline" if stood_down else "")
-        self._prover = Prover(Scope(family.roots, setup.inherited, lifeline=os.fstat(1).st_ino), ledger)
+        self._prover = Prover(Tree(family.roots, setup.inherited, lifeline=os.fstat(1).st_ino), ledger)
         self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
 
     @property
-    def scope(self) -> Scope:
-        return self._prover.scope
+    def tree(self) -> Tree:
+        return self._prover.tree
 
     def attempt(self, phase: Phase) -> tuple[Proof | Obstacle, float]:
         """The attempt's result, and how long to wait before the next."""
         if self._excuse:
             return Obstacle(self._excuse), 0.0
         if self._setup.channel and not self._receiver:
-            self._receiver = next((task.tid for task in self.threads() if self._is_receiving(task)), 0)
+            self._receiver = next((thread.tid for thread in self.threads() if self._is_receiving(thread)), 0)
         ignored = {self._receiver, *phase.scene.ignored} - {0}
         # As the first process of a container, pytest adopts the watcher's shell.
         outside = {os.getpid(), os.getppid(), *self._idle_fork_servers()} - {self._setup.pid}
-        self._prover.scope = replace(self.scope, background=phase.scene.background, ignored=ignored, outside=outside)
+        self._prover.tree = replace(self.tree, background=phase.scene.background, ignored=ignored, outside=outside)
         verdict, pause = paced_attempt(self._prover)
-        for task in verdict.sample.tasks() if isinstance(verdict, Proof) else ():
+        for thread in verdict.sample.threads() if isinstance(verdict, Proof) else ():
             # While it handles a message it may hold a lock, such as the one on imports.
-            if task.tid == self._receiver and not (self._is_receiving(task) or gil.may_be_awaited_by(task)):
+            if thread.tid == self._receiver and not (self._is_receiving(thread) or gil.may_be_awaited_by(thread)):
                 return Obstacle("xdist kept sending messages"), pause
         return verdict, pause
 
@@ -48,20 +48,20 @@ class PytestProver:
         found = []
         for pid in self._ledger.fork_servers:
             with suppress(OSError):
-                task = procfs.read_task(pid, pid)
-                is_server = task.thread_count == 1 and "multiprocessing.forkserver" in procfs.command(task)
+                thread = procfs.read_thread(pid, pid)
+                is_server = thread.thread_count == 1 and "multiprocessing.forkserver" in procfs.command(thread)
                 found += [pid] if is_server and not procfs.children(pid, pid) else []
         return found
 
-    def _is_receiving(self, task: procfs.Task) -> bool:
-        channel, call = self._setup.channel, task.call
+    def _is_receiving(self, thread: procfs.ThreadState) -> bool:
+        channel, call = self._setup.channel, thread.call
         return bool(channel and call and call.name in calls.READS and calls.as_int(call.args[0]) == channel.incoming)
 
-    def threads(self) -> list[procfs.Task]:
+    def threads(self) -> list[procfs.ThreadState]:
         """pytest's own, the main one first. Without /proc there are none."""
         pid, found = self._setup.pid, []
         with suppress(OSError):
             for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: tid != pid):
                 with suppress(OSError):
-                    found.append(procfs.read_task(pid, tid, forgiving=True))
+                    found.append(procfs.read_thread(pid, tid, forgiving=True))
         return [] if self._unavailable else found

@@ -11,7 +11,7 @@ from workshop import BUGGY, FIXED, offline_workshop  # noqa: F401  (the `shop` f
 
 from harness import config
 from harness.builds import spec
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "reports/schema.json").read_text())
 

@@ -9,7 +9,7 @@ from workshop import BUGGY, CHECK, FIXED, offline_workshop  # noqa: F401  (the `
 
 from harness.builds import checkout
 from harness.builds.repository import Repository
-from harness.errors import BuildError
+from harness.model.errors import BuildError
 
 LOCAL = ("-c", "protocol.file.allow=always")
 

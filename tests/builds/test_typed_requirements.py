@@ -3,7 +3,7 @@
 import pytest
 
 from harness.builds import requirements
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 
 
 @pytest.mark.parametrize(

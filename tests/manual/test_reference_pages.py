@@ -10,7 +10,7 @@ from pages import PAGES, ROOT, blocks, code_spans
 import harness
 from harness import config
 from harness.cli import arguments
-from harness.results import CauseKind, Verdict
+from harness.model.results import CauseKind, Verdict
 
 TOP, COMMANDS = arguments._parsers()
 PARSERS = {"harness": TOP, **COMMANDS}

@@ -32,7 +32,8 @@ def guarded(opener):
 
 
 def restrict():
-    from harness.inspection import alarms, file_settings
+    from harness.inspection.linux import file_settings
+    from harness.inspection.linux import ptrace as alarms
 
     ptrace, answer = alarms._ptrace, file_settings.Question.answer_from_a_copy
     os.open, builtins.open = guarded(os.open), guarded(builtins.open)

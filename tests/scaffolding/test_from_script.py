@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 from harness.scaffolding import conversion
 
 SPAWN = """

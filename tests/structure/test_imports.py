@@ -4,11 +4,10 @@ import ast
 import re
 import sys
 from functools import cache
-from pathlib import Path
 
 import pytest
+from sources import ROOT, called, files, imports, nodes
 
-ROOT = Path(__file__).resolve().parents[2]
 ROOMS = sorted(
     path.stem for path in (ROOT / "harness").iterdir() if path.suffix == ".py" or any(path.glob("__init__.py"))
 )
@@ -21,33 +20,6 @@ NOT_STANDARD = {
     ("harness/agent/boot/sitecustomize.py", "_harness_pins"),
 }
 WITHOUT_IO = {"__future__", "bisect", "collections", "dataclasses", "enum", "functools", "itertools", "re", "typing"}
-
-
-def files(place):
-    return sorted((ROOT / place).rglob("*.py")) or [ROOT / f"{place}.py"]
-
-
-@cache
-def nodes(path):
-    return list(ast.walk(ast.parse(path.read_bytes())))
-
-
-def called(node):
-    return getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
-
-
-def imports(place):
-    """Pairs of a file and a full dotted name, for every import in it, lazy ones too."""
-    for path in files(place):
-        file = path.relative_to(ROOT)
-        for node in nodes(path):
-            if isinstance(node, ast.Import):
-                yield from ((str(file), alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                package = [*file.parts[: -node.level], *filter(None, [node.module])]
-                yield from ((str(file), ".".join([*package, alias.name])) for alias in node.names)
-            elif called(node) == "__import__" and isinstance(node.args[0], ast.Constant):
-                yield str(file), node.args[0].value
 
 
 def room_of(name):
@@ -102,7 +74,7 @@ def test_the_reference_engine_is_imported_only_to_list_its_switches():
 
 def test_diagnosis_does_no_io():
     """Nor does what it imports."""
-    places = ["diagnosis", "evidence", "results", "libraries", "kit/outcome"]
+    places = ["diagnosis", "model/evidence", "model/results", "model/libraries", "kit/outcome"]
     own = tuple(f"harness.{place.replace('/', '.')}." for place in places)
     for place in (f"harness/{place}" for place in places):
         outside = {name.split(".")[0] for _, name in imports(place) if not name.startswith(own)}

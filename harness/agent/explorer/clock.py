@@ -6,7 +6,8 @@ import sys
 import time
 from _thread import get_ident
 
-from .. import locks, stacks
+from ..frames import stacks
+from ..hooks import locks
 from .tasks import controlled
 
 TYPE_CHECKING = False

@@ -10,7 +10,8 @@ import sys
 import threading
 from os import _exit
 
-from .. import native, threads
+from .. import native
+from ..hooks import threads
 from . import log, modes, outside, preloading
 from .clock import real, real_sleep
 from .log import STUCK

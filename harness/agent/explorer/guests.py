@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from _thread import _local, get_ident
 
-from .. import stacks
+from ..frames import stacks
 from .tasks import controlled
 
 TYPE_CHECKING = False

@@ -7,7 +7,7 @@ import threading
 from _thread import get_ident
 from sys import _getframe
 
-from ..locks import set_method
+from ..hooks.locks import set_method
 from .clock import clock
 from .scheduler import THREAD_ENDS
 from .tasks import Task, acquire, controlled

@@ -10,7 +10,8 @@ from _thread import allocate_lock, get_ident
 from _weakref import ref
 from itertools import count
 
-from .. import stacks, threads
+from ..frames import stacks
+from ..hooks import threads
 from . import joins
 from .tasks import acquire, controlled, release
 

@@ -8,7 +8,7 @@ import marshal
 import os
 from os import write as _write
 
-from .. import protocol
+from .. import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def open_high(path: str, flags: int) -> int:
 
 def out_of_the_way(descriptor: int) -> int:
     try:
-        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, protocol.high_descriptor())
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, wire.high_descriptor())
     finally:
         os.close(descriptor)
 

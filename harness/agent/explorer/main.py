@@ -8,7 +8,7 @@ import random
 import sys
 from os import _exit
 
-from .. import journal
+from ..recording import journal
 from . import clock, lifecycle, log, modes, outside, primitives, programs, signals
 from .rules import rules
 from .scope import Scope

@@ -7,7 +7,7 @@ import os
 import threading
 from _thread import get_ident
 
-from .. import journal
+from ..recording import journal
 from . import lifecycle, log
 from .scheduler import Scheduler
 from .tasks import controlled

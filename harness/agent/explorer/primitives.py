@@ -14,8 +14,9 @@ from _weakref import ref
 from sys import _getframe
 from types import MethodType
 
-from .. import locks, stacks, threads
-from ..locks import Lock, RLock, set_method
+from ..frames import stacks
+from ..hooks import locks, threads
+from ..hooks.locks import Lock, RLock, set_method
 from . import joins
 from .clock import clock
 from .tasks import Task, controlled

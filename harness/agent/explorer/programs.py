@@ -12,7 +12,8 @@ from _thread import get_ident
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from .. import stacks, threads
+from ..frames import stacks
+from ..hooks import threads
 from .tasks import controlled
 
 TYPE_CHECKING = False

@@ -9,7 +9,8 @@ from unittest import SkipTest
 
 import pytest
 
-from .. import journal, threads
+from ..hooks import threads
+from ..recording import journal
 from .programs import Program
 from .tasks import controlled
 

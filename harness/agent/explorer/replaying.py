@@ -6,7 +6,8 @@ import os
 import sys
 from os import _exit
 
-from .. import stacks, threads
+from ..frames import stacks
+from ..hooks import threads
 from . import log, programs
 from .clock import clock, real_sleep
 from .modes import Mode

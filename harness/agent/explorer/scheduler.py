@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from .. import threads
+from ..hooks import threads
 from . import log, outside
 from .baton import LOOK, Baton
 from .clock import clock, real_sleep

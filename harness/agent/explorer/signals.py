@@ -6,7 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import os
 from _thread import get_ident
 
-from .. import stacks
+from ..frames import stacks
 from .tasks import controlled
 
 TYPE_CHECKING = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from _thread import allocate_lock
 
-from ..locks import Lock, originals
+from ..hooks.locks import Lock, originals
 from .sites import BEGINNING, Site
 
 TYPE_CHECKING = False

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from .. import stacks
+from ..frames import stacks
 from . import guests, log
 from .clock import Replacement
 from .guests import Pair, get_trace, set_trace, slot

@@ -10,7 +10,9 @@ import random
 import threading
 from os import _exit, getpid
 
-from .. import journal, stacks, threads
+from ..frames import stacks
+from ..hooks import threads
+from ..recording import journal
 from . import log, outside, preloading, profile, programs
 from .clock import clock
 from .log import POLLING, SPINNING, STUCK

@@ -1,0 +1,64 @@
+"""Frames as plain data, without the agent's own."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType, TracebackType
+    from typing import Any, Iterator, Tuple
+
+    Site = Tuple[str, int, str]
+
+_AGENT = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_DEEPEST = 200
+
+
+def is_ours(code: CodeType) -> bool:
+    return code.co_filename.startswith(_AGENT)
+
+
+def walk(frame: FrameType | None, most: int = sys.maxsize) -> list[FrameType]:
+    """The frame and its callers, innermost first."""
+    frames: list[FrameType] = []
+    while frame is not None and len(frames) < most:
+        frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def awaited(coroutine: Any) -> Iterator[Any]:
+    """A coroutine, and those that it is suspended in, outermost first."""
+    while coroutine is not None:
+        yield coroutine
+        coroutine = getattr(coroutine, "cr_await", None) or getattr(coroutine, "gi_yieldfrom", None)
+
+
+def sites(frames: list[FrameType]) -> list[Site]:
+    return of_lines([(frame.f_code, frame.f_lineno) for frame in frames])
+
+
+def of_lines(lines: list[tuple[CodeType, int | None]]) -> list[Site]:
+    found = [(code.co_filename, line or 0, code.co_name) for code, line in lines if not is_ours(code)]
+    return found if len(found) <= _DEEPEST else found[: _DEEPEST // 2] + found[-_DEEPEST // 2 :]
+
+
+def here() -> list[Site]:
+    return sites(walk(sys._getframe(1)))
+
+
+def of_traceback(traceback: TracebackType | None) -> list[Site]:
+    found = []
+    while traceback is not None:
+        code = traceback.tb_frame.f_code
+        if not is_ours(code):
+            found.append((code.co_filename, traceback.tb_lineno or 0, code.co_name))
+        traceback = traceback.tb_next
+    return found[::-1][:_DEEPEST]
+
+
+def leave_traceback(error: BaseException) -> None:
+    """Before a wrapper's bare `raise`: take its frame out of the traceback. Before 3.11 the frame stays."""
+    error.__traceback__ = error.__traceback__.tb_next if error.__traceback__ else None

@@ -1,0 +1,1 @@
+"""What the agent patches, so as to record locks, threads, processes and test results as they happen."""

@@ -1,0 +1,226 @@
+"""A record of each process: how it began, what a fork left behind, its alarms, and how its children ended."""
+
+from __future__ import annotations
+
+import _posixsubprocess
+import _signal  # type: ignore[import-not-found]
+import atexit
+import os
+import sys
+
+from .. import native, wire
+from ..frames import stacks
+from ..frames.with_blocks import Copy
+from ..originals import Real
+from ..recording import journal
+from ..recording.containment import StandIn, contained, note_gap
+from . import threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+__tracebackhide__ = True
+
+_forks: dict[int, Any] = {}  # by the forking thread's ident: what it saw just before
+workers: dict[str, threads.Job] = {}  # the latest that multiprocessing started from here, by name
+_MOST_WORKERS, _MOST_LOOKS = 200, 4
+_about_a_process = contained("the start or end of a process")
+
+
+def _observe(name: str, note: Callable[[Any], None], *modules: Any) -> None:
+    original = getattr(modules[0], name, None)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = original(*args, **kwargs)  # type: ignore[misc]
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+        try:
+            note(result)
+        except RecursionError:
+            native.after_overflow()
+        return result
+
+    if original is not None:
+        observed = StandIn(original, call)
+        for module in filter(None, modules):
+            setattr(module, name, observed)
+
+
+def _note_worker() -> None:
+    """multiprocessing drops a Process's target and arguments once it has started."""
+    for frame in stacks.walk(sys._getframe(1), 10):
+        is_launcher = str(frame.f_globals.get("__name__")).startswith("multiprocessing.popen_")
+        process = frame.f_locals.get("process_obj") if is_launcher else None
+        if process is not None:
+            job = threads.Job()
+            job.take_from(process)
+            workers[threads.name_of(process)] = job
+            for name in list(workers)[:-_MOST_WORKERS]:
+                workers.pop(name, None)
+            return
+
+
+@_about_a_process
+def _note_spawn(child: int) -> None:
+    _note_worker()
+    journal.write("spawn", child=child, thread=threads.current().name, stack=stacks.here()[:12])
+    if not Real.access(journal.folder, os.W_OK, effective_ids=True):
+        note_gap(wire.DETAIL, "the threads of programs that were started as another user")
+
+
+@_about_a_process
+def _note_wait(result: Any) -> None:
+    if result[0] > 0 and (os.WIFEXITED(result[1]) or os.WIFSIGNALED(result[1])):
+        journal.write("reaped", child=result[0], status=result[1])
+
+
+@contained("an alarm", wire.ALARM)
+def _note_alarm(_: object = None) -> None:
+    remaining, interval = _signal.getitimer(_signal.ITIMER_REAL)
+    journal.write("alarm", remaining=remaining, repeats=bool(interval))
+
+
+def _native_ids() -> list[int]:
+    try:
+        return [int(tid) for tid in Real.listdir("/proc/self/task")]
+    except OSError:  # there is no /proc
+        return []
+
+
+@_about_a_process
+def _before_fork() -> None:
+    _note_worker()
+    me, tids = threads.current(), _native_ids()
+    for _ in range(_MOST_LOOKS):
+        # Holding the Thread objects keeps their targets and arguments alive in the child.
+        alive = [(record, record.thread()) for record in list(threads.by_ident.values()) if not record.ended_at]
+        others = {ident: stacks.walk(frame) for ident, frame in sys._current_frames().items() if ident != me.ident}
+        seen = {ident: [(Copy(f), f.f_lineno, f.f_globals) for f in frames] for ident, frames in others.items()}
+        _forks[me.ident] = seen, tids, alive
+        # A thread that got the GIL meanwhile may have taken a lock.
+        now = sys._current_frames()
+        del now[me.ident]  # a frame that refers to itself would keep all of this until the next collection
+        if all(
+            now.get(ident) is one[0] and one[0].f_lasti == seen[ident][0][0].instruction
+            for ident, one in others.items()
+        ):
+            return
+
+
+@_about_a_process
+def _after_fork_in_parent() -> None:
+    _forks.pop(threads.current().ident, None)
+
+
+@_about_a_process
+def _after_fork_in_child() -> None:
+    me = threads.current()
+    others, tids, alive = _forks.get(me.ident, ({}, [], []))
+    _forks.clear()
+    workers.clear()
+    parent, parent_tid, lost = me.pid, me.tid, []
+    me.pid, me.tid = Real.getpid(), threads.native_id()
+    for record, thread in alive:
+        if record.ident in others and not record.ended_at:
+            frames = others[record.ident]
+            record.last_frames = [copy for copy, _, _ in frames]
+            record.last_stack = stacks.of_lines([(copy.code, line) for copy, line, _ in frames])
+            record.codes += [(copy.code, space.get("__name__", "")) for copy, _, space in frames]
+            record.lost_in, record.keep = me.pid, thread
+            lost.append(record)
+    threads.lost.extend(lost)
+    threads.by_ident.clear()
+    threads.by_ident[me.ident] = me
+    known = {parent_tid, *(record.tid for record, _ in alive)}
+    journal.open_faults()
+    journal.write(
+        "fork",
+        parent=parent,
+        parent_tid=parent_tid,
+        thread=me.name,
+        ident=me.ident,
+        stack=stacks.here(),
+        lost=[record.facts() for record in lost],
+        lost_native=[tid for tid in tids if tid not in known],
+    )
+    _allow_tracing()
+    if "multiprocessing.process" in sys.modules:
+        _watch_multiprocessing()
+
+
+def _watch_multiprocessing() -> None:
+    """multiprocessing prints a child's exception and exits with 1. Its parent decides what that means; note it."""
+    from multiprocessing.process import BaseProcess
+
+    process: Any = BaseProcess
+    bootstrap = process._bootstrap
+    if stacks.is_ours(bootstrap.__code__):
+        return
+
+    def bootstrap_with_record(self: Any, *args: Any, **kwargs: Any) -> Any:
+        run, stored = self.run, vars(self)
+        own = {"run": stored["run"]} if "run" in stored else {}
+        journal.write("worker", name=threads.name_of(self), parent=self._parent_pid)
+
+        def run_with_record() -> None:
+            del stored["run"]
+            stored.update(own)
+            try:
+                run()
+            except BaseException as error:
+                stacks.leave_traceback(error)
+                threads.record_exception(error, event="worker_exception")
+                raise
+
+        stored["run"] = run_with_record
+        return bootstrap(self, *args, **kwargs)
+
+    process._bootstrap = bootstrap_with_record
+
+
+@contained("an uncaught exception", wire.OUTCOME)
+def record_fatal_exception() -> None:
+    """The interpreter leaves the exception that ended the script in `sys.last_value`, whatever the excepthook."""
+    error = getattr(sys, "last_value", None)
+    if error is not None:
+        traceback = getattr(sys, "last_traceback", None)
+        if traceback is None or traceback.tb_frame.f_back is None:  # not one that a debugger or pytest put there
+            threads.record_exception(error.with_traceback(traceback))
+
+
+def _allow_tracing() -> None:
+    native.let_descendants_trace(int(os.environ.get(wire.SUPERVISOR_VARIABLE, 0)))
+
+
+def _is_multiprocessing_child() -> bool:
+    argv = getattr(sys, "orig_argv", None) or getattr(sys, "argv", [])
+    return any("--multiprocessing-fork" in word or "multiprocessing.forkserver" in word for word in argv)
+
+
+def announce() -> None:
+    me = threads.current()
+    journal.write("start", parent=os.getppid(), ident=me.ident, worker=_is_multiprocessing_child())
+    if _signal.getitimer(_signal.ITIMER_REAL)[0]:  # an alarm survives exec
+        _note_alarm()
+    _allow_tracing()
+
+
+def install() -> None:
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)
+    atexit.register(record_fatal_exception)
+    posix = sys.modules["posix"]
+    for name in ("wait", "waitpid", "wait3", "wait4"):
+        _observe(name, _note_wait, os, posix)
+    for name in ("posix_spawn", "posix_spawnp"):
+        _observe(name, _note_spawn, os, posix)
+    _observe("fork_exec", _note_spawn, _posixsubprocess)
+    subprocess: Any = sys.modules.get("subprocess")
+    if getattr(subprocess, "_fork_exec", None):  # from 3.11 it keeps the function that it found when it was imported
+        subprocess._fork_exec = _posixsubprocess.fork_exec
+    for name in ("alarm", "setitimer"):
+        _observe(name, _note_alarm, _signal, sys.modules.get("signal"))
+    if _is_multiprocessing_child():
+        _watch_multiprocessing()

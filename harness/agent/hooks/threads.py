@@ -1,0 +1,235 @@
+"""A record of each thread: who started it, what it works with, and how it ended."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from _weakref import ref
+from collections import deque
+from itertools import count
+from types import BuiltinMethodType, FunctionType, MethodType
+
+from .. import wire
+from ..frames import naming, stacks
+from ..originals import Real
+from ..recording import failures, journal
+from ..recording.containment import contained, local
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any, Iterable
+
+    from ..frames.with_blocks import Copy
+
+__tracebackhide__ = True
+
+_serials = count(1)
+by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until another thread gets its ident
+ended: deque[Record] = deque(maxlen=64)
+lost: list[Record] = []  # at this process's fork, or at an ancestor's
+_starting: dict[int, tuple[str, list[stacks.Site]]] = {}
+unwatched: dict[str, Any] = {}  # Thread's own methods, by name
+
+
+def native_id() -> int:
+    if Real.get_native_id is not None:
+        return int(Real.get_native_id())
+    return int(Real.readlink("/proc/thread-self").rpartition("/")[2]) if sys.platform == "linux" else 0
+
+
+def name_of(worker: object) -> str:
+    """As a Thread or a Process has stored it. A subclass's `name` is the program's code, and is not run."""
+    name = object.__getattribute__(worker, "__dict__").get("_name") if worker is not None else ""
+    return str.__str__(name)[:] if issubclass(type(name), str) else ""
+
+
+class Job:
+    """What a thread or process was started to do. It holds objects weakly, so that they die when they always did."""
+
+    def __init__(self) -> None:
+        self.serial = next(_serials)
+        self.objects: list[Any] = []
+        self.codes: list[tuple[CodeType, str]] = []  # what it runs, and in which module
+        self.variables: dict[tuple[CodeType, str], Any] = {}  # the objects behind its parameters and closures
+        self.keep: object = None  # once lost: the Thread, which still has its target and arguments
+
+    def take_from(self, worker: Any) -> None:
+        """`worker` is a Thread or a Process that has not run yet."""
+        state = naming.attributes(worker)
+        target, arguments, keywords = state.get("_target"), state.get("_args", ()), state.get("_kwargs")
+        keywords = keywords if type(keywords) is dict else {}
+        for value in (worker, naming.of_class(worker, "run"), target, arguments, keywords):
+            self._remember(value)
+        if type(target) is FunctionType and type(arguments) in (tuple, list):
+            code = target.__code__
+            self._name_variables(code, [*zip(code.co_varnames[: code.co_argcount], arguments), *keywords.items()])
+
+    def _name_variables(self, code: CodeType, pairs: Iterable[tuple[str, Any]]) -> None:
+        self.variables.update({(code, name): ref(value) for name, value in pairs if type(value).__weakrefoffset__})
+
+    def _remember(self, value: Any, depth: int = 3) -> None:
+        """Note an object, and what a function, method or partial would take with it when it dies."""
+        if type(value) is FunctionType:
+            self.codes.append((value.__code__, value.__module__))
+            parts = [_content(cell) for cell in value.__closure__ or ()]
+            self._name_variables(value.__code__, zip(value.__code__.co_freevars, parts))
+        elif type(value) is MethodType:
+            parts = [value.__func__, value.__self__]
+        elif type(value).__name__ == "partial" and type(value).__module__ == "functools":
+            parts = [value.func, *value.args, *value.keywords.values()]
+        elif type(value) is BuiltinMethodType:
+            parts = [value.__self__]
+        elif type(value) is dict and len(value) <= 2 << depth:
+            parts = list(value.copy().values())  # another thread may be changing it
+        else:
+            parts = list(value[: 2 << depth]) if type(value) in (tuple, list) else []
+        if type(value).__weakrefoffset__:
+            self.objects.append(ref(value))
+        if depth:
+            for part in parts:
+                self._remember(part, depth - 1)
+
+
+class Record(Job):
+    """One thread."""
+
+    def __init__(self, thread: threading.Thread | None) -> None:
+        super().__init__()
+        self.pid = Real.getpid()
+        self.ident = Real.get_ident()
+        self.tid = native_id()
+        self.thread = ref(thread) if thread is not None else lambda: None
+        self._name = name_of(thread) or f"thread {self.tid}"
+        self.starter, self.started_at = _starting.pop(id(thread), ("", []))
+        self.ended_at = 0.0
+        self.error = ""
+        self.last_stack: list[stacks.Site] = []  # at its exception, or at the fork that lost it
+        self.last_frames: list[Copy] = []  # at that fork
+        self.lost_in = 0  # the first process that lacked it
+        by_ident[self.ident] = local.record = self
+
+    @property
+    def name(self) -> str:
+        self._name = name_of(self.thread()) or self._name
+        return self._name
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "pid": self.pid,
+            "tid": self.tid,
+            "ident": self.ident,
+            "name": self.name,
+            "starter": self.starter,
+            "started_at": self.started_at,
+            "ended_at": self.ended_at,
+            "error": self.error,
+            "last_stack": self.last_stack,
+            "lost_in": self.lost_in,
+        }
+
+
+def _content(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None
+
+
+def current() -> Record:
+    """The main thread, and one that `threading` did not start, get their record when it is first needed."""
+    return local.record or Record(threading._active.get(Real.get_ident()))  # type: ignore[attr-defined]
+
+
+def install() -> None:
+    module: Any = threading
+    start, bootstrap = module.Thread.start, module.Thread._bootstrap_inner
+    unwatched.update(start=start, _bootstrap_inner=bootstrap)
+
+    def start_with_record(self: threading.Thread) -> None:
+        key = _note_start(self)
+        try:
+            start(self)
+        except BaseException as error:
+            _starting.pop(key, None)
+            stacks.leave_traceback(error)
+            raise
+
+    def bootstrap_with_record(self: threading.Thread) -> None:
+        _begin(self)
+        try:
+            bootstrap(self)
+        finally:
+            _end()
+
+    start_with_record.__name__, start_with_record.__qualname__ = start.__name__, start.__qualname__
+    start_with_record.__doc__ = start.__doc__
+    module.Thread.start, module.Thread._bootstrap_inner = start_with_record, bootstrap_with_record
+    _watch_exceptions(module)
+    current()
+
+
+@contained("the start of a thread")
+def _note_start(thread: threading.Thread) -> int:
+    _starting[id(thread)] = (current().name, stacks.here()[:12])
+    return id(thread)
+
+
+@contained("the start of a thread")
+def _begin(thread: threading.Thread) -> None:
+    record = Record(thread)
+    record.take_from(thread)
+    journal.write("thread", tid=record.tid, ident=record.ident, name=record.name)
+
+
+@contained("the end of a thread")
+def _end() -> None:
+    record = current()
+    record.ended_at, record._name = Real.monotonic(), record.name
+    ended.append(record)
+
+
+def record_exception(error: BaseException | None, *, event: str = "exception") -> None:
+    if error is not None and not isinstance(error, SystemExit):
+        contained(*wire.EVENTS[event])(_write_exception)(error, event)
+
+
+def _write_exception(error: BaseException, event: str) -> None:
+    record, facts = current(), failures.describe(error)
+    record.error, record.last_stack = facts["summary"], facts["stack"]
+    main = threading._main_thread._ident == record.ident  # type: ignore[attr-defined]
+    journal.write(event, thread=record.name, main=main, **facts)
+
+
+def _watch_exceptions(module: Any) -> None:
+    """See uncaught exceptions from behind `threading.excepthook`, which belongs to the program."""
+    if not hasattr(module, "_make_invoke_excepthook"):  # 3.7
+        format_exception = module._format_exc
+
+        def record_and_format() -> Any:
+            record_exception(sys.exc_info()[1])
+            return format_exception()
+
+        module._format_exc = record_and_format
+        return
+
+    make_hook, unraisable = module._make_invoke_excepthook, sys.unraisablehook
+
+    def make_recording_hook() -> Any:
+        hook = make_hook()
+
+        def invoke(thread: threading.Thread) -> None:
+            record_exception(sys.exc_info()[1])
+            hook(thread)
+
+        return invoke
+
+    def record_unraisable(arguments: Any) -> None:
+        if "in thread started by" in (arguments.err_msg or ""):  # by _thread.start_new_thread
+            record_exception(arguments.exc_value)
+        unraisable(arguments)
+
+    module._make_invoke_excepthook = make_recording_hook
+    if unraisable is sys.__unraisablehook__:
+        sys.__unraisablehook__ = record_unraisable
+    sys.unraisablehook = record_unraisable

@@ -1,0 +1,119 @@
+"""Describe an uncaught exception, and say whether it is the tested code's fault."""
+
+from __future__ import annotations
+
+import sys
+import threading
+
+from ..frames import stacks
+from . import journal
+from .containment import contained
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import TracebackType
+    from typing import Any
+
+_LONGEST = 20_000
+
+
+def _summary(error: BaseException) -> str:
+    kind = type(error)
+    name = (
+        kind.__qualname__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__qualname__}"
+    )
+    try:
+        text = str(error)
+    except Exception:
+        text = "<exception str() failed>"
+    notes = [note for note in vars(error).get("__notes__", ()) if type(note) is str]
+    return "\n".join([f"{name}: {text}" if text else name, *notes]).strip()
+
+
+@contained("the values in an assertion")
+def _values_in_assert(error: BaseException) -> str:
+    from . import values
+
+    last = _innermost(error)
+    return values.in_assert(last) if last else ""
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """It needs no import, since the program may have died for want of a descriptor."""
+    stack, summary = stacks.of_traceback(error.__traceback__), _summary(error)
+    if isinstance(error, AssertionError) and not getattr(error, "harness_explained", False):
+        summary += _values_in_assert(error) or ""
+    kind = type(error).__name__
+    return {"summary": summary[:_LONGEST], "stack": stack, "outcome": _outcome(error, stack), "kind": kind}
+
+
+def obstacle(error: BaseException) -> str:
+    """For an exception that a test runner caught: what kept the test from running, if it is not the code's fault."""
+    if _outcome(error, stacks.of_traceback(error.__traceback__)) != "error":
+        return ""
+    return f"{type(error).__name__}: {error}".partition("\n")[0]
+
+
+@contained("a worker's exception")
+def record_held(key: int, error: BaseException | None) -> None:
+    """An exception that the kit will raise later. None withdraws the one with this key."""
+    facts = describe(error) if error is not None else {}
+    journal.write("held_exception", key=key, thread=threading.current_thread().name, **facts)
+
+
+def _outcome(error: BaseException, stack: list[stacks.Site]) -> str:
+    names = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(error).__mro__}
+    if names & {("unittest", "SkipTest"), ("builtins", "Skipped"), ("_pytest", "Skipped")}:
+        return "skipped"
+    if isinstance(error, ModuleNotFoundError):
+        return "error"
+    if isinstance(error, SyntaxError) and not (stack and (error.filename or "<").startswith("<")):
+        return "error"
+    if isinstance(error, OSError) and _is_from_the_loader(error):
+        return "error"
+    # "cannot import name" is a build without that name, unless threads raced on a half-imported module.
+    if isinstance(error, ImportError) and (
+        not _met_a_half_imported_module(error) or all(name == "<module>" or "<frozen" in f for f, _, name in stack)
+    ):
+        return "error"
+    return str(getattr(error, "harness_outcome", "failed"))
+
+
+def _innermost(error: BaseException) -> TracebackType | None:
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    return last
+
+
+def _is_from_another_process(error: BaseException) -> bool:
+    """Its frames stayed there, so the words of the interpreter or the loader are all that is left of the facts."""
+    return type(error.__cause__).__name__ in ("RemoteTraceback", "_RemoteTraceback", "ChildTraceback")
+
+
+def _is_from_the_loader(error: BaseException | None) -> bool:
+    """A shared library could not be loaded. Libraries often raise that again with advice of their own."""
+    if type(error) is not OSError or error.errno is not None:
+        return False
+    if _is_from_another_process(error):
+        import re
+
+        return bool(re.match(r"\S+: (cannot open shared object file|undefined symbol)", str(error)))
+    places = (_innermost(one) for one in (error, error.__cause__ or error.__context__) if one is not None)
+    return any(last and last.tb_frame.f_globals.get("__name__") in ("ctypes", "cffi.api") for last in places)
+
+
+def _met_a_half_imported_module(error: ImportError) -> bool:
+    import dis
+    import re
+
+    if _is_from_another_process(error):
+        return bool(re.match(r"cannot import name '\w+' from partially initialized module", str(error)))
+    last = _innermost(error)
+    steps = dis.get_instructions(last.tb_frame.f_code) if last else ()
+    step = next((one for one in steps if last and one.offset == last.tb_lasti), None)
+    if step is None or step.opname != "IMPORT_FROM" or not error.name:
+        return False
+    # That import has failed since, or still goes on, or has defined the name by now.
+    names = getattr(sys.modules.get(error.name), "__dict__", None)
+    return names is None or getattr(names.get("__spec__"), "_initializing", False) or step.argval in names

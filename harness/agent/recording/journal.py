@@ -1,0 +1,84 @@
+"""The append-only record that every process of the tree writes for the supervisor."""
+
+from __future__ import annotations
+
+import faulthandler
+import fcntl
+import os
+
+from .. import wire
+from ..originals import Real
+from . import containment
+from .containment import contained
+
+folder = ""
+
+
+class _File:
+    """One of the agent's descriptors. Daemons close them all, and the number may be another file's by now."""
+
+    def __init__(self) -> None:
+        self.number, self._identity = -1, (0, 0)
+
+    def is_open(self) -> bool:
+        try:
+            status = Real.fstat(self.number)
+        except OSError:
+            return False
+        return (status.st_dev, status.st_ino) == self._identity
+
+    def open(self, name: str) -> None:
+        low = Real.open(f"{folder}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            if self.is_open():
+                Real.dup2(low, self.number, inheritable=False)
+            else:  # out of the way, so that the program's own files get the numbers that they always got
+                self.number = Real.fcntl(low, fcntl.F_DUPFD_CLOEXEC, wire.high_descriptor())
+            status = Real.fstat(low)
+            self._identity = status.st_dev, status.st_ino
+        finally:
+            Real.close(low)
+
+
+_journal, _faults = _File(), _File()
+_reports_crashes = not faulthandler.is_enabled()
+
+
+def open_in(path: str) -> None:
+    global folder
+    containment.open_gaps(path)
+    folder = path
+    _journal.open(wire.JOURNAL)
+    open_faults()
+
+
+@contained("the stacks of a crash")
+def open_faults() -> None:
+    """Send the stacks of a crash, or of a request, to a file of this process's own."""
+    was_open = _faults.is_open()
+    if not was_open and _faults.number >= 0:  # the next step may fail, and the number is the program's now
+        _faults.number = -1
+        faulthandler.unregister(wire.STACKS_SIGNAL)
+        if _reports_crashes:
+            faulthandler.disable()
+    _faults.open(wire.FAULTS.format(pid=Real.getpid()))
+    if not was_open:
+        if _reports_crashes:
+            faulthandler.enable(_faults.number)
+        faulthandler.register(wire.STACKS_SIGNAL, _faults.number)
+
+
+def _append(event: str, facts: dict[str, object]) -> None:
+    line = wire.encode({**facts, "event": event, "pid": Real.getpid(), "time": Real.monotonic()})
+    if not _faults.is_open():
+        open_faults()
+    if not _journal.is_open():
+        _journal.open(wire.JOURNAL)
+    if Real.write(_journal.number, line) < len(line):
+        Real.write(_journal.number, b"\n")  # raises the reason
+        raise EOFError
+
+
+def write(event: str, **facts: object) -> None:
+    what, gap = wire.EVENTS.get(event, ("the result of the run", wire.OUTCOME))
+    contained(what, gap)(_append)(event, facts)

@@ -1,0 +1,80 @@
+"""Show the values behind a failed `assert`."""
+
+from __future__ import annotations
+
+import inspect
+import linecache
+import os
+import re
+from collections import deque
+from types import FunctionType
+
+from ..frames import naming
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import TracebackType
+    from typing import Any
+
+_GENERATED_BY = ("collections", "dataclasses", "enum", "datetime", "pathlib", "fractions", "uuid")
+
+
+def _is_the_environment(value: Any) -> bool:
+    value = getattr(value, "_mapping", None) if type(value).__name__.endswith("View") else value
+    if type(value) is dict and len(value) >= len(os.environ) > 0:  # a copy, perhaps with changes
+        return all(name in value for name in os.environ)
+    return type(value) is type(os.environ)
+
+
+def show(value: object) -> str:
+    if _is_the_environment(value):  # reports are published, and it holds secrets
+        return "<the environment>"
+    try:
+        text = repr(value)
+    except Exception as error:
+        text = f"<repr raised {type(error).__name__}>"
+    return text if len(text) <= 300 else f"{text[:200]} … {text[-90:]}"
+
+
+def _has_own_repr(value: Any, depth: int = 4) -> bool:
+    """Whether showing it would run the program's code, which may take a lock or change something."""
+    method = naming.of_class(value, "__repr__")
+    if method is object.__repr__ or _is_the_environment(value):
+        return False
+    generated = hasattr(method, "__wrapped__") and naming.of_class(value, "__dataclass_fields__") is not None
+    if (
+        type(method) is FunctionType
+        and not generated
+        and not str(method.__globals__.get("__name__")).startswith(_GENERATED_BY)
+    ):
+        return True
+    if isinstance(value, dict):
+        parts = [*dict.keys(value), *dict.values(value)]
+    elif isinstance(value, (list, tuple, set, frozenset, deque)):
+        parts = list(value)
+    else:
+        parts = list(naming.attributes(value).values()) if generated else []
+    return bool(parts) and (not depth or any(_has_own_repr(part, depth - 1) for part in parts))
+
+
+def in_assert(last: TracebackType) -> str:
+    """For code that ran unchanged: the variables and attributes named in the line. Nothing is evaluated again."""
+    frame = last.tb_frame
+    line = linecache.getline(frame.f_code.co_filename, last.tb_lineno).strip()
+    if not re.match(r"assert\b", line):
+        return ""
+    scope = {**frame.f_globals, **frame.f_locals}
+    values = {}
+    for name in re.findall(r"(?<![\w.])[^\W\d]\w*(?:\.\w+)*", re.sub(r"'[^']*'|\"[^\"]*\"|#.*", "", line)):
+        first, *attributes = name.split(".")
+        if first not in scope:
+            continue
+        label, value = first, scope[first]
+        for attribute in attributes:
+            inner = inspect.getattr_static(value, attribute, inspect)
+            if inner is inspect or hasattr(type(inner), "__get__"):
+                break
+            label, value = f"{label}.{attribute}", inner
+        if not callable(value) and not inspect.ismodule(value) and not _has_own_repr(value):
+            values[label] = show(value)
+    return "".join(f"\n  {label} = {text}" for label, text in values.items())

@@ -1,0 +1,1 @@
+"""What the agent answers when the harness asks: each thread's wait, and who could end it."""

@@ -1,0 +1,205 @@
+"""Write down every thread of this process: its stack, what it waits on, and who could end that wait."""
+
+from __future__ import annotations
+
+import marshal
+import sys
+import threading
+
+from .. import wire
+from ..frames import naming, stacks
+from ..hooks import locks, processes, threads
+from ..originals import Real
+from ..recording import journal
+from . import holders, loops, reach, waits
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any
+
+_MOST_BYSTANDERS = 8
+_SECONDS_FOR_LINKS = 1.0
+
+
+def write(handler: CodeType) -> None:
+    """`handler` is the signal handler that has called this, on top of one thread's own frames."""
+    try:
+        with Real.FileIO(f"{journal.folder}/{wire.REQUEST}") as file:
+            request = marshal.loads(file.read())
+    except OSError:  # the process is another user's by now, or has no descriptor left
+        request = {"futexes": {}, "last": False}
+    journal.write("snapshot", **_Snapshot(request["futexes"], handler).facts())
+    if request["last"]:
+        _save_the_rest()
+
+
+def _save_the_rest() -> None:
+    """The process is about to be killed, and its exit handlers and buffered output with it."""
+    processes.record_fatal_exception()
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (OSError, ValueError, RuntimeError, AttributeError):
+            pass
+    journal.write("flushed")
+
+
+def _below(handler: CodeType, frames: list[FrameType]) -> list[FrameType]:
+    inside = [index for index, frame in enumerate(frames) if frame.f_code is handler]
+    return frames[inside[-1] + 1 :] if inside else frames
+
+
+class _Snapshot:
+    def __init__(self, futexes: dict[int, int], handler: CodeType) -> None:
+        self._futexes = futexes
+        self._frames = {ident: _below(handler, stacks.walk(top)) for ident, top in sys._current_frames().items()}
+        self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
+        self._holders = holders.Holders(self._frames)
+        self._waits = {
+            ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
+        }
+        self._reaches: dict[int, reach.Reach] = {}
+        self._signals: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self._alive = [r for ident, r in list(threads.by_ident.items()) if ident in self._frames and not r.ended_at]
+        self._names: dict[int, str] = {}
+        self._links_until = Real.monotonic() + _SECONDS_FOR_LINKS
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "threads": [self._thread(ident) for ident in self._frames if self._frames[ident]],
+            "ended": [record.facts() for record in threads.ended if record.pid == Real.getpid()],
+            "held_at_fork": [
+                {"name": self._lost_lock_name(lock, record), "holder": self._who(record), "taken_at": hold.site}
+                for lock, record, hold in self._holders.held_by_lost_threads()[:20]
+            ],
+        }
+
+    def _thread(self, ident: int) -> dict[str, Any]:
+        thread = threading._active.get(ident)  # type: ignore[attr-defined]
+        record = threads.by_ident.get(ident)
+        facts: dict[str, Any] = record.facts() if record is not None and not record.ended_at else {"ident": ident}
+        if thread is not None:
+            facts.update(name=threads.name_of(thread), daemon=thread._daemonic, main=thread is threading.main_thread())
+            facts.setdefault("tid", getattr(thread, "native_id", 0) or 0)
+        wait, frames = self._waits[ident], self._frames[ident]
+        facts["may_read"] = waits.may_read(frames)
+        facts["stack"] = self._stacks[ident]
+        facts["wait"] = self._wait(wait, ident) if wait else self._extension_lock(facts.get("tid", 0), frames)
+        return facts
+
+    def _who(self, record: threads.Record) -> dict[str, Any]:
+        alive = threads.by_ident.get(record.ident) is record and record.ident in self._frames and not record.ended_at
+        return dict(record.facts(), fate="lost" if record.lost_in else "alive" if alive else "ended")
+
+    def _extension_lock(self, tid: int, frames: list[FrameType]) -> dict[str, Any] | None:
+        searching = tid in self._futexes and Real.monotonic() < self._links_until
+        found = holders.of_extension_lock(self._futexes[tid], frames) if searching else None
+        return found and {"kind": "rlock", "name": found[0], "holder": self._who(found[1])}
+
+    def _wait(self, wait: waits.Wait, ident: int) -> dict[str, Any]:
+        subject = wait.subject
+        facts: dict[str, Any] = {"kind": wait.kind, "timed": wait.timed, "name": self._name(subject, wait.callers)}
+        if wait.kind in ("lock", "rlock"):
+            held = self._holders.of_lock(subject)
+            if held and held.record:
+                facts.update(holder=self._who(held.record), taken_at=held.site, scoped=held.scoped)
+            if held and wait.kind == "lock" and not held.scoped:  # it may serve as a signal, which another thread gives
+                facts.update(self._signallers(("release",), [subject]))
+        elif wait.kind == "import":
+            owner = threads.by_ident.get(subject.owner) or {r.ident: r for r in threads.lost}.get(subject.owner)
+            facts.update(name=str(subject.name), scoped=True, **({"holder": self._who(owner)} if owner else {}))
+        elif wait.kind in ("shared_queue", "shared_room", "shared_signal"):
+            facts["strangers"] = self._strangers(subject)
+        elif wait.kind == "shared_lock":
+            taker = locks.shared_taker(subject)
+            if taker:
+                facts.update(holder={"pid": taker[0], "tid": taker[1], "name": taker[2]}, taken_at=taker[3])
+        elif wait.kind == "thread":
+            facts.update(name=threads.name_of(subject), idents=[subject.ident])
+        elif wait.kind == "exit":
+            others = [t for t in threading.enumerate() if not t.daemon and t.ident != ident]
+            facts.update(name="", idents=[thread.ident for thread in others])
+        elif wait.kind == "process":
+            facts["child"] = subject.pid
+        elif wait.kind == "event_loop":
+            facts.update(name="", tasks=loops.pending_tasks(subject))
+        elif wait.kind == "barrier":
+            facts["detail"] = f"{subject._count} of {subject._parties} have arrived"
+        subjects = [subject]
+        if wait.kind in ("future", "futures"):
+            subjects = [subject] if wait.kind == "future" else [f for f in subject or () if f._state != "FINISHED"]
+            facts["idents"] = self._workers_for(subjects)
+        if wait.kind in waits.SIGNALS:
+            facts["signalled_further_up"] = waits.signalled_further_up(wait)
+            facts.update(self._signallers(waits.SIGNALS[wait.kind], subjects))
+        return facts
+
+    def _name(self, subject: object, callers: list[FrameType]) -> str:
+        if id(subject) not in self._names or not self._names[id(subject)]:
+            users = waits.in_users_code(callers)
+            self._names[id(subject)] = naming.name_of(subject, users) or naming.name_of(subject, callers)
+        return self._names[id(subject)]
+
+    def _lost_lock_name(self, lock: object, record: threads.Record) -> str:
+        spaces = [naming.attributes(sys.modules.get(module)) for module in {module for _, module in record.codes}]
+        named = (name for space in spaces for name, value in space.items() if value is lock)
+        return self._names.get(id(lock)) or next(named, "")
+
+    def _workers_for(self, futures: list[Any]) -> list[int]:
+        """The threads of an executor or an event loop that run these futures, or that would."""
+        wanted, found = set(map(id, futures)), []
+        for ident, frames in self._frames.items():
+            for frame in frames[-24:]:
+                if frame.f_globals.get("__name__") == "asyncio.base_events" and frame.f_code.co_name == "_run_once":
+                    found += [ident] if any(loops.completes(frame.f_locals["self"], f) for f in futures) else []
+                if frame.f_globals.get("__name__") == "concurrent.futures.thread" and frame.f_code.co_name == "_worker":
+                    jobs = [frame.f_locals.get("work_item"), *naming.items(frame.f_locals["work_queue"])]
+                    if any(id(getattr(job, "future", None)) in wanted for job in jobs):
+                        found.append(ident)
+        return found
+
+    def _signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> dict[str, Any]:
+        """The threads whose code calls one of these methods on a subject: live ones, and gone ones not replaced."""
+
+        def signals(record: threads.Record) -> bool:
+            within = self._reach(record)
+            return within is not None and any(within.calls(methods, subject) for subject in subjects)
+
+        def entry(record: threads.Record) -> list[Any]:
+            return [code for code, module in record.codes if module != "threading"][:1]
+
+        key = (methods, *map(id, subjects))
+        if key not in self._signals:
+            gone = [record for record in [*threads.lost, *reversed(threads.ended)] if signals(record)]
+            # Ordinary hangs have many idle threads, and only a few of them are worth the time.
+            alive = [record for record in self._alive[: None if gone else _MOST_BYSTANDERS] if signals(record)]
+            replaced = [entry(record) for record in alive]
+            self._signals[key] = {
+                "able": [record.ident for record in alive if not self._waits_on(record, subjects)][:_MOST_BYSTANDERS],
+                "gone": [
+                    dict(self._who(record), left_work=self._reaches[record.serial].has_queued_work())
+                    for record in gone
+                    if record.error or entry(record) not in replaced
+                ],
+            }
+        return self._signals[key]
+
+    def _waits_on(self, record: threads.Record, subjects: list[Any]) -> bool:
+        wait = self._waits[record.ident]
+        return wait is not None and any(wait.subject is subject for subject in subjects)
+
+    def _reach(self, job: threads.Job) -> reach.Reach | None:
+        if job.serial not in self._reaches and Real.monotonic() < self._links_until:
+            frames = self._frames[job.ident] if isinstance(job, threads.Record) and job in self._alive else []
+            # A script's top level mentions nearly everything.
+            own = [frame for frame in waits.in_users_code(frames) if frame.f_code.co_name != "<module>"]
+            self._reaches[job.serial] = reach.Reach(job, own)
+        return self._reaches.get(job.serial)
+
+    def _strangers(self, subject: object) -> list[str]:
+        """The workers that were given no way to reach this object."""
+        reaches = {name: self._reach(job) for name, job in list(processes.workers.items())}
+        return [
+            name for name, found in reaches.items() if found and found.complete and id(subject) not in found.objects
+        ]

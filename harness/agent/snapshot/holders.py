@@ -1,0 +1,210 @@
+"""Who holds a lock now, and where it was taken: from the `with` blocks on the stacks, and from noted acquires."""
+
+from __future__ import annotations
+
+import dis
+import gc
+import re
+import sys
+from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
+
+from .. import native
+from ..frames import naming, stacks
+from ..frames.with_blocks import Copy
+from ..hooks import locks, threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any, Iterator, Mapping
+
+_FRAME_OF = {GeneratorType: "gi_frame", CoroutineType: "cr_frame", AsyncGeneratorType: "ag_frame"}
+
+
+class Hold:
+    def __init__(self, record: threads.Record | None, code: CodeType, instruction: int, scoped: bool) -> None:
+        self.record = record
+        self.scoped = scoped  # taken by `with`, so no other thread is meant to release it
+        self.may_have_left = False  # the code in the block releases locks by hand
+        self._code, self._instruction = code, instruction
+
+    @property
+    def site(self) -> stacks.Site:
+        code = self._code
+        lines = [line for offset, line in dis.findlinestarts(code) if offset <= self._instruction and line]
+        return code.co_filename, lines[-1] if lines else code.co_firstlineno, code.co_name
+
+
+def _is_lock(value: object) -> bool:
+    return issubclass(type(value), (locks.Lock, locks.RLock))
+
+
+def _locks_behind(manager: Any, depth: int = 3) -> Iterator[Any]:
+    """The locks that `with manager:` holds: itself, those of an ExitStack, or the one that its `__enter__` enters."""
+    if _is_lock(manager):
+        yield manager
+    elif depth:
+        stored, enter = naming.attributes(manager), naming.of_class(manager, "__enter__")
+        inner = [getattr(callback, "__self__", None) for _, callback in stored.get("_exit_callbacks", ())]
+        if type(enter) is FunctionType and "__enter__" in enter.__code__.co_names:
+            inner += [stored[name] for name in enter.__code__.co_names if name in stored]
+        for one in inner:
+            yield from _locks_behind(one, depth - 1)
+
+
+def _owner(lock: Any) -> int | None:
+    """The ident of an RLock's owner, or 0 if it is free. A Lock has none."""
+    if type(lock) is locks.Lock:
+        return None
+    found = re.search(r"owner=(\d+) count=[1-9]", locks.RLock.__repr__(lock))
+    return int(found.group(1)) if found else 0
+
+
+class Holders:
+    def __init__(self, frames: Mapping[int, list[FrameType]]) -> None:
+        """`frames` are those of each live thread, by its ident."""
+        objects = gc.get_objects()  # while these are held, no address can come to mean another object
+        objects += [value for stack in frames.values() for frame in stack[:1] for _, value in naming.expressions(frame)]
+        self._frames = frames
+        self._live = {ident: [Copy(frame) for frame in stack] for ident, stack in frames.items()}
+        running = {id(frame) for stack in frames.values() for frame in stack}
+        resumable = [(one, getattr(one, _FRAME_OF[type(one)])) for one in objects if type(one) in _FRAME_OF]
+        suspended = [(one, Copy(frame)) for one, frame in resumable if frame and id(frame) not in running]
+        self._stacks = [(threads.by_ident.get(ident), copies) for ident, copies in self._live.items()]
+        self._stacks += [(record, record.last_frames) for record in threads.lost]
+        copies = [*(copy for _, copies in self._stacks for copy in copies), *(copy for _, copy in suspended)]
+        wanted = {address for copy in copies for address in copy.addresses}
+        self._alive = {id(one): one for one in objects if id(one) in wanted}
+        self._claims: dict[int, tuple[Any, list[Hold]]] = {}
+        if not locks.notes_every_taker:
+            for record, copies in self._stacks:
+                self._claim(record, copies)
+            for one, copy in suspended:
+                if any(any(_locks_behind(block.manager)) for block in copy.blocks(self._alive)):
+                    self._claim(self._driver(one), [copy])
+
+    def _claim(self, record: threads.Record | None, copies: list[Copy]) -> None:
+        for index, copy in enumerate(copies):
+            for block in copy.blocks(self._alive):
+                for lock in () if block.entering else _locks_behind(block.manager):
+                    if not any(self._has_left(lock, inner) for inner in copies[:index]):
+                        hold = Hold(record, copy.code, block.instruction, True)
+                        hold.may_have_left = any("release" in inner.code.co_names for inner in copies[: index + 1])
+                        self._claims.setdefault(id(lock), (lock, []))[1].append(hold)
+
+    def _has_left(self, lock: Any, copy: Copy) -> bool:
+        """A Condition gives its lock up while it waits."""
+        if "_release_save" in copy.code.co_names and copy.addresses:
+            return naming.attributes(self._alive.get(copy.addresses[0])).get("_lock") is lock
+        return False
+
+    def _driver(self, suspended: object) -> threads.Record | None:
+        """The thread that would resume a generator or coroutine: it has it, or its manager, on its stack."""
+        found = []
+        for record, copies in self._stacks:
+            near = [self._alive.get(address) for copy in copies for address in copy.addresses]
+            near += [block.manager for copy in copies for block in copy.blocks(self._alive)]
+            near += [part for one in near for part in _resumed_by(one)]
+            if any(one is suspended for one in near):
+                found.append(record)
+        if not found and len(self._stacks) == 1 and not threads.ended:
+            return self._stacks[0][0]
+        return found[0] if len(found) == 1 else None
+
+    def wanted_by(self, ident: int) -> Any:
+        """The lock that a thread is entering, if it is doing so."""
+        for frame, copy in zip(self._frames[ident][:1], self._live[ident]):
+            for block in copy.blocks(self._alive):
+                if block.entering and _is_lock(block.manager):
+                    return block.manager
+            if "__enter__" in copy.code.co_names:  # as a Condition's own does, and an ExitStack
+                named = {id(value): value for _, value in naming.expressions(frame) if _is_lock(value)}
+                held = [lock for lock in named.values() if _is_held(lock) and _owner(lock) != ident]
+                return held[0] if len(held) == 1 else None
+        return None
+
+    def of_lock(self, lock: Any) -> Hold | None:
+        owner, entry = _owner(lock), locks.takers.get(id(lock))
+        noted = [Hold(*entry[1:])] if entry and entry[0]() is lock else []
+        claims = self._claims.get(id(lock), (lock, []))[1]
+        if owner is not None:
+            holds = [hold for hold in [*reversed(claims), *noted] if hold.record and hold.record.ident == owner]
+            return next(iter(holds), None) or self._known_owner(claims, owner)
+        if not claims:
+            is_lost = any(hold.record and hold.record.lost_in for hold in noted)
+            claims = (not is_lost and self._lost_at_the_edge(lock)) or (noted if lock.locked() else [])
+        elif not lock.locked() or (
+            claims[0].may_have_left and any(one.record is not claims[0].record for one in noted)
+        ):
+            return None
+        return claims[0] if len({hold.record for hold in claims}) == 1 and claims[0].record else None
+
+    def _known_owner(self, claims: list[Hold], owner: int) -> Hold | None:
+        for hold in claims:
+            hold.record = hold.record or threads.by_ident.get(owner)
+            if hold.record and hold.record.ident == owner:
+                return hold
+        return None
+
+    def _lost_at_the_edge(self, lock: Any) -> list[Hold]:
+        """A thread that the fork caught on its way into the block or out of it. The lock may not even look taken."""
+        for record in threads.lost:
+            for copy in record.last_frames[:2]:
+                managers = [block.manager for block in copy.blocks(self._alive) if block.entering]
+                if copy.code.co_name == "__exit__" and copy.addresses:
+                    managers.append(self._alive.get(copy.addresses[0]))
+                managers += copy.leaving(self._alive)
+                if any(one is lock for manager in managers for one in _locks_behind(manager)):
+                    return [Hold(record, copy.code, copy.instruction, True)]
+        return []
+
+    def held_by_lost_threads(self) -> list[tuple[Any, threads.Record, Hold]]:
+        """The locks that no thread of this process can release."""
+        known = {key: entry[0]() for key, entry in list(locks.takers.items()) if entry and entry[1].lost_in}
+        known.update({key: lock for key, (lock, _) in self._claims.items()})
+        holds = [(lock, self.of_lock(lock)) for lock in known.values() if lock is not None and _is_held(lock)]
+        found = [(lock, hold.record, hold) for lock, hold in holds if hold and hold.record and not _is_private(hold)]
+        return [one for one in found if one[1].lost_in]
+
+
+def _is_held(lock: Any) -> bool:
+    return bool(lock.locked() if type(lock) is locks.Lock else _owner(lock))
+
+
+def _is_private(hold: Hold) -> bool:
+    """A thread that waits on a Condition holds a lock of threading's own."""
+    file, _, function = hold.site
+    return function == "wait" and file.endswith("threading.py")
+
+
+def _resumed_by(value: Any) -> Iterator[object]:
+    """The generator behind a `contextmanager`, and the coroutines of an event loop's tasks."""
+    stored = naming.attributes(value)
+    if type(stored.get("gen")) in _FRAME_OF:
+        yield stored["gen"]
+    asyncio = sys.modules.get("asyncio")
+    if asyncio is not None and issubclass(type(value), asyncio.AbstractEventLoop):
+        for task in asyncio.all_tasks(value):
+            yield from stacks.awaited(task._coro)
+
+
+def of_extension_lock(address: int, frames: list[FrameType]) -> tuple[str, threads.Record] | None:
+    """The name and holder of a C extension's lock, such as Cython's FastRLock or the one in a buffered file.
+
+    Such an object stores a pointer to what its waiters sleep on, and its owner's ident. Both must be found in it.
+    """
+    if not native.ctypes:
+        return None
+    candidates = [pair for frame in frames[:2] for pair in naming.expressions(frame)]
+    candidates += [(f"sys.{name}", getattr(getattr(sys, name), "buffer", None)) for name in ("stdout", "stderr")]
+    for module, space in [(name, naming.attributes(module)) for name, module in list(sys.modules.items())]:
+        candidates += [(f"{module}.{name}", v) for name, v in space.items() if "lock" in type(v).__name__.lower()]
+    records = {record.ident: record for record in [*threads.ended, *threads.lost, *threads.by_ident.values()]}
+    for name, value in candidates:
+        if not type(value).__itemsize__ and 32 <= type(value).__basicsize__ <= 512:
+            words = memoryview(native.ctypes.string_at(id(value), type(value).__basicsize__ // 8 * 8)).cast("Q")
+            words = words[object.__basicsize__ // 8 :]  # without the GIL, the header names the object's creator
+            owners = [records[word] for word in words if word in records]
+            if address in words and len(owners) == 1:
+                return name, owners[0]
+    return None

@@ -1,0 +1,173 @@
+"""Read from a thread's frames what it waits on."""
+
+from __future__ import annotations
+
+import linecache
+import re
+from types import BuiltinMethodType
+
+from ..frames import naming, stacks
+from ..hooks import locks
+from . import reach
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+# By module, function and (where one name serves several classes) class: the kind of wait.
+_CALLS = {
+    ("threading", "wait", "Condition"): "condition",
+    ("threading", "wait", "Event"): "event",
+    ("threading", "wait", "Barrier"): "barrier",
+    ("threading", "acquire", "Semaphore"): "semaphore",
+    ("threading", "join", "Thread"): "thread",
+    ("threading", "_shutdown", ""): "exit",
+    ("queue", "get", "Queue"): "queue_get",
+    ("queue", "put", "Queue"): "queue_put",
+    ("queue", "join", "Queue"): "queue_join",
+    ("concurrent.futures._base", "result", "Future"): "future",
+    ("concurrent.futures._base", "exception", "Future"): "future",
+    ("concurrent.futures._base", "wait", ""): "futures",
+    ("concurrent.futures._base", "as_completed", ""): "futures",
+    ("multiprocessing.pool", "wait", "ApplyResult"): "pool_result",
+    ("multiprocessing.pool", "next", "IMapIterator"): "pool_result",
+    ("multiprocessing.process", "join", "BaseProcess"): "process",
+    ("multiprocessing.queues", "get", "Queue"): "shared_queue",
+    ("multiprocessing.queues", "get", "SimpleQueue"): "shared_queue",
+    ("multiprocessing.queues", "put", "Queue"): "shared_room",
+    ("multiprocessing.queues", "join", "JoinableQueue"): "shared_signal",
+    ("multiprocessing.synchronize", "wait", "Condition"): "shared_signal",
+    ("multiprocessing.synchronize", "wait", "Event"): "shared_signal",
+    ("subprocess", "wait", "Popen"): "process",
+    ("subprocess", "communicate", "Popen"): "process",
+    ("asyncio.base_events", "_run_once", "BaseEventLoop"): "event_loop",
+}
+_PLUMBING = ("threading", "queue", "concurrent", "multiprocessing", "subprocess", "selectors", "asyncio")
+_READING = re.compile(r"(?<![a-z])(read(?!y)|recv|communicate|std(out|err)|get|load|copyfileobj|pipe|stream|drain)")
+# The methods that end each kind of wait.
+SIGNALS = {
+    "condition": ("notify", "notify_all", "notifyAll"),
+    "event": ("set",),
+    "barrier": ("wait",),
+    "semaphore": ("release",),
+    "queue_get": ("put", "put_nowait"),
+    "queue_put": ("get", "get_nowait"),
+    "queue_join": ("task_done",),
+    "future": ("set_result", "set_exception"),
+    "futures": ("set_result", "set_exception"),
+    "pool_result": ("_set",),
+}
+
+
+class Wait:
+    def __init__(self, kind: str, subject: Any, timed: bool, callers: list[FrameType]) -> None:
+        self.kind, self.subject, self.timed = kind, subject, timed
+        self.callers = callers  # from the frame that asked for the wait, outwards
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_plumbing(frame: FrameType) -> bool:
+    return stacks.is_ours(frame.f_code) or _module(frame).partition(".")[0] in _PLUMBING
+
+
+def of_thread(frames: list[FrameType], entered: object) -> Wait | None:
+    """`frames` are innermost first. `entered` is the lock of a `with` that the thread has not got into yet."""
+    ours = next((index for index, frame in enumerate(frames) if not stacks.is_ours(frame.f_code)), len(frames))
+    wait = _lock_wait(frames[:ours], frames[ours:])
+    if entered is not None and not ours:
+        wait = Wait("lock" if type(entered) is locks.Lock else "rlock", entered, False, frames)
+    if wait is not None and wait.kind != "shared_signal":
+        return wait
+    for index in range(ours, len(frames)):
+        frame = frames[index]
+        if not _is_plumbing(frame):
+            break
+        kind = _kind(frame)
+        if kind and not (kind == "exit" and wait is not None):  # the outermost is the one that the user called
+            variables = frame.f_locals
+            subject = variables.get("pending", variables.get("fs")) if kind == "futures" else variables.get("self")
+            wait = Wait(kind, subject, variables.get("timeout") is not None, frames[index + 1 :])
+    return wait or _simple_queue_wait(frames[ours:])
+
+
+def _kind(frame: FrameType) -> str:
+    classes = [kind.__name__ for kind in type(frame.f_locals.get("self")).__mro__]
+    found = (_CALLS.get((_module(frame), frame.f_code.co_name, name)) for name in [*classes, ""])
+    return next(filter(None, found), "")
+
+
+def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> Wait | None:
+    for frame in ours:
+        variables = frame.f_locals
+        lock: Any = variables.get("lock", variables.get("self"))
+        arguments, keywords = variables.get("args", ()), variables.get("kwargs", {})
+        timeout = arguments[1] if len(arguments) > 1 else keywords.get("timeout")
+        timed = isinstance(timeout, (int, float)) and timeout >= 0
+        if type(lock).__name__ == "SemLock":
+            # A Queue counts its free places with a semaphore, which is no lock even if there is only one place.
+            counter = naming.attributes(callers[0].f_locals.get("self")).get("_sem") if callers else None
+            is_lock = lock.maxvalue == 1 and naming.attributes(counter).get("_semlock") is not lock
+            return Wait("shared_lock" if is_lock else "shared_signal", lock, timed, callers)
+        if isinstance(lock, (locks.Lock, locks.RLock)):
+            importing = callers[0].f_locals.get("self") if callers else None
+            if type(importing).__name__ == "_ModuleLock" and naming.attributes(importing).get("wakeup") is lock:
+                return Wait("import", importing, False, callers)
+            caller = callers[0] if callers and _module(callers[0]) == "threading" else None
+            # threading builds its own waits from private locks, and those say nothing.
+            if caller is not None and (
+                caller.f_code.co_name in ("_wait_for_tstate_lock", "_shutdown") or caller.f_locals.get("waiter") is lock
+            ):
+                return None
+            return Wait("lock" if type(lock) is locks.Lock else "rlock", lock, timed, callers)
+    return None
+
+
+def _simple_queue_wait(frames: list[FrameType]) -> Wait | None:
+    """SimpleQueue is written in C and leaves no frame, so look for its `get` in the line that is running."""
+    for frame in frames[:1]:
+        line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+        for text, value in naming.expressions(frame) if "get" in line else ():
+            if type(value) is BuiltinMethodType and value.__name__ == "get":
+                value, called = value.__self__, re.search(rf"(?<![\w.]){re.escape(text)}\(", line) is not None
+            else:
+                called = reach.is_queue(value) and _calls(line, text, ("get",))
+            if called and type(value).__name__ == "SimpleQueue" and reach.is_queue(value):
+                return Wait("queue_get", value, "timeout" in line, frames)
+    return None
+
+
+def _calls(source: str, expression: str, methods: tuple[str, ...]) -> bool:
+    return re.search(rf"(?<![\w.]){re.escape(expression)}\.({'|'.join(methods)})\b", source) is not None
+
+
+def signalled_further_up(wait: Wait) -> stacks.Site | None:
+    """The line where this very thread would end the wait, if the call that it is stuck in ever returned.
+
+    The frames next to a wait do not count, except for `Queue.join`: consumers wait and then notify as a rule.
+    """
+    import dis
+
+    if wait.kind in ("barrier", "semaphore") or wait.kind not in SIGNALS:
+        return None
+    for frame in wait.callers[0 if wait.kind == "queue_join" else 2 :]:
+        code = frame.f_code
+        if _is_plumbing(frame) or code.co_name == "<module>" or not set(SIGNALS[wait.kind]) & set(code.co_names):
+            continue
+        names = [text for text, value in naming.expressions(frame) if value is wait.subject]
+        for line in sorted({line for _, line in dis.findlinestarts(code) if line and line > frame.f_lineno}):
+            if any(_calls(linecache.getline(code.co_filename, line), name, SIGNALS[wait.kind]) for name in names):
+                return code.co_filename, line, code.co_name
+    return None
+
+
+def may_read(frames: list[FrameType]) -> bool:
+    names = {name for frame in in_users_code(frames) for name in frame.f_code.co_names + frame.f_code.co_varnames}
+    return any(_READING.search(name) for name in names)
+
+
+def in_users_code(frames: list[FrameType]) -> list[FrameType]:
+    return [frame for frame in frames if not _is_plumbing(frame)]

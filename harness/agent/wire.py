@@ -1,0 +1,59 @@
+"""The names and signals that the agent and its supervisor agree on."""
+
+import _signal  # type: ignore[import-not-found]
+import os
+
+from .originals import Real
+
+BOOT_FOLDER = os.path.join(os.path.dirname(__file__), "boot")  # on PYTHONPATH, it starts the agent
+
+
+FOLDER_VARIABLE = "HARNESS_AGENT_FOLDER"
+SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"
+
+JOURNAL = "journal"  # one record a line, appended by every process of the tree
+REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
+FAULTS = "{pid}.faults"  # faulthandler's output
+
+# What an agent could not record is noted in a shared page, which has one place for each kind of gap.
+GAPS_FILE, GAP_SIZE = "gaps", 512
+GAPS = DETAIL, ALARM, OUTCOME = range(3)  # it would have helped a diagnosis; prevented a proof; decided the outcome
+EVENTS = {
+    **dict.fromkeys(["start", "fork", "spawn", "worker", "reaped"], ("the start or end of a process", DETAIL)),
+    **dict.fromkeys(["snapshot_begun", "snapshot", "flushed"], ("the threads' waits", DETAIL)),
+    **dict.fromkeys(["worker_exception", "held_exception"], ("a worker's exception", DETAIL)),
+    "thread": ("the start of a thread", DETAIL),
+    "alarm": ("an alarm", ALARM),
+    "exception": ("an uncaught exception", OUTCOME),
+}
+
+_LAST_SIGNAL = getattr(_signal, "SIGRTMAX", 0)
+# A Python handler: safe at any moment, but only the main thread runs it, and only between bytecodes.
+SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 1 if _LAST_SIGNAL else _signal.SIGURG
+# A C handler: it runs at once on any thread, so it is only sent to one that sleeps in a system call.
+SLEEPER_SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 2 if _LAST_SIGNAL else 0
+# faulthandler: bare stacks, but it needs no GIL.
+STACKS_SIGNAL: int = _LAST_SIGNAL - 3 if _LAST_SIGNAL else _signal.SIGINFO
+# Only in a watched pytest process: a Python handler that fails the running test.
+INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT
+TEST_RUNNER_VARIABLE = (
+    "HARNESS_TEST_RUNNER"  # "pytest" or "unittest", if that is the target; the first agent removes it
+)
+
+
+def encode(record: "dict[str, object]") -> bytes:
+    """A line with a break at both ends, so that one that a full disk has cut short spoils no other."""
+    return b"\n%s\n" % Real.dumps(record, 2).hex().encode()
+
+
+def high_descriptor() -> int:
+    """Where the harness's own descriptors begin in a tested process: near its limit, if that is not large."""
+    return max(min(Real.sysconf("SC_OPEN_MAX"), 1024) - 12, 3)
+
+
+def reserve_gaps(folder: str) -> int:
+    """Open the file of gaps, with its room on the disk taken."""
+    descriptor = Real.open(f"{folder}/{GAPS_FILE}", os.O_RDWR | os.O_CREAT, 0o600)
+    if not Real.fstat(descriptor).st_size:
+        Real.write(descriptor, bytes(GAP_SIZE * len(GAPS)))
+    return descriptor

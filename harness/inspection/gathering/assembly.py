@@ -1,0 +1,185 @@
+"""Join what the kernel, the agents and py-spy say about each thread."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ...model.evidence import (
+    Activity,
+    EndedProcess,
+    Evidence,
+    Fate,
+    Fork,
+    Frame,
+    Party,
+    Process,
+    Thread,
+    Wait,
+    WaitKind,
+)
+from ...model.libraries import is_c_library, waiting_in
+from ..journal import Journal
+from ..linux import procfs
+from . import frames, kernel_waits, records
+from .python_threads import PythonThread, PythonThreads, kernel_name
+
+_MOST_ENDED = 50
+_EXIT_FUNCTIONS = ("_shutdown", "_python_exit", "_exit_function")  # of threading, executors and multiprocessing
+NATIVE_KINDS = (WaitKind.NATIVE, WaitKind.MUTEX)
+
+
+class Assembly:
+    def __init__(
+        self,
+        journal: Journal,
+        sample: procfs.Sample,
+        places: Mapping[int, tuple[int, str]],
+        python: PythonThreads,
+        started: float,
+        kernel: Mapping[int, kernel_waits.KernelWait],
+        activities: Mapping[int, Activity],
+        ignored: set[int],
+    ) -> None:
+        self._journal, self._sample, self._places, self._python = journal, sample, places, python
+        self._started, self._kernel, self._activities, self._ignored = started, kernel, activities, ignored
+        self._live = {state.tid: state for state in sample.threads()}
+
+    def evidence(self) -> Evidence:
+        return Evidence(self.processes(), self._ended(), notes=tuple(self._python.notes))
+
+    def processes(self) -> tuple[Process, ...]:
+        return tuple(self._process(pid) for pid in self._places)
+
+    def _process(self, pid: int) -> Process:
+        found = self._python.by_process[pid]
+        found = [t if t.tid else replace(t, tid=-index) for index, t in enumerate(found, 1)]
+        by_tid = {thread.tid: thread for thread in found}
+        states = self._sample.processes[pid]
+        threads = [by_tid.pop(state.tid, PythonThread(0, state.tid, "", ())) for state in states]
+        tids = {thread.ident: thread.tid for thread in found}
+        made = [self._thread(pid, t, tids) for t in [*threads, *by_tid.values()] if t.tid not in self._ignored]
+        snapshot = self._journal.of(pid).snapshot or {}
+        ended = tuple(records.party(record, self._started, Fate.ENDED) for record in snapshot.get("ended", ()))
+        parent, command = self._places[pid]
+        return Process(pid, parent, command, tuple(sorted(made, key=lambda t: not t.main)), self._fork(pid), ended)
+
+    def _thread(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Thread:
+        record = thread.record
+        exiting = any(f.origin == "standard" and f.function in _EXIT_FUNCTIONS for f in thread.frames)
+        own = [frame for frame in thread.frames if frame.origin != "standard"] or thread.frames[:1]
+        looping, wait = any(map(frames.is_in_while, own)), self._wait(pid, thread, tids)
+        activity, kernel = self._activities.get(thread.tid, Activity.UNKNOWN), self._kernel.get(thread.tid)
+        if wait and kernel and kernel.wait.timed and activity is Activity.IDLE:
+            wait = replace(wait, timed=True)
+            activity = Activity.POLLING if looping else activity  # more slowly than it was observed
+        return Thread(
+            tid=thread.tid,
+            name=thread.name or self._name(pid, thread.tid),
+            frames=thread.frames,
+            native_frames=thread.native_frames if wait is None or wait.kind in NATIVE_KINDS else (),
+            wait=wait,
+            activity=activity,
+            main=record.get("main", thread.tid == pid),
+            daemon=record.get("daemon", False),
+            looping=looping,
+            may_read=record.get("may_read", True),
+            exiting=exiting,
+            starter=record.get("starter", ""),
+            started_at=frames.stack(record.get("started_at", ())),
+        )
+
+    def _name(self, pid: int, tid: int) -> str:
+        for thread in self._python.by_process.get(pid, ()):
+            if thread.tid == tid and thread.name:
+                return thread.name
+        if name := self._journal.of(pid).threads.get(tid, (0, ""))[1]:
+            return name
+        if tid == pid and self._python.by_process.get(pid):
+            return "MainThread"
+        return f"{kernel_name(self._live[tid])}/{tid}" if tid in self._live else f"thread {tid}"
+
+    def _wait(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Wait | None:
+        kernel = self._kernel.get(thread.tid)
+        if self._activities.get(thread.tid) is Activity.SPINNING:
+            return None
+        if thread.record.get("wait"):
+            wait = records.wait(thread.record["wait"], tids, self._started)
+            if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
+                wait = replace(wait, holder=self._gone(wait.holder))
+            if kernel and kernel.wait.kind is WaitKind.PIPE_WRITE:
+                return kernel.wait
+            if kernel and not wait.processes and wait.kind is WaitKind.SHARED_QUEUE:
+                return replace(wait, processes=kernel.wait.processes)
+            return wait
+        if kernel is None:
+            return None
+        if kernel.gil_holder:
+            holders = [tid for ident, tid in tids.items() if ident in kernel.gil_holder and tid != thread.tid]
+            holder = Party(pid, holders[0], self._name(pid, holders[0])) if len(holders) == 1 else None
+            return replace(kernel.wait, holder=holder)
+        if kernel.mutex_owner and (owner := self._mutex_owner(pid, kernel.mutex_owner)):
+            return replace(kernel.wait, kind=WaitKind.MUTEX, holder=owner)
+        if kernel.wait.kind is WaitKind.NATIVE:
+            exact = [frame.file.rpartition("/")[2] for frame in thread.native_frames]
+            libraries = [name for name in exact if not is_c_library(name)] or kernel.libraries
+            return replace(kernel.wait, detail=waiting_in(libraries))
+        return kernel.wait
+
+    def _is_alive(self, party: Party) -> bool:
+        return party.tid in self._live if self._live else party.pid in self._places
+
+    def _gone(self, party: Party) -> Party:
+        process = next((ended.party for ended in self._ended() if ended.party.pid == party.pid), None)
+        return process or replace(party, fate=Fate.ENDED)
+
+    def _mutex_owner(self, pid: int, tid: int) -> Party | None:
+        """Nothing says that the futex is a mutex's, so its owner field counts only if it names a thread we know."""
+        log = self._journal.of(pid)
+        state = self._live.get(tid)
+        if state and state.pid == pid:
+            return Party(pid, tid, self._name(pid, tid))
+        if log.fork and tid == log.fork["parent_tid"]:  # the forking thread has a new id in the child
+            return Party(pid, pid, self._name(pid, pid))
+        fork = self._fork(pid)
+        for lost in (*fork.lost, *fork.lost_native) if fork else ():
+            if lost.tid == tid:
+                return lost
+        if state:
+            return None
+        ended = {record["tid"]: record for record in (log.snapshot or {}).get("ended", ())}
+        if tid in ended:
+            return records.party(ended[tid], self._started, Fate.ENDED)
+        return Party(pid, tid, log.threads[tid][1], Fate.ENDED) if tid in log.threads else None
+
+    def _fork(self, pid: int) -> Fork | None:
+        log = self._journal.of(pid)
+        if log.fork is None:
+            return None
+
+        def native(tid: int) -> Party:
+            libraries = self._kernel[tid].libraries if tid in self._kernel else ()
+            stack = tuple(Frame(library, 0, "", origin="native") for library in libraries)
+            return Party(log.parent, tid, f"native thread {tid}", Fate.LOST, last_frames=stack, lost_in=pid)
+
+        return Fork(
+            log.fork["thread"],
+            frames.stack(log.fork["stack"]),
+            tuple(records.party(record, self._started, Fate.LOST) for record in log.fork["lost"]),
+            tuple(native(tid) for tid in log.fork["lost_native"] if tid not in self._ignored),
+            tuple(records.held_lock(held, self._started) for held in (log.snapshot or {}).get("held_at_fork", ())),
+        )
+
+    def _ended(self) -> tuple[EndedProcess, ...]:
+        found = []
+        for pid, log in self._journal.processes.items():
+            if pid not in self._places and (log.origin or log.has_agent):
+                status = log.reaped["status"] if log.reaped else None
+                if pid in self._sample.zombies:
+                    with suppress(OSError):
+                        status = procfs.wait_status(pid)
+                if not log.reaped or log.reaped["time"] >= self._started:
+                    found.append((pid, log, status))
+        notable = sorted(found, key=lambda entry: bool(entry[2]))[-_MOST_ENDED:]
+        return tuple(records.ended_process(pid, log, status, self._started) for pid, log, status in notable)

@@ -1,0 +1,89 @@
+"""Gather the evidence about a tree from every source, once its verdict is final."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ...model.evidence import Activity, Evidence, Obstacle, Process, Thread
+from ..journal import Journal
+from ..linux import procfs
+from ..linux.descriptors import Descriptors
+from ..proof.prover import Proof, Tree
+from . import activity, faults, kernel_waits
+from .assembly import NATIVE_KINDS, Assembly
+from .python_threads import PythonThreads
+
+_MOST_NATIVE_DUMPS = 3
+
+
+def of_stuck_tree(
+    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True
+) -> Evidence:
+    """`last` says that the tree will be killed afterwards."""
+    proven = isinstance(verdict, Proof)
+    if isinstance(verdict, Proof):
+        sample, activities = verdict.sample, {state.tid: Activity.IDLE for state in verdict.sample.threads()}
+    else:
+        sample, activities = activity.observe(tree)
+    journal.catch_up()
+    kernel = kernel_waits.read(sample, Descriptors(sample, tree.inherited, forgiving=True))
+    python = PythonThreads(journal, sample.processes)
+    heeded = {tid: wait for tid, wait in kernel.items() if tid not in tree.ignored or wait.gil_holder}
+    python.gather(_stuck_gils(sample, heeded, activities), proven=proven, last=last)
+    places = {pid: (states[0].parent, _command(states[0])) for pid, states in sample.processes.items()}
+    assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(tree.ignored))
+    native = [
+        process.pid
+        for process in assembly.processes()
+        if any(t.frames and t.wait and t.wait.kind in NATIVE_KINDS and not t.wait.timed for t in process.threads)
+    ]
+    for pid in native[-_MOST_NATIVE_DUMPS:]:
+        python.add_native_frames(pid)
+    evidence = assembly.evidence()
+    if isinstance(verdict, Proof):
+        return replace(evidence, proven=True, assumptions=verdict.assumptions)
+    return replace(evidence, obstacle=verdict)
+
+
+def without_proc(
+    places: dict[int, tuple[int, str]], journal: Journal, reason: str, started: float, *, last: bool = True
+) -> Evidence:
+    """`places` gives each process's parent and command."""
+    sample = procfs.Sample(dict.fromkeys(places, ()))
+    python = PythonThreads(journal, sample.processes)
+    python.gather((), proven=False, last=last)
+    evidence = Assembly(journal, sample, places, python, started, {}, {}, set()).evidence()
+    return replace(evidence, obstacle=Obstacle(f"{reason}, so only the deadline and the agent's stacks were used"))
+
+
+def of_crash(pid: int, command: str, journal: Journal, stderr: str) -> Evidence:
+    """A program that enables faulthandler itself, as pytest does, sends the stacks to its standard error."""
+    stacks, current = faults.parse(faults.read(journal.folder, pid) or stderr)
+    known = {ident: (tid, name) for tid, (ident, name) in journal.of(pid).threads.items()}
+    threads = [
+        Thread(tid, name, stack, main=tid == pid)
+        for ident, stack in sorted(stacks.items(), key=lambda item: item[0] != current)
+        for tid, name in [known.get(ident, (0, f"thread {ident:#x}" if ident else "the crashing thread"))]
+    ]
+    return Evidence((Process(pid, journal.of(pid).parent, command, tuple(threads)),))
+
+
+def _command(state: procfs.ThreadState) -> str:
+    with suppress(OSError):
+        return procfs.command(state)[:500]
+    return ""
+
+
+def _stuck_gils(
+    sample: procfs.Sample, kernel: Mapping[int, kernel_waits.KernelWait], activities: Mapping[int, Activity]
+) -> set[int]:
+    """The processes in which threads wait for the GIL while none is at work."""
+    return {
+        pid
+        for pid, states in sample.processes.items()
+        if any(state.tid in kernel and kernel[state.tid].gil_holder for state in states)
+        and all(activities[state.tid] is not Activity.SPINNING for state in states)
+        and all(state.tid not in kernel or not kernel[state.tid].wait.timed for state in states)
+    }

@@ -1,0 +1,57 @@
+"""Stacks from outside, through py-spy: for interpreters without an agent, a stuck GIL, and native frames."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+from dataclasses import dataclass
+
+from ...model.evidence import Frame, Stack
+from . import frames
+
+_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class SpiedThread:
+    ident: int
+    tid: int
+    name: str
+    python: Stack
+    native: Stack  # those below the innermost Python frame
+
+
+def executable() -> str | None:
+    folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", f"{os.name}_user"), os.environ.get("PATH")]
+    return shutil.which("py-spy", path=os.pathsep.join(filter(None, folders)))
+
+
+def dump(pid: int, *, native: bool) -> list[SpiedThread] | str:
+    """The threads, or why py-spy could not read them. `native` stops the process, which can end its waits."""
+    program = executable()
+    if program is None:
+        return "py-spy is not installed"
+    argv = [program, "dump", "--json", "--full-filenames", "--native" if native else "--nonblocking", "--pid", str(pid)]
+    try:
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_SECONDS
+        )
+        threads = json.loads(done.stdout)
+    except subprocess.TimeoutExpired:
+        return f"py-spy did not answer in {_SECONDS} s"
+    except ValueError:
+        return f"py-spy: {(done.stderr.strip().splitlines() or ['no output'])[0]}"
+    found = []
+    for thread in threads:
+        python, below = [], []
+        for frame in thread["frames"]:
+            if frame["module"] is None:
+                python.append((frame["filename"], frame["line"], frame["name"]))
+            elif not python:
+                below.append(Frame(frame["module"], 0, frame["name"], origin="native"))
+        ident, tid, name = thread["thread_id"], thread["os_thread_id"] or 0, thread["thread_name"] or ""
+        found.append(SpiedThread(ident, tid, name, frames.stack(python), tuple(below[:30])))
+    return found

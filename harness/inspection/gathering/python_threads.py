@@ -1,0 +1,115 @@
+"""Get the Python threads of each process from the best source that works: its agent, py-spy, or faulthandler."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from ...agent import wire
+from ...model.evidence import Stack
+from ...model.libraries import is_interpreter
+from ..journal import Journal, Record
+from ..linux import procfs
+from ..linux.memory import Memory
+from . import faults, frames, snapshots
+
+_MOST_SPIED = 64
+
+
+@dataclass(frozen=True)
+class PythonThread:
+    ident: int
+    tid: int
+    name: str
+    frames: Stack
+    native_frames: Stack = ()
+    record: Record = field(default_factory=dict)  # the agent's, if it answered
+
+
+class PythonThreads:
+    def __init__(self, journal: Journal, states: Mapping[int, tuple[procfs.ThreadState, ...]]) -> None:
+        self._journal, self._states = journal, states
+        self.by_process: dict[int, list[PythonThread]] = {pid: [] for pid in states}
+        self.notes: list[str] = []
+
+    def gather(self, stuck_gil: Collection[int], *, proven: bool, last: bool) -> None:
+        # Where the GIL is stuck, running the agent would hand it to a waiter, and the stacks would move on.
+        with_agent = {pid: states for pid, states in self._states.items() if self._has_agent(pid)}
+        askable = {pid: states for pid, states in with_agent.items() if pid not in stuck_gil}
+        snapshots.request(self._journal, askable, proven=proven, last=last)
+        for pid in askable:
+            snapshot = self._journal.of(pid).snapshot or {}
+            if "failure" in snapshot:
+                self.notes.append(f"The agent in process {pid} could not describe its waits: {snapshot['failure']}")
+            self.by_process[pid] = [
+                self._identify(pid, PythonThread(t["ident"], t.get("tid", 0), t.get("name", ""), stack, (), t))
+                for t in snapshot.get("threads", ())
+                for stack in [frames.stack(t["stack"])]
+            ]
+        for pid in [pid for pid, found in self.by_process.items() if not found][:_MOST_SPIED]:
+            problem = self._spy(pid, native=False) if self._is_python(pid) else ""
+            if not self.by_process[pid] and pid in with_agent:
+                stacks, _ = faults.parse(snapshots.bare_stacks(self._journal, pid))
+                self.by_process[pid] = [self._identify(pid, PythonThread(i, 0, "", s)) for i, s in stacks.items()]
+            if not self.by_process[pid] and problem:
+                self.notes.append(f"No Python stacks for process {pid}: {problem}")
+
+    def add_native_frames(self, pid: int) -> None:
+        if self._is_python(pid) and (problem := self._spy(pid, native=True)):
+            self.notes.append(f"No native frames for process {pid}: {problem}")
+
+    def _spy(self, pid: int, *, native: bool) -> str:
+        from . import pyspy
+
+        spied = pyspy.dump(pid, native=native)
+        if isinstance(spied, str):
+            return spied
+        if self.by_process[pid]:
+            below = {thread.ident: thread.native for thread in spied}
+            self.by_process[pid] = [replace(t, native_frames=below.get(t.ident, ())) for t in self.by_process[pid]]
+        else:
+            found = [PythonThread(t.ident, t.tid, t.name, t.python, t.native) for t in spied]
+            self.by_process[pid] = [self._identify(pid, thread) for thread in found]
+        return ""
+
+    def _has_agent(self, pid: int) -> bool:
+        """It may have become another program since, so where the kernel can say, its handlers must be there too."""
+        states = self._states[pid]
+        handled = not states or replace(states[0], blocked=0).handles(wire.STACKS_SIGNAL)
+        return self._journal.of(pid).has_agent and handled
+
+    def _is_python(self, pid: int) -> bool:
+        try:
+            libraries = [mapping.library for state in self._states[pid][:1] for mapping in Memory(state).mappings]
+        except OSError:
+            return False
+        return any(map(is_interpreter, libraries))
+
+    def _identify(self, pid: int, thread: PythonThread) -> PythonThread:
+        """Fill in the kernel's id and the name, which not every source knows."""
+        states = self._states[pid]
+        live = {state.tid for state in states}
+        if thread.name and thread.tid and (thread.tid in live or not live):
+            return thread
+        known = self._journal.of(pid).threads
+        tids = [tid for tid, (ident, _) in known.items() if ident == thread.ident and (tid in live or not live)]
+        tid = thread.tid if thread.tid in live else tids[-1] if tids else _by_stack(states, thread.ident)
+        return replace(thread, tid=tid, name=thread.name or known.get(tid, (0, ""))[1])
+
+
+def _by_stack(states: tuple[procfs.ThreadState, ...], ident: int) -> int:
+    """A thread's ident is the address of its control block, which tops its own stack. Only the first has none."""
+    below = [
+        (ident - t.call.stack_pointer, t.tid) for t in states if t.call and 0 < ident - t.call.stack_pointer < 1 << 20
+    ]
+    if below:
+        return min(below)[1]
+    return states[0].tid if states and all(state.call for state in states[1:]) else 0
+
+
+def kernel_name(state: procfs.ThreadState) -> str:
+    try:
+        return os.fsdecode(procfs.read(f"{state.folder}/comm")).strip()
+    except OSError:
+        return ""

@@ -1,0 +1,110 @@
+"""Ask the agents for their snapshots. This disturbs the tree, so it comes only after the verdict."""
+
+from __future__ import annotations
+
+import ctypes
+import marshal
+import os
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+
+from ...agent import wire
+from ..journal import Journal
+from ..linux import calls, procfs, ptrace, syscalls
+from . import faults
+
+_TO_BEGIN_SECONDS = 0.5
+_TO_FINISH_SECONDS = 10.0
+_TO_FLUSH_SECONDS = 0.05
+_SEM_WAIT = 0x189  # the futex operation of Python's own locks, which never hold the GIL while they wait
+
+
+def signal_thread(thread: procfs.ThreadState, number: int) -> None:
+    ctypes.CDLL(None).syscall(syscalls.NUMBERS["tgkill"], thread.pid, thread.tid, number)
+
+
+def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadState]:
+    """The threads on which the handler can run, best first: one in native code may be the GIL's holder."""
+    able = [t for t in threads if not calls.why_not_asleep(t) and t.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
+
+    def rank(thread: procfs.ThreadState) -> tuple[bool, int]:
+        native = thread.call is not None and thread.call.name == "futex" and thread.call.args[1] != _SEM_WAIT
+        return not (native and thread.tid == thread.pid), ptrace.disturbance(thread)
+
+    return sorted(able, key=rank)
+
+
+def request(
+    journal: Journal, threads: Mapping[int, tuple[procfs.ThreadState, ...]], *, proven: bool, last: bool
+) -> None:
+    """Leave a snapshot in the journal for each process that can give one. Without /proc, `threads` has empty values.
+
+    `last` says that the processes will be killed afterwards.
+    """
+    futexes = {t.tid: t.call.args[0] for group in threads.values() for t in group if t.call and t.call.name == "futex"}
+    with open(os.path.join(journal.folder, wire.REQUEST), "wb") as file:
+        marshal.dump({"futexes": futexes, "last": last}, file, 2)
+    for pid in threads:
+        journal.of(pid).snapshot, journal.of(pid).answering = None, ""
+
+    def on_main_thread(pid: int) -> bool:
+        if not threads[pid]:
+            with suppress(OSError):
+                os.kill(pid, wire.SNAPSHOT_SIGNAL)
+                return True
+        elif threads[pid][0].tid == pid and threads[pid][0].handles(wire.SNAPSHOT_SIGNAL):
+            signal_thread(threads[pid][0], wire.SNAPSHOT_SIGNAL)
+            return True
+        return False
+
+    def on_sleepers(which: slice) -> Callable[[int], bool]:
+        def ask(pid: int) -> bool:
+            chosen = _sleepers(threads[pid])[which]
+            if not proven:  # it may have woken since, and the handler must not run in the middle of Python code
+                chosen = [thread for thread in chosen if _is_unchanged(thread)]
+            for thread in chosen:
+                signal_thread(thread, wire.SLEEPER_SNAPSHOT_SIGNAL)
+            return bool(chosen)
+
+        return ask
+
+    first, others = on_sleepers(slice(1)), on_sleepers(slice(1, 16))
+    for ask in (first, others, on_main_thread) if proven else (on_main_thread, first, others):
+        asked = [pid for pid in threads if not journal.of(pid).answering and ask(pid)]
+        _wait(journal, asked, ("snapshot_begun", "snapshot", "flushed"), _TO_BEGIN_SECONDS)
+    begun = [pid for pid in threads if journal.of(pid).answering]
+    _wait(journal, begun, ("snapshot", "flushed"), _TO_FINISH_SECONDS)
+    if last:
+        _wait(journal, begun, ("flushed",), _TO_FLUSH_SECONDS)
+
+
+def _is_unchanged(thread: procfs.ThreadState) -> bool:
+    try:
+        return procfs.read_thread(thread.pid, thread.tid) == thread
+    except OSError:
+        return False
+
+
+def _wait(journal: Journal, pids: Collection[int], steps: tuple[str, ...], seconds: float) -> None:
+    """Wait for these processes to reach one of `steps`, for as long as any of them makes progress."""
+    deadline, waiting = time.monotonic() + seconds, len(pids)
+    while waiting and time.monotonic() < deadline:
+        time.sleep(0.002)
+        journal.catch_up()
+        left = sum(journal.of(pid).answering not in steps for pid in pids)
+        deadline, waiting = time.monotonic() + seconds if left < waiting else deadline, left
+
+
+def bare_stacks(journal: Journal, pid: int) -> str:
+    """faulthandler's dump, which needs neither the GIL nor any right to trace."""
+    before = len(faults.read(journal.folder, pid))
+    text = ""
+    with suppress(OSError):
+        os.kill(pid, wire.STACKS_SIGNAL)
+        for _ in range(50):
+            time.sleep(0.01)
+            text, earlier = faults.read(journal.folder, pid)[before:], text
+            if text and text == earlier:
+                break
+    return text

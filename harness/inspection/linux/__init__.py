@@ -1,0 +1,1 @@
+"""Raw facts about another process, one file for each source."""

@@ -1,0 +1,1 @@
+"""Who could end each thread's wait, and what follows from that."""

@@ -1,0 +1,267 @@
+"""Prove that nothing in a process tree can ever run again.
+
+Every thread must sleep in a wait that only the tree could end, and none may have run between two samples. All other
+facts are read between the two, so they held while the whole tree slept. Any doubt is an obstacle, never a proof.
+"""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from ...agent.wire import ALARM, SNAPSHOT_SIGNAL
+from ...model.evidence import Obstacle
+from ..journal import Journal
+from ..linux import calls, gil, procfs, ptrace
+from ..linux.descriptors import Descriptors
+from ..linux.file_settings import Question
+from ..linux.memory import Memory
+from . import unawaited
+
+_RECHECK_SECONDS = 0.5  # before the costly rules are tried again on a tree that has not moved
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The tree to prove."""
+
+    roots: Callable[[], list[int]]
+    inherited: Collection[int] = ()  # inodes of the pipes and sockets that it shares with the outside
+    outside: Collection[int] = ()  # processes below the roots that do not belong to it
+    background: Collection[str] = ()  # patterns of thread names; the user vouches that they wake nobody
+    ignored: Collection[int] = ()  # ids of threads that the harness itself knows to wake nobody
+    lifeline: int = 0  # the inode of a pipe that raises a signal only if the prover itself dies
+
+
+@dataclass(frozen=True)
+class Proof:
+    sample: procfs.Sample
+    assumptions: tuple[str, ...]
+
+
+class _Refused(Exception):
+    def __init__(self, thread: procfs.ThreadState, reason: str) -> None:
+        self.obstacle = Obstacle(reason, thread.pid, thread.tid)
+
+
+@dataclass
+class _Attempt:
+    sample: procfs.Sample
+    memories: dict[int, Memory]
+    gils: dict[int, gil.Gil] = field(default_factory=dict)
+    vouched: dict[int, str] = field(default_factory=dict)  # background threads' names, by id
+    questions: list[Question] = field(default_factory=list)  # those that only the process itself can answer
+
+    def awaits_gil(self, thread: procfs.ThreadState) -> bool:
+        return thread.pid in self.gils and self.gils[thread.pid].is_awaited_by(thread)
+
+    def sleepers(self, sample: procfs.Sample) -> list[procfs.ThreadState]:
+        return [thread for thread in sample.threads() if thread.tid not in self.vouched and not self.awaits_gil(thread)]
+
+
+class Prover:
+    def __init__(self, tree: Tree, journal: Journal) -> None:
+        self.tree = tree
+        self._journal = journal
+        self._awake: procfs.ThreadState | None = None
+        self._not_the_gil: set[tuple[int, int]] = set()
+        self._timed_sockets: set[int] = set()  # by inode. Asking again would start their timeouts again, for ever.
+        self._refused: tuple[procfs.Sample, Obstacle, float] | None = None
+
+    def attempt(self) -> Proof | Obstacle:
+        try:
+            return self._prove()
+        except _Refused as refusal:
+            return refusal.obstacle
+        except PermissionError as error:
+            where = f" ({error.filename})" if error.filename else ""
+            return Obstacle(f"a process does not let the harness look at it{where}; see `harness doctor`")
+        except (procfs.Changing, FileNotFoundError, ProcessLookupError):
+            return Obstacle("threads or processes kept starting, ending or waking")
+        except OSError as error:
+            return Obstacle(f"the tree could not be read: {error}")
+
+    def _prove(self) -> Proof | Obstacle:
+        self._look_at_the_last_obstacle()
+        first = procfs.sample(self.tree.roots(), self.tree.outside)
+        if not first.processes:
+            raise procfs.Changing
+        attempt = _Attempt(first, {pid: Memory(threads[0]) for pid, threads in first.processes.items()})
+        self._require_sleep(attempt)
+        if self._refused and self._refused[0] == first and time.monotonic() < self._refused[2]:
+            return self._refused[1]
+        try:
+            return self._prove_closed(attempt)
+        except _Refused as refusal:
+            self._refused = first, refusal.obstacle, time.monotonic() + _RECHECK_SECONDS
+            raise
+
+    def _look_at_the_last_obstacle(self) -> None:
+        """Most attempts end here, after one thread: this is what keeps the watcher cheap."""
+        last, self._awake = self._awake, None
+        if self.tree.background:
+            self._journal.catch_up()
+        # A thread may have been an obstacle only because its name was not known yet.
+        if last is not None and not self._background_name(last) and last.tid not in self.tree.ignored:
+            thread = procfs.read_thread(last.pid, last.tid)
+            may_be_gil = gil.may_be_awaited_by(thread) and _futex_key(thread) not in self._not_the_gil
+            if thread.state != "Z" and not may_be_gil and (reason := calls.why_not_asleep(thread)):
+                self._awake = thread
+                raise _Refused(thread, reason)
+
+    def _background_name(self, thread: procfs.ThreadState) -> str:
+        """Empty unless the user vouches for this thread."""
+        name = self._journal.of(thread.pid).threads.get(thread.tid, (0, ""))[1] if self.tree.background else ""
+        return name if any(name == word or fnmatchcase(name, word) for word in self.tree.background) else ""
+
+    def _require_sleep(self, attempt: _Attempt) -> None:
+        if self.tree.background:
+            self._journal.catch_up()
+        for thread in attempt.sample.threads():
+            if thread.pid not in attempt.gils and gil.may_be_awaited_by(thread):
+                self._find_gil(thread, attempt)
+            name = self._background_name(thread)
+            if attempt.awaits_gil(thread):
+                continue
+            if name or thread.tid in self.tree.ignored:
+                attempt.vouched[thread.tid] = name
+            elif reason := calls.why_not_asleep(thread):
+                self._awake = thread
+                raise _Refused(thread, reason)
+        for thread in attempt.sample.threads():
+            # It could be the GIL's holder, so it must be asleep like any other thread.
+            if thread.tid in attempt.vouched and thread.pid in attempt.gils:
+                waits_without_gil = thread.tid in self.tree.ignored and thread.call is not None
+                if calls.why_not_asleep(thread) and not waits_without_gil:
+                    raise procfs.Changing
+                if attempt.vouched[thread.tid]:
+                    del attempt.vouched[thread.tid]
+        if not attempt.sleepers(attempt.sample) and not attempt.gils:
+            raise _Refused(attempt.sample.threads()[0], "is a background thread, and no other thread is left")
+
+    def _find_gil(self, thread: procfs.ThreadState, attempt: _Attempt) -> None:
+        if _futex_key(thread) not in self._not_the_gil:
+            if found := gil.find(thread, attempt.memories[thread.pid]):
+                attempt.gils[thread.pid] = found
+            else:
+                self._not_the_gil = {*list(self._not_the_gil)[:1000], _futex_key(thread)}
+
+    def _prove_closed(self, attempt: _Attempt) -> Proof:
+        first, memories = attempt.sample, attempt.memories
+        gils_before = {pid: found.state(memories[pid]) for pid, found in attempt.gils.items()}
+        descriptors = Descriptors(first, self.tree.inherited)
+        for pid, threads in first.processes.items():
+            files = [one for one in descriptors.files[pid].values() if one.link != f"pipe:[{self.tree.lifeline}]"]
+            if reason := unawaited.waker(threads[0], memories[pid], files):
+                raise _Refused(threads[0], reason)
+        for thread in attempt.sleepers(first):
+            if reason := calls.why_wakeable(thread, memories[thread.pid], descriptors):
+                raise _Refused(thread, reason)
+        self._require_plain_files(attempt, descriptors)
+
+        def require_unchanged(stopped: Collection[int] = ()) -> None:
+            second = procfs.sample(self.tree.roots(), self.tree.outside)
+            before, after = ([t for t in attempt.sleepers(one) if t.tid not in stopped] for one in (first, second))
+            same_threads = [thread.tid for thread in first.threads()] == [thread.tid for thread in second.threads()]
+            if not same_threads or before != after or first.zombies != second.zombies:
+                raise procfs.Changing
+            if any(thread.pending & ~thread.blocked for thread in second.threads()):
+                raise procfs.Changing
+            for pid, state in gils_before.items():
+                if not state.locked or attempt.gils[pid].state(memories[pid]) != state:
+                    raise procfs.Changing
+
+        require_unchanged()
+        assumptions = self._require_no_alarm(attempt, descriptors, require_unchanged)
+        names = sorted(set(filter(None, attempt.vouched.values())))
+        return Proof(first, (*(f"Thread {name} wakes no other thread (--background)." for name in names), *assumptions))
+
+    def _require_plain_files(self, attempt: _Attempt, descriptors: Descriptors) -> None:
+        sample = attempt.sample
+        questions = [
+            Question(file, sample.processes[file.pid][0], about_timeout=False)
+            for file in unawaited.signalling_files(sample, descriptors)
+        ]
+        for thread in attempt.sleepers(sample):
+            if thread.call and thread.call.name in (*calls.READS, *calls.WRITES):
+                file = descriptors.files[thread.pid].get(calls.as_int(thread.call.args[0]))
+                questions += [Question(file, thread, about_timeout=True)] if file and file.kind == "socket" else []
+        for question in questions:
+            answer = question.answer_from_a_copy()
+            if answer or (answer is None and question.about_timeout and question.file.inode in self._timed_sockets):
+                raise _Refused(question.thread, question.if_so)
+            attempt.questions += [question] if answer is None else []
+
+    def _require_no_alarm(
+        self, attempt: _Attempt, descriptors: Descriptors, require_unchanged: Callable[[set[int]], None]
+    ) -> list[str]:
+        """The last step, because it is the only one that touches the tree."""
+        self._journal.catch_up()
+        chosen = []
+        for pid, threads in attempt.sample.processes.items():
+            if self._journal.of(pid).alarm_until > time.monotonic():
+                raise _Refused(threads[0], "has an alarm pending")
+            asleep = [thread for thread in threads if thread.call is not None]
+            if not asleep:
+                raise procfs.Changing
+            chosen.append(min(asleep, key=lambda thread: (thread.tid in attempt.vouched, ptrace.disturbance(thread))))
+        probes: list[ptrace.Probe] = []
+        assumptions, hung = set(), False
+        unasked: list[procfs.ThreadState] = []  # nothing at all is known of their alarms
+        try:
+            for thread in sorted(chosen, key=ptrace.disturbance):
+                if ptrace.disturbance(thread) >= ptrace.NOTICED:  # an alarm may have fired just before it was asked for
+                    require_unchanged({probe.thread.tid for probe in probes})
+                questions = [question for question in attempt.questions if question.thread.pid == thread.pid]
+                try:
+                    probes.append(ptrace.Probe(thread))
+                except ptrace.Denied as denial:
+                    if questions:
+                        reason = f"{questions[0].if_unknown}, and cannot be asked: {denial}, and so is pidfd_getfd"
+                        raise _Refused(questions[0].thread, reason) from None
+                    unasked += [] if self._agent_knows_the_alarms(thread, str(denial)) else [thread]
+                    assumptions.add(f"Native code set no alarm: {denial}, so only Python's own calls were checked.")
+                    continue
+                self._ask(probes[-1], questions)
+            if unasked:
+                _require_unheeded(unasked, attempt, descriptors)
+            require_unchanged({probe.thread.tid for probe in probes})
+            hung = True
+        finally:
+            for probe in probes:
+                probe.release(hung=hung)
+        return sorted(assumptions)
+
+    def _ask(self, probe: ptrace.Probe, questions: list[Question]) -> None:
+        probe.stop()
+        timed = [one for one in questions if one.about_timeout and one.put_to(probe, one.file.number)]
+        self._timed_sockets.update(one.file.inode for one in timed)
+        for question in questions:
+            if question in timed or (not question.about_timeout and question.put_to(probe, question.file.number)):
+                raise _Refused(question.thread, question.if_so)
+        if probe.has_alarm():
+            raise _Refused(probe.thread, "has an alarm pending")
+
+    def _agent_knows_the_alarms(self, thread: procfs.ThreadState, denial: str) -> bool:
+        if thread.catches(signal.SIGALRM) or self._journal.gap(ALARM):  # a handler suggests one that no agent saw
+            raise _Refused(thread, f"may have an alarm pending, and cannot be asked: {denial}")
+        if self._journal.of(thread.pid).alarm_until + 0.05 > time.monotonic():
+            raise procfs.Changing
+        return self._journal.of(thread.pid).has_agent and thread.catches(SNAPSHOT_SIGNAL)
+
+
+def _require_unheeded(unasked: list[procfs.ThreadState], attempt: _Attempt, descriptors: Descriptors) -> None:
+    """With no handler, an alarm could only end these processes. That is harmless if the others would sleep on."""
+    mortal, sample = {thread.pid for thread in unasked}, attempt.sample
+    is_the_target = next(iter(sample.processes)) in mortal
+    if is_the_target or unawaited.would_notice_the_end(mortal, attempt.sleepers(sample), attempt.memories, descriptors):
+        raise _Refused(
+            unasked[0], "may have an alarm pending, and cannot be asked without ptrace; see `harness doctor`"
+        )
+
+
+def _futex_key(thread: procfs.ThreadState) -> tuple[int, int]:
+    return thread.pid, thread.call.args[0] if thread.call else 0

@@ -1,0 +1,153 @@
+"""One target on one build -> a result."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..agent import wire
+from ..builds.build import Build, Builds
+from ..builds.spec import CURRENT, Spec
+from ..config import Config
+from ..diagnosis import pytest_frames
+from ..inspection.journal import Journal
+from ..kit.outcome import Outcome
+from ..launching.launch import Echo, KeeperLost, Launch
+from ..model.errors import BuildError
+from ..model.results import Result
+from ..model.targets import Target, is_pytest, runner_of_tests
+from . import invocation, outcomes
+from .watch import Watch
+
+if TYPE_CHECKING:
+    from ..search.errand import Errand
+    from ..search.replay_file import Saved
+
+_SHRINK_SECONDS = 60.0  # shrinking limits itself; this is the backstop
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked for. It overrides what a scenario declares."""
+
+    timeout: float | None = None
+    background: tuple[str, ...] = ()
+    interactive: bool = False  # pass standard input on
+    echo: tuple[Echo, Echo] | None = None
+    explore: int | None = None
+    seed: int = 0
+    explore_in: tuple[str, ...] = ()
+    explore_skip: tuple[str, ...] = ()
+    lanes: range = range(1)
+    strategy: str = ""
+
+
+@dataclass
+class Runner:
+    config: Config
+    options: Options = field(default_factory=Options)
+    builds: Builds = field(default_factory=Builds)
+    on_schedules: Callable[[int, int], None] = lambda done, budget: None
+
+    @property
+    def cancelled(self) -> threading.Event:
+        """Set it to end the runs and builds of all threads."""
+        return self.builds.cancelled
+
+    def budget(self, target: Target) -> int | None:
+        return self.options.explore or target.declared.explore
+
+    def run(self, target: Target, spec: Spec) -> Result:
+        return self._on_build(target, spec, self._explore if self.budget(target) else self._launch)
+
+    def replay(self, target: Target, spec: Spec, saved: Saved, path: str) -> Result:
+        from ..search import findings
+
+        def work(target: Target, build: Build, blank: Result) -> Result:
+            program = invocation.explored_program(target, build)
+            return findings.repeat(saved, path, program, partial(self._launch, target, build, blank))
+
+        return self._on_build(target, spec, work)
+
+    def _on_build(self, target: Target, spec: Spec, work: Callable[[Target, Build, Result], Result]) -> Result:
+        blank = Result(target.label, spec.text, Outcome.ERROR, command=self._command(target, spec))
+        try:
+            build = self.builds.get(spec, for_pytest=is_pytest(target))
+            blank = replace(blank, installed=build.installed)
+            return work(target, build, blank)
+        except BuildError as error:
+            return replace(blank, message=str(error))
+        except KeeperLost:
+            return replace(blank, message="The process that keeps the target's tree was sent a signal to end.")
+        except Exception:  # our own fault must never pass for a finding, nor cost the other results
+            return replace(blank, message=f"The harness failed; please report this.\n{traceback.format_exc()}")
+
+    def _explore(self, target: Target, build: Build, blank: Result) -> Result:
+        from ..search import findings
+        from ..search.search import Search, Searcher
+
+        options, budget = self.options, self.budget(target) or 1
+        search = Search(budget, options.seed, options.explore_in, options.explore_skip, options.lanes, options.strategy)
+        launch, program = partial(self._launch, target, build, blank), invocation.explored_program(target, build)
+        found = Searcher(search, program, launch, lambda done: self.on_schedules(done, budget)).run()
+        return findings.keep(found, target.words, options.timeout, options.background)
+
+    def _launch(self, target: Target, build: Build, blank: Result, errand: Errand | None = None) -> Result:
+        options = self.options
+        timeout = options.timeout or target.declared.timeout or self.config.timeout
+        if errand and errand.request["job"] == "shrink":
+            timeout = _SHRINK_SECONDS
+        stdin = None if options.interactive and not errand else subprocess.DEVNULL
+        with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
+            argv = invocation.explorer_argv(build) if errand else invocation.argv(target, build, folder)
+            environment = invocation.environment(target, build, folder) | (errand.begin(folder) if errand else {})
+            if (test_runner := runner_of_tests(target)) and not errand:
+                environment[wire.TEST_RUNNER_VARIABLE] = test_runner
+            try:
+                journal = Journal(folder)
+            except OSError as error:
+                raise BuildError(
+                    f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
+                    "Make room there, or set TMPDIR to another folder."
+                ) from error
+            tree = Launch(argv, environment, folder, stdin=stdin, echo=None if errand else options.echo)
+            try:
+                watch = Watch(tree, journal, (*options.background, *target.declared.background))
+                try:
+                    ending = watch.until_the_end(timeout, self.cancelled.is_set, errand.advanced if errand else bool)
+                finally:
+                    watch.end_what_the_keeper_cannot_find()
+            finally:
+                tree.close()
+            if tree.start_error:
+                raise BuildError(f"{argv[0]} cannot be run: {tree.start_error.strerror}")
+            journal.catch_up()
+            if errand:
+                errand.end(journal)
+            result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
+            result = outcomes.judge(result, target, ending, journal, tree.target, explored=errand is not None)
+            return _without_pytest(result) if is_pytest(target) else result
+
+    def _command(self, target: Target, spec: Spec) -> str:
+        options = self.options
+        words = ["harness", "run"] + (["--build", spec.text] if spec.text != CURRENT else [])
+        words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
+        words += [word for name in options.background for word in ("--background", name)]
+        words += ["--explore", str(options.explore)] if options.explore else []
+        words += ["--seed", str(options.seed)] if options.seed else []
+        words += [word for name in options.explore_in for word in ("--explore-in", name)]
+        words += [word for name in options.explore_skip for word in ("--explore-skip", name)]
+        return shlex.join([*words, *target.words])
+
+
+def _without_pytest(result: Result) -> Result:
+    failures = tuple(replace(one, frames=pytest_frames.without_pytest(one.frames)) for one in result.failures)
+    return replace(result, failures=failures, evidence=pytest_frames.trim(result.evidence))

@@ -1,0 +1,115 @@
+"""Watch a launched tree until it ends, is proven hung, or reaches its deadline."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from ..inspection.gathering import gather
+from ..inspection.journal import Journal
+from ..inspection.linux import procfs
+from ..inspection.proof.prover import Proof, Prover, Tree
+from ..launching.launch import Launch
+from ..model.evidence import Evidence, Obstacle
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.015, 0.5
+_ADVANCING_PAUSE = 0.05
+_PAUSE_PER_COST = 50  # so that watching takes a fiftieth of a core, however large the tree
+_STILL_SECONDS, _SETTLE_SECONDS = 0.15, 2.0
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How the watch ended. With no exit status, the target was stuck and `evidence` shows it."""
+
+    seconds: float
+    exit_status: int | None = None
+    evidence: Evidence | None = None  # of a stuck target, or of the processes that outlived it
+
+
+def paced_attempt(prover: Prover) -> tuple[Proof | Obstacle, float]:
+    """The attempt's result, and how long to wait before the next."""
+    before = time.thread_time()
+    verdict = prover.attempt()
+    return verdict, min(max((time.thread_time() - before) * _PAUSE_PER_COST, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+
+class Watch:
+    def __init__(self, launch: Launch, journal: Journal, background: Collection[str]) -> None:
+        self._launch, self._journal = launch, journal
+        self._unavailable = procfs.unavailable()
+        self._tree = Tree(self._roots, launch.inherited, background=background)
+        self._started = time.monotonic()
+
+    def _roots(self) -> list[int]:
+        launch = self._launch
+        return sorted(procfs.children(launch.keeper, launch.keeper), key=lambda pid: pid != launch.target)
+
+    def until_the_end(
+        self, timeout: float, cancelled: Callable[[], bool], advanced: Callable[[], bool] = lambda: False
+    ) -> Ending:
+        """The deadline starts again whenever the target has `advanced` to its next piece of work."""
+        launch, prover = self._launch, Prover(self._tree, self._journal)
+        while not launch.target:
+            launch.listen(1)
+        deadline = time.monotonic() + timeout
+        obstacle, pause = Obstacle("the deadline came before the first look"), _SHORTEST_PAUSE
+        while True:
+            launch.listen(min(pause, deadline - time.monotonic()))
+            if cancelled():
+                raise KeyboardInterrupt
+            self._journal.catch_up()
+            is_advancing = advanced()
+            if launch.exit_status is not None:
+                return Ending(
+                    self._elapsed(), launch.exit_status, self._survivors() if launch.exit_status == 0 else None
+                )
+            if is_advancing:  # so it is not stuck, and a look would only take its processor
+                deadline, pause = time.monotonic() + timeout, _ADVANCING_PAUSE
+                continue
+            verdict: Proof | Obstacle = obstacle
+            if not self._unavailable:
+                verdict, pause = paced_attempt(prover)
+            if isinstance(verdict, Obstacle):
+                # A thread's reason says more than "the tree kept changing".
+                obstacle = verdict if verdict.tid or not obstacle.tid or "kept" not in verdict.reason else obstacle
+                if time.monotonic() >= deadline:
+                    return Ending(self._elapsed(), evidence=self._evidence(obstacle))
+            elif launch.target in verdict.sample.processes:  # otherwise it has just exited, and the keeper will say so
+                return Ending(self._elapsed(), evidence=self._evidence(verdict))
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def _evidence(self, verdict: Proof | Obstacle) -> Evidence:
+        if not self._unavailable:
+            return gather.of_stuck_tree(self._tree, self._journal, verdict, self._started)
+        return gather.without_proc(self._places(), self._journal, self._unavailable, self._started)
+
+    def _places(self) -> dict[int, tuple[int, str]]:
+        from ..inspection import portable
+
+        self._journal.catch_up()
+        return portable.processes(self._launch.keeper, self._launch.target, self._journal)
+
+    def _survivors(self) -> Evidence | None:
+        """The processes that outlive the target. One that is still on its way out gets a moment to finish."""
+        launch, started = self._launch, time.monotonic()
+        last, still_since = None, started
+        while not (launch.empty if not self._unavailable else not self._places()):
+            now = time.monotonic()
+            sample = None if self._unavailable else procfs.sample(self._roots(), forgiving=True)
+            if sample is None or sample != last or any(thread.state != "S" for thread in sample.threads()):
+                last, still_since = sample, now
+            if now - still_since > _STILL_SECONDS or now - started > _SETTLE_SECONDS:
+                evidence = self._evidence(Obstacle(""))
+                return Evidence(evidence.processes) if evidence.processes else None
+            launch.listen(0.01)
+        return None
+
+    def end_what_the_keeper_cannot_find(self) -> None:
+        if self._unavailable:
+            from ..inspection import portable
+
+            portable.kill_descendants(self._launch.keeper)

@@ -1,0 +1,69 @@
+"""One launch of the explorer: what it is asked, how far it has come, and what it leaves behind."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import struct
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..agent.explorer import log
+from ..inspection.journal import Journal
+from ..inspection.linux import syscalls
+from ..model.errors import BuildError
+from ..model.results import Result
+from . import wording
+
+_NUMBER = struct.Struct("q")
+
+
+@dataclass(eq=False)
+class Errand:
+    request: dict[str, Any]
+    limit: int = 0  # on its schedules; it may be lowered while it runs
+    on_advance: Callable[[], None] = lambda: None
+    abandoned: bool = False
+    schedules: int = 0  # begun so far
+    answer: dict[str, Any] | None = None
+    records: list[Any] = field(default_factory=list)  # the log of its last schedule
+    typical_seconds: float = 0.0  # of a schedule
+    _status: str = ""
+    _began: float = 0.0
+
+    def begin(self, folder: str) -> dict[str, str]:
+        """Return the environment variables that it needs."""
+        with open(os.path.join(folder, log.REQUEST), "wb") as file:
+            marshal.dump({**self.request, "calls": syscalls.NAMES}, file, 2)
+        self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
+        with open(self._status, "wb") as file:
+            file.write(_NUMBER.pack(0) + _NUMBER.pack(self.limit))
+        return {"PYTHONHASHSEED": str(self.request["hash_seed"])}
+
+    def advanced(self) -> bool:
+        if self.abandoned:
+            raise KeyboardInterrupt
+        with open(self._status, "r+b", buffering=0) as file:
+            before, (self.schedules,) = self.schedules, _NUMBER.unpack(file.read(8))
+            file.write(_NUMBER.pack(self.limit))
+        if self.schedules > before:
+            self.typical_seconds = (time.monotonic() - self._began) / self.schedules
+            self.on_advance()
+        return bool(self.schedules > before)
+
+    def end(self, journal: Journal) -> None:
+        self.advanced()
+        for message in journal.messages:
+            if message["event"] == "explorer_fault":
+                raise BuildError(f"The explorer failed; please report this.\n{message['text']}")
+            if message["event"] == "explorer_lost_control":
+                raise BuildError(wording.LOST_CONTROL[message["reason"]])
+            if message["event"] == "explored":
+                self.answer = message
+        if os.path.exists(os.path.join(journal.folder, log.FILE)):
+            self.records = log.read(journal.folder)
+
+
+Launch = Callable[[Errand], Result]

@@ -1,1 +1,0 @@
-"""Launch a target, watch it until a verdict, and leave nothing behind."""
