@@ -16,6 +16,7 @@ class Real:
     open = os.open
     close = os.close
     dup2 = os.dup2
+    read = os.read
     write = os.write
     fstat = os.fstat
     access = os.access
@@ -24,6 +25,7 @@ class Real:
     readlink = os.readlink
     getpid = os.getpid
     dumps = marshal.dumps
+    loads = marshal.loads
     fcntl = fcntl.fcntl
     get_ident = _thread.get_ident
     get_native_id = getattr(_thread, "get_native_id", None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import marshal
 import math
 import os
 import sys
@@ -16,6 +15,7 @@ from ..agent import wire
 
 Record = dict[str, Any]
 _MOST_NAMES, _MOST_FAILURES, _MOST_PROCESSES = 20_000, 20, 20_000
+_CHUNK_BYTES = 1 << 20
 _MOST_KEPT_BYTES, _PUNCH_HOLE = 1 << 20, 3  # what has been read is given back to the disk, so a long run cannot fill it
 
 
@@ -44,6 +44,7 @@ class Journal:
         # By program and by what they mean for the run, so that no flood of one kind can push out another.
         self._exceptions: dict[int, dict[tuple[str, bool], list[Record]]] = {}
         self._position = self._freed = 0
+        self._unread = b""
         os.close(wire.reserve_gaps(folder))
 
     @property
@@ -70,15 +71,11 @@ class Journal:
             return
         with open(path, "r+b") as file:
             file.seek(self._position)
-            for line in file:
-                if not line.endswith(b"\n"):  # still being written
-                    break
-                self._position += len(line)
-                try:
-                    record = marshal.loads(bytes.fromhex(line.decode()))
-                except (EOFError, ValueError):  # empty, or cut short; its writer has noted that gap
-                    continue
-                self.take(record)
+            while data := file.read(_CHUNK_BYTES):
+                self._position += len(data)
+                messages, self._unread = wire.decode(self._unread + data)
+                for message in messages:
+                    self.take(message)
             if self._position - self._freed > _MOST_KEPT_BYTES and sys.platform == "linux":
                 self._freed = self._position
                 ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_long(0), ctypes.c_long(self._freed))

@@ -7,7 +7,7 @@ import time
 from _thread import get_ident
 
 from ..frames import stacks
-from ..hooks import locks
+from ..hooks import patching
 from .tasks import controlled
 
 TYPE_CHECKING = False
@@ -145,8 +145,8 @@ def _replace_datetime(seconds: Callable[[], float]) -> None:
     def utcnow(cls: Any) -> Any:
         return cls.fromtimestamp(seconds(), _datetime.timezone.utc).replace(tzinfo=None)
 
-    locks.set_method(_datetime.datetime, "now", classmethod(now))
-    locks.set_method(_datetime.datetime, "utcnow", classmethod(utcnow))
+    patching.replace(_datetime.datetime, "now", classmethod(now))
+    patching.replace(_datetime.datetime, "utcnow", classmethod(utcnow))
 
 
 def install() -> None:

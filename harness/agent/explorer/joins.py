@@ -7,7 +7,7 @@ import threading
 from _thread import get_ident
 from sys import _getframe
 
-from ..hooks.locks import set_method
+from ..hooks import patching
 from .clock import clock
 from .scheduler import THREAD_ENDS
 from .tasks import Task, acquire, controlled
@@ -80,6 +80,6 @@ def install() -> None:
             _wait_for_all(me)
         real_shutdown()
 
-    set_method(_HANDLE, "join", join)
-    set_method(_HANDLE, "is_done", is_done)
+    patching.replace(_HANDLE, "join", join)
+    patching.replace(_HANDLE, "is_done", is_done)
     module._thread_shutdown = shutdown

@@ -15,8 +15,8 @@ from sys import _getframe
 from types import MethodType
 
 from ..frames import stacks
-from ..hooks import locks, threads
-from ..hooks.locks import Lock, RLock, set_method
+from ..hooks import locks, patching, threads
+from ..hooks.locks import Lock, RLock
 from . import joins
 from .clock import clock
 from .tasks import Task, controlled
@@ -52,7 +52,7 @@ def _wait_for(me: Task, subject: Any, attempt: Callable[[], Any], seconds: float
 
 
 def _hook_lock(kind: Any) -> None:
-    take, give = locks.originals[kind, "acquire"], kind.release
+    take, give = patching.original(kind, "acquire"), kind.release
     is_owned = RLock._is_owned if kind is RLock else None
 
     def contend(me: Task, lock: Any, timeout: float) -> bool:
@@ -110,9 +110,9 @@ def _hook_lock(kind: Any) -> None:
                 released(me, self)
 
     for name, method in (("acquire", acquire), ("__enter__", __enter__), ("__exit__", release), ("release", release)):
-        set_method(kind, name, method)
+        patching.replace(kind, name, method)
         if f"{name}_lock" in vars(kind):
-            set_method(kind, f"{name}_lock", method)
+            patching.replace(kind, f"{name}_lock", method)
     if kind is RLock:
         _hook_waiting_rlock(take, give, contend)
 
@@ -138,7 +138,7 @@ def released(me: Task | None, subject: object) -> None:
 
 def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
     """The two methods by which a Condition leaves its RLock, and comes back."""
-    save, restore = RLock._release_save, locks.originals[RLock, "_acquire_restore"]
+    save, restore = RLock._release_save, patching.original(RLock, "_acquire_restore")
 
     def _release_save(self: Any) -> Any:
         state = save(self)
@@ -154,8 +154,8 @@ def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
         if _note_takers:
             _note_taker(self, False)
 
-    set_method(RLock, "_release_save", _release_save)
-    set_method(RLock, "_acquire_restore", _acquire_restore)
+    patching.replace(RLock, "_release_save", _release_save)
+    patching.replace(RLock, "_acquire_restore", _acquire_restore)
 
 
 def _hook_conditions() -> None:
@@ -167,8 +167,8 @@ def _hook_conditions() -> None:
     def __exit__(self: Any, *args: Any) -> Any:
         return self._lock.__exit__(*args)
 
-    set_method(threading.Condition, "__enter__", __enter__)
-    set_method(threading.Condition, "__exit__", __exit__)
+    patching.replace(threading.Condition, "__enter__", __enter__)
+    patching.replace(threading.Condition, "__exit__", __exit__)
 
 
 def _hook_simple_queue() -> None:
@@ -195,9 +195,9 @@ def _hook_simple_queue() -> None:
         real_put(self, item)
         released(me, self)
 
-    set_method(kind, "get", get)
-    set_method(kind, "put", put)
-    set_method(kind, "put_nowait", lambda self, item: put(self, item))
+    patching.replace(kind, "get", get)
+    patching.replace(kind, "put", put)
+    patching.replace(kind, "put_nowait", lambda self, item: put(self, item))
 
 
 def install(*, note_takers: bool) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from _thread import allocate_lock
 
-from ..hooks.locks import Lock, originals
+from ..hooks import patching
+from ..hooks.locks import Lock
 from .sites import BEGINNING, Site
 
 TYPE_CHECKING = False
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from .scheduler import Scheduler
 
 # The explorer's own locks go round the hooks.
-acquire: Any = originals.get((Lock, "acquire"), Lock.acquire)
+acquire: Any = patching.original(Lock, "acquire")
 release: Any = Lock.release
 
 controlled: dict[int, Task] = {}  # by ident

@@ -11,7 +11,7 @@ import threading
 from os import _exit, getpid
 
 from ..frames import stacks
-from ..hooks import threads
+from ..hooks import patching, threads
 from ..recording import journal
 from . import log, outside, preloading, profile, programs
 from .clock import clock
@@ -59,8 +59,7 @@ class Worker(Mode):
         self.lists_imports = False
         self._old_tids: set[int] = set()
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
-        for name, method in threads.unwatched.items():
-            setattr(threading.Thread, name, method)
+        patching.restore(threading.Thread, "start", "_bootstrap_inner")
         journal.write, journal.open_faults = self._on_event, lambda: None
         threads.record_exception = self._on_exception
         os._exit = self._on_exit

@@ -7,7 +7,6 @@ at any time, are covered. Releases are not watched.
 from __future__ import annotations
 
 import _thread
-import gc
 import marshal
 import sys
 import threading
@@ -23,7 +22,7 @@ from ..frames.stacks import leave_traceback
 from ..originals import Real
 from ..recording import containment
 from ..recording.containment import contained, local
-from . import threads
+from . import patching, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,26 +38,9 @@ Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
 takers: dict[int, Taker] = {}  # the last of each lock that is alive, by its id
 notes_every_taker = not with_blocks.READABLE  # those who use `with` too
-originals: dict[tuple[type, str], Any] = {}
-_replaced: list[object] = []
 # A multiprocessing lock uses 32 bytes of a shared page. Its taker is noted further on in that page, where every
 # process can read it, even after the taker was killed.
 _NOTE_OFFSET, _NOTE_SIZE, _PAGE = 256, 3072, 4096
-
-
-def set_method(kind: type, name: str, method: object) -> None:
-    """Set a method on a built-in type. Whatever it replaces is kept: specialised bytecode may still point to it."""
-    namespace = gc.get_referents(vars(kind))[0]
-    originals.setdefault((kind, name), namespace[name])
-    _replaced.append(namespace[name])
-    if hasattr(method, "__code__"):
-        method.__name__, method.__qualname__ = name, f"{kind.__name__}.{name}"  # type: ignore[attr-defined]
-        method.__doc__ = originals[kind, name].__doc__
-    namespace[name] = method
-    if hasattr(sys, "_clear_internal_caches"):
-        sys._clear_internal_caches()
-    else:
-        sys._clear_type_cache()
 
 
 def describe_taker(lock: Any, scoped: bool) -> tuple[int, Taker]:
@@ -143,7 +125,7 @@ def _spare_conditions() -> None:
         lock = self._lock
         return locked(lock) if type(lock) is kind else is_owned(self)
 
-    set_method(threading.Condition, "_is_owned", _is_owned)
+    patching.replace(threading.Condition, "_is_owned", _is_owned)
 
 
 def _note_address(semaphore: Any) -> int:
@@ -198,13 +180,13 @@ def install() -> None:
     for kind, is_owned in ((Lock, None), (RLock, RLock._is_owned)):
         for name in ("acquire", "acquire_lock", "_acquire_restore"):
             if name in vars(kind):
-                set_method(kind, name, _watched_acquire(vars(kind)[name], is_owned))
+                patching.replace(kind, name, _watched_acquire(vars(kind)[name], is_owned))
         if notes_every_taker:
-            set_method(kind, "__enter__", _watched_enter(vars(kind)["__enter__"], is_owned))
+            patching.replace(kind, "__enter__", _watched_enter(vars(kind)["__enter__"], is_owned))
     _spare_conditions()
     try:
         from _multiprocessing import SemLock  # type: ignore[import-not-found,unused-ignore]
     except ImportError:  # a platform without sem_open
         return
     for name in ("acquire", "__enter__"):
-        set_method(SemLock, name, _watched_shared_acquire(vars(SemLock)[name]))
+        patching.replace(SemLock, name, _watched_shared_acquire(vars(SemLock)[name]))

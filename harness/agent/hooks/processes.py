@@ -13,8 +13,8 @@ from ..frames import stacks
 from ..frames.with_blocks import Copy
 from ..originals import Real
 from ..recording import journal
-from ..recording.containment import StandIn, contained, note_gap
-from . import threads
+from ..recording.containment import contained, note_gap
+from . import patching, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,9 +44,9 @@ def _observe(name: str, note: Callable[[Any], None], *modules: Any) -> None:
         return result
 
     if original is not None:
-        observed = StandIn(original, call)
+        observed = patching.BuiltinWrapper(original, call)
         for module in filter(None, modules):
-            setattr(module, name, observed)
+            patching.replace(module, name, observed)
 
 
 def _note_worker() -> None:
@@ -155,8 +155,7 @@ def _watch_multiprocessing() -> None:
     """multiprocessing prints a child's exception and exits with 1. Its parent decides what that means; note it."""
     from multiprocessing.process import BaseProcess
 
-    process: Any = BaseProcess
-    bootstrap = process._bootstrap
+    bootstrap = vars(BaseProcess)["_bootstrap"]
     if stacks.is_ours(bootstrap.__code__):
         return
 
@@ -178,7 +177,7 @@ def _watch_multiprocessing() -> None:
         stored["run"] = run_with_record
         return bootstrap(self, *args, **kwargs)
 
-    process._bootstrap = bootstrap_with_record
+    patching.replace(BaseProcess, "_bootstrap", bootstrap_with_record)
 
 
 @contained("an uncaught exception", wire.OUTCOME)
@@ -217,9 +216,9 @@ def install() -> None:
     for name in ("posix_spawn", "posix_spawnp"):
         _observe(name, _note_spawn, os, posix)
     _observe("fork_exec", _note_spawn, _posixsubprocess)
-    subprocess: Any = sys.modules.get("subprocess")
+    subprocess = sys.modules.get("subprocess")
     if getattr(subprocess, "_fork_exec", None):  # from 3.11 it keeps the function that it found when it was imported
-        subprocess._fork_exec = _posixsubprocess.fork_exec
+        patching.replace(subprocess, "_fork_exec", _posixsubprocess.fork_exec)
     for name in ("alarm", "setitimer"):
         _observe(name, _note_alarm, _signal, sys.modules.get("signal"))
     if _is_multiprocessing_child():

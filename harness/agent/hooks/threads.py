@@ -14,6 +14,7 @@ from ..frames import naming, stacks
 from ..originals import Real
 from ..recording import failures, journal
 from ..recording.containment import contained, local
+from . import patching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until 
 ended: deque[Record] = deque(maxlen=64)
 lost: list[Record] = []  # at this process's fork, or at an ancestor's
 _starting: dict[int, tuple[str, list[stacks.Site]]] = {}
-unwatched: dict[str, Any] = {}  # Thread's own methods, by name
 
 
 def native_id() -> int:
@@ -144,7 +144,6 @@ def current() -> Record:
 def install() -> None:
     module: Any = threading
     start, bootstrap = module.Thread.start, module.Thread._bootstrap_inner
-    unwatched.update(start=start, _bootstrap_inner=bootstrap)
 
     def start_with_record(self: threading.Thread) -> None:
         key = _note_start(self)
@@ -162,9 +161,8 @@ def install() -> None:
         finally:
             _end()
 
-    start_with_record.__name__, start_with_record.__qualname__ = start.__name__, start.__qualname__
-    start_with_record.__doc__ = start.__doc__
-    module.Thread.start, module.Thread._bootstrap_inner = start_with_record, bootstrap_with_record
+    patching.replace(threading.Thread, "start", start_with_record)
+    patching.replace(threading.Thread, "_bootstrap_inner", bootstrap_with_record)
     _watch_exceptions(module)
     current()
 
@@ -210,7 +208,7 @@ def _watch_exceptions(module: Any) -> None:
             record_exception(sys.exc_info()[1])
             return format_exception()
 
-        module._format_exc = record_and_format
+        patching.replace(module, "_format_exc", record_and_format)
         return
 
     make_hook, unraisable = module._make_invoke_excepthook, sys.unraisablehook
@@ -229,7 +227,7 @@ def _watch_exceptions(module: Any) -> None:
             record_exception(arguments.exc_value)
         unraisable(arguments)
 
-    module._make_invoke_excepthook = make_recording_hook
+    patching.replace(module, "_make_invoke_excepthook", make_recording_hook)
     if unraisable is sys.__unraisablehook__:
-        sys.__unraisablehook__ = record_unraisable
-    sys.unraisablehook = record_unraisable
+        patching.replace(sys, "__unraisablehook__", record_unraisable)
+    patching.replace(sys, "unraisablehook", record_unraisable)

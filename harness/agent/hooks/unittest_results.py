@@ -5,6 +5,7 @@ from __future__ import annotations
 import unittest
 
 from ..recording import failures, journal
+from . import patching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ _NOT_LOADED = unittest.loader._FailedTest  # type: ignore[attr-defined]
 
 
 def install() -> None:
-    unittest.TextTestRunner.resultclass = _RecordingResult  # type: ignore[assignment]
+    patching.replace(unittest.TextTestRunner, "resultclass", _RecordingResult)
 
 
 def _record(test: Any, state: str, error: BaseException | None = None) -> None:
@@ -29,7 +30,7 @@ def _record(test: Any, state: str, error: BaseException | None = None) -> None:
 
 class _RecordingResult(unittest.TextTestResult):
     def startTestRun(self) -> None:
-        unittest.TextTestRunner.resultclass = unittest.TextTestResult  # a runner that a test starts is its business
+        patching.restore(unittest.TextTestRunner, "resultclass")  # a runner that a test starts is its business
         journal.write("tests_begun")
         super().startTestRun()
 

@@ -8,6 +8,7 @@ import sys
 
 from .. import native, wire
 from ..frames import stacks
+from ..hooks import patching
 from ..originals import Real
 
 TYPE_CHECKING = False
@@ -103,29 +104,7 @@ def hide_from_audit_hooks(hook: Callable[[str, Any], object]) -> Callable[[str, 
     return audit
 
 
-class StandIn:
-    """Takes a built-in function's place. A Python function would bind as a class attribute, and pickle differently."""
-
-    def __init__(self, original: Any, function: Callable[..., Any]) -> None:
-        self.__wrapped__, self._function = original, function
-        self.__name__, self.__qualname__ = original.__name__, original.__qualname__
-        self.__module__, self.__doc__ = original.__module__, original.__doc__
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return self._function(*args, **kwargs)
-        except BaseException as error:
-            stacks.leave_traceback(error)
-            raise
-
-    def __repr__(self) -> str:
-        return repr(self.__wrapped__)
-
-    def __reduce__(self) -> str:
-        return str(self.__name__)
-
-
 def install() -> None:
     add = getattr(sys, "addaudithook", None)
     if add is not None:
-        vars(sys)["addaudithook"] = StandIn(add, lambda hook: add(hide_from_audit_hooks(hook)))
+        patching.replace_builtin(sys, "addaudithook", lambda hook: add(hide_from_audit_hooks(hook)))

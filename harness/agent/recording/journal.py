@@ -69,13 +69,13 @@ def open_faults() -> None:
 
 
 def _append(event: str, facts: dict[str, object]) -> None:
-    line = wire.encode({**facts, "event": event, "pid": Real.getpid(), "time": Real.monotonic()})
+    frame = wire.encode({**facts, "event": event, "pid": Real.getpid(), "time": Real.monotonic()})
     if not _faults.is_open():
         open_faults()
     if not _journal.is_open():
         _journal.open(wire.JOURNAL)
-    if Real.write(_journal.number, line) < len(line):
-        Real.write(_journal.number, b"\n")  # raises the reason
+    if Real.write(_journal.number, frame) < len(frame):
+        Real.write(_journal.number, frame[:1])  # raises the reason; a bare start of a frame harms no reader
         raise EOFError
 
 

@@ -6,12 +6,13 @@ import _signal  # type: ignore[import-not-found]
 import os
 
 from .. import native, wire
+from ..hooks import patching
 from ..recording import journal
-from ..recording.containment import StandIn, contained
+from ..recording.containment import contained
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
 _answering: dict[str, object] = {}  # not a lock, which the agent would watch
 
@@ -42,17 +43,17 @@ def preload() -> None:
     from ..recording import values  # noqa: F401
 
 
-def _preloading(original: Any) -> StandIn:
+def _preloading(original: Any) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         preload()
         return original(*args, **kwargs)
 
-    return StandIn(original, call)
+    return call
 
 
 def install() -> None:
     for name in ("setuid", "seteuid", "setreuid", "setresuid", "chroot"):  # afterwards, files may be out of reach
         if type(getattr(os, name, None)) is type(len):
-            setattr(os, name, _preloading(getattr(os, name)))
+            patching.replace_builtin(os, name, _preloading(getattr(os, name)))
     _signal.signal(wire.SNAPSHOT_SIGNAL, answer)
     native.handle_at_once(wire.SLEEPER_SNAPSHOT_SIGNAL, answer)

@@ -3,15 +3,19 @@
 import _signal  # type: ignore[import-not-found]
 import os
 
-from .originals import Real
+from ..originals import Real
+from .framing import decode as decode
+from .framing import encode as encode
+from .framing import receive as receive
+from .framing import send as send
 
-BOOT_FOLDER = os.path.join(os.path.dirname(__file__), "boot")  # on PYTHONPATH, it starts the agent
+BOOT_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "boot")  # on PYTHONPATH, it starts the agent
 
 
 FOLDER_VARIABLE = "HARNESS_AGENT_FOLDER"
 SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"
 
-JOURNAL = "journal"  # one record a line, appended by every process of the tree
+JOURNAL = "journal"  # records, appended by every process of the tree
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
 FAULTS = "{pid}.faults"  # faulthandler's output
 
@@ -39,11 +43,6 @@ INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT
 TEST_RUNNER_VARIABLE = (
     "HARNESS_TEST_RUNNER"  # "pytest" or "unittest", if that is the target; the first agent removes it
 )
-
-
-def encode(record: "dict[str, object]") -> bytes:
-    """A line with a break at both ends, so that one that a full disk has cut short spoils no other."""
-    return b"\n%s\n" % Real.dumps(record, 2).hex().encode()
 
 
 def high_descriptor() -> int:
