@@ -28,7 +28,7 @@ from . import invocation, outcomes
 from .watch import Watch
 
 if TYPE_CHECKING:
-    from ..search.errand import Errand
+    from ..search.job import Job
     from ..search.replay_file import Saved
 
 _SHRINK_SECONDS = 60.0  # shrinking limits itself; this is the backstop
@@ -100,16 +100,16 @@ class Runner:
         found = Searcher(search, program, launch, lambda done: self.on_schedules(done, budget)).run()
         return findings.keep(found, target.words, options.timeout, options.background)
 
-    def _launch(self, target: Target, build: Build, blank: Result, errand: Errand | None = None) -> Result:
+    def _launch(self, target: Target, build: Build, blank: Result, job: Job | None = None) -> Result:
         options = self.options
         timeout = options.timeout or target.declared.timeout or self.config.timeout
-        if errand and errand.request["job"] == "shrink":
+        if job and job.request["job"] == "shrink":
             timeout = _SHRINK_SECONDS
-        stdin = None if options.interactive and not errand else subprocess.DEVNULL
+        stdin = None if options.interactive and not job else subprocess.DEVNULL
         with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
-            argv = invocation.explorer_argv(build) if errand else invocation.argv(target, build, folder)
-            environment = invocation.environment(target, build, folder) | (errand.begin(folder) if errand else {})
-            if (test_runner := runner_of_tests(target)) and not errand:
+            argv = invocation.explorer_argv(build) if job else invocation.argv(target, build, folder)
+            environment = invocation.environment(target, build, folder) | (job.begin(folder) if job else {})
+            if (test_runner := runner_of_tests(target)) and not job:
                 environment[wire.TEST_RUNNER_VARIABLE] = test_runner
             try:
                 journal = Journal(folder)
@@ -118,11 +118,11 @@ class Runner:
                     f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
-            tree = Launch(argv, environment, folder, stdin=stdin, echo=None if errand else options.echo)
+            tree = Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)
             try:
                 watch = Watch(tree, journal, (*options.background, *target.declared.background))
                 try:
-                    ending = watch.until_the_end(timeout, self.cancelled.is_set, errand.advanced if errand else bool)
+                    ending = watch.until_the_end(timeout, self.cancelled.is_set, job.advanced if job else bool)
                 finally:
                     watch.end_what_the_keeper_cannot_find()
             finally:
@@ -130,10 +130,10 @@ class Runner:
             if tree.start_error:
                 raise BuildError(f"{argv[0]} cannot be run: {tree.start_error.strerror}")
             journal.catch_up()
-            if errand:
-                errand.end(journal)
+            if job:
+                job.end(journal)
             result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
-            result = outcomes.judge(result, target, ending, journal, tree.target, explored=errand is not None)
+            result = outcomes.judge(result, target, ending, journal, tree.target, explored=job is not None)
             return _without_pytest(result) if is_pytest(target) else result
 
     def _command(self, target: Target, spec: Spec) -> str:

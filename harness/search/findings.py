@@ -10,7 +10,7 @@ from dataclasses import replace
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Exploration, Result
 from . import replay_file, search, story
-from .errand import Launch
+from .job import Launch
 from .replay_file import Saved
 
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..agent.explorer import log
-from ..agent.explorer.rules import NEWEST_FORMAT
+from ..agent.explorer.core.rules import NEWEST_FORMAT
+from ..agent.explorer.driver import log
 from ..model.errors import UsageError
 from . import story
 

@@ -14,11 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..agent.explorer import log
+from ..agent.explorer.driver import log
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Exploration, Result
 from . import cores, story, wording
-from .errand import Errand, Launch
+from .job import Job, Launch
 from .replay_file import Schedule
 
 _REPLAYS = 2  # of a schedule that depends on the timing of native code
@@ -47,8 +47,8 @@ def replay(
 ) -> tuple[Result, list[Any]]:
     manner = {"real_time": real_time, "uncontrolled": uncontrolled}
     with cores.claimed() as core:
-        errand = Errand({**schedule.request(), **manner, "job": "replay", "program": program, "core": core})
-        return launch(errand), errand.records
+        job = Job({**schedule.request(), **manner, "job": "replay", "program": program, "core": core})
+        return launch(job), job.records
 
 
 class Searcher:
@@ -61,60 +61,60 @@ class Searcher:
 
     def run(self) -> Found:
         while True:
-            errands = self._search_all_lanes()
-            if any(errand.answer and "unprepared" in errand.answer for errand in errands):
+            jobs = self._search_all_lanes()
+            if any(job.answer and "unprepared" in job.answer for job in jobs):
                 self._prepare = False
                 continue
-            suspects = [errand for errand in errands if _suspects(errand)]
-            first = min(suspects, key=lambda errand: errand.schedules, default=None)
-            count = sum(min(errand.schedules, first.schedules) if first else errand.schedules for errand in errands)
+            suspects = [job for job in jobs if _suspects(job)]
+            first = min(suspects, key=lambda job: job.schedules, default=None)
+            count = sum(min(job.schedules, first.schedules) if first else job.schedules for job in jobs)
             if first is None:
-                return Found(self._clean(errands, count))
+                return Found(self._clean(jobs, count))
             found = self._confirm(first, max(count, 1))
             if found is not None:
                 return found
             if self._patient and not self._prepare:
-                message = wording.unconfirmed(count, (first.answer or {}).get("verdict") or errands[first].outcome)
-                return Found(_error(errands[first], message, Exploration(count, seed=self._search.seed)))
+                message = wording.unconfirmed(count, (first.answer or {}).get("verdict") or jobs[first].outcome)
+                return Found(_error(jobs[first], message, Exploration(count, seed=self._search.seed)))
             self._prepare, self._patient = self._prepare and not self._patient, True
 
-    def _errand(self, job: str, schedule: Schedule, core: int | None, lane: int = 0, **more: object) -> Errand:
+    def _job(self, kind: str, schedule: Schedule, core: int | None, lane: int = 0, **more: object) -> Job:
         care = {"prepare": self._prepare, "patient": self._patient, "strategy": self._search.strategy, "lane": lane}
-        return Errand({**schedule.request(), **care, **more, "job": job, "program": self._program, "core": core})
+        return Job({**schedule.request(), **care, **more, "job": kind, "program": self._program, "core": core})
 
-    def _search_all_lanes(self) -> dict[Errand, Result]:
+    def _search_all_lanes(self) -> dict[Job, Result]:
         # Lanes may get in each other's way, through a file or a port.
         lanes = self._search.lanes[: 1 if self._patient else self._search.budget]
-        errands = [self._errand("search", self._blank, None, lane) for lane in lanes]
-        for index, errand in enumerate(errands):
-            errand.limit = len(range(index, self._search.budget, len(errands)))
-            errand.on_advance = lambda: self._progress(sum(one.schedules for one in errands))
+        jobs = [self._job("search", self._blank, None, lane) for lane in lanes]
+        for index, job in enumerate(jobs):
+            job.limit = len(range(index, self._search.budget, len(jobs)))
+            job.on_advance = lambda: self._progress(sum(one.schedules for one in jobs))
 
-        def run(errand: Errand) -> Result:
+        def run(job: Job) -> Result:
             try:
-                with cores.claimed() as errand.request["core"]:
-                    return self._launch(errand)
+                with cores.claimed() as job.request["core"]:
+                    return self._launch(job)
             finally:
                 # The others go just as far, so that the earliest finding wins however fast each lane is.
-                if _suspects(errand) or (errand.answer or {}).get("exhausted"):
-                    for other in errands:
-                        other.limit = min(other.limit, errand.schedules)
+                if _suspects(job) or (job.answer or {}).get("exhausted"):
+                    for other in jobs:
+                        other.limit = min(other.limit, job.schedules)
 
-        with ThreadPoolExecutor(len(errands)) as pool:
-            others = [pool.submit(run, errand) for errand in errands[1:]]
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            others = [pool.submit(run, job) for job in jobs[1:]]
             try:
-                return dict(zip(errands, [run(errands[0]), *(other.result() for other in others)], strict=True))
+                return dict(zip(jobs, [run(jobs[0]), *(other.result() for other in others)], strict=True))
             except BaseException:
-                for errand in errands:
-                    errand.abandoned = True
+                for job in jobs:
+                    job.abandoned = True
                 raise
 
-    def _clean(self, errands: dict[Errand, Result], count: int) -> Result:
-        answers = [errand.answer or {} for errand in errands]
+    def _clean(self, jobs: dict[Job, Result], count: int) -> Result:
+        answers = [job.answer or {} for job in jobs]
         exhausted, bound = answers[0]["exhausted"], answers[0]["bound"]
         seen = {name: most for answer in answers for name, most in answer["seen"].items()}
-        count = next(iter(errands)).schedules if exhausted else count
-        result, search = max(errands.values(), key=lambda result: result.seconds), self._search
+        count = next(iter(jobs)).schedules if exhausted else count
+        result, search = max(jobs.values(), key=lambda result: result.seconds), self._search
         if unknown := [name for name in search.only if not any(name in answer["in_scope"] for answer in answers)]:
             return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
         if seen.get("lapsed"):
@@ -123,13 +123,13 @@ class Searcher:
         exploration = Exploration(count, exhausted, bound, search.seed, summary, disclosures=wording.disclosures(seen))
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 
-    def _confirm(self, errand: Errand, count: int) -> Found | None:
+    def _confirm(self, job: Job, count: int) -> Found | None:
         rules: Any = next(
-            (record for record in errand.records if record[0] == log.RULES), (log.RULES, "", self._blank.loops, {})
+            (record for record in job.records if record[0] == log.RULES), (log.RULES, "", self._blank.loops, {})
         )
-        raw = replace(self._blank, turns=tuple(log.turns(errand.records)), loops=rules[2], outlasted=rules[3])
-        shrunk, plain = self._shrink(raw, errand) if errand.schedules > 1 else (raw, False)
-        seen = (errand.answer or {}).get("seen", {})
+        raw = replace(self._blank, turns=tuple(log.turns(job.records)), loops=rules[2], outlasted=rules[3])
+        shrunk, plain = self._shrink(raw, job) if job.schedules > 1 else (raw, False)
+        seen = (job.answer or {}).get("seen", {})
         for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * ("away" in seen))]:
             result, records = replay(schedule, self._program, self._launch)
             exploration = Exploration(count, seed=self._search.seed, disclosures=wording.disclosures(seen))
@@ -137,7 +137,7 @@ class Searcher:
                 return Found(_error(result, wording.NOT_REPEATABLE, exploration))
             if result.outcome in FINDINGS:
                 skipped = max((record[1] for record in records if record[0] == log.SKIPPED), default=0)
-                if doubt := self._own_doing(result, schedule, errand, skipped):
+                if doubt := self._own_doing(result, schedule, job, skipped):
                     return Found(_error(result, doubt, exploration))
                 if skipped > _LONGEST_SKIP:
                     exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
@@ -149,7 +149,7 @@ class Searcher:
                 return Found(replace(result, exploration=exploration))
         return None
 
-    def _own_doing(self, result: Result, schedule: Schedule, search: Errand, skipped: float) -> str:
+    def _own_doing(self, result: Result, schedule: Schedule, search: Job, skipped: float) -> str:
         """Words on a finding that only the explorer's virtual time or slowness brings about."""
         is_late = result.outcome is Outcome.TIMED_OUT or result.exit_status == -signal.SIGALRM
         looked_stuck = (search.answer or {}).get("verdict") in (log.STUCK, log.POLLING, log.SPINNING)
@@ -161,20 +161,20 @@ class Searcher:
             return wording.NEEDS_VIRTUAL_TIME * (in_real_time.outcome is Outcome.PASSED)
         return ""
 
-    def _shrink(self, schedule: Schedule, search: Errand) -> tuple[Schedule, bool]:
+    def _shrink(self, schedule: Schedule, search: Job) -> tuple[Schedule, bool]:
         """Also whether the finding now comes without any choice, in the schedule that passed at first."""
         seconds = min(0.2 + 10 * search.typical_seconds, _LONGEST_TRIAL)
         with cores.claimed() as core:
-            errand = self._errand("shrink", schedule, core, trial_seconds=seconds)
-            self._launch(errand)
-        if not errand.answer or "turns" not in errand.answer:
+            job = self._job("shrink", schedule, core, trial_seconds=seconds)
+            self._launch(job)
+        if not job.answer or "turns" not in job.answer:
             return schedule, False
-        return replace(schedule, turns=tuple(errand.answer["turns"])), errand.answer["plain"]
+        return replace(schedule, turns=tuple(job.answer["turns"])), job.answer["plain"]
 
 
-def _suspects(errand: Errand) -> bool:
+def _suspects(job: Job) -> bool:
     """With no answer, the supervisor has ended the search: a schedule hung, or ran out of time."""
-    return errand.answer is None or bool(errand.answer.get("verdict"))
+    return job.answer is None or bool(job.answer.get("verdict"))
 
 
 def _error(result: Result, message: str, exploration: Exploration) -> Result:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from ..agent.explorer import log
+from ..agent.explorer.driver import log
 from ..inspection.gathering import frames
 from ..model.evidence import Frame
 from ..model.results import Step

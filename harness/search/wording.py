@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..agent.explorer import log
+from ..agent.explorer.driver import log
 
 NOT_REPEATABLE = (
     "The same schedule passed at first and fails now, so the order of threads is not the reason. The program may leave "

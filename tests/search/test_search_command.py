@@ -131,7 +131,7 @@ def test_a_failure_that_needs_skipped_time_is_an_error(project):
 def test_a_deadline_that_only_the_explorer_misses_is_an_error(project):
     source = """
         import sys
-        while sys.modules["_harness_agent.explorer.tasks"].controlled:  # stands for work that tracing slows down
+        while sys.modules["_harness_agent.explorer.core.actors"].controlled:  # stands for work that tracing slows down
             pass
     """
     assert project.run_source(source, "--explore", "5", "--timeout", "2").outcome == "error"
@@ -176,7 +176,7 @@ def test_a_program_that_cannot_start_is_an_error(project, source):
 
 
 def test_a_fault_of_the_explorer_is_an_error(project):
-    breaks_it = "import sys; sys.modules['_harness_agent.explorer.scheduler'].Scheduler._choose = None; total = 0"
+    breaks_it = "import sys; sys.modules['_harness_agent.explorer.core.scheduler'].Scheduler._choose = None; total = 0"
     done = project.run_source(LOST_UPDATE.replace("total = 0", breaks_it), "--explore", "50")
     assert done.outcome == "error"
     assert "explorer failed" in done.result["message"]

@@ -39,7 +39,7 @@ assert keys("return max") == {"max"}
 
 @pytest.mark.parametrize("version", ["3.7", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
 def test_every_store_and_every_look_into_a_local_is_a_site(project, python, version):
-    project.write("sites.py", Path(harness.agent.explorer.__file__).with_name("sites.py").read_text())
+    project.write("sites.py", Path(harness.agent.explorer.__file__).parent.joinpath("points/sites.py").read_text())
     assert project.call([python(version), project.write("check.py", CHECK)]).status == 0
 
 
@@ -48,7 +48,7 @@ import dis, importlib, sys, types
 
 sys.modules["explorer"] = types.ModuleType("explorer")
 sys.modules["explorer"].__path__ = [sys.argv[1]]
-from explorer import opcodes, sites
+from explorer.points import opcodes, sites
 
 def codes(code):
     yield code

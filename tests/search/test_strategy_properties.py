@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.agent.explorer import log, shrinking
-from harness.agent.explorer.profile import Profile, sample
-from harness.agent.explorer.sites import WRITES, Site
+from harness.agent.explorer.core.actors import Actor
+from harness.agent.explorer.driver import log, shrinking
+from harness.agent.explorer.points.sites import WRITES, Site
 from harness.agent.explorer.strategies import bounded, mix
-from harness.agent.explorer.tasks import Task
+from harness.agent.explorer.strategies.profile import Profile, sample
 from harness.search import replay_file
 from harness.search.replay_file import Mark, Saved, Schedule
 
@@ -19,20 +19,20 @@ from harness.search.replay_file import Mark, Saved, Schedule
 def run(strategy, lengths):
     """The order of steps, for threads that each write one key so many times."""
     scheduler = SimpleNamespace(timers=SimpleNamespace(waiting=[]))
-    tasks = [Task(scheduler, name) for name in "abcd"[: len(lengths)]]
+    actors = [Actor(scheduler, name) for name in "abcd"[: len(lengths)]]
     left = {
-        task: [Site(hash((task.name, step)), "x", WRITES, 0, "model.py", step) for step in range(length)]
-        for task, length in zip(tasks, lengths, strict=True)
+        actor: [Site(hash((actor.name, step)), "x", WRITES, 0, "model.py", step) for step in range(length)]
+        for actor, length in zip(actors, lengths, strict=True)
     }
     order, current = "", None
-    for task in tasks:
-        task.site, task.trail = left[task][0], list(left[task])
-    while ready := [task for task in tasks if left[task]]:
+    for actor in actors:
+        actor.site, actor.trail = left[actor][0], list(left[actor])
+    while ready := [actor for actor in actors if left[actor]]:
         current = strategy.choose(ready, current if current in ready else None)
         order += current.name
         left[current].pop(0)
         current.site = (left[current] or [current.site])[0]
-    return order, tasks
+    return order, actors
 
 
 def interleavings(lengths):
@@ -49,8 +49,8 @@ def orders_of(only, lengths, count, seed=0):
     for number in range(count):
         plan = plans.plan(number)
         strategy = mix.begin(plan, plans.profile)
-        order, tasks = run(strategy, lengths)
-        plans.learn(plan, sample(tasks), went_away=False)
+        order, actors = run(strategy, lengths)
+        plans.learn(plan, sample(actors), went_away=False)
         if plan[0] == mix.BOUNDED:
             plans.exhaustive.learn(strategy.findings())
         orders.append(order)

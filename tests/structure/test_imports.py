@@ -16,7 +16,7 @@ INSIDE_BUILDS = ["harness/agent", "harness/kit", "reference_engine"]
 UPWARDS = {("harness/watcher/loop.py", "harness.plugin.stand_in")}
 # The first is loaded only where the target is pytest. The second is a file beside its importer.
 NOT_STANDARD = {
-    ("harness/agent/explorer/pytest_tests.py", "pytest"),
+    ("harness/agent/explorer/driver/pytest_tests.py", "pytest"),
     ("harness/agent/boot/sitecustomize.py", "_harness_pins"),
 }
 WITHOUT_IO = {"__future__", "bisect", "collections", "dataclasses", "enum", "functools", "itertools", "re", "typing"}

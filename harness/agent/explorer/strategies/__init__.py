@@ -6,8 +6,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Container, Mapping, TypeVar
 
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
+    from .profile import Profile
 
     Random = Callable[[], float]
     T = TypeVar("T")
@@ -21,23 +21,23 @@ class Strategy:
     def __init__(self, random: Random, profile: Profile, orders: Any) -> None:
         """`orders` come from its planner, if it has one."""
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task | None:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
         """Who runs next? `current` is among the candidates, or None if the last thread cannot go on.
 
         A candidate's `site` and `subject` tell what it would do. The last one may still be in a short timed wait.
         """
         raise NotImplementedError
 
-    def demote(self, task: Task) -> None:
+    def demote(self, actor: Actor) -> None:
         """It has looped for long, and must not win every choice."""
 
-    def renew(self, task: Task) -> None:
+    def renew(self, actor: Actor) -> None:
         """It begins a timed wait."""
 
     def forked(self, thread: str) -> None:
         """This is now a child process, whose only thread has that name."""
 
-    def lets_leave(self, task: Task, seconds: float) -> bool:
+    def lets_leave(self, actor: Actor, seconds: float) -> bool:
         """Whether a thread that has been in native code for so long loses its turn."""
         return True
 

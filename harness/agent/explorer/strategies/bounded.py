@@ -16,9 +16,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Iterator, List, Tuple
 
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
+    from .profile import Profile
 
     Departure = Tuple[int, int, int]  # at which choice, to which option, of how many
     Choices = List[Tuple[int, int]]  # for each: how many options it had, and how many of these were no preemption
@@ -33,7 +33,7 @@ class Bounded(Strategy):
         self._choices: Choices = []
         self._reliable = True
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         if len(candidates) == 1:
             return candidates[0]
         at, hasty = len(self._choices), candidates[-1] in candidates[-1].scheduler.timers.waiting
@@ -42,7 +42,7 @@ class Bounded(Strategy):
             return current or candidates[0]
         option, count = self._departures.pop(at)
         self._reliable &= count == len(candidates)
-        return sorted(candidates, key=lambda task: task is not current)[option % len(candidates)]
+        return sorted(candidates, key=lambda actor: actor is not current)[option % len(candidates)]
 
     def findings(self) -> Choices | None:
         """None if the same choices did not lead to the same options as before."""

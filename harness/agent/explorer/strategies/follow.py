@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .. import log
-from ..clock import real
+from ..core.clock import real
+from ..driver import log
 from . import Strategy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..tasks import Task
+    from ..core.actors import Actor
 
 _PATIENCE = 1.0  # seconds that native code may take longer than it took before
 
@@ -29,7 +29,7 @@ class Follow(Strategy):
     def be_patient(self) -> None:
         self.patience = _PATIENCE
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task | None:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
         turns = self._turns
         if not self._waiting_since and turns:
             _, steps, ending = turns[-1]
@@ -39,7 +39,7 @@ class Follow(Strategy):
             turns.pop()
         while turns:
             name = turns[-1][0]
-            chosen = next((task for task in candidates if task.name == name), None)
+            chosen = next((actor for actor in candidates if actor.name == name), None)
             if chosen is None and self._may_come(name, candidates[0]):
                 return None
             self._waiting_since = 0.0
@@ -48,14 +48,14 @@ class Follow(Strategy):
             turns.pop()
         return current or candidates[0]
 
-    def _may_come(self, name: str, other: Task) -> bool:
+    def _may_come(self, name: str, other: Actor) -> bool:
         self._waiting_since = self._waiting_since or real()
         scheduler = other.scheduler
-        awaited = any(task.name == name for task in scheduler.away) or bool(scheduler.strangers)
+        awaited = any(actor.name == name for actor in scheduler.away) or bool(scheduler.strangers)
         return awaited and real() - self._waiting_since < self.patience
 
-    def lets_leave(self, task: Task, seconds: float) -> bool:
+    def lets_leave(self, actor: Actor, seconds: float) -> bool:
         if not self._turns or seconds >= self.patience:
             return True
         _, steps, ending = self._turns[-1]
-        return ending == log.OPEN or (ending == log.AWAY and task.steps >= steps)
+        return ending == log.OPEN or (ending == log.AWAY and actor.steps >= steps)

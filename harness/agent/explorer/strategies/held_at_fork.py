@@ -6,14 +6,14 @@ and stays so while they do.
 
 from __future__ import annotations
 
-from .. import log
+from ..driver import log
 from . import pause
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
+    from .profile import Profile
 
 _BEFORE_THE_PAUSED = -0.5  # a priority
 
@@ -23,10 +23,10 @@ class HeldAtFork(pause.Pause):
         super().__init__(random, profile, orders)
         self._forkers = profile.forkers - {orders[0]}
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task:
-        for task in candidates:
-            if task.name in self._forkers:
-                self._priorities.setdefault(task, _BEFORE_THE_PAUSED)
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
+        for actor in candidates:
+            if actor.name in self._forkers:
+                self._priorities.setdefault(actor, _BEFORE_THE_PAUSED)
         return super().choose(candidates, current)
 
 

@@ -6,12 +6,12 @@ import sys
 from _random import Random as Generator
 from itertools import cycle
 
-from ..profile import Profile
-from ..sites import SYNC
+from ..points.sites import SYNC
 from . import bounded, held_at_fork, pause
 from .follow import Follow
 from .pct import Pct
 from .pos import Pos
+from .profile import Profile
 from .random_walk import RandomWalk
 from .surw import Surw
 
@@ -19,9 +19,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Tuple
 
-    from ..log import Loops
-    from ..profile import Sample
+    from ..driver.log import Loops
     from . import Strategy
+    from .profile import Sample
 
     # The strategy, its seed, its orders, the rules for loops, and "profile it".
     Plan = Tuple[str, int, Any, Loops, bool]

@@ -6,16 +6,16 @@ one that runs a thousand times. The planner takes each thread's sites in turn, l
 
 from __future__ import annotations
 
-from ..sites import WRITES
+from ..points.sites import WRITES
 from .priorities import ByPriority
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable, Tuple
 
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
+    from .profile import Profile
 
     Orders = Tuple[str, int, str, int]  # the thread, the site's id and key, and at which visit
 
@@ -29,15 +29,15 @@ class Pause(ByPriority):
         self.focus = profile.shared | {key}
         self._leads = random() < 0.7  # the others' work is then still ahead of them
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task:
-        for task in candidates if self._visit else ():
-            if task.name == self._thread:
-                if task is current and task.site.id == self._site:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
+        for actor in candidates if self._visit else ():
+            if actor.name == self._thread:
+                if actor is current and actor.site.id == self._site:
                     self._visit -= 1
                 if not self._visit:
-                    self.demote(task)
-                elif self._leads and self._priorities.get(task, 0) >= 0:
-                    return task
+                    self.demote(actor)
+                elif self._leads and self._priorities.get(actor, 0) >= 0:
+                    return actor
         return self.highest(candidates)
 
 

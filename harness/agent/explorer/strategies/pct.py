@@ -11,9 +11,9 @@ from .priorities import ByPriority
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
+    from .profile import Profile
 
 
 class Pct(ByPriority):
@@ -24,7 +24,7 @@ class Pct(ByPriority):
         self._changes = {int(random() * steps) for _ in range(1 + int(random() ** 2 * 5))}
         self._steps = 0
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         if current is not None:
             if self._steps in self._changes:
                 self.demote(current)

@@ -10,9 +10,9 @@ from .priorities import ByPriority
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
+    from .profile import Profile
 
 
 class Pos(ByPriority):
@@ -20,13 +20,13 @@ class Pos(ByPriority):
         super().__init__(random)
         self.focus = profile.shared
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         chosen = self.highest(candidates)
         key, subject = chosen.site.key, chosen.subject
-        for task in candidates:
-            if task is chosen or (task.site.key == key and task.subject == subject):
-                del self._priorities[task]
+        for actor in candidates:
+            if actor is chosen or (actor.site.key == key and actor.subject == subject):
+                del self._priorities[actor]
         return chosen
 
-    def demote(self, task: Task) -> None:
+    def demote(self, actor: Actor) -> None:
         """Its next step draws a new priority anyway."""

@@ -6,7 +6,7 @@ from . import Strategy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
 
 
@@ -15,23 +15,23 @@ class ByPriority(Strategy):
 
     def __init__(self, random: Random) -> None:
         self._random = random
-        self._priorities: dict[Task, float] = {}
+        self._priorities: dict[Actor, float] = {}
         self._lowest = 0.0
 
-    def highest(self, candidates: list[Task]) -> Task:
+    def highest(self, candidates: list[Actor]) -> Actor:
         priorities, best, top = self._priorities, candidates[0], float("-inf")
-        for task in candidates:
-            priority = priorities.get(task)
+        for actor in candidates:
+            priority = priorities.get(actor)
             if priority is None:
-                priority = priorities[task] = self._random()
+                priority = priorities[actor] = self._random()
             if priority > top:
-                best, top = task, priority
+                best, top = actor, priority
         return best
 
-    def demote(self, task: Task) -> None:
-        self._lowest = self._priorities[task] = self._lowest - 1
+    def demote(self, actor: Actor) -> None:
+        self._lowest = self._priorities[actor] = self._lowest - 1
 
-    def renew(self, task: Task) -> None:
+    def renew(self, actor: Actor) -> None:
         """Or a thread of high priority would cut every wait short, and one of low priority none."""
-        if self._priorities.get(task, 0) >= 0:
-            self._priorities.pop(task, None)
+        if self._priorities.get(actor, 0) >= 0:
+            self._priorities.pop(actor, None)

@@ -10,9 +10,9 @@ from . import Strategy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
+    from .profile import Profile
 
 
 class RandomWalk(Strategy):
@@ -21,7 +21,7 @@ class RandomWalk(Strategy):
         self.focus = profile.shared if random() < 0.5 else None
         self._chance = 0.03 ** random() * min(1, 300 / (profile.shared_steps if self.focus else profile.steps))
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         if current is not None and self._random() > self._chance:
             return current
         return candidates[int(self._random() * len(candidates))]

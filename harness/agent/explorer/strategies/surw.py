@@ -13,9 +13,9 @@ from .priorities import ByPriority
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..profile import Profile
-    from ..tasks import Task
+    from ..core.actors import Actor
     from . import Random
+    from .profile import Profile
 
 
 class Surw(ByPriority):
@@ -29,13 +29,13 @@ class Surw(ByPriority):
     def _draw(self) -> str:
         return weighted(self._random, self._left) if self._left else ""
 
-    def choose(self, candidates: list[Task], current: Task | None) -> Task:
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         key, intended = self._key, self._intended
-        free = [task for task in candidates if task.site.key != key or task.name == intended]
+        free = [actor for actor in candidates if actor.site.key != key or actor.name == intended]
         if free:
             chosen = self.highest(free)
         else:  # the intended thread cannot come before one of these has gone on
-            chosen = weighted(self._random, {task: self._left.get(task.name, 0.5) for task in candidates})
+            chosen = weighted(self._random, {actor: self._left.get(actor.name, 0.5) for actor in candidates})
         if chosen.site.key == key:
             left = self._left.pop(chosen.name, 1) - 1
             if left:

@@ -6,9 +6,9 @@ import sys
 import time
 from _thread import get_ident
 
-from ..frames import stacks
-from ..hooks import patching
-from .tasks import controlled
+from ...frames import stacks
+from ...hooks import patching
+from .actors import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Clock:
         if not self._held:
             return self.now + int((real() - self._real) * 1e6)
         me = controlled.get(get_ident())
-        if me is not None and me.scheduler.watcher is None:
+        if me is not None and me.scheduler.observer is None:
             self._add_unseen_wait((me, me.scheduler.switches))
         self.now += _TICK
         return self.now

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..agent.explorer import log
+from ..agent.explorer.driver import log
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
 from ..model.errors import BuildError
@@ -21,7 +21,7 @@ _NUMBER = struct.Struct("q")
 
 
 @dataclass(eq=False)
-class Errand:
+class Job:
     request: dict[str, Any]
     limit: int = 0  # on its schedules; it may be lowered while it runs
     on_advance: Callable[[], None] = lambda: None
@@ -66,4 +66,4 @@ class Errand:
             self.records = log.read(journal.folder)
 
 
-Launch = Callable[[Errand], Result]
+Launch = Callable[[Job], Result]

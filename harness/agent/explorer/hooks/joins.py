@@ -7,10 +7,10 @@ import threading
 from _thread import get_ident
 from sys import _getframe
 
-from ..hooks import patching
-from .clock import clock
-from .scheduler import THREAD_ENDS
-from .tasks import Task, acquire, controlled
+from ...hooks import patching
+from ..core.actors import ThreadActor, acquire, controlled
+from ..core.clock import clock
+from ..core.scheduler import THREAD_ENDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-# What `threading` waits on to join a thread: a lock up to 3.12, a handle since. By its id: the task, and the object.
-ends: dict[int, tuple[Task, object]] = {}
+# What `threading` waits on to join a thread: a lock up to 3.12, a handle since. By its id: the actor, and the object.
+ends: dict[int, tuple[ThreadActor, object]] = {}
 _HANDLE: Any = getattr(_thread, "_ThreadHandle", None)
 
 
-def register(task: Task, thread: Any) -> None:
+def register(actor: ThreadActor, thread: Any) -> None:
     state = vars(thread)
     end = state.get("_tstate_lock") or state.get("_os_thread_handle") or state["_handle"]
-    ends[id(end)] = task, end
+    ends[id(end)] = actor, end
 
 
-def _wait(me: Task, other: Task, seconds: float | None) -> float | None:
+def _wait(me: ThreadActor, other: ThreadActor, seconds: float | None) -> float | None:
     """Return the real time to wait on top. A thread that has ended here is really gone a moment later."""
     scheduler, until = me.scheduler, clock.now + round((seconds or 0) * 1e6)
     if seconds == 0 or me.suspect:
@@ -42,14 +42,14 @@ def _wait(me: Task, other: Task, seconds: float | None) -> float | None:
     return max(until - clock.now, 0) / 1e6 if scheduler.free else 0
 
 
-def _wait_for_all(me: Task) -> None:
+def _wait_for_all(me: ThreadActor) -> None:
     """At the exit. The interpreter's own order depends on addresses."""
     scheduler = me.scheduler
-    while not scheduler.free and any(task is not me and not task.daemon for task in scheduler.live):
+    while not scheduler.free and any(actor is not me and not actor.daemon for actor in scheduler.live):
         scheduler.block(me, THREAD_ENDS)
 
 
-def join_by_lock(me: Task, lock: Any, blocking: Any, timeout: float) -> Any:
+def join_by_lock(me: ThreadActor, lock: Any, blocking: Any, timeout: float) -> Any:
     if _getframe(2).f_code.co_name == "_shutdown":
         _wait_for_all(me)
     left = _wait(me, ends[id(lock)][0], 0 if not blocking else None if timeout == -1 else timeout)

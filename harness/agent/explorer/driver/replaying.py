@@ -6,22 +6,22 @@ import os
 import sys
 from os import _exit
 
-from ..frames import stacks
-from ..hooks import threads
+from ...frames import stacks
+from ...hooks import threads
+from ..core.actors import controlled
+from ..core.clock import clock, real_sleep
+from ..points.sites import SYNC
+from ..strategies.follow import Follow
 from . import log, programs
-from .clock import clock, real_sleep
 from .modes import Mode
-from .sites import SYNC
-from .strategies.follow import Follow
-from .tasks import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+    from ..core.actors import ThreadActor
+    from ..points.sites import Site
     from .programs import Program
-    from .sites import Site
-    from .tasks import Task
 
 _BEYOND_THE_LIST = 40  # turns that are still written down
 _MOST_TOUCHES = 2000
@@ -68,7 +68,7 @@ class Replay(Mode):
             self._noted = self._skipped
             log.write(log.SKIPPED, self._skipped / 1e6)
 
-    def _describe(self, me: Task, ending: str, stack: list[stacks.Site] | None = None) -> None:
+    def _describe(self, me: ThreadActor, ending: str, stack: list[stacks.Site] | None = None) -> None:
         if self._left <= 0:
             return
         if stack is None:
@@ -97,20 +97,20 @@ class Replay(Mode):
         )
         me.timed_out = me.timed_out and ending == log.WAITS
 
-    def on_switch(self, me: Task | None, ending: str, chosen: Task | None) -> None:
+    def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         if self._left > 0:
             super().on_switch(me, ending, chosen)
         if me is not None:
             self._describe(me, ending)
             self._left -= 1
 
-    def on_fork(self, me: Task) -> None:
+    def on_fork(self, me: ThreadActor) -> None:
         self._describe(me, "forks")
 
     def on_idle(self) -> None:
         """A hang is proven with the explorer out of the way: every thread in its real wait."""
         self.has_kept_control()
         if self._follow.is_in_last_turn() or self.scheduler.is_deadlocked():
-            for task in self.scheduler.live if self.scheduler.alone else ():
-                self._describe(task, "is stuck")
+            for actor in self.scheduler.live if self.scheduler.alone else ():
+                self._describe(actor, "is stuck")
             self.scheduler.let_go()

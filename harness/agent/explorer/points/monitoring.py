@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from . import log
-from .clock import Replacement
-from .rules import rules
-from .tasks import controlled
+from ..core.actors import controlled
+from ..core.clock import Replacement
+from ..core.rules import rules
+from ..driver import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,20 +31,20 @@ class Tracer:
         self._tables: dict[int, Table] = {}
         self._kept: list[CodeType] = []  # so that no id is used again
         self._on = False
-        tables, task_of, disable, events = self._tables, controlled.get, _monitoring.DISABLE, _monitoring.events
+        tables, actor_of, disable, events = self._tables, controlled.get, _monitoring.DISABLE, _monitoring.events
 
         def on_instruction(code: CodeType, offset: int) -> Any:
             site = tables[id(code)].get(offset)
             if site is None:
                 return disable
-            me = task_of(get_ident())
+            me = actor_of(get_ident())
             if me is not None and not (me.busy or me.quiet or me.scheduler.alone):
                 me.place = site
                 me.scheduler.step(me, site)
             return None
 
         def on_start(code: CodeType, offset: int) -> Any:
-            me = task_of(get_ident()) if self._on else None
+            me = actor_of(get_ident()) if self._on else None
             if me is None or me.quiet:
                 return None
             me.quiet += 1
@@ -53,7 +53,7 @@ class Tracer:
             return disable
 
         def on_throw(code: CodeType, offset: int, error: BaseException) -> None:
-            me = task_of(get_ident()) if self._on else None
+            me = actor_of(get_ident()) if self._on else None
             if me is not None and not me.quiet:
                 me.quiet += 1
                 self._instrument(sys._getframe(1))

@@ -14,12 +14,12 @@ from _weakref import ref
 from sys import _getframe
 from types import MethodType
 
-from ..frames import stacks
-from ..hooks import locks, patching, threads
-from ..hooks.locks import Lock, RLock
+from ...frames import stacks
+from ...hooks import locks, patching, threads
+from ...hooks.locks import Lock, RLock
+from ..core.actors import ThreadActor, controlled
+from ..core.clock import clock
 from . import joins
-from .clock import clock
-from .tasks import Task, controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 _THREADING = vars(threading)  # its own calls to a lock are private steps of a larger operation
-_task_of = controlled.get
+_actor_of = controlled.get
 _note_takers = False
 
 
@@ -40,7 +40,9 @@ def _note_taker(lock: Any, scoped: bool) -> None:
     locks.takers[id(lock)] = (forgetful, threads.current(), frame.f_code, frame.f_lasti, scoped)
 
 
-def _wait_for(me: Task, subject: Any, attempt: Callable[[], Any], seconds: float | None) -> tuple[Any, float | None]:
+def _wait_for(
+    me: ThreadActor, subject: Any, attempt: Callable[[], Any], seconds: float | None
+) -> tuple[Any, float | None]:
     """Return what `attempt` gave last and, if the scheduler has let go, the time that is left."""
     scheduler, sleeps = me.scheduler, me.thread is not None and isinstance(me.thread(), threading.Timer)
     until = clock.now + round((seconds or 0) * 1e6)
@@ -55,7 +57,7 @@ def _hook_lock(kind: Any) -> None:
     take, give = patching.original(kind, "acquire"), kind.release
     is_owned = RLock._is_owned if kind is RLock else None
 
-    def contend(me: Task, lock: Any, timeout: float) -> bool:
+    def contend(me: ThreadActor, lock: Any, timeout: float) -> bool:
         taken, left = _wait_for(me, lock, lambda: take(lock, False), None if timeout == -1 else timeout)
         if not taken and me.scheduler.free:
             kwargs = {"timeout": -1 if left is None else left}  # a snapshot reads this variable
@@ -63,7 +65,7 @@ def _hook_lock(kind: Any) -> None:
         return taken  # type: ignore[no-any-return]
 
     def acquire(self: Any, *args: Any, **kwargs: Any) -> Any:
-        me = _task_of(get_ident())
+        me = _actor_of(get_ident())
         again = is_owned is not None and is_owned(self)
         blocking, timeout = _arguments(args, kwargs) if args or kwargs else (True, -1)
         if me is None or me.busy or again or timeout is None:
@@ -79,7 +81,7 @@ def _hook_lock(kind: Any) -> None:
         return taken
 
     def __enter__(self: Any) -> Any:
-        me = _task_of(get_ident())
+        me = _actor_of(get_ident())
         if is_owned is not None and is_owned(self):
             return take(self)
         if me is None or me.busy:
@@ -96,7 +98,7 @@ def _hook_lock(kind: Any) -> None:
         return True
 
     def release(self: Any, *_: object) -> None:
-        me = _task_of(get_ident())
+        me = _actor_of(get_ident())
         try:
             if me is not None and not me.busy and (me.suspect or _getframe(1).f_globals is not _THREADING):
                 me.scheduler.sync(me, "releases", id(self))
@@ -127,13 +129,13 @@ def _arguments(args: Any, kwargs: Any) -> tuple[Any, float | None]:
     return blocking, timeout if usable else None
 
 
-def released(me: Task | None, subject: object) -> None:
+def released(me: ThreadActor | None, subject: object) -> None:
     if me is not None:
         if me.suspect or id(subject) in me.scheduler.blocked:
             me.scheduler.released(me, id(subject))
     else:
-        for task in list(controlled.values())[:1]:
-            task.scheduler.released(None, id(subject))
+        for actor in list(controlled.values())[:1]:
+            actor.scheduler.released(None, id(subject))
 
 
 def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
@@ -142,11 +144,11 @@ def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
 
     def _release_save(self: Any) -> Any:
         state = save(self)
-        released(_task_of(get_ident()), self)
+        released(_actor_of(get_ident()), self)
         return state
 
     def _acquire_restore(self: Any, state: Any) -> None:
-        me = _task_of(get_ident())
+        me = _actor_of(get_ident())
         if me is not None and not me.busy:
             take(self, False) or contend(me, self, -1)
             give(self)
@@ -176,7 +178,7 @@ def _hook_simple_queue() -> None:
     real_get, real_put, size = kind.get, kind.put, kind.qsize
 
     def get(self: Any, block: Any = True, timeout: Any = None) -> Any:
-        me = _task_of(get_ident())
+        me = _actor_of(get_ident())
         if me is not None and not me.busy and (timeout is None or (isinstance(timeout, (int, float)) and timeout >= 0)):
             me.scheduler.sync(me, "gets", id(self))
             if block and timeout != 0 and not size(self):
@@ -189,7 +191,7 @@ def _hook_simple_queue() -> None:
             raise
 
     def put(self: Any, item: Any, block: Any = True, timeout: Any = None) -> None:
-        me = _task_of(get_ident())
+        me = _actor_of(get_ident())
         if me is not None and not me.busy:
             me.scheduler.sync(me, "puts", id(self))
         real_put(self, item)

@@ -7,19 +7,20 @@ import os
 import threading
 from _thread import get_ident
 
-from ..recording import journal
-from . import lifecycle, log
-from .scheduler import Scheduler
-from .tasks import controlled
+from ...recording import journal
+from ..core.actors import controlled
+from ..core.scheduler import Scheduler
+from ..hooks import lifecycle
+from . import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from ..core.actors import ThreadActor
+    from ..points.tracing import Tracer
+    from ..strategies import Strategy
     from .log import Loops
-    from .strategies import Strategy
-    from .tasks import Task
-    from .tracing import Tracer
 
 _write_to_journal = journal.write
 _RARE_COLLECTIONS = 200_000  # finalizers must not run at moments that a replay cannot repeat
@@ -67,7 +68,7 @@ class Mode:
             _write_to_journal("explorer_lost_control", reason=reason)
         return not reason
 
-    def on_switch(self, me: Task | None, ending: str, chosen: Task | None) -> None:
+    def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         if me is not None and me.ident == get_ident() and not me.quiet:
             self.tracer.check()
         following = chosen.name if chosen else ""
@@ -79,7 +80,7 @@ class Mode:
     def on_alone(self) -> None:
         self.tracer.stop()
 
-    def on_fork(self, me: Task) -> None:
+    def on_fork(self, me: ThreadActor) -> None:
         pass
 
     def in_child(self) -> None:

@@ -1,4 +1,4 @@
-"""Run schedules in a fork of the conductor, and tell it how each went."""
+"""Run schedules in a fork of the fork server, and tell it how each went."""
 
 from __future__ import annotations
 
@@ -10,25 +10,25 @@ import random
 import threading
 from os import _exit, getpid
 
-from ..frames import stacks
-from ..hooks import patching, threads
-from ..recording import journal
-from . import log, outside, preloading, profile, programs
-from .clock import clock
+from ...frames import stacks
+from ...hooks import patching, threads
+from ...recording import journal
+from ..core.actors import controlled
+from ..core.clock import clock
+from ..strategies import mix, profile
+from . import log, outside, preloading, programs
 from .log import POLLING, SPINNING, STUCK
 from .modes import Mode
-from .strategies import mix
-from .tasks import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, NoReturn
 
-    from .profile import Profile
+    from ..core.actors import ThreadActor
+    from ..points.scope import Scope
+    from ..points.tracing import Tracer
+    from ..strategies.profile import Profile
     from .programs import Program
-    from .scope import Scope
-    from .tasks import Task
-    from .tracing import Tracer
 
 
 def send(descriptor: int, message: Any) -> None:
@@ -50,7 +50,7 @@ def receive(descriptor: int) -> Any:
 
 class Worker(Mode):
     def __init__(self, tracer: Tracer, scope: Scope, program: Program, *, patient: bool) -> None:
-        """Made in the conductor, which every fork then finds ready."""
+        """Made in the fork server, which every fork then finds ready."""
         super().__init__(tracer)
         self._scope, self._program, self.patient = scope, program, patient
         self.most_idle_ticks = self.most_idle_ticks if patient else 2000
@@ -67,14 +67,14 @@ class Worker(Mode):
     def serve(self, plan: mix.Plan, known: Profile, outlasted: dict[str, int], reports: int, plans: int) -> NoReturn:
         """With `plans` to read from, go on for as long as each schedule leaves the process clean."""
         self._pid, self._reports, self._plans = getpid(), reports, plans
-        dice = random.getstate() if plans >= 0 else None
+        random_state = random.getstate() if plans >= 0 else None
         while True:
             self.wants_trails = plan[4]
             log.write(log.RULES, plan[0], plan[3], outlasted)
             scheduler = self.take_control(mix.begin(plan, known), plan[3], outlasted)
             status = programs.execute(self._program.run)
             clean = scheduler.alone and not (scheduler.free or self._forked or outside.has_children())
-            if dice is None or status or not clean or not self.has_kept_control():
+            if random_state is None or status or not clean or not self.has_kept_control():
                 programs.shut_down(self._program)
                 self._on_exit(status)
             self.tracer.suspend()
@@ -83,10 +83,10 @@ class Worker(Mode):
             if gc.get_count()[0] > 5000:
                 gc.collect()
             plan = receive(plans) or _exit(0)
-            random.setstate(dice)
+            random.setstate(random_state)
 
-    def rehearse(self, plan: mix.Plan, known: Profile, run: Callable[[], None]) -> None:
-        """A schedule of the explorer's own, in the conductor."""
+    def warm_up(self, plan: mix.Plan, known: Profile, run: Callable[[], None]) -> None:
+        """A schedule of the explorer's own, in the fork server."""
         self.take_control(mix.begin(plan, known), mix.USUAL_LOOPS, {})
         run()
         self.tracer.suspend()
@@ -107,13 +107,13 @@ class Worker(Mode):
             "lapsed": self.tracer.lapsed,
             "imported": self.lists_imports and preloading.standard_modules(),
             "in_scope": self._scope.loaded(),
-            "threads": len(scheduler.tasks) - 1,
+            "threads": len(scheduler.actors) - 1,
         }
         if self.wants_trails:
-            facts["sample"] = profile.sample(scheduler.tasks)
-            facts["native_threads"] = outside.other_threads({task.tid for task in scheduler.tasks} | self._old_tids)
+            facts["sample"] = profile.sample(scheduler.actors)
+            facts["native_threads"] = outside.other_threads({actor.tid for actor in scheduler.actors} | self._old_tids)
             facts["children"] = self._forked or self._spawned
-            self._old_tids = {task.tid for task in scheduler.tasks}  # the kernel may not be done with them yet
+            self._old_tids = {actor.tid for actor in scheduler.actors}  # the kernel may not be done with them yet
         self._scope.fresh = []
         return {name: fact for name, fact in facts.items() if fact or (name == "findings" and fact is not None)}
 
@@ -148,12 +148,12 @@ class Worker(Mode):
         if error is not None and not isinstance(error, SystemExit) and event == "exception" and self._pid >= 0:
             self._conclude(f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}")
 
-    def on_fork(self, me: Task) -> None:
+    def on_fork(self, me: ThreadActor) -> None:
         self._forked = True
 
     def in_child(self) -> None:
         super().in_child()
-        for descriptor in (self._reports, self._plans):  # or the conductor would miss the first process's crash
+        for descriptor in (self._reports, self._plans):  # or the fork server would miss the first process's crash
             if descriptor >= 0:
                 os.close(descriptor)
         self._reports = self._plans = -1

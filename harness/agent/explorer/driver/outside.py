@@ -6,8 +6,8 @@ import _signal  # type: ignore[import-not-found]
 import os
 from _thread import get_ident
 
-from .clock import real, real_sleep
-from .tasks import Task
+from ..core.actors import ThreadActor
+from ..core.clock import real, real_sleep
 
 _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
@@ -48,9 +48,9 @@ def _tasks(pid: object) -> list[str]:
         return []
 
 
-def call_of(task: Task) -> bytes:
+def call_of(actor: ThreadActor) -> bytes:
     """The kernel's line on the system call that a thread sleeps in."""
-    return _read(f"/proc/self/task/{task.tid}/syscall")
+    return _read(f"/proc/self/task/{actor.tid}/syscall")
 
 
 def _parse(call: bytes) -> tuple[str, list[int]]:
@@ -97,10 +97,10 @@ def _descendant_is_at_work(pid: object = "self") -> bool:
     return any(any(map(_is_at_work, _tasks(child))) or _descendant_is_at_work(child) for child in children(pid))
 
 
-def _helper_is_at_work(runner: Task) -> bool:
+def _helper_is_at_work(runner: ThreadActor) -> bool:
     """A thread that is on its way to its end or to its gate, or a child process, may be about to end the wait."""
     scheduler, me = runner.scheduler, get_ident()
-    known = {task.tid for task in scheduler.tasks if task.ident != me and task not in scheduler.away}
+    known = {actor.tid for actor in scheduler.actors if actor.ident != me and actor not in scheduler.away}
     if any(int(task.rpartition("/")[2]) in known and _is_at_work(task) for task in _tasks("self")):
         return True
     return has_children() and _descendant_is_at_work()
@@ -125,7 +125,7 @@ class Watchdog:
     def silence(self) -> float:
         return real() - self._since
 
-    def stalled_in(self, runner: Task, progress: object) -> bytes | None:
+    def stalled_in(self, runner: ThreadActor, progress: object) -> bytes | None:
         """The call that it is blocked in, `RUNNING` if it is busy with code that has no switch points, or None."""
         if progress != self._progress:
             self._progress, self._since, self.looks = progress, real(), 0

@@ -10,16 +10,16 @@ from _thread import allocate_lock, get_ident
 from _weakref import ref
 from itertools import count
 
-from ..frames import stacks
-from ..hooks import threads
+from ...frames import stacks
+from ...hooks import threads
+from ..core.actors import acquire, controlled, release
 from . import joins
-from .tasks import acquire, controlled, release
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-    from .tracing import Tracer
+    from ..points.tracing import Tracer
 
 __tracebackhide__ = True
 
@@ -38,27 +38,27 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
         if me.suspect:
             scheduler.sync(me, "starts a thread")
         thread = function.__self__ if getattr(function, "__name__", "") == "_bootstrap" else None
-        task, arrived = scheduler.new_task(f"{me.name}.{me.started + 1}"), allocate_lock()
+        actor, arrived = scheduler.new_thread(f"{me.name}.{me.started + 1}"), allocate_lock()
         acquire(arrived)
-        task.busy, task.daemon = True, thread is None or thread.daemon
+        actor.busy, actor.daemon = True, thread is None or thread.daemon
         job = [function]
 
         def arrive() -> None:
-            if task.thread is not None:
-                joins.register(task, task.thread())
+            if actor.thread is not None:
+                joins.register(actor, actor.thread())
             release(arrived)
-            scheduler.park(task)
-            task.busy = False
+            scheduler.park(actor)
+            actor.busy = False
 
         def admit() -> bool:
             me.busy = True
             acquire(arrived)
-            if task.thread is not None:
-                started = task.thread()._started
+            if actor.thread is not None:
+                started = actor.thread()._started
                 del started.set, started.wait
                 started._flag = True
             me.started += 1
-            scheduler.admit(task)
+            scheduler.admit(actor)
             me.quiet = 0  # an import that starts a thread may well race with it
             tracer.start()
             me.busy = False
@@ -66,21 +66,21 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
             return True
 
         def run(*args: Any, **kwargs: Any) -> None:
-            task.ident, task.tid = get_ident(), threads.native_id()
+            actor.ident, actor.tid = get_ident(), threads.native_id()
             if not scheduler.free:
-                controlled[task.ident] = task
+                controlled[actor.ident] = actor
             try:
-                if task.thread is None:
+                if actor.thread is None:
                     arrive()
                 tracer.begin()
                 job.pop()(*args, **kwargs)
             finally:
                 tracer.suspend()
-                scheduler.finish(controlled.get(task.ident, task))  # a fork gives the thread another task
+                scheduler.finish(controlled.get(actor.ident, actor))  # a fork gives the thread another actor
 
         if thread is not None:
             # `Thread.start` waits for this event, so its two ends are where each thread meets the scheduler.
-            task.thread, thread._started.set, thread._started.wait = ref(thread), arrive, admit
+            actor.thread, thread._started.set, thread._started.wait = ref(thread), arrive, admit
         result = real_start(run, *args, **kwargs)
         if thread is None:
             admit()

@@ -8,7 +8,7 @@ import marshal
 import os
 from os import write as _write
 
-from .. import wire
+from ... import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

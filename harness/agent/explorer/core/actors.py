@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from _thread import allocate_lock
 
-from ..hooks import patching
-from ..hooks.locks import Lock
-from .sites import BEGINNING, Site
+from ...hooks import patching
+from ...hooks.locks import Lock
+from ..points.sites import BEGINNING, Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 acquire: Any = patching.original(Lock, "acquire")
 release: Any = Lock.release
 
-controlled: dict[int, Task] = {}  # by ident
+controlled: dict[int, ThreadActor] = {}  # by ident
 MAIN = "0"
 
 
-class Task:
+class Actor:
     # Its name is its ancestry, which is the same in every schedule: 0.2 is the main thread's second thread, and
     # 0.2f1 is what remains of that thread in its first fork.
     def __init__(self, scheduler: Scheduler, name: str) -> None:
@@ -74,3 +74,6 @@ class Task:
             release(self.gate)
         except RuntimeError:  # woken twice
             pass
+
+
+ThreadActor = Actor

@@ -12,9 +12,9 @@ from _thread import get_ident
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from ..frames import stacks
-from ..hooks import threads
-from .tasks import controlled
+from ...frames import stacks
+from ...hooks import threads
+from ..core.actors import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class Scenario(Program):
     repeatable = True
 
     def __init__(self, call: dict[str, Any]) -> None:
-        from .. import scenario
+        from ... import scenario
 
         self.file = call["path"]
         sys.argv[:] = [self.file]
@@ -142,7 +142,7 @@ def shut_down(program: Program) -> None:
         atexit._run_exitfuncs()
     except BaseException:  # before 3.10 it raises the last handler's exception, which it has printed already
         pass
-    if all(task.scheduler.alone for task in list(controlled.values())):
+    if all(actor.scheduler.alone for actor in list(controlled.values())):
         program.forget()
     for stream in (sys.stdout, sys.stderr):
         try:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import sys
 
+from ..core.rules import rules
 from . import opcodes, sites
-from .rules import rules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
     from typing import Iterable
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 _OURS = (os.path.join(_PACKAGE, "agent", ""), os.path.join(_PACKAGE, "kit", ""), "<frozen importlib", "<frozen zipimp")
 # The first two do everything under their locks, which are switch points anyway. The rest run the test.
 _TRUSTED = ("threading", "queue", "_pytest", "pluggy", "pytest_timeout")

@@ -9,10 +9,10 @@ from unittest import SkipTest
 
 import pytest
 
-from ..hooks import threads
-from ..recording import journal
+from ...hooks import threads
+from ...recording import journal
+from ..core.actors import controlled
 from .programs import Program
-from .tasks import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,20 +5,20 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from ..hooks import threads
-from . import log, outside
-from .baton import LOOK, Baton
+from ...hooks import threads
+from ..driver import log, outside
+from ..points.sites import CALLS, LEAVES, WHILE_LAP, Site
+from .actors import MAIN, ThreadActor, controlled
 from .clock import clock, real_sleep
+from .handover import LOOK, Handover
 from .rules import rules
-from .sites import CALLS, LEAVES, WHILE_LAP, Site
-from .tasks import MAIN, Task, controlled
 from .timers import Timers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .log import Loops
-    from .modes import Mode
-    from .strategies import Strategy
+    from ..driver.log import Loops
+    from ..driver.modes import Mode
+    from ..strategies import Strategy
 
 __tracebackhide__ = True
 
@@ -30,40 +30,40 @@ _NAPS_IN_A_ROUND = 8
 _MOST_REFUSALS = 2
 
 
-class Scheduler(Baton):
+class Scheduler(Handover):
     def __init__(self, mode: Mode, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
         super().__init__(mode, strategy, Timers(outlasted))
         self._focus, self._laps, self.skims = strategy.focus, _LAPS * loops[0], loops[1]
         self._longest_turn = _LONGEST_TURN * loops[0] if rules.is_fair else sys.maxsize
         self._uninterrupted = LEAVES if rules.has_all_sites else CALLS  # the end of a `with`, or what may be one
-        self.tasks: list[Task] = []  # all there have been
+        self.actors: list[ThreadActor] = []  # all there have been
         self.strangers: set[int] = set()  # threads that it does not control
         self.idle_ticks = 0
         self.main = self._begin_with(MAIN)
         clock.hold()
 
-    def _begin_with(self, name: str) -> Task:
-        me = self.new_task(name)
+    def _begin_with(self, name: str) -> ThreadActor:
+        me = self.new_thread(name)
         me.ident, me.tid = get_ident(), threads.native_id()
         controlled.clear()
         controlled[me.ident] = me
         self._start_with(me)
-        self.blocked: dict[int, list[Task]] = {}
+        self.blocked: dict[int, list[ThreadActor]] = {}
         return me
 
-    def new_task(self, name: str) -> Task:
-        task = Task(self, name)
-        task.trail = [] if self.mode.wants_trails else None
-        self.tasks.append(task)
-        return task
+    def new_thread(self, name: str) -> ThreadActor:
+        actor = ThreadActor(self, name)
+        actor.trail = [] if self.mode.wants_trails else None
+        self.actors.append(actor)
+        return actor
 
-    def admit(self, task: Task) -> None:
-        self.live.append(task)
-        self._ready.append(task)
+    def admit(self, actor: ThreadActor) -> None:
+        self.live.append(actor)
+        self._ready.append(actor)
         self.alone = False
 
-    def restart_in_child(self, parent: Task) -> Task:
-        self.tasks, self.strangers, self.timers.waiting = [], set(), []
+    def restart_in_child(self, parent: ThreadActor) -> ThreadActor:
+        self.actors, self.strangers, self.timers.waiting = [], set(), []
         self.main = me = self._begin_with(f"{parent.name}f{parent.forks}")
         me.thread, me.place = parent.thread, parent.place
         self.strategy.forked(me.name)
@@ -71,7 +71,7 @@ class Scheduler(Baton):
 
     # What the hooks call. Each runs on the thread `me`.
 
-    def step(self, me: Task, site: Site, subject: int = 0) -> None:
+    def step(self, me: ThreadActor, site: Site, subject: int = 0) -> None:
         """`me` is about to do something that another thread could see."""
         me.busy = True
         try:
@@ -84,7 +84,7 @@ class Scheduler(Baton):
             if me.skimmed is not None:
                 me.skimmed.f_trace_opcodes, me.skimmed = True, None
             if me.lately is not None and self._owes_a_turn(me, me.lately, site):
-                return self._give_way(me, [task for task in self._ready if task is not me])
+                return self._give_way(me, [actor for actor in self._ready if actor is not me])
             if me.steps - me.napped_at > self._longest_turn:
                 return self._nap(me, site)
             if site.lap:
@@ -102,7 +102,7 @@ class Scheduler(Baton):
             if me.interruption is not None and site.verb != self._uninterrupted:
                 me.raise_interruption()
 
-    def sync(self, me: Task, verb: str, subject: int = 0) -> None:
+    def sync(self, me: ThreadActor, verb: str, subject: int = 0) -> None:
         if not (self.alone or me.quiet):
             self.step(me, me.place.synced.get(verb) or me.place.sync(verb), subject)
         elif me.suspect:
@@ -110,7 +110,7 @@ class Scheduler(Baton):
         elif me.interruption is not None:
             me.raise_interruption()
 
-    def block(self, me: Task, subject: int | None, seconds: float | None = None, sleeps: bool = False) -> bool:
+    def block(self, me: ThreadActor, subject: int | None, seconds: float | None = None, sleeps: bool = False) -> bool:
         """Wait until `subject` is released. Return False if the time ran out. The caller must then try again."""
         if me.interruption is not None:
             me.raise_interruption()
@@ -138,7 +138,7 @@ class Scheduler(Baton):
                 me.raise_interruption()
         return not me.timed_out
 
-    def sleep(self, me: Task, seconds: float) -> float:
+    def sleep(self, me: ThreadActor, seconds: float) -> float:
         """Return what is left to sleep in real time."""
         until = clock.now + round(seconds * 1e6)
         if not seconds:
@@ -147,14 +147,14 @@ class Scheduler(Baton):
             self.block(me, None, (until - clock.now) / 1e6, True)
         return max(until - clock.now, 0) / 1e6
 
-    def released(self, me: Task | None, subject: int) -> None:
+    def released(self, me: ThreadActor | None, subject: int) -> None:
         if me is not None and not (me.busy or me.suspect):
             me.busy = True
             if not me.suspect:
                 woken = self.blocked.get(subject, [])[:]
-                for task in woken:
-                    self._make_ready(task)
-                starved = [task for task in woken if task.refused[2] >= _MOST_REFUSALS]
+                for actor in woken:
+                    self._make_ready(actor)
+                starved = [actor for actor in woken if actor.refused[2] >= _MOST_REFUSALS]
                 if starved and rules.is_fair and not me.quiet and not me.ended:
                     self._give_way(me, starved)
                 me.busy = False
@@ -168,15 +168,15 @@ class Scheduler(Baton):
             self._news.append(subject)
             me.wake()
 
-    def finish(self, me: Task) -> None:
+    def finish(self, me: ThreadActor) -> None:
         me.busy = True
         try:
             if not me.suspect or self._rejoin(me):
                 me.ended = True
                 self._ready.remove(me)
                 self.live.remove(me)
-                for task in self.blocked.get(id(me), []) + self.blocked.get(THREAD_ENDS, []):
-                    self._make_ready(task)
+                for actor in self.blocked.get(id(me), []) + self.blocked.get(THREAD_ENDS, []):
+                    self._make_ready(actor)
                 if self.live:
                     self._switch(me, log.ENDED, self._choose(None))
         except Exception as error:
@@ -184,16 +184,16 @@ class Scheduler(Baton):
 
     # Choosing
 
-    def _make_ready(self, task: Task) -> None:
-        if task.awaits is not None:
-            waiters = self.blocked[task.awaits]
-            waiters.remove(task)
+    def _make_ready(self, actor: ThreadActor) -> None:
+        if actor.awaits is not None:
+            waiters = self.blocked[actor.awaits]
+            waiters.remove(actor)
             if not waiters:
-                del self.blocked[task.awaits]
-            task.awaits = None
-        if task in self.timers.waiting:
-            self.timers.waiting.remove(task)
-        self._ready.append(task)
+                del self.blocked[actor.awaits]
+            actor.awaits = None
+        if actor in self.timers.waiting:
+            self.timers.waiting.remove(actor)
+        self._ready.append(actor)
 
     def _catch_up(self) -> None:
         if self.away:
@@ -201,24 +201,24 @@ class Scheduler(Baton):
         while self._news:
             news = self._news.popleft()
             if isinstance(news, int):
-                for task in self.blocked.get(news, [])[:]:
-                    self._make_ready(task)
+                for actor in self.blocked.get(news, [])[:]:
+                    self._make_ready(actor)
             elif news in self.away:
                 self.away.remove(news)
                 self._ready.append(news)
             elif news not in self._ready and not news.ended:  # a signal handler has ended its wait
                 self._make_ready(news)
         if self.timers.waiting:
-            for task in self.timers.due():
-                task.timed_out = True
-                self._make_ready(task)
+            for actor in self.timers.due():
+                actor.timed_out = True
+                self._make_ready(actor)
 
-    def _choose(self, current: Task | None) -> Task | None:
+    def _choose(self, current: ThreadActor | None) -> ThreadActor | None:
         """With no `current`, the turn must go to somebody else. None means that only the outside can help."""
         while True:
             if self.away or self._news or self.timers.waiting:
                 self._catch_up()
-            candidates = self._ready if current else [task for task in self._ready if not task.napped]
+            candidates = self._ready if current else [actor for actor in self._ready if not actor.napped]
             if not candidates:
                 if self._pass_time():
                     continue
@@ -244,8 +244,8 @@ class Scheduler(Baton):
                 clock.mark()
                 real_sleep(0.0002)
                 clock.catch_up()
-            for task in self._ready:
-                task.napped = False
+            for actor in self._ready:
+                actor.napped = False
             return True
         if not self.timers.waiting or self.expects_news():
             return False
@@ -264,18 +264,18 @@ class Scheduler(Baton):
         if self.strangers or outside.has_children():
             return True
         if self.mode.patient:
-            return self.main.name != MAIN or not all(outside.is_native_lock(task.call) for task in self.away)
-        return not all(outside.is_untimed(task.call) for task in self.away)
+            return self.main.name != MAIN or not all(outside.is_native_lock(actor.call) for actor in self.away)
+        return not all(outside.is_untimed(actor.call) for actor in self.away)
 
     # Fairness
 
-    def _count_nap(self, task: Task) -> None:
-        task.laps.clear()
-        task.naps, task.napped_at = task.naps + 1, task.steps
-        if task.naps % _NAPS_IN_A_ROUND == 0 and rules.is_fair:
-            task.owed, task.lately = task.lately or set(), set()
+    def _count_nap(self, actor: ThreadActor) -> None:
+        actor.laps.clear()
+        actor.naps, actor.napped_at = actor.naps + 1, actor.steps
+        if actor.naps % _NAPS_IN_A_ROUND == 0 and rules.is_fair:
+            actor.owed, actor.lately = actor.lately or set(), set()
 
-    def _owes_a_turn(self, me: Task, lately: set[Site], site: Site) -> bool:
+    def _owes_a_turn(self, me: ThreadActor, lately: set[Site], site: Site) -> bool:
         """A loop naps at the same place each time, and may hold there just what the others need.
 
         So in each round of naps it also gives way once at every site that it passed in the round before.
@@ -286,7 +286,7 @@ class Scheduler(Baton):
         me.owed.remove(site)
         return True
 
-    def _give_way(self, me: Task, others: list[Task]) -> None:
+    def _give_way(self, me: ThreadActor, others: list[ThreadActor]) -> None:
         self.strategy.demote(me)
         chosen = self.strategy.choose(others, None)
         while chosen is None:  # it wants a thread that is not back yet
@@ -294,7 +294,7 @@ class Scheduler(Baton):
             chosen = self.strategy.choose(others, None)
         self._switch(me, log.LOOPED, chosen)
 
-    def _nap(self, me: Task, site: Site) -> None:
+    def _nap(self, me: ThreadActor, site: Site) -> None:
         self._count_nap(me)
         if me.loop is not site:
             me.loop, me.loop_began = site, (clock.now, me.steps)
@@ -308,4 +308,4 @@ class Scheduler(Baton):
         """By the looks of it. Only the hang proof can be sure."""
         if self.timers.waiting or self.strangers or outside.has_children() or outside.seconds_to_alarm() < 1e9:
             return False
-        return all(outside.is_native_lock(task.call) for task in self.away)
+        return all(outside.is_native_lock(actor.call) for actor in self.away)

@@ -8,15 +8,17 @@ import random
 import sys
 from os import _exit
 
-from ..recording import journal
-from . import clock, lifecycle, log, modes, outside, primitives, programs, signals
-from .rules import rules
-from .scope import Scope
+from ...recording import journal
+from ..core import clock
+from ..core.rules import rules
+from ..hooks import lifecycle, primitives, signals
+from ..points.scope import Scope
+from . import log, modes, outside, programs
 
 if sys.version_info >= (3, 12):
-    from .monitoring import Tracer
+    from ..points.monitoring import Tracer
 else:
-    from .tracing import Tracer
+    from ..points.tracing import Tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,15 +39,15 @@ def _shared_things() -> set[str]:
     return found
 
 
-def _conduct(request: dict[str, Any], program: programs.Program, scope: Scope, tracer: Any) -> None:
-    from . import rehearsal, searching
-    from .conductor import Conductor
-    from .strategies.mix import Mix
+def _serve(request: dict[str, Any], program: programs.Program, scope: Scope, tracer: Any) -> None:
+    from ..strategies.mix import Mix
+    from . import searching, warm_up
+    from .fork_server import ForkServer
     from .worker import Worker
 
     mix = Mix(request["seed"], request["lane"], request["strategy"])
     worker = Worker(tracer, scope, program, patient=request["patient"])
-    rehearsal.rehearse(worker)
+    warm_up.run(worker)
     before = _shared_things()
 
     def work() -> None:
@@ -53,13 +55,13 @@ def _conduct(request: dict[str, Any], program: programs.Program, scope: Scope, t
             return
         try:
             sys.stdout.flush()
-            conductor = Conductor(journal.folder, scope, worker, mix.profile)
+            server = ForkServer(journal.folder, scope, worker, mix.profile)
             worker.lists_imports = hasty = request["prepare"] and not request["patient"]
             if request["job"] == "shrink":
-                _answer("explored", **searching.shrink(conductor, journal.folder, request))
+                _answer("explored", **searching.shrink(server, journal.folder, request))
             else:
-                conductor.reuses = hasty and program.repeatable
-                _answer("explored", **searching.Search(conductor, mix, journal.folder).run())
+                server.reuses = hasty and program.repeatable
+                _answer("explored", **searching.Lane(server, mix, journal.folder).run())
         except Exception as error:
             modes.fault(error)
         _exit(0)
@@ -108,6 +110,6 @@ def main() -> None:
         random.seed(request["seed"])
         if request["job"] == "replay":
             Replay(tracer).play(program, request)
-        _conduct(request, program, scope, tracer)
+        _serve(request, program, scope, tracer)
     except Exception as error:
         modes.fault(error)

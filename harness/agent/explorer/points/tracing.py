@@ -9,13 +9,14 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from ..frames import stacks
-from . import guests, log
-from .clock import Replacement
-from .guests import Pair, get_trace, set_trace, slot
-from .rules import rules
+from ...frames import stacks
+from ..core.actors import controlled
+from ..core.clock import Replacement
+from ..core.rules import rules
+from ..driver import log
+from . import program_trace
+from .program_trace import Pair, get_trace, set_trace, slot
 from .sites import FOR_LAP
-from .tasks import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,10 +31,10 @@ __tracebackhide__ = True
 _LAPS_IN_FULL = 48
 
 
-def _guest_of(frame: FrameType) -> Any:
+def _program_trace_of(frame: FrameType) -> Any:
     trace = frame.f_trace
     if type(trace) is Pair:
-        return trace.guest
+        return trace.theirs
     return None if getattr(trace, "__globals__", None) is globals() or not rules.shares_tracing else trace
 
 
@@ -41,25 +42,25 @@ def _stop_tracing() -> None:
     """Before 3.10, a frame that keeps its trace function would stay at its last line in every traceback."""
     if slot.ours is not None:
         slot.ours = None
-        set_trace(slot.guest)
+        set_trace(slot.theirs)
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if frame.f_trace is not None:
-            frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = _guest_of(frame), False, True
+            frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = _program_trace_of(frame), False, True
         frame = frame.f_back
 
 
 def _tracer(code: CodeType, table: Table) -> Any:
-    site_at, task_of, shares_variables = table.get, controlled.get, bool(code.co_cellvars or code.co_freevars)
+    site_at, actor_of, shares_variables = table.get, controlled.get, bool(code.co_cellvars or code.co_freevars)
 
     def trace(frame: FrameType, event: str, argument: object) -> None:
         site = site_at(frame.f_lasti)
         if event != "opcode":
-            me = None if frame.f_trace_opcodes else task_of(get_ident())
+            me = None if frame.f_trace_opcodes else actor_of(get_ident())
             if me is not None:  # the frame's variables must not outlive it
                 frame.f_trace_opcodes, me.skimmed = True, None
         elif site is not None:
-            me = task_of(get_ident())
+            me = actor_of(get_ident())
             if me is None or me.scheduler.alone:
                 _stop_tracing()
             elif not (me.busy or me.quiet):
@@ -98,32 +99,32 @@ class Tracer:
                 frame.f_trace_opcodes, frame.f_trace_lines = True, False
             return trace
 
-        self._on_call, self._on_call_of_both = on_call, guests.beside(on_call)
+        self._on_call, self._on_call_of_both = on_call, program_trace.beside(on_call)
         self.lost = ""  # why threads have run without their switch points
         self.lapsed = False  # an exception has passed through the trace function, which ends a thread's tracing
         if rules.shares_tracing:
-            self._stand_in()
+            self._replace_settrace()
 
-    def _stand_in(self) -> None:
+    def _replace_settrace(self) -> None:
         def settrace(function: Any) -> None:
             if slot.ours is None:
                 return set_trace(function)
             # A debugger takes over the frames that are running, and later leaves them untraced.
             for frame in stacks.walk(sys._getframe(1)):
                 trace = frame.f_trace
-                if trace is not None and trace is _guest_of(frame) and frame.f_trace_opcodes:
+                if trace is not None and trace is _program_trace_of(frame) and frame.f_trace_opcodes:
                     self.lost = log.DISPLACED
             self._trace_beside(function)
 
         def gettrace() -> Any:
             found = get_trace()
-            return slot.guest if found is slot.ours and found is not None else found
+            return slot.theirs if found is slot.ours and found is not None else found
 
         sys.settrace, sys.gettrace = Replacement(set_trace, settrace), Replacement(get_trace, gettrace)
 
-    def _trace_beside(self, guest: Any) -> None:
-        slot.guest = guest if rules.shares_tracing else None
-        slot.ours = self._on_call if slot.guest is None else self._on_call_of_both
+    def _trace_beside(self, theirs: Any) -> None:
+        slot.theirs = theirs if rules.shares_tracing else None
+        slot.ours = self._on_call if slot.theirs is None else self._on_call_of_both
         set_trace(slot.ours)
 
     def begin(self) -> None:
@@ -136,7 +137,9 @@ class Tracer:
         found = get_trace()
         if found is None or found is not slot.ours:
             for frame in stacks.walk(sys._getframe(1)):
-                frame.f_trace = guests.pair(self._on_call(frame, "call", None), found and _guest_of(frame), frame)
+                frame.f_trace = program_trace.pair(
+                    self._on_call(frame, "call", None), found and _program_trace_of(frame), frame
+                )
             self._trace_beside(found)
 
     def _note_loss(self) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections import Counter
 
-from .sites import SYNC, WRITES
+from ..points.sites import SYNC, WRITES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Dict, Iterable, Tuple
 
-    from .tasks import Task
+    from ..core.actors import Actor
 
     Sample = Dict[str, Dict[int, Tuple[int, str, str, int]]]  # by thread and site: visits, key, verb, weight
 
@@ -23,12 +23,12 @@ def _weight(file: str) -> int:
     return 3 if "-packages" in file else 1 if file.startswith((STANDARD_LIBRARY, "<frozen")) else 6
 
 
-def sample(tasks: Iterable[Task]) -> Sample:
+def sample(actors: Iterable[Actor]) -> Sample:
     return {
-        task.name: {
-            site.id: (visits, site.key, site.verb, _weight(site.file)) for site, visits in Counter(task.trail).items()
+        actor.name: {
+            site.id: (visits, site.key, site.verb, _weight(site.file)) for site, visits in Counter(actor.trail).items()
         }
-        for task in tasks
+        for actor in actors
     }
 
 

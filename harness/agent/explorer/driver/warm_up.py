@@ -1,4 +1,4 @@
-"""Warm the conductor up, so that its forks start warm.
+"""Warm the fork server up, so that its forks start warm.
 
 A schedule costs little more than the memory pages that its process writes to. A cold interpreter writes to many:
 it specialises bytecode, fills its caches, and maps stacks for threads.
@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import threading
 
+from ..core.clock import real, real_sleep
+from ..strategies import mix
+from ..strategies.profile import Profile
 from . import outside
-from .clock import real, real_sleep
-from .profile import Profile
-from .strategies import mix
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,17 +31,17 @@ def _small_program() -> None:
             condition.notify_all()
             condition.wait_for(lambda: len(arrived) == _THREADS)
 
-    threads = [threading.Thread(target=meet, name="rehearsal") for _ in range(_THREADS)]
+    threads = [threading.Thread(target=meet, name="warm-up") for _ in range(_THREADS)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
 
 
-def rehearse(worker: Worker) -> None:
+def run(worker: Worker) -> None:
     before, plans = outside.other_threads(set()), mix.Mix(0, 1, "")
     for number in range(_ROUNDS):
-        worker.rehearse(plans.plan(number), Profile(), _small_program)
+        worker.warm_up(plans.plan(number), Profile(), _small_program)
     deadline = real() + 1
     while outside.other_threads(set()) > before and real() < deadline:  # a fork must not catch one half gone
         real_sleep(0.0002)

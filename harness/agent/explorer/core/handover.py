@@ -9,15 +9,15 @@ from __future__ import annotations
 from _thread import allocate_lock
 from collections import deque
 
-from . import log, outside
+from ..driver import log, outside
+from .actors import ThreadActor, acquire, controlled, release
 from .clock import clock, real, real_sleep
-from .tasks import Task, acquire, controlled, release
 from .timers import Timers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .modes import Mode
-    from .strategies import Strategy
+    from ..driver.modes import Mode
+    from ..strategies import Strategy
 
 __tracebackhide__ = True
 
@@ -26,22 +26,22 @@ _SETTLE_SECONDS = 0.05
 _QUICK_LOOKS = 2  # at one silence; each takes the core from whoever may end it
 
 
-class Baton:
+class Handover:
     def __init__(self, mode: Mode, strategy: Strategy, timers: Timers) -> None:
         self.mode, self.strategy, self.timers = mode, strategy, timers
         self.free = self.went_away = False
         self.switches = 0
 
-    def _start_with(self, me: Task) -> None:
+    def _start_with(self, me: ThreadActor) -> None:
         self.live, self._ready = [me], [me]
-        self.running: Task | None = me
-        self.watcher: Task | None = None  # the parked thread that looks after the running one
+        self.running: ThreadActor | None = me
+        self.observer: ThreadActor | None = None  # the parked thread that looks after the running one
         self.alone = True
-        self.away: list[Task] = []  # in native code, without the turn
-        self._news: deque[Task | int] = deque()  # threads that are back, and what strangers have released
+        self.away: list[ThreadActor] = []  # in native code, without the turn
+        self._news: deque[ThreadActor | int] = deque()  # threads that are back, and what strangers have released
         self._mutex, self._watchdog = allocate_lock(), outside.Watchdog()
 
-    def _choose(self, current: Task | None) -> Task | None:
+    def _choose(self, current: ThreadActor | None) -> ThreadActor | None:
         raise NotImplementedError
 
     def let_go(self) -> None:
@@ -50,11 +50,11 @@ class Baton:
         controlled.clear()
         clock.let_run()
         self.mode.on_let_go()
-        for task in self.live:
-            task.suspect = True
-            task.wake()
+        for actor in self.live:
+            actor.suspect = True
+            actor.wake()
 
-    def _switch(self, me: Task, ending: str, chosen: Task | None) -> None:
+    def _switch(self, me: ThreadActor, ending: str, chosen: ThreadActor | None) -> None:
         if self.free:
             return
         if not self.alone:
@@ -72,7 +72,7 @@ class Baton:
         else:
             self.running = chosen
             if me.ended:
-                self._appoint_watcher()
+                self._appoint_observer()
             chosen.wake()
         if not me.ended:
             self.park(me)
@@ -82,7 +82,7 @@ class Baton:
         clock.mark()
         self._resume()
         if self.running is None:
-            self._appoint_watcher()
+            self._appoint_observer()
             if not self.free:
                 self.mode.on_idle()
 
@@ -94,10 +94,10 @@ class Baton:
             if chosen is not None:
                 self.mode.on_switch(None, "", chosen)
                 self.running = chosen
-                self._appoint_watcher()
+                self._appoint_observer()
                 chosen.wake()
 
-    def _tell(self, news: Task | int) -> None:
+    def _tell(self, news: ThreadActor | int) -> None:
         self._news.append(news)
         self._resume_if_idle()
 
@@ -108,17 +108,17 @@ class Baton:
         finally:
             release(self._mutex)
 
-    def _appoint_watcher(self) -> None:
-        parked = [task for task in self.live if task is not self.running and task not in self.away]
-        self.watcher = next((task for task in parked if not task.dozing), parked[0] if parked else None)
-        if self.watcher is not None and self.watcher.dozing:
-            self.watcher.wake()
+    def _appoint_observer(self) -> None:
+        parked = [actor for actor in self.live if actor is not self.running and actor not in self.away]
+        self.observer = next((actor for actor in parked if not actor.dozing), parked[0] if parked else None)
+        if self.observer is not None and self.observer.dozing:
+            self.observer.wake()
 
-    def _rejoin(self, me: Task) -> bool:
+    def _rejoin(self, me: ThreadActor) -> bool:
         """Return False if the scheduler has let go."""
         if self.free:
             return False
-        acquire(self._mutex)  # the watcher may still be making up its mind
+        acquire(self._mutex)  # the observer may still be making up its mind
         away = me.suspect
         release(self._mutex)
         if away:
@@ -129,10 +129,10 @@ class Baton:
             self.park(me)
         return not self.free
 
-    def park(self, me: Task) -> None:
+    def park(self, me: ThreadActor) -> None:
         pause = LOOK
         if self.running is not me:
-            self.watcher = me
+            self.observer = me
         while self.running is not me and not self.free:
             try:
                 if acquire(me.gate, True, pause):
@@ -149,13 +149,13 @@ class Baton:
             me.dozing = True
             pause = self._watch(me)
             me.dozing = pause == _FOREVER
-        if self.watcher is me:
-            self._appoint_watcher()
+        if self.observer is me:
+            self._appoint_observer()
 
-    def _watch(self, me: Task) -> float:
+    def _watch(self, me: ThreadActor) -> float:
         """Return how long to sleep before the next look."""
         runner = self.running
-        if self.watcher is not me or runner is me:
+        if self.observer is not me or runner is me:
             return _FOREVER if runner is not me else LOOK
         if runner is None:
             self._resume_if_idle()
@@ -181,7 +181,7 @@ class Baton:
             release(self._mutex)
         return LOOK
 
-    def _come_back(self, me: Task) -> None:
+    def _come_back(self, me: ThreadActor) -> None:
         me.busy = True
         try:
             self._rejoin(me)
@@ -190,12 +190,12 @@ class Baton:
 
     def _settle(self) -> None:
         """Wait for the threads that the last step has woken in native code, or their return would be left to chance."""
-        for task in self.away:
+        for actor in self.away:
             deadline = real() + _SETTLE_SECONDS
-            while task.call != outside.RUNNING and not task.busy and outside.call_of(task) != task.call:
+            while actor.call != outside.RUNNING and not actor.busy and outside.call_of(actor) != actor.call:
                 real_sleep(0.00005)
-                call = None if task.busy else self._watchdog.stalled_in(task, task)
+                call = None if actor.busy else self._watchdog.stalled_in(actor, actor)
                 if call or real() > deadline:
-                    task.call = call or outside.RUNNING
-            while task.busy and task not in self._news and real() < deadline:
+                    actor.call = call or outside.RUNNING
+            while actor.busy and actor not in self._news and real() < deadline:
                 real_sleep(0.00005)

@@ -6,8 +6,8 @@ import _signal  # type: ignore[import-not-found]
 import os
 from _thread import get_ident
 
-from ..frames import stacks
-from .tasks import controlled
+from ...frames import stacks
+from ..core.actors import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_EXPLORER = os.path.dirname(__file__)
+_EXPLORER = os.path.dirname(os.path.dirname(__file__))
 
 
 class _Handler:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 
-from .profile import STANDARD_LIBRARY
+from ..strategies.profile import STANDARD_LIBRARY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

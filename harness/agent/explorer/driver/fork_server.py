@@ -10,10 +10,10 @@ import sys
 import threading
 from os import _exit
 
-from .. import native
-from ..hooks import threads
+from ... import native
+from ...hooks import threads
+from ..core.clock import real, real_sleep
 from . import log, modes, outside, preloading
-from .clock import real, real_sleep
 from .log import STUCK
 from .worker import receive, send
 
@@ -21,9 +21,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .profile import Profile
-    from .scope import Scope
-    from .strategies.mix import Plan
+    from ..points.scope import Scope
+    from ..strategies.mix import Plan
+    from ..strategies.profile import Profile
     from .worker import Worker
 
 CRASHED, LEAKED = "crashed", "leaked"
@@ -31,7 +31,7 @@ _SETTLE_SECONDS = 2.0
 _MOST_USES = 500  # of one process, so that what the program keeps cannot pile up
 
 
-class Conductor:
+class ForkServer:
     def __init__(self, folder: str, scope: Scope, worker: Worker, profile: Profile) -> None:
         self._folder, self._scope, self._worker, self._profile = folder, scope, worker, profile
         self.outlasted: dict[str, int] = {}

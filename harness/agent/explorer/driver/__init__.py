@@ -1,0 +1,1 @@
+"""Search, shrink and replay the schedules of a script, a scenario or a test."""
