@@ -59,7 +59,7 @@ def _watches_all(config: pytest.Config, options: Any) -> bool:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """A conftest.py can hang too. pytest captures no output yet, so the watcher gets the real streams."""
     if _watches_all(early_config, early_config.known_args_namespace):
-        from . import watching
+        from .watch import watching
 
         watching.start(early_config, everything=True)
     return (yield)
@@ -74,11 +74,11 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     config.pluginmanager.register(_Reports(config), "harness-reports")
     if config.option.harness_build or any(getattr(config.option, f"harness_{name}") for name in _REPORTS):
-        from . import results
+        from .results import collector
 
-        results.configure(config)
+        collector.configure(config)
     if _watches_all(config, config.option):
-        from . import watching
+        from .watch import watching
 
         watching.start(config, everything=True)
 
@@ -95,9 +95,9 @@ def pytest_collect_file(
         return collectors
     if b"harness" not in source or b"scenario" not in source:
         return collectors
-    from . import scenarios
+    from .scenarios import items
 
-    return scenarios.collectors_for(file_path, source, parent, collectors)
+    return items.collectors_for(file_path, source, parent, collectors)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -106,15 +106,15 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         return
     marks = {mark.name for item in session.items for mark in item.iter_markers()}
     if "explore" in marks or session.config.option.harness_explore:
-        from . import exploring
+        from .exploring import hooks
 
-        exploring.start(session)
+        hooks.start(session)
     if session.config.pluginmanager.has_plugin("harness-scenarios"):
-        from . import scenarios
+        from .scenarios import items
 
-        scenarios.share_out(session)
+        items.divide_searches(session)
     if "harness_watch" in marks:
-        from . import watching
+        from .watch import watching
 
         watching.start_for_markers(session)
 
@@ -122,7 +122,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     """xdist's controller collects nothing, so it cannot know whether a worker will meet the marker."""
-    from . import workers
+    from .watch import workers
 
     workers.connect(node)
 
@@ -136,8 +136,8 @@ class _Reports:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if hasattr(report, "harness_runs") and not hasattr(self._config, "workerinput"):
-            from . import results
+            from .results import collector
 
-            results.collector(self._config).take(report)
+            collector.of(self._config).take(report)
 
     pytest_collectreport = pytest_runtest_logreport

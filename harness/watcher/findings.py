@@ -18,10 +18,10 @@ from ..kit.outcome import Outcome
 from ..model.evidence import Evidence, Obstacle, Stack
 from ..model.results import Result
 from ..reporting import document, text
-from . import bystanders
-from .family import Family
-from .ledger import Ledger
+from . import earlier_tests
+from .descendants import Descendants
 from .messages import EXIT, Finding, Phase, now
+from .pytest_journal import PytestJournal
 
 _DEBUGGER = re.compile(r"/(bdb|pdb|pydevd\w*)\.py$")
 _UNMARKED = "No daemon that was started by a program other than Python wakes the test: processes cannot be marked here."
@@ -31,33 +31,35 @@ _KILLED = "The processes that this step started are killed. A later test that sh
 class Examiner:
     """It remembers the threads of earlier hangs, which stay stuck for as long as pytest lives."""
 
-    def __init__(self, ledger: Ledger, family: Family) -> None:
-        self._ledger, self._family = ledger, family
+    def __init__(self, journal: PytestJournal, descendants: Descendants) -> None:
+        self._journal, self._descendants = journal, descendants
         self._abandoned: dict[int, str] = {}  # by thread: the test that hung with it
         self._stuck_at: dict[int, Stack] = {}
 
     def gather(self, phase: Phase, tree: Tree, verdict: Proof | Obstacle) -> Evidence:
-        ledger, family = self._ledger, self._family
-        started = time.monotonic() - (now() - phase.scene.began)
+        journal, descendants = self._journal, self._descendants
+        started = time.monotonic() - (now() - phase.subject.began)
         if reason := procfs.unavailable():
-            return gather.without_proc(family.places(family.roots()), ledger, reason, started, last=False)
-        evidence = gather.of_stuck_tree(tree, ledger, verdict, started, last=False)
-        unsure = evidence.proven and not family.is_marked
+            return gather.without_proc(descendants.places(descendants.roots()), journal, reason, started, last=False)
+        evidence = gather.of_stuck_tree(tree, journal, verdict, started, last=False)
+        unsure = evidence.proven and not descendants.is_tagged
         return replace(evidence, assumptions=(*evidence.assumptions, _UNMARKED)) if unsure else evidence
 
     def waits_only_for_earlier_hangs(self, evidence: Evidence) -> bool:
-        return bystanders.not_waiting_for(evidence, self._abandoned) is None
+        return earlier_tests.not_waiting_for(evidence, self._abandoned) is None
 
     def judge(self, phase: Phase, tree: Tree, whole: Evidence, seconds: float) -> Result:
-        members, tests, whole = self._family.members(), self._ledger.tests, pytest_frames.trim(whole)
-        owners = {**self._ledger.owners, **{pid: one.owner for pid, one in members.items()}}
+        members, tests, whole = self._descendants.members(), self._journal.tests, pytest_frames.trim(whole)
+        owners = {**self._journal.owners, **{pid: one.owner for pid, one in members.items()}}
         threads = [thread for process in whole.processes for thread in process.threads]
         earlier = {t.tid: self._abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}
-        earlier.update(dict.fromkeys(self._family.killed, ""))
-        earlier.update({key: tests[o] for key, o in owners.items() if o in tests and o not in phase.scene.test_owners})
+        earlier.update(dict.fromkeys(self._descendants.killed, ""))
+        earlier.update(
+            {key: tests[o] for key, o in owners.items() if o in tests and o not in phase.subject.test_owners}
+        )
         earlier.update({pid: "" for pid, one in members.items() if one.service})
-        evidence = (phase.step == EXIT and bystanders.not_waiting_for(whole, self._abandoned)) or whole
-        evidence = bystanders.focus(evidence, earlier, tree.ignored)
+        evidence = (phase.step == EXIT and earlier_tests.not_waiting_for(whole, self._abandoned)) or whole
+        evidence = earlier_tests.focus(evidence, earlier, tree.ignored)
         cause = causes.diagnose(evidence)
         if any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
             evidence = replace(evidence, notes=(*evidence.notes, _KILLED))
@@ -65,9 +67,9 @@ class Examiner:
         chain = set(graph.chain())
         for node in graph.nodes[1:]:
             tid = node.thread.tid
-            is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.scene.test_owners)
+            is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.subject.test_owners)
             if is_own or node in chain or tid in cause.threads:
-                self._abandoned[tid], self._stuck_at[tid] = phase.scene.target, node.thread.frames
+                self._abandoned[tid], self._stuck_at[tid] = phase.subject.target, node.thread.frames
         if evidence.obstacle is None:
             return Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
         why = obstacles.explain(whole).replace("--background", "--harness-background")

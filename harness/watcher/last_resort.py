@@ -17,7 +17,7 @@ _KEPT_BYTES = 64 * 1024
 def last_words(phase: Phase, finding: Finding, pid: int) -> str:
     """All that a failing report needs, as JSON."""
     sections = [(f"Captured {name} {phase.step}", _captured(pid, n)) for n, name in ((1, "stdout"), (2, "stderr"))]
-    facts = {"step": phase.step, "target": phase.scene.target, "sections": [one for one in sections if one[1]]}
+    facts = {"step": phase.step, "target": phase.subject.target, "sections": [one for one in sections if one[1]]}
     return json.dumps({**facts, **finding._asdict()})
 
 

@@ -18,12 +18,12 @@ from ..inspection.gathering import snapshots
 from ..inspection.proof.prover import Proof
 from ..model.evidence import Obstacle
 from . import last_resort
-from .board import NOTICE_COUNT
-from .family import Family
-from .ledger import Ledger
+from .descendants import Descendants
+from .exit_poller import ExitPoller
 from .messages import EXIT, INTERRUPTIBLE, NOTICES, SUCCESSOR_VARIABLE, Channel, Finding, Phase, Setup, now
 from .proving import PytestProver
-from .vigil import Vigil
+from .pytest_journal import PytestJournal
+from .shared_page import NOTICE_COUNT
 
 if TYPE_CHECKING:
     from .findings import Examiner
@@ -44,16 +44,16 @@ class _Rescue:
     finding: Finding | None  # none for an exit that only the threads of reported hangs block
     until: float = 0.0
     answered: bool = False
-    starved: bool = False  # its processes were ended, although pytest had not answered
+    processes_ended: bool = False  # its processes were ended, although pytest had not answered
     patience: int = _PATIENCE
 
 
 class Watcher:
     def __init__(self, setup: Setup, *, is_successor: bool) -> None:
-        self._setup, self._vigil = setup, Vigil(setup)
-        self._ledger = Ledger(setup.folder, setup.pid)
-        self._family = Family(self._ledger, setup.family, os.getpid())
-        self._prover = PytestProver(setup, self._ledger, self._family, stood_down=is_successor)
+        self._setup, self._poller = setup, ExitPoller(setup)
+        self._journal = PytestJournal(setup.folder, setup.pid)
+        self._descendants = Descendants(self._journal, setup.tree_id, os.getpid())
+        self._prover = PytestProver(setup, self._journal, self._descendants, stood_down=is_successor)
         self._rescue: _Rescue | None = None
         self._excused = 0  # the serial of a step that a debugger has taken over
         self._next_look_at_exit = 0.0
@@ -67,43 +67,43 @@ class Watcher:
             self._say("succeeded", 0)
             with suppress(OSError):
                 os.write(2, b"\nharness: the watcher died. Deadlines still hold, but no more hangs are proven.\n")
-            self._ledger.catch_up()
-            self._ledger.requests[:] = [one for one in self._ledger.requests if ("ended", one["number"]) not in said]
+            self._journal.catch_up()
+            self._journal.requests[:] = [one for one in self._journal.requests if ("ended", one["number"]) not in said]
             for kind, serial in said:
                 if kind == "claim" and ("finding", serial) not in said:
                     self._say("finding", serial)
-            if ("ending", 0) in said and self._vigil.wait(0):
+            if ("ending", 0) in said and self._poller.wait(0):
                 last_resort.end_process(self._setup.pid, 1)
 
     @cached_property
     def _examiner(self) -> Examiner:
         from .findings import Examiner  # most runs never need the diagnosis
 
-        return Examiner(self._ledger, self._family)
+        return Examiner(self._journal, self._descendants)
 
     def run(self) -> None:
         pause = 0.0
-        while self._vigil.wait(pause):
-            before = self._ledger.phase
+        while self._poller.wait(pause):
+            before = self._journal.phase
             self._catch_up()
-            phase = self._ledger.phase
+            phase = self._journal.phase
             if self._rescue and phase.serial not in (0, self._rescue.serial):
                 self._rescue = None
             pause = self._look(phase) if phase.step and phase.serial == before.serial != self._excused else 0.0
             pause = max(pause, _PAUSE_SECONDS) if not self._rescue else _HURRIED_SECONDS
             pause = min(pause, max(phase.deadline - now(), _HURRIED_SECONDS)) if phase.deadline > now() else pause
-        if not self._vigil.pytest_is_gone:
+        if not self._poller.pytest_is_gone:
             last_resort.end_process(self._setup.pid, 1)
-        self._family.bereaved = True
-        self._family.end_all(services=True)
+        self._descendants.pytest_is_gone = True
+        self._descendants.end_all(services=True)
         shutil.rmtree(self._setup.folder, ignore_errors=True)
 
     def _catch_up(self) -> None:
-        self._ledger.catch_up()
-        self._family.keep_track()
-        while self._ledger.requests:
-            request = self._ledger.requests.pop(0)
-            self._family.end(request["owners"], request["spared"])
+        self._journal.catch_up()
+        self._descendants.keep_track()
+        while self._journal.requests:
+            request = self._journal.requests.pop(0)
+            self._descendants.end(request["owners"], request["spared"])
             self._say("ended", request["number"])
             if self._rescue:
                 self._rescue.answered, self._rescue.until = True, now() + self._grace()
@@ -111,16 +111,16 @@ class Watcher:
     def _say(self, kind: str, number: int, content: object = None) -> None:
         with open(os.path.join(self._setup.folder, NOTICES), "a") as file:
             file.write(json.dumps([kind, number, content]) + "\n")
-        self._ledger.board.numbers[NOTICE_COUNT] += 1
+        self._journal.page.numbers[NOTICE_COUNT] += 1
 
     def _grace(self) -> float:
-        return min(max(self._ledger.phase.limit, _SHORTEST_GRACE), _LONGEST_GRACE)
+        return min(max(self._journal.phase.limit, _SHORTEST_GRACE), _LONGEST_GRACE)
 
     def _look(self, phase: Phase) -> float:
         verdict, pause = self._prover.attempt(phase)
         proven = isinstance(verdict, Proof) and self._setup.pid in verdict.sample.processes
         self._catch_up()
-        if self._ledger.phase != phase or (isinstance(verdict, Proof) and not proven):
+        if self._journal.phase != phase or (isinstance(verdict, Proof) and not proven):
             return 0.0
         slack = 0.0 if phase.step in (*INTERRUPTIBLE, EXIT) else _BETWEEN_STEPS_SECONDS
         late = 0 < phase.deadline < now() - slack
@@ -132,7 +132,7 @@ class Watcher:
         elif (
             phase.step == EXIT
             and self._next_look_at_exit
-            and now() > max(self._next_look_at_exit, phase.scene.began + 1)
+            and now() > max(self._next_look_at_exit, phase.subject.began + 1)
         ):
             # A thread that a test left spinning or polling allows no proof, and there may be no deadline.
             self._next_look_at_exit = now() + _SHORTEST_GRACE
@@ -141,18 +141,18 @@ class Watcher:
         return pause
 
     def _examine(self, phase: Phase, verdict: Proof | Obstacle) -> None:
-        seconds = now() - phase.scene.began
+        seconds = now() - phase.subject.began
         self._say("claim", phase.serial)
-        self._ledger.catch_up()
-        traced = not phase.scene.despite_debugger and any(state.traced for state in self._prover.threads())
-        if self._ledger.phase.serial != phase.serial or traced:
+        self._journal.catch_up()
+        traced = not phase.subject.despite_debugger and any(state.traced for state in self._prover.threads())
+        if self._journal.phase.serial != phase.serial or traced:
             self._excused = phase.serial
             return self._say("finding", phase.serial)
         from . import findings
 
         try:
             evidence = self._examiner.gather(phase, self._prover.tree, verdict)
-            if not evidence.proven and not phase.scene.despite_debugger and findings.is_in_a_debugger(evidence):
+            if not evidence.proven and not phase.subject.despite_debugger and findings.is_in_a_debugger(evidence):
                 self._excused = phase.serial
                 return self._say("finding", phase.serial)
             old_news = phase.step == EXIT and self._examiner.waits_only_for_earlier_hangs(evidence)
@@ -172,7 +172,7 @@ class Watcher:
         self._say("finding", phase.serial, finding)
         self._interrupt(self._rescue, _ANSWER_SECONDS)
         if phase.step == EXIT:
-            self._family.end_all(services=False)
+            self._descendants.end_all(services=False)
 
     def _interrupt(self, rescue: _Rescue, seconds: float) -> None:
         rescue.answered, rescue.until = False, now() + seconds
@@ -185,12 +185,12 @@ class Watcher:
 
     def _insist(self, phase: Phase, rescue: _Rescue, *, proven: bool) -> None:
         rescue.patience -= 1 if proven or not rescue.answered else _COST_OF_A_GRACE
-        if rescue.patience <= 0 or (rescue.starved and not rescue.answered):
+        if rescue.patience <= 0 or (rescue.processes_ended and not rescue.answered):
             return self._give_up(phase, rescue.finding)
-        rescue.starved = not rescue.answered
-        self._interrupt(rescue, self._grace() if rescue.starved else _ANSWER_SECONDS)
-        if rescue.starved:  # native code, such as that of os.system, may return once its child is dead
-            self._family.end((phase.owner, *phase.scene.test_owners))
+        rescue.processes_ended = not rescue.answered
+        self._interrupt(rescue, self._grace() if rescue.processes_ended else _ANSWER_SECONDS)
+        if rescue.processes_ended:  # native code, such as that of os.system, may return once its child is dead
+            self._descendants.end((phase.owner, *phase.subject.test_owners))
 
     def _give_up(self, phase: Phase, finding: Finding | None) -> None:
         self._say("ending", 0)
@@ -198,9 +198,9 @@ class Watcher:
             if phase.step != EXIT and finding:
                 self._report(phase, finding._replace(text=finding.text + _ENDED))
             if not self._setup.channel:  # whoever waits for pytest must find nothing left; a controller waits for us
-                self._family.end_all(services=False)
+                self._descendants.end_all(services=False)
         finally:
-            last_resort.end_process(self._setup.pid, phase.scene.status or int(finding is not None))
+            last_resort.end_process(self._setup.pid, phase.subject.status or int(finding is not None))
             self._excused = phase.serial
 
     def _report(self, phase: Phase, finding: Finding | None) -> None:
@@ -209,9 +209,9 @@ class Watcher:
         words = last_resort.last_words(phase, finding, self._setup.pid)
         if self._setup.channel:
             return last_resort.tell_the_controller(self._setup.channel, words)
-        from ..plugin import stand_in
+        from . import final_report
 
-        stand_in.finish_session(self._ledger.session, self._setup.folder, words, self._setup.stdout)
+        final_report.finish_session(self._journal.session, self._setup.folder, words, self._setup.stdout)
 
 
 def main() -> None:

@@ -1,14 +1,17 @@
 """What pytest and its watcher tell each other.
 
-pytest appends each scene to the agent's journal, where it is in order with the starts of threads and processes, and
-keeps its steps on the board. The watcher appends JSON lines to a file of its own.
+pytest appends each subject to the agent's journal, where it is in order with the starts of threads and processes, and
+keeps its steps on the shared page. The watcher appends JSON lines to a file of its own.
 """
 
 from __future__ import annotations
 
 from functools import partial
 from time import CLOCK_MONOTONIC, clock_gettime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pytest
 
 SUCCESSOR_VARIABLE = "HARNESS_WATCHER_DIED"  # set for the watcher that replaces a dead one
 DIED = "harness: the watcher died, so no more hangs were proven. Only a deadline (--timeout) could end a test."
@@ -24,7 +27,7 @@ INTERRUPTIBLE = (COLLECTION, *TEST_STEPS)  # anywhere else, pytest takes an exce
 now = partial(clock_gettime, CLOCK_MONOTONIC)  # the same in both processes, and out of reach of fake clocks
 
 
-class Scene(NamedTuple):
+class Subject(NamedTuple):
     """The test, or the collector, that pytest is at."""
 
     target: str = ""  # a node id
@@ -40,16 +43,16 @@ class Scene(NamedTuple):
 class Phase(NamedTuple):
     """What pytest is doing, as the watcher sees it."""
 
-    scene: Scene = Scene()
+    subject: Subject = Subject()
     serial: int = 0  # a new one for each step
     step: str = ""  # empty while nothing is to be watched
-    owner: int = 0  # whose mark new processes get
+    owner: int = 0  # whose tag new processes get
     deadline: float = 0.0  # 0 for none
     limit: float = 0.0  # the seconds that it was set to
 
     @property
     def label(self) -> str:
-        target = self.scene.target
+        target = self.subject.target
         return target if self.step == CALL else f"{target} ({self.step})" if target else self.step
 
 
@@ -66,7 +69,7 @@ class Setup(NamedTuple):
 
     pid: int
     folder: str
-    family: int  # see `marks`
+    tree_id: int  # see `process_tags`
     inherited: list[int]
     stdout: int
     channel: Channel | None
@@ -76,3 +79,22 @@ class Finding(NamedTuple):
     text: str
     results: str = "[]"  # encoded, as reports carry them
     summary: str = ""  # the same in every process that has this hang
+
+
+_WHEN: dict[str, Any] = {  # a report knows only a test's three steps
+    **dict.fromkeys([START_UP, COLLECTION], SETUP),
+    REPORTING: CALL,
+    **dict.fromkeys([SESSION_FINISH, EXIT], TEARDOWN),
+}
+
+
+def failing_report(words: dict[str, Any]) -> pytest.TestReport:
+    """From a watcher's last words."""
+    import pytest
+
+    name = words["target"] or words["step"]
+    path, _, test = name.partition("::")
+    when = _WHEN.get(words["step"], words["step"])
+    sections = [(title, text) for title, text in words["sections"]]
+    place = path, None, test.replace("::", ".") or path
+    return pytest.TestReport(name, place, {}, "failed", words["text"], when, sections, harness_runs=words["results"])

@@ -10,16 +10,16 @@ from ..inspection.linux import calls, gil, procfs
 from ..inspection.proof.prover import Proof, Prover, Tree
 from ..model.evidence import Obstacle
 from ..running.watch import paced_attempt
-from .family import Family
-from .ledger import Ledger
+from .descendants import Descendants
 from .messages import Phase, Setup
+from .pytest_journal import PytestJournal
 
 
 class PytestProver:
-    def __init__(self, setup: Setup, ledger: Ledger, family: Family, *, stood_down: bool) -> None:
-        self._setup, self._ledger, self._unavailable = setup, ledger, procfs.unavailable()
+    def __init__(self, setup: Setup, journal: PytestJournal, descendants: Descendants, *, stood_down: bool) -> None:
+        self._setup, self._journal, self._unavailable = setup, journal, procfs.unavailable()
         self._excuse = self._unavailable or ("the watcher died, and another kept the deadline" if stood_down else "")
-        self._prover = Prover(Tree(family.roots, setup.inherited, lifeline=os.fstat(1).st_ino), ledger)
+        self._prover = Prover(Tree(descendants.roots, setup.inherited, lifeline=os.fstat(1).st_ino), journal)
         self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
 
     @property
@@ -32,10 +32,10 @@ class PytestProver:
             return Obstacle(self._excuse), 0.0
         if self._setup.channel and not self._receiver:
             self._receiver = next((thread.tid for thread in self.threads() if self._is_receiving(thread)), 0)
-        ignored = {self._receiver, *phase.scene.ignored} - {0}
+        ignored = {self._receiver, *phase.subject.ignored} - {0}
         # As the first process of a container, pytest adopts the watcher's shell.
         outside = {os.getpid(), os.getppid(), *self._idle_fork_servers()} - {self._setup.pid}
-        self._prover.tree = replace(self.tree, background=phase.scene.background, ignored=ignored, outside=outside)
+        self._prover.tree = replace(self.tree, background=phase.subject.background, ignored=ignored, outside=outside)
         verdict, pause = paced_attempt(self._prover)
         for thread in verdict.sample.threads() if isinstance(verdict, Proof) else ():
             # While it handles a message it may hold a lock, such as the one on imports.
@@ -46,7 +46,7 @@ class PytestProver:
     def _idle_fork_servers(self) -> list[int]:
         """One outlives the test that used it. Whoever waits for its answer reads a pipe that then leads outside."""
         found = []
-        for pid in self._ledger.fork_servers:
+        for pid in self._journal.fork_servers:
             with suppress(OSError):
                 thread = procfs.read_thread(pid, pid)
                 is_server = thread.thread_count == 1 and "multiprocessing.forkserver" in procfs.command(thread)

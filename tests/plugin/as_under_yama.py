@@ -42,6 +42,6 @@ def restrict():
 
 
 if "pytest" in sys.modules:  # not in the watcher
-    from harness.watcher import launch
+    from harness.plugin.watch import launch
 
     launch._PROGRAM = launch._PROGRAM.replace("; main()", "; import as_under_yama; as_under_yama.restrict(); main()")

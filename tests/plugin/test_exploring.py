@@ -320,7 +320,7 @@ def test_the_option_searches_the_tests_that_use_threads(suite):
         def test_clean(exclusive): count(3, locked=True)
         def test_starts_the_pool(): pool.submit(int).result()
         def test_reuses_the_pool(): pool.submit(int).result()
-        def test_needs_its_neighbours():
+        def test_needs_an_earlier_test():
             assert pool._threads
             pool.submit(int).result()
         def test_fails_only_here():
@@ -337,7 +337,7 @@ def test_the_option_searches_the_tests_that_use_threads(suite):
         "test_known_race": "Skipped",
     }
     assert all(searches(ran)[name]["schedules"] > 1 for name in ("test_clean", "test_reuses_the_pool"))
-    assert ran.findings["test_needs_its_neighbours"] == ("skipped", None) and "Not searched" in ran.out
+    assert ran.findings["test_needs_an_earlier_test"] == ("skipped", None) and "Not searched" in ran.out
     assert ran.findings["test_hangs"] == ("hung", "never_signalled")
     assert suite.replay(ran.texts["test_race"]).outcome == "failed"
 

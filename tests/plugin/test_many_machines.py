@@ -105,8 +105,8 @@ def test_the_controller_chooses_where_replay_files_go(suite):
         """
         import os, pytest
         from harness import Outcome
-        from harness.plugin import results
-        from harness.results import Exploration, Result
+        from harness.plugin.results import collector
+        from harness.model.results import Exploration, Result
 
         @pytest.hookimpl(wrapper=True)
         def pytest_runtest_makereport(call):
@@ -118,7 +118,7 @@ def test_the_controller_chooses_where_replay_files_go(suite):
                     Result(path, "b", Outcome.FAILED, command=f"harness replay <{path}>", exploration=one)
                     for path, one in searches.items()
                 ]
-                results.attach(report, runs)
+                collector.attach(report, runs)
                 report.outcome, report.longrepr = "failed", "\\n".join(run.command for run in runs)
             return report
         """,
@@ -135,13 +135,13 @@ def test_the_controller_chooses_where_replay_files_go(suite):
     assert not (suite.folder / "up").exists() and not (suite.folder / "absolute").exists()
 
 
-def test_the_shares_of_a_search_are_items_and_make_one_result(suite):
+def test_the_parts_of_a_search_are_items_and_make_one_result(suite):
     suite.write_counter()
     suite.write("test_it.py", SEARCHES)
     ran = suite.run("-n2")
     assert (ran.status, set(ran.tests.values())) == (0, {"Passed"})
     assert set(ran.tests) == {
-        *(f"counts[{build}{share}]" for build in ("reference", "reference+global_hooks") for share in ("", "-seeds2")),
+        *(f"counts[{build}{part}]" for build in ("reference", "reference+global_hooks") for part in ("", "-seeds2")),
         *("test_locked[3]", "test_locked[3-seeds2]"),
     }
     assert [one["verdict"] for one in ran.report["comparisons"]] == ["fixed"]
@@ -150,7 +150,7 @@ def test_the_shares_of_a_search_are_items_and_make_one_result(suite):
 
 
 @pytest.mark.parametrize("build", ["reference+global_hooks", "reference"])
-def test_the_buggy_side_needs_one_share_and_the_fixed_side_all(suite, build):
+def test_the_buggy_side_needs_one_part_and_the_fixed_side_all(suite, build):
     suite.write(
         "s.py",
         """
@@ -158,7 +158,7 @@ def test_the_buggy_side_needs_one_share_and_the_fixed_side_all(suite, build):
         from harness import scenario
 
         @scenario(catches="global_hooks", explore=100)
-        def second_share_only():
+        def second_part_only():
             assert "%s-seeds2" not in os.environ["PYTEST_CURRENT_TEST"]
         """.replace("%s", build),
     )
@@ -167,7 +167,7 @@ def test_the_buggy_side_needs_one_share_and_the_fixed_side_all(suite, build):
     assert (ran.status, verdicts) == ((1, ["regressed"]) if build == "reference" else (0, ["fixed"]))
     if ran.status:
         failed = json.loads((suite.folder / ".pytest_cache/v/cache/lastfailed").read_text())
-        assert set(failed) == {"s.py::second_share_only[reference]", "s.py::second_share_only[reference+global_hooks]"}
+        assert set(failed) == {"s.py::second_part_only[reference]", "s.py::second_part_only[reference+global_hooks]"}
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def test_an_interpreter_without_pidfd_open(suite):
     suite.write(
         "no_pidfd.py",
         """
-        from harness.watcher import launch
+        from harness.plugin.watch import launch
         launch._PROGRAM = "import os; vars(os).pop('pidfd_open', 0); " + launch._PROGRAM
         """,
     )

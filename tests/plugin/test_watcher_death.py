@@ -71,7 +71,7 @@ def test_a_death_between_the_claim_and_the_finding(suite):
         + """
     @pytest.mark.timeout(60)
     def test_it():
-        from harness.plugin.watching import _links
+        from harness.plugin.watch.watching import _links
         link = _links[os.getpid()]
         with open(os.path.join(link.folder, "notices"), "a") as notices:
             print(f'["claim", {link.serial}, null]', file=notices)

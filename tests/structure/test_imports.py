@@ -13,7 +13,6 @@ ROOMS = sorted(
 )
 ROOMS = [room for room in ROOMS if not room.startswith("__")]
 INSIDE_BUILDS = ["harness/agent", "harness/kit", "reference_engine"]
-UPWARDS = {("harness/watcher/loop.py", "harness.plugin.stand_in")}
 # The first is loaded only where the target is pytest. The second is a file beside its importer.
 NOT_STANDARD = {
     ("harness/agent/explorer/driver/pytest_tests.py", "pytest"),
@@ -42,7 +41,7 @@ def test_the_manual_places_every_room():
 @pytest.mark.parametrize("room", ROOMS)
 def test_imports_point_down(room):
     others = {(file, name) for file, name in imports(f"harness/{room}") if room_of(name) not in (None, room)}
-    assert {(file, name) for file, name in others if depths()[room_of(name)] <= depths()[room]} - UPWARDS == set()
+    assert {(file, name) for file, name in others if depths()[room_of(name)] <= depths()[room]} == set()
 
 
 @pytest.mark.parametrize("place", INSIDE_BUILDS)

@@ -12,9 +12,9 @@ DEADLINE, LIMIT = range(4, 6)
 STEP_BITS = 4  # a position is a serial number, and below it the step's place in messages.STEPS
 
 
-class Board:
+class SharedPage:
     def __init__(self, folder: str) -> None:
-        descriptor = os.open(os.path.join(folder, "board"), os.O_RDWR | os.O_CREAT, 0o600)
+        descriptor = os.open(os.path.join(folder, "page"), os.O_RDWR | os.O_CREAT, 0o600)
         try:
             os.ftruncate(descriptor, _SIZE)
             page = memoryview(mmap.mmap(descriptor, _SIZE))

@@ -3,37 +3,37 @@
 from __future__ import annotations
 
 from ..inspection.journal import Journal, Record
-from .board import DEADLINE, LIMIT, OWNER, POSITION, STEP_BITS, Board
-from .messages import STEPS, Phase, Scene
+from .messages import STEPS, Phase, Subject
+from .shared_page import DEADLINE, LIMIT, OWNER, POSITION, STEP_BITS, SharedPage
 
 
-class Ledger(Journal):
+class PytestJournal(Journal):
     def __init__(self, folder: str, pid: int) -> None:
         super().__init__(folder)
-        self.pid, self.phase, self.board = pid, Phase(), Board(folder)
-        self._scene = Scene()
+        self.pid, self.phase, self.page = pid, Phase(), SharedPage(folder)
+        self._subject = Subject()
         self.session: Record = {}
         self.requests: list[Record] = []
         self.owners: dict[int, int] = {}  # by the id of a process, or of one of pytest's threads
-        self.served: set[int] = set()  # made by a fork server, so they bear its mark and not their owner's
+        self.served: set[int] = set()  # made by a fork server, so they bear its tag and not their owner's
         self.fork_servers: set[int] = set()
         self.tests: dict[int, str] = {}  # by owner, for those that end with their test
 
     def catch_up(self) -> None:
-        numbers, times = self.board.numbers, self.board.times
+        numbers, times = self.page.numbers, self.page.times
         position = numbers[POSITION]
         super().catch_up()
         rest = numbers[OWNER], times[DEADLINE], times[LIMIT]
         serial, step = divmod(position, 1 << STEP_BITS)
-        # If pytest has moved on meanwhile, the scene may be the next test's.
-        self.phase = Phase(self._scene, serial, STEPS[step], *rest) if numbers[POSITION] == position else Phase()
+        # If pytest has moved on meanwhile, the subject may be the next test's.
+        self.phase = Phase(self._subject, serial, STEPS[step], *rest) if numbers[POSITION] == position else Phase()
 
     def take(self, record: Record) -> None:
         pid = record["pid"]
         match record["event"]:
-            case "scene":
-                self._scene = Scene(*record["scene"])
-                self.tests.update(dict.fromkeys(self._scene.test_owners, self._scene.target))
+            case "subject":
+                self._subject = Subject(*record["subject"])
+                self.tests.update(dict.fromkeys(self._subject.test_owners, self._subject.target))
                 return
             case "session":
                 self.session = record
@@ -42,7 +42,7 @@ class Ledger(Journal):
                 self.requests.append(record)
                 return
             case "thread" if pid == self.pid:
-                self.owners[record["tid"]] = self._scene.owner
+                self.owners[record["tid"]] = self._subject.owner
             case "spawn":
                 self._born(record["child"], pid)
                 if any(file.endswith("multiprocessing/forkserver.py") for file, _, _ in record["stack"][:2]):
@@ -56,5 +56,5 @@ class Ledger(Journal):
 
     def _born(self, child: int, parent: int) -> None:
         self.fork_servers.discard(child)
-        self.owners[child] = self._scene.owner if parent == self.pid else self.owners.get(parent, 0)
+        self.owners[child] = self._subject.owner if parent == self.pid else self.owners.get(parent, 0)
         (self.served.add if parent in self.served else self.served.discard)(child)

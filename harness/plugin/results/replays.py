@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ..model.results import Result
+from ...model.results import Result
 
 
 def keep(run: Result, start: Path) -> Result:
@@ -17,7 +17,7 @@ def keep(run: Result, start: Path) -> Result:
     search = run.exploration
     if not (search and search.replay_text):
         return run
-    from ..search import findings, replay_file
+    from ...search import findings, replay_file
 
     name = replay_file.path_for(run.target, search.replay_text)
     try:

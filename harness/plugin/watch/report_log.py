@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from ..watcher.link import Link
-from ..watcher.messages import now
+from ...watcher.messages import now
+from .link import Link
 
 _encode = JSONEncoder(default=str, skipkeys=True).encode
 _OPTIONS = ("xmlpath", "junitprefix", "tbstyle", "reportchars", "showcapture", "verbose", "color", "no_summary")

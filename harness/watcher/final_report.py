@@ -1,4 +1,4 @@
-"""In the watcher: finish the session of a stuck pytest, by playing its reports to a pytest that loads no test code."""
+"""Finish the session of a stuck pytest, by playing its reports to a pytest that loads no test code."""
 
 from __future__ import annotations
 
@@ -13,8 +13,7 @@ from typing import Any
 import pytest
 from _pytest import timing
 
-from ..watcher.messages import EXIT, REPORTS, now
-from .workers import failing_report
+from .messages import EXIT, REPORTS, failing_report, now
 
 
 def finish_session(session: dict[str, Any], folder: str, last_words: str, stdout: int) -> None:

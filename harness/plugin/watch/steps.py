@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
-from ..watcher.link import Link
-from ..watcher.messages import CALL, COLLECTION, REPORTING, SETUP, TEARDOWN, Finding, Scene, now
-from . import neighbours, workers
-from .marker import Asked
+from ...watcher.messages import CALL, COLLECTION, REPORTING, SETUP, TEARDOWN, Finding, Subject, now
+from ..marker import Asked
+from . import other_tools, workers
+from .link import Link
 from .wider_fixtures import WiderFixtures
 
 
@@ -23,8 +23,8 @@ def _watched(step: str) -> Callable[[Steps], Generator[None, None, None]]:
     def hook(self: Steps) -> Generator[None, None, None]:
         __tracebackhide__ = True
         link = self.link
-        if step == CALL and link.scene.test_owners:
-            link.hand_to(link.scene.test_owners[1])
+        if step == CALL and link.subject.test_owners:
+            link.hand_to(link.subject.test_owners[1])
         if not link.step:
             return (yield)
         if self.hung_owners and link.deadline:
@@ -76,7 +76,7 @@ class Steps:
             pytest.fail(finding.text, pytrace=False)
 
     def note(self, found: Finding) -> None:
-        self.hung_owners.update(self.link.scene.test_owners)
+        self.hung_owners.update(self.link.subject.test_owners)
         self._wording.found = found
         if not self._config.pluginmanager.is_registered(self._wording):  # a run without hangs saves a hook
             self._config.pluginmanager.register(self._wording, "harness-wording")
@@ -88,11 +88,11 @@ class Steps:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         link = self.link
-        if not link.step or link.scene.test_owners or neighbours.is_debugging():
+        if not link.step or link.subject.test_owners or other_tools.is_debugging():
             return (yield)
-        outer, outer_scene, was_armed = link.step, link.scene, self.armed  # collectors nest
+        outer, outer_subject, was_armed = link.step, link.subject, self.armed  # collectors nest
         link.hand_to(link.new_number())
-        link.describe(outer_scene._replace(target=collector.nodeid or ".", began=now(), owner=link.owner))
+        link.describe(outer_subject._replace(target=collector.nodeid or ".", began=now(), owner=link.owner))
         link.enter(COLLECTION)
         serial = link.serial
         try:
@@ -102,8 +102,8 @@ class Steps:
             self.armed = False
             link.enter(link.step and outer)
             found, self.armed = link.finding(serial), was_armed
-            link.describe(outer_scene)
-            link.hand_to(outer_scene.owner)
+            link.describe(outer_subject)
+            link.hand_to(outer_subject.owner)
         if found:
             report.outcome, report.longrepr, report.result = "failed", found.text, []
             report.harness_runs = found.results
@@ -119,9 +119,9 @@ class Steps:
         watched = asked.enabled and not getattr(item, "harness_supervised", False) and link.is_alive
         self.item = item if watched else None
         owners = link.new_number(), link.new_number()
-        link.describe(Scene(item.nodeid, now(), owners[1], owners, self.background + asked.background, self.servers))
+        link.describe(Subject(item.nodeid, now(), owners[1], owners, self.background + asked.background, self.servers))
         link.hand_to(owners[0])
-        link.enter(REPORTING if watched and not neighbours.is_debugging() else "")
+        link.enter(REPORTING if watched and not other_tools.is_debugging() else "")
         try:
             return (yield)
         finally:
@@ -140,9 +140,9 @@ class Steps:
         if self.hung_owners:
             self._end_what_hung()
         yield
-        if self.asked.get(item, self._default).enabled and link.is_alive and not neighbours.is_debugging():
+        if self.asked.get(item, self._default).enabled and link.is_alive and not other_tools.is_debugging():
             self.item = item
-            link.describe(link.scene._replace(began=now()))  # the runner's threads are no part of a diagnosis
+            link.describe(link.subject._replace(began=now()))  # the runner's threads are no part of a diagnosis
             link.enter(REPORTING)
 
     pytest_runtest_setup = _watched(SETUP)

@@ -16,55 +16,56 @@ from json import loads
 from time import sleep
 from typing import Any
 
-from ..agent import wire
-from . import launch, marks
-from .board import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, Board
-from .messages import NOTICES, REPORTS, STEPS, Channel, Finding, Scene, now
+from ...agent import wire
+from ...watcher import process_tags
+from ...watcher.messages import NOTICES, REPORTS, STEPS, Channel, Finding, Subject, now
+from ...watcher.shared_page import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, SharedPage
+from . import launch
 
 _CODES = {step: code for code, step in enumerate(STEPS)}
 
 
 class Link:
     def __init__(self, channel: Channel | None) -> None:
-        self.pid, self.scene = os.getpid(), Scene()
+        self.pid, self.subject = os.getpid(), Subject()
         self.serial, self.step, self.owner, self.deadline, self.limit = 0, "", 0, 0.0, 0.0
         self.on_interrupt: Callable[[], None] = lambda: None
         self.on_loss: Callable[[], None] = lambda: None  # no watcher is left to keep the deadline
         outer = os.environ.get(wire.FOLDER_VARIABLE, "")  # its supervisor may kill our watcher before that tidies
         self.folder = tempfile.mkdtemp(prefix="harness-", dir=outer if os.path.isdir(outer) else None)
-        self.family = marks.new_family()
+        self.tree_id = process_tags.new_tree_id()
         self._journal, self._notices = self._open(wire.JOURNAL, "a"), self._open(NOTICES, "r")
         self.reports = self._open(REPORTS, "a")
-        self._board, self._notices_read = Board(self.folder), 0
-        self.watcher, lifeline = launch.start_watcher(self.folder, self.family, channel)
+        self._page, self._notices_read = SharedPage(self.folder), 0
+        self.watcher, lifeline = launch.start_watcher(self.folder, self.tree_id, channel)
         self._lifeline = FileIO(lifeline, closefd=False)
         self._numbers = count(1)
         self._unread = b""
         self._heard: dict[tuple[str, int], Any] = {}
         self._replaced: dict[str, str | None] = {}
-        self._outer_mark: int | None = None
+        self._outer_tag: int | None = None
         self.in_a_fork = False
         os.register_at_fork(after_in_child=self._forked)
 
     def _forked(self) -> None:
-        self.in_a_fork, self._outer_mark, self._notices_read, self._heard = True, None, 0, {}
-        self._board.detach()
+        self.in_a_fork, self._outer_tag, self._notices_read, self._heard = True, None, 0, {}
+        self._page.detach()
 
     def _open(self, name: str, mode: str) -> FileIO:
         descriptor = os.open(os.path.join(self.folder, name), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         return FileIO(launch.out_of_the_way(descriptor), mode, closefd=False)
 
     def adopt_children(self) -> None:
-        """From here on, new processes get the agent and the mark."""
+        """From here on, new processes get the agent and the tag."""
         variables = launch.agent_variables(self.folder, self.watcher)
         self._replaced = {name: os.environ.get(name) for name in variables}
         os.environ.update(variables)
         launch.install_agent(self.folder)
         signal.signal(wire.INTERRUPT_SIGNAL, self._interrupted)
         launch.signal_on_loss(self._lifeline.fileno(), wanted=True)
-        if self.family:
-            self._outer_mark = marks.current()
-            marks.stamp(self.family, self.owner)
+        if self.tree_id:
+            self._outer_tag = process_tags.current()
+            process_tags.stamp(self.tree_id, self.owner)
 
     def release_children(self) -> None:
         if not self.in_a_fork:  # a fork shares the setting
@@ -74,9 +75,9 @@ class Link:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-        if self._outer_mark is not None:
-            marks.restore(self._outer_mark)
-        self._replaced, self._outer_mark = {}, None
+        if self._outer_tag is not None:
+            process_tags.restore(self._outer_tag)
+        self._replaced, self._outer_tag = {}, None
 
     def _interrupted(self, number: int, frame: object) -> None:
         __tracebackhide__ = True
@@ -101,30 +102,30 @@ class Link:
         if not self.in_a_fork:
             self._journal.write(wire.encode({"event": event, "pid": self.pid, **facts}))
 
-    def describe(self, scene: Scene) -> None:
-        self.scene = scene
-        self.send("scene", scene=tuple(scene))
+    def describe(self, subject: Subject) -> None:
+        self.subject = subject
+        self.send("subject", subject=tuple(subject))
 
     def hand_to(self, owner: int) -> None:
         """New processes are this owner's."""
-        self.owner = self._board.numbers[OWNER] = owner
-        if self._outer_mark is not None:
-            marks.stamp(self.family, owner)
+        self.owner = self._page.numbers[OWNER] = owner
+        if self._outer_tag is not None:
+            process_tags.stamp(self.tree_id, owner)
 
     def allow(self, seconds: float) -> None:
         """Set the deadline, or with 0 remove it."""
-        self.limit = self._board.times[LIMIT] = seconds or self.limit
-        self.deadline = self._board.times[DEADLINE] = seconds and now() + seconds
+        self.limit = self._page.times[LIMIT] = seconds or self.limit
+        self.deadline = self._page.times[DEADLINE] = seconds and now() + seconds
 
     def enter(self, step: str) -> None:
         self.serial, self.step = self.serial + 1, step
-        numbers = self._board.numbers
+        numbers = self._page.numbers
         numbers[POSITION] = self.serial << STEP_BITS | _CODES[step]
         if numbers[NOTICE_COUNT] != self._notices_read:
             self._keep_up()
 
     def _listen(self) -> None:
-        if (written := self._board.numbers[NOTICE_COUNT]) != self._notices_read:
+        if (written := self._page.numbers[NOTICE_COUNT]) != self._notices_read:
             self._notices_read = written
             *lines, self._unread = (self._unread + self._notices.readall()).split(b"\n")
             self._heard.update({(kind, number): content for kind, number, content in map(loads, lines)})
@@ -142,7 +143,7 @@ class Link:
 
     def finding(self, serial: int) -> Finding | None:
         """The watcher claims a step before it looks, because looking can set the test going again."""
-        if not self._board.numbers[NOTICE_COUNT]:
+        if not self._page.numbers[NOTICE_COUNT]:
             return None
         self._keep_up()
         found = self._await("finding", serial) if ("claim", serial) in self._heard else None

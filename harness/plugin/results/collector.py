@@ -9,15 +9,16 @@ from dataclasses import astuple, dataclass, replace
 
 import pytest
 
-from .. import config as configuration
-from ..builds import spec as specs
-from ..comparison import verdicts
-from ..kit.outcome import Outcome
-from ..model.errors import UsageError
-from ..model.results import Report, Result
-from ..reporting import document, files, github
-from . import replays, search_summary, shares
-from .repeats import Repeats
+from ... import config as configuration
+from ...builds import spec as specs
+from ...comparison import verdicts
+from ...kit.outcome import Outcome
+from ...model.errors import UsageError
+from ...model.results import Report, Result
+from ...reporting import document, files, github
+from .. import search_parts
+from . import replays, search_summary
+from .buggy_builds import BuggyBuilds
 
 _COLLECTOR = pytest.StashKey["Collector"]()
 
@@ -31,8 +32,8 @@ class Role:
     symptom: Outcome | None = None
     target: str = ""
     build: str = ""
-    shares: int = 1  # the selected items that divide this build's runs among them
-    search: str = ""  # the node id of the search that it is a share of
+    parts: int = 1  # the selected items that divide this build's runs among them
+    search: str = ""  # the node id of the search that it is a part of
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,12 @@ def configure(config: pytest.Config) -> None:
         for build in config.option.harness_build:
             specs.parse(build, configuration.load(str(config.rootpath)))
         if not hasattr(config, "workerinput"):
-            collector(config)
+            of(config)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
 
 
-def collector(config: pytest.Config) -> Collector:
+def of(config: pytest.Config) -> Collector:
     if _COLLECTOR not in config.stash:
         config.stash[_COLLECTOR] = Collector(config)
         config.pluginmanager.register(config.stash[_COLLECTOR], "harness-results")
@@ -82,10 +83,10 @@ class Collector:
         self._config, self._start = config, config.invocation_params.dir
         asked = {name: getattr(config.option, f"harness_{name}", None) for name in files.FORMATS}
         self._paths = files.requested({name: path and str(self._start / path) for name, path in asked.items()})
-        self._tests: dict[object, _Test] = {}  # the shares of a search are one
-        self._shares: dict[object, dict[str, list[Result]]] = {}
+        self._tests: dict[object, _Test] = {}  # the parts of a search are one
+        self._parts: dict[object, dict[str, list[Result]]] = {}
         self._promised: dict[object, Role] = {}  # by worker
-        self._repeats = Repeats(config)
+        self._buggy_builds = BuggyBuilds(config)
 
     def take(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         role, runs = _role(report), [document.decode_result(run) for run in json.loads(report.harness_runs)]
@@ -101,9 +102,9 @@ class Collector:
         runs = [self._with_own_replay(report, run) for run in runs]
         if isinstance(report, pytest.TestReport):
             if role.search:
-                self._repeats.note_share(report, role.search)
+                self._buggy_builds.note_part(report, role.search)
             if role.buggy:
-                self._repeats.take(report, role.search, runs, role.symptom, role.shares)
+                self._buggy_builds.take(report, role.search, runs, role.symptom, role.parts)
         self._record(_Test(report.nodeid, role, runs, report.failed), worker)
 
     def _with_own_replay(self, report: pytest.TestReport | pytest.CollectReport, theirs: Result) -> Result:
@@ -118,9 +119,9 @@ class Collector:
             self._tests[len(self._tests)] = test
             return
         key = role.search, worker if self._config.getoption("dist", "no") == "each" else None
-        by_share = self._shares.setdefault(key, {})
-        by_share.setdefault(test.nodeid, []).extend(test.runs)
-        whole = shares.merge([run for nodeid in sorted(by_share) for run in by_share[nodeid]], role.symptom)
+        by_part = self._parts.setdefault(key, {})
+        by_part.setdefault(test.nodeid, []).extend(test.runs)
+        whole = search_parts.merge([run for nodeid in sorted(by_part) for run in by_part[nodeid]], role.symptom)
         self._tests[key] = _Test(role.search, role, [whole], test.failed or self._tests.get(key, test).failed)
 
     @pytest.hookimpl(optionalhook=True)
@@ -132,7 +133,7 @@ class Collector:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
-        self._repeats.remember_failures()
+        self._buggy_builds.remember_failures()
         if self._paths:
             files.write_reports(_report(self._tests.values()), self._paths)
 

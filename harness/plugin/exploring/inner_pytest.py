@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ..model.targets import Command
+from ...model.targets import Command
 
 # They choose tests, workers or reports. A replay file keeps the command, so it must not depend on them.
 _DROPPED_GROUPS = ("harness", "xdist", "cov", "terminal reporting")

@@ -12,7 +12,7 @@ from functools import cache
 from time import clock_gettime_ns
 from typing import NamedTuple
 
-from .neighbours import server_threads
+from ..watch.other_tools import server_threads
 
 _starts = 0
 

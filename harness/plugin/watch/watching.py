@@ -11,10 +11,11 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 
-from ..watcher import exiting, messages
-from ..watcher.link import Link
-from ..watcher.messages import Scene, now
-from . import marker, neighbours, report_log, wider_fixtures, workers
+from ...watcher import messages
+from ...watcher.messages import Subject, now
+from .. import marker
+from . import exiting, other_tools, report_log, wider_fixtures, workers
+from .link import Link
 from .steps import Steps
 
 _links: dict[int, Link] = {}  # by pid
@@ -69,7 +70,7 @@ class Watching:
         config.add_cleanup(self._finish)
         register = config.pluginmanager.register
         register(self._fixtures, "harness-fixtures")
-        register(neighbours.Neighbours(link, lambda: self.steps.item), "harness-neighbours")
+        register(other_tools.OtherTools(link, lambda: self.steps.item), "harness-other-tools")
         register(self.steps, "harness-steps")
         if not workers.is_worker():
             register(report_log.ReportLog(config, link), "harness-report-log")
@@ -79,9 +80,9 @@ class Watching:
         link = self._link
         link.enter("")
         link.hand_to(0)
-        self.steps.servers = neighbours.server_threads()
-        link.describe(Scene(began=now(), background=self.steps.background, ignored=self.steps.servers))
-        link.enter(step if self._everything and not neighbours.is_debugging() else "")
+        self.steps.servers = other_tools.server_threads()
+        link.describe(Subject(began=now(), background=self.steps.background, ignored=self.steps.servers))
+        link.enter(step if self._everything and not other_tools.is_debugging() else "")
 
     def pytest_configure(self, config: pytest.Config) -> None:
         workers.note_watching(config)
@@ -89,7 +90,7 @@ class Watching:
         if config.option.harness_leaks:
             from . import leaks
 
-            config.pluginmanager.register(leaks.Search(self._link, self._fixtures), "harness-leak-search")
+            config.pluginmanager.register(leaks.Finder(self._link, self._fixtures), "harness-leak-finder")
             config.pluginmanager.register(leaks.Summary(), "harness-leak-summary")
 
     @pytest.hookimpl(tryfirst=True)
@@ -119,5 +120,5 @@ class Watching:
         self._link.release_children()
         if not self._link.is_alive:
             shutil.rmtree(self._link.folder, ignore_errors=True)
-        elif not neighbours.is_debugging():
-            exiting.watch_exit(self._link, self._status, neighbours.default_limit(self._config))
+        elif not other_tools.is_debugging():
+            exiting.watch_exit(self._link, self._status, other_tools.default_limit(self._config))

@@ -9,9 +9,9 @@ from typing import Any
 import pytest
 from _pytest.skipping import Xfail
 
-from ..kit.outcome import Outcome
-from ..model.results import FINDINGS, Result
-from ..reporting import text
+from ...kit.outcome import Outcome
+from ...model.results import FINDINGS, Result
+from ...reporting import text
 
 _XFAILED = "xfailed:"  # how the explorer words the skip of a test that gave itself up
 _UNEXPECTED_PASS = "[XPASS(strict)]"

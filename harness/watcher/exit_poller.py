@@ -9,7 +9,7 @@ from contextlib import suppress
 from .messages import Setup
 
 
-class Vigil:
+class ExitPoller:
     def __init__(self, setup: Setup) -> None:
         self._pid, self._poller = setup.pid, select.poll()
         self._pidfd: int | None = None

@@ -13,9 +13,9 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from ..agent import wire
-from ..agent.wire import BOOT_FOLDER
-from .messages import SUCCESSOR_VARIABLE, Channel, Setup
+from ...agent import wire
+from ...agent.wire import BOOT_FOLDER
+from ...watcher.messages import SUCCESSOR_VARIABLE, Channel, Setup
 
 _HOME = os.path.dirname(os.path.dirname(os.path.dirname(BOOT_FOLDER)))
 # This very harness comes first, and pytest's path last: a project's own modules must not shadow the standard ones.
@@ -40,12 +40,12 @@ def out_of_the_way(descriptor: int) -> int:
     return moved
 
 
-def start_watcher(folder: str, family: int, channel: Channel | None) -> tuple[int, int]:
+def start_watcher(folder: str, tree_id: int, channel: Channel | None) -> tuple[int, int]:
     """Its pid, and a descriptor that reaches its end of file when it and its successor are gone."""
     inherited = _open_pipes()
     lifeline, its_end = os.pipe()
     stdout = os.dup(1)
-    setup = Setup(os.getpid(), folder, family, inherited, stdout, channel)
+    setup = Setup(os.getpid(), folder, tree_id, inherited, stdout, channel)
     path = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != BOOT_FOLDER]
     try:
         subprocess.run(

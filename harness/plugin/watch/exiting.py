@@ -8,8 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 
+from ...watcher.messages import EXIT, now
 from .link import Link
-from .messages import EXIT, now
 
 
 def watch_exit(link: Link, status: int, limit: float) -> None:
@@ -35,7 +35,7 @@ def watch_exit(link: Link, status: int, limit: float) -> None:
         if link.step != EXIT:  # the latest session's turn comes first
             atexit.register(note_handlers)
             link.on_interrupt = leave
-            link.describe(link.scene._replace(began=now(), status=status))
+            link.describe(link.subject._replace(began=now(), status=status))
             link.allow(limit)
             link.enter(EXIT)
 

@@ -10,18 +10,18 @@ from collections.abc import Generator, Iterator
 
 import pytest
 
-from ..builds.spec import CURRENT
-from ..diagnosis import phrases
-from ..diagnosis.pytest_frames import without_pytest
-from ..inspection.gathering import frames
-from ..kit.outcome import Outcome
-from ..model.evidence import Evidence, Process, Stack, Thread
-from ..model.results import Result
-from ..reporting import document
-from ..reporting.plain import one_line, place
-from ..watcher.family import Family
-from ..watcher.ledger import Ledger
-from ..watcher.link import Link
+from ...builds.spec import CURRENT
+from ...diagnosis import phrases
+from ...diagnosis.pytest_frames import without_pytest
+from ...inspection.gathering import frames
+from ...kit.outcome import Outcome
+from ...model.evidence import Evidence, Process, Stack, Thread
+from ...model.results import Result
+from ...reporting import document
+from ...reporting.plain import one_line, place
+from ...watcher.descendants import Descendants
+from ...watcher.pytest_journal import PytestJournal
+from .link import Link
 from .wider_fixtures import WiderFixtures
 
 _LOOKS, _PAUSE_SECONDS = 25, 0.02  # for those that are on their way out
@@ -32,11 +32,11 @@ def _started(stack: Stack) -> str:
     return f"started at {place(frame)} in {frame.function}" if frame else "started by native code"
 
 
-class Search:
+class Finder:
     def __init__(self, link: Link, fixtures: WiderFixtures) -> None:
         self._link, self._fixtures = link, fixtures
-        self._ledger = Ledger(link.folder, link.pid)
-        self._family = Family(self._ledger, link.family, link.watcher)
+        self._journal = PytestJournal(link.folder, link.pid)
+        self._descendants = Descendants(self._journal, link.tree_id, link.watcher)
         self._hung = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -60,22 +60,24 @@ class Search:
         return list(self._left())
 
     def _left(self) -> Iterator[tuple[str, Process]]:
-        ledger, owners = self._ledger, self._link.scene.test_owners
-        ledger.catch_up()
+        journal, owners = self._journal, self._link.subject.test_owners
+        journal.catch_up()
         records = list(sys.modules["_harness_agent.hooks.threads"].by_ident.values())
-        threads = [one for one in records if not one.ended_at and ledger.owners.get(one.tid) in owners]
+        threads = [one for one in records if not one.ended_at and journal.owners.get(one.tid) in owners]
         spared = self._fixtures.threads() if threads else []
         for record in (one for one in threads if one.tid not in spared):
             stack, daemon = without_pytest(frames.stack(record.started_at)), getattr(record.thread(), "daemon", False)
             thread = Thread(record.tid, record.name, daemon=daemon, starter=record.starter, started_at=stack)
             line = f"{'daemon ' * daemon}thread {record.name}, {_started(stack)}"
-            yield one_line(line), Process(ledger.pid, ledger.of(ledger.pid).parent, "pytest", (thread,))
-        for member in self._family.owned_by(owners) and self._family.owned_by(owners, self._fixtures.processes()):
-            origin = ledger.of(member.pid).origin or {}
+            yield one_line(line), Process(journal.pid, journal.of(journal.pid).parent, "pytest", (thread,))
+        for member in self._descendants.owned_by(owners) and self._descendants.owned_by(
+            owners, self._fixtures.processes()
+        ):
+            origin = journal.of(member.pid).origin or {}
             stack = without_pytest(frames.stack(origin.get("stack", ())))
             thread = Thread(member.pid, "MainThread", main=True, starter=origin.get("thread", ""), started_at=stack)
-            where = _started(stack) if origin or member.parent == ledger.pid else "started by another of its processes"
-            line = f"process {member.pid} ({ledger.of(member.pid).name or member.command[:60]}), {where}"
+            where = _started(stack) if origin or member.parent == journal.pid else "started by another of its processes"
+            line = f"process {member.pid} ({journal.of(member.pid).name or member.command[:60]}), {where}"
             yield one_line(line), Process(member.pid, member.parent, member.command, (thread,))
 
 

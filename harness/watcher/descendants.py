@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..inspection.linux import procfs
-from . import marks
-from .ledger import Ledger
+from . import process_tags
+from .pytest_journal import PytestJournal
 
 if TYPE_CHECKING:
     import psutil
@@ -25,7 +25,7 @@ _PATIENCE_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
-class Member:
+class Descendant:
     pid: int
     parent: int
     command: str
@@ -33,39 +33,39 @@ class Member:
     service: bool
 
 
-class Family:
-    def __init__(self, ledger: Ledger, number: int, watcher: int) -> None:
-        self._ledger, self._number, self._watcher = ledger, number, watcher
+class Descendants:
+    def __init__(self, journal: PytestJournal, number: int, watcher: int) -> None:
+        self._journal, self._number, self._watcher = journal, number, watcher
         self._has_proc = not procfs.unavailable()
-        self.is_marked = bool(number) and self._has_proc
-        self.bereaved = False  # pytest is gone, and its pid may be another's
+        self.is_tagged = bool(number) and self._has_proc
+        self.pytest_is_gone = False  # pytest is gone, and its pid may be another's
         self.killed: set[int] = set()
         self._known: dict[int, psutil.Process | None] = {}
 
     def keep_track(self) -> None:
-        """Without marks, the journal must serve. psutil tells a process from a later one with the same pid."""
-        if self.is_marked:
+        """Without tags, the journal must serve. psutil tells a process from a later one with the same pid."""
+        if self.is_tagged:
             return
         import psutil
 
-        for pid in self._ledger.processes.keys() - self._known.keys() - {self._ledger.pid}:
+        for pid in self._journal.processes.keys() - self._known.keys() - {self._journal.pid}:
             self._known[pid] = None
             with suppress(psutil.Error):
-                self._known[pid] = None if self._ledger.of(pid).reaped else psutil.Process(pid)
+                self._known[pid] = None if self._journal.of(pid).reaped else psutil.Process(pid)
 
-    def _bearers(self) -> dict[int, int]:
-        if self.is_marked:
-            return marks.bearers(self._number)
+    def _tagged(self) -> dict[int, int]:
+        if self.is_tagged:
+            return process_tags.tagged(self._number)
         self.keep_track()
         self._known = {pid: one if one and one.is_running() else None for pid, one in self._known.items()}
-        return {pid: self._ledger.owners.get(pid, 0) for pid, one in self._known.items() if one}
+        return {pid: self._journal.owners.get(pid, 0) for pid, one in self._known.items() if one}
 
-    def _roots(self, bearers: Collection[int]) -> list[int]:
-        pytest = self._ledger.pid
-        return [pytest] * (not self.bereaved) + sorted(pid for pid in bearers if pid != pytest)
+    def _roots(self, tagged: Collection[int]) -> list[int]:
+        pytest = self._journal.pid
+        return [pytest] * (not self.pytest_is_gone) + sorted(pid for pid in tagged if pid != pytest)
 
     def roots(self) -> list[int]:
-        return self._roots(self._bearers())
+        return self._roots(self._tagged())
 
     def places(self, roots: list[int]) -> dict[int, tuple[int, str]]:
         """The parent and the command of each live process at or below `roots`."""
@@ -79,21 +79,21 @@ class Family:
                 found[pid] = threads[0].parent, procfs.command(threads[0])
         return found
 
-    def members(self) -> dict[int, Member]:
-        ledger, bearers = self._ledger, self._bearers()
-        ledger.catch_up()
-        found: dict[int, Member] = {}
-        for pid, (parent, command) in self.places(self._roots(bearers)).items():
-            if pid != ledger.pid:
+    def members(self) -> dict[int, Descendant]:
+        journal, tagged = self._journal, self._tagged()
+        journal.catch_up()
+        found: dict[int, Descendant] = {}
+        for pid, (parent, command) in self.places(self._roots(tagged)).items():
+            if pid != journal.pid:
                 # A fork has its parent's command, so a fork server's workers look like the server.
-                service = bool(_SERVICE.search(command)) and pid not in ledger.served
-                owner = bearers.get(pid, found[parent].owner if parent in found else ledger.owners.get(pid, 0))
-                if pid in ledger.served or parent in ledger.served:
-                    owner = ledger.owners[pid if pid in ledger.served else parent]
-                found[pid] = Member(pid, parent, command, owner, service)
+                service = bool(_SERVICE.search(command)) and pid not in journal.served
+                owner = tagged.get(pid, found[parent].owner if parent in found else journal.owners.get(pid, 0))
+                if pid in journal.served or parent in journal.served:
+                    owner = journal.owners[pid if pid in journal.served else parent]
+                found[pid] = Descendant(pid, parent, command, owner, service)
         return found
 
-    def owned_by(self, owners: Collection[int], spared: Collection[int] = ()) -> list[Member]:
+    def owned_by(self, owners: Collection[int], spared: Collection[int] = ()) -> list[Descendant]:
         """`spared` and all below them are left out."""
         members = self.members()
 
@@ -112,7 +112,7 @@ class Family:
     def end_all(self, *, services: bool) -> None:
         self._end(lambda: [one for one in self.members().values() if services or not one.service])
 
-    def _end(self, find: Callable[[], list[Member]]) -> None:
+    def _end(self, find: Callable[[], list[Descendant]]) -> None:
         """Until none is left, since one may fork as it is killed. Another user's cannot be killed at all."""
         started = time.monotonic()
         while (found := find()) and (waited := time.monotonic() - started) < 2 * _PATIENCE_SECONDS:

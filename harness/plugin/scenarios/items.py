@@ -13,17 +13,18 @@ from typing import Any
 
 import pytest
 
-from ..builds import spec as specs
-from ..discovery.catalogue import is_scenario_file
-from ..discovery.declarations import read_scenarios
-from ..discovery.pairing import own_build
-from ..kit.outcome import Outcome
-from ..model.errors import UsageError
-from ..model.results import Result
-from ..model.targets import Scenario
-from ..reporting import text
-from ..running.runner import Options
-from . import launching, results, shares
+from ...builds import spec as specs
+from ...discovery.catalogue import is_scenario_file
+from ...discovery.declarations import read_scenarios
+from ...discovery.pairing import own_build
+from ...kit.outcome import Outcome
+from ...model.errors import UsageError
+from ...model.results import Result
+from ...model.targets import Scenario
+from ...reporting import text
+from ...running.runner import Options
+from .. import launching, search_parts
+from ..results import collector
 
 
 def collectors_for(
@@ -45,15 +46,15 @@ def collectors_for(
     return [ScenarioFile.from_parent(parent, path=path, scenarios=found), *(theirs if ordinary else [])]
 
 
-def share_out(session: pytest.Session) -> None:
-    """Further shares go last, because xdist gives neighbouring items to the same worker."""
+def divide_searches(session: pytest.Session) -> None:
+    """Further parts go last, because xdist gives neighbouring items to the same worker."""
     for item in list(session.items):
         if isinstance(item, ScenarioItem) and item.budget:
-            session.items += shares.divide(item, item.budget)
+            session.items += search_parts.divide(item, item.budget)
     items = [item for item in session.items if isinstance(item, ScenarioItem)]
     sides = Counter((item.scenario.label, item.build, item.buggy) for item in items)
     for item in items:
-        item.shares = sides[item.scenario.label, item.build, item.buggy]
+        item.parts = sides[item.scenario.label, item.build, item.buggy]
 
 
 class ScenarioFile(pytest.File):
@@ -74,7 +75,7 @@ class ScenarioFile(pytest.File):
 
 
 class ScenarioItem(pytest.Item):
-    """One run, or one share of a search. Only the controller, with them all, can judge a buggy build."""
+    """One run, or one part of a search. Only the controller, with them all, can judge a buggy build."""
 
     harness_supervised = True  # the runner watches it, so --harness-watch must not
 
@@ -83,24 +84,24 @@ class ScenarioItem(pytest.Item):
         self.scenario, self.build, self.buggy, self.run = scenario, build, buggy, run
         self.budget: int | None = self.config.option.harness_explore or scenario.declared.explore
         self.deadline: float | None = None  # pytest-timeout's
-        self.shares = 1
+        self.parts = 1
         self.results: list[Result] = []
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.scenario.line - 1, self.name
 
     @property
-    def role(self) -> results.Role:
-        scenario, declared, share = self.scenario, self.scenario.declared, shares.of(self)
+    def role(self) -> collector.Role:
+        scenario, declared, part = self.scenario, self.scenario.declared, search_parts.of(self)
         sides = [pair for pair in declared.pairs if pair[not self.buggy] == self.build]
-        search = share.whole if share else ""
-        return results.Role(sides, self.buggy, declared.symptom, scenario.label, self.build, self.shares, search)
+        search = part.whole if part else ""
+        return collector.Role(sides, self.buggy, declared.symptom, scenario.label, self.build, self.parts, search)
 
     def runtest(self) -> None:
         options = Options(timeout=None if self.scenario.declared.timeout else self.deadline)
-        if share := shares.of(self):
+        if part := search_parts.of(self):
             seed = self.config.option.harness_seed + self.run - 1
-            options = replace(options, explore=share.budget, seed=seed, lanes=share.lanes)
+            options = replace(options, explore=part.budget, seed=seed, lanes=part.lanes)
         result = launching.run(self.config, self.scenario, self.build, options)
         self.results = [result]
         if result.outcome is Outcome.SKIPPED:
@@ -122,9 +123,9 @@ class _Hooks:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(item, ScenarioItem) and report.when == "setup" and report.passed:
-            results.attach(report, [], item.role)
+            collector.attach(report, [], item.role)
         elif isinstance(item, ScenarioItem) and report.when == "call" and item.results:
-            results.attach(report, item.results, item.role)
+            collector.attach(report, item.results, item.role)
             if any(result.outcome is Outcome.ERROR for result in item.results):
                 report.when = "setup"  # which is how pytest and JUnit tell an error from a failure
         return report

@@ -4,35 +4,35 @@ from __future__ import annotations
 
 import pytest
 
-from ..comparison.verdicts import shows
-from ..kit.outcome import Outcome
-from ..model.results import Result
-from ..reporting import text
-from .shares import merge, worst
+from ...comparison.verdicts import shows
+from ...kit.outcome import Outcome
+from ...model.results import Result
+from ...reporting import text
+from ..search_parts import merge, worst
 
 _LAST_FAILED = "cache/lastfailed"
 
 
-class Repeats:
+class BuggyBuilds:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._sides: dict[tuple[object, ...], list[tuple[str, list[Result]]]] = {}
         self._failed: list[str] = []
-        self._further_shares: set[str] = set()
+        self._further_parts: set[str] = set()
 
-    def note_share(self, report: pytest.TestReport, search: str) -> None:
+    def note_part(self, report: pytest.TestReport, search: str) -> None:
         if report.nodeid != search:
-            self._further_shares.add(report.nodeid)
+            self._further_parts.add(report.nodeid)
             self._failed += [search] * report.failed
 
     def take(
-        self, report: pytest.TestReport, search: str, runs: list[Result], symptom: Outcome | None, shares: int
+        self, report: pytest.TestReport, search: str, runs: list[Result], symptom: Outcome | None, parts: int
     ) -> None:
         """The last report of a side fails for them all. Call this before any other plugin has seen it."""
         worker = getattr(report, "node", None) if self._config.getoption("dist", "no") == "each" else None
         key = runs[0].target, runs[0].build, worker
         self._sides.setdefault(key, []).append((search or report.nodeid, runs))
-        if len(self._sides[key]) < shares:
+        if len(self._sides[key]) < parts:
             return
         side = self._sides.pop(key)
         by_run: dict[str, list[Result]] = {}
@@ -49,8 +49,8 @@ class Repeats:
         self._failed += by_run
 
     def remember_failures(self) -> None:
-        """So that --lf repeats every run of the side and every share of a search, and not only the one that failed."""
+        """So that --lf repeats every run of the side and every part of a search, and not only the one that failed."""
         cache = getattr(self._config, "cache", None)
         if cache and self._failed:
             failed = [*cache.get(_LAST_FAILED, {}), *self._failed]
-            cache.set(_LAST_FAILED, {nodeid: True for nodeid in failed if nodeid not in self._further_shares})
+            cache.set(_LAST_FAILED, {nodeid: True for nodeid in failed if nodeid not in self._further_parts})

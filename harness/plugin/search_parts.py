@@ -14,10 +14,10 @@ from ..kit.outcome import Outcome
 from ..model.results import Result
 
 _SMALLEST = 50  # schedules; fewer do not pay for starting a process, and leave the strategies no time to learn
-_SHARE = pytest.StashKey["Share"]()
+_PART = pytest.StashKey["Part"]()
 
 
-class Share(NamedTuple):
+class Part(NamedTuple):
     whole: str  # the node id of the search
     budget: int
     lane: int = 0
@@ -27,30 +27,30 @@ class Share(NamedTuple):
         return range(self.lane, self.lane + 1)
 
 
-def of(item: pytest.Item) -> Share | None:
-    return item.stash.get(_SHARE, None)
+def of(item: pytest.Item) -> Part | None:
+    return item.stash.get(_PART, None)
 
 
 def divide(item: pytest.Item, budget: int, *, divisible: bool = True) -> list[pytest.Item]:
-    """The item keeps the first share. Return new items for the others.
+    """The item keeps the first part. Return new items for the others.
 
     They are made after selection, so that a node id, -k and --lf mean the whole search with any number of workers.
     """
     workers = getattr(item.config, "workerinput", {}).get("workercount", 1) if divisible else 1
     count = max(min(workers, budget // _SMALLEST), 1)
-    items = [item, *(_twin(item, f"seeds{lane + 1}") for lane in range(1, count))]
+    items = [item, *(_copy(item, f"seeds{lane + 1}") for lane in range(1, count))]
     for lane, one in enumerate(items):
-        one.stash[_SHARE] = Share(item.nodeid, len(range(lane, budget, count)), lane)
+        one.stash[_PART] = Part(item.nodeid, len(range(lane, budget, count)), lane)
     return items[1:]
 
 
-def _twin(item: pytest.Item, suffix: str) -> pytest.Item:
+def _copy(item: pytest.Item, suffix: str) -> pytest.Item:
     name = f"{item.name[:-1]}-{suffix}]" if item.name.endswith("]") else f"{item.name}[{suffix}]"
     before, _, group = item.nodeid.rpartition(item.name)  # --dist loadgroup appends @GROUP
-    twin = copy.copy(item)
-    pytest.Item.__init__(twin, name, item.parent, path=item.path, nodeid=before + name + group)
-    twin.own_markers, twin.keywords = list(item.own_markers), item.keywords
-    return twin
+    another = copy.copy(item)
+    pytest.Item.__init__(another, name, item.parent, path=item.path, nodeid=before + name + group)
+    another.own_markers, another.keywords = list(item.own_markers), item.keywords
+    return another
 
 
 def worst(results: Sequence[Result]) -> Result:
@@ -60,7 +60,7 @@ def worst(results: Sequence[Result]) -> Result:
 
 
 def merge(results: Sequence[Result], symptom: Outcome | None = None) -> Result:
-    """The shares are one search. As separate runs, a finding in only one of them would look like a rare event."""
+    """The parts are one search. As separate runs, a finding in only one of them would look like a rare event."""
     chosen = worst(results)
     if chosen.outcome is not Outcome.ERROR:
         chosen = next((result for result in results if symptom and shows(result, symptom)), chosen)

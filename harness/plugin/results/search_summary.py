@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..builds.spec import CURRENT
-from ..kit.outcome import Outcome
-from ..model.results import Result
-from ..reporting.plain import one_line
+from ...builds.spec import CURRENT
+from ...kit.outcome import Outcome
+from ...model.results import Result
+from ...reporting.plain import one_line
 
 _MOST_LISTED = 20
 

@@ -9,16 +9,11 @@ from typing import Any
 
 import pytest
 
-from ..watcher import messages
-from ..watcher.messages import Channel
+from ...watcher import messages
+from ...watcher.messages import Channel, failing_report
 
 _NUMBER = "harness_channel"
 _WATCHED, _DIED = "harness_watched", "harness_watcher_died"
-_WHEN: dict[str, Any] = {  # a report knows only a test's three steps
-    **dict.fromkeys([messages.START_UP, messages.COLLECTION], messages.SETUP),
-    messages.REPORTING: messages.CALL,
-    **dict.fromkeys([messages.SESSION_FINISH, messages.EXIT], messages.TEARDOWN),
-}
 _IN_A_TEST = (*messages.TEST_STEPS, messages.REPORTING)
 
 
@@ -59,16 +54,6 @@ def connect(node: Any) -> None:
     if not plugins.has_plugin("harness-workers"):
         plugins.register(_Controller(node.config), "harness-workers")
     plugins.get_plugin("harness-workers").listen_to(node)
-
-
-def failing_report(words: dict[str, Any]) -> pytest.TestReport:
-    """From a watcher's last words."""
-    name = words["target"] or words["step"]
-    path, _, test = name.partition("::")
-    when = _WHEN.get(words["step"], words["step"])
-    sections = [(title, text) for title, text in words["sections"]]
-    place = path, None, test.replace("::", ".") or path
-    return pytest.TestReport(name, place, {}, "failed", words["text"], when, sections, harness_runs=words["results"])
 
 
 class _Controller:

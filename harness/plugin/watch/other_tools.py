@@ -10,9 +10,9 @@ from typing import Any
 
 import pytest
 
-from ..inspection.linux.support import unavailable
-from ..watcher import messages
-from ..watcher.link import Link
+from ...inspection.linux.support import unavailable
+from ...watcher import messages
+from .link import Link
 
 _DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydevd", "debugpy")
 _MONITORING = getattr(sys, "monitoring", None)
@@ -60,11 +60,11 @@ class _Watchdog:
     def pytest_runtest_logstart(self) -> None:
         link, now_there = self._link, _native_threads()
         if link.step and len(new := now_there - self._before) == 1:
-            link.describe(link.scene._replace(ignored=(*link.scene.ignored, *new)))
+            link.describe(link.subject._replace(ignored=(*link.subject.ignored, *new)))
         self._before = now_there
 
 
-class Neighbours:
+class OtherTools:
     def __init__(self, link: Link, watched: Callable[[], pytest.Item | None]) -> None:
         self._link, self._watched = link, watched
         self._only_the_call = False
@@ -90,7 +90,7 @@ class Neighbours:
             return None
         self._only_the_call = settings.func_only
         if settings.disable_debugger_detection:
-            link.describe(link.scene._replace(despite_debugger=True))
+            link.describe(link.subject._replace(despite_debugger=True))
         link.allow(float(settings.timeout))
         self._timed = item, settings
         if not link.is_alive:  # its signal came a moment too early
@@ -105,7 +105,7 @@ class Neighbours:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_enter_pdb(self) -> None:
-        if not self._link.scene.despite_debugger or self._link.step == messages.REPORTING:
+        if not self._link.subject.despite_debugger or self._link.step == messages.REPORTING:
             self._link.enter("")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

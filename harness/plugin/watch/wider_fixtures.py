@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from ..watcher.link import Link
+from .link import Link
 
 _DEEPEST, _MOST_OBJECTS = 6, 50_000
 _PROCESSES = (("subprocess", "Popen"), ("multiprocessing.process", "BaseProcess"))
@@ -28,14 +28,14 @@ class WiderFixtures:
         if fixturedef.scope == "function":
             return (yield)
         link = self._link
-        scene, owner = link.scene, link.owner
+        subject, owner = link.subject, link.owner
         link.hand_to(link.new_number())
-        link.describe(scene._replace(owner=link.owner))
+        link.describe(subject._replace(owner=link.owner))
         try:
             self._values[fixturedef] = value = yield
             return value
         finally:
-            link.describe(scene)
+            link.describe(subject)
             link.hand_to(owner)
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:

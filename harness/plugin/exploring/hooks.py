@@ -14,14 +14,17 @@ import pytest
 from _pytest.runner import runtestprotocol
 from _pytest.skipping import Xfail, xfailed_key
 
-from ..builds.spec import CURRENT
-from ..kit.outcome import Outcome
-from ..model.errors import UsageError
-from ..model.results import FINDINGS, Exploration, Result
-from ..reporting import text
-from ..running.runner import Options
-from ..search import wording
-from . import inner_pytest, launching, marker, results, search_report, shares, thread_use, watching
+from ...builds.spec import CURRENT
+from ...kit.outcome import Outcome
+from ...model.errors import UsageError
+from ...model.results import FINDINGS, Exploration, Result
+from ...reporting import text
+from ...running.runner import Options
+from ...search import wording
+from .. import launching, marker, search_parts
+from ..results import collector
+from ..watch import watching
+from . import inner_pytest, search_report, thread_use
 
 _NOT_ALONE = "Not searched: it starts no thread of its own, and does not pass alone."
 
@@ -31,7 +34,7 @@ def start(session: pytest.Session) -> None:
     if any(getattr(option, name, False) for name in ("setuponly", "trace")):  # they are about this very process
         return
     exploring = Exploring(session.config)
-    session.items += [twin for item in session.items for twin in exploring.plan(item)]
+    session.items += [another for item in session.items for another in exploring.plan(item)]
     session.config.pluginmanager.register(exploring, "harness-exploring")
 
 
@@ -69,10 +72,10 @@ class Exploring:
         if not budget:
             return []
         # Whether an expected failure came is a question about the whole search.
-        twins = shares.divide(item, for_all or budget, divisible=not item.get_closest_marker("xfail"))
-        for one in (item, *twins):
+        copies = search_parts.divide(item, for_all or budget, divisible=not item.get_closest_marker("xfail"))
+        for one in (item, *copies):
             self._take_over(one, inner_pytest.target(item))
-        return twins
+        return copies
 
     def _take_over(self, item: Any, target: inner_pytest.OneTest | Result) -> None:
         """The item stays what it is, so that marks and hooks still apply. Its fixtures and its body do not run here."""
@@ -101,31 +104,31 @@ class Exploring:
 
     def _search(self, item: pytest.Item, target: inner_pytest.OneTest) -> Result:
         option, settings = self._config.option, _timeout_settings(item)
-        share = shares.of(item) or shares.Share(item.nodeid, option.harness_explore)
+        part = search_parts.of(item) or search_parts.Part(item.nodeid, option.harness_explore)
         if _xfail(item):  # or the inner pytest would swallow the finding
             target = replace(target, argv=(*target.argv[:-1], "--runxfail", target.argv[-1]))
         options = Options(
             timeout=settings and settings.timeout,
             background=watching.background(item),
-            explore=share.budget,
+            explore=part.budget,
             seed=option.harness_seed,
-            lanes=share.lanes,
+            lanes=part.lanes,
         )
         return launching.run(self._config, target, CURRENT, options)
 
-    def _role(self, item: pytest.Item) -> results.Role:
-        share, planned = shares.of(item), self._marked.get(item)
+    def _role(self, item: pytest.Item) -> collector.Role:
+        part, planned = search_parts.of(item), self._marked.get(item)
         name = planned.label if isinstance(planned, inner_pytest.OneTest) else inner_pytest.name_of(item)
-        return results.Role(target=name, build=CURRENT, search=share.whole if share else "")
+        return collector.Role(target=name, build=CURRENT, search=part.whole if part else "")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if item in self._marked and report.when == "setup" and report.passed:
-            results.attach(report, [], self._role(item))
+            collector.attach(report, [], self._role(item))
         elif result := self._found.pop(item, None):
             search_report.settle(report, result, _xfail(item))
-            results.attach(report, [result], self._role(item))
+            collector.attach(report, [result], self._role(item))
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -149,7 +152,7 @@ class Exploring:
                     1, True, seed=self._config.option.harness_seed, summary=wording.clean(1, True, 0, {})
                 )
                 role = self._role(item)
-                results.attach(call, [Result(role.target, CURRENT, Outcome.PASSED, call.duration, exploration=only)])
+                collector.attach(call, [Result(role.target, CURRENT, Outcome.PASSED, call.duration, exploration=only)])
         finally:
             for report in reports:
                 item.ihook.pytest_runtest_logreport(report=report)
@@ -162,10 +165,10 @@ class Exploring:
             result = self._search(item, inner_pytest.target(item))
         call.duration += time.monotonic() - began
         if not own_threads and search_report.went_wrong_at_once(result):
-            # The thread that ran may be a bystander, and then the test only misses the state of its neighbours.
+            # The thread that ran may be unrelated, and then the test only misses the state that earlier tests left.
             skipped = Exploration(0, summary=_NOT_ALONE)
             result = Result(result.target, CURRENT, Outcome.SKIPPED, message=_NOT_ALONE, exploration=skipped)
         keeps_its_own = call.failed and result.outcome not in FINDINGS  # such as the watcher's diagnosis
         search_report.add_to_plain_run(call, result, _xfail(item))
         if not keeps_its_own:
-            results.attach(call, [result], self._role(item))
+            collector.attach(call, [result], self._role(item))

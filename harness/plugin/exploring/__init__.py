@@ -1,0 +1,1 @@
+"""Search ordinary tests for races."""
