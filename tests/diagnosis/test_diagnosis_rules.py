@@ -8,6 +8,7 @@ import pytest
 from harness.diagnosis.causes import diagnose
 from harness.diagnosis.wait_graph import WaitGraph
 from harness.model.evidence import Activity, Evidence, Fate, Frame, Party, Process, Task, Thread, Wait, WaitKind
+from harness.model.results import CauseKind
 
 HERE = (Frame("program.py", 1, "work"),)
 SLEEP = Wait(WaitKind.SLEEP, timed=True)
@@ -37,35 +38,66 @@ def loop(*needs, timed=False):
 
 
 EXIT = Wait(WaitKind.EXIT, threads=(2,))
+OWN_PIPE = Wait(WaitKind.PIPE_READ, processes=(1,))
+FULL_PIPE = Wait(WaitKind.PIPE_WRITE, processes=(1,))
+# The evidence, the kind of its cause, and the threads that the cause involves.
 CASES = {
-    "two locks": (evidence(lock(2), lock(1)), "lock_cycle"),
-    "two locks beside a sleeper": (evidence(lock(2), lock(1), SLEEP, proven=False), "lock_cycle"),
-    "a timeout breaks the cycle": (evidence(lock(2), lock(1, timed=True), proven=False), "unknown"),
-    "a third thread releases": (evidence(lock(2, able=(3,)), lock(1), SLEEP, proven=False), "unknown"),
-    "own lock": (evidence(lock(1, scoped=True)), "self_wait"),
-    "parked on its own lock": (evidence(lock(1), SLEEP, proven=False), "unknown"),
-    "holder lost": (evidence(lock(LOST)), "lock_held_at_fork"),
-    "holder ended": (evidence(lock(ENDED)), "owner_exited"),
-    "lock handed on": (evidence(lock(ENDED, able=(2,)), SLEEP, proven=False), "unknown"),
-    "signaller lost": (evidence(event(gone=(LOST,))), "lost_at_fork"),
-    "signaller died": (evidence(event(gone=(DIED,))), "worker_exited"),
-    "signaller died, another works": (evidence(event(gone=(DIED,), able=(2,)), SLEEP, proven=False), "unknown"),
-    "signaller finished": (evidence(event(gone=(ENDED,))), "never_signalled"),
-    "only a bystander's signaller died": (evidence(event(), event(gone=(DIED,))), "never_signalled"),
-    "nobody signals, unproven": (evidence(event(), SLEEP, proven=False), "unknown"),
-    "the signaller may be in native code": (evidence(event(), Wait(WaitKind.NATIVE)), "unknown"),
-    "exit waits for an idle thread": (evidence(EXIT, event(), exiting=True), "exit_blocked"),
-    "exit waits for a slow thread": (evidence(EXIT, SLEEP, exiting=True, proven=False), "unknown"),
-    "tasks in a cycle": (evidence(loop(None, 2, 1)), "lock_cycle"),
-    "a timer may cancel a task": (evidence(loop(1, 0, timed=True), proven=False), "unknown"),
-    "no evidence": (Evidence(), "unknown"),
+    "two locks": (evidence(lock(2), lock(1)), "lock_cycle", (1, 2)),
+    "two locks beside a sleeper": (evidence(lock(2), lock(1), SLEEP, proven=False), "lock_cycle", (1, 2)),
+    "a cycle behind the main thread": (evidence(lock(2), lock(3), lock(2)), "lock_cycle", (2, 3)),
+    "a cycle beside the main thread": (evidence(SLEEP, lock(3), lock(2), proven=False), "lock_cycle", (2, 3)),
+    "a member of the cycle ran": (evidence(lock(2), lock(1), proven=False, activity=Activity.POLLING), "unknown", (2,)),
+    "a member of the cycle was not observed": (
+        evidence(lock(2), lock(1), proven=False, activity=Activity.UNKNOWN),
+        "lock_cycle",
+        (1, 2),
+    ),
+    "a waiter for the GIL wakes, and is still blocked": (
+        evidence(replace(lock(2), kind=WaitKind.GIL), lock(1), proven=False, activity=Activity.POLLING),
+        "lock_cycle",
+        (1, 2),
+    ),
+    "a timeout breaks the cycle": (evidence(lock(2), lock(1, timed=True), proven=False), "unknown", (2,)),
+    "a third thread releases": (evidence(lock(2, able=(3,)), lock(1), SLEEP, proven=False), "unknown", (2,)),
+    "own lock": (evidence(lock(1, scoped=True)), "self_wait", (1,)),
+    "parked on its own lock": (evidence(lock(1), SLEEP, proven=False), "unknown", (1,)),
+    "own signal": (evidence(event(signalled_further_up=HERE[0])), "self_wait", (1,)),
+    "own signal, unproven": (evidence(event(signalled_further_up=HERE[0]), proven=False), "unknown", (1,)),
+    "own pipe": (evidence(OWN_PIPE), "self_wait", (1,)),
+    "own pipe, unproven": (evidence(OWN_PIPE, proven=False), "unknown", (1,)),
+    "holder lost": (evidence(lock(LOST)), "lock_held_at_fork", (1,)),
+    "holder ended": (evidence(lock(ENDED)), "owner_exited", (1,)),
+    "a bystander's holder ended": (evidence(event(), lock(ENDED)), "owner_exited", (2,)),
+    "lock handed on": (evidence(lock(ENDED, able=(2,)), SLEEP, proven=False), "unknown", (1,)),
+    "signaller lost": (evidence(event(gone=(LOST,))), "lost_at_fork", (1,)),
+    "a bystander's signaller lost": (evidence(event(), event(gone=(LOST,))), "lost_at_fork", (2,)),
+    "the same, unproven": (evidence(event(), event(gone=(LOST,)), proven=False), "unknown", (1,)),
+    "signaller died": (evidence(event(gone=(DIED,))), "worker_exited", (1,)),
+    "signaller died, another works": (evidence(event(gone=(DIED,), able=(2,)), SLEEP, proven=False), "unknown", (1,)),
+    "signaller finished": (evidence(event(gone=(ENDED,))), "never_signalled", (1,)),
+    "only a bystander's signaller died": (evidence(event(), event(gone=(DIED,))), "never_signalled", (1,)),
+    "nobody signals, unproven": (evidence(event(), SLEEP, proven=False), "unknown", (1,)),
+    "the signaller may be in native code": (evidence(event(), Wait(WaitKind.NATIVE)), "unknown", (1,)),
+    "the pipe's reader is blocked": (evidence(FULL_PIPE, event()), "pipe_full", (1, 2)),
+    "the pipe's reader is slow": (evidence(FULL_PIPE, SLEEP, proven=False), "unknown", (1,)),
+    "exit waits for an idle thread": (evidence(EXIT, event(), exiting=True), "exit_blocked", (2,)),
+    "exit waits for a slow thread": (evidence(EXIT, SLEEP, exiting=True, proven=False), "unknown", (2,)),
+    "tasks in a cycle": (evidence(loop(None, 2, 1)), "lock_cycle", (1,)),
+    "a timer may cancel a task": (evidence(loop(1, 0, timed=True), proven=False), "unknown", (1,)),
+    "no evidence": (Evidence(), "unknown", ()),
 }
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_cause(name):
-    facts, kind = CASES[name]
-    assert diagnose(facts).kind == kind
+    facts, kind, threads = CASES[name]
+    cause = diagnose(facts)
+    assert (cause.kind, cause.threads) == (kind, threads)
+
+
+def test_a_summary_uses_the_programs_own_names():
+    summary = diagnose(evidence(lock(2, name="accounts"), lock(1, name="audit_log"))).summary
+    assert [name for name in ("t1", "t2", "accounts", "audit_log") if name not in summary] == []
 
 
 def test_the_cycles_found_are_those_that_exist():
@@ -90,7 +122,32 @@ def test_a_long_cycle_needs_no_recursion():
     assert (cause.kind, len(cause.threads)) == ("lock_cycle", 3000)
 
 
-def test_any_mix_of_waits_gets_a_cause():
+def is_supported(cause, facts):
+    """Whether the evidence holds the least that a cause of this kind must rest on."""
+    threads = [facts.processes[0].threads[tid - 1] for tid in cause.threads]
+    waits = [thread.wait for thread in threads]
+    match cause.kind:
+        case "lock_held_at_fork":
+            return waits[0].holder == LOST
+        case "owner_exited":
+            return waits[0].holder == DIED
+        case "lock_cycle" | "self_wait":
+            return (len(waits) == 1) == (cause.kind == "self_wait") and not any(wait.timed for wait in waits)
+        case "lost_at_fork":
+            return LOST in waits[0].gone
+        case "worker_exited":
+            return DIED in waits[0].gone
+        case "pipe_full":
+            return (waits[0].kind, waits[0].timed) == (WaitKind.PIPE_WRITE, False)
+        case "exit_blocked":
+            return facts.processes[0].threads[0].exiting
+        case "never_signalled":
+            return facts.proven
+    return cause.kind == "unknown"
+
+
+def test_any_mix_of_waits_gets_a_cause_that_the_evidence_supports():
+    seen = set()
     for chance in map(random.Random, range(1000)):
         waits = [
             Wait(
@@ -104,5 +161,9 @@ def test_any_mix_of_waits_gets_a_cause():
             )
             for _ in range(3)
         ]
-        mix = evidence(*chance.sample([*waits, None], 4), proven=chance.random() < 0.5, exiting=chance.random() < 0.2)
-        assert diagnose(mix).summary
+        waits.append(chance.choice([None, event()]))
+        mix = evidence(*chance.sample(waits, 4), proven=chance.random() < 0.5, exiting=chance.random() < 0.2)
+        cause = diagnose(mix)
+        assert is_supported(cause, mix), (cause, mix)
+        seen.add(cause.kind)
+    assert seen == set(CauseKind)

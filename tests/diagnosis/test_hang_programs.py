@@ -1,4 +1,8 @@
-"""Each sample program gets the outcome and the cause that it declares, on this interpreter and on others."""
+"""Each sample program gets the outcome and the cause that it declares, on this interpreter and on others.
+
+`# expect:` gives the outcome and the cause's kind. `# waits:` gives the kind of wait of each thread that the cause
+involves, and `# at:` the line that it points to. A program leaves those two out where it polls, or has no such line.
+"""
 
 import re
 from pathlib import Path
@@ -22,21 +26,31 @@ def names(folder):
     return sorted(path.stem for path in (PROGRAMS / folder).glob("*.py"))
 
 
-def expected(name):
-    return re.search(r"# expect: (\S+) (\S+)", (PROGRAMS / "hung" / f"{name}.py").read_text()).groups()
+def source_of(name):
+    return (PROGRAMS / "hung" / f"{name}.py").read_text()
 
 
-UNPROVABLE = [name for name in names("hung") if expected(name)[0] == "timed_out"]
+def declared(name):
+    return dict(re.findall(r"(?m)^# (expect|waits|at): (.*)$", source_of(name)))
+
+
+UNPROVABLE = [name for name in names("hung") if declared(name)["expect"].startswith("timed_out")]
 
 
 def check_hung(project, name, *options):
+    seconds = "4" if re.search('"(spawn|forkserver)"', source_of(name)) else "1.5"  # fresh interpreters start slowly
     path = PROGRAMS / "hung" / f"{name}.py"
-    source = path.read_text()
-    outcome, causes = expected(name)
-    seconds = "4" if re.search('"(spawn|forkserver)"', source) else "1.5"  # fresh interpreters are slow to start
-    done = project.harness("run", "--timeout", seconds if outcome == "timed_out" else "60", *options, path)
-    assert done.outcome == outcome
-    assert causes == "-" or done.cause in causes.split("|")
+    done = project.harness("run", "--timeout", seconds if name in UNPROVABLE else "60", *options, path)
+    expected = declared(name)
+    assert f"{done.outcome} {done.cause}" == expected.pop("expect")
+    cause = done.result["cause"]
+    waits = {one["tid"]: one["wait"] or {} for process in done.result["processes"] for one in process["threads"]}
+    found = {
+        "waits": " ".join(waits[tid].get("kind", "none") for tid in cause["threads"]),
+        "at": cause["at"] and cause["at"]["source"],
+    }
+    assert {key: found[key] for key in expected} == expected
+    assert (done.result["obstacle"] is None) == (done.outcome == "hung")
     assert done.result["notes"] == [] or options  # py-spy does not read every build
 
 

@@ -62,7 +62,8 @@ def test_files_that_raise_no_signal_do_not_prevent_a_proof(project):
         kept = os.open(".", os.O_RDONLY), os.open(".", os.O_PATH), os.scandir("/"), socket.socket()
         threading.Event().wait()
     """
-    assert project.run_source(source).outcome == "hung"
+    done = project.run_source(source)
+    assert (done.outcome, done.cause) == ("hung", "never_signalled")
 
 
 def test_a_signal_at_the_death_of_a_parent(project):

@@ -69,7 +69,7 @@ def test_a_failed_assert_shows_values_that_were_computed_once(project):
 def test_an_exception_that_leaves_other_threads_waiting_is_reported(project):
     done = run(project, "in_threads(lambda: 1 / 0, threading.Event().wait)")
     assert done.outcome == "hung"
-    assert "ZeroDivisionError" in done.result["failures"][0]["summary"]
+    assert [failure["kind"] for failure in done.result["failures"]] == ["ZeroDivisionError"]
 
 
 def test_an_exception_that_was_caught_is_forgotten(project):

@@ -1,6 +1,8 @@
 """Two threads take two locks in opposite orders; the main thread only joins and is not in the cycle."""
 
 # expect: hung lock_cycle
+# waits: lock lock
+# at: with second:
 import threading
 
 a, b = threading.Lock(), threading.Lock()

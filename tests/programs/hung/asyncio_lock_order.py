@@ -1,4 +1,6 @@
 # expect: hung lock_cycle
+# waits: event_loop
+# at: async with second:
 import asyncio
 
 

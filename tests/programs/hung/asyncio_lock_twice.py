@@ -1,4 +1,6 @@
 # expect: hung self_wait
+# waits: event_loop
+# at: await lock.acquire()
 import asyncio
 
 

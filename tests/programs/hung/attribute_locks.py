@@ -1,4 +1,6 @@
 # expect: hung lock_cycle
+# waits: rlock rlock
+# at: with other.lock:
 import threading
 
 

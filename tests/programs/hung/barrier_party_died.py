@@ -1,4 +1,6 @@
 # expect: hung worker_exited
+# waits: barrier
+# at: print(1 / number)
 import threading
 
 barrier = threading.Barrier(3)

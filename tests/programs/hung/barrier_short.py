@@ -1,6 +1,8 @@
 """Two threads wait at a barrier for three; each sleeps on a different hidden lock."""
 
 # expect: hung never_signalled
+# waits: barrier
+# at: barrier.wait()
 import threading
 
 barrier = threading.Barrier(3)

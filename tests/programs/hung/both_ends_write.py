@@ -1,4 +1,5 @@
 # expect: hung pipe_full
+# waits: pipe_write pipe_write
 import subprocess
 
 child = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -1,4 +1,6 @@
 # expect: hung worker_exited
+# waits: queue_put
+# at: print(1 / self.inbox.get())
 import queue
 import threading
 

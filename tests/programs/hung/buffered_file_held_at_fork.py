@@ -1,4 +1,6 @@
 # expect: hung lock_held_at_fork
+# waits: rlock
+# at: file.read(1)
 import os
 import threading
 import time

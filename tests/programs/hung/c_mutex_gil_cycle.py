@@ -1,6 +1,8 @@
 """One thread has the GIL and wants a C mutex, the other the reverse; the GIL wait wakes every 5 ms."""
 
 # expect: hung lock_cycle
+# waits: mutex gil
+# at: libc.pthread_mutex_lock(mutex)
 import ctypes
 import threading
 import time

@@ -1,6 +1,8 @@
 """C code locks a mutex twice with the GIL held, so no Python code or signal handler can run again."""
 
 # expect: hung self_wait
+# waits: mutex
+# at: libc.pthread_mutex_lock(mutex)
 import ctypes
 
 libc = ctypes.PyDLL(None)  # keeps the GIL during calls

@@ -1,4 +1,6 @@
 # expect: hung exit_blocked
+# waits: shared_queue
+# at: context.Process(target=context.Queue().get).start()
 import multiprocessing
 
 context = multiprocessing.get_context("fork")

@@ -1,4 +1,6 @@
-# expect: hung never_signalled|lock_cycle
+# expect: hung never_signalled
+# waits: condition
+# at: ready.wait()
 import threading
 
 outer, ready, inside = threading.Lock(), threading.Condition(), threading.Event()

@@ -1,4 +1,6 @@
 # expect: hung never_signalled
+# waits: event
+# at: ready.wait()
 import threading
 
 ready, reported = threading.Event(), threading.Event()

@@ -1,6 +1,8 @@
 """A deadlock beside a heartbeat thread; any thread may release a lock, so the heartbeat prevents a proof."""
 
 # expect: timed_out lock_cycle
+# waits: lock lock
+# at: second.acquire()
 import threading
 import time
 

@@ -1,4 +1,6 @@
 # expect: hung never_signalled
+# waits: queue_get
+# at: results.get()
 import concurrent.futures
 import queue
 

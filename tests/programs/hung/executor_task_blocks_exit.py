@@ -1,4 +1,5 @@
 # expect: hung exit_blocked
+# waits: event
 import concurrent.futures
 import threading
 

@@ -1,4 +1,6 @@
 # expect: hung lock_cycle
+# waits: future future
+# at: return right.submit(ask_left).result()
 import concurrent.futures
 
 left, right = concurrent.futures.ThreadPoolExecutor(1), concurrent.futures.ThreadPoolExecutor(1)

@@ -1,4 +1,6 @@
 # expect: hung lock_cycle
+# waits: lock lock
+# at: lock.acquire()
 import contextlib
 import threading
 

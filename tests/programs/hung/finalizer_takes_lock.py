@@ -1,4 +1,6 @@
 # expect: hung self_wait
+# waits: lock
+# at: with lock:
 import threading
 
 lock = threading.Lock()

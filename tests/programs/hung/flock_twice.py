@@ -1,4 +1,6 @@
 # expect: hung self_wait
+# waits: file_lock
+# at: fcntl.flock(second, fcntl.LOCK_EX)
 import fcntl
 import tempfile
 

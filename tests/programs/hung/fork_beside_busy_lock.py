@@ -1,6 +1,8 @@
 """Threads take a lock as fast as they can, and the main thread forks until a child inherits it held."""
 
 # expect: hung lock_held_at_fork
+# waits: lock
+# at: with lock:
 import os
 import threading
 

@@ -1,4 +1,6 @@
 # expect: hung worker_exited
+# waits: shared_signal
+# at: int("port")
 import multiprocessing
 
 

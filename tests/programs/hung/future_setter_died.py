@@ -1,4 +1,6 @@
 # expect: hung worker_exited
+# waits: future
+# at: future.set_result({}["key"])
 import concurrent.futures
 import threading
 

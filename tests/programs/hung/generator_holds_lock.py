@@ -1,6 +1,8 @@
 """A loop changes a registry while the generator that it iterates over holds the registry's lock."""
 
 # expect: hung self_wait
+# waits: lock
+# at: with self.lock:
 import threading
 
 

@@ -1,4 +1,6 @@
 # expect: hung lock_held_at_fork
+# waits: rlock
+# at: with lock:
 import os
 import threading
 

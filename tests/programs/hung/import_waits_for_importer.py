@@ -1,4 +1,5 @@
 # expect: hung lock_cycle
+# waits: thread import
 import os
 import sys
 import threading

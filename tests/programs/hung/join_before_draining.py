@@ -1,4 +1,6 @@
 # expect: hung pipe_full
+# waits: pipe_write process
+# at: process.join()
 import multiprocessing
 
 context = multiprocessing.get_context("fork")

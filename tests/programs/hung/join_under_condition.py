@@ -1,4 +1,6 @@
 # expect: hung lock_cycle
+# waits: thread rlock
+# at: changed.wait()
 import threading
 
 changed, waiting = threading.Condition(), threading.Event()

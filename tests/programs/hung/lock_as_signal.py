@@ -1,4 +1,6 @@
-# expect: hung never_signalled|self_wait
+# expect: hung self_wait
+# waits: lock
+# at: lock.acquire()
 import contextlib
 import threading
 

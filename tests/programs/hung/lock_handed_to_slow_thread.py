@@ -1,4 +1,6 @@
 # expect: timed_out unknown
+# waits: lock
+# at: busy.acquire()
 import threading
 import time
 

@@ -1,6 +1,8 @@
 """A child inherits a lock held by a thread that fork did not copy; in the parent all is well."""
 
 # expect: hung lock_held_at_fork
+# waits: lock
+# at: with lock:
 import os
 import threading
 

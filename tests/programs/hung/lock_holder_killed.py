@@ -1,4 +1,6 @@
 # expect: hung owner_exited
+# waits: shared_lock
+# at: with lock:
 import multiprocessing
 import os
 import signal

@@ -1,4 +1,6 @@
 # expect: hung lock_cycle
+# waits: process file_lock
+# at: fcntl.lockf(file, fcntl.LOCK_EX)
 import fcntl
 import os
 import tempfile

@@ -1,4 +1,6 @@
 # expect: hung self_wait
+# waits: future
+# at: asyncio.run_coroutine_threadsafe(asyncio.sleep(0), asyncio.get_event_loop()).result()
 import asyncio
 
 

@@ -1,6 +1,8 @@
 """The notify comes before the wait and there is no predicate; an exited thread is a false lead."""
 
 # expect: hung never_signalled
+# waits: condition
+# at: condition.wait()
 import threading
 
 condition = threading.Condition()

@@ -1,6 +1,8 @@
 """Two processes cross two locks; the futexes are in shared memory, which an outsider might also map."""
 
 # expect: hung lock_cycle
+# waits: shared_lock shared_lock
+# at: with second:
 import multiprocessing
 
 context = multiprocessing.get_context("fork")

@@ -1,6 +1,8 @@
 """A pool worker is killed mid-task and quietly replaced; the pool looks healthy but the result is lost."""
 
-# expect: hung worker_exited|never_signalled
+# expect: hung worker_exited
+# waits: pool_result
+# at: with multiprocessing.get_context("fork").Pool(2) as pool:
 import multiprocessing
 import os
 import signal

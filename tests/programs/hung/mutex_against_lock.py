@@ -1,4 +1,6 @@
 # expect: hung lock_cycle
+# waits: mutex lock
+# at: libc.pthread_mutex_lock(mutex)
 import ctypes
 import threading
 

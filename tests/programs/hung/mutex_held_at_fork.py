@@ -1,4 +1,6 @@
 # expect: hung lock_held_at_fork
+# waits: mutex
+# at: libc.pthread_mutex_lock(mutex)
 import ctypes
 import os
 import threading

@@ -1,6 +1,8 @@
 """A thread ends while it holds a lock; from outside this looks the same as a self-acquire."""
 
 # expect: hung owner_exited
+# waits: lock
+# at: lock.acquire()
 import threading
 
 lock = threading.Lock()

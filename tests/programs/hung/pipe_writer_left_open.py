@@ -1,6 +1,8 @@
 """A reader waits for end of file while it holds the write end itself; the real writer has exited."""
 
-# expect: hung self_wait|never_signalled
+# expect: hung self_wait
+# waits: pipe_read
+# at: os.read(reader, 1)
 import os
 
 reader, writer = os.pipe()

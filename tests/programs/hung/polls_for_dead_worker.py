@@ -1,4 +1,5 @@
 # expect: timed_out worker_exited
+# at: int("x")
 import threading
 
 done = threading.Event()

@@ -1,4 +1,6 @@
 # expect: hung lost_at_fork
+# waits: future
+# at: if os.fork() == 0:
 import concurrent.futures
 import multiprocessing
 import os

@@ -1,4 +1,6 @@
 # expect: hung owner_exited
+# waits: lock
+# at: _thread.start_new_thread(lambda: (lock.acquire(), taken.set()), ())
 import _thread
 import threading
 

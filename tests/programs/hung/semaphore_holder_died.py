@@ -1,4 +1,6 @@
-# expect: hung worker_exited|owner_exited
+# expect: hung worker_exited
+# waits: semaphore
+# at: int("x")
 import threading
 
 slot = threading.Semaphore()

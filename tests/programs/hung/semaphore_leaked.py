@@ -1,4 +1,6 @@
 # expect: hung never_signalled
+# waits: semaphore
+# at: slots.acquire()
 import threading
 
 slots = threading.BoundedSemaphore(2)

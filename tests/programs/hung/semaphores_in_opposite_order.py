@@ -1,4 +1,6 @@
-# expect: hung lock_cycle|never_signalled
+# expect: hung never_signalled
+# waits: semaphore
+# at: with second:
 import threading
 
 

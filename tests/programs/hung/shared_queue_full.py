@@ -1,4 +1,6 @@
 # expect: hung never_signalled
+# waits: shared_room
+# at: jobs.put(2)
 import multiprocessing
 
 jobs = multiprocessing.get_context("fork").Queue(1)

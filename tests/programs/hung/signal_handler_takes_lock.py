@@ -1,4 +1,6 @@
 # expect: hung self_wait
+# waits: lock
+# at: signal.signal(signal.SIGUSR1, lambda *_: lock.acquire())
 import os
 import signal
 import threading

@@ -1,4 +1,6 @@
 # expect: hung worker_exited
+# waits: queue_get
+# at: results.put(int("x"))
 import queue
 import threading
 

@@ -1,4 +1,6 @@
 # expect: timed_out exit_blocked
+# waits: sleep
+# at: time.sleep(5)
 import threading
 import time
 

@@ -1,4 +1,6 @@
 # expect: timed_out unknown
+# waits: sleep
+# at: time.sleep(600)
 import threading
 import time
 

@@ -1,4 +1,6 @@
 # expect: timed_out unknown
+# waits: queue_get
+# at: results.get()
 import os
 import queue
 import threading

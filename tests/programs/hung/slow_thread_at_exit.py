@@ -1,4 +1,5 @@
 # expect: timed_out unknown
+# waits: sleep
 import threading
 import time
 

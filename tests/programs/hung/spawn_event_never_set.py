@@ -1,4 +1,6 @@
 # expect: timed_out never_signalled
+# waits: shared_signal
+# at: multiprocessing.get_context("spawn").Event().wait()
 import multiprocessing
 
 multiprocessing.get_context("spawn").Event().wait()

@@ -1,4 +1,6 @@
 # expect: timed_out lock_cycle
+# waits: process shared_lock
+# at: with lock:
 import multiprocessing
 
 

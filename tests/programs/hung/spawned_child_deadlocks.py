@@ -1,4 +1,5 @@
 # expect: hung lock_cycle
+# waits: thread lock
 import multiprocessing
 import threading
 

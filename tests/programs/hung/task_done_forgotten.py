@@ -1,4 +1,6 @@
 # expect: hung never_signalled
+# waits: queue_join
+# at: jobs.join()
 import queue
 import threading
 

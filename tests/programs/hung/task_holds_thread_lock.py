@@ -1,6 +1,8 @@
 """A task awaits while it holds a threading.Lock, and another task then blocks the loop on that lock."""
 
 # expect: hung self_wait
+# waits: lock
+# at: with lock:
 import asyncio
 import threading
 

@@ -1,4 +1,6 @@
 # expect: hung lost_at_fork
+# waits: pool_result
+# at: if os.fork() == 0:
 import multiprocessing
 import multiprocessing.pool
 import os

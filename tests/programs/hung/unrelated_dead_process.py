@@ -1,4 +1,6 @@
 # expect: hung never_signalled
+# waits: shared_queue
+# at: context.Queue().get()
 import multiprocessing
 import sys
 

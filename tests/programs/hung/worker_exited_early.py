@@ -1,6 +1,8 @@
 """A worker finds its queue empty and exits before work arrives; the thread at fault no longer exists."""
 
 # expect: hung worker_exited
+# waits: queue_get
+# at: worker.start()
 import queue
 import threading
 

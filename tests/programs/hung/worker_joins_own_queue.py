@@ -1,4 +1,6 @@
 # expect: hung self_wait
+# waits: queue_join
+# at: jobs.put(lambda: jobs.join())
 import queue
 import threading
 

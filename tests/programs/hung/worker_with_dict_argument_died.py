@@ -1,4 +1,6 @@
 # expect: hung worker_exited
+# waits: queue_get
+# at: channels["out"].put(1 / 0)
 import queue
 import threading
 

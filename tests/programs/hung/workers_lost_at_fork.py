@@ -1,6 +1,8 @@
 """A child queues work for a worker thread that exists only in its parent; no lock is held."""
 
 # expect: hung lost_at_fork
+# waits: queue_get
+# at: pid = os.fork()
 import os
 import queue
 import threading

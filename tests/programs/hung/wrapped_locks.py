@@ -1,6 +1,8 @@
 """A cycle of two locks, one behind a contextmanager and one behind a class. An earlier acquire is a false lead."""
 
 # expect: hung lock_cycle
+# waits: lock lock
+# at: return self.inner.__enter__()
 import threading
 from contextlib import contextmanager
 

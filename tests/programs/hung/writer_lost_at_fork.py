@@ -1,4 +1,6 @@
 # expect: hung lost_at_fork
+# waits: condition
+# at: if os.fork() == 0:
 import os
 import threading
 
