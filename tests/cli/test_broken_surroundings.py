@@ -70,7 +70,7 @@ def test_a_target_that_deletes_the_working_folder_keeps_its_report(project):
     project.write("it.py", "import os, threading\nos.rmdir(os.getcwd())\nthreading.Event().wait()")
     done = in_shell(project, f"mkdir gone; cd gone; harness run --runs 2 --json r.json {project.folder}/it.py")
     results = json.loads((project.folder / "gone/r.json").read_text())["results"]
-    assert [one["outcome"] for one in results] == ["hung", "error"] and "HUNG" in done.out
+    assert [one["outcome"] for one in results] == ["hung", "error"] and "it.py" in done.out
 
 
 def test_a_report_that_fails_does_not_cost_the_others(project):

@@ -76,7 +76,7 @@ def test_selection_from_the_users_own_folder(project, words, taken):
     project.write("scenarios/own.py", OWN)
     done = project.harness("compare", *words)
     assert (names(done), done.status) == (taken, 1 if taken else 5)
-    assert set(done.verdicts) <= {"not_reproduced"}
+    assert done.verdicts == ["not_reproduced"] * len(taken)
 
 
 def test_a_command_is_compared_on_every_run(project):

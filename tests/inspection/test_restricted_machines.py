@@ -65,7 +65,7 @@ def harness(project, machine, *words):
 def test_a_hang_is_still_proven(project, machine):
     done = harness(project, machine, "run", PROGRAMS / "hung" / "lock_held_at_fork.py")
     assert (done.outcome, done.cause) == ("hung", "lock_held_at_fork")
-    assert done.result["assumptions"] or machine != "no ptrace"
+    assert len(done.result["assumptions"]) == (machine == "no ptrace" or platform.machine() != "x86_64")
 
 
 def test_without_ptrace_an_alarm_still_prevents_a_proof(side_by_side):
@@ -95,7 +95,8 @@ def test_without_a_proof_the_deadline_still_gives_the_cause(side_by_side):
 @pytest.mark.parametrize("machine", ["Docker", "no pidfd"])
 def test_without_a_copy_of_a_descriptor_the_process_is_asked(project, machine):
     source = "import multiprocessing, os\nos.open('.', os.O_RDONLY)\nends = multiprocessing.Pipe()\nends[0].recv()"
-    assert harness(project, machine, "run", project.write("program.py", source)).outcome == "hung"
+    done = harness(project, machine, "run", project.write("program.py", source))
+    assert (done.outcome, done.result["assumptions"]) == ("hung", [])
 
 
 @pytest.mark.parametrize("machine", ["Docker", "old Docker"])

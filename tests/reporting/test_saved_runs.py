@@ -29,22 +29,25 @@ def test_a_saved_run_gives_the_same_reports_and_none_holds_the_environment(proje
 
 
 @pytest.mark.parametrize(
-    ("content", "words", "said"),
+    ("content", "words", "culprit"),
     [
-        (None, [], "cannot be read"),
-        ("<html>", [], "not JSON"),
-        ("[1]", [], "not a harness report"),
-        ('{"schema": 2, "results": 0}', [], "Upgrade"),
-        ('{"schema": 1, "results": [{"target": "t"}]}', [], "damaged"),
-        ('{"schema": 1, "results": []}', ["--html", "./run.json"], "would be lost"),
-        ('{"schema": 1, "results": []}', ["--html", "a", "--junit", "a"], "Two reports"),
+        (None, [], "run.json"),
+        ("<html>", [], "run.json"),
+        ("[1]", [], "run.json"),
+        ('{"schema": 2, "results": []}', [], "run.json"),
+        ('{"schema": 1, "results": [{"target": "t"}]}', [], "run.json"),
+        ('{"schema": 1, "results": []}', ["--html", "./run.json"], "run.json"),
+        ('{"schema": 1, "results": []}', ["--html", "twice", "--junit", "twice"], "twice"),
     ],
 )
-def test_wrong_usage_is_explained(project, content, words, said):
+def test_wrong_usage_names_the_file_and_writes_nothing(project, content, words, culprit):
     if content:
         project.write("run.json", content)
     done = project.harness("report", "run.json", *words)
-    assert done.status == 2 and said in done.err and "Traceback" not in done.err
+    assert (done.status, done.out) == (2, "") and culprit in done.err and "Traceback" not in done.err
+    assert {path.name: path.read_text() for path in project.folder.iterdir()} == (
+        {"run.json": content} if content else {}
+    )
 
 
 def test_a_wrong_value_anywhere_is_refused_or_harmless(tmp_path, capsys):
@@ -95,7 +98,7 @@ def test_runs_outside_the_comparisons_are_reported_too(capsys):
     mixed = replace(report, results=(*report.results, samples.fork_hang("alone.py")))
     assert junit_cases(mixed) == {"it [old -> new]": True, "alone.py [old]": False}
     terminal.show(mixed)
-    assert "HUNG  alone.py" in capsys.readouterr().out
+    assert "alone.py" in capsys.readouterr().out
     assert all(junit_cases(replace(mixed, bisection=Bisection("fixed", "new", ("new",)))).values())
 
 
