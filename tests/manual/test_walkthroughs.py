@@ -1,4 +1,4 @@
-"""Follow the README and the tutorial as they are written. The tutorial needs the package index."""
+"""Follow the manual's examples as they are written. The tutorial needs the package index."""
 
 import os
 import re
@@ -85,3 +85,12 @@ def test_the_tutorial_leads_to_fixed_and_a_report_that_shows_why(reader, project
     page = (project.folder / "report.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("lock_held_at_fork", "Who waits for whom", "LOST IN FORK", "writer"))
     assert "**fixed**" in (project.folder / "summary.md").read_text(encoding="utf-8")
+
+
+def test_the_other_pages_show_what_their_examples_do(reader, side_by_side):
+    def check(project, page):
+        own = Reader(project)
+        own.follow(f"docs/{page}.md", only_output=True)
+        assert "harness run" in own.commands
+
+    side_by_side(check, ["hang-proof", "causes", "scenarios", "new-scenario"])
