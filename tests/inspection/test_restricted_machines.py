@@ -27,7 +27,7 @@ os.execvp(sys.argv[1], sys.argv[1:])
 # What Yama does to a process that is not below the one who looks, for all but Python.
 AS_UNDER_YAMA = """
 import os, runpy
-from harness.inspection import procfs
+from harness.inspection.linux import procfs
 
 def read(path, read=procfs.read):
     if path.endswith("/syscall") and "python" not in os.readlink(path.replace("/syscall", "/exe")):
