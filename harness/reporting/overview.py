@@ -14,22 +14,6 @@ from ..model.results import FINDINGS, Comparison, Report, Result, Verdict
 _SEVERITY = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 
-def tally(results: Iterable[Result]) -> str:
-    """Such as `hung`, or `3 hung, 7 passed`."""
-    counts = Counter(result.outcome for result in results)
-    if counts.total() == 1:
-        return next(iter(counts)).value
-    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
-
-
-def worst(results: Iterable[Result]) -> Outcome:
-    return min((result.outcome for result in results), key=_SEVERITY.__getitem__)
-
-
-def causes(results: Iterable[Result]) -> str:
-    return ", ".join(dict.fromkeys(result.cause.kind.value for result in results if result.cause))
-
-
 def counted(words: Iterable[str]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in Counter(words).most_common())
 
@@ -51,15 +35,19 @@ class Cell:
 
     @property
     def worst(self) -> Outcome:
-        return worst(self.runs)
+        return min((run.outcome for run in self.runs), key=_SEVERITY.__getitem__)
 
     @property
     def tally(self) -> str:
-        return tally(self.runs)
+        """Such as `hung`, or `3 hung, 7 passed`."""
+        if len(self.runs) == 1:
+            return self.worst.value
+        counts = Counter(run.outcome for run in self.runs)
+        return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
 
     @property
     def causes(self) -> str:
-        return causes(self.runs)
+        return ", ".join(dict.fromkeys(run.cause.kind.value for run in self.runs if run.cause))
 
     @property
     def rate(self) -> str:
@@ -111,19 +99,24 @@ class Overview:
         return rows
 
 
-def of(report: Report) -> Overview:
-    def cell(positions: Iterable[int]) -> Cell:
-        ordered = sorted(positions)
-        return Cell(ordered[0], tuple(report.results[index] for index in ordered))
+def _cell(report: Report, positions: Iterable[int]) -> Cell:
+    ordered = sorted(positions)
+    return Cell(ordered[0], tuple(report.results[index] for index in ordered))
 
+
+def pair(report: Report, comparison: Comparison) -> Pair:
+    return Pair(comparison, _cell(report, comparison.buggy_results), _cell(report, comparison.fixed_results))
+
+
+def of(report: Report) -> Overview:
     compared = () if report.bisection else sorted(report.comparisons, key=lambda one: one.verdict is Verdict.FIXED)
-    pairs = tuple(Pair(one, cell(one.buggy_results), cell(one.fixed_results)) for one in compared)
+    pairs = tuple(pair(report, one) for one in compared)
     taken = {index for one in compared for index in (*one.buggy_results, *one.fixed_results)}
     rest: dict[tuple[str, str], list[int]] = {}
     for index, result in enumerate(report.results):
         if index not in taken:
             rest.setdefault((result.target, result.build), []).append(index)
-    singles = tuple(map(cell, rest.values()))
+    singles = tuple(_cell(report, positions) for positions in rest.values())
     outcomes = counted(run.outcome.value for one in singles for run in one.runs)
     if report.bisection:
         found = f"first {report.bisection.change} build found" if report.bisection.first else "no single answer"
@@ -133,6 +126,6 @@ def of(report: Report) -> Overview:
         said = f"{count:,} problem{'s' * (count > 1)}" if count else "every buggy build is caught"
         return Overview("Matrix", said, pairs, singles)
     if pairs:
-        verdicts = counted(pair.comparison.verdict.value for pair in pairs)
+        verdicts = counted(one.verdict.value for one in compared)
         return Overview("Buggy against fixed", verdicts + f"; other runs: {outcomes}" * bool(singles), pairs, singles)
     return Overview("Runs", outcomes or "nothing ran", pairs, singles)

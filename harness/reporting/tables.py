@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from ..kit.outcome import Outcome
-from ..model.results import Matrix, Report, Result, Verdict
+from ..model.results import Matrix, Report, Verdict
 from . import overview
+from .overview import Cell, Pair
 from .plain import for_terminal, one_line
 
 _COLOURS = {Outcome.PASSED: "green", Outcome.SKIPPED: "yellow", Outcome.ERROR: "magenta"}
@@ -19,8 +20,8 @@ def _text(words: str, style: str = "") -> Text:
     return Text(for_terminal(one_line(words)), style)
 
 
-def _cell(results: list[Result]) -> Text:
-    return _text(overview.tally(results), _COLOURS.get(overview.worst(results), "red"))
+def _cell(cell: Cell) -> Text:
+    return _text(cell.tally, _COLOURS.get(cell.worst, "red"))
 
 
 def _verdict(verdict: Verdict) -> Text:
@@ -63,18 +64,18 @@ def _fits(lines: list[Text], width: int) -> bool:
 
 
 def comparisons(report: Report, width: int) -> list[Text]:
+    pairs = [overview.pair(report, comparison) for comparison in report.comparisons]
     fixed_builds = {comparison.fixed for comparison in report.comparisons}
     one_fixed = len(fixed_builds) == 1
     headings = ["buggy build", "gives", "cause", *(fixed_builds if one_fixed else ["fixed build"]), "verdict"]
     rows: list[_Row] = []
-    for comparison in report.comparisons:
-        buggy = [report.results[index] for index in comparison.buggy_results]
-        fixed = _cell([report.results[index] for index in comparison.fixed_results])
+    for pair in pairs:
+        comparison, fixed = pair.comparison, _cell(pair.fixed)
         switched = one_fixed and comparison.buggy.startswith(f"{comparison.fixed}+")
         cells = [
             _text(comparison.buggy.removeprefix(comparison.fixed) if switched else comparison.buggy),
-            _cell(buggy),
-            _text(overview.causes(buggy)),
+            _cell(pair.buggy),
+            _text(pair.buggy.causes),
             fixed if one_fixed else Text.assemble(fixed, _text(f" on {comparison.fixed}")),
             _verdict(comparison.verdict),
         ]
@@ -82,43 +83,38 @@ def comparisons(report: Report, width: int) -> list[Text]:
     if not any(cells[2] for _, cells in rows):
         headings, rows = headings[:2] + headings[3:], [(target, cells[:2] + cells[3:]) for target, cells in rows]
     layouts = (_lines(headings, rows, stacked=stacked, gap=gap) for stacked, gap in ((False, 2), (True, 2), (True, 1)))
-    return next((lines for lines in layouts if _fits(lines, width)), None) or _paragraphs(report, width)
+    return next((lines for lines in layouts if _fits(lines, width)), None) or _paragraphs(pairs, width)
 
 
-def _paragraphs(report: Report, width: int) -> list[Text]:
+def _paragraphs(pairs: Sequence[Pair], width: int) -> list[Text]:
     """For a terminal that is too narrow for the columns. Nothing is left out."""
     lines, last = [], ""
-    for comparison in report.comparisons:
-        file, name = _file_and_name(comparison.target)
+    for pair in pairs:
+        file, name = _file_and_name(pair.comparison.target)
         lines += [_text(file, "bold")] if file and file != last else []
         last = file
         lines.append(_text(name))
-        for side, positions in (("buggy", comparison.buggy_results), ("fixed", comparison.fixed_results)):
-            runs = [report.results[index] for index in positions]
-            causes = overview.causes(runs)
-            line = Text.assemble(f"    {side}    ", _cell(runs), f" ({causes})" * bool(causes))
-            build = _text(f" on {runs[0].build}")
+        for side, cell in (("buggy", pair.buggy), ("fixed", pair.fixed)):
+            line = Text.assemble(f"    {side}    ", _cell(cell), f" ({cell.causes})" * bool(cell.causes))
+            build = _text(f" on {cell.build}")
             lines += [line + build] if line.cell_len + build.cell_len <= width else [line, Text(" " * 12) + build]
-        lines.append(Text("    verdict  ") + _verdict(comparison.verdict))
+        lines.append(Text("    verdict  ") + _verdict(pair.comparison.verdict))
     return lines
 
 
 def matrix(report: Report, grid: Matrix, width: int) -> list[Text]:
     """One letter for each cell, and a legend."""
-    cells: dict[str, dict[str, list[Result]]] = {}
-    for result in report.results:
-        cells.setdefault(result.target, {}).setdefault(result.build, []).append(result)
     meanings: dict[str, str] = {}
 
-    def letter(results: list[Result]) -> Text:
-        worst, mixed = overview.worst(results), len({result.outcome for result in results}) > 1
+    def letter(cell: Cell) -> Text:
+        worst, mixed = cell.worst, len({run.outcome for run in cell.runs}) > 1
         mark = "." if worst is Outcome.PASSED else worst[0] if mixed else worst[0].upper()
         meanings[mark] = f"{worst} in some runs" if mixed else worst.value
         return Text(mark, "" if worst is Outcome.PASSED else f"bold {_COLOURS.get(worst, 'red')}")
 
     rows = [
         (target, [letter(row[build]) if build in row else Text() for build in grid.builds])
-        for target, row in cells.items()
+        for target, row in overview.of(report).grid.items()
     ]
     numbers = [str(number) for number in range(len(grid.builds))]
     layouts = [_lines(numbers, rows), _lines(numbers, rows, gap=1), _lines(numbers, rows, stacked=True)]
