@@ -5,16 +5,16 @@ from __future__ import annotations
 import threading
 import weakref
 
-from .graph import Node, add, leaf_gradients
-from .tensor import Tensor
+from .graph import leaf_gradients
+from .tensor import Node, Tensor, add
 from .workers import WorkerPool, on_worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-    from .graph import Derivative, Values
     from .saved_tensors import SavedTensorHooks
+    from .tensor import Derivative, Values
 
 
 class Autograd:

@@ -10,8 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .graph import Values
-    from .tensor import Tensor
+    from .tensor import Tensor, Values
 
 
 class _PerThread(threading.local):

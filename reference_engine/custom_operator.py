@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from .graph import Values
+    from .tensor import Values
 
 
 class CustomOperator:

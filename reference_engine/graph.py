@@ -1,28 +1,12 @@
-"""The recorded graph and the chain rule over it. Nothing here changes shared state, so passes may overlap."""
+"""The chain rule over the recorded graph. Nothing here changes shared state, so passes may overlap."""
 
 from __future__ import annotations
 
+from .tensor import Tensor, add
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from .tensor import Tensor
-
-    Values = tuple[float, ...]
-    Derivative = Callable[..., Sequence[Values]]
-
-
-class Node:
-    """One operation. `derivative(gradient, *saved values)` gives a gradient for each input."""
-
-    def __init__(self, inputs: Sequence[Tensor], derivative: Derivative, saved: Sequence[Callable[[], Values]]) -> None:
-        self.inputs = inputs
-        self.derivative = derivative
-        self.saved = saved
-
-
-def add(left: Values, right: Values) -> Values:
-    return tuple(a + b for a, b in zip(left, right))
+    from .tensor import Values
 
 
 def leaf_gradients(root: Tensor) -> dict[Tensor, Values]:

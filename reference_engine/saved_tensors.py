@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from .graph import Values
+    from .tensor import Values
 
     Pair = tuple[Callable[[Tensor], Any], Callable[[Any], Tensor]]
 

@@ -4,21 +4,38 @@ from __future__ import annotations
 
 import math
 
-from .graph import add
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
+    from typing import Protocol
 
-    from .autograd import Autograd
-    from .graph import Node, Values
+    Values = tuple[float, ...]
+    Derivative = Callable[..., Sequence[Values]]
+
+    class Recorder(Protocol):
+        """What a tensor needs of its engine's autograd."""
+
+        def record(
+            self, values: Iterable[float], inputs: Sequence[Tensor], derivative: Derivative, save: Sequence[Tensor] = ()
+        ) -> Tensor: ...
+
+        def backward(self, root: Tensor) -> None: ...
+
+
+class Node:
+    """One operation. `derivative(gradient, *saved values)` gives a gradient for each input."""
+
+    def __init__(self, inputs: Sequence[Tensor], derivative: Derivative, saved: Sequence[Callable[[], Values]]) -> None:
+        self.inputs = inputs
+        self.derivative = derivative
+        self.saved = saved
 
 
 class Tensor:
     """A vector. `values` and `grad` are replaced whole, never edited, so any thread can read them without a lock."""
 
     def __init__(
-        self, autograd: Autograd, values: Values, *, requires_grad: bool = False, node: Node | None = None
+        self, autograd: Recorder, values: Values, *, requires_grad: bool = False, node: Node | None = None
     ) -> None:
         self.autograd = autograd
         self.values = values
@@ -131,6 +148,10 @@ def concatenate(pieces: Sequence[Tensor]) -> Tensor:
         return [tuple(next(remaining) for _ in range(size)) for size in sizes]
 
     return pieces[0].autograd.record((value for piece in pieces for value in piece.values), pieces, backward)
+
+
+def add(left: Values, right: Values) -> Values:
+    return tuple(a + b for a, b in zip(left, right))
 
 
 def _product(left: Values, right: Values) -> Values:

@@ -10,8 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
-    from .graph import Values
-    from .tensor import Tensor
+    from .tensor import Tensor, Values
 
     Sample = tuple[Tensor, Tensor | float]
 

@@ -7,7 +7,7 @@ from ..stream import Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..graph import Values
+    from ..tensor import Values
 
 
 class SharedStream(Convolver):
