@@ -135,7 +135,7 @@ def ending(who: Party) -> str:
     when = f" after {who.ended_after:.2f} s" if who.ended_after is not None else ""
     if not who.ending:
         return f"ended{when}"
-    if who.ending.startswith("killed"):
+    if who.killed:
         return f"was {who.ending}{when}"
     return f"ended{when} with {who.ending}{at(own_frame(who.last_frames))}"
 

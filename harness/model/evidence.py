@@ -71,6 +71,7 @@ class Party:
     last_frames: Stack = ()  # at its exception, or at the fork that lost it
     lost_in: int = 0  # the first process that lacked it
     left_work: bool = False  # a queue that it reads is not empty
+    killed: bool = False  # `ending` names a signal
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +165,7 @@ class Obstacle:
     reason: str
     pid: int = 0
     tid: int = 0
+    passing: bool = False  # the tree changed while it was read, which says nothing about any one thread
 
 
 @dataclass(frozen=True, slots=True)

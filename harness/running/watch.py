@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from ..inspection.gathering import gather
 from ..inspection.journal import Journal
 from ..inspection.linux import procfs
-from ..inspection.proof.prover import Proof, Prover, Tree
+from ..inspection.proof.prover import SHORTEST_PAUSE, Proof, Prover, Tree
 from ..launching.launch import Launch
 from ..model.evidence import Evidence, Obstacle
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.015, 0.5
 _ADVANCING_PAUSE = 0.05
-_PAUSE_PER_COST = 50  # so that watching takes a fiftieth of a core, however large the tree
 _STILL_SECONDS, _SETTLE_SECONDS = 0.15, 2.0
 
 
@@ -26,13 +24,6 @@ class Ending:
     seconds: float
     exit_status: int | None = None
     evidence: Evidence | None = None  # of a stuck target, or of the processes that outlived it
-
-
-def paced_attempt(prover: Prover) -> tuple[Proof | Obstacle, float]:
-    """The attempt's result, and how long to wait before the next."""
-    before = time.thread_time()
-    verdict = prover.attempt()
-    return verdict, min(max((time.thread_time() - before) * _PAUSE_PER_COST, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
 
 class Watch:
@@ -54,7 +45,7 @@ class Watch:
         while not launch.target:
             launch.listen(1)
         deadline = time.monotonic() + timeout
-        obstacle, pause = Obstacle("the deadline came before the first look"), _SHORTEST_PAUSE
+        obstacle, pause = Obstacle("the deadline came before the first look"), SHORTEST_PAUSE
         while True:
             launch.listen(min(pause, deadline - time.monotonic()))
             if cancelled():
@@ -70,10 +61,10 @@ class Watch:
                 continue
             verdict: Proof | Obstacle = obstacle
             if not self._unavailable:
-                verdict, pause = paced_attempt(prover)
+                verdict, pause = prover.paced_attempt()
             if isinstance(verdict, Obstacle):
                 # A thread's reason says more than "the tree kept changing".
-                obstacle = verdict if verdict.tid or not obstacle.tid or "kept" not in verdict.reason else obstacle
+                obstacle = obstacle if verdict.passing and obstacle.tid else verdict
                 if time.monotonic() >= deadline:
                     return Ending(self._elapsed(), evidence=self._evidence(obstacle))
             elif launch.target in verdict.sample.processes:  # otherwise it has just exited, and the keeper will say so

@@ -9,7 +9,6 @@ from dataclasses import replace
 from ..inspection.linux import calls, gil, procfs
 from ..inspection.proof.prover import Proof, Prover, Tree
 from ..model.evidence import Obstacle
-from ..running.watch import paced_attempt
 from .descendants import Descendants
 from .messages import Phase, Setup
 from .pytest_journal import PytestJournal
@@ -36,11 +35,11 @@ class PytestProver:
         # As the first process of a container, pytest adopts the watcher's shell.
         outside = {os.getpid(), os.getppid(), *self._idle_fork_servers()} - {self._setup.pid}
         self._prover.tree = replace(self.tree, background=phase.subject.background, ignored=ignored, outside=outside)
-        verdict, pause = paced_attempt(self._prover)
+        verdict, pause = self._prover.paced_attempt()
         for thread in verdict.sample.threads() if isinstance(verdict, Proof) else ():
             # While it handles a message it may hold a lock, such as the one on imports.
             if thread.tid == self._receiver and not (self._is_receiving(thread) or gil.may_be_awaited_by(thread)):
-                return Obstacle("xdist kept sending messages"), pause
+                return Obstacle("xdist kept sending messages", passing=True), pause
         return verdict, pause
 
     def _idle_fork_servers(self) -> list[int]:

@@ -9,6 +9,7 @@ from ...model.evidence import Party, Wait, WaitKind
 from ..linux import calls, gil, procfs
 from ..linux.descriptors import Descriptors, File, held_locks, watched_process
 from ..linux.memory import Memory
+from ..proof import waits
 
 _CONTENDED = 2  # what a thread that waits for a glibc mutex expects its futex to hold
 
@@ -41,8 +42,8 @@ def _of_thread(
         return _futex(thread, call, memory)
     if call.name in ("wait4", "waitid"):
         wanted = calls.awaited_child(call)
-        children = [pid for pid, threads in sample.processes.items() if threads[0].parent == thread.pid]
-        return KernelWait(Wait(WaitKind.PROCESS, processes=(wanted,) if wanted > 0 else tuple(children)))
+        children = [wanted] if wanted > 0 else sample.children_of(thread.pid)
+        return KernelWait(Wait(WaitKind.PROCESS, processes=tuple(children)))
     if calls.is_file_lock(call) and file:
         return KernelWait(_file_lock(file, descriptors))
     if call.name in (*calls.READS, *calls.WRITES) and file:
@@ -72,8 +73,11 @@ def _futex(thread: procfs.ThreadState, call: procfs.Call, memory: Memory) -> Ker
 
 
 def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed: bool) -> Wait:
-    if waker := next(filter(None, map(descriptors.outside_waker, files)), "" if files else "no descriptor"):
-        return Wait(WaitKind.SYSTEM_CALL, detail=f"I/O on {waker}", timed=timed)
+    outside = [file for file in files if waits.of_file(file, descriptors).outside]
+    if outside or not files:
+        leads = " that leads outside the tree" if outside and outside[0].kind != "other" else ""
+        what = outside[0].describe() + leads if outside else "no descriptor"
+        return Wait(WaitKind.SYSTEM_CALL, detail=f"I/O on {what}", timed=timed)
     others = dict.fromkeys(end.pid for file in files for end in descriptors.other_ends(file))
     what = f"{files[0].describe()} (descriptor {files[0].number})" if len(files) == 1 else f"{len(files)} pipes"
     return Wait(kind, detail=what, timed=timed, processes=tuple(others))

@@ -78,5 +78,6 @@ def ended_process(pid: int, log: ProcessLog, status: int | None, started: float)
         ended_after=log.reaped["time"] - started if log.reaped else None,
         ending=exception.get("summary", "").partition("\n")[0] or ending,
         last_frames=frames.stack(exception.get("stack", ())),
+        killed=code < 0 and not exception,
     )
     return EndedProcess(who, log.parent, log.worker, log.name)

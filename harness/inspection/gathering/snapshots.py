@@ -11,7 +11,8 @@ from contextlib import suppress
 
 from ...agent import wire
 from ..journal import Journal
-from ..linux import calls, procfs, ptrace, syscalls
+from ..linux import procfs, ptrace, syscalls
+from ..proof import waits
 from . import faults
 
 _TO_BEGIN_SECONDS = 0.5
@@ -26,7 +27,7 @@ def signal_thread(thread: procfs.ThreadState, number: int) -> None:
 
 def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadState]:
     """The threads on which the handler can run, best first: one in native code may be the GIL's holder."""
-    able = [t for t in threads if not calls.why_not_asleep(t) and t.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
+    able = [t for t in threads if not waits.why_not_asleep(t) and t.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
 
     def rank(thread: procfs.ThreadState) -> tuple[bool, int]:
         native = thread.call is not None and thread.call.name == "futex" and thread.call.args[1] != _SEM_WAIT

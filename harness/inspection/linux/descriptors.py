@@ -1,4 +1,4 @@
-"""The open files of a whole tree, and whether anything outside it could make one of them ready."""
+"""The open files of a whole tree, and where in the tree their other ends are."""
 
 from __future__ import annotations
 
@@ -34,6 +34,14 @@ class File:
         return self.link.partition(":")[0] if self.link.startswith(("pipe:", "socket:")) else "other"
 
     @property
+    def is_epoll(self) -> bool:
+        return self.link == _EPOLL
+
+    @property
+    def is_pidfd(self) -> bool:
+        return self.link == _PIDFD or self.link.startswith("pidfd:")
+
+    @property
     def writes(self) -> bool:
         return self.flags & os.O_ACCMODE != os.O_RDONLY
 
@@ -56,7 +64,7 @@ def _read_files(thread: procfs.ThreadState) -> dict[int, File]:
 
 class Descriptors:
     def __init__(self, sample: procfs.Sample, inherited: Collection[int], *, forgiving: bool = False) -> None:
-        self._sample, self._inherited = sample, inherited
+        self.sample, self.inherited = sample, inherited
         self.files: dict[int, dict[int, File]] = defaultdict(dict)
         self._by_inode: dict[tuple[int, int], list[File]] = defaultdict(list)
         for pid, threads in sample.processes.items():
@@ -68,20 +76,17 @@ class Descriptors:
             for file in self.files[pid].values():
                 self._by_inode[file.device, file.inode].append(file)
 
-    def without(self, pids: Collection[int]) -> Descriptors:
-        """As they would be if these processes were outside the tree."""
-        theirs = [file for pid in pids for file in self.files[pid].values()]
-        shared = {end.inode for file in theirs for end in (file, *self.other_ends(file))}
-        rest = {pid: threads for pid, threads in self._sample.processes.items() if pid not in pids}
-        return Descriptors(procfs.Sample(rest), {*self._inherited, *shared})
-
     def all(self) -> list[File]:
         return [file for files in self.files.values() for file in files.values()]
+
+    def copies(self, file: File) -> list[File]:
+        """Every descriptor of the same inode, this one too."""
+        return self._by_inode[file.device, file.inode]
 
     def other_ends(self, file: File) -> list[File]:
         """Where the tree holds the other end of a pipe or an unnamed socket pair."""
         if file.kind == "pipe":
-            return [other for other in self._by_inode[file.device, file.inode] if other.writes != file.writes]
+            return [other for other in self.copies(file) if other.writes != file.writes]
         peer = sockets.unnamed_peer(file.inode) if file.kind == "socket" else None
         return self._by_inode[file.device, peer] if peer and sockets.unnamed_peer(peer) == file.inode else []
 
@@ -97,26 +102,12 @@ class Descriptors:
                 found.append(numbered if numbered in same else same[0] if same else None)
         return found
 
-    def outside_waker(self, file: File | None, depth: int = 0) -> str:
-        """What could make this file ready although the whole tree sleeps, or nothing."""
-        if file is None:
-            return "a descriptor that has been closed"
-        if file.link == _EPOLL and depth < 8:
-            return next(filter(None, (self.outside_waker(inner, depth + 1) for inner in self.watched_by(file))), "")
-        if file.link == _PIDFD or file.link.startswith("pidfd:"):
-            return "" if watched_process(file) in self._sample.processes else "a process outside the tree"
-        if file.kind == "other":
-            return file.describe()
-        if file.inode in self._inherited or not self.other_ends(file):
-            return f"{file.describe()} that leads outside the tree"
-        return ""
-
     def lock_holders(self, file: File) -> list[File]:
         """The tree's other descriptors that hold a lock on this file."""
-        return [other for other in self._by_inode[file.device, file.inode] if other != file and held_locks(other)]
+        return [other for other in self.copies(file) if other != file and held_locks(other)]
 
     def is_locked_only_within(self, file: File) -> bool:
-        ours = [lock for other in self._by_inode[file.device, file.inode] for lock in held_locks(other)]
+        ours = [lock for other in self.copies(file) for lock in held_locks(other)]
         places = {lock[2] for lock in ours}
         text = os.fsdecode(procfs.read("/proc/locks"))
         everybodys = _HELD_LOCK.findall("".join(f"lock: {line}\n" for line in text.splitlines()))

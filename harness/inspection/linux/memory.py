@@ -75,13 +75,18 @@ class Memory:
         names = (mapping.library for mapping in mappings if mapping and "x" in mapping.permissions)
         return [name for name in dict.fromkeys(names) if name and not is_c_library(name) and name[0] != "["]
 
-    def outside_name(self, address: int) -> str:
-        """The name by which an outsider could map this address, or nothing if it has none."""
+    @cached_property
+    def shared_inodes(self) -> set[int]:
+        return {mapping.inode for mapping in self.mappings if mapping.shared}
+
+    def shared_at(self, address: int) -> Mapping | None:
         mapping = self.mapping_at(address)
         if mapping is None:
             raise procfs.Changing
-        if not mapping.shared:
-            return ""
+        return mapping if mapping.shared else None
+
+    def outside_name(self, mapping: Mapping) -> str:
+        """The name by which an outsider could map this shared memory, or nothing if it has none."""
         if not mapping.path.endswith(" (deleted)") or mapping.path.startswith("/SYSV"):
             return mapping.path or "shared memory"
         # sem_open makes a file under one name, links it to another and removes the first.

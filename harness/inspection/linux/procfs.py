@@ -83,6 +83,9 @@ class Sample:
     def threads(self) -> list[ThreadState]:
         return [thread for threads in self.processes.values() for thread in threads]
 
+    def children_of(self, parent: int) -> list[int]:
+        return [pid for pid, threads in self.processes.items() if threads[0].parent == parent]
+
 
 def read(path: str) -> bytes:
     descriptor = os.open(path, os.O_RDONLY)

@@ -19,8 +19,11 @@ from ..linux import calls, gil, procfs, ptrace
 from ..linux.descriptors import Descriptors
 from ..linux.file_settings import Question
 from ..linux.memory import Memory
-from . import unawaited
+from . import unawaited, waits
+from .wakers import Wakers, may_run
 
+SHORTEST_PAUSE, _LONGEST_PAUSE = 0.015, 0.5
+_PAUSE_PER_COST = 50  # so that watching takes a fiftieth of a core, however large the tree
 _RECHECK_SECONDS = 0.5  # before the costly rules are tried again on a tree that has not moved
 
 
@@ -54,6 +57,7 @@ class _Attempt:
     gils: dict[int, gil.Gil] = field(default_factory=dict)
     vouched: dict[int, str] = field(default_factory=dict)  # background threads' names, by id
     questions: list[Question] = field(default_factory=list)  # those that only the process itself can answer
+    wakers: dict[procfs.ThreadState, Wakers] = field(default_factory=dict)
 
     def awaits_gil(self, thread: procfs.ThreadState) -> bool:
         return thread.pid in self.gils and self.gils[thread.pid].is_awaited_by(thread)
@@ -71,6 +75,12 @@ class Prover:
         self._timed_sockets: set[int] = set()  # by inode. Asking again would start their timeouts again, for ever.
         self._refused: tuple[procfs.Sample, Obstacle, float] | None = None
 
+    def paced_attempt(self) -> tuple[Proof | Obstacle, float]:
+        """The attempt's result, and how long to wait before the next."""
+        before = time.thread_time()
+        verdict = self.attempt()
+        return verdict, min(max((time.thread_time() - before) * _PAUSE_PER_COST, SHORTEST_PAUSE), _LONGEST_PAUSE)
+
     def attempt(self) -> Proof | Obstacle:
         try:
             return self._prove()
@@ -80,7 +90,7 @@ class Prover:
             where = f" ({error.filename})" if error.filename else ""
             return Obstacle(f"a process does not let the harness look at it{where}; see `harness doctor`")
         except (procfs.Changing, FileNotFoundError, ProcessLookupError):
-            return Obstacle("threads or processes kept starting, ending or waking")
+            return Obstacle("threads or processes kept starting, ending or waking", passing=True)
         except OSError as error:
             return Obstacle(f"the tree could not be read: {error}")
 
@@ -108,7 +118,7 @@ class Prover:
         if last is not None and not self._background_name(last) and last.tid not in self.tree.ignored:
             thread = procfs.read_thread(last.pid, last.tid)
             may_be_gil = gil.may_be_awaited_by(thread) and _futex_key(thread) not in self._not_the_gil
-            if thread.state != "Z" and not may_be_gil and (reason := calls.why_not_asleep(thread)):
+            if thread.state != "Z" and not may_be_gil and (reason := waits.why_not_asleep(thread)):
                 self._awake = thread
                 raise _Refused(thread, reason)
 
@@ -128,14 +138,14 @@ class Prover:
                 continue
             if name or thread.tid in self.tree.ignored:
                 attempt.vouched[thread.tid] = name
-            elif reason := calls.why_not_asleep(thread):
+            elif reason := waits.why_not_asleep(thread):
                 self._awake = thread
                 raise _Refused(thread, reason)
         for thread in attempt.sample.threads():
             # It could be the GIL's holder, so it must be asleep like any other thread.
             if thread.tid in attempt.vouched and thread.pid in attempt.gils:
                 waits_without_gil = thread.tid in self.tree.ignored and thread.call is not None
-                if calls.why_not_asleep(thread) and not waits_without_gil:
+                if waits.why_not_asleep(thread) and not waits_without_gil:
                     raise procfs.Changing
                 if attempt.vouched[thread.tid]:
                     del attempt.vouched[thread.tid]
@@ -157,9 +167,9 @@ class Prover:
             files = [one for one in descriptors.files[pid].values() if one.link != f"pipe:[{self.tree.lifeline}]"]
             if reason := unawaited.waker(threads[0], memories[pid], files):
                 raise _Refused(threads[0], reason)
-        for thread in attempt.sleepers(first):
-            if reason := calls.why_wakeable(thread, memories[thread.pid], descriptors):
-                raise _Refused(thread, reason)
+        attempt.wakers = {one: waits.of_thread(one, memories, descriptors) for one in attempt.sleepers(first)}
+        if awake := may_run(attempt.wakers):
+            raise _Refused(awake[0], attempt.wakers[awake[0]].outside)
         self._require_plain_files(attempt, descriptors)
 
         def require_unchanged(stopped: Collection[int] = ()) -> None:
@@ -175,7 +185,7 @@ class Prover:
                     raise procfs.Changing
 
         require_unchanged()
-        assumptions = self._require_no_alarm(attempt, descriptors, require_unchanged)
+        assumptions = self._require_no_alarm(attempt, require_unchanged)
         names = sorted(set(filter(None, attempt.vouched.values())))
         return Proof(first, (*(f"Thread {name} wakes no other thread (--background)." for name in names), *assumptions))
 
@@ -195,9 +205,7 @@ class Prover:
                 raise _Refused(question.thread, question.if_so)
             attempt.questions += [question] if answer is None else []
 
-    def _require_no_alarm(
-        self, attempt: _Attempt, descriptors: Descriptors, require_unchanged: Callable[[set[int]], None]
-    ) -> list[str]:
+    def _require_no_alarm(self, attempt: _Attempt, require_unchanged: Callable[[set[int]], None]) -> list[str]:
         """The last step, because it is the only one that touches the tree."""
         self._journal.catch_up()
         chosen = []
@@ -227,7 +235,7 @@ class Prover:
                     continue
                 self._ask(probes[-1], questions)
             if unasked:
-                _require_unheeded(unasked, attempt, descriptors)
+                _require_unheeded(unasked, attempt)
             require_unchanged({probe.thread.tid for probe in probes})
             hung = True
         finally:
@@ -253,11 +261,12 @@ class Prover:
         return self._journal.of(thread.pid).has_agent and thread.catches(SNAPSHOT_SIGNAL)
 
 
-def _require_unheeded(unasked: list[procfs.ThreadState], attempt: _Attempt, descriptors: Descriptors) -> None:
+def _require_unheeded(unasked: list[procfs.ThreadState], attempt: _Attempt) -> None:
     """With no handler, an alarm could only end these processes. That is harmless if the others would sleep on."""
     mortal, sample = {thread.pid for thread in unasked}, attempt.sample
     is_the_target = next(iter(sample.processes)) in mortal
-    if is_the_target or unawaited.would_notice_the_end(mortal, attempt.sleepers(sample), attempt.memories, descriptors):
+    others = {t: unawaited.with_signals(t, one, sample) for t, one in attempt.wakers.items() if t.pid not in mortal}
+    if is_the_target or may_run(others, ending=mortal):
         raise _Refused(
             unasked[0], "may have an alarm pending, and cannot be asked without ptrace; see `harness doctor`"
         )

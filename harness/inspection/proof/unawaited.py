@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import signal
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
-from ..linux import calls, procfs, syscalls
+from ..linux import procfs, syscalls
 from ..linux.descriptors import Descriptors, File, is_message_queue
 from ..linux.memory import Memory
+from .wakers import Wakers, any_of, in_processes
 
 
 def waker(thread: procfs.ThreadState, memory: Memory, files: Collection[File]) -> str:
@@ -39,25 +40,7 @@ def signalling_files(sample: procfs.Sample, descriptors: Descriptors) -> list[Fi
     ]
 
 
-def would_notice_the_end(
-    mortal: Collection[int],
-    sleepers: list[procfs.ThreadState],
-    memories: Mapping[int, Memory],
-    descriptors: Descriptors,
-) -> bool:
-    """Whether a thread of another process could wake if the processes in `mortal` ended."""
-    without = descriptors.without(mortal)
-    parents = {thread.pid: thread.parent for thread in sleepers if thread.pid in mortal}
-    shared = {one.inode for pid in mortal for one in memories[pid].mappings if one.shared}
-
-    def would_wake(thread: procfs.ThreadState, call: procfs.Call) -> bool:
-        children = [pid for pid, parent in parents.items() if parent == thread.pid]
-        if thread.parent in mortal or (children and thread.catches(signal.SIGCHLD)):  # the first, by PR_SET_PDEATHSIG
-            return True
-        if call.name in ("wait4", "waitid"):
-            return any(calls.awaited_child(call) <= 0 or calls.awaited_child(call) == pid for pid in children)
-        if calls.is_futex_wait(call) and (at := memories[thread.pid].mapping_at(call.args[0])) and at.shared:
-            return at.inode in shared  # it may be a robust mutex
-        return bool(calls.why_wakeable(thread, memories[thread.pid], without))
-
-    return any(would_wake(thread, thread.call) for thread in sleepers if thread.call and thread.pid not in mortal)
+def with_signals(thread: procfs.ThreadState, wakers: Wakers, sample: procfs.Sample) -> Wakers:
+    """Adds those whose end raises a signal: the children, and by PR_SET_PDEATHSIG the parent."""
+    children = sample.children_of(thread.pid) if thread.catches(signal.SIGCHLD) else []
+    return any_of([wakers, in_processes([thread.parent, *children])])

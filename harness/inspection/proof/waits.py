@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Mapping
 
 from ..linux import calls, procfs
 from ..linux.descriptors import Descriptors, File, watched_process
 from ..linux.memory import Memory
-from .wakers import ANYBODY, Wakers, any_of, in_processes
+from .wakers import Wakers, any_of, in_processes
 
 _FUTEX_PRIVATE = 128
 _ON_FILES = (*calls.READS, *calls.WRITES, *calls.POLLS)
@@ -30,17 +31,19 @@ def why_not_asleep(thread: procfs.ThreadState) -> str:
     return f"is in {call.name}, which something outside the tree can end"
 
 
-def of_thread(thread: procfs.ThreadState, memory: Memory, descriptors: Descriptors) -> Wakers:
+def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descriptors: Descriptors) -> Wakers:
     """The costly half: what the call waits on."""
-    call, files = thread.call, descriptors.files[thread.pid]
+    call, memory, files = thread.call, memories[thread.pid], descriptors.files[thread.pid]
     if reason := why_not_asleep(thread):
         return Wakers(outside=reason)
     assert call is not None
     if call.name == "futex":
-        if call.args[1] & _FUTEX_PRIVATE or not memory.is_shared(call.args[0]):
+        shared = None if call.args[1] & _FUTEX_PRIVATE else memory.shared_at(call.args[0])
+        if shared is None:
             return in_processes([thread.pid])
-        name = memory.outside_name(call.args[0])
-        return Wakers(outside=f"waits on {name}, which any process can open by name") if name else ANYBODY
+        if name := memory.outside_name(shared):
+            return Wakers(outside=f"waits on {name}, which any process can open by name")
+        return in_processes(pid for pid, other in memories.items() if shared.inode in other.shared_inodes)
     if call.name in calls.POLLS:
         polled = [of_file(files.get(number), descriptors) for number in calls.polled_numbers(call, memory)]
         return any_of(polled) if polled else Wakers(outside="waits only for a signal")

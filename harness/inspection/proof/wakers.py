@@ -19,9 +19,6 @@ class Wakers:
     outside: str = ""  # somebody outside the tree, the clock or the thread itself: how, as the rest of a sentence
 
 
-ANYBODY = Wakers(anybody=True)
-
-
 def in_processes(pids: Iterable[int]) -> Wakers:
     return Wakers(processes=frozenset(pids))
 
