@@ -27,6 +27,8 @@ class Real:
     dumps = marshal.dumps
     loads = marshal.loads
     fcntl = fcntl.fcntl
+    acquire = _thread.LockType.acquire
+    release = _thread.LockType.release
     get_ident = _thread.get_ident
     get_native_id = getattr(_thread, "get_native_id", None)
     FileIO = io.FileIO

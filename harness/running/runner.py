@@ -103,7 +103,7 @@ class Runner:
     def _launch(self, target: Target, build: Build, blank: Result, job: Job | None = None) -> Result:
         options = self.options
         timeout = options.timeout or target.declared.timeout or self.config.timeout
-        if job and job.request["job"] == "shrink":
+        if job and job.is_shrinking:
             timeout = _SHRINK_SECONDS
         stdin = None if options.interactive and not job else subprocess.DEVNULL
         with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:

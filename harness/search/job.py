@@ -8,9 +8,10 @@ import struct
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..agent.explorer.driver import log
+from ..agent.explorer.driver.messages import SHRINK, Answer, Request
+from ..agent.explorer.record import pack, unpack
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
 from ..model.errors import BuildError
@@ -22,25 +23,38 @@ _NUMBER = struct.Struct("q")
 
 @dataclass(eq=False)
 class Job:
-    request: dict[str, Any]
+    request: Request
     limit: int = 0  # on its schedules; it may be lowered while it runs
     on_advance: Callable[[], None] = lambda: None
     abandoned: bool = False
     schedules: int = 0  # begun so far
-    answer: dict[str, Any] | None = None
-    records: list[Any] = field(default_factory=list)  # the log of its last schedule
+    answer: Answer | None = None
+    records: list[object] = field(default_factory=list)  # the log of its last schedule
     typical_seconds: float = 0.0  # of a schedule
     _status: str = ""
     _began: float = 0.0
 
+    @property
+    def is_shrinking(self) -> bool:
+        return self.request.job == SHRINK
+
+    @property
+    def verdict(self) -> str:
+        return self.answer.verdict if self.answer else ""
+
+    @property
+    def has_suspect(self) -> bool:
+        """With no answer, the supervisor has ended the search: a schedule hung, or ran out of time."""
+        return self.answer is None or bool(self.verdict)
+
     def begin(self, folder: str) -> dict[str, str]:
         """Return the environment variables that it needs."""
         with open(os.path.join(folder, log.REQUEST), "wb") as file:
-            marshal.dump({**self.request, "calls": syscalls.NAMES}, file, 2)
+            marshal.dump(pack(self.request._replace(calls=syscalls.NAMES)), file, 2)
         self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
         with open(self._status, "wb") as file:
             file.write(_NUMBER.pack(0) + _NUMBER.pack(self.limit))
-        return {"PYTHONHASHSEED": str(self.request["hash_seed"])}
+        return {"PYTHONHASHSEED": str(self.request.hash_seed)}
 
     def advanced(self) -> bool:
         if self.abandoned:
@@ -61,7 +75,7 @@ class Job:
             if message["event"] == "explorer_lost_control":
                 raise BuildError(wording.LOST_CONTROL[message["reason"]])
             if message["event"] == "explored":
-                self.answer = message
+                self.answer = unpack(message["answer"])
         if os.path.exists(os.path.join(journal.folder, log.FILE)):
             self.records = log.read(journal.folder)
 

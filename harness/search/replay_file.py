@@ -11,12 +11,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..agent.explorer.core.rules import NEWEST_FORMAT
+from ..agent.explorer.core.schedule import AWAY, CHOSE, ENDED, LOOPED, OPEN, PAUSED, WAITS, Loops, Turn, process_of
 from ..agent.explorer.driver import log
+from ..agent.explorer.driver.messages import Request
 from ..model.errors import UsageError
 from . import story
 
 FOLDER = os.path.join(".harness", "replays")
-_ENDINGS = (log.PAUSED, log.WAITS, log.AWAY, log.LOOPED, log.ENDED, log.OPEN)
+_ENDINGS = (PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN, CHOSE)
 
 
 @dataclass(frozen=True)
@@ -30,52 +32,55 @@ class Mark:
 
 @dataclass(frozen=True)
 class Schedule:
-    turns: tuple[tuple[str, int, str], ...]
+    turns: tuple[Turn, ...]
     seed: int
     hash_seed: int
     only: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
-    loops: tuple[int, bool] = (1, False)  # stretch and skim
+    loops: Loops = field(default_factory=Loops)
     outlasted: Mapping[str, int] = field(default_factory=dict, compare=False)
     marks: tuple[Mark, ...] = ()  # one for each turn, once it has happened
     format: int = NEWEST_FORMAT  # whose rules its steps are counted by
 
     @property
     def preemptions(self) -> int:
-        return sum(ending == log.PAUSED for _, _, ending in self.turns)
+        return sum(turn.ending == PAUSED for turn in self.turns)
 
-    def request(self) -> dict[str, Any]:
-        names = ("seed", "hash_seed", "only", "skipped", "loops", "format")
-        return {"turns": list(self.turns), "outlasted": dict(self.outlasted), **{n: getattr(self, n) for n in names}}
+    def request(self, job: str, program: object) -> Request:
+        settings = self.seed, self.hash_seed, self.only, self.skipped, self.format
+        return Request(job, program, *settings, list(self.turns), self.loops, dict(self.outlasted))
 
-    def as_it_happened(self, records: list[Any]) -> Schedule:
+    def as_it_happened(self, records: list[object]) -> Schedule:
         marks = {}
         for detail in story.details(records):
             frame = story.place(detail)
             where = (f"{os.path.basename(frame.file)}:{frame.line}", frame.source) if frame else ()
-            marks[detail["thread"], detail["steps"], detail["ending"]] = Mark(detail["name"], *where)
-        turns = sorted(log.turns(records), key=lambda turn: log.process_of(turn[0]))
+            marks[detail.turn] = Mark(detail.name, *where)
+        turns = sorted(log.turns(records), key=lambda turn: process_of(turn.actor))
         return replace(self, turns=tuple(turns), marks=tuple(marks.get(turn, Mark()) for turn in turns))
 
     def divergence(self, happened: Schedule) -> str:
         """The first step that went otherwise, in words. Lines may move, as long as the code on them stays."""
-        actual: dict[str, list[tuple[tuple[str, int, str], Mark]]] = {}
+        actual: dict[str, list[tuple[Turn, Mark]]] = {}
         for turn, mark in reversed(list(zip(happened.turns, happened.marks, strict=True))):
-            actual.setdefault(log.process_of(turn[0]), []).append((turn, mark))
+            actual.setdefault(process_of(turn.actor), []).append((turn, mark))
         for number, (turn, mark) in enumerate(zip(self.turns, self.marks, strict=True), 1):
-            rest = actual.get(log.process_of(turn[0]))
+            rest = actual.get(process_of(turn.actor))
             other, seen = rest.pop() if rest else (None, Mark())
-            if other and other[0] == turn[0] and (turn[2] == log.OPEN or (other, seen.source) == (turn, mark.source)):
+            same_actor = other is not None and other.actor == turn.actor
+            if same_actor and (turn.ending == OPEN or (other, seen.source) == (turn, mark.source)):
                 continue
             instead = _in_words(other, seen) if other else "nothing more happened"
             return f"The code diverged at step {number}: the file has {_in_words(turn, mark)}; now {instead}."
         return ""
 
 
-def _in_words(turn: tuple[str, int, str], mark: Mark) -> str:
-    thread, steps, ending = turn
+def _in_words(turn: Turn, mark: Mark) -> str:
+    thread, steps, ending, value = turn
+    if ending == CHOSE:
+        return f"the value {value} in choice {steps} of {thread}"
     where = f" at {mark.at} (`{mark.source}`)" * bool(mark.at)
-    return f"{mark.name or f'thread {thread}'} {ending}{where}" + f" after {steps} steps" * (ending != log.OPEN)
+    return f"{mark.name or f'thread {thread}'} {ending}{where}" + f" after {steps} steps" * (ending != OPEN)
 
 
 @dataclass(frozen=True)
@@ -98,12 +103,16 @@ def dumps(saved: Saved) -> str:
         "seed": schedule.seed,
         "hash_seed": schedule.hash_seed,
         "scope": {"in": schedule.only, "skip": schedule.skipped},
-        "loops": {"stretch": schedule.loops[0], "skim": schedule.loops[1], "outlasted": dict(schedule.outlasted)},
+        "loops": {
+            "stretch": schedule.loops.stretch,
+            "skim": schedule.loops.skims,
+            "outlasted": dict(schedule.outlasted),
+        },
     }
-    turns = [
-        json.dumps({"thread": thread, "steps": steps, "then": ending, **{k: v for k, v in vars(mark).items() if v}})
-        for (thread, steps, ending), mark in zip(schedule.turns, schedule.marks, strict=True)
-    ]
+    turns = []
+    for turn, mark in zip(schedule.turns, schedule.marks, strict=True):
+        more = {name: fact for name, fact in {"value": turn.value, **vars(mark)}.items() if fact}
+        turns.append(json.dumps({"thread": turn.actor, "steps": turn.steps, "then": turn.ending, **more}))
     lines = [f"  {json.dumps(name)}: {json.dumps(value)}," for name, value in head.items()]
     return "\n".join(
         ["{", *lines, '  "turns": [', *[",\n".join(f"    {turn}" for turn in turns)] * bool(turns), "  ]", "}\n"]
@@ -141,8 +150,10 @@ def _words(values: Any) -> tuple[str, ...]:
 
 
 def _decode(data: dict[str, Any]) -> Saved:
-    turns = tuple((str(turn["thread"]), int(turn["steps"]), turn["then"]) for turn in data["turns"])
-    if wrong := [ending for _, _, ending in turns if ending not in _ENDINGS]:
+    turns = tuple(
+        Turn(str(one["thread"]), int(one["steps"]), one["then"], int(one.get("value", 0))) for one in data["turns"]
+    )
+    if wrong := [turn.ending for turn in turns if turn.ending not in _ENDINGS]:
         raise ValueError(f"a turn cannot end with {wrong[0]!r}")
     if not _words(data["target"]):
         raise ValueError("it names no target")
@@ -152,7 +163,7 @@ def _decode(data: dict[str, Any]) -> Saved:
         int(data["hash_seed"]) % 2**32,
         _words(data["scope"]["in"]),
         _words(data["scope"]["skip"]),
-        (int(data["loops"]["stretch"]), bool(data["loops"]["skim"])),
+        Loops(int(data["loops"]["stretch"]), bool(data["loops"]["skim"])),
         {name: int(time) for name, time in data["loops"]["outlasted"].items()},
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
         int(data["harness_replay"]),

@@ -12,9 +12,12 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import reduce
 
+from ..agent.explorer.core.schedule import POLLING, SPINNING, STUCK
 from ..agent.explorer.driver import log
+from ..agent.explorer.driver.log import Begun, Skipped
+from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Request, Seen
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Exploration, Result
 from . import cores, story, wording
@@ -44,11 +47,15 @@ class Found:
 
 def replay(
     schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False, uncontrolled: bool = False
-) -> tuple[Result, list[Any]]:
-    manner = {"real_time": real_time, "uncontrolled": uncontrolled}
+) -> tuple[Result, list[object]]:
+    job = Job(schedule.request(REPLAY, program)._replace(real_time=real_time, uncontrolled=uncontrolled))
+    return _on_a_core(launch, job), job.records
+
+
+def _on_a_core(launch: Launch, job: Job) -> Result:
     with cores.claimed() as core:
-        job = Job({**schedule.request(), **manner, "job": "replay", "program": program, "core": core})
-        return launch(job), job.records
+        job.request = job.request._replace(core=core)
+        return launch(job)
 
 
 class Searcher:
@@ -62,10 +69,10 @@ class Searcher:
     def run(self) -> Found:
         while True:
             jobs = self._search_all_lanes()
-            if any(job.answer and "unprepared" in job.answer for job in jobs):
+            if any(job.answer and job.answer.unprepared for job in jobs):
                 self._prepare = False
                 continue
-            suspects = [job for job in jobs if _suspects(job)]
+            suspects = [job for job in jobs if job.has_suspect]
             first = min(suspects, key=lambda job: job.schedules, default=None)
             count = sum(min(job.schedules, first.schedules) if first else job.schedules for job in jobs)
             if first is None:
@@ -74,29 +81,28 @@ class Searcher:
             if found is not None:
                 return found
             if self._patient and not self._prepare:
-                message = wording.unconfirmed(count, (first.answer or {}).get("verdict") or jobs[first].outcome)
+                message = wording.unconfirmed(count, first.verdict or jobs[first].outcome)
                 return Found(_error(jobs[first], message, Exploration(count, seed=self._search.seed)))
             self._prepare, self._patient = self._prepare and not self._patient, True
 
-    def _job(self, kind: str, schedule: Schedule, core: int | None, lane: int = 0, **more: object) -> Job:
-        care = {"prepare": self._prepare, "patient": self._patient, "strategy": self._search.strategy, "lane": lane}
-        return Job({**schedule.request(), **care, **more, "job": kind, "program": self._program, "core": core})
+    def _request(self, job: str, schedule: Schedule) -> Request:
+        request = schedule.request(job, self._program)
+        return request._replace(prepare=self._prepare, patient=self._patient, strategy=self._search.strategy)
 
     def _search_all_lanes(self) -> dict[Job, Result]:
         # Lanes may get in each other's way, through a file or a port.
         lanes = self._search.lanes[: 1 if self._patient else self._search.budget]
-        jobs = [self._job("search", self._blank, None, lane) for lane in lanes]
+        jobs = [Job(self._request(SEARCH, self._blank)._replace(lane=lane)) for lane in lanes]
         for index, job in enumerate(jobs):
             job.limit = len(range(index, self._search.budget, len(jobs)))
             job.on_advance = lambda: self._progress(sum(one.schedules for one in jobs))
 
         def run(job: Job) -> Result:
             try:
-                with cores.claimed() as job.request["core"]:
-                    return self._launch(job)
+                return _on_a_core(self._launch, job)
             finally:
                 # The others go just as far, so that the earliest finding wins however fast each lane is.
-                if _suspects(job) or (job.answer or {}).get("exhausted"):
+                if job.has_suspect or (job.answer and job.answer.exhausted):
                     for other in jobs:
                         other.limit = min(other.limit, job.schedules)
 
@@ -110,40 +116,38 @@ class Searcher:
                 raise
 
     def _clean(self, jobs: dict[Job, Result], count: int) -> Result:
-        answers = [job.answer or {} for job in jobs]
-        exhausted, bound = answers[0]["exhausted"], answers[0]["bound"]
-        seen = {name: most for answer in answers for name, most in answer["seen"].items()}
+        answers = [job.answer for job in jobs if job.answer]
+        exhausted, bound = answers[0].exhausted, answers[0].bound
+        seen = reduce(Seen.merged, (answer.seen for answer in answers))
         count = next(iter(jobs)).schedules if exhausted else count
         result, search = max(jobs.values(), key=lambda result: result.seconds), self._search
-        if unknown := [name for name in search.only if not any(name in answer["in_scope"] for answer in answers)]:
+        if unknown := [name for name in search.only if not any(name in answer.in_scope for answer in answers)]:
             return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
-        if seen.get("lapsed"):
+        if seen.lapsed:
             return _error(result, wording.LAPSED, Exploration(count, seed=search.seed))
-        summary = wording.clean(count, exhausted, bound, seen) + wording.scope(search.only, search.skipped)
+        summary = wording.clean(count, exhausted, bound, seen.threads) + wording.scope(search.only, search.skipped)
         exploration = Exploration(count, exhausted, bound, search.seed, summary, disclosures=wording.disclosures(seen))
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 
     def _confirm(self, job: Job, count: int) -> Found | None:
-        rules: Any = next(
-            (record for record in job.records if record[0] == log.RULES), (log.RULES, "", self._blank.loops, {})
-        )
-        raw = replace(self._blank, turns=tuple(log.turns(job.records)), loops=rules[2], outlasted=rules[3])
+        begun = next(iter(log.only(Begun, job.records)), Begun())
+        raw = replace(self._blank, turns=tuple(log.turns(job.records)), loops=begun.loops, outlasted=begun.outlasted)
         shrunk, plain = self._shrink(raw, job) if job.schedules > 1 else (raw, False)
-        seen = (job.answer or {}).get("seen", {})
-        for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * ("away" in seen))]:
+        seen = job.answer.seen if job.answer else Seen()
+        for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * seen.away)]:
             result, records = replay(schedule, self._program, self._launch)
             exploration = Exploration(count, seed=self._search.seed, disclosures=wording.disclosures(seen))
             if result.outcome in FINDINGS and plain and schedule is shrunk:
                 return Found(_error(result, wording.NOT_REPEATABLE, exploration))
             if result.outcome in FINDINGS:
-                skipped = max((record[1] for record in records if record[0] == log.SKIPPED), default=0)
+                skipped = max((one.seconds for one in log.only(Skipped, records)), default=0)
                 if doubt := self._own_doing(result, schedule, job, skipped):
                     return Found(_error(result, doubt, exploration))
                 if skipped > _LONGEST_SKIP:
                     exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
                 happened = schedule.as_it_happened(records)
                 summary = wording.found(count, happened.preemptions)
-                told = replace(exploration, summary=summary, strategy=rules[1], story=story.tell(records))
+                told = replace(exploration, summary=summary, strategy=begun.strategy, story=story.tell(records))
                 return Found(replace(result, exploration=told), happened)
             if result.outcome is not Outcome.PASSED:
                 return Found(replace(result, exploration=exploration))
@@ -152,7 +156,7 @@ class Searcher:
     def _own_doing(self, result: Result, schedule: Schedule, search: Job, skipped: float) -> str:
         """Words on a finding that only the explorer's virtual time or slowness brings about."""
         is_late = result.outcome is Outcome.TIMED_OUT or result.exit_status == -signal.SIGALRM
-        looked_stuck = (search.answer or {}).get("verdict") in (log.STUCK, log.POLLING, log.SPINNING)
+        looked_stuck = search.verdict in (STUCK, POLLING, SPINNING)
         if is_late and search.schedules <= 1 and not looked_stuck:
             by_itself = replay(self._blank, self._program, self._launch, uncontrolled=True)[0]
             return wording.TOO_SLOW * (by_itself.outcome is Outcome.PASSED)
@@ -164,17 +168,11 @@ class Searcher:
     def _shrink(self, schedule: Schedule, search: Job) -> tuple[Schedule, bool]:
         """Also whether the finding now comes without any choice, in the schedule that passed at first."""
         seconds = min(0.2 + 10 * search.typical_seconds, _LONGEST_TRIAL)
-        with cores.claimed() as core:
-            job = self._job("shrink", schedule, core, trial_seconds=seconds)
-            self._launch(job)
-        if not job.answer or "turns" not in job.answer:
+        job = Job(self._request(SHRINK, schedule)._replace(trial_seconds=seconds))
+        _on_a_core(self._launch, job)
+        if not job.answer or job.answer.unprepared:
             return schedule, False
-        return replace(schedule, turns=tuple(job.answer["turns"])), job.answer["plain"]
-
-
-def _suspects(job: Job) -> bool:
-    """With no answer, the supervisor has ended the search: a schedule hung, or ran out of time."""
-    return job.answer is None or bool(job.answer.get("verdict"))
+        return replace(schedule, turns=tuple(job.answer.turns)), job.answer.plain
 
 
 def _error(result: Result, message: str, exploration: Exploration) -> Result:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
+from ..agent.explorer.core.schedule import AWAY, ENDED, LOOPED, PAUSED, WAITS, process_of
 from ..agent.explorer.driver import log
+from ..agent.explorer.driver.log import Access, Detail
 from ..inspection.gathering import frames
 from ..model.evidence import Frame
 from ..model.results import Step
 
-Detail = dict[str, Any]
 _PLUMBING = ("threading.py", "queue.py")
 _MOST_STEPS, _MOST_TOUCHES = 30, 3
 _OPERATIONS = {
@@ -21,33 +21,32 @@ _OPERATIONS = {
     "gets": "gets an item",
     "puts": "puts an item",
 }
-_ENDINGS = {log.WAITS: "waits", log.AWAY: "is in native code", log.LOOPED: "loops", log.ENDED: "ends"}
+_ENDINGS = {WAITS: "waits", AWAY: "is in native code", LOOPED: "loops", ENDED: "ends"}
 
 
-def details(records: list[Any]) -> list[Detail]:
+def details(records: list[object]) -> list[Detail]:
     """Processes write side by side, so each child's come straight after its fork."""
     by_process: dict[str, list[Detail]] = {}
-    for record in records:
-        if record[0] == log.DETAIL:
-            by_process.setdefault(log.process_of(record[1]["thread"]), []).append(record[1])
+    for detail in log.only(Detail, records):
+        by_process.setdefault(process_of(detail.turn.actor), []).append(detail)
 
     def of(process: str) -> Iterator[Detail]:
         for detail in by_process.get(process, ()):
             yield detail
-            if detail["ending"] == "forks":
-                yield from of(detail["child"])
+            if detail.turn.ending == "forks":
+                yield from of(detail.child)
 
     return list(of(""))
 
 
 def place(detail: Detail) -> Frame | None:
     """A pause is shown where it falls, and a wait where the program asked for it."""
-    stack = frames.stack(detail["stack"])
-    if detail["ending"] in (log.PAUSED, "fails"):
+    stack = frames.stack(detail.stack)
+    if detail.turn.ending in (PAUSED, "fails"):
         telling = [f for f in stack if f.origin != "standard" or not (_is_plumbing(f) or f.file.startswith("<s"))]
     else:
         telling = [frame for frame in stack if frame.origin != "standard" and frame.file != "<string>"]
-    return next(iter(telling or stack), None) if detail["ending"] != log.ENDED else None
+    return next(iter(telling or stack), None) if detail.turn.ending != ENDED else None
 
 
 def _is_plumbing(frame: Frame) -> bool:
@@ -61,11 +60,12 @@ def _doing(verb: str, key: str) -> str:
 
 
 def _ending(detail: Detail, later: list[Detail]) -> str:
-    if detail["ending"] != log.PAUSED:
-        return "sleeps" if detail["sleeps"] else str(_ENDINGS.get(detail["ending"], detail["ending"]))
-    verb, key, file, line = detail["next"]
-    resumed = next((one["touched"] for one in later if one["thread"] == detail["thread"]), ())
-    verb = "writes" if ("writes", key, file, line) in resumed else verb  # fetching a container is only a first step
+    if detail.turn.ending != PAUSED:
+        return "sleeps" if detail.sleeps else _ENDINGS.get(detail.turn.ending, detail.turn.ending)
+    verb, key, file, line = detail.next
+    resumed = next((one.touched for one in later if one.turn.actor == detail.turn.actor), ())
+    # Fetching a container is only a first step.
+    verb = "writes" if Access("writes", key, file, line) in resumed else verb
     return f"{verb} and is paused" if verb.startswith("has ") else f"is paused before it {_doing(verb, key)}"
 
 
@@ -74,30 +74,28 @@ def _contested(told: list[Detail]) -> set[str]:
     users: dict[str, set[str]] = {}
     written, own = set(), set()
     for detail in told:
-        for verb, key, file, _ in detail["touched"]:
-            users.setdefault(key, set()).add(detail["thread"])
+        for verb, key, file, _ in detail.touched:
+            users.setdefault(key, set()).add(detail.turn.actor)
             written |= {key} if verb == "writes" else set()
             own |= {key} if frames.origin(file) != "standard" else set()
-    pauses = [d for d in told if d["ending"] == log.PAUSED and not d["next"][0].startswith("has ")]
+    pauses = [d for d in told if d.turn.ending == PAUSED and not d.next.verb.startswith("has ")]
     shared = {key for key in written if len(users[key]) > 1}
-    at_pauses, before_pauses = {d["next"][1] for d in pauses}, {key for d in pauses for key in d["last"]}
+    at_pauses, before_pauses = {d.next.key for d in pauses}, {key for d in pauses for key in d.last}
     near = shared & (at_pauses | before_pauses) or shared & own
-    if not told or told[-1]["ending"] != "fails":
-        holds_a_lock = any(detail["next"][0] == "releases" for detail in pauses)
+    if not told or told[-1].turn.ending != "fails":
+        holds_a_lock = any(detail.next.verb == "releases" for detail in pauses)
         return set() if holds_a_lock else near  # a hang behind that lock is told by the waits alone
-    variables = {key for detail in told for key in detail["variables"]}
+    variables = {key for detail in told for key in detail.variables}
     if near <= variables:  # they may well be each thread's own
-        theirs = {
-            key for d in told if d["thread"] != told[-1]["thread"] for v, key, *_ in d["touched"] if v == "writes"
-        }
-        near |= set([key for _, key, *_ in told[-1]["touched"] if key in theirs - variables][-2:])
+        theirs = {key for d in told if d.turn.actor != told[-1].turn.actor for v, key, *_ in d.touched if v == "writes"}
+        near |= set([key for _, key, *_ in told[-1].touched if key in theirs - variables][-2:])
     return near
 
 
 def _touches(detail: Detail, contested: set[str]) -> list[tuple[str, Frame]]:
     """One for each line, in order. If there are too many, each key gets one, and writes come before reads."""
     lines: dict[tuple[str, int], tuple[str, str]] = {}
-    for verb, key, file, line in detail["touched"]:
+    for verb, key, file, line in detail.touched:
         if key in contested and lines.get((file, line), ("", ""))[0] != "writes":
             lines[file, line] = verb, key
     ranked = sorted(reversed(lines), key=lambda line: lines[line][0] != "writes")
@@ -106,24 +104,24 @@ def _touches(detail: Detail, contested: set[str]) -> list[tuple[str, Frame]]:
     return [(_doing(*lines[line]), frames.frame(*line, "")) for line in lines if line in chosen]
 
 
-def tell(records: list[Any]) -> tuple[Step, ...]:
+def tell(records: list[object]) -> tuple[Step, ...]:
     told = details(records)
-    told = told[: 1 + next((at for at, detail in enumerate(told) if detail["ending"] == "fails"), len(told))]
-    contested, processes = _contested(told), list(dict.fromkeys(detail["pid"] for detail in told))
+    told = told[: 1 + next((at for at, detail in enumerate(told) if detail.turn.ending == "fails"), len(told))]
+    contested, processes = _contested(told), list(dict.fromkeys(detail.pid for detail in told))
     steps: list[Step] = []
     latest: dict[str, Step] = {}
     whole_lives = []
     for at, detail in enumerate(told):
-        thread, name, process = detail["thread"], detail["name"], processes.index(detail["pid"])
+        thread, name, process = detail.turn.actor, detail.name, processes.index(detail.pid)
         touches = _touches(detail, contested)
-        if detail["ending"] == log.ENDED and thread not in latest:
+        if detail.turn.ending == ENDED and thread not in latest:
             if touches in whole_lives:  # one of a crowd
                 continue
             whole_lives.append(touches)
-        if detail["timed_out"] and thread in latest:
+        if detail.timed_out and thread in latest:
             steps.append(Step(name, "times out", latest[thread].at, process))
         steps += [Step(name, action, frame, process) for action, frame in touches]
-        step = Step(name, _ending(detail, told[at + 1 :]), place(detail), process, detail["ending"] == log.PAUSED)
+        step = Step(name, _ending(detail, told[at + 1 :]), place(detail), process, detail.turn.ending == PAUSED)
         if step != latest.get(thread) or touches or step.preempted:  # a loop of joins is one wait
             steps.append(step)
         latest[thread] = step

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from ..agent.explorer.driver import log
+from ..agent.explorer.driver.messages import Seen
+from ..agent.explorer.points.tracer import DISPLACED, GREEN, NO_TOOL_ID
 
 NOT_REPEATABLE = (
     "The same schedule passed at first and fails now, so the order of threads is not the reason. The program may leave "
@@ -19,11 +20,11 @@ TOO_SLOW = (
     "program less work, a longer --timeout or alarm, or narrow the scope with --explore-in."
 )
 LOST_CONTROL = {
-    log.DISPLACED: "The explorer lost its switch points: a debugger, a coverage tool or a profiler took its place "
+    DISPLACED: "The explorer lost its switch points: a debugger, a coverage tool or a profiler took its place "
     "while threads ran. Switch that tool off, or start it before the first thread.",
-    log.NO_TOOL_ID: "The explorer has no switch points, because all six tool ids of sys.monitoring are taken. Switch "
+    NO_TOOL_ID: "The explorer has no switch points, because all six tool ids of sys.monitoring are taken. Switch "
     "one of those tools off.",
-    log.GREEN: "The explorer has no switch points here: gevent or eventlet has replaced the threads with greenlets, "
+    GREEN: "The explorer has no switch points here: gevent or eventlet has replaced the threads with greenlets, "
     "which it cannot schedule. Leave threads and queues unpatched, or use --runs N in place of --explore.",
 }
 LAPSED = (
@@ -37,10 +38,10 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def clean(schedules: int, exhausted: bool, bound: int | None, seen: Mapping[str, int]) -> str:
+def clean(schedules: int, exhausted: bool, bound: int | None, threads: int = 0) -> str:
     ran = f"No finding in {_counted(schedules, 'schedule')}."
     if exhausted:
-        return f"{ran} " + ("The search is exhaustive." if seen.get("threads") else "The program starts no thread.")
+        return f"{ran} " + ("The search is exhaustive." if threads else "The program starts no thread.")
     if bound is None:
         return f"{ran} Only the budget was spent; other schedules remain."
     covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"
@@ -70,13 +71,13 @@ def unconfirmed(schedules: int, ending: str) -> str:
     )
 
 
-def disclosures(seen: Mapping[str, int]) -> tuple[str, ...]:
+def disclosures(seen: Seen) -> tuple[str, ...]:
     sentences = {
-        "strangers": f"{_counted(seen.get('strangers', 0), 'thread')} that native code started ran Python code outside "
+        "strangers": f"{_counted(seen.strangers, 'thread')} that native code started ran Python code outside "
         "the explorer's control.",
-        "native_threads": f"{_counted(seen.get('native_threads', 0), 'native thread')} ran uncontrolled.",
+        "native_threads": f"{_counted(seen.native_threads, 'native thread')} ran uncontrolled.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
         "children": "Child processes ran beside their parent; the order between processes was not controlled.",
         "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
     }
-    return tuple(sentence for name, sentence in sentences.items() if seen.get(name))
+    return tuple(sentence for name, sentence in sentences.items() if getattr(seen, name))

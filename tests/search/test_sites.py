@@ -6,15 +6,22 @@ import pytest
 
 import harness.agent.explorer
 
-CHECK = """
-import dis, importlib, sites
+FOLDER = Path(harness.agent.explorer.__file__).parent
+PRELUDE = """
+import dis, importlib, sys, types
+
+sys.modules["explorer"] = types.ModuleType("explorer")
+sys.modules["explorer"].__path__ = [sys.argv[1]]
+from explorer.points import opcodes, sites
 
 def codes(code):
     yield code
     for constant in code.co_consts:
         if isinstance(constant, type(code)):
             yield from codes(constant)
+"""
 
+CHECK = """
 for name in ("argparse", "asyncio.tasks", "dataclasses", "tarfile"):
     module = importlib.import_module(name)
     for code in codes(module.__loader__.get_code(name)):
@@ -39,23 +46,10 @@ assert keys("return max") == {"max"}
 
 @pytest.mark.parametrize("version", ["3.7", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
 def test_every_store_and_every_look_into_a_local_is_a_site(project, python, version):
-    project.write("sites.py", Path(harness.agent.explorer.__file__).parent.joinpath("points/sites.py").read_text())
-    assert project.call([python(version), project.write("check.py", CHECK)]).status == 0
+    assert project.call([python(version), project.write("check.py", PRELUDE + CHECK), FOLDER]).status == 0
 
 
 HOLES = """
-import dis, importlib, sys, types
-
-sys.modules["explorer"] = types.ModuleType("explorer")
-sys.modules["explorer"].__path__ = [sys.argv[1]]
-from explorer.points import opcodes, sites
-
-def codes(code):
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, type(code)):
-            yield from codes(constant)
-
 SHARED = ("ATTR", "METHOD", "GLOBAL", "DEREF", "SUBSCR", "_NAME", "CALL_FUNCTION", "FOR_ITER", "IMPORT", "CONTAINS")
 for name in ("asyncio.tasks", "dataclasses", "contextlib"):
     for code in codes(importlib.import_module(name).__loader__.get_code(name)):
@@ -71,5 +65,4 @@ for name in ("asyncio.tasks", "dataclasses", "contextlib"):
 
 @pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
 def test_every_access_by_name_or_key_is_a_site(project, python, version):
-    folder = Path(harness.agent.explorer.__file__).parent
-    assert project.call([python(version), project.write("check.py", HOLES), folder]).status == 0
+    assert project.call([python(version), project.write("check.py", PRELUDE + HOLES), FOLDER]).status == 0

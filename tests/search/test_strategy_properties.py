@@ -3,13 +3,13 @@
 import itertools
 import random
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 
 from harness.agent.explorer.core.actors import Actor
-from harness.agent.explorer.driver import log, shrinking
-from harness.agent.explorer.points.sites import WRITES, Site
+from harness.agent.explorer.core.operations import WRITES, Site
+from harness.agent.explorer.core.schedule import AWAY, CHOSE, ENDED, OPEN, PAUSED, WAITS, Loops, Turn
+from harness.agent.explorer.driver import shrinking
 from harness.agent.explorer.strategies import bounded, mix
 from harness.agent.explorer.strategies.profile import Profile, sample
 from harness.search import replay_file
@@ -18,8 +18,7 @@ from harness.search.replay_file import Mark, Saved, Schedule
 
 def run(strategy, lengths):
     """The order of steps, for threads that each write one key so many times."""
-    scheduler = SimpleNamespace(timers=SimpleNamespace(waiting=[]))
-    actors = [Actor(scheduler, name) for name in "abcd"[: len(lengths)]]
+    actors = [Actor(name) for name in "abcd"[: len(lengths)]]
     left = {
         actor: [Site(hash((actor.name, step)), "x", WRITES, 0, "model.py", step) for step in range(length)]
         for actor, length in zip(actors, lengths, strict=True)
@@ -48,10 +47,10 @@ def orders_of(only, lengths, count, seed=0):
     plans, orders = mix.Mix(seed, 0, only), []
     for number in range(count):
         plan = plans.plan(number)
-        strategy = mix.begin(plan, plans.profile)
+        strategy = plan.begin(plans.profile)
         order, actors = run(strategy, lengths)
         plans.learn(plan, sample(actors), went_away=False)
-        if plan[0] == mix.BOUNDED:
+        if plan.strategy == mix.BOUNDED:
             plans.exhaustive.learn(strategy.findings())
         orders.append(order)
     return orders
@@ -101,15 +100,15 @@ def test_shrinking_keeps_the_finding_and_reaches_its_one_preemption(seed):
 
     def happen(turns):
         done, order, happened = dict.fromkeys("abc", 0), "", []
-        for thread, steps, ending in [*turns, *((name, 0, log.OPEN) for name in done)]:
-            until = steps if ending == log.PAUSED else 10
+        for thread, steps, ending, _ in [*turns, *(Turn(name, 0, OPEN) for name in done)]:
+            until = steps if ending == PAUSED else 10
             if until > done[thread]:
                 order, done[thread] = order + thread * (until - done[thread]), until
-                happened.append((thread, until, log.PAUSED if until < 10 else log.ENDED))
+                happened.append(Turn(thread, until, PAUSED if until < 10 else ENDED))
         return happened if order[: order.index("b")].count("a") == window else None
 
     order = [*"a" * window, "b", *chance.sample("a" * (10 - window) + "b" * 9 + "c" * 10, 29 - window)]
-    found = happen([(name, order[: at + 1].count(name), log.PAUSED) for at, name in enumerate(order)])
+    found = happen([Turn(name, order[: at + 1].count(name), PAUSED) for at, name in enumerate(order)])
     shrunk = shrinking.shrink(found, happen, lambda: True)
     assert happen(shrunk) == shrunk
     assert shrinking.cost(found)[0] > shrinking.cost(shrunk)[0] == 1
@@ -123,11 +122,11 @@ def test_a_replay_file_opens_as_it_was_saved(seed, tmp_path):
         return "".join(chance.choices('a é"\\\n\0\udcff,]', k=chance.randrange(6)))
 
     turns = tuple(
-        (chance.choice(["0", "0.1", "0f1.2"]), chance.randrange(999), chance.choice([log.PAUSED, log.WAITS, log.AWAY]))
-        for _ in range(chance.randrange(5))
+        Turn(chance.choice(["0", "0.1", "0f1.2"]), chance.randrange(999), ending, seed * (ending == CHOSE))
+        for ending in chance.choices([PAUSED, WAITS, AWAY, CHOSE], k=chance.randrange(5))
     )
     marks = tuple(Mark(text(), text(), text()) for _ in turns)
-    schedule = Schedule(turns, seed, seed + 1, (text(),), (), (8, bool(seed % 2)), {text(): 5}, marks)
+    schedule = Schedule(turns, seed, seed + 1, (text(),), (), Loops(8, bool(seed % 2)), {text(): 5}, marks)
     saved = Saved((text(), text()), text(), "3.11.7", "hung", schedule, chance.choice([None, 1.5]), (text(),))
     (tmp_path / "saved.json").write_text(replay_file.dumps(saved))
     loaded = replay_file.load(str(tmp_path / "saved.json"))

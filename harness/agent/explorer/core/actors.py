@@ -1,50 +1,71 @@
-"""A thread, as the scheduler and the strategies see it."""
+"""Who takes steps: an actor as the strategies see it, and a thread as the scheduler sees it."""
 
 from __future__ import annotations
 
 from _thread import allocate_lock
 
-from ...hooks import patching
-from ...hooks.locks import Lock
-from ..points.sites import BEGINNING, Site
+from ...originals import Real
+from ..record import Record
+from .operations import BEGINNING, Operation, Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .scheduler import Scheduler
-
 # The explorer's own locks go round the hooks.
-acquire: Any = patching.original(Lock, "acquire")
-release: Any = Lock.release
+acquire: Any = Real.acquire
+release: Any = Real.release
 
-controlled: dict[int, ThreadActor] = {}  # by ident
 MAIN = "0"
 
 
 class Actor:
+    """Whatever has operations of its own. It need not be a thread."""
+
     # Its name is its ancestry, which is the same in every schedule: 0.2 is the main thread's second thread, and
     # 0.2f1 is what remains of that thread in its first fork.
-    def __init__(self, scheduler: Scheduler, name: str) -> None:
-        self.scheduler, self.name = scheduler, name
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.steps = self.choices = 0
+        self.site = BEGINNING  # what it does next
+        self.subject = 0  # the id of the lock or queue in that, if any
+        self.trail: list[Site] | None = None  # all its steps, if somebody wants them
+        self.in_timed_wait = False
+
+    @property
+    def operation(self) -> Operation:
+        """What it does next. It is made on demand, because most steps are never looked at."""
+        return Operation(self.name, self.site.verb, (self.site.key, self.subject), self.site)
+
+    def races_with(self, other: Operation) -> bool:
+        return (self.site.key, self.subject) == other.object
+
+
+class NativeCall(Record):
+    """What a thread is in while it is away from the scheduler."""
+
+    identity: bytes = b""
+    is_untimed: bool = False
+    is_lock: bool = False  # one that only a thread of this process can release
+
+
+class ThreadActor(Actor):
+    call = NativeCall()
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.ident = self.tid = self.started = self.forks = 0
         self.daemon = self.ended = False
         self.thread: Any = None  # a weak reference, if `threading` started it
         self.gate = allocate_lock()  # it sleeps on this while another thread runs
         acquire(self.gate)
-
-        self.steps = 0
         self.place = BEGINNING  # the last site in traced code
-        self.site = BEGINNING  # what it does next
-        self.subject = 0  # the id of the lock or queue in that, if any
-        self.trail: list[Site] | None = None  # all its steps, if somebody wants them
 
         self.busy = False  # it is inside the scheduler or parked, so a signal handler on it is not under control
         self.quiet = 0  # above 0, it passes switch points by
         self.suspect = False  # it may have lost its turn, by blocking in native code
         self.dozing = False  # parked without a time limit
         self.interruption: BaseException | None = None  # what a signal handler raised while it was parked
-        self.call = b""  # the system call that it is away in
         self.went_away = (0, 0.0)  # in virtual and in real time
 
         self.awaits: int | None = None
@@ -74,6 +95,3 @@ class Actor:
             release(self.gate)
         except RuntimeError:  # woken twice
             pass
-
-
-ThreadActor = Actor

@@ -9,26 +9,21 @@ from __future__ import annotations
 from _thread import allocate_lock
 from collections import deque
 
-from ..driver import log, outside
-from .actors import ThreadActor, acquire, controlled, release
-from .clock import clock, real, real_sleep
+from .actors import ThreadActor, acquire, release
+from .clock import clock, real
+from .interfaces import Host, Strategy
+from .schedule import AWAY, ENDED
 from .timers import Timers
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..driver.modes import Mode
-    from ..strategies import Strategy
 
 __tracebackhide__ = True
 
 LOOK, _SLOW_LOOK, _FOREVER = 0.001, 0.004, -1
-_SETTLE_SECONDS = 0.05
 _QUICK_LOOKS = 2  # at one silence; each takes the core from whoever may end it
 
 
 class Handover:
-    def __init__(self, mode: Mode, strategy: Strategy, timers: Timers) -> None:
-        self.mode, self.strategy, self.timers = mode, strategy, timers
+    def __init__(self, host: Host, strategy: Strategy, timers: Timers) -> None:
+        self.host, self.strategy, self.timers = host, strategy, timers
         self.free = self.went_away = False
         self.switches = 0
 
@@ -39,30 +34,22 @@ class Handover:
         self.alone = True
         self.away: list[ThreadActor] = []  # in native code, without the turn
         self._news: deque[ThreadActor | int] = deque()  # threads that are back, and what strangers have released
-        self._mutex, self._watchdog = allocate_lock(), outside.Watchdog()
+        self._mutex = allocate_lock()
+        self._progress: object = None  # the running thread's, at the observer's last look
+        self._silent_since, self._looks = 0.0, 0
 
     def _choose(self, current: ThreadActor | None) -> ThreadActor | None:
         raise NotImplementedError
-
-    def let_go(self) -> None:
-        """From here on the program runs as it would without the explorer."""
-        self.free = True
-        controlled.clear()
-        clock.let_run()
-        self.mode.on_let_go()
-        for actor in self.live:
-            actor.suspect = True
-            actor.wake()
 
     def _switch(self, me: ThreadActor, ending: str, chosen: ThreadActor | None) -> None:
         if self.free:
             return
         if not self.alone:
             self.switches += 1
-            self.mode.on_switch(me, ending, chosen)
-            if ending == log.ENDED and len(self.live) == 1 and chosen is not None:
+            self.host.on_switch(me, ending, chosen)
+            if ending == ENDED and len(self.live) == 1 and chosen is not None:
                 self.alone = True
-                self.mode.on_alone()
+                self.host.on_alone()
         if chosen is me:
             return
         if chosen is None:
@@ -84,7 +71,7 @@ class Handover:
         if self.running is None:
             self._appoint_observer()
             if not self.free:
-                self.mode.on_idle()
+                self.host.on_idle()
 
     def _resume(self) -> None:
         """Under the mutex: give the turn out, if nobody has it and somebody can take it."""
@@ -92,7 +79,7 @@ class Handover:
             clock.catch_up()
             chosen = self._choose(None)
             if chosen is not None:
-                self.mode.on_switch(None, "", chosen)
+                self.host.on_switch(None, "", chosen)
                 self.running = chosen
                 self._appoint_observer()
                 chosen.wake()
@@ -123,7 +110,7 @@ class Handover:
         release(self._mutex)
         if away:
             began, since = me.went_away
-            clock.now = max(clock.now, began + int((real() - since) * 1e6) * (not outside.is_untimed(me.call)))
+            clock.now = max(clock.now, began + int((real() - since) * 1e6) * (not me.call.is_untimed))
             me.suspect = False
             self._tell(me)
             self.park(me)
@@ -161,9 +148,14 @@ class Handover:
             self._resume_if_idle()
             return _FOREVER if self.running is None and not self.timers.waiting else LOOK
         progress = runner.steps, self.switches
-        call = None if runner.busy else self._watchdog.stalled_in(runner, progress)
-        if call is None or not self.strategy.lets_leave(runner, self._watchdog.silence()):
-            is_fresh = progress == (runner.steps, self.switches) and self._watchdog.looks < _QUICK_LOOKS
+        call = None
+        if not runner.busy:
+            if progress != self._progress:
+                self._progress, self._silent_since, self._looks = progress, real(), 0
+            self._looks += 1
+            call = self.host.stalled_in(runner, real() - self._silent_since)
+        if call is None or not self.strategy.lets_leave(runner, real() - self._silent_since):
+            is_fresh = progress == (runner.steps, self.switches) and self._looks < _QUICK_LOOKS
             return LOOK if is_fresh else _SLOW_LOOK
         acquire(self._mutex)
         try:
@@ -175,7 +167,7 @@ class Handover:
                 self._ready.remove(runner)
                 self.away.append(runner)
                 self.switches += 1
-                self.mode.on_switch(runner, log.AWAY, None)
+                self.host.on_switch(runner, AWAY, None)
                 self._go_idle()
         finally:
             release(self._mutex)
@@ -187,15 +179,3 @@ class Handover:
             self._rejoin(me)
         finally:
             me.busy = False
-
-    def _settle(self) -> None:
-        """Wait for the threads that the last step has woken in native code, or their return would be left to chance."""
-        for actor in self.away:
-            deadline = real() + _SETTLE_SECONDS
-            while actor.call != outside.RUNNING and not actor.busy and outside.call_of(actor) != actor.call:
-                real_sleep(0.00005)
-                call = None if actor.busy else self._watchdog.stalled_in(actor, actor)
-                if call or real() > deadline:
-                    actor.call = call or outside.RUNNING
-            while actor.busy and actor not in self._news and real() < deadline:
-                real_sleep(0.00005)

@@ -5,20 +5,18 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from ...hooks import threads
-from ..driver import log, outside
-from ..points.sites import CALLS, LEAVES, WHILE_LAP, Site
-from .actors import MAIN, ThreadActor, controlled
+from .actors import MAIN, Actor, ThreadActor
 from .clock import clock, real_sleep
 from .handover import LOOK, Handover
+from .interfaces import Host, Strategy
+from .operations import CALLS, LEAVES, WHILE_LAP, Site
 from .rules import rules
+from .schedule import CHOSE, ENDED, LOOPED, PAUSED, POLLING, SPINNING, WAITS, Loops, Turn
 from .timers import Timers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..driver.log import Loops
-    from ..driver.modes import Mode
-    from ..strategies import Strategy
+    from typing import Any, Callable
 
 __tracebackhide__ = True
 
@@ -30,30 +28,40 @@ _NAPS_IN_A_ROUND = 8
 _MOST_REFUSALS = 2
 
 
+class ScheduledThread(ThreadActor):
+    """A thread as the hooks see it."""
+
+    scheduler: Scheduler
+
+
+controlled: dict[int, ScheduledThread] = {}  # by ident
+
+
 class Scheduler(Handover):
-    def __init__(self, mode: Mode, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
-        super().__init__(mode, strategy, Timers(outlasted))
-        self._focus, self._laps, self.skims = strategy.focus, _LAPS * loops[0], loops[1]
-        self._longest_turn = _LONGEST_TURN * loops[0] if rules.is_fair else sys.maxsize
+    def __init__(self, host: Host, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
+        super().__init__(host, strategy, Timers(outlasted))
+        self._focus, self._laps, self.skims = strategy.focus, _LAPS * loops.stretch, loops.skims
+        self._longest_turn = _LONGEST_TURN * loops.stretch if rules.is_fair else sys.maxsize
         self._uninterrupted = LEAVES if rules.has_all_sites else CALLS  # the end of a `with`, or what may be one
         self.actors: list[ThreadActor] = []  # all there have been
         self.strangers: set[int] = set()  # threads that it does not control
         self.idle_ticks = 0
+        self._ask: Callable[..., Any] = strategy.choose  # it gives back one of the threads that it is given
         self.main = self._begin_with(MAIN)
         clock.hold()
 
     def _begin_with(self, name: str) -> ThreadActor:
         me = self.new_thread(name)
-        me.ident, me.tid = get_ident(), threads.native_id()
+        me.ident = get_ident()
         controlled.clear()
         controlled[me.ident] = me
         self._start_with(me)
         self.blocked: dict[int, list[ThreadActor]] = {}
         return me
 
-    def new_thread(self, name: str) -> ThreadActor:
-        actor = ThreadActor(self, name)
-        actor.trail = [] if self.mode.wants_trails else None
+    def new_thread(self, name: str) -> ScheduledThread:
+        actor = ScheduledThread(name)
+        actor.scheduler, actor.trail = self, [] if self.host.wants_trails else None
         self.actors.append(actor)
         return actor
 
@@ -68,6 +76,16 @@ class Scheduler(Handover):
         me.thread, me.place = parent.thread, parent.place
         self.strategy.forked(me.name)
         return me
+
+    def let_go(self) -> None:
+        """From here on the program runs as it would without the explorer."""
+        self.free = True
+        controlled.clear()
+        clock.let_run()
+        self.host.on_let_go()
+        for actor in self.live:
+            actor.suspect = True
+            actor.wake()
 
     # What the hooks call. Each runs on the thread `me`.
 
@@ -94,9 +112,9 @@ class Scheduler(Handover):
             if self._focus is None or site.key in self._focus:
                 chosen = self._choose(me)
                 if chosen is not me:
-                    self._switch(me, log.PAUSED, chosen)
+                    self._switch(me, PAUSED, chosen)
         except Exception as error:
-            self.mode.fault(error)
+            self.host.on_fault(error)
         finally:
             me.busy = False
             if me.interruption is not None and site.verb != self._uninterrupted:
@@ -129,14 +147,29 @@ class Scheduler(Handover):
             if seconds is not None:
                 self.timers.add(me, seconds, sleeps)
                 self.strategy.renew(me)
-            self._switch(me, log.WAITS, self._choose(None))
+            self._switch(me, WAITS, self._choose(None))
         except Exception as error:
-            self.mode.fault(error)
+            self.host.on_fault(error)
         finally:
             me.busy = False
             if me.interruption is not None:
                 me.raise_interruption()
         return not me.timed_out
+
+    def pick(self, me: ThreadActor, actor: Actor, options: list[int]) -> int:
+        """Have a value, such as a delay, chosen for an actor that runs on `me`. The first is the plain one."""
+        me.busy, value = True, options[0]
+        try:
+            if len(options) > 1 and not self.free and (not me.suspect or self._rejoin(me)):
+                actor.choices += 1
+                value = self.strategy.pick(actor, options)
+                if value != options[0]:
+                    self.host.on_choice(Turn(actor.name, actor.choices, CHOSE, value))
+        except Exception as error:
+            self.host.on_fault(error)
+        finally:
+            me.busy = False
+        return value
 
     def sleep(self, me: ThreadActor, seconds: float) -> float:
         """Return what is left to sleep in real time."""
@@ -178,9 +211,9 @@ class Scheduler(Handover):
                 for actor in self.blocked.get(id(me), []) + self.blocked.get(THREAD_ENDS, []):
                     self._make_ready(actor)
                 if self.live:
-                    self._switch(me, log.ENDED, self._choose(None))
+                    self._switch(me, ENDED, self._choose(None))
         except Exception as error:
-            self.mode.fault(error)
+            self.host.on_fault(error)
 
     # Choosing
 
@@ -191,13 +224,14 @@ class Scheduler(Handover):
             if not waiters:
                 del self.blocked[actor.awaits]
             actor.awaits = None
-        if actor in self.timers.waiting:
+        if actor.in_timed_wait:
+            actor.in_timed_wait = False
             self.timers.waiting.remove(actor)
         self._ready.append(actor)
 
     def _catch_up(self) -> None:
-        if self.away:
-            self._settle()
+        for actor in self.away:
+            self.host.settle(actor, self._news)
         while self._news:
             news = self._news.popleft()
             if isinstance(news, int):
@@ -228,7 +262,7 @@ class Scheduler(Handover):
                 candidates = [*candidates, hasty]
             elif self.alone or (current and len(candidates) == 1):
                 return candidates[0]
-            chosen = self.strategy.choose(candidates, current)
+            chosen: ThreadActor | None = self._ask(candidates, current)
             if chosen is None:  # it wants a thread that is not back yet
                 real_sleep(LOOK)
                 continue
@@ -240,32 +274,23 @@ class Scheduler(Handover):
     def _pass_time(self) -> bool:
         if self._ready:
             self.timers.pass_during_loops(self._ready)
-            if self.expects_news():
+            if self.host.expects_news():
                 clock.mark()
                 real_sleep(0.0002)
                 clock.catch_up()
             for actor in self._ready:
                 actor.napped = False
             return True
-        if not self.timers.waiting or self.expects_news():
-            return False
-        first = self.timers.earliest()
-        if first.deadline - clock.now > outside.seconds_to_alarm() * 1e6:
+        first = self.timers.earliest() if self.timers.waiting else None
+        if first is None or self.host.expects_news(first.deadline - clock.now):
             return False
         clock.skip_to(first.deadline)
         self._count_nap(first)
         self.idle_ticks += 1
-        if self.idle_ticks >= self.mode.most_idle_ticks:
-            self.mode.on_polling()
+        if self.idle_ticks >= self.host.most_idle_ticks:
+            self.host.on_endless(POLLING)
+            self.let_go()
         return not self.free
-
-    def expects_news(self) -> bool:
-        """Whether something outside may act within real time, which virtual time must then not outrun."""
-        if self.strangers or outside.has_children():
-            return True
-        if self.mode.patient:
-            return self.main.name != MAIN or not all(outside.is_native_lock(actor.call) for actor in self.away)
-        return not all(outside.is_untimed(actor.call) for actor in self.away)
 
     # Fairness
 
@@ -288,24 +313,19 @@ class Scheduler(Handover):
 
     def _give_way(self, me: ThreadActor, others: list[ThreadActor]) -> None:
         self.strategy.demote(me)
-        chosen = self.strategy.choose(others, None)
+        chosen = self._ask(others, None)
         while chosen is None:  # it wants a thread that is not back yet
             real_sleep(LOOK)
-            chosen = self.strategy.choose(others, None)
-        self._switch(me, log.LOOPED, chosen)
+            chosen = self._ask(others, None)
+        self._switch(me, LOOPED, chosen)
 
     def _nap(self, me: ThreadActor, site: Site) -> None:
         self._count_nap(me)
         if me.loop is not site:
             me.loop, me.loop_began = site, (clock.now, me.steps)
         if me.steps > _MOST_STEPS:
-            return self.mode.on_too_long()
+            self.host.on_endless(SPINNING)
+            return self.let_go()
         me.napped = True
         self.strategy.demote(me)
-        self._switch(me, log.LOOPED, self._choose(None))
-
-    def is_deadlocked(self) -> bool:
-        """By the looks of it. Only the hang proof can be sure."""
-        if self.timers.waiting or self.strangers or outside.has_children() or outside.seconds_to_alarm() < 1e9:
-            return False
-        return all(outside.is_native_lock(actor.call) for actor in self.away)
+        self._switch(me, LOOPED, self._choose(None))

@@ -6,7 +6,9 @@ run, but only by `_SHORT` in a whole schedule, and a longer wait is never charge
 
 from __future__ import annotations
 
-from .actors import Actor
+from operator import attrgetter
+
+from .actors import ThreadActor
 from .clock import clock
 
 _SHORT = 400_000  # microseconds
@@ -18,24 +20,24 @@ _ENDLESS_STEPS = 100_000
 
 class Timers:
     def __init__(self, outlasted: dict[str, int]) -> None:
-        self.waiting: list[Actor] = []
+        self.waiting: list[ThreadActor] = []
         self.outlasted = outlasted  # by loop: how long it is known to wait for another thread
         self.learned: dict[str, int] = {}
         self._allowance = _SHORT
 
-    def add(self, actor: Actor, seconds: float, sleeps: bool) -> None:
-        actor.duration, actor.sleeps = round(seconds * 1e6), sleeps
+    def add(self, actor: ThreadActor, seconds: float, sleeps: bool) -> None:
+        actor.duration, actor.sleeps, actor.in_timed_wait = round(seconds * 1e6), sleeps, True
         actor.deadline = clock.now + actor.duration
         self.waiting.append(actor)
 
-    def due(self) -> list[Actor]:
+    def due(self) -> list[ThreadActor]:
         now = clock.now
         return [actor for actor in self.waiting if actor.deadline <= now]
 
-    def earliest(self) -> Actor:
-        return min(self.waiting, key=_deadline)
+    def earliest(self) -> ThreadActor:
+        return min(self.waiting, key=attrgetter("deadline"))
 
-    def hasty(self) -> Actor | None:
+    def hasty(self) -> ThreadActor | None:
         """The wait that may expire next although a thread could run."""
         limit, found = clock.now + self._allowance, None
         for actor in self.waiting:
@@ -44,7 +46,7 @@ class Timers:
                 limit, found = actor.deadline - 1, actor
         return found
 
-    def hurry(self, actor: Actor) -> None:
+    def hurry(self, actor: ThreadActor) -> None:
         skipped = max(actor.deadline - clock.now, 0)
         actor.hurried += 1
         self._allowance -= skipped
@@ -52,7 +54,7 @@ class Timers:
         for other in self.waiting:
             other.deadline += skipped if other is not actor and other.duration > _SHORT else 0
 
-    def pass_during_loops(self, looping: list[Actor]) -> None:
+    def pass_during_loops(self, looping: list[ThreadActor]) -> None:
         """Every thread that can run has looped for long. Does it compute, or wait for a sleeper?
 
         Nobody can tell, so loops take about the time that they would really take. Once a loop has outlasted a wait,
@@ -74,7 +76,3 @@ class Timers:
             clock.skip_to(first.deadline)
         if first.deadline <= clock.now and not known:
             self.learned.update({name: age + age // 8 for name, age in ages.items()})
-
-
-def _deadline(actor: Actor) -> int:
-    return actor.deadline

@@ -10,21 +10,18 @@ import sys
 import threading
 from os import _exit
 
-from ... import native
+from ... import native, wire
 from ...hooks import threads
 from ..core.clock import real, real_sleep
+from ..core.schedule import STUCK
+from ..points.scope import Scope
+from ..record import pack, unpack
+from ..strategies.mix import Plan
+from ..strategies.profile import Profile
 from . import log, modes, outside, preloading
-from .log import STUCK
-from .worker import receive, send
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..points.scope import Scope
-    from ..strategies.mix import Plan
-    from ..strategies.profile import Profile
-    from .worker import Worker
+from .log import Verdict
+from .messages import Report
+from .worker import Worker
 
 CRASHED, LEAKED = "crashed", "leaked"
 _SETTLE_SECONDS = 2.0
@@ -37,27 +34,31 @@ class ForkServer:
         self.outlasted: dict[str, int] = {}
         self.reuses = False  # run the next schedule in the same process, if this one leaves it clean
         self.uses = 0  # of the process that ran the last schedule
+        self.forks: list[Report] = []  # of the last schedule's child processes
         self._pid = self._reports = self._plans = -1
         native.adopt_orphans()
         gc.freeze()
 
-    def run(self, plan: Plan, seconds: float | None = None) -> dict[str, Any]:
+    def run(self, plan: Plan, seconds: float | None = None) -> Report:
         """One schedule's report. After `seconds` it counts as stuck; without, that is for the supervisor to say."""
         log.clear()
+        self.forks = []
         if self._pid > 0 and self.uses < _MOST_USES:
-            send(self._plans, plan)
+            wire.send(self._plans, pack(plan))
         else:
             self.retire()
             self._start(plan)
         self.uses += 1
         in_time = seconds is None or select.select([self._reports], [], [], seconds)[0]
-        report: dict[str, Any] | None = receive(self._reports) if in_time else {"verdict": STUCK}
-        if report is None or not report.get("alive"):
+        data = wire.receive(self._reports) if in_time else pack(Report(STUCK))
+        report: Report | None = data and unpack(data)
+        if report is None or not report.alive:
             report = self._after_the_process(report)
-        self._scope.adopt(report.get("tables", ()))
-        if self._worker.lists_imports and "imported" in report:
+        for one in (*self.forks, report):
+            self._scope.adopt(one.tables)
+        if self._worker.lists_imports and report.imported:
             self._worker.lists_imports = False
-            preloading.load(report["imported"])
+            preloading.load(report.imported)
         return report
 
     def _start(self, plan: Plan) -> None:
@@ -92,21 +93,19 @@ class ForkServer:
         pid, self._pid = self._pid, -1
         return os.waitpid(pid, 0)[1]
 
-    def _after_the_process(self, report: dict[str, Any] | None) -> dict[str, Any]:
-        if report is not None and report.get("verdict"):
+    def _after_the_process(self, report: Report | None) -> Report:
+        if report is not None and report.verdict:
             os.kill(self._pid, _signal.SIGKILL)
         status = self.retire()
-        if report is None:
-            report = {"forked": True, "verdict": CRASHED if os.WIFSIGNALED(status) else status and "exit status"}
-        if self._end_descendants(0 if report.get("verdict") else _SETTLE_SECONDS):
-            report["verdict"] = report.get("verdict") or LEAKED
-        if report.get("forked"):
+        report = report or Report(CRASHED if os.WIFSIGNALED(status) else "exit status" if status else "", forked=True)
+        verdict = report.verdict
+        if self._end_descendants(0 if verdict else _SETTLE_SECONDS):
+            verdict = verdict or LEAKED
+        if report.forked:
             records = log.read(self._folder)
-            report["children_reports"] = [record[1] for record in records if record[0] == log.REPORT]
-            for other in report["children_reports"]:
-                self._scope.adopt(other.get("tables", ()))
-            report["verdict"] = next((r[1] for r in records if r[0] == log.VERDICT), report.get("verdict"))
-        return report
+            self.forks = log.only(Report, records)
+            verdict = next((first.text for first in log.only(Verdict, records)), verdict)
+        return report if verdict == report.verdict else report._replace(verdict=verdict)
 
     def _end_descendants(self, patience: float) -> bool:
         """Return whether any had to be killed. Orphans are our children, so no other process can be hit."""

@@ -3,26 +3,67 @@
 from __future__ import annotations
 
 import fcntl
-import io
-import marshal
 import os
 from os import write as _write
 
 from ... import wire
+from ...frames import stacks
+from ..core.schedule import OPEN, Loops, Turn, process_of
+from ..record import Record, pack, unpack
+from .messages import Report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, List, Tuple
+    from typing import Mapping, TypeVar
 
-    Turn = Tuple[str, int, str]  # the thread, its count of steps when its turn ended, and how it ended
-    Turns = List[Turn]
-    Loops = Tuple[int, bool]  # how much longer than usual one may run before others go first, and whether to skim
+    T = TypeVar("T")
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
-PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"
-STUCK, POLLING, SPINNING = "stuck", "polling", "spinning"  # verdicts on a schedule that does not end
-DISPLACED, NO_TOOL_ID, GREEN = "displaced", "no tool id", "green"  # why a program cannot be explored
-SWITCH, RULES, VERDICT, REPORT, DETAIL, SKIPPED = range(6)
+
+
+class Begun(Record):
+    strategy: str = ""
+    loops: Loops = Loops()
+    outlasted: Mapping[str, int] = {}
+
+
+class Switch(Record):
+    actor: str  # whose turn ends, if one does
+    steps: int
+    ending: str
+    following: str  # who runs next, if anybody can
+
+
+class Verdict(Record):
+    text: str
+
+
+class Skipped(Record):
+    seconds: float  # of virtual time, so far
+
+
+class Access(Record):
+    verb: str
+    key: str
+    file: str
+    line: int
+
+
+class Detail(Record):
+    """What a replay notes of each turn, for the story."""
+
+    turn: Turn
+    name: str  # the program's own for the thread
+    pid: int
+    child: str  # the actor of its latest fork
+    stack: list[stacks.Site]
+    next: Access
+    last: list[str]  # the keys of its last few steps
+    touched: list[Access]
+    variables: list[str]  # the keys that are only names of local variables
+    timed_out: bool
+    sleeps: bool
+
 
 _descriptor = -1
 
@@ -47,35 +88,29 @@ def clear() -> None:
     os.ftruncate(_descriptor, 0)
 
 
-def write(*record: Any) -> None:
+def write(record: Begun | Switch | Turn | Verdict | Skipped | Detail | Report) -> None:
     try:
-        _write(_descriptor, marshal.dumps(record, 2))
+        _write(_descriptor, wire.encode(pack(record)))
     except OSError:  # a daemon has closed every descriptor
         pass
 
 
-def read(folder: str) -> list[Any]:
+def read(folder: str) -> list[object]:
     with open(os.path.join(folder, FILE), "rb") as file:
-        stream = io.BytesIO(file.read())
-    records = []
-    try:
-        while True:
-            records.append(marshal.load(stream))
-    except EOFError:
-        return records
+        return list(map(unpack, wire.decode(file.read())[0]))
 
 
-def process_of(thread: str) -> str:
-    """The name of the first thread of the fork that this one is in; nothing for the target's own threads."""
-    head, fork, rest = thread.rpartition("f")
-    return fork and head + fork + rest.partition(".")[0]
+def only(kind: type[T], records: list[object]) -> list[T]:
+    return [record for record in records if isinstance(record, kind)]
 
 
-def turns(records: list[Any]) -> Turns:
-    """A switch names the turn that ends, if one does, and the thread that runs next, if one can."""
+def turns(records: list[object]) -> list[Turn]:
     found, running = [], {}
-    for _, thread, steps, ending, following in (record for record in records if record[0] == SWITCH):
-        if thread:
-            found.append((thread, steps, ending))
-        running[process_of(thread or following)] = following
-    return found + [(thread, 0, OPEN) for thread in running.values() if thread]
+    for record in records:
+        if isinstance(record, Turn):
+            found.append(record)
+        elif isinstance(record, Switch):
+            if record.actor:
+                found.append(Turn(record.actor, record.steps, record.ending))
+            running[process_of(record.actor or record.following)] = record.following
+    return found + [Turn(actor, 0, OPEN) for actor in running.values() if actor]

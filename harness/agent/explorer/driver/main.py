@@ -9,22 +9,24 @@ import sys
 from os import _exit
 
 from ...recording import journal
-from ..core import clock
 from ..core.rules import rules
-from ..hooks import lifecycle, primitives, signals
+from ..hooks import clocks, lifecycle, primitives, signals
 from ..points.scope import Scope
+from ..points.tracer import Tracer
+from ..record import pack, unpack
 from . import log, modes, outside, programs
+from .messages import REPLAY, SHRINK, Answer, Request
 
 if sys.version_info >= (3, 12):
-    from ..points.monitoring import Tracer
+    from ..points.monitoring import MonitoringTracer as ThisTracer
 else:
-    from ..points.tracing import Tracer
+    from ..points.tracing import SettraceTracer as ThisTracer
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+_write_to_journal = journal.write
 
-_answer = journal.write
+
+def _answer(answer: Answer) -> None:
+    _write_to_journal("explored", answer=pack(answer))
 
 
 def _shared_things() -> set[str]:
@@ -39,14 +41,14 @@ def _shared_things() -> set[str]:
     return found
 
 
-def _serve(request: dict[str, Any], program: programs.Program, scope: Scope, tracer: Any) -> None:
+def _serve(request: Request, program: programs.Program, scope: Scope, tracer: Tracer) -> None:
     from ..strategies.mix import Mix
     from . import searching, warm_up
     from .fork_server import ForkServer
     from .worker import Worker
 
-    mix = Mix(request["seed"], request["lane"], request["strategy"])
-    worker = Worker(tracer, scope, program, patient=request["patient"])
+    mix = Mix(request.seed, request.lane, request.strategy)
+    worker = Worker(tracer, scope, program, patient=request.patient)
     warm_up.run(worker)
     before = _shared_things()
 
@@ -56,20 +58,20 @@ def _serve(request: dict[str, Any], program: programs.Program, scope: Scope, tra
         try:
             sys.stdout.flush()
             server = ForkServer(journal.folder, scope, worker, mix.profile)
-            worker.lists_imports = hasty = request["prepare"] and not request["patient"]
-            if request["job"] == "shrink":
-                _answer("explored", **searching.shrink(server, journal.folder, request))
+            worker.lists_imports = hasty = request.prepare and not request.patient
+            if request.job == SHRINK:
+                _answer(searching.shrink(server, journal.folder, request))
             else:
                 server.reuses = hasty and program.repeatable
-                _answer("explored", **searching.Lane(server, mix, journal.folder).run())
+                _answer(searching.Lane(server, mix, journal.folder).run())
         except Exception as error:
             modes.fault(error)
         _exit(0)
 
     try:
-        program.prepare(work) if request["prepare"] else work()
+        program.prepare(work) if request.prepare else work()
     finally:  # forks of this process cannot stand for fresh runs; or it failed, as the first schedule will
-        _answer("explored", unprepared=True)
+        _answer(Answer(unprepared=True))
         _exit(0)
 
 
@@ -86,29 +88,29 @@ def _take_one_core(core: int | None) -> None:
 def main() -> None:
     try:
         with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
-            request = marshal.load(file)
+            request: Request = unpack(marshal.load(file))
         sys.path[:] = [entry for entry in sys.path if entry]
-        rules.use(request["format"])
-        outside.call_names.update(request["calls"])
+        rules.use(request.format)
+        outside.call_names.update(request.calls)
         log.open_in(journal.folder)
-        _take_one_core(request["core"])
+        _take_one_core(request.core)
         from .replaying import Replay
 
-        kind, *arguments = request["program"]
+        kind, *arguments = request.program
         if kind == "Tests":
             from .pytest_tests import Tests
 
             program: programs.Program = Tests(*arguments)
         else:
             program = getattr(programs, kind)(*arguments)
-        scope = Scope(request["only"], request["skipped"], program.file)
-        tracer: Any = Tracer(scope)
-        clock.install()
-        primitives.install(note_takers=request["job"] == "replay")
+        scope = Scope(request.only, request.skipped, program.file)
+        tracer = ThisTracer(scope)
+        clocks.install()
+        primitives.install(note_takers=request.job == REPLAY)
         lifecycle.install(tracer)
         signals.install()
-        random.seed(request["seed"])
-        if request["job"] == "replay":
+        random.seed(request.seed)
+        if request.job == REPLAY:
             Replay(tracer).play(program, request)
         _serve(request, program, scope, tracer)
     except Exception as error:

@@ -6,12 +6,19 @@ import _signal  # type: ignore[import-not-found]
 import os
 from _thread import get_ident
 
-from ..core.actors import ThreadActor
+from ..core.actors import MAIN, NativeCall, ThreadActor
 from ..core.clock import real, real_sleep
+from ..core.interfaces import Host
+from ..core.scheduler import Scheduler
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Container
 
 _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
 _BUSY_PATIENCE, _IMPORT_PATIENCE = 0.2, 5.0
+_SETTLE_SECONDS = 0.05
 _PRIVATE_FUTEX = 128
 _NO_LIMIT = 0xFFFFFFFF
 # By system call: which argument is its time limit, and the value that means none.
@@ -25,7 +32,7 @@ _LIMITS = {
     "epoll_pwait": (3, _NO_LIMIT),
 }
 _UNTIMED = ("read", "readv", "recvfrom", "recvmsg", "write", "writev", "sendto", "sendmsg", "accept", "accept4")
-RUNNING = b"running\n"
+_RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
 
 call_names: dict[int, str] = {}  # by number, on this processor
 
@@ -48,27 +55,15 @@ def _tasks(pid: object) -> list[str]:
         return []
 
 
-def call_of(actor: ThreadActor) -> bytes:
-    """The kernel's line on the system call that a thread sleeps in."""
-    return _read(f"/proc/self/task/{actor.tid}/syscall")
-
-
-def _parse(call: bytes) -> tuple[str, list[int]]:
-    words = call.split()
+def _call_of(actor: ThreadActor) -> NativeCall:
+    """From the kernel's line on the system call that a thread sleeps in."""
+    line = _read(f"/proc/self/task/{actor.tid}/syscall")
+    words = line.split()
     if len(words) < 7:
-        return "", []
-    return call_names.get(int(words[0]), ""), [int(word, 16) & _NO_LIMIT for word in words[1:7]]
-
-
-def is_untimed(call: bytes) -> bool:
-    name, arguments = _parse(call)
-    return arguments[_LIMITS[name][0]] == _LIMITS[name][1] if name in _LIMITS else name in _UNTIMED
-
-
-def is_native_lock(call: bytes) -> bool:
-    """One that only a thread of this process can release."""
-    name, arguments = _parse(call)
-    return name == "futex" and bool(arguments[1] & _PRIVATE_FUTEX) and not arguments[3]
+        return NativeCall(line)
+    name, arguments = call_names.get(int(words[0]), ""), [int(word, 16) & _NO_LIMIT for word in words[1:7]]
+    untimed = arguments[_LIMITS[name][0]] == _LIMITS[name][1] if name in _LIMITS else name in _UNTIMED
+    return NativeCall(line, untimed, name == "futex" and untimed and bool(arguments[1] & _PRIVATE_FUTEX))
 
 
 def children(pid: object = "self") -> list[int]:
@@ -97,16 +92,16 @@ def _descendant_is_at_work(pid: object = "self") -> bool:
     return any(any(map(_is_at_work, _tasks(child))) or _descendant_is_at_work(child) for child in children(pid))
 
 
-def _helper_is_at_work(runner: ThreadActor) -> bool:
+def _helper_is_at_work(scheduler: Scheduler) -> bool:
     """A thread that is on its way to its end or to its gate, or a child process, may be about to end the wait."""
-    scheduler, me = runner.scheduler, get_ident()
+    me = get_ident()
     known = {actor.tid for actor in scheduler.actors if actor.ident != me and actor not in scheduler.away}
     if any(int(task.rpartition("/")[2]) in known and _is_at_work(task) for task in _tasks("self")):
         return True
     return has_children() and _descendant_is_at_work()
 
 
-def seconds_to_alarm() -> float:
+def _seconds_to_alarm() -> float:
     return _signal.getitimer(_signal.ITIMER_REAL)[0] or float("inf")
 
 
@@ -114,29 +109,45 @@ def other_threads(known: set[int]) -> int:
     return sum(int(task.rpartition("/")[2]) not in known for task in _tasks("self"))
 
 
-class Watchdog:
-    """Tells when the running thread has stopped coming back to the scheduler. A parked thread asks it now and then."""
+class ProcessHost(Host):
+    """Answers the scheduler's questions from the state of this process."""
 
-    def __init__(self) -> None:
-        self._progress: object = None
-        self._since = 0.0
-        self.looks = 0  # since the last progress
+    scheduler: Scheduler
+    patient = True  # wherever something outside could act, time is real
 
-    def silence(self) -> float:
-        return real() - self._since
+    def expects_news(self, microseconds: int = 0) -> bool:
+        scheduler = self.scheduler
+        if scheduler.strangers or has_children() or microseconds > _seconds_to_alarm() * 1e6:
+            return True
+        if self.patient:
+            return scheduler.main.name != MAIN or not all(actor.call.is_lock for actor in scheduler.away)
+        return not all(actor.call.is_untimed for actor in scheduler.away)
 
-    def stalled_in(self, runner: ThreadActor, progress: object) -> bytes | None:
-        """The call that it is blocked in, `RUNNING` if it is busy with code that has no switch points, or None."""
-        if progress != self._progress:
-            self._progress, self._since, self.looks = progress, real(), 0
-        self.looks += 1
-        call = call_of(runner)
-        if not call:
-            return RUNNING if self.silence() > _BLIND_PATIENCE else None
-        if call == RUNNING or call.startswith(b"-1"):
-            return RUNNING if self.silence() > (_IMPORT_PATIENCE if runner.quiet else _BUSY_PATIENCE) else None
-        if self.silence() < _HELPER_PATIENCE and _helper_is_at_work(runner):
+    def is_deadlocked(self) -> bool:
+        """By the looks of it. Only the hang proof can be sure."""
+        scheduler = self.scheduler
+        if scheduler.timers.waiting or scheduler.strangers or has_children() or _seconds_to_alarm() < 1e9:
+            return False
+        return all(actor.call.is_lock for actor in scheduler.away)
+
+    def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
+        call = _call_of(runner)
+        if not call.identity:
+            return _RUNNING if silence > _BLIND_PATIENCE else None
+        if call == _RUNNING or call.identity.startswith(b"-1"):
+            return _RUNNING if silence > (_IMPORT_PATIENCE if runner.quiet else _BUSY_PATIENCE) else None
+        if silence < _HELPER_PATIENCE and _helper_is_at_work(self.scheduler):
             return None
-        if not is_untimed(call):
+        if not call.is_untimed:
             real_sleep(0.0002)  # it may only wait for the GIL
-        return call if call_of(runner) == call else None
+        return call if _call_of(runner) == call else None
+
+    def settle(self, actor: ThreadActor, returned: Container[object]) -> None:
+        began = real()
+        while actor.call != _RUNNING and not actor.busy and _call_of(actor) != actor.call:
+            real_sleep(0.00005)
+            call = None if actor.busy else self.stalled_in(actor, real() - began)
+            if call or real() > began + _SETTLE_SECONDS:
+                actor.call = call or _RUNNING
+        while actor.busy and actor not in returned and real() < began + _SETTLE_SECONDS:
+            real_sleep(0.00005)

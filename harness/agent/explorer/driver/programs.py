@@ -14,7 +14,7 @@ from types import ModuleType
 
 from ...frames import stacks
 from ...hooks import threads
-from ..core.actors import controlled
+from ..core.scheduler import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

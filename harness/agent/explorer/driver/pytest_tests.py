@@ -11,7 +11,7 @@ import pytest
 
 from ...hooks import threads
 from ...recording import journal
-from ..core.actors import controlled
+from ..core.scheduler import controlled
 from .programs import Program
 
 TYPE_CHECKING = False

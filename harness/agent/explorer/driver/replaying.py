@@ -8,37 +8,39 @@ from os import _exit
 
 from ...frames import stacks
 from ...hooks import threads
-from ..core.actors import controlled
+from ..core.actors import ThreadActor
 from ..core.clock import clock, real_sleep
-from ..points.sites import SYNC
+from ..core.operations import SYNC, Site
+from ..core.schedule import PAUSED, WAITS, Turn
+from ..core.scheduler import controlled
 from ..strategies.follow import Follow
 from . import log, programs
+from .log import Access, Detail, Skipped
+from .messages import Request
 from .modes import Mode
+from .programs import Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import NoReturn
 
-    from ..core.actors import ThreadActor
-    from ..points.sites import Site
-    from .programs import Program
 
 _BEYOND_THE_LIST = 40  # turns that are still written down
 _MOST_TOUCHES = 2000
+_PATIENCE = 1.0  # seconds that native code may take longer than it took before
 
 
-def _facts(site: Site) -> tuple[str, str, str, int]:
-    return site.verb, site.key, site.file, site.line
+def _access(site: Site) -> Access:
+    return Access(site.verb, site.key, site.file, site.line)
 
 
 class Replay(Mode):
     wants_trails = True
 
-    def play(self, program: Program, request: dict[str, Any]) -> NoReturn:
-        self._follow = Follow(None, None, request["turns"])
-        self._follow.be_patient()
-        self._left = len(request["turns"]) + _BEYOND_THE_LIST
-        self._in_real_time, self._skipped, self._noted = request["real_time"], 0, 0
+    def play(self, program: Program, request: Request) -> NoReturn:
+        self._follow = Follow(request.turns, _PATIENCE, self._may_come)
+        self._left = len(request.turns) + _BEYOND_THE_LIST
+        self._in_real_time, self._skipped, self._noted = request.real_time, 0, 0
         clock.on_skip = self._on_skip
         record_exception = threads.record_exception
 
@@ -52,13 +54,16 @@ class Replay(Mode):
             record_exception(error, event=event)
 
         threads.record_exception = record_and_note
-        self.take_control(self._follow, request["loops"], request["outlasted"])
-        if request["uncontrolled"]:
+        self.take_control(self._follow, request.loops, request.outlasted)
+        if request.uncontrolled:
             self.scheduler.let_go()
         status = programs.execute(program.run)
         programs.shut_down(program)
         self.has_kept_control()
         _exit(status)
+
+    def _may_come(self, name: str) -> bool:
+        return any(actor.name == name for actor in self.scheduler.away) or bool(self.scheduler.strangers)
 
     def _on_skip(self, microseconds: int) -> None:
         self._skipped += microseconds
@@ -66,7 +71,7 @@ class Replay(Mode):
             real_sleep(microseconds / 1e6)
         elif self._skipped > self._noted * 1.1:
             self._noted = self._skipped
-            log.write(log.SKIPPED, self._skipped / 1e6)
+            log.write(Skipped(self._skipped / 1e6))
 
     def _describe(self, me: ThreadActor, ending: str, stack: list[stacks.Site] | None = None) -> None:
         if self._left <= 0:
@@ -74,28 +79,24 @@ class Replay(Mode):
         if stack is None:
             stack = stacks.sites(stacks.walk(sys._current_frames().get(me.ident)))
         trail = me.trail or []
-        done, me.trail = (trail[:-1], trail[-1:]) if ending == log.PAUSED else (trail, [])
+        done, me.trail = (trail[:-1], trail[-1:]) if ending == PAUSED else (trail, [])
         touched = [site for site in dict.fromkeys(done) if site.key not in ("", SYNC)]
         record = threads.by_ident.get(me.ident)
-        log.write(
-            log.DETAIL,
-            {
-                "thread": me.name,
-                "name": record.name if record else f"thread {me.name}",
-                "pid": os.getpid(),
-                "child": f"{me.name}f{me.forks}",
-                "steps": me.steps,
-                "ending": ending,
-                "stack": stack[:30],
-                "next": _facts(me.site),
-                "last": [site.key for site in done[-4:]],
-                "touched": [_facts(site) for site in touched[-_MOST_TOUCHES:]],
-                "variables": list(dict.fromkeys(site.key for site in [*touched, me.site] if site.is_local)),
-                "timed_out": me.timed_out and not me.sleeps,
-                "sleeps": ending == log.WAITS and me.awaits is None and me.sleeps,
-            },
+        detail = Detail(
+            turn=Turn(me.name, me.steps, ending),
+            name=record.name if record else f"thread {me.name}",
+            pid=os.getpid(),
+            child=f"{me.name}f{me.forks}",
+            stack=stack[:30],
+            next=_access(me.site),
+            last=[site.key for site in done[-4:]],
+            touched=[_access(site) for site in touched[-_MOST_TOUCHES:]],
+            variables=list(dict.fromkeys(site.key for site in [*touched, me.site] if site.is_local)),
+            timed_out=me.timed_out and not me.sleeps,
+            sleeps=ending == WAITS and me.awaits is None and me.sleeps,
         )
-        me.timed_out = me.timed_out and ending == log.WAITS
+        log.write(detail)
+        me.timed_out = me.timed_out and ending == WAITS
 
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         if self._left > 0:
@@ -110,7 +111,7 @@ class Replay(Mode):
     def on_idle(self) -> None:
         """A hang is proven with the explorer out of the way: every thread in its real wait."""
         self.has_kept_control()
-        if self._follow.is_in_last_turn() or self.scheduler.is_deadlocked():
+        if self._follow.is_in_last_turn() or self.is_deadlocked():
             for actor in self.scheduler.live if self.scheduler.alone else ():
                 self._describe(actor, "is stuck")
             self.scheduler.let_go()

@@ -2,60 +2,73 @@
 
 from __future__ import annotations
 
-from . import log
+from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable, Iterator
 
-    from .log import Turns
+
+def cost(turns: list[Turn]) -> tuple[int, int]:
+    return sum(turn.ending in (PAUSED, CHOSE) for turn in turns), len(turns)
 
 
-def cost(turns: Turns) -> tuple[int, int]:
-    return sum(ending == log.PAUSED for _, _, ending in turns), len(turns)
-
-
-def _run_on(turns: Turns, chosen: list[int]) -> Turns:
+def _run_on(turns: list[Turn], chosen: list[int]) -> list[Turn]:
     """These pauses do not happen: each thread does its next turn's work at once."""
     edited = dict(enumerate(turns))
     for index in reversed(chosen):
-        thread = turns[index][0]
-        later = next((at for at in range(index + 1, len(turns)) if at in edited and turns[at][0] == thread), None)
-        edited[index] = (thread, 0, log.OPEN) if later is None else edited.pop(later)
+        thread = turns[index].actor
+        later = next((at for at in range(index + 1, len(turns)) if at in edited and turns[at].actor == thread), None)
+        edited[index] = Turn(thread, 0, OPEN) if later is None else edited.pop(later)
     return list(edited.values())
 
 
-def _put_off(turns: Turns, chosen: list[int]) -> Turns:
+def _put_off(turns: list[Turn], chosen: list[int]) -> list[Turn]:
     """These turns do not happen: each thread does that work in its next turn. A process's first turn must stay."""
-    first = {log.process_of(thread): at for at, (thread, _, _) in reversed(list(enumerate(turns)))}
+    first = {process_of(turn.actor): at for at, turn in reversed(list(enumerate(turns)))}
     dropped = set(chosen) - set(first.values())
     return [turn for at, turn in enumerate(turns) if at not in dropped]
 
 
-def _simpler(turns: Turns) -> Iterator[Turns]:
+def _parts(whole: list[int]) -> Iterator[list[int]]:
+    """All of it, then its halves, and so on."""
+    size = len(whole)
+    while size:
+        for start in reversed(range(0, len(whole), size)):
+            yield whole[start : start + size]
+        size //= 2
+
+
+def _fewer_switches(turns: list[Turn]) -> Iterator[list[Turn]]:
     """Large cuts first."""
     length = 0
     while length < len(turns) - 1:
         yield turns[:length]
         length = 2 * length or 1
-    for thread in dict.fromkeys(thread for thread, _, _ in turns):
-        own = [at for at, turn in enumerate(turns) if turn[0] == thread]
+    for thread in dict.fromkeys(turn.actor for turn in turns):
+        own = [at for at, turn in enumerate(turns) if turn.actor == thread]
         if len(own) > 1:
-            yield _run_on(turns, [at for at in own if turns[at][2] == log.PAUSED])
+            yield _run_on(turns, [at for at in own if turns[at].ending == PAUSED])
             yield _put_off(turns, own)
-    pauses = [at for at, turn in enumerate(turns) if turn[2] == log.PAUSED]
-    size = len(pauses)
-    while size:
-        for start in reversed(range(0, len(pauses), size)):
-            yield _run_on(turns, pauses[start : start + size])
-            yield _put_off(turns, pauses[start : start + size])
-        size //= 2
+    for pauses in _parts([at for at, turn in enumerate(turns) if turn.ending == PAUSED]):
+        yield _run_on(turns, pauses)
+        yield _put_off(turns, pauses)
     for at in range(1, len(turns)):
-        if turns[at][2] == log.WAITS:
+        if turns[at].ending == WAITS:
             yield _put_off(turns, [at])
 
 
-def shrink(turns: Turns, trial: Callable[[Turns], Turns | None], has_time: Callable[[], bool]) -> Turns:
+def _simpler(turns: list[Turn]) -> Iterator[list[Turn]]:
+    chosen = [at for at, turn in enumerate(turns) if turn.ending == CHOSE]
+    for part in map(set, _parts(chosen)):
+        yield [turn for at, turn in enumerate(turns) if at not in part]
+    for switches in _fewer_switches([turn for turn in turns if turn.ending != CHOSE]):
+        yield switches + [turns[at] for at in chosen]
+
+
+def shrink(
+    turns: list[Turn], trial: Callable[[list[Turn]], list[Turn] | None], has_time: Callable[[], bool]
+) -> list[Turn]:
     """`trial` follows some turns. If the finding comes again, it returns the turns that really happened."""
     tried = {hash(tuple(turns))}
     improved = True

@@ -9,13 +9,10 @@ from __future__ import annotations
 import threading
 
 from ..core.clock import real, real_sleep
-from ..strategies import mix
+from ..strategies.mix import Mix
 from ..strategies.profile import Profile
 from . import outside
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .worker import Worker
+from .worker import Worker
 
 _ROUNDS, _THREADS = 24, 3
 
@@ -39,7 +36,7 @@ def _small_program() -> None:
 
 
 def run(worker: Worker) -> None:
-    before, plans = outside.other_threads(set()), mix.Mix(0, 1, "")
+    before, plans = outside.other_threads(set()), Mix(0, 1, "")
     for number in range(_ROUNDS):
         worker.warm_up(plans.plan(number), Profile(), _small_program)
     deadline = real() + 1

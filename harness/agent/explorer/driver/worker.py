@@ -4,48 +4,34 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import gc
-import marshal
 import os
 import random
 import threading
 from os import _exit, getpid
 
+from ... import wire
 from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
-from ..core.actors import controlled
+from ..core.actors import ThreadActor
 from ..core.clock import clock
-from ..strategies import mix, profile
+from ..core.schedule import STUCK, Loops
+from ..core.scheduler import controlled
+from ..points.scope import Scope
+from ..points.tracer import DISPLACED, Tracer
+from ..record import pack, unpack
+from ..strategies import profile
+from ..strategies.mix import Plan
+from ..strategies.profile import Profile
 from . import log, outside, preloading, programs
-from .log import POLLING, SPINNING, STUCK
+from .log import Begun, Verdict
+from .messages import Report, Seen
 from .modes import Mode
+from .programs import Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, NoReturn
-
-    from ..core.actors import ThreadActor
-    from ..points.scope import Scope
-    from ..points.tracing import Tracer
-    from ..strategies.profile import Profile
-    from .programs import Program
-
-
-def send(descriptor: int, message: Any) -> None:
-    data = marshal.dumps(message)
-    data = len(data).to_bytes(4, "little") + data
-    while data:
-        data = data[os.write(descriptor, data) :]
-
-
-def receive(descriptor: int) -> Any:
-    """None at the end of the pipe. The other side never sends twice unasked."""
-    data = os.read(descriptor, 4096)
-    size = 4 + int.from_bytes(data[:4], "little")
-    while data and len(data) < size:
-        more = os.read(descriptor, size - len(data))
-        data = more and data + more
-    return marshal.loads(data[4:]) if data else None
+    from typing import Callable, NoReturn
 
 
 class Worker(Mode):
@@ -62,74 +48,71 @@ class Worker(Mode):
         patching.restore(threading.Thread, "start", "_bootstrap_inner")
         journal.write, journal.open_faults = self._on_event, lambda: None
         threads.record_exception = self._on_exception
-        os._exit = self._on_exit
+        patching.replace(os, "_exit", self._on_exit)
 
-    def serve(self, plan: mix.Plan, known: Profile, outlasted: dict[str, int], reports: int, plans: int) -> NoReturn:
+    def serve(self, plan: Plan, known: Profile, outlasted: dict[str, int], reports: int, plans: int) -> NoReturn:
         """With `plans` to read from, go on for as long as each schedule leaves the process clean."""
         self._pid, self._reports, self._plans = getpid(), reports, plans
         random_state = random.getstate() if plans >= 0 else None
         while True:
-            self.wants_trails = plan[4]
-            log.write(log.RULES, plan[0], plan[3], outlasted)
-            scheduler = self.take_control(mix.begin(plan, known), plan[3], outlasted)
+            self.wants_trails = plan.profiled
+            log.write(Begun(plan.strategy, plan.loops, outlasted))
+            self.take_control(plan.begin(known), plan.loops, outlasted)
             status = programs.execute(self._program.run)
-            clean = scheduler.alone and not (scheduler.free or self._forked or outside.has_children())
+            clean = self.scheduler.alone and not (self.scheduler.free or self._forked or outside.has_children())
             if random_state is None or status or not clean or not self.has_kept_control():
                 programs.shut_down(self._program)
                 self._on_exit(status)
             self.tracer.suspend()
             controlled.clear()
-            send(reports, {**self._report(), "alive": True})
+            wire.send(reports, pack(self._report(alive=True)))
             if gc.get_count()[0] > 5000:
                 gc.collect()
-            plan = receive(plans) or _exit(0)
+            plan = unpack(wire.receive(plans) or _exit(0))
             random.setstate(random_state)
 
-    def warm_up(self, plan: mix.Plan, known: Profile, run: Callable[[], None]) -> None:
+    def warm_up(self, plan: Plan, known: Profile, run: Callable[[], None]) -> None:
         """A schedule of the explorer's own, in the fork server."""
-        self.take_control(mix.begin(plan, known), mix.USUAL_LOOPS, {})
+        self.take_control(plan.begin(known), Loops(), {})
         run()
         self.tracer.suspend()
         controlled.clear()
         clock.let_run()
-        marshal.dumps(self._report())
+        wire.encode(pack(self._report()))
 
-    def _report(self) -> dict[str, Any]:
-        scheduler = self.scheduler
-        facts: dict[str, Any] = {
-            "tables": self._scope.fresh,
-            "findings": scheduler.strategy.findings(),
-            "outlasted": scheduler.timers.learned,
-            "forked": self._forked,
-            "away": scheduler.went_away,
-            "strangers": len(scheduler.strangers),
-            "let_go": scheduler.free,
-            "lapsed": self.tracer.lapsed,
-            "imported": self.lists_imports and preloading.standard_modules(),
-            "in_scope": self._scope.loaded(),
-            "threads": len(scheduler.actors) - 1,
-        }
+    def _report(self, verdict: str = "", alive: bool = False) -> Report:
+        scheduler, scope, sample, native_threads = self.scheduler, self._scope, [], 0
         if self.wants_trails:
-            facts["sample"] = profile.sample(scheduler.actors)
-            facts["native_threads"] = outside.other_threads({actor.tid for actor in scheduler.actors} | self._old_tids)
-            facts["children"] = self._forked or self._spawned
-            self._old_tids = {actor.tid for actor in scheduler.actors}  # the kernel may not be done with them yet
-        self._scope.fresh = []
-        return {name: fact for name, fact in facts.items() if fact or (name == "findings" and fact is not None)}
+            sample, tids = profile.sample(scheduler.actors), {actor.tid for actor in scheduler.actors}
+            native_threads = outside.other_threads(tids | self._old_tids)
+            self._old_tids = tids  # the kernel may not be done with them yet
+        seen = Seen(
+            threads=len(scheduler.actors) - 1,
+            away=scheduler.went_away,
+            strangers=len(scheduler.strangers),
+            let_go=scheduler.free,
+            lapsed=self.tracer.lapsed,
+            native_threads=native_threads,
+            children=self.wants_trails and (self._forked or self._spawned),
+        )
+        findings, outlasted = scheduler.strategy.findings(), scheduler.timers.learned
+        tables, scope.fresh = scope.fresh, []
+        imported = preloading.standard_modules() if self.lists_imports else ()
+        return Report(verdict, alive, self._forked, seen, findings, sample, outlasted, tables, imported, scope.loaded())
 
     def _conclude(self, verdict: str, status: int = 0) -> NoReturn:
         """End this process and, with a verdict, the schedule."""
         self.tracer.suspend()
         controlled.clear()
         if not self.has_kept_control():
-            verdict = log.DISPLACED
+            verdict = DISPLACED
         if verdict:
-            log.write(log.VERDICT, verdict)
+            log.write(Verdict(verdict))
         try:
             if getpid() == self._pid:
-                send(self._reports, {**self._report(), "verdict": verdict})
+                wire.send(self._reports, pack(self._report(verdict)))
             else:
-                log.write(log.REPORT, self._report())
+                log.write(self._report())
                 if verdict and os.getsid(self._pid) == os.getsid(0):
                     os.kill(self._pid, _signal.SIGKILL)
         except OSError:  # the program has closed the pipe, or the first process has ended
@@ -152,18 +135,15 @@ class Worker(Mode):
         self._forked = True
 
     def in_child(self) -> None:
-        super().in_child()
         for descriptor in (self._reports, self._plans):  # or the fork server would miss the first process's crash
             if descriptor >= 0:
                 os.close(descriptor)
         self._reports = self._plans = -1
 
     def on_idle(self) -> None:
-        if not self.patient and self.scheduler.is_deadlocked():
+        if not self.patient and self.is_deadlocked():
             self._conclude(STUCK)
 
-    def on_polling(self) -> None:
-        super().on_polling() if self.patient else self._conclude(POLLING)
-
-    def on_too_long(self) -> None:
-        super().on_too_long() if self.patient else self._conclude(SPINNING)
+    def on_endless(self, verdict: str) -> None:
+        if not self.patient:
+            self._conclude(verdict)

@@ -8,9 +8,9 @@ from _thread import get_ident
 from sys import _getframe
 
 from ...hooks import patching
-from ..core.actors import ThreadActor, acquire, controlled
+from ..core.actors import ThreadActor, acquire
 from ..core.clock import clock
-from ..core.scheduler import THREAD_ENDS
+from ..core.scheduler import THREAD_ENDS, ScheduledThread, controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def register(actor: ThreadActor, thread: Any) -> None:
     ends[id(end)] = actor, end
 
 
-def _wait(me: ThreadActor, other: ThreadActor, seconds: float | None) -> float | None:
+def _wait(me: ScheduledThread, other: ThreadActor, seconds: float | None) -> float | None:
     """Return the real time to wait on top. A thread that has ended here is really gone a moment later."""
     scheduler, until = me.scheduler, clock.now + round((seconds or 0) * 1e6)
     if seconds == 0 or me.suspect:
@@ -42,14 +42,14 @@ def _wait(me: ThreadActor, other: ThreadActor, seconds: float | None) -> float |
     return max(until - clock.now, 0) / 1e6 if scheduler.free else 0
 
 
-def _wait_for_all(me: ThreadActor) -> None:
+def _wait_for_all(me: ScheduledThread) -> None:
     """At the exit. The interpreter's own order depends on addresses."""
     scheduler = me.scheduler
     while not scheduler.free and any(actor is not me and not actor.daemon for actor in scheduler.live):
         scheduler.block(me, THREAD_ENDS)
 
 
-def join_by_lock(me: ThreadActor, lock: Any, blocking: Any, timeout: float) -> Any:
+def join_by_lock(me: ScheduledThread, lock: Any, blocking: Any, timeout: float) -> Any:
     if _getframe(2).f_code.co_name == "_shutdown":
         _wait_for_all(me)
     left = _wait(me, ends[id(lock)][0], 0 if not blocking else None if timeout == -1 else timeout)
@@ -82,4 +82,4 @@ def install() -> None:
 
     patching.replace(_HANDLE, "join", join)
     patching.replace(_HANDLE, "is_done", is_done)
-    module._thread_shutdown = shutdown
+    patching.replace(module, "_thread_shutdown", shutdown)

@@ -11,15 +11,16 @@ from _weakref import ref
 from itertools import count
 
 from ...frames import stacks
-from ...hooks import threads
-from ..core.actors import acquire, controlled, release
+from ...hooks import patching, threads
+from ..core.actors import acquire, release
+from ..core.scheduler import controlled
+from ..points.tracer import Tracer
 from . import joins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-    from ..points.tracing import Tracer
 
 __tracebackhide__ = True
 
@@ -89,14 +90,14 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
     return start_new_thread
 
 
-def _hook_forks() -> None:
+def _hook_forks(tracer: Tracer) -> None:
     def before() -> None:
         me = controlled.get(get_ident())
         if me is not None and not me.busy:
             me.scheduler.sync(me, "forks")
             me.forks += 1
             me.quiet += 1
-            me.scheduler.mode.on_fork(me)
+            me.scheduler.host.on_fork(me)
 
     def in_parent() -> None:
         me = controlled.get(get_ident())
@@ -107,8 +108,9 @@ def _hook_forks() -> None:
         me = controlled.get(get_ident())
         joins.ends.clear()
         if me is not None and not me.busy:
-            me.scheduler.restart_in_child(me)
-            me.scheduler.mode.in_child()
+            me.scheduler.restart_in_child(me).tid = threads.native_id()
+            tracer.stop()
+            me.scheduler.host.in_child()
         else:
             controlled.clear()
 
@@ -139,7 +141,7 @@ def _hook_imports(tracer: Tracer) -> None:
                     tracer.start()
                 me.quiet = max(me.quiet - 1, 0)
 
-    machinery._find_and_load = _find_and_load
+    patching.replace(machinery, "_find_and_load", _find_and_load)
 
 
 def _serial(thing: Any) -> int:
@@ -163,9 +165,9 @@ def begin_schedule() -> None:
 def install(tracer: Tracer) -> None:
     module: Any = threading
     name = "_start_joinable_thread" if hasattr(module, "_start_joinable_thread") else "_start_new_thread"
-    setattr(module, name, _hook_start(getattr(module, name), tracer))
-    _thread.start_new_thread = _hook_start(_thread.start_new_thread, tracer)
-    vars(_thread)["start_new"] = _thread.start_new_thread
+    patching.replace(module, name, _hook_start(getattr(module, name), tracer))
+    patching.replace(_thread, "start_new_thread", _hook_start(_thread.start_new_thread, tracer))
+    patching.replace(_thread, "start_new", _thread.start_new_thread)
     earlier = list(module._dangling)
     module._dangling.clear()  # its references remember the old hashes
     module.Thread.__hash__ = _serial
@@ -175,5 +177,5 @@ def install(tracer: Tracer) -> None:
     if "concurrent.futures._base" in sys.modules:
         _steady_futures(sys.modules["concurrent.futures._base"])
     joins.install()
-    _hook_forks()
+    _hook_forks(tracer)
     _hook_imports(tracer)

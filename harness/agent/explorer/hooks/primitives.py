@@ -17,8 +17,8 @@ from types import MethodType
 from ...frames import stacks
 from ...hooks import locks, patching, threads
 from ...hooks.locks import Lock, RLock
-from ..core.actors import ThreadActor, controlled
 from ..core.clock import clock
+from ..core.scheduler import ScheduledThread, controlled
 from . import joins
 
 TYPE_CHECKING = False
@@ -41,7 +41,7 @@ def _note_taker(lock: Any, scoped: bool) -> None:
 
 
 def _wait_for(
-    me: ThreadActor, subject: Any, attempt: Callable[[], Any], seconds: float | None
+    me: ScheduledThread, subject: Any, attempt: Callable[[], Any], seconds: float | None
 ) -> tuple[Any, float | None]:
     """Return what `attempt` gave last and, if the scheduler has let go, the time that is left."""
     scheduler, sleeps = me.scheduler, me.thread is not None and isinstance(me.thread(), threading.Timer)
@@ -57,7 +57,7 @@ def _hook_lock(kind: Any) -> None:
     take, give = patching.original(kind, "acquire"), kind.release
     is_owned = RLock._is_owned if kind is RLock else None
 
-    def contend(me: ThreadActor, lock: Any, timeout: float) -> bool:
+    def contend(me: ScheduledThread, lock: Any, timeout: float) -> bool:
         taken, left = _wait_for(me, lock, lambda: take(lock, False), None if timeout == -1 else timeout)
         if not taken and me.scheduler.free:
             kwargs = {"timeout": -1 if left is None else left}  # a snapshot reads this variable
@@ -129,7 +129,7 @@ def _arguments(args: Any, kwargs: Any) -> tuple[Any, float | None]:
     return blocking, timeout if usable else None
 
 
-def released(me: ThreadActor | None, subject: object) -> None:
+def released(me: ScheduledThread | None, subject: object) -> None:
     if me is not None:
         if me.suspect or id(subject) in me.scheduler.blocked:
             me.scheduler.released(me, id(subject))

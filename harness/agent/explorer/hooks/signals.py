@@ -7,7 +7,8 @@ import os
 from _thread import get_ident
 
 from ...frames import stacks
-from ..core.actors import controlled
+from ...hooks import patching
+from ..core.scheduler import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,4 +48,5 @@ def install() -> None:
 
     if callable(real_get(_signal.SIGINT)):  # the interpreter's own handler, which raises KeyboardInterrupt
         signal(_signal.SIGINT, real_get(_signal.SIGINT))
-    _signal.signal, _signal.getsignal = signal, lambda number: _unwrapped(real_get(number))
+    patching.replace(_signal, "signal", signal)
+    patching.replace(_signal, "getsignal", lambda number: _unwrapped(real_get(number)))

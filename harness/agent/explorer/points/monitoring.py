@@ -5,18 +5,20 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from ..core.actors import controlled
-from ..core.clock import Replacement
+from ...frames import stacks
+from ...hooks import patching
 from ..core.rules import rules
-from ..driver import log
+from ..core.scheduler import controlled
+from .scope import Scope
+from .tracer import DISPLACED, NO_TOOL_ID, Tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-    from .scope import Scope
     from .sites import Table
+
 
 __tracebackhide__ = True
 
@@ -25,7 +27,7 @@ _TOOLS = (4, 3, 5, 2, 1, 0)  # the last four are set aside for optimisers, profi
 _NAME = "harness explorer"
 
 
-class Tracer:
+class MonitoringTracer(Tracer):
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._tables: dict[int, Table] = {}
@@ -43,37 +45,28 @@ class Tracer:
                 me.scheduler.step(me, site)
             return None
 
-        def on_start(code: CodeType, offset: int) -> Any:
+        def on_start(code: CodeType, offset: int, thrown: BaseException | None = None) -> Any:
             me = actor_of(get_ident()) if self._on else None
             if me is None or me.quiet:
                 return None
             me.quiet += 1
             self._instrument(sys._getframe(1))
             me.quiet -= 1
-            return disable
-
-        def on_throw(code: CodeType, offset: int, error: BaseException) -> None:
-            me = actor_of(get_ident()) if self._on else None
-            if me is not None and not me.quiet:
-                me.quiet += 1
-                self._instrument(sys._getframe(1))
-                me.quiet -= 1
+            return disable if thrown is None else None  # that event cannot be disabled
 
         self._callbacks: dict[int, Any] = {events.PY_START: on_start, events.PY_RESUME: on_start}
         if rules.has_all_sites:
-            self._callbacks[events.PY_THROW] = on_throw
+            self._callbacks[events.PY_THROW] = on_start
         self._entries = sum(self._callbacks)
         self._callbacks[events.INSTRUCTION] = on_instruction
-        self.lost = ""  # why threads have run without their switch points
-        self.lapsed = False
         self._use, self._free, self._owner = _monitoring.use_tool_id, _monitoring.free_tool_id, _monitoring.get_tool
         self._tool: int | None = None
         self._move()
         for name in ("use_tool_id", "free_tool_id", "clear_tool_id"):
             if hasattr(_monitoring, name):
-                setattr(_monitoring, name, self._making_room(getattr(_monitoring, name)))
+                patching.replace_builtin(_monitoring, name, self._making_room(getattr(_monitoring, name)))
 
-    def _making_room(self, function: Any) -> Replacement:
+    def _making_room(self, function: Any) -> Any:
         """The program may ask for any tool id, so the explorer leaves the one that it names."""
 
         def call(*arguments: Any) -> Any:
@@ -81,7 +74,7 @@ class Tracer:
                 self._move()
             return function(*arguments)
 
-        return Replacement(function, call)
+        return call
 
     def _move(self) -> None:
         old, new = self._tool, next((tool for tool in _TOOLS if self._owner(tool) is None), None)
@@ -90,7 +83,7 @@ class Tracer:
             self._listen(old, dict.fromkeys(self._callbacks), 0, 0)
             self._free(old)
         if new is None:
-            self.lost = log.NO_TOOL_ID
+            self.lost = NO_TOOL_ID
         else:
             self._use(new, _NAME)
             self._listen(new, self._callbacks, entries, _monitoring.events.INSTRUCTION)
@@ -111,26 +104,16 @@ class Tracer:
             if table and self._tool is not None:
                 _monitoring.set_local_events(self._tool, code, _monitoring.events.INSTRUCTION)
 
-    def begin(self) -> None:
-        """On a new thread."""
-
     def start(self) -> None:
-        """On a thread that is in the middle of its work."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None:
+        for frame in stacks.walk(sys._getframe(1)):
             self._instrument(frame)
-            frame = frame.f_back
         if self._tool is not None and not _monitoring.get_events(self._tool):
             _monitoring.set_events(self._tool, self._entries)
         self._on = True
 
     def check(self) -> None:
-        """Note it if the program has switched the events off."""
         if self._on and self._tool is not None and _monitoring.get_events(self._tool) != self._entries:
-            self.lost = log.DISPLACED
-
-    def suspend(self) -> None:
-        """On this thread. Its `quiet` is enough."""
+            self.lost = DISPLACED
 
     def stop(self) -> None:
         self._on = False

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import dis
 
-from .sites import CALLS, LEAVES, LOOPS, READS, WHILE_LAP
+from ..core.operations import CALLS, LEAVES, LOOPS, READS, WHILE_LAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

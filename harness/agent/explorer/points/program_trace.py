@@ -6,7 +6,7 @@ import sys
 from _thread import _local, get_ident
 
 from ...frames import stacks
-from ..core.actors import controlled
+from ..core.scheduler import controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

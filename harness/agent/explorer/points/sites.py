@@ -12,6 +12,8 @@ import builtins
 import dis
 import sys
 
+from ..core.operations import CALLS, FOR_LAP, LOOPS, READS, WHILE_LAP, WRITES, Site
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
@@ -19,11 +21,7 @@ if TYPE_CHECKING:
 
     Facts = List[Tuple[int, str, str, int, int]]  # offset, key, verb, lap, line
     Identity = Tuple[str, int, str, bytes, Tuple[str, ...], Tuple[str, ...]]
-    Table = Dict[int, "Site"]
-
-SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
-READS, WRITES, CALLS, LOOPS, LEAVES = "reads", "writes", "calls", "loops", "leaves"
-FOR_LAP, WHILE_LAP = 1, 10  # a `while` loop is more likely to wait for another thread
+    Table = Dict[int, Site]
 
 _MUTATORS = """
     add append appendleft clear close discard extend extendleft insert move_to_end pop popitem popleft put put_nowait
@@ -38,30 +36,6 @@ _LOOK_INSIDE = """
     TO_BOOL UNARY_NOT UNPACK_SEQUENCE UNPACK_EX LIST_EXTEND SET_UPDATE DICT_UPDATE DICT_MERGE FORMAT_VALUE FORMAT_SIMPLE
     CONVERT_VALUE BUILD_LIST_UNPACK BUILD_TUPLE_UNPACK BUILD_SET_UNPACK BUILD_MAP_UNPACK MATCH_SEQUENCE MATCH_MAPPING
 """.split()  # noqa: SIM905
-
-
-class Site:
-    __slots__ = ("file", "id", "is_local", "key", "lap", "line", "synced", "verb")
-
-    def __init__(
-        self, number: int, key: str, verb: str, lap: int, file: str, line: int, is_local: bool = False
-    ) -> None:
-        self.id, self.key, self.verb, self.lap, self.file, self.line = number, key, verb, lap, file, line
-        self.is_local = is_local  # its key is only the name of a local variable
-        self.synced: dict[str, Site] = {}
-
-    def sync(self, verb: str) -> Site:
-        """The site of an operation that the scheduler sees, reached from this one."""
-        self.synced[verb] = site = Site(hash((self.id, verb)), SYNC, verb, 0, self.file, self.line)
-        return site
-
-    @property
-    def name(self) -> str:
-        """The same on every machine."""
-        return f"{self.file.rpartition('/')[2]}:{self.line}"
-
-
-BEGINNING = Site(0, SYNC, "begins", 0, "", 0)
 
 
 def identity(code: CodeType) -> Identity:

@@ -10,21 +10,22 @@ import sys
 from _thread import get_ident
 
 from ...frames import stacks
-from ..core.actors import controlled
-from ..core.clock import Replacement
+from ...hooks import patching
+from ..core.operations import FOR_LAP
 from ..core.rules import rules
-from ..driver import log
+from ..core.scheduler import controlled
 from . import program_trace
 from .program_trace import Pair, get_trace, set_trace, slot
-from .sites import FOR_LAP
+from .scope import Scope
+from .tracer import DISPLACED, Tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-    from .scope import Scope
     from .sites import Table
+
 
 __tracebackhide__ = True
 
@@ -43,11 +44,9 @@ def _stop_tracing() -> None:
     if slot.ours is not None:
         slot.ours = None
         set_trace(slot.theirs)
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
+    for frame in stacks.walk(sys._getframe(1)):
         if frame.f_trace is not None:
             frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = _program_trace_of(frame), False, True
-        frame = frame.f_back
 
 
 def _tracer(code: CodeType, table: Table) -> Any:
@@ -78,7 +77,7 @@ def _tracer(code: CodeType, table: Table) -> Any:
     return trace
 
 
-class Tracer:
+class SettraceTracer(Tracer):
     def __init__(self, scope: Scope) -> None:
         known: dict[int, Any] = {}
         kept: list[CodeType] = []  # so that no id is used again
@@ -100,8 +99,6 @@ class Tracer:
             return trace
 
         self._on_call, self._on_call_of_both = on_call, program_trace.beside(on_call)
-        self.lost = ""  # why threads have run without their switch points
-        self.lapsed = False  # an exception has passed through the trace function, which ends a thread's tracing
         if rules.shares_tracing:
             self._replace_settrace()
 
@@ -113,14 +110,15 @@ class Tracer:
             for frame in stacks.walk(sys._getframe(1)):
                 trace = frame.f_trace
                 if trace is not None and trace is _program_trace_of(frame) and frame.f_trace_opcodes:
-                    self.lost = log.DISPLACED
+                    self.lost = DISPLACED
             self._trace_beside(function)
 
         def gettrace() -> Any:
             found = get_trace()
             return slot.theirs if found is slot.ours and found is not None else found
 
-        sys.settrace, sys.gettrace = Replacement(set_trace, settrace), Replacement(get_trace, gettrace)
+        patching.replace_builtin(sys, "settrace", settrace)
+        patching.replace_builtin(sys, "gettrace", gettrace)
 
     def _trace_beside(self, theirs: Any) -> None:
         slot.theirs = theirs if rules.shares_tracing else None
@@ -128,11 +126,9 @@ class Tracer:
         set_trace(slot.ours)
 
     def begin(self) -> None:
-        """On a new thread."""
         self._trace_beside(None)
 
     def start(self) -> None:
-        """On a thread that is in the middle of its work."""
         self._note_loss()
         found = get_trace()
         if found is None or found is not slot.ours:
@@ -149,19 +145,14 @@ class Tracer:
         if found is None:
             self.lapsed = True
         else:
-            self.lost = log.DISPLACED
+            self.lost = DISPLACED
         return True
 
     def check(self) -> None:
-        """Note it if this thread has lost its switch points, and give them back."""
         if self._note_loss():
             self.start()
 
     def suspend(self) -> None:
-        """On this thread."""
         if slot.ours is not None:
             self._note_loss()
             _stop_tracing()
-
-    def stop(self) -> None:
-        """Each thread stops its own tracing, at its next site."""

@@ -3,22 +3,20 @@ Systematic Testing of Multithreaded Programs", PLDI 2007.
 
 A schedule is a list of departures from the plain one, in which the running thread goes on for as long as it can. The
 planner goes through these lists depth first, for 0 preemptions, then for 1, and so on. It looks at every site, shared
-key or not, because it is the only strategy that makes a claim about the schedules that it did not run.
+key or not, because it is the only strategy that makes a claim about the schedules that it did not run. Any
+value but the plain one counts as a preemption.
 """
 
 from __future__ import annotations
 
 import marshal
 
-from . import Strategy
+from ..core.actors import Actor
+from ..core.interfaces import Strategy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Iterator, List, Tuple
-
-    from ..core.actors import Actor
-    from . import Random
-    from .profile import Profile
 
     Departure = Tuple[int, int, int]  # at which choice, to which option, of how many
     Choices = List[Tuple[int, int]]  # for each: how many options it had, and how many of these were no preemption
@@ -28,7 +26,7 @@ _MOST_KEPT = 20_000_000  # bytes; beyond, the search ends with the bound that it
 
 
 class Bounded(Strategy):
-    def __init__(self, random: Random, profile: Profile, orders: list[Departure]) -> None:
+    def __init__(self, random: object, profile: object, orders: list[Departure]) -> None:
         self._departures = {at: (option, count) for at, option, count in orders}
         self._choices: Choices = []
         self._reliable = True
@@ -36,13 +34,17 @@ class Bounded(Strategy):
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         if len(candidates) == 1:
             return candidates[0]
-        at, hasty = len(self._choices), candidates[-1] in candidates[-1].scheduler.timers.waiting
-        self._choices.append((len(candidates), 1 if current else len(candidates) - hasty))
-        if at not in self._departures:
-            return current or candidates[0]
-        option, count = self._departures.pop(at)
-        self._reliable &= count == len(candidates)
-        return sorted(candidates, key=lambda actor: actor is not current)[option % len(candidates)]
+        option = self._option(len(candidates), 1 if current else len(candidates) - candidates[-1].in_timed_wait)
+        return sorted(candidates, key=lambda one: one is not current)[option] if option else current or candidates[0]
+
+    def pick(self, actor: Actor, options: list[int]) -> int:
+        return options[self._option(len(options), 1)]
+
+    def _option(self, count: int, free: int) -> int:
+        option, expected = self._departures.pop(len(self._choices), (0, count))
+        self._choices.append((count, free))
+        self._reliable &= count == expected
+        return option % count
 
     def findings(self) -> Choices | None:
         """None if the same choices did not lead to the same options as before."""

@@ -2,45 +2,46 @@
 
 from __future__ import annotations
 
+from ..core.actors import Actor
 from ..core.clock import real
-from ..driver import log
-from . import Strategy
+from ..core.interfaces import Strategy
+from ..core.schedule import AWAY, CHOSE, OPEN, PAUSED, Turn, process_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..core.actors import Actor
-
-_PATIENCE = 1.0  # seconds that native code may take longer than it took before
+    from typing import Callable, Sequence
 
 
 class Follow(Strategy):
-    def __init__(self, random: object, profile: object, orders: log.Turns) -> None:
-        self._all = orders
-        self.patience = 0.0
+    def __init__(self, turns: Sequence[Turn], patience: float = 0.0, may_come: Callable[[str], bool] = bool) -> None:
+        """It waits for `patience` seconds if native code takes longer than before, and that thread `may_come` back."""
+        self._all, self._patience, self._may_come = [turn for turn in turns if turn.ending != CHOSE], patience, may_come
+        self._values = {(turn.actor, turn.steps): turn.value for turn in turns if turn.ending == CHOSE}
         self.forked("")
 
     def forked(self, thread: str) -> None:
-        self._turns = [turn for turn in self._all if log.process_of(turn[0]) == thread][::-1]  # the current one last
+        self._turns = [turn for turn in self._all if process_of(turn.actor) == thread][::-1]  # the current one last
         self._waiting_since = 0.0
 
     def is_in_last_turn(self) -> bool:
         return len(self._turns) <= 1
 
-    def be_patient(self) -> None:
-        self.patience = _PATIENCE
+    def pick(self, actor: Actor, options: list[int]) -> int:
+        value = self._values.get((actor.name, actor.choices), options[0])
+        return value if value in options else options[0]
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
         turns = self._turns
         if not self._waiting_since and turns:
-            _, steps, ending = turns[-1]
+            _, steps, ending, _ = turns[-1]
             # A call that blocked last time may return at once.
-            if current and not (ending in (log.PAUSED, log.AWAY) and current.steps >= steps + (ending == log.AWAY)):
+            if current and not (ending in (PAUSED, AWAY) and current.steps >= steps + (ending == AWAY)):
                 return current
             turns.pop()
         while turns:
-            name = turns[-1][0]
+            name = turns[-1].actor
             chosen = next((actor for actor in candidates if actor.name == name), None)
-            if chosen is None and self._may_come(name, candidates[0]):
+            if chosen is None and self._waits_for(name):
                 return None
             self._waiting_since = 0.0
             if chosen is not None:
@@ -48,14 +49,12 @@ class Follow(Strategy):
             turns.pop()
         return current or candidates[0]
 
-    def _may_come(self, name: str, other: Actor) -> bool:
+    def _waits_for(self, name: str) -> bool:
         self._waiting_since = self._waiting_since or real()
-        scheduler = other.scheduler
-        awaited = any(actor.name == name for actor in scheduler.away) or bool(scheduler.strangers)
-        return awaited and real() - self._waiting_since < self.patience
+        return real() - self._waiting_since < self._patience and self._may_come(name)
 
     def lets_leave(self, actor: Actor, seconds: float) -> bool:
-        if not self._turns or seconds >= self.patience:
+        if not self._turns or seconds >= self._patience:
             return True
-        _, steps, ending = self._turns[-1]
-        return ending == log.OPEN or (ending == log.AWAY and actor.steps >= steps)
+        _, steps, ending, _ = self._turns[-1]
+        return ending == OPEN or (ending == AWAY and actor.steps >= steps)

@@ -6,22 +6,18 @@ and stays so while they do.
 
 from __future__ import annotations
 
-from ..driver import log
+from ..core.actors import Actor
+from ..core.schedule import process_of
 from . import pause
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..core.actors import Actor
-    from . import Random
-    from .profile import Profile
+from .profile import Profile, Visits
 
 _BEFORE_THE_PAUSED = -0.5  # a priority
 
 
 class HeldAtFork(pause.Pause):
-    def __init__(self, random: Random, profile: Profile, orders: pause.Orders) -> None:
-        super().__init__(random, profile, orders)
-        self._forkers = profile.forkers - {orders[0]}
+    def begin(self, profile: Profile) -> None:
+        super().begin(profile)
+        self._forkers = profile.forkers - {self._thread}
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         for actor in candidates:
@@ -30,9 +26,5 @@ class HeldAtFork(pause.Pause):
         return super().choose(candidates, current)
 
 
-def planner(random: Random, profile: Profile) -> pause.Planner:
-    def may_be_lost_holding_a_lock(thread: str, site: int) -> bool:
-        _, _, verb, _ = profile.threads[thread][site]
-        return verb == "releases" and bool(profile.forkers - {thread}) and not log.process_of(thread)
-
-    return pause.Planner(random, profile, may_be_lost_holding_a_lock)
+def may_be_lost_holding_a_lock(visits: Visits, profile: Profile) -> bool:
+    return visits.verb == "releases" and bool(profile.forkers - {visits.actor}) and not process_of(visits.actor)

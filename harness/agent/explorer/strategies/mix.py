@@ -6,25 +6,22 @@ import sys
 from _random import Random as Generator
 from itertools import cycle
 
-from ..points.sites import SYNC
+from ..core.interfaces import Strategy
+from ..core.operations import SYNC
+from ..core.schedule import Loops
+from ..record import Record
 from . import bounded, held_at_fork, pause
 from .follow import Follow
 from .pct import Pct
 from .pos import Pos
-from .profile import Profile
+from .profile import Profile, Visits
 from .random_walk import RandomWalk
 from .surw import Surw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Tuple
+    from typing import Any, Sequence
 
-    from ..driver.log import Loops
-    from . import Strategy
-    from .profile import Sample
-
-    # The strategy, its seed, its orders, the rules for loops, and "profile it".
-    Plan = Tuple[str, int, Any, Loops, bool]
 
 FOLLOW, BOUNDED = "follow", "bounded"
 STRATEGIES: dict[str, Any] = {
@@ -40,15 +37,24 @@ STRATEGIES: dict[str, Any] = {
 # By `python -m ci.benchmarks strategies`.
 _ROTATION = (BOUNDED, "pause", "pos", "surw", "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
-USUAL_LOOPS = (1, False)
 _TINY, _SAMPLES_FIRST = 60, 100  # steps and schedules; after those, most turns go to exhausting such a program
 _LONG = 10_000  # steps; beyond, most schedules skim
 
 
-def begin(plan: Plan, profile: Profile) -> Strategy:
-    name, seed, orders, _, _ = plan
-    strategy: Strategy = STRATEGIES.get(name, Follow)(Generator(seed).random, profile, orders)
-    return strategy
+class Plan(Record):
+    """How one schedule is to be made."""
+
+    strategy: str
+    seed: int
+    orders: Any  # from the strategy's planner, if it has one
+    loops: Loops
+    profiled: bool = False
+
+    def begin(self, profile: Profile) -> Strategy:
+        if self.strategy == FOLLOW:
+            return Follow(self.orders)
+        strategy: Strategy = STRATEGIES[self.strategy](Generator(self.seed).random, profile, self.orders)
+        return strategy
 
 
 class Mix:
@@ -57,22 +63,20 @@ class Mix:
         self.profile, self.exhaustive = Profile(), bounded.Planner()
         self._random = random = Generator(seed * 4096 + lane).random
         self._pauses = {
-            "pause": pause.Planner(random, self.profile, lambda thread, site: True),
-            "pause-at-lock": pause.Planner(
-                random, self.profile, lambda thread, site: self.profile.threads[thread][site][1] == SYNC
+            "pause": pause.Planner(random, self.profile, lambda visits: True),
+            "pause-at-lock": pause.Planner(random, self.profile, lambda visits: visits.key == SYNC),
+            "held-at-fork": pause.Planner(
+                random, self.profile, lambda visits: held_at_fork.may_be_lost_holding_a_lock(visits, self.profile)
             ),
-            "held-at-fork": held_at_fork.planner(random, self.profile),
         }
         names = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane]
         self._rotation, self._is_mix = cycle(names or ["pos"]), not only
         self._may_exhaust = not only and not lane
 
-        # See `tracing.py` for what skimming is. While it goes on, `profile` describes skimmed schedules.
+        # See `points/tracing.py` for what skimming is. While it goes on, `profile` describes skimmed schedules.
         self._skims = self._goes_away = False
         self._in_full, self._next_in_full = Profile(), 5
-        self._pauses_in_full = pause.Planner(
-            random, self._in_full, lambda thread, site: site not in self.profile.threads.get(thread, ())
-        )
+        self._pauses_in_full = pause.Planner(random, self._in_full, self.profile.lacks)
 
     def plan(self, number: int) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""
@@ -84,24 +88,24 @@ class Mix:
             name = "pct"
         profiled = number < 10 or number % 23 == 0
         if name == BOUNDED or not number:
-            return BOUNDED, 0, exhaustive.orders, USUAL_LOOPS, profiled
+            return Plan(BOUNDED, 0, exhaustive.orders, Loops(), profiled)
         skims, pauses = self._skims, self._pauses.get(name)
         if skims and number >= self._next_in_full:  # ever more rarely, and mostly for the sites that skimming hides
             skims, self._next_in_full = False, number + 3 + number // 16
             name, pauses = ("pause", self._pauses_in_full) if self._random() < 0.7 else ("random", None)
-        loops = _STRETCHES[int(self._random() * len(_STRETCHES))], skims
-        return name, int(self._random() * 2**32), pauses.orders() if pauses else None, loops, profiled
+        loops = Loops(_STRETCHES[int(self._random() * len(_STRETCHES))], skims)
+        return Plan(name, int(self._random() * 2**32), pauses.orders() if pauses else None, loops, profiled)
 
     def _is_tiny(self) -> bool:
         return self.profile.steps <= _TINY and not self.exhaustive.given_up
 
-    def learn(self, plan: Plan, sample: Sample, *, went_away: bool) -> bool:
+    def learn(self, plan: Plan, sample: Sequence[Visits], *, went_away: bool) -> bool:
         """Return whether the profile has changed."""
-        skimmed = plan[3][1]
-        if not self._in_full.threads:
+        skimmed = plan.loops.skims
+        if not self._in_full.actors:
             self._in_full.learn(sample)
             self._skims, self._goes_away = self._in_full.steps > _LONG and sys.version_info < (3, 12), went_away
         elif skimmed and went_away and not self._goes_away:  # a skimmed loop has waited for another thread
             self._skims = False
-            return self.profile.learn(self._in_full.threads)
+            return self.profile.learn(self._in_full.all())
         return (skimmed or not self._skims) and self.profile.learn(sample)

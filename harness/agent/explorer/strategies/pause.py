@@ -6,28 +6,34 @@ one that runs a thousand times. The planner takes each thread's sites in turn, l
 
 from __future__ import annotations
 
-from ..points.sites import WRITES
-from .priorities import ByPriority
+from ..core.actors import Actor
+from ..core.operations import WRITES
+from ..record import Record
+from .profile import Profile, Visits
+from .sampling import Sampler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Callable, Tuple
+    from typing import Callable
 
-    from ..core.actors import Actor
-    from . import Random
-    from .profile import Profile
+    from .sampling import Random
 
-    Orders = Tuple[str, int, str, int]  # the thread, the site's id and key, and at which visit
 
 _ELSEWHERE = 0.1  # the weight of a site at which no conflict is known
 
 
-class Pause(ByPriority):
-    def __init__(self, random: Random, profile: Profile, orders: Orders) -> None:
-        super().__init__(random)
-        self._thread, self._site, key, self._visit = orders
+class PauseAt(Record):
+    actor: str = ""
+    site: int = 0
+    key: str = ""
+    visit: int = 0
+
+
+class Pause(Sampler):
+    def begin(self, profile: Profile) -> None:
+        self._thread, self._site, key, self._visit = self._orders
         self.focus = profile.shared | {key}
-        self._leads = random() < 0.7  # the others' work is then still ahead of them
+        self._leads = self._random() < 0.7  # the others' work is then still ahead of them
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         for actor in candidates if self._visit else ():
@@ -42,30 +48,28 @@ class Pause(ByPriority):
 
 
 class Planner:
-    def __init__(self, random: Random, profile: Profile, wanted: Callable[[str, int], bool]) -> None:
-        """`wanted` picks its sites, by thread and id."""
+    def __init__(self, random: Random, profile: Profile, wanted: Callable[[Visits], bool]) -> None:
+        """`wanted` picks its sites."""
         self._random, self._profile, self._wanted = random, profile, wanted
-        self._tries: dict[tuple[str, int], int] = {}
-        self._queue: list[tuple[str, int]] = []
+        self._tries: dict[Visits, int] = {}
+        self._queue: list[Visits] = []
         self._steps = 0
 
-    def orders(self) -> Orders:
+    def orders(self) -> PauseAt:
         if not self._queue or self._steps != self._profile.steps:
             self._refill()
         if not self._queue:
-            return "", 0, "", 0
-        thread, site = place = self._queue.pop()
-        visits, key, _, _ = self._profile.threads[thread][site]
-        tries = self._tries[place] = self._tries.get(place, 0) + 1
-        return thread, site, key, 1 if tries == 1 else 1 + int(visits * self._random() ** 2)
+            return PauseAt()
+        visits = self._queue.pop()
+        tries = self._tries[visits] = self._tries.get(visits, 0) + 1
+        visit = 1 if tries == 1 else 1 + int(visits.times * self._random() ** 2)
+        return PauseAt(visits.actor, visits.site, visits.key, visit)
 
     def _refill(self) -> None:
         """Each site comes round in proportion to its weight."""
         profile, due = self._profile, {}
-        for thread, passed in profile.threads.items():
-            for site, (_, key, verb, weight) in passed.items():
-                if self._wanted(thread, site):
-                    share = weight * (1 + (verb == WRITES)) if key in profile.shared else weight * _ELSEWHERE
-                    due[thread, site] = (self._tries.get((thread, site), 0) + self._random()) / share
+        for visits in filter(self._wanted, profile.all()):
+            share = visits.weight * (1 + (visits.verb == WRITES) if visits.key in profile.shared else _ELSEWHERE)
+            due[visits] = (self._tries.get(visits, 0) + self._random()) / share
         self._queue = sorted(due, key=due.__getitem__)[: 1 + len(due) // 8][::-1]
         self._steps = profile.steps

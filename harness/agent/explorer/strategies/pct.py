@@ -7,21 +7,16 @@ each schedule draws its own depth d, and most count only the steps at shared key
 
 from __future__ import annotations
 
-from .priorities import ByPriority
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..core.actors import Actor
-    from . import Random
-    from .profile import Profile
+from ..core.actors import Actor
+from .profile import Profile
+from .sampling import Sampler
 
 
-class Pct(ByPriority):
-    def __init__(self, random: Random, profile: Profile, orders: None) -> None:
-        super().__init__(random)
-        self.focus = profile.shared if random() < 0.75 else None
+class Pct(Sampler):
+    def begin(self, profile: Profile) -> None:
+        self.focus = profile.shared if self._random() < 0.75 else None
         steps = profile.shared_steps if self.focus else profile.steps
-        self._changes = {int(random() * steps) for _ in range(1 + int(random() ** 2 * 5))}
+        self._changes = {int(self._random() * steps) for _ in range(1 + int(self._random() ** 2 * 5))}
         self._steps = 0
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:

@@ -6,25 +6,16 @@ order of independent steps matters little. Two steps race if they have the same 
 
 from __future__ import annotations
 
-from .priorities import ByPriority
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..core.actors import Actor
-    from . import Random
-    from .profile import Profile
+from ..core.actors import Actor
+from .sampling import Sampler
 
 
-class Pos(ByPriority):
-    def __init__(self, random: Random, profile: Profile, orders: None) -> None:
-        super().__init__(random)
-        self.focus = profile.shared
-
+class Pos(Sampler):
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         chosen = self.highest(candidates)
-        key, subject = chosen.site.key, chosen.subject
+        operation = chosen.operation
         for actor in candidates:
-            if actor is chosen or (actor.site.key == key and actor.subject == subject):
+            if actor.races_with(operation):
                 del self._priorities[actor]
         return chosen
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 from collections import Counter
 
-from ..points.sites import SYNC, WRITES
+from ..core.actors import Actor
+from ..core.operations import SYNC, WRITES
+from ..record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Dict, Iterable, Tuple
-
-    from ..core.actors import Actor
-
-    Sample = Dict[str, Dict[int, Tuple[int, str, str, int]]]  # by thread and site: visits, key, verb, weight
+    from typing import Iterable
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -23,29 +21,45 @@ def _weight(file: str) -> int:
     return 3 if "-packages" in file else 1 if file.startswith((STANDARD_LIBRARY, "<frozen")) else 6
 
 
-def sample(actors: Iterable[Actor]) -> Sample:
-    return {
-        actor.name: {
-            site.id: (visits, site.key, site.verb, _weight(site.file)) for site, visits in Counter(actor.trail).items()
-        }
+class Visits(Record):
+    """Of one actor to one site."""
+
+    actor: str
+    site: int
+    times: int
+    key: str
+    verb: str
+    weight: int
+
+
+def sample(actors: Iterable[Actor]) -> list[Visits]:
+    return [
+        Visits(actor.name, site.id, times, site.key, site.verb, _weight(site.file))
         for actor in actors
-    }
+        for site, times in Counter(actor.trail).items()
+    ]
 
 
 class Profile:
     def __init__(self) -> None:
-        self.threads: Sample = {}
+        self.actors: dict[str, dict[int, Visits]] = {}  # by name and site
         self.shared: frozenset[str] = frozenset([SYNC])  # the keys that one thread writes and another one uses
         self.visits: dict[str, dict[str, int]] = {}  # by shared key and thread
         self.weights: dict[str, int] = {}  # by shared key
         self.forkers: set[str] = set()  # the threads that have forked beside others
         self.steps = self.shared_steps = 1
 
-    def learn(self, fresh: Sample) -> bool:
+    def all(self) -> list[Visits]:
+        return [visits for passed in self.actors.values() for visits in passed.values()]
+
+    def lacks(self, visits: Visits) -> bool:
+        return visits.site not in self.actors.get(visits.actor, ())
+
+    def learn(self, fresh: Iterable[Visits]) -> bool:
         """Return whether it held anything new."""
-        news = [(name, site) for name in fresh for site in fresh[name] if site not in self.threads.get(name, ())]
-        for name, site in news:
-            self.threads.setdefault(name, {})[site] = fresh[name][site]
+        news = list(filter(self.lacks, fresh))
+        for visits in news:
+            self.actors.setdefault(visits.actor, {})[visits.site] = visits
         if news:
             self._sum_up()
         return bool(news)
@@ -53,14 +67,13 @@ class Profile:
     def _sum_up(self) -> None:
         visits: dict[str, dict[str, int]] = {}
         weights = {SYNC: 6}
-        for name, passed in self.threads.items():
-            for count, key, verb, weight in passed.values():
-                users = visits.setdefault(key, {})
-                users[name] = users.get(name, 0) + count
-                if verb == "forks":
-                    self.forkers.add(name)
-                if verb == WRITES and key:
-                    weights[key] = max(weights.get(key, 0), weight)
+        for name, _, times, key, verb, weight in self.all():
+            users = visits.setdefault(key, {})
+            users[name] = users.get(name, 0) + times
+            if verb == "forks":
+                self.forkers.add(name)
+            if verb == WRITES and key:
+                weights[key] = max(weights.get(key, 0), weight)
         self.visits = {key: users for key, users in visits.items() if key in weights and len(users) > 1}
         self.weights = {key: weights[key] for key in self.visits}
         self.shared = frozenset([SYNC, *self.visits])

@@ -6,20 +6,15 @@ picking anew.
 
 from __future__ import annotations
 
-from . import Strategy
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..core.actors import Actor
-    from . import Random
-    from .profile import Profile
+from ..core.actors import Actor
+from .profile import Profile
+from .sampling import Sampler
 
 
-class RandomWalk(Strategy):
-    def __init__(self, random: Random, profile: Profile, orders: None) -> None:
-        self._random = random
-        self.focus = profile.shared if random() < 0.5 else None
-        self._chance = 0.03 ** random() * min(1, 300 / (profile.shared_steps if self.focus else profile.steps))
+class RandomWalk(Sampler):
+    def begin(self, profile: Profile) -> None:
+        self.focus = profile.shared if self._random() < 0.5 else None
+        self._chance = 0.03 ** self._random() * min(1, 300 / (profile.shared_steps if self.focus else profile.steps))
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         if current is not None and self._random() > self._chance:

@@ -8,26 +8,20 @@ every schedule, so one that has not started yet is drawn itself, where the paper
 
 from __future__ import annotations
 
-from . import weighted
-from .priorities import ByPriority
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..core.actors import Actor
-    from . import Random
-    from .profile import Profile
+from ..core.actors import Actor
+from .profile import Profile
+from .sampling import Sampler
 
 
-class Surw(ByPriority):
-    def __init__(self, random: Random, profile: Profile, orders: None) -> None:
-        super().__init__(random)
+class Surw(Sampler):
+    def begin(self, profile: Profile) -> None:
         self.focus = profile.shared
-        self._key = weighted(random, profile.weights) if profile.weights else ""
+        self._key = self.weighted(profile.weights) if profile.weights else ""
         self._left = dict(profile.visits.get(self._key, {}))
         self._intended = self._draw()
 
     def _draw(self) -> str:
-        return weighted(self._random, self._left) if self._left else ""
+        return self.weighted(self._left) if self._left else ""
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         key, intended = self._key, self._intended
@@ -35,7 +29,7 @@ class Surw(ByPriority):
         if free:
             chosen = self.highest(free)
         else:  # the intended thread cannot come before one of these has gone on
-            chosen = weighted(self._random, {actor: self._left.get(actor.name, 0.5) for actor in candidates})
+            chosen = self.weighted({actor: self._left.get(actor.name, 0.5) for actor in candidates})
         if chosen.site.key == key:
             left = self._left.pop(chosen.name, 1) - 1
             if left:

@@ -1,0 +1,88 @@
+"""The two that a scheduler works with: a strategy makes its choices, and a host links it to all that is outside."""
+
+from __future__ import annotations
+
+from .actors import Actor, NativeCall, ThreadActor
+from .schedule import Turn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Container
+
+
+class Strategy:
+    """One object makes the choices of one schedule."""
+
+    focus: Container[str] | None = None  # it is asked only at sites with these keys, and wherever a thread must stop
+
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
+        """Who runs next? `current` is among the candidates, or None if the last one cannot go on.
+
+        A candidate's `operation` is what it would do. The last one may still be in a short timed wait.
+        """
+        raise NotImplementedError
+
+    def pick(self, actor: Actor, options: list[int]) -> int:
+        """Which value does it get? The first is that of the plain schedule."""
+        raise NotImplementedError
+
+    def demote(self, actor: Actor) -> None:
+        """It has looped for long, and must not win every choice."""
+
+    def renew(self, actor: Actor) -> None:
+        """It begins a timed wait."""
+
+    def forked(self, thread: str) -> None:
+        """This is now a child process, whose only thread has that name."""
+
+    def lets_leave(self, actor: Actor, seconds: float) -> bool:
+        """Whether a thread that has been in native code for so long loses its turn."""
+        return True
+
+    def findings(self) -> Any:
+        """What its planner should know of this schedule."""
+
+
+class Host:
+    """As it stands, it hears nothing, and nothing outside ever acts."""
+
+    wants_trails = False
+    most_idle_ticks = 100_000
+
+    def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
+        """`me` has lost the turn, if anybody had it, and `chosen` gets it, if anybody can run."""
+
+    def on_choice(self, choice: Turn) -> None:
+        """An actor has got another value than the plain one."""
+
+    def on_alone(self) -> None:
+        """One thread is left, so it needs no switch points."""
+
+    def on_fork(self, me: ThreadActor) -> None:
+        """Just before it."""
+
+    def in_child(self) -> None:
+        """Just after a fork."""
+
+    def on_idle(self) -> None:
+        """No thread can run until something outside acts."""
+
+    def on_endless(self, verdict: str) -> None:
+        """The schedule has no end in sight. If this returns, the scheduler lets go."""
+
+    def on_let_go(self) -> None:
+        """The program goes on by itself."""
+
+    def on_fault(self, error: BaseException) -> None:
+        raise error
+
+    def expects_news(self, microseconds: int = 0) -> bool:
+        """Whether something outside may act within so much real time, which virtual time must then not outrun."""
+        return False
+
+    def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
+        """What keeps a thread that has taken no step for so many seconds, if the others should go on without it."""
+        return None
+
+    def settle(self, actor: ThreadActor, returned: Container[object]) -> None:
+        """Wait for a thread that is away, if the last step has woken it. Or its return would be left to chance."""

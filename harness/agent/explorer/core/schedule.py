@@ -1,0 +1,29 @@
+"""A schedule: the turns that the actors take, and the values that are chosen for them."""
+
+from __future__ import annotations
+
+from ..record import Record
+
+PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"
+CHOSE = "chose"
+STUCK, POLLING, SPINNING = "stuck", "polling", "spinning"  # verdicts on a schedule that does not end
+
+
+class Turn(Record):
+    """With the ending `CHOSE` it is no switch: the actor got `value` in its choice number `steps`."""
+
+    actor: str
+    steps: int  # the actor's count of them when its turn ended
+    ending: str
+    value: int = 0
+
+
+class Loops(Record):
+    stretch: int = 1  # how much longer than usual one may run before others go first
+    skims: bool = False  # see `points/tracing.py`
+
+
+def process_of(actor: str) -> str:
+    """The name of the first thread of the fork that an actor is in; nothing for the target's own threads."""
+    head, fork, rest = actor.rpartition("f")
+    return fork and head + fork + rest.partition(".")[0]

@@ -1,0 +1,80 @@
+"""What the harness, the fork server and the workers tell each other. `log.py` has what a schedule writes down."""
+
+from __future__ import annotations
+
+from ..core.schedule import Loops, Turn
+from ..record import Record
+from ..strategies.profile import Visits
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Mapping, Sequence
+
+SEARCH, SHRINK, REPLAY = "search", "shrink", "replay"
+
+
+class Request(Record):
+    """From the harness to the explorer."""
+
+    job: str
+    program: Any  # the name of a class of `Program`, and its arguments
+    seed: int
+    hash_seed: int
+    only: tuple[str, ...]
+    skipped: tuple[str, ...]
+    format: int
+    turns: list[Turn]
+    loops: Loops
+    outlasted: dict[str, int]
+    core: int | None = None
+    calls: Mapping[int, str] = {}  # the names of the system calls, by number
+    prepare: bool = True  # do once what every schedule would begin with
+    patient: bool = False  # take no schedule for endless, and skip no time in which something outside could act
+    strategy: str = ""
+    lane: int = 0
+    trial_seconds: float = 0.0  # for each schedule that is tried while shrinking
+    real_time: bool = False  # a replay sits out the time that it skips
+    uncontrolled: bool = False  # a replay lets go at once
+
+
+class Seen(Record):
+    """What a result must disclose. Each is a count, or the highest count of several schedules."""
+
+    threads: int = 0
+    away: int = 0
+    strangers: int = 0
+    let_go: int = 0
+    lapsed: int = 0
+    native_threads: int = 0
+    children: int = 0
+
+    def merged(self, other: Seen) -> Seen:
+        return self if self == other else Seen(*map(max, self, other))
+
+
+class Report(Record):
+    """From a worker to the fork server, on one schedule."""
+
+    verdict: str = ""  # how it went wrong
+    alive: bool = False  # the worker can run another
+    forked: bool = False
+    seen: Seen = Seen()
+    findings: Any = None  # for the strategy's planner
+    sample: Sequence[Visits] = ()
+    outlasted: Mapping[str, int] = {}
+    tables: Sequence[Any] = ()  # of the code that it had to analyse itself
+    imported: Sequence[str] = ()
+    in_scope: Sequence[str] = ()
+
+
+class Answer(Record):
+    """From the fork server to the harness."""
+
+    unprepared: bool = False  # it must be asked again, without `prepare`
+    verdict: str = ""
+    exhausted: bool = False
+    bound: int | None = None
+    seen: Seen = Seen()
+    in_scope: Sequence[str] = ()
+    turns: Sequence[Turn] = ()  # after shrinking
+    plain: bool = False  # the finding comes without any choice

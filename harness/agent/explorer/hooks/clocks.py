@@ -1,0 +1,88 @@
+"""Put virtual time behind `time.sleep` and the clocks of `time` and `datetime`."""
+
+from __future__ import annotations
+
+import time
+from _thread import get_ident
+
+from ...frames import stacks
+from ...hooks import patching
+from ..core.clock import clock, real_sleep
+from ..core.scheduler import controlled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+__tracebackhide__ = True
+
+
+def _nanoseconds() -> int:
+    me = controlled.get(get_ident())
+    return clock.read(me and me.scheduler.observer is None and (me, me.scheduler.switches)) * 1000
+
+
+def _sleep(seconds: Any) -> None:
+    me = controlled.get(get_ident())
+    if me is not None and not me.busy and isinstance(seconds, (int, float)) and 0 <= seconds < 1e9:
+        seconds = me.scheduler.sleep(me, seconds)
+        if not seconds:
+            return
+    try:
+        real_sleep(seconds)
+    except BaseException as error:
+        stacks.leave_traceback(error)
+        raise
+
+
+def _readers(name: str) -> dict[str, Callable[[], Any]]:
+    origin = getattr(time, f"{name}_ns")() - _nanoseconds()
+    return {name: lambda: (origin + _nanoseconds()) / 1e9, f"{name}_ns": lambda: origin + _nanoseconds()}
+
+
+def _system_clocks() -> dict[str, Callable[[int], Any]]:
+    real_reader = time.clock_gettime_ns
+    names = ("CLOCK_REALTIME", "CLOCK_MONOTONIC", "CLOCK_MONOTONIC_RAW", "CLOCK_BOOTTIME")
+    numbers = [getattr(time, name) for name in names if hasattr(time, name)]
+    origins = {number: real_reader(number) - _nanoseconds() for number in numbers}
+
+    def read(number: int) -> int:
+        return origins[number] + _nanoseconds() if number in origins else real_reader(number)
+
+    return {"clock_gettime_ns": read, "clock_gettime": lambda number: read(number) / 1e9}
+
+
+def _calendar(seconds: Callable[[], float]) -> dict[str, Callable[..., Any]]:
+    """The functions that take the present if they are given no time."""
+    localtime, strftime, asctime = time.localtime, time.strftime, time.asctime
+
+    def of_seconds(convert: Callable[[float], Any]) -> Callable[..., Any]:
+        return lambda when=None: convert(seconds() if when is None else when)
+
+    return {
+        **{name: of_seconds(getattr(time, name)) for name in ("localtime", "gmtime", "ctime")},
+        "strftime": lambda form, *when: strftime(form, *(when or [localtime(seconds())])),
+        "asctime": lambda *when: asctime(*(when or [localtime(seconds())])),
+    }
+
+
+def _replace_datetime(seconds: Callable[[], float]) -> None:
+    import _datetime  # type: ignore[import-not-found,unused-ignore]
+
+    def now(cls: Any, tz: Any = None) -> Any:
+        return cls.fromtimestamp(seconds(), tz)
+
+    def utcnow(cls: Any) -> Any:
+        return cls.fromtimestamp(seconds(), _datetime.timezone.utc).replace(tzinfo=None)
+
+    patching.replace(_datetime.datetime, "now", classmethod(now))
+    patching.replace(_datetime.datetime, "utcnow", classmethod(utcnow))
+
+
+def install() -> None:
+    functions: dict[str, Any] = {"sleep": _sleep}
+    for name in ("time", "monotonic", "perf_counter"):
+        functions.update(_readers(name))
+    functions.update(_system_clocks(), **_calendar(functions["time"]))
+    patching.replace_everywhere(time, functions)
+    _replace_datetime(functions["time"])
