@@ -131,7 +131,7 @@ def test_a_failure_that_needs_skipped_time_is_an_error(project):
 def test_a_deadline_that_only_the_explorer_misses_is_an_error(project):
     source = """
         import sys
-        while sys.modules["_harness_agent.explorer.core.scheduler"].controlled:  # stands for work that tracing slows down
+        while sys.modules["_harness_agent.explorer.core.scheduler"].controlled:  # as if tracing slowed work down
             pass
     """
     assert project.run_source(source, "--explore", "5", "--timeout", "2").outcome == "error"
