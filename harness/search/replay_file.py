@@ -1,4 +1,4 @@
-"""A schedule, and the file that keeps one. The format is described in docs/exploring.md."""
+"""A schedule, and the file that keeps one. The format is described in docs/design/explorer.md."""
 
 from __future__ import annotations
 
