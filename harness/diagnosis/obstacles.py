@@ -12,7 +12,7 @@ def tree_activity(evidence: Evidence) -> Activity:
     return next((one for one in (Activity.SPINNING, Activity.POLLING, Activity.IDLE) if one in found), Activity.UNKNOWN)
 
 
-def explain(evidence: Evidence) -> str:
+def explain(evidence: Evidence, background_option: str = "--background") -> str:
     obstacle = evidence.obstacle
     if obstacle is None:
         return ""
@@ -32,5 +32,5 @@ def explain(evidence: Evidence) -> str:
         places = [f"{graph.name(node)}{phrases.at(phrases.own_frame(node.thread.frames))}" for node in active]
         text += f" The tree was {activity.value}: {phrases.listed(places, 3)}."
     if activity is Activity.POLLING and blocker in active and blocker is not None and not blocker.thread.main:
-        text += f" If {blocker.thread.name} wakes no other thread, say so with --background."
+        text += f" If {blocker.thread.name} wakes no other thread, say so with {background_option}."
     return text

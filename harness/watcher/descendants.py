@@ -1,4 +1,4 @@
-"""Find the processes that descend from pytest, orphans included, and end them."""
+"""Find the processes that descend from pytest, orphans included. End them, or pytest itself."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..inspection.linux import procfs
+from ..inspection.linux import procfs, ptrace
 from . import process_tags
 from .pytest_journal import PytestJournal
 
@@ -34,11 +34,11 @@ class Descendant:
 
 
 class Descendants:
-    def __init__(self, journal: PytestJournal, number: int, watcher: int) -> None:
-        self._journal, self._number, self._watcher = journal, number, watcher
+    def __init__(self, journal: PytestJournal, tree_id: int, watcher: int) -> None:
+        self._journal, self._tree_id, self._watcher = journal, tree_id, watcher
         self._has_proc = not procfs.unavailable()
-        self.is_tagged = bool(number) and self._has_proc
-        self.pytest_is_gone = False  # pytest is gone, and its pid may be another's
+        self.is_tagged = bool(tree_id) and self._has_proc
+        self.pytest_is_gone = False  # its pid may then be another's
         self.killed: set[int] = set()
         self._known: dict[int, psutil.Process | None] = {}
 
@@ -55,7 +55,7 @@ class Descendants:
 
     def _tagged(self) -> dict[int, int]:
         if self.is_tagged:
-            return process_tags.tagged(self._number)
+            return process_tags.tagged(self._tree_id)
         self.keep_track()
         self._known = {pid: one if one and one.is_running() else None for pid, one in self._known.items()}
         return {pid: self._journal.owners.get(pid, 0) for pid, one in self._known.items() if one}
@@ -122,3 +122,15 @@ class Descendants:
                     with suppress(OSError):
                         os.kill(member.pid, signal.SIGKILL)
             time.sleep(0.003)
+
+
+def end_pytest(pid: int, status: int) -> None:
+    """With that status if one of its threads can be made to exit, and otherwise by SIGKILL."""
+    threads = () if procfs.unavailable() else procfs.sample([pid], forgiving=True).processes.get(pid, ())
+    for thread in threads:
+        with suppress(OSError, ptrace.Denied):
+            if thread.call is not None:
+                ptrace.Probe(thread).exit(status)
+                return
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""Finish the session of a stuck pytest, by playing its reports to a pytest that loads no test code."""
+"""Report for a pytest that is about to be ended: to xdist's controller, or through a pytest that loads no test code."""
 
 from __future__ import annotations
 
@@ -8,57 +8,69 @@ import marshal
 import os
 from collections.abc import Generator, Iterator
 from contextlib import redirect_stdout, suppress
-from typing import Any
 
 import pytest
-from _pytest import timing
 
-from .messages import EXIT, REPORTS, failing_report, now
+from .. import pytest_internals
+from .messages import EXIT, REPORTS, FinalFailure, Finding, Phase, Session, Setup, now
+
+_KEPT_BYTES = 64 * 1024
 
 
-def finish_session(session: dict[str, Any], folder: str, last_words: str, stdout: int) -> None:
+def deliver(setup: Setup, session: Session | None, phase: Phase, finding: Finding) -> None:
+    output = {f"Captured {name} {phase.step}": _captured(setup.pid, n) for n, name in ((1, "stdout"), (2, "stderr"))}
+    failure = FinalFailure(phase.step, phase.subject.target, {k: v for k, v in output.items() if v}, finding)
+    if setup.channel:  # the controller sees the worker's end of file only after ours, so this arrives first
+        with suppress(OSError), open(setup.channel.outgoing, "wb", closefd=False) as pipe:
+            pipe.write(pytest_internals.channel_message(setup.channel.number, json.dumps(failure)))
+    elif session:
+        _finish_session(setup, session, failure)
+
+
+def _captured(pid: int, descriptor: int) -> str:
+    """pytest captures output in files that have no name."""
+    path = f"/proc/{pid}/fd/{descriptor}"
+    with suppress(OSError):
+        if os.readlink(path).endswith(" (deleted)") and os.path.isfile(path):
+            with open(path, "rb") as file:
+                file.seek(max(os.path.getsize(path) - _KEPT_BYTES, 0))
+                return file.read(_KEPT_BYTES).decode("utf-8", "backslashreplace")
+    return ""
+
+
+def _finish_session(setup: Setup, session: Session, failure: FinalFailure) -> None:
     """Write the summary, --junitxml, the harness's reports and the cache for --lf."""
-    words, options = json.loads(last_words), json.loads(session["options"])
-    options.update(harness_watch=False, harness_leaks=False, harness_explore=None)
-    if options.get("color", "auto") == "auto" and os.isatty(stdout) and not os.environ.get("NO_COLOR"):
-        options["color"] = "yes"
-    argv = ["-c", os.devnull, "--rootdir", session["root"], "--noconftest", "-p", "harness.plugin", "-s"]
-    argv += [
-        "--assert=plain",
-        "-p",
-        "no:faulthandler",
-        *["-p", "no:cacheprovider"] * ("cache_dir" not in session["settings"]),
-    ]
-    argv += [f"--override-ini={name}={value}" for name, value in session["settings"].items()]
-    os.chdir(session["start"])
+    if session.options.get("color", "auto") == "auto" and os.isatty(setup.stdout) and not os.environ.get("NO_COLOR"):
+        session.options["color"] = "yes"
+    os.chdir(session.folder)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    with redirect_stdout(io.StringIO()) as output:
-        player = _Player(options, os.path.join(folder, REPORTS), words, now() - session["began"], output)
-        pytest.main(argv, plugins=[player])
-    text = output.getvalue()[player.summary_at :]
-    if words["step"] == EXIT:  # pytest has printed its summary already
-        text = f"\nharness: the tests are over, but the interpreter does not exit.\n\n{words['text']}"
-    with suppress(OSError), open(stdout, "w", errors="backslashreplace", closefd=False) as terminal:
+    bare = ["-c", os.devnull, "--noconftest", "-pharness.plugin", "-s", "--assert=plain", "-pno:faulthandler"]
+    player = _Player(session, os.path.join(setup.folder, REPORTS), failure)
+    with redirect_stdout(player.output):
+        pytest.main([*bare, *session.arguments], plugins=[player])
+    text = player.output.getvalue()[player.summary_at :]
+    if failure.step == EXIT:  # pytest has printed its summary already
+        text = f"\nharness: the tests are over, but the interpreter does not exit.\n\n{failure.finding.text}"
+    with suppress(OSError), open(setup.stdout, "w", errors="backslashreplace", closefd=False) as terminal:
         terminal.write(f"\n{text.strip()}\n")
 
 
 class _Player:
-    def __init__(
-        self, options: dict[str, Any], path: str, words: dict[str, Any], age: float, output: io.StringIO
-    ) -> None:
-        self._options, self._path, self._words, self._age, self._output = options, path, words, age, output
-        self.summary_at = 0
+    """A plugin that logs the stuck pytest's reports instead of running tests."""
+
+    def __init__(self, session: Session, path: str, failure: FinalFailure) -> None:
+        self._session, self._path, self._failure = session, path, failure
+        self.output, self.summary_at = io.StringIO(), 0
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
-        vars(config.option).update(self._options)
+        vars(config.option).update(self._session.options)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_sessionstart(self) -> Generator[None, None, None]:
         """The summary and the JUnit file must give the real session's duration."""
         with pytest.MonkeyPatch.context() as patch:
-            for name in ("time", "perf_counter"):
-                patch.setattr(timing, name, lambda clock=getattr(timing, name): clock() - self._age)  # noqa: B008
+            pytest_internals.set_clocks_back(patch, now() - self._session.began)
             return (yield)
 
     def pytest_collection(self) -> bool:
@@ -75,16 +87,14 @@ class _Player:
                 if isinstance(data["longrepr"], list):  # the place and the reason of a skip
                     data["longrepr"] = tuple(data["longrepr"])
                 yield config.hook.pytest_report_from_serializable(config=config, data=data)
-        yield failing_report(self._words)
+        yield self._failure.report()
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         reports, hook = list(self._reports(session.config)), session.config.hook
         session.testscollected = len({report.nodeid for report in reports})
         for report in reports:
-            log = (
-                hook.pytest_collectreport if isinstance(report, pytest.CollectReport) else hook.pytest_runtest_logreport
-            )
-            log(report=report)
-        session.shouldfail = f"harness: the run was stopped at {self._words['target'] or self._words['step']}"
-        self.summary_at = len(self._output.getvalue())
+            is_a_test = isinstance(report, pytest.TestReport)
+            (hook.pytest_runtest_logreport if is_a_test else hook.pytest_collectreport)(report=report)
+        session.shouldfail = f"harness: the run was stopped at {self._failure.target or self._failure.step}"
+        self.summary_at = len(self.output.getvalue())
         return True

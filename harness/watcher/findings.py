@@ -72,7 +72,7 @@ class Examiner:
                 self._abandoned[tid], self._stuck_at[tid] = phase.subject.target, node.thread.frames
         if evidence.obstacle is None:
             return Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
-        why = obstacles.explain(whole).replace("--background", "--harness-background")
+        why = obstacles.explain(whole, background_option="--harness-background")
         if test := earlier.get(evidence.obstacle.tid) or earlier.get(evidence.obstacle.pid):
             why += f" What prevents the proof was left behind by {test}."
         message = f"Timeout (>{phase.limit}s). {why}"

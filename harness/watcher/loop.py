@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import shutil
 import signal
@@ -17,10 +18,10 @@ from ..agent import wire
 from ..inspection.gathering import snapshots
 from ..inspection.proof.prover import Proof
 from ..model.evidence import Obstacle
-from . import last_resort
-from .descendants import Descendants
+from . import messages
+from .descendants import Descendants, end_pytest
 from .exit_poller import ExitPoller
-from .messages import EXIT, INTERRUPTIBLE, NOTICES, SUCCESSOR_VARIABLE, Channel, Finding, Phase, Setup, now
+from .messages import EXIT, INTERRUPTIBLE, Channel, Finding, Notice, Phase, Setup, now
 from .proving import PytestProver
 from .pytest_journal import PytestJournal
 from .shared_page import NOTICE_COUNT
@@ -56,24 +57,25 @@ class Watcher:
         self._prover = PytestProver(setup, self._journal, self._descendants, stood_down=is_successor)
         self._rescue: _Rescue | None = None
         self._excused = 0  # the serial of a step that a debugger has taken over
-        self._next_look_at_exit = 0.0
+        self._next_look_at_exit = math.inf
+        self._notices = os.path.join(setup.folder, messages.NOTICES)
         if is_successor:
             self._take_over()
 
     def _take_over(self) -> None:
         """pytest may be waiting for what the dead watcher had begun."""
-        with suppress(FileNotFoundError), open(os.path.join(self._setup.folder, NOTICES)) as file:
-            said = {(kind, number) for kind, number, _ in map(json.loads, file)}
-            self._say("succeeded", 0)
+        with suppress(FileNotFoundError), open(self._notices, "rb") as file:
+            said = messages.read_notices(file)
+            self._say(Notice.TOOK_OVER)
             with suppress(OSError):
                 os.write(2, b"\nharness: the watcher died. Deadlines still hold, but no more hangs are proven.\n")
             self._journal.catch_up()
-            self._journal.requests[:] = [one for one in self._journal.requests if ("ended", one["number"]) not in said]
+            self._journal.requests = [one for one in self._journal.requests if (Notice.ENDED, one.number) not in said]
             for kind, serial in said:
-                if kind == "claim" and ("finding", serial) not in said:
-                    self._say("finding", serial)
-            if ("ending", 0) in said and self._poller.wait(0):
-                last_resort.end_process(self._setup.pid, 1)
+                if kind is Notice.CLAIM and (Notice.FINDING, serial) not in said:
+                    self._say(Notice.FINDING, serial)
+            if (Notice.ENDING, 0) in said and self._poller.wait(0):
+                end_pytest(self._setup.pid, 1)
 
     @cached_property
     def _examiner(self) -> Examiner:
@@ -93,7 +95,7 @@ class Watcher:
             pause = max(pause, _PAUSE_SECONDS) if not self._rescue else _HURRIED_SECONDS
             pause = min(pause, max(phase.deadline - now(), _HURRIED_SECONDS)) if phase.deadline > now() else pause
         if not self._poller.pytest_is_gone:
-            last_resort.end_process(self._setup.pid, 1)
+            end_pytest(self._setup.pid, 1)
         self._descendants.pytest_is_gone = True
         self._descendants.end_all(services=True)
         shutil.rmtree(self._setup.folder, ignore_errors=True)
@@ -103,14 +105,14 @@ class Watcher:
         self._descendants.keep_track()
         while self._journal.requests:
             request = self._journal.requests.pop(0)
-            self._descendants.end(request["owners"], request["spared"])
-            self._say("ended", request["number"])
+            self._descendants.end(request.owners, request.spared)
+            self._say(Notice.ENDED, request.number)
             if self._rescue:
                 self._rescue.answered, self._rescue.until = True, now() + self._grace()
 
-    def _say(self, kind: str, number: int, content: object = None) -> None:
-        with open(os.path.join(self._setup.folder, NOTICES), "a") as file:
-            file.write(json.dumps([kind, number, content]) + "\n")
+    def _say(self, kind: Notice, number: int = 0, finding: Finding | None = None) -> None:
+        with open(self._notices, "a") as file:
+            file.write(json.dumps([kind, number, finding]) + "\n")
         self._journal.page.numbers[NOTICE_COUNT] += 1
 
     def _grace(self) -> float:
@@ -129,11 +131,7 @@ class Watcher:
                 self._insist(phase, self._rescue, proven=proven)
         elif proven or late:
             self._examine(phase, verdict)
-        elif (
-            phase.step == EXIT
-            and self._next_look_at_exit
-            and now() > max(self._next_look_at_exit, phase.subject.began + 1)
-        ):
+        elif phase.step == EXIT and now() > max(self._next_look_at_exit, phase.subject.began + 1):
             # A thread that a test left spinning or polling allows no proof, and there may be no deadline.
             self._next_look_at_exit = now() + _SHORTEST_GRACE
             if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.tree, verdict)):
@@ -142,34 +140,34 @@ class Watcher:
 
     def _examine(self, phase: Phase, verdict: Proof | Obstacle) -> None:
         seconds = now() - phase.subject.began
-        self._say("claim", phase.serial)
+        self._say(Notice.CLAIM, phase.serial)
         self._journal.catch_up()
         traced = not phase.subject.despite_debugger and any(state.traced for state in self._prover.threads())
         if self._journal.phase.serial != phase.serial or traced:
             self._excused = phase.serial
-            return self._say("finding", phase.serial)
+            return self._say(Notice.FINDING, phase.serial)
         from . import findings
 
         try:
             evidence = self._examiner.gather(phase, self._prover.tree, verdict)
             if not evidence.proven and not phase.subject.despite_debugger and findings.is_in_a_debugger(evidence):
                 self._excused = phase.serial
-                return self._say("finding", phase.serial)
+                return self._say(Notice.FINDING, phase.serial)
             old_news = phase.step == EXIT and self._examiner.waits_only_for_earlier_hangs(evidence)
             result = None if old_news else self._examiner.judge(phase, self._prover.tree, evidence, seconds)
             finding = findings.for_pytest(result) if result else None
         except Exception:
             finding = findings.for_pytest(findings.own_fault(phase, seconds))
-        self._next_look_at_exit = now() if self._examiner.has_abandoned_threads else 0.0
+        self._next_look_at_exit = now() if self._examiner.has_abandoned_threads else math.inf
         self._begin_rescue(phase, finding)
 
     def _begin_rescue(self, phase: Phase, finding: Finding | None) -> None:
         self._rescue = _Rescue(phase.serial, finding)
         if phase.step not in (*INTERRUPTIBLE, EXIT):
             return self._give_up(phase, finding)
-        if phase.step == EXIT:
+        if phase.step == EXIT and finding:
             self._report(phase, finding)
-        self._say("finding", phase.serial, finding)
+        self._say(Notice.FINDING, phase.serial, finding)
         self._interrupt(self._rescue, _ANSWER_SECONDS)
         if phase.step == EXIT:
             self._descendants.end_all(services=False)
@@ -193,34 +191,28 @@ class Watcher:
             self._descendants.end((phase.owner, *phase.subject.test_owners))
 
     def _give_up(self, phase: Phase, finding: Finding | None) -> None:
-        self._say("ending", 0)
+        self._say(Notice.ENDING)
         try:
             if phase.step != EXIT and finding:
                 self._report(phase, finding._replace(text=finding.text + _ENDED))
             if not self._setup.channel:  # whoever waits for pytest must find nothing left; a controller waits for us
                 self._descendants.end_all(services=False)
         finally:
-            last_resort.end_process(self._setup.pid, phase.subject.status or int(finding is not None))
+            end_pytest(self._setup.pid, phase.subject.status or int(finding is not None))
             self._excused = phase.serial
 
-    def _report(self, phase: Phase, finding: Finding | None) -> None:
-        if finding is None:
-            return
-        words = last_resort.last_words(phase, finding, self._setup.pid)
-        if self._setup.channel:
-            return last_resort.tell_the_controller(self._setup.channel, words)
-        from . import final_report
+    def _report(self, phase: Phase, finding: Finding) -> None:
+        from . import final_report  # it needs pytest
 
-        final_report.finish_session(self._journal.session, self._setup.folder, words, self._setup.stdout)
+        final_report.deliver(self._setup, self._journal.session, phase, finding)
 
 
 def main() -> None:
-    *setup, channel = json.loads(sys.argv[1])
+    setup = Setup(*json.loads(sys.argv[1]))
+    setup = setup._replace(channel=setup.channel and Channel(*setup.channel))
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # CI may send it to every process, and ours must outlive pytest
     try:
-        Watcher(
-            Setup._make([*setup, channel and Channel(*channel)]), is_successor=SUCCESSOR_VARIABLE in os.environ
-        ).run()
+        Watcher(setup, is_successor=messages.SUCCESSOR_VARIABLE in os.environ).run()
     except Exception:
         print(f"harness: the watcher failed; please report this.\n{traceback.format_exc()}", file=sys.stderr)
         os._exit(1)

@@ -6,7 +6,10 @@ keeps its steps on the shared page. The watcher appends JSON lines to a file of 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from enum import Enum
 from functools import partial
+from json import loads
 from time import CLOCK_MONOTONIC, clock_gettime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,6 +26,7 @@ REPORTING, SESSION_FINISH, EXIT = "reporting", "session finish", "interpreter ex
 STEPS = ("", START_UP, COLLECTION, SETUP, CALL, TEARDOWN, REPORTING, SESSION_FINISH, EXIT)
 TEST_STEPS = (SETUP, CALL, TEARDOWN)
 INTERRUPTIBLE = (COLLECTION, *TEST_STEPS)  # anywhere else, pytest takes an exception for an error of its own
+_NEAREST_TEST_STEP = {START_UP: SETUP, COLLECTION: SETUP, REPORTING: CALL, SESSION_FINISH: TEARDOWN, EXIT: TEARDOWN}
 
 now = partial(clock_gettime, CLOCK_MONOTONIC)  # the same in both processes, and out of reach of fake clocks
 
@@ -70,7 +74,7 @@ class Setup(NamedTuple):
     pid: int
     folder: str
     tree_id: int  # see `process_tags`
-    inherited: list[int]
+    inherited: list[int]  # the inodes of the pipes and sockets that outsiders may hold too
     stdout: int
     channel: Channel | None
 
@@ -81,20 +85,59 @@ class Finding(NamedTuple):
     summary: str = ""  # the same in every process that has this hang
 
 
-_WHEN: dict[str, Any] = {  # a report knows only a test's three steps
-    **dict.fromkeys([START_UP, COLLECTION], SETUP),
-    REPORTING: CALL,
-    **dict.fromkeys([SESSION_FINISH, EXIT], TEARDOWN),
-}
+class Session(NamedTuple):
+    """How to start a pytest that reports as the watched one would have."""
+
+    began: float
+    folder: str
+    arguments: list[str]
+    options: dict[str, str | int]  # by their names in `config.option`
 
 
-def failing_report(words: dict[str, Any]) -> pytest.TestReport:
-    """From a watcher's last words."""
-    import pytest
+class EndProcesses(NamedTuple):
+    """pytest's request, which `Notice.ENDED` answers."""
 
-    name = words["target"] or words["step"]
-    path, _, test = name.partition("::")
-    when = _WHEN.get(words["step"], words["step"])
-    sections = [(title, text) for title, text in words["sections"]]
-    place = path, None, test.replace("::", ".") or path
-    return pytest.TestReport(name, place, {}, "failed", words["text"], when, sections, harness_runs=words["results"])
+    number: int
+    owners: list[int]
+    spared: list[int]
+
+
+class Notice(str, Enum):
+    """What the watcher tells pytest. The first three come with the number of a step or of a request."""
+
+    CLAIM = "claim"  # it is looking at the step, which must wait for the finding
+    FINDING = "finding"  # the only one with content; without any, the step goes on as usual
+    ENDED = "ended"
+    ENDING = "ending"  # it is writing the run's reports, and will then end the process
+    TOOK_OVER = "took over"  # from a watcher that died
+
+
+def read_notices(lines: Iterable[bytes]) -> dict[tuple[Notice, int], Finding | None]:
+    return {(Notice(kind), number): found and Finding(*found) for kind, number, found in map(loads, lines)}
+
+
+class FinalFailure(NamedTuple):
+    """The finding that a pytest process was ended for, and so could not report."""
+
+    step: str
+    target: str
+    captured: dict[str, str]  # the output, by the title of its section
+    finding: Finding
+
+    @classmethod
+    def decode(cls, text: str) -> FinalFailure:
+        step, target, captured, finding = loads(text)
+        return cls(step, target, captured, Finding(*finding))
+
+    @property
+    def is_in_a_test(self) -> bool:
+        return self.step in (*TEST_STEPS, REPORTING)
+
+    def report(self) -> pytest.TestReport:
+        import pytest
+
+        name, found = self.target or self.step, self.finding
+        path, _, test = name.partition("::")
+        place, sections = (path, None, test.replace("::", ".") or path), self.captured.items()
+        when: Any = _NEAREST_TEST_STEP.get(self.step, self.step)
+        return pytest.TestReport(name, place, {}, "failed", found.text, when, sections, harness_runs=found.results)

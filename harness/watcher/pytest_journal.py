@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..inspection.journal import Journal, Record
-from .messages import STEPS, Phase, Subject
+from .messages import STEPS, EndProcesses, Phase, Session, Subject
 from .shared_page import DEADLINE, LIMIT, OWNER, POSITION, STEP_BITS, SharedPage
 
 
@@ -12,8 +12,8 @@ class PytestJournal(Journal):
         super().__init__(folder)
         self.pid, self.phase, self.page = pid, Phase(), SharedPage(folder)
         self._subject = Subject()
-        self.session: Record = {}
-        self.requests: list[Record] = []
+        self.session: Session | None = None
+        self.requests: list[EndProcesses] = []
         self.owners: dict[int, int] = {}  # by the id of a process, or of one of pytest's threads
         self.served: set[int] = set()  # made by a fork server, so they bear its tag and not their owner's
         self.fork_servers: set[int] = set()
@@ -31,15 +31,15 @@ class PytestJournal(Journal):
     def take(self, record: Record) -> None:
         pid = record["pid"]
         match record["event"]:
-            case "subject":
-                self._subject = Subject(*record["subject"])
+            case "Subject":
+                self._subject = Subject(*record["fields"])
                 self.tests.update(dict.fromkeys(self._subject.test_owners, self._subject.target))
                 return
-            case "session":
-                self.session = record
+            case "Session":
+                self.session = Session(*record["fields"])
                 return
-            case "end_processes":
-                self.requests.append(record)
+            case "EndProcesses":
+                self.requests.append(EndProcesses(*record["fields"]))
                 return
             case "thread" if pid == self.pid:
                 self.owners[record["tid"]] = self._subject.owner

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -11,13 +10,12 @@ from functools import partial
 from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
-from _pytest.skipping import Xfail, xfailed_key
 
 from ...builds.spec import CURRENT
 from ...kit.outcome import Outcome
 from ...model.errors import UsageError
 from ...model.results import FINDINGS, Exploration, Result
+from ...pytest_internals import runtestprotocol, timeout_settings, xfail
 from ...reporting import text
 from ...running.runner import Options
 from ...search import wording
@@ -38,23 +36,12 @@ def start(session: pytest.Session) -> None:
     session.config.pluginmanager.register(exploring, "harness-exploring")
 
 
-def _xfail(item: pytest.Item) -> Xfail | None:
-    return None if getattr(item.config.option, "runxfail", True) else item.stash.get(xfailed_key, None)
-
-
-def _timeout_settings(item: pytest.Item) -> Any:
-    """pytest-timeout's, if they set a limit. With `func_only`, its hooks would tell them too late."""
-    if not hasattr(item.config, "_env_timeout"):
-        return None
-    settings = sys.modules["pytest_timeout"]._get_item_settings(item)
-    return settings if (settings.timeout or 0) > 0 else None
-
-
 class Exploring:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._marked: dict[pytest.Item, inner_pytest.OneTest | Result] = {}  # or why it cannot be searched
         self._unmarked: set[pytest.Item] = set()
+        self._raised = False  # in the latest call of a test
         self._found: dict[pytest.Item, Result] = {}
 
     def plan(self, item: pytest.Item) -> list[pytest.Item]:
@@ -94,7 +81,7 @@ class Exploring:
     @contextmanager
     def _own_timekeeping(self, item: pytest.Item) -> Iterator[None]:
         """The limit is for each schedule. Afterwards it covers the teardown of the fixtures that other tests left."""
-        hook, settings = self._config.hook, _timeout_settings(item)
+        hook, settings = self._config.hook, timeout_settings(item)
         if settings:
             hook.pytest_timeout_cancel_timer(item=item)
         with watching.paused(item):
@@ -103,9 +90,9 @@ class Exploring:
             hook.pytest_timeout_set_timer(item=item, settings=settings)
 
     def _search(self, item: pytest.Item, target: inner_pytest.OneTest) -> Result:
-        option, settings = self._config.option, _timeout_settings(item)
+        option, settings = self._config.option, timeout_settings(item)
         part = search_parts.of(item) or search_parts.Part(item.nodeid, option.harness_explore)
-        if _xfail(item):  # or the inner pytest would swallow the finding
+        if xfail(item):  # or the inner pytest would swallow the finding
             target = replace(target, argv=(*target.argv[:-1], "--runxfail", target.argv[-1]))
         options = Options(
             timeout=settings and settings.timeout,
@@ -122,12 +109,14 @@ class Exploring:
         return collector.Role(target=name, build=CURRENT, search=part.whole if part else "")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
         report = yield
+        if call.when == "call":
+            self._raised = call.excinfo is not None
         if item in self._marked and report.when == "setup" and report.passed:
             collector.attach(report, [], self._role(item))
         elif result := self._found.pop(item, None):
-            search_report.settle(report, result, _xfail(item))
+            search_report.settle(report, result, xfail(item))
             collector.attach(report, [result], self._role(item))
         return report
 
@@ -169,6 +158,6 @@ class Exploring:
             skipped = Exploration(0, summary=_NOT_ALONE)
             result = Result(result.target, CURRENT, Outcome.SKIPPED, message=_NOT_ALONE, exploration=skipped)
         keeps_its_own = call.failed and result.outcome not in FINDINGS  # such as the watcher's diagnosis
-        search_report.add_to_plain_run(call, result, _xfail(item))
+        search_report.add_to_plain_run(call, result, xfail(item), raised=self._raised)
         if not keeps_its_own:
             collector.attach(call, [result], self._role(item))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from ... import pytest_internals
 from ...model.targets import Command
 
 # They choose tests, workers or reports. A replay file keeps the command, so it must not depend on them.
@@ -64,10 +65,9 @@ def _expanded(words: Iterable[object], start: Path) -> Iterator[_Word]:
 
 
 def _typed_options(config: pytest.Config) -> Iterator[str]:
-    parser, words = config._parser, list(_expanded(config.invocation_params.args, config.invocation_params.dir))
-    paths = set(map(id, parser.parse_known_args(words).file_or_dir))
-    groups = map(parser.getgroup, _DROPPED_GROUPS)
-    dropped = {"--", *_DROPPED, *(name for group in groups for option in group.options for name in option.names())}
+    words = list(_expanded(config.invocation_params.args, config.invocation_params.dir))
+    paths = set(map(id, pytest_internals.paths_among(config, words)))
+    dropped = {"--", *_DROPPED, *pytest_internals.option_names(config, _DROPPED_GROUPS)}
     keep = False
     for word in (word for word in words if id(word) not in paths):
         if word.startswith("-"):  # any other word is a value of the option before it

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import pytest
-from _pytest.skipping import Xfail
 
 from ...kit.outcome import Outcome
 from ...model.results import FINDINGS, Result
+from ...pytest_internals import Xfail
 from ...reporting import text
 
 _XFAILED = "xfailed:"  # how the explorer words the skip of a test that gave itself up
-_UNEXPECTED_PASS = "[XPASS(strict)]"
 _ONLY_ALONE = (
     "The test passed in pytest's own process, and went wrong in the very first schedule of the search. That runs it "
     "alone and in virtual time, so check that it needs neither an earlier test nor the real clock."
@@ -33,7 +32,7 @@ def settle(report: pytest.TestReport, result: Result, xfail: Xfail | None) -> No
         if result.message.startswith(_XFAILED):
             report.wasxfail = result.message.removeprefix(_XFAILED).strip()
     elif result.outcome is Outcome.PASSED and xfail and xfail.strict:
-        report.longrepr = f"{_UNEXPECTED_PASS} {xfail.reason}\n\n{report.longrepr}"
+        report.longrepr = f"[XPASS(strict)] {xfail.reason}\n\n{report.longrepr}"
     elif result.outcome is Outcome.PASSED:
         report.outcome, report.longrepr = "passed", None
         if xfail:
@@ -42,12 +41,14 @@ def settle(report: pytest.TestReport, result: Result, xfail: Xfail | None) -> No
         report.outcome, report.wasxfail = "skipped", xfail.reason
 
 
-def add_to_plain_run(report: pytest.TestReport, result: Result, xfail: Xfail | None) -> None:
+def add_to_plain_run(report: pytest.TestReport, result: Result, xfail: Xfail | None, *, raised: bool) -> None:
     """The test has also run as usual. No search takes back a failure of that run."""
-    if report.failed and not str(report.longrepr).startswith(_UNEXPECTED_PASS):
-        if result.outcome in (*FINDINGS, Outcome.ERROR):
-            report.longrepr = f"{report.longreprtext}\n\nUnder chosen schedules:\n\n{text.describe(result)}"
-    elif result.outcome in (*FINDINGS, Outcome.ERROR):
+    if result.outcome not in (*FINDINGS, Outcome.ERROR):
+        return
+    passed_unexpectedly = xfail and xfail.strict and not raised
+    if report.failed and not passed_unexpectedly:
+        report.longrepr = f"{report.longreprtext}\n\nUnder chosen schedules:\n\n{text.describe(result)}"
+    else:
         settle(report, result, xfail)
         if result.outcome in FINDINGS and went_wrong_at_once(result):
             report.longrepr = str(report.longrepr).replace("\n\n", f"\n\n{_ONLY_ALONE}\n\n", 1)

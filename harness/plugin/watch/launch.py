@@ -99,6 +99,5 @@ def install_agent(folder: str) -> None:
     boot.__file__ = os.path.join(BOOT_FOLDER, "sitecustomize.py")
     SourceFileLoader(boot.__name__, boot.__file__).exec_module(boot)
     boot.load_agent().install(folder)
-    sys.modules[
-        "_harness_agent.snapshot.requests"
-    ].preload()  # loaded during a test, it would keep that test's mocks for good
+    # Loaded during a test, it would keep that test's mocks for good.
+    sys.modules["_harness_agent.snapshot.requests"].preload()

@@ -12,17 +12,17 @@ import tempfile
 from collections.abc import Callable, Collection
 from io import FileIO
 from itertools import count
-from json import loads
 from time import sleep
-from typing import Any
+
+import pytest
 
 from ...agent import wire
-from ...watcher import process_tags
-from ...watcher.messages import NOTICES, REPORTS, STEPS, Channel, Finding, Subject, now
+from ...watcher import messages, process_tags
+from ...watcher.messages import Channel, EndProcesses, Finding, Notice, Session, Subject, now, read_notices
 from ...watcher.shared_page import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, SharedPage
 from . import launch
 
-_CODES = {step: code for code, step in enumerate(STEPS)}
+_CODES = {step: code for code, step in enumerate(messages.STEPS)}
 
 
 class Link:
@@ -34,15 +34,15 @@ class Link:
         outer = os.environ.get(wire.FOLDER_VARIABLE, "")  # its supervisor may kill our watcher before that tidies
         self.folder = tempfile.mkdtemp(prefix="harness-", dir=outer if os.path.isdir(outer) else None)
         self.tree_id = process_tags.new_tree_id()
-        self._journal, self._notices = self._open(wire.JOURNAL, "a"), self._open(NOTICES, "r")
-        self.reports = self._open(REPORTS, "a")
+        self._journal, self._notices = self._open(wire.JOURNAL, "a"), self._open(messages.NOTICES, "r")
+        self.reports = self._open(messages.REPORTS, "a")
         self._page, self._notices_read = SharedPage(self.folder), 0
         self.watcher, lifeline = launch.start_watcher(self.folder, self.tree_id, channel)
         self._lifeline = FileIO(lifeline, closefd=False)
         self._numbers = count(1)
         self._unread = b""
-        self._heard: dict[tuple[str, int], Any] = {}
-        self._replaced: dict[str, str | None] = {}
+        self._heard: dict[tuple[Notice, int], Finding | None] = {}
+        self._environment = pytest.MonkeyPatch()
         self._outer_tag: int | None = None
         self.in_a_fork = False
         os.register_at_fork(after_in_child=self._forked)
@@ -57,9 +57,8 @@ class Link:
 
     def adopt_children(self) -> None:
         """From here on, new processes get the agent and the tag."""
-        variables = launch.agent_variables(self.folder, self.watcher)
-        self._replaced = {name: os.environ.get(name) for name in variables}
-        os.environ.update(variables)
+        for name, value in launch.agent_variables(self.folder, self.watcher).items():
+            self._environment.setenv(name, value)
         launch.install_agent(self.folder)
         signal.signal(wire.INTERRUPT_SIGNAL, self._interrupted)
         launch.signal_on_loss(self._lifeline.fileno(), wanted=True)
@@ -70,14 +69,10 @@ class Link:
     def release_children(self) -> None:
         if not self.in_a_fork:  # a fork shares the setting
             launch.signal_on_loss(self._lifeline.fileno(), wanted=False)
-        for name, value in self._replaced.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        self._environment.undo()
         if self._outer_tag is not None:
             process_tags.restore(self._outer_tag)
-        self._replaced, self._outer_tag = {}, None
+        self._outer_tag = None
 
     def _interrupted(self, number: int, frame: object) -> None:
         __tracebackhide__ = True
@@ -93,18 +88,18 @@ class Link:
     @property
     def has_lost_a_watcher(self) -> bool:
         self._listen()
-        return ("succeeded", 0) in self._heard or not self.is_alive
+        return (Notice.TOOK_OVER, 0) in self._heard or not self.is_alive
 
     def new_number(self) -> int:
         return next(self._numbers)
 
-    def send(self, event: str, **facts: object) -> None:
+    def send(self, message: Subject | Session | EndProcesses) -> None:
         if not self.in_a_fork:
-            self._journal.write(wire.encode({"event": event, "pid": self.pid, **facts}))
+            self._journal.write(wire.encode({"event": type(message).__name__, "pid": self.pid, "fields": (*message,)}))
 
     def describe(self, subject: Subject) -> None:
         self.subject = subject
-        self.send("subject", subject=tuple(subject))
+        self.send(subject)
 
     def hand_to(self, owner: int) -> None:
         """New processes are this owner's."""
@@ -128,9 +123,9 @@ class Link:
         if (written := self._page.numbers[NOTICE_COUNT]) != self._notices_read:
             self._notices_read = written
             *lines, self._unread = (self._unread + self._notices.readall()).split(b"\n")
-            self._heard.update({(kind, number): content for kind, number, content in map(loads, lines)})
+            self._heard.update(read_notices(lines))
 
-    def _await(self, kind: str, number: int) -> Any:
+    def _await(self, kind: Notice, number: int) -> Finding | None:
         while (kind, number) not in self._heard and self.is_alive and not self.in_a_fork:
             sleep(0.002)
             self._listen()
@@ -138,18 +133,17 @@ class Link:
 
     def _keep_up(self) -> None:
         self._listen()
-        if ("ending", 0) in self._heard:  # the watcher is writing this run's reports, and will then end the process
-            self._await("nothing", 0)
+        while (Notice.ENDING, 0) in self._heard and self.is_alive:
+            sleep(0.002)
 
     def finding(self, serial: int) -> Finding | None:
         """The watcher claims a step before it looks, because looking can set the test going again."""
         if not self._page.numbers[NOTICE_COUNT]:
             return None
         self._keep_up()
-        found = self._await("finding", serial) if ("claim", serial) in self._heard else None
-        return Finding(*found) if found else None
+        return self._await(Notice.FINDING, serial) if (Notice.CLAIM, serial) in self._heard else None
 
     def end_processes(self, owners: Collection[int], spared: Collection[int]) -> None:
-        number = self.new_number()
-        self.send("end_processes", number=number, owners=list(owners), spared=list(spared))
-        self._await("ended", number)
+        request = EndProcesses(self.new_number(), list(owners), list(spared))
+        self.send(request)
+        self._await(Notice.ENDED, request.number)

@@ -26,11 +26,6 @@ def is_debugging() -> bool:
     return bool(parts) and any(part.startswith(_DEBUGGERS) for part in parts)
 
 
-def default_limit(config: pytest.Config) -> float:
-    """pytest-timeout's, from its option, its variable or its ini setting."""
-    return max(float(getattr(config, "_env_timeout", None) or 0), 0.0)
-
-
 def _native_threads() -> set[int]:
     try:
         return set(map(int, listdir("/proc/self/task"))) - {thread.native_id for thread in threading.enumerate()}

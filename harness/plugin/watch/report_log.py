@@ -8,11 +8,12 @@ from typing import Any
 
 import pytest
 
-from ...watcher.messages import now
+from ...watcher.messages import Session, now
 from .link import Link
 
 _encode = JSONEncoder(default=str, skipkeys=True).encode
-_OPTIONS = ("xmlpath", "junitprefix", "tbstyle", "reportchars", "showcapture", "verbose", "color", "no_summary")
+_OPTIONS = ("junitprefix", "tbstyle", "reportchars", "showcapture", "verbose", "color", "no_summary")
+_FILES = ("xmlpath", "harness_json", "harness_html", "harness_markdown")
 _EXTRAS = frozenset(["wasxfail", "harness_runs"])
 _SETTINGS = ("suite_name", "logging", "log_passing_tests", "duration_report", "family")
 
@@ -42,15 +43,10 @@ class ReportLog:
         config, plugins = self._config, self._config.pluginmanager
         settings = [f"junit_{name}" for name in _SETTINGS] * plugins.has_plugin("junitxml")
         settings += ["cache_dir"] * plugins.has_plugin("cacheprovider")
-        wanted = {k: v for k, v in vars(options).items() if k in _OPTIONS or k.startswith("harness_")}
-        self._link.send(
-            "session",
-            began=self._began,
-            start=str(config.invocation_params.dir),
-            root=str(config.rootpath),
-            options=_encode({name: value for name, value in wanted.items() if isinstance(value, str | int)}),
-            settings={name: str(config.getini(name)) for name in settings},
-        )
+        arguments = [f"--override-ini={name}={config.getini(name)}" for name in settings]
+        arguments += ["--rootdir", str(config.rootpath), *["-pno:cacheprovider"] * ("cache_dir" not in settings)]
+        wanted = {k: v for k, v in vars(options).items() if k in _OPTIONS + _FILES and type(v) in (str, int, bool)}
+        self._link.send(Session(self._began, str(config.invocation_params.dir), arguments, wanted))
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:

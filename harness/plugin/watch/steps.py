@@ -9,9 +9,10 @@ from typing import Any
 
 import pytest
 
+from ... import pytest_internals
 from ...watcher.messages import CALL, COLLECTION, REPORTING, SETUP, TEARDOWN, Finding, Subject, now
 from ..marker import Asked
-from . import other_tools, workers
+from . import other_tools
 from .link import Link
 from .wider_fixtures import WiderFixtures
 
@@ -47,16 +48,10 @@ def _watched(step: str) -> Callable[[Steps], Generator[None, None, None]]:
 
 
 class Steps:
-    def __init__(
-        self,
-        config: pytest.Config,
-        link: Link,
-        fixtures: WiderFixtures,
-        background: tuple[str, ...],
-        *,
-        everything: bool,
-    ) -> None:
-        self._config, self.link, self._fixtures, self.background = config, link, fixtures, background
+    def __init__(self, config: pytest.Config, link: Link, fixtures: WiderFixtures, *, everything: bool) -> None:
+        self._config, self.link, self._fixtures = config, link, fixtures
+        self.is_worker = bool(pytest_internals.worker_variables())
+        self.background: tuple[str, ...] = ()
         self.asked: dict[pytest.Item, Asked] = {}
         self._default = Asked(everything)
         self.servers: tuple[int, ...] = ()
@@ -107,7 +102,7 @@ class Steps:
         if found:
             report.outcome, report.longrepr, report.result = "failed", found.text, []
             report.harness_runs = found.results
-            if workers.is_worker():  # xdist shows an error once only if all workers word it alike
+            if self.is_worker:  # xdist shows an error once only if all workers word it alike
                 report.longrepr = found.summary
                 report.sections.append(("harness", found.text))
             self._end_what_hung()
@@ -125,20 +120,20 @@ class Steps:
         try:
             return (yield)
         finally:
-            link.enter("")
-            link.allow(0.0)
-            self.item = None
-            if self.hung_owners:
-                self._end_what_hung()
+            self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        self.link.enter("")
+        self.link.allow(0.0)
+        self.item = None
+        if self.hung_owners:
+            self._end_what_hung()
 
     @contextmanager
     def paused(self, item: pytest.Item) -> Iterator[None]:
         """What is left of the item afterwards is watched, supervised or not: it may tear down wider fixtures."""
         link = self.link
-        link.enter("")
-        link.allow(0.0)
-        if self.hung_owners:
-            self._end_what_hung()
+        self._stop_watching()
         yield
         if self.asked.get(item, self._default).enabled and link.is_alive and not other_tools.is_debugging():
             self.item = item

@@ -6,13 +6,14 @@ import os
 import shutil
 import threading
 from argparse import Namespace
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Generator
+from contextlib import AbstractContextManager, nullcontext
 
 import pytest
 
+from ... import pytest_internals
 from ...watcher import messages
-from ...watcher.messages import Subject, now
+from ...watcher.messages import Channel, Subject, now
 from .. import marker
 from . import exiting, other_tools, report_log, wider_fixtures, workers
 from .link import Link
@@ -28,10 +29,15 @@ def start(config: pytest.Config, *, everything: bool) -> None:
     if threading.current_thread() is not threading.main_thread():
         raise pytest.UsageError("The harness can watch pytest only on the main thread. Run it there, or do not watch.")
     if os.getpid() not in _links:
-        _links[os.getpid()] = Link(workers.channel())
+        _links[os.getpid()] = Link(_channel())
     _sessions.append(Watching(config, _links[os.getpid()], everything=everything))
     config.add_cleanup(_sessions.clear)
     config.pluginmanager.register(_sessions[0], "harness-watching")
+
+
+def _channel() -> Channel | None:
+    number = pytest_internals.worker_variables().get("workerinput", {}).get(workers.CHANNEL)
+    return None if number is None else Channel(*pytest_internals.worker_descriptors(), number)
 
 
 def start_for_markers(session: pytest.Session) -> None:
@@ -50,29 +56,27 @@ def _named_background(config: pytest.Config, options: Namespace) -> tuple[str, .
     return (*config.getini("harness_background"), *getattr(options, "harness_background", ()))
 
 
-@contextmanager
-def paused(item: pytest.Item) -> Iterator[None]:
+def paused(item: pytest.Item) -> AbstractContextManager[None]:
     """For a search, which the runner watches."""
     ours = _sessions and _sessions[0] is item.config.pluginmanager.get_plugin("harness-watching")
-    with _sessions[0].steps.paused(item) if ours else nullcontext():
-        yield
+    return _sessions[0].steps.paused(item) if ours else nullcontext()
 
 
 class Watching:
     def __init__(self, config: pytest.Config, link: Link, *, everything: bool) -> None:
         self._config, self._link, self._everything = config, link, everything
-        # Before conftest.py is loaded, `config.option` has only the defaults.
-        background = _named_background(config, config.known_args_namespace)
         self._status = 0
         self._fixtures = wider_fixtures.WiderFixtures(link)
-        self.steps = Steps(config, link, self._fixtures, background, everything=everything)
+        self.steps = Steps(config, link, self._fixtures, everything=everything)
+        # Before conftest.py is loaded, `config.option` has only the defaults.
+        self.steps.background = _named_background(config, config.known_args_namespace)
         link.adopt_children()
         config.add_cleanup(self._finish)
         register = config.pluginmanager.register
         register(self._fixtures, "harness-fixtures")
         register(other_tools.OtherTools(link, lambda: self.steps.item), "harness-other-tools")
         register(self.steps, "harness-steps")
-        if not workers.is_worker():
+        if not self.steps.is_worker:
             register(report_log.ReportLog(config, link), "harness-report-log")
         self._outside_tests(messages.START_UP)
 
@@ -85,7 +89,7 @@ class Watching:
         link.enter(step if self._everything and not other_tools.is_debugging() else "")
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        workers.note_watching(config)
+        getattr(config, "workeroutput", {})[workers.WATCHED] = True
         self.steps.background = _named_background(config, config.option)
         if config.option.harness_leaks:
             from . import leaks
@@ -109,11 +113,11 @@ class Watching:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         self._outside_tests(messages.SESSION_FINISH)
         if self._link.has_lost_a_watcher:
-            workers.note_death(self._config)
+            getattr(self._config, "workeroutput", {})[workers.WARNING] = messages.DIED
         try:
             return (yield)
         finally:
-            self._status = 0 if workers.is_worker() else int(session.exitstatus)
+            self._status = 0 if self.steps.is_worker else int(session.exitstatus)
 
     def _finish(self) -> None:
         self._outside_tests("")
@@ -121,4 +125,4 @@ class Watching:
         if not self._link.is_alive:
             shutil.rmtree(self._link.folder, ignore_errors=True)
         elif not other_tools.is_debugging():
-            exiting.watch_exit(self._link, self._status, other_tools.default_limit(self._config))
+            exiting.watch_exit(self._link, self._status, pytest_internals.default_timeout(self._config))

@@ -1,52 +1,20 @@
-"""Under xdist: a line from each worker's watcher to the controller, for when the worker can no longer speak."""
+"""On xdist's controller: hear each worker's watcher, for when the worker can no longer speak.
+
+Every run with xdist imports this file, so the rest is loaded only once a watcher has something to say.
+"""
 
 from __future__ import annotations
 
-import json
-import sys
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ...watcher import messages
-from ...watcher.messages import Channel, failing_report
+if TYPE_CHECKING:
+    from ...watcher.messages import FinalFailure
 
-_NUMBER = "harness_channel"
-_WATCHED, _DIED = "harness_watched", "harness_watcher_died"
-_IN_A_TEST = (*messages.TEST_STEPS, messages.REPORTING)
-
-
-def _xdist_variables() -> dict[str, Any]:
-    """Those of the script that is xdist's worker. The config learns of them only once conftest.py has been loaded."""
-    frame: Any = sys._getframe()
-    while frame and not (frame.f_globals.get("__name__") == "__channelexec__" and "workerinput" in frame.f_globals):
-        frame = frame.f_back
-    return frame.f_globals if frame else {}
-
-
-def is_worker() -> bool:
-    return bool(_xdist_variables())
-
-
-def channel() -> Channel | None:
-    variables = _xdist_variables()
-    if _NUMBER not in variables.get("workerinput", ()):
-        return None
-    gateway = variables["channel"].gateway
-    io = gateway._io
-    ends = (io.sock, io.sock) if hasattr(io, "sock") else (io.infile, io.outfile)
-    # Over a channel of another plugin's, the controller could wake a test.
-    shared = any(one is not variables["channel"] and not one.isclosed() for one in gateway._channelfactory.channels())
-    return Channel(-1 if shared else ends[0].fileno(), ends[1].fileno(), variables["workerinput"][_NUMBER])
-
-
-def note_watching(config: pytest.Config) -> None:
-    getattr(config, "workeroutput", {})[_WATCHED] = True
-
-
-def note_death(config: pytest.Config) -> None:
-    getattr(config, "workeroutput", {})[_DIED] = True
+CHANNEL = "harness_channel"  # in a worker's input: the number of the channel that is kept for its watcher
+WATCHED, WARNING = "harness_watched", "harness_warning"  # in its output
 
 
 def connect(node: Any) -> None:
@@ -59,36 +27,40 @@ def connect(node: Any) -> None:
 class _Controller:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._words: dict[Any, dict[str, Any]] = {}  # by worker; execnet's threads fill it
+        self._distributor: Any = config.pluginmanager.get_plugin("dsession")
+        self._heard: dict[Any, str] = {}  # by worker; execnet's threads fill it
         self._channels: list[Any] = []
-        self._any_watched = self._any_died = False
+        self._output: dict[str, Any] = {}  # of all workers
 
     def listen_to(self, node: Any) -> None:
         line = node.gateway.newchannel()
-        line.setcallback(lambda words: self._words.update({node: json.loads(words)}))
-        node.workerinput[_NUMBER] = line.id
+        line.setcallback(lambda text: self._heard.update({node: text}))
+        node.workerinput[CHANNEL] = line.id
         self._channels.append(line)
+
+    def _failure(self, node: Any) -> FinalFailure:
+        from ...watcher.messages import FinalFailure
+
+        return FinalFailure.decode(self._heard[node])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self._any_watched |= _WATCHED in getattr(node, "workeroutput", ())
-        self._any_died |= _DIED in getattr(node, "workeroutput", ())
-        if node in self._words and self._words[node]["step"] not in _IN_A_TEST:
-            self._distributor._max_worker_restart = 0  # each replacement would hang in the same place
+        self._output.update(getattr(node, "workeroutput", {}))
+        if node in self._heard and not self._failure(node).is_in_a_test:
+            from ...pytest_internals import replace_no_more_workers
+
+            replace_no_more_workers(self._distributor)  # each would hang in the same place
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._any_died:
-            terminalreporter.write_line(messages.DIED, yellow=True)
-
-    @property
-    def _distributor(self) -> Any:
-        return self._config.pluginmanager.get_plugin("dsession")
+        if WARNING in self._output:
+            terminalreporter.write_line(self._output[WARNING], yellow=True)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
-        if self._words.get(report.node, {}).get("step") not in _IN_A_TEST:
+        if report.node not in self._heard or not self._failure(report.node).is_in_a_test:
             return
-        ours = failing_report(self._words.pop(report.node))
+        ours = self._failure(report.node).report()
+        del self._heard[report.node]
         for name in ("longrepr", "when", "sections", "location", "harness_runs"):
             setattr(report, name, getattr(ours, name))
         session: Any = self._config.pluginmanager.get_plugin("session")
@@ -98,10 +70,10 @@ class _Controller:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         """Workers exit only when they are told to. Do that first, so that a hang there still reaches the reports."""
-        if self._any_watched:
+        if WATCHED in self._output:
             self._distributor.nodemanager.teardown_nodes()
-        for words in {words["summary"]: words for words in self._words.values()}.values():
-            self._config.hook.pytest_runtest_logreport(report=failing_report(words))
+        for failure in {one.finding.summary: one for one in map(self._failure, list(self._heard))}.values():
+            self._config.hook.pytest_runtest_logreport(report=failure.report())
             if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         return (yield)
