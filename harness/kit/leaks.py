@@ -10,9 +10,9 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Iterable
+    from typing import Iterable, Iterator
 
-_SETTLE_SECONDS = 2.0
+_SETTLE_SECONDS, _PAUSE_SECONDS = 2.0, 0.01
 _STILL_LOOKS = 10  # of leftovers that have not run at all; then they are not about to end
 
 
@@ -31,9 +31,8 @@ class no_leaks:
         if kind is not None:
             return
         gc.collect()  # finalizers stop workers
-        deadline = time.monotonic() + _SETTLE_SECONDS
         last_activity, still = None, 0
-        while True:
+        for _ in looks(_SETTLE_SECONDS):
             threads = [
                 thread
                 for thread in threading.enumerate()
@@ -43,13 +42,22 @@ class no_leaks:
             if not threads and not children:
                 return
             activity = [_activity(task) for task in [getattr(t, "native_id", None) for t in threads] + children]
-            still = still + 1 if activity == last_activity and all(activity) else 0
-            if still >= _STILL_LOOKS or time.monotonic() > deadline:
-                left = [f"thread {thread.name}" for thread in threads]
-                left += [f"process {pid} ({_command(pid)})" for pid in children]
-                raise LeakError("the block left " + ", ".join(left))
-            last_activity = activity
-            time.sleep(0.01)
+            still, last_activity = still + 1 if activity == last_activity and all(activity) else 0, activity
+            if still >= _STILL_LOOKS:
+                break
+        left = [f"thread {thread.name}" for thread in threads]
+        left += [f"process {pid} ({_command(pid)})" for pid in children]
+        raise LeakError("the block left " + ", ".join(left))
+
+
+def looks(seconds: float) -> Iterator[int]:
+    """Pace the looks at what may be on its way out. They are counted too, because a test may have frozen the clock."""
+    deadline = time.monotonic() + seconds
+    for look in range(round(seconds / _PAUSE_SECONDS) + 2):
+        yield look
+        if time.monotonic() > deadline:
+            return
+        time.sleep(_PAUSE_SECONDS)
 
 
 def _read(path: str) -> str:

@@ -1,4 +1,4 @@
-"""The private API of pytest and its plugins is used from one file, so that a new release of theirs touches only that."""
+"""One file uses the private API of pytest and its plugins, so that a new release of theirs touches only that."""
 
 import ast
 import sys

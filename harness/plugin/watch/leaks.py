@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import gc
-import json
 import sys
-import time
 from collections.abc import Generator, Iterator
+from typing import NamedTuple
 
 import pytest
 
@@ -14,17 +13,24 @@ from ...builds.spec import CURRENT
 from ...diagnosis import phrases
 from ...diagnosis.pytest_frames import without_pytest
 from ...inspection.gathering import frames
+from ...kit.leaks import looks
 from ...kit.outcome import Outcome
 from ...model.evidence import Evidence, Process, Stack, Thread
 from ...model.results import Result
-from ...reporting import document
 from ...reporting.plain import one_line, place
-from ...watcher.descendants import Descendants
+from ...watcher.descendants import Descendant, Descendants
 from ...watcher.pytest_journal import PytestJournal
+from ..results.collector import attach
 from .link import Link
 from .wider_fixtures import WiderFixtures
 
-_LOOKS, _PAUSE_SECONDS = 25, 0.02  # for those that are on their way out
+_BEFORE_COLLECTING_SECONDS, _SETTLE_SECONDS = 0.02, 0.48
+
+
+class _Leak(NamedTuple):
+    line: str
+    thread: Thread
+    process: Descendant | None = None  # none for a thread of pytest's own
 
 
 def _started(stack: Stack) -> str:
@@ -33,6 +39,8 @@ def _started(stack: Stack) -> str:
 
 
 class Finder:
+    """It reads the journal itself, with the watcher's code: asking the watcher would delay every test."""
+
     def __init__(self, link: Link, fixtures: WiderFixtures) -> None:
         self._link, self._fixtures = link, fixtures
         self._journal = PytestJournal(link.folder, link.pid)
@@ -44,22 +52,23 @@ class Finder:
         report = yield
         self._hung = hasattr(report, "harness_runs") or (self._hung and report.when != "setup")
         if report.when == "teardown" and not self._hung and not self._link.in_a_fork and (left := self._settled()):
-            lines = [line for line, _ in left]
-            evidence = Evidence(_merged([process for _, process in left]))
-            result = Result(item.nodeid, CURRENT, Outcome.LEAKED, message="\n".join(lines), evidence=evidence)
-            vars(report).update(harness_runs=json.dumps([document.encode_result(result)]), harness_leaks=lines)
+            lines = [one_line(one.line) for one in left]
+            own = tuple(one.thread for one in left if not one.process)
+            processes = [Process(self._link.pid, self._journal.of(self._link.pid).parent, "pytest", own)] * bool(own)
+            processes += [Process(p.pid, p.parent, p.command, (one.thread,)) for one in left if (p := one.process)]
+            evidence = Evidence(tuple(processes))
+            attach(report, [Result(item.nodeid, CURRENT, Outcome.LEAKED, message="\n".join(lines), evidence=evidence)])
+            vars(report)["harness_leaks"] = lines
         return report
 
-    def _settled(self) -> list[tuple[str, Process]]:
-        for look in range(_LOOKS):
-            if not any(self._left()):
-                return []
-            if look == 1:
-                gc.collect()  # finalizers stop workers
-            time.sleep(_PAUSE_SECONDS)
-        return list(self._left())
+    def _settled(self) -> list[_Leak]:
+        if all(any(self._left()) for _ in looks(_BEFORE_COLLECTING_SECONDS)):
+            gc.collect()  # finalizers stop workers
+            if all(any(self._left()) for _ in looks(_SETTLE_SECONDS)):
+                return list(self._left())
+        return []
 
-    def _left(self) -> Iterator[tuple[str, Process]]:
+    def _left(self) -> Iterator[_Leak]:
         journal, owners = self._journal, self._link.subject.test_owners
         journal.catch_up()
         records = list(sys.modules["_harness_agent.hooks.threads"].by_ident.values())
@@ -68,25 +77,15 @@ class Finder:
         for record in (one for one in threads if one.tid not in spared):
             stack, daemon = without_pytest(frames.stack(record.started_at)), getattr(record.thread(), "daemon", False)
             thread = Thread(record.tid, record.name, daemon=daemon, starter=record.starter, started_at=stack)
-            line = f"{'daemon ' * daemon}thread {record.name}, {_started(stack)}"
-            yield one_line(line), Process(journal.pid, journal.of(journal.pid).parent, "pytest", (thread,))
-        for member in self._descendants.owned_by(owners) and self._descendants.owned_by(
-            owners, self._fixtures.processes()
-        ):
+            yield _Leak(f"{'daemon ' * daemon}thread {record.name}, {_started(stack)}", thread)
+        find = self._descendants.owned_by
+        for member in find(owners) and find(owners, self._fixtures.processes()):
             origin = journal.of(member.pid).origin or {}
             stack = without_pytest(frames.stack(origin.get("stack", ())))
             thread = Thread(member.pid, "MainThread", main=True, starter=origin.get("thread", ""), started_at=stack)
             where = _started(stack) if origin or member.parent == journal.pid else "started by another of its processes"
-            line = f"process {member.pid} ({journal.of(member.pid).name or member.command[:60]}), {where}"
-            yield one_line(line), Process(member.pid, member.parent, member.command, (thread,))
-
-
-def _merged(processes: list[Process]) -> tuple[Process, ...]:
-    by_pid: dict[int, Process] = {}
-    for one in processes:
-        earlier = by_pid[one.pid].threads if one.pid in by_pid else ()
-        by_pid[one.pid] = Process(one.pid, one.parent, one.command, (*earlier, *one.threads))
-    return tuple(by_pid.values())
+            name = journal.of(member.pid).name or member.command[:60]
+            yield _Leak(f"process {member.pid} ({name}), {where}", thread, member)
 
 
 class Summary:
