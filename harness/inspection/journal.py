@@ -9,11 +9,11 @@ import sys
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..agent import wire
+from ..agent.wire import records
+from ..agent.wire.snapshot import Snapshot
 
-Record = dict[str, Any]
 _MOST_NAMES, _MOST_FAILURES, _MOST_PROCESSES = 20_000, 20, 20_000
 _CHUNK_BYTES = 1 << 20
 _MOST_KEPT_BYTES, _PUNCH_HOLE = 1 << 20, 3  # what has been read is given back to the disk, so a long run cannot fill it
@@ -24,36 +24,51 @@ class ProcessLog:
     parent: int = 0
     has_agent: bool = False
     worker: bool = False  # forked or started by multiprocessing, so part of its parent's program
-    origin: Record | None = None  # its fork or spawn record
-    fork: Record | None = None
+    origin: records.Forked | records.Spawned | None = None
+    fork: records.Forked | None = None
     threads: dict[int, tuple[int, str]] = field(default_factory=dict)  # by tid: ident and name
     name: str = ""  # as multiprocessing calls it
     alarm_until: float = 0.0
-    last_exception: Record | None = None
-    reaped: Record | None = None
-    snapshot: Record | None = None
-    answering: str = ""  # the last step of its answer to a request
+    last_exception: records.Raised | None = None
+    reaped: records.Reaped | None = None
+    snapshot: Snapshot | None = None
+    snapshot_failure: str = ""
+    answering: int = 0  # the last step of its answer to a request
+
+
+def _event(message: object) -> records.Event | None:
+    """None for whatever else has found its way into the file."""
+    try:
+        event = records.from_plain(message)
+    except (KeyError, TypeError):
+        return None
+    return event if isinstance(event, records.Event) else None
 
 
 class Journal:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str = "") -> None:
+        """Without a folder it stays empty, for a tree that the harness did not start."""
         self.folder = folder
         self.processes: dict[int, ProcessLog] = {}
-        self.messages: deque[Record] = deque(maxlen=1000)  # events for the reader's owner
-        self.test_records: dict[str, Record] = {}  # of a pytest that is the target: the worst news of each
+        self.messages: deque[records.Message] = deque(maxlen=1000)
+        self.held: dict[tuple[int, int], records.Held] = {}  # by process and key
+        self.test_records: dict[str, records.TestState] = {}  # of a pytest that is the target: the worst news of each
         # By program and by what they mean for the run, so that no flood of one kind can push out another.
-        self._exceptions: dict[int, dict[tuple[str, bool], list[Record]]] = {}
+        self._exceptions: dict[int, dict[tuple[str, bool], list[records.Raised]]] = {}
         self._position = self._freed = 0
         self._unread = b""
-        os.close(wire.reserve_gaps(folder))
+        if folder:
+            os.close(wire.reserve_gaps(folder))
 
     @property
-    def exceptions(self) -> list[Record]:
+    def exceptions(self) -> list[records.Raised]:
         found = [record for kinds in self._exceptions.values() for records in kinds.values() for record in records]
-        return sorted(found, key=lambda record: record["time"])
+        return sorted(found, key=lambda record: record.time)
 
     def gap(self, kind: int) -> str:
         """The last thing of this kind that an agent could not record, and why."""
+        if not self.folder:
+            return ""
         with open(os.path.join(self.folder, wire.GAPS_FILE), "rb") as file:
             file.seek(kind * wire.GAP_SIZE)
             return file.read(wire.GAP_SIZE).partition(b"\0")[0].decode("utf-8", "replace")
@@ -67,15 +82,15 @@ class Journal:
 
     def catch_up(self) -> None:
         path = os.path.join(self.folder, wire.JOURNAL)
-        if not os.path.exists(path) or os.path.getsize(path) == self._position:
+        if not self.folder or not os.path.exists(path) or os.path.getsize(path) == self._position:
             return
         with open(path, "r+b") as file:
             file.seek(self._position)
             while data := file.read(_CHUNK_BYTES):
                 self._position += len(data)
                 messages, self._unread = wire.decode(self._unread + data)
-                for message in messages:
-                    self.take(message)
+                for event in filter(None, map(_event, messages)):
+                    self.take(event)
             if self._position - self._freed > _MOST_KEPT_BYTES and sys.platform == "linux":
                 self._freed = self._position
                 ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_long(0), ctypes.c_long(self._freed))
@@ -88,8 +103,8 @@ class Journal:
             pid = self.of(pid).parent
         return pid
 
-    def _reaped(self, record: Record) -> None:
-        child = record["child"]
+    def _reaped(self, record: records.Reaped) -> None:
+        child = record.child
         self.of(child).reaped = record
         self._exceptions.pop(child, None)  # another program's are its parent's business
         with suppress(OSError):
@@ -102,45 +117,49 @@ class Journal:
             pid = self.of(pid).parent
         return pid == root
 
-    def take(self, record: Record) -> None:
-        pid = record["pid"]
+    def take(self, record: records.Event) -> None:
+        pid = record.pid
         log = self.of(pid)
-        match record["event"]:
-            case "start":
-                log.parent, log.has_agent, log.worker, log.fork = record["parent"], True, record["worker"], None
-                log.threads = {pid: (record["ident"], "MainThread")}
-            case "fork":
-                threads = {pid: (record["ident"], record["thread"])}
-                self.processes[pid] = ProcessLog(record["parent"], True, True, record, record, threads)
-            case "spawn":
-                child = self.of(record["child"])
+        match record:
+            case records.Started():
+                log.parent, log.has_agent, log.worker, log.fork = record.parent, True, record.worker, None
+                log.threads = {pid: (record.ident, "MainThread")}
+            case records.Forked():
+                threads = {pid: (record.ident, record.thread)}
+                self.processes[pid] = ProcessLog(record.parent, True, True, record, record, threads)
+            case records.Spawned():
+                child = self.of(record.child)
                 child.parent, child.origin, child.fork, child.reaped = pid, record, None, None
-                child.worker = any("multiprocessing" in file for file, _, _ in record["stack"][:1])
-            case "worker":
-                if record["parent"] != log.parent:  # a fork server made it, on behalf of that process
-                    log.parent, log.origin = record["parent"], None
-                log.name = record["name"]
-            case "thread":
-                log.threads[record["tid"]] = (record["ident"], record["name"])
+                child.worker = any("multiprocessing" in file for file, _, _ in record.stack[:1])
+            case records.WorkerBegan():
+                if record.parent != log.parent:  # a fork server made it, on behalf of that process
+                    log.parent, log.origin = record.parent, None
+                log.name = record.name
+            case records.ThreadStarted():
+                log.threads[record.tid] = (record.ident, record.name)
                 if len(log.threads) > _MOST_NAMES:
                     del log.threads[next(tid for tid in log.threads if tid != pid)]
-            case "alarm":
-                until = record["time"] + record["remaining"] if record["remaining"] else 0.0
-                log.alarm_until = math.inf if record["repeats"] and until else until
-            case "reaped":
+            case records.AlarmSet():
+                until = record.time + record.remaining if record.remaining else 0.0
+                log.alarm_until = math.inf if record.repeats and until else until
+            case records.Reaped():
                 self._reaped(record)
-            case "worker_exception":
+            case records.Held():
+                self.held[pid, record.key] = record
+            case records.Withdrawn():
+                self.held.pop((pid, record.key), None)
+            case records.WorkerRaised():
                 log.last_exception = record
-            case "exception":
-                log.last_exception = record if record["main"] else log.last_exception
+            case records.Raised():
+                log.last_exception = record if record.main else log.last_exception
                 kinds = self._exceptions.setdefault(self._program_of(pid), {})
-                kept = kinds.setdefault((record["outcome"], record["main"] and not log.worker), [])
+                kept = kinds.setdefault((record.outcome, record.main and not log.worker), [])
                 kept += [record] * (len(kept) < _MOST_FAILURES)
-            case "test":
-                if self.test_records.get(record["name"], {}).get("state") != "failed":
-                    self.test_records[record["name"]] = record
-            case "snapshot_begun" | "snapshot" | "flushed" as step:
-                log.answering = step
-                log.snapshot = record if step == "snapshot" else log.snapshot
-            case _:
+            case records.TestState():
+                if record.name not in self.test_records or self.test_records[record.name].state != "failed":
+                    self.test_records[record.name] = record
+            case records.Answering():
+                log.answering, log.snapshot_failure = record.step, record.failure or log.snapshot_failure
+                log.snapshot = record if isinstance(record, Snapshot) else log.snapshot
+            case records.Message():
                 self.messages.append(record)

@@ -76,7 +76,7 @@ def _judge(result: Result, target: Target, ending: Ending, journal: Journal, pid
     if status == _NO_TESTS and none_passed:  # some releases of unittest do not count a skipped test
         status = 0
     # A leak or a skip that ends the main thread makes the exit status 1, which is then no failure of its own.
-    if status and not (status == 1 and any(record["pid"] == pid and record["main"] for record in journal.exceptions)):
+    if status and not (status == 1 and any(record.pid == pid and record.main for record in journal.exceptions)):
         return ended(Outcome.FAILED, f"Exit status {status}.")
     if message := first(Outcome.LEAKED):
         return ended(Outcome.LEAKED, message.partition(": ")[2] or message)
@@ -93,16 +93,15 @@ def _judge(result: Result, target: Target, ending: Ending, journal: Journal, pid
 def _failures(journal: Journal, pid: int, status: int | None, *, speaks_for_itself: bool) -> tuple[Failure, ...]:
     """Uncaught exceptions in the target and its forks. Another program's are its parent's business."""
     # in_threads raises once all its threads have ended. If they never do, the exception may be the very reason.
-    last_word = {(one["pid"], one["key"]): one for one in journal.messages if one["event"] == "held_exception"}
-    held = [{**one, "main": False} for one in last_word.values() if "summary" in one and status is None]
-    found = [record for record in (*journal.exceptions, *held) if journal.is_same_program(record["pid"], pid)]
+    held = journal.held.values() if status is None else ()
+    found = [record for record in (*journal.exceptions, *held) if journal.is_same_program(record.pid, pid)]
     if speaks_for_itself:  # a command does, through its exit status; a test runner survives exceptions by design
-        found = [record for record in found if record["pid"] == pid and record["main"] and status]
+        found = [record for record in found if record.pid == pid and record.main and status]
     counts: Counter[str] = Counter()
     kept = []
     for record in found:
-        counts[record["outcome"]] += 1
-        if counts[record["outcome"]] <= _MOST_FAILURES or record is found[-1]:
+        counts[record.outcome] += 1
+        if counts[record.outcome] <= _MOST_FAILURES or record is found[-1]:
             kept.append(records.failure(record))
     return tuple(kept)
 
@@ -114,13 +113,13 @@ def _waits_for_a_worker_that_could_not_run(cause: Cause, evidence: Evidence, jou
     awaited = [party for wait in waits if wait for party in (*wait.gone, wait.holder) if party]
     dead = {(party.pid, party.name) for party in awaited if party.fate is Fate.ENDED and party.ending}
     dead |= {(ended.party.pid, "") for ended in evidence.ended if ended.worker and not dead}
-    endings = [((one["pid"], one["thread"]), one) for one in journal.exceptions]
+    endings = [((one.pid, one.thread), one) for one in journal.exceptions]
     endings += [((pid, ""), log.last_exception) for pid, log in journal.processes.items() if log.last_exception]
-    return {record["outcome"] for who, record in endings if who in dead} == {Outcome.ERROR.value}
+    return {record.outcome for who, record in endings if who in dead} == {Outcome.ERROR.value}
 
 
 def _tests(journal: Journal, *states: str) -> tuple[str, ...]:
-    return tuple(name for name, record in journal.test_records.items() if record["state"] in states)
+    return tuple(name for name, record in journal.test_records.items() if record.state in states)
 
 
 def _output_of_tests(result: Result, target: Target, journal: Journal) -> tuple[str, str]:
@@ -136,14 +135,14 @@ def _could_not_test(result: Result, target: Target, journal: Journal) -> str:
         status = 1
     if is_pytest(target) and status in _PYTEST_TROUBLE:
         return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
-    begun = any(one["event"] == "tests_begun" for one in journal.messages)
+    begun = any(one.topic == "tests_begun" for one in journal.messages)
     if status in (0, _NO_TESTS) and begun and not journal.test_records:
         return f"{runner} found no tests."
     if status == 0 and (unfinished := _tests(journal, "running")):
         return f"{runner} exited with status 0 in the middle of {unfinished[0]}, so that test has no result."
     if status != 1:
         return ""
-    lacks = (str(record["obstacle"]) for record in journal.test_records.values() if record["obstacle"])
+    lacks = (record.obstacle for record in journal.test_records.values() if record.obstacle)
     return next(lacks, "") or printed.lack_in_a_test(*_output_of_tests(result, target, journal))
 
 
@@ -151,8 +150,8 @@ def _could_not_start(result: Result, target: Target, journal: Journal, pid: int)
     status, stderr, has_agent = result.exit_status, result.stderr.text(), journal.of(pid).has_agent
     for worker, log in list(journal.processes.items()) if status != 0 else ():
         last = log.last_exception  # its parent then fails, or waits for it for ever
-        if last and last["outcome"] == Outcome.ERROR and worker != pid and journal.is_same_program(worker, pid):
-            return f"In process {worker}: {last['summary']}"
+        if last and last.outcome == Outcome.ERROR and worker != pid and journal.is_same_program(worker, pid):
+            return f"In process {worker}: {last.summary}"
     if not status or result.failures or journal.test_records:  # it did start
         return ""
     last_line = printed.last_line(stderr)
@@ -165,5 +164,5 @@ def _could_not_start(result: Result, target: Target, journal: Journal, pid: int)
     if status != 1 or has_agent or not last_line:
         return ""
     # A wrapper such as a shell has no agent, but the Python whose traceback it ends with may have had one.
-    recorded = [one["outcome"] for one in journal.exceptions if one["main"] and one["summary"].endswith(last_line)]
+    recorded = [one.outcome for one in journal.exceptions if one.main and one.summary.endswith(last_line)]
     return last_line if (recorded[-1] == Outcome.ERROR if recorded else printed.died_of_a_lack(stderr)) else ""

@@ -70,12 +70,12 @@ class Job:
     def end(self, journal: Journal) -> None:
         self.advanced()
         for message in journal.messages:
-            if message["event"] == "explorer_fault":
-                raise BuildError(f"The explorer failed; please report this.\n{message['text']}")
-            if message["event"] == "explorer_lost_control":
-                raise BuildError(wording.LOST_CONTROL[message["reason"]])
-            if message["event"] == "explored":
-                self.answer = unpack(message["answer"])
+            if message.topic == "explorer_fault":
+                raise BuildError(f"The explorer failed; please report this.\n{message.facts['text']}")
+            if message.topic == "explorer_lost_control":
+                raise BuildError(wording.LOST_CONTROL[message.facts["reason"]])
+            if message.topic == "explored":
+                self.answer = unpack(message.facts["answer"])
         if os.path.exists(os.path.join(journal.folder, log.FILE)):
             self.records = log.read(journal.folder)
 

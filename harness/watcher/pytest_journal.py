@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..inspection.journal import Journal, Record
+from ..agent.wire import records
+from ..inspection.journal import Journal
 from .messages import STEPS, EndProcesses, Phase, Session, Subject
 from .shared_page import DEADLINE, LIMIT, OWNER, POSITION, STEP_BITS, SharedPage
 
@@ -28,29 +29,29 @@ class PytestJournal(Journal):
         # If pytest has moved on meanwhile, the subject may be the next test's.
         self.phase = Phase(self._subject, serial, STEPS[step], *rest) if numbers[POSITION] == position else Phase()
 
-    def take(self, record: Record) -> None:
-        pid = record["pid"]
-        match record["event"]:
-            case "Subject":
-                self._subject = Subject(*record["fields"])
+    def take(self, record: records.Event) -> None:
+        pid = record.pid
+        match record:
+            case records.Message(topic="Subject"):
+                self._subject = Subject(*record.facts["fields"])
                 self.tests.update(dict.fromkeys(self._subject.test_owners, self._subject.target))
                 return
-            case "Session":
-                self.session = Session(*record["fields"])
+            case records.Message(topic="Session"):
+                self.session = Session(*record.facts["fields"])
                 return
-            case "EndProcesses":
-                self.requests.append(EndProcesses(*record["fields"]))
+            case records.Message(topic="EndProcesses"):
+                self.requests.append(EndProcesses(*record.facts["fields"]))
                 return
-            case "thread" if pid == self.pid:
-                self.owners[record["tid"]] = self._subject.owner
-            case "spawn":
-                self._born(record["child"], pid)
-                if any(file.endswith("multiprocessing/forkserver.py") for file, _, _ in record["stack"][:2]):
-                    self.fork_servers.add(record["child"])
-            case "fork":
-                self._born(pid, record["parent"])
-            case "worker" if record["parent"] != self.of(pid).parent:
-                self._born(pid, record["parent"])
+            case records.ThreadStarted() if pid == self.pid:
+                self.owners[record.tid] = self._subject.owner
+            case records.Spawned():
+                self._born(record.child, pid)
+                if any(file.endswith("multiprocessing/forkserver.py") for file, _, _ in record.stack[:2]):
+                    self.fork_servers.add(record.child)
+            case records.Forked():
+                self._born(pid, record.parent)
+            case records.WorkerBegan() if record.parent != self.of(pid).parent:
+                self._born(pid, record.parent)
                 self.served.add(pid)
         super().take(record)
 

@@ -6,6 +6,8 @@ import random
 import pytest
 
 from harness.agent import wire
+from harness.agent.wire import records
+from harness.inspection.journal import Journal
 
 
 def _message(dice):
@@ -38,3 +40,14 @@ def test_a_pipe_gives_one_message_at_a_time_and_none_for_a_torn_one():
     os.close(writing)
     assert [wire.receive(reading) for _ in range(4)] == [b"\xf5", {"second": 2}, None, None]
     os.close(reading)
+
+
+def test_the_journal_skips_what_is_no_whole_event(tmp_path):
+    lost = [records.ThreadFacts(pid=1, tid=2, name="lost")]
+    fork = records.Forked(pid=7, parent=1, parent_tid=1, thread="main", ident=3, stack=[], lost=lost, lost_native=[])
+    foreign = [5, {"event": "fork"}, {"": "Unknown"}, {"": []}, {"": "Reaped", "pid": 7}, records.to_plain(lost[0])]
+    (tmp_path / wire.JOURNAL).write_bytes(b"".join(map(wire.encode, [*foreign, records.to_plain(fork)])))
+    journal = Journal(str(tmp_path))
+    journal.catch_up()
+    assert list(journal.processes) == [7]
+    assert [thread.name for thread in journal.of(7).fork.lost] == ["lost"]

@@ -14,6 +14,7 @@ from ..frames.with_blocks import Copy
 from ..originals import Real
 from ..recording import journal
 from ..recording.containment import contained, note_gap
+from ..wire import records
 from . import patching, threads
 
 TYPE_CHECKING = False
@@ -25,7 +26,7 @@ __tracebackhide__ = True
 _forks: dict[int, Any] = {}  # by the forking thread's ident: what it saw just before
 workers: dict[str, threads.Job] = {}  # the latest that multiprocessing started from here, by name
 _MOST_WORKERS, _MOST_LOOKS = 200, 4
-_about_a_process = contained("the start or end of a process")
+_about_a_process = contained(*records.ProcessEvent.gap)
 
 
 def _observe(name: str, note: Callable[[Any], None], *modules: Any) -> None:
@@ -66,7 +67,7 @@ def _note_worker() -> None:
 @_about_a_process
 def _note_spawn(child: int) -> None:
     _note_worker()
-    journal.write("spawn", child=child, thread=threads.current().name, stack=stacks.here()[:12])
+    journal.write(records.Spawned(child=child, thread=threads.current().name, stack=stacks.here()[:12]))
     if not Real.access(journal.folder, os.W_OK, effective_ids=True):
         note_gap(wire.DETAIL, "the threads of programs that were started as another user")
 
@@ -74,13 +75,13 @@ def _note_spawn(child: int) -> None:
 @_about_a_process
 def _note_wait(result: Any) -> None:
     if result[0] > 0 and (os.WIFEXITED(result[1]) or os.WIFSIGNALED(result[1])):
-        journal.write("reaped", child=result[0], status=result[1])
+        journal.write(records.Reaped(child=result[0], status=result[1]))
 
 
-@contained("an alarm", wire.ALARM)
+@contained(*records.AlarmSet.gap)
 def _note_alarm(_: object = None) -> None:
     remaining, interval = _signal.getitimer(_signal.ITIMER_REAL)
-    journal.write("alarm", remaining=remaining, repeats=bool(interval))
+    journal.write(records.AlarmSet(remaining=remaining, repeats=bool(interval)))
 
 
 def _native_ids() -> list[int]:
@@ -136,16 +137,16 @@ def _after_fork_in_child() -> None:
     threads.by_ident[me.ident] = me
     known = {parent_tid, *(record.tid for record, _ in alive)}
     journal.open_faults()
-    journal.write(
-        "fork",
+    forked = records.Forked(
         parent=parent,
         parent_tid=parent_tid,
         thread=me.name,
         ident=me.ident,
         stack=stacks.here(),
-        lost=[record.facts() for record in lost],
+        lost=[record.facts("lost") for record in lost],
         lost_native=[tid for tid in tids if tid not in known],
     )
+    journal.write(forked)
     _allow_tracing()
     if "multiprocessing.process" in sys.modules:
         _watch_multiprocessing()
@@ -162,7 +163,7 @@ def _watch_multiprocessing() -> None:
     def bootstrap_with_record(self: Any, *args: Any, **kwargs: Any) -> Any:
         run, stored = self.run, vars(self)
         own = {"run": stored["run"]} if "run" in stored else {}
-        journal.write("worker", name=threads.name_of(self), parent=self._parent_pid)
+        journal.write(records.WorkerBegan(name=threads.name_of(self), parent=self._parent_pid))
 
         def run_with_record() -> None:
             del stored["run"]
@@ -171,7 +172,7 @@ def _watch_multiprocessing() -> None:
                 run()
             except BaseException as error:
                 stacks.leave_traceback(error)
-                threads.record_exception(error, event="worker_exception")
+                threads.record_exception(error, in_worker=True)
                 raise
 
         stored["run"] = run_with_record
@@ -180,7 +181,7 @@ def _watch_multiprocessing() -> None:
     patching.replace(BaseProcess, "_bootstrap", bootstrap_with_record)
 
 
-@contained("an uncaught exception", wire.OUTCOME)
+@contained(*records.Raised.gap)
 def record_fatal_exception() -> None:
     """The interpreter leaves the exception that ended the script in `sys.last_value`, whatever the excepthook."""
     error = getattr(sys, "last_value", None)
@@ -201,7 +202,7 @@ def _is_multiprocessing_child() -> bool:
 
 def announce() -> None:
     me = threads.current()
-    journal.write("start", parent=os.getppid(), ident=me.ident, worker=_is_multiprocessing_child())
+    journal.write(records.Started(parent=os.getppid(), ident=me.ident, worker=_is_multiprocessing_child()))
     if _signal.getitimer(_signal.ITIMER_REAL)[0]:  # an alarm survives exec
         _note_alarm()
     _allow_tracing()

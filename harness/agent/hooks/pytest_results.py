@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from ..recording import journal
+from ..wire import records
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def pytest_xdist_newgateway(gateway: Any) -> None:
 
 def pytest_runtest_logstart(nodeid: str) -> None:
     if not _in_a_worker:
-        journal.write("test", name=str(nodeid), state="running", obstacle="")
+        journal.write(records.TestState(name=str(nodeid), state="running"))
 
 
 @_hook(hookwrapper=True)
@@ -72,4 +73,4 @@ def pytest_runtest_makereport(call: Any) -> Generator[None, Any, None]:
 def pytest_runtest_logreport(report: Any) -> None:
     if not _in_a_worker and (report.when == "call" or not report.passed):
         obstacle = getattr(report, "harness_obstacle", "") if report.failed else ""
-        journal.write("test", name=str(report.nodeid), state=str(report.outcome), obstacle=obstacle)
+        journal.write(records.TestState(name=str(report.nodeid), state=str(report.outcome), obstacle=obstacle))

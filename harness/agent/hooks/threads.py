@@ -9,11 +9,11 @@ from collections import deque
 from itertools import count
 from types import BuiltinMethodType, FunctionType, MethodType
 
-from .. import wire
 from ..frames import naming, stacks
 from ..originals import Real
 from ..recording import failures, journal
 from ..recording.containment import contained, local
+from ..wire import records
 from . import patching
 
 TYPE_CHECKING = False
@@ -114,19 +114,20 @@ class Record(Job):
         self._name = name_of(self.thread()) or self._name
         return self._name
 
-    def facts(self) -> dict[str, Any]:
-        return {
-            "pid": self.pid,
-            "tid": self.tid,
-            "ident": self.ident,
-            "name": self.name,
-            "starter": self.starter,
-            "started_at": self.started_at,
-            "ended_at": self.ended_at,
-            "error": self.error,
-            "last_stack": self.last_stack,
-            "lost_in": self.lost_in,
-        }
+    def facts(self, fate: str, *, left_work: bool = False) -> records.ThreadFacts:
+        return records.ThreadFacts(
+            pid=self.pid,
+            tid=self.tid,
+            name=self.name,
+            fate=fate,
+            starter=self.starter,
+            started_at=self.started_at,
+            ended_at=self.ended_at,
+            error=self.error,
+            last_stack=self.last_stack,
+            lost_in=self.lost_in,
+            left_work=left_work,
+        )
 
 
 def _content(cell: Any) -> object:
@@ -177,7 +178,7 @@ def _note_start(thread: threading.Thread) -> int:
 def _begin(thread: threading.Thread) -> None:
     record = Record(thread)
     record.take_from(thread)
-    journal.write("thread", tid=record.tid, ident=record.ident, name=record.name)
+    journal.write(records.ThreadStarted(tid=record.tid, ident=record.ident, name=record.name))
 
 
 @contained("the end of a thread")
@@ -187,16 +188,18 @@ def _end() -> None:
     ended.append(record)
 
 
-def record_exception(error: BaseException | None, *, event: str = "exception") -> None:
+def record_exception(error: BaseException | None, *, in_worker: bool = False) -> None:
     if error is not None and not isinstance(error, SystemExit):
-        contained(*wire.EVENTS[event])(_write_exception)(error, event)
+        kind = records.WorkerRaised if in_worker else records.Raised
+        contained(*kind.gap)(_write_exception)(error, kind)
 
 
-def _write_exception(error: BaseException, event: str) -> None:
-    record, facts = current(), failures.describe(error)
-    record.error, record.last_stack = facts["summary"], facts["stack"]
+def _write_exception(error: BaseException, kind: type[records.Raised]) -> None:
+    record = current()
     main = threading._main_thread._ident == record.ident  # type: ignore[attr-defined]
-    journal.write(event, thread=record.name, main=main, **facts)
+    raised = failures.describe(error, kind, record.name, main=main)
+    record.error, record.last_stack = raised.summary, list(raised.stack)
+    journal.write(raised)
 
 
 def _watch_exceptions(module: Any) -> None:

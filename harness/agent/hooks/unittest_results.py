@@ -5,6 +5,7 @@ from __future__ import annotations
 import unittest
 
 from ..recording import failures, journal
+from ..wire import records
 from . import patching
 
 TYPE_CHECKING = False
@@ -25,13 +26,13 @@ def _record(test: Any, state: str, error: BaseException | None = None) -> None:
     name = str(test.id())
     if not isinstance(test, unittest.TestCase):  # "setUpClass (module.Class)" stands for all the tests in there
         name = name.partition("(")[2].rstrip(")") or name
-    journal.write("test", name=name, state=state, obstacle=obstacle)
+    journal.write(records.TestState(name=name, state=state, obstacle=obstacle))
 
 
 class _RecordingResult(unittest.TextTestResult):
     def startTestRun(self) -> None:
         patching.restore(unittest.TextTestRunner, "resultclass")  # a runner that a test starts is its business
-        journal.write("tests_begun")
+        journal.tell("tests_begun")
         super().startTestRun()
 
     def startTest(self, test: Any) -> None:

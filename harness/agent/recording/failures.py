@@ -6,13 +6,13 @@ import sys
 import threading
 
 from ..frames import stacks
+from ..wire import records
 from . import journal
 from .containment import contained
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
-    from typing import Any
 
 _LONGEST = 20_000
 
@@ -38,13 +38,17 @@ def _values_in_assert(error: BaseException) -> str:
     return values.in_assert(last) if last else ""
 
 
-def describe(error: BaseException) -> dict[str, Any]:
+def describe(
+    error: BaseException, record: type[records.Raised], thread: str, *, main: bool = False, key: int = 0
+) -> records.Raised:
     """It needs no import, since the program may have died for want of a descriptor."""
     stack, summary = stacks.of_traceback(error.__traceback__), _summary(error)
     if isinstance(error, AssertionError) and not getattr(error, "harness_explained", False):
         summary += _values_in_assert(error) or ""
-    kind = type(error).__name__
-    return {"summary": summary[:_LONGEST], "stack": stack, "outcome": _outcome(error, stack), "kind": kind}
+    kind, outcome = type(error).__name__, _outcome(error, stack)
+    return record(
+        thread=thread, summary=summary[:_LONGEST], stack=stack, outcome=outcome, kind=kind, main=main, key=key
+    )
 
 
 def obstacle(error: BaseException) -> str:
@@ -57,8 +61,8 @@ def obstacle(error: BaseException) -> str:
 @contained("a worker's exception")
 def record_held(key: int, error: BaseException | None) -> None:
     """An exception that the kit will raise later. None withdraws the one with this key."""
-    facts = describe(error) if error is not None else {}
-    journal.write("held_exception", key=key, thread=threading.current_thread().name, **facts)
+    thread = threading.current_thread().name
+    journal.write(records.Withdrawn(key=key) if error is None else describe(error, records.Held, thread, key=key))
 
 
 def _outcome(error: BaseException, stack: list[stacks.Site]) -> str:

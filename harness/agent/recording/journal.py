@@ -8,6 +8,7 @@ import os
 
 from .. import wire
 from ..originals import Real
+from ..wire import records
 from . import containment
 from .containment import contained
 
@@ -68,8 +69,8 @@ def open_faults() -> None:
         faulthandler.register(wire.STACKS_SIGNAL, _faults.number)
 
 
-def _append(event: str, facts: dict[str, object]) -> None:
-    frame = wire.encode({**facts, "event": event, "pid": Real.getpid(), "time": Real.monotonic()})
+def _append(event: records.Event) -> None:
+    frame = wire.encode({**records.to_plain(event), "pid": Real.getpid(), "time": Real.monotonic()})
     if not _faults.is_open():
         open_faults()
     if not _journal.is_open():
@@ -79,6 +80,10 @@ def _append(event: str, facts: dict[str, object]) -> None:
         raise EOFError
 
 
-def write(event: str, **facts: object) -> None:
-    what, gap = wire.EVENTS.get(event, ("the result of the run", wire.OUTCOME))
-    contained(what, gap)(_append)(event, facts)
+def write(event: records.Event) -> None:
+    contained(*event.gap)(_append)(event)
+
+
+def tell(topic: str, **facts: object) -> None:
+    """A message gets through even where the explorer has replaced `write`."""
+    contained(*records.Message.gap)(_append)(records.Message(topic=topic, facts=facts))

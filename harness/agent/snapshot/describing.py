@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import marshal
 import sys
 import threading
 
@@ -11,6 +10,8 @@ from ..frames import naming, stacks
 from ..hooks import locks, processes, threads
 from ..originals import Real
 from ..recording import journal
+from ..wire import records
+from ..wire.snapshot import HoldFacts, LiveThread, LostLock, Request, Signallers, Snapshot, WaitFacts
 from . import holders, loops, reach, waits
 
 TYPE_CHECKING = False
@@ -26,11 +27,11 @@ def write(handler: CodeType) -> None:
     """`handler` is the signal handler that has called this, on top of one thread's own frames."""
     try:
         with Real.FileIO(f"{journal.folder}/{wire.REQUEST}") as file:
-            request = marshal.loads(file.read())
+            request: Request = records.from_plain(wire.decode(file.read())[0][0])
     except OSError:  # the process is another user's by now, or has no descriptor left
-        request = {"futexes": {}, "last": False}
-    journal.write("snapshot", **_Snapshot(request["futexes"], handler).facts())
-    if request["last"]:
+        request = Request(futexes={}, last=False)
+    journal.write(_Describer(request.futexes, handler).snapshot())
+    if request.last:
         _save_the_rest()
 
 
@@ -42,7 +43,7 @@ def _save_the_rest() -> None:
             stream.flush()
         except (OSError, ValueError, RuntimeError, AttributeError):
             pass
-    journal.write("flushed")
+    journal.write(records.Answering(step=records.FLUSHED))
 
 
 def _below(handler: CodeType, frames: list[FrameType]) -> list[FrameType]:
@@ -50,7 +51,7 @@ def _below(handler: CodeType, frames: list[FrameType]) -> list[FrameType]:
     return frames[inside[-1] + 1 :] if inside else frames
 
 
-class _Snapshot:
+class _Describer:
     def __init__(self, futexes: dict[int, int], handler: CodeType) -> None:
         self._futexes = futexes
         self._frames = {ident: _below(handler, stacks.walk(top)) for ident, top in sys._current_frames().items()}
@@ -60,80 +61,86 @@ class _Snapshot:
             ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
         }
         self._reaches: dict[int, reach.Reach] = {}
-        self._signals: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self._signals: dict[tuple[Any, ...], Signallers] = {}
         self._alive = [r for ident, r in list(threads.by_ident.items()) if ident in self._frames and not r.ended_at]
         self._names: dict[int, str] = {}
         self._links_until = Real.monotonic() + _SECONDS_FOR_LINKS
 
-    def facts(self) -> dict[str, Any]:
-        return {
-            "threads": [self._thread(ident) for ident in self._frames if self._frames[ident]],
-            "ended": [record.facts() for record in threads.ended if record.pid == Real.getpid()],
-            "held_at_fork": [
-                {"name": self._lost_lock_name(lock, record), "holder": self._who(record), "taken_at": hold.site}
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            step=records.DESCRIBED,
+            threads=[self._thread(ident) for ident in self._frames if self._frames[ident]],
+            ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
+            held_at_fork=[
+                LostLock(name=self._lost_lock_name(lock, record), holder=self._who(record), taken_at=hold.site)
                 for lock, record, hold in self._holders.held_by_lost_threads()[:20]
             ],
-        }
+        )
 
-    def _thread(self, ident: int) -> dict[str, Any]:
+    def _thread(self, ident: int) -> LiveThread:
         thread = threading._active.get(ident)  # type: ignore[attr-defined]
-        record = threads.by_ident.get(ident)
-        facts: dict[str, Any] = record.facts() if record is not None and not record.ended_at else {"ident": ident}
-        if thread is not None:
-            facts.update(name=threads.name_of(thread), daemon=thread._daemonic, main=thread is threading.main_thread())
-            facts.setdefault("tid", getattr(thread, "native_id", 0) or 0)
-        wait, frames = self._waits[ident], self._frames[ident]
-        facts["may_read"] = waits.may_read(frames)
-        facts["stack"] = self._stacks[ident]
-        facts["wait"] = self._wait(wait, ident) if wait else self._extension_lock(facts.get("tid", 0), frames)
-        return facts
+        record, wait, frames = threads.by_ident.get(ident), self._waits[ident], self._frames[ident]
+        if record is not None and not record.ended_at:
+            facts = record.facts("alive")
+        else:
+            facts = records.ThreadFacts(pid=0, tid=getattr(thread, "native_id", 0) or 0, name=threads.name_of(thread))
+        return LiveThread(
+            ident=ident,
+            facts=facts if thread is None else records.ThreadFacts(**{**vars(facts), "name": threads.name_of(thread)}),
+            stack=self._stacks[ident],
+            wait=self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames),
+            may_read=waits.may_read(frames),
+            daemon=thread is not None and thread._daemonic,
+            main=None if thread is None else thread is threading.main_thread(),
+        )
 
-    def _who(self, record: threads.Record) -> dict[str, Any]:
+    def _who(self, record: threads.Record, *, left_work: bool = False) -> records.ThreadFacts:
         alive = threads.by_ident.get(record.ident) is record and record.ident in self._frames and not record.ended_at
-        return dict(record.facts(), fate="lost" if record.lost_in else "alive" if alive else "ended")
+        return record.facts("lost" if record.lost_in else "alive" if alive else "ended", left_work=left_work)
 
-    def _extension_lock(self, tid: int, frames: list[FrameType]) -> dict[str, Any] | None:
+    def _extension_lock(self, tid: int, frames: list[FrameType]) -> WaitFacts | None:
         searching = tid in self._futexes and Real.monotonic() < self._links_until
         found = holders.of_extension_lock(self._futexes[tid], frames) if searching else None
-        return found and {"kind": "rlock", "name": found[0], "holder": self._who(found[1])}
+        return found and WaitFacts(kind="rlock", name=found[0], hold=HoldFacts(holder=self._who(found[1])))
 
-    def _wait(self, wait: waits.Wait, ident: int) -> dict[str, Any]:
-        subject = wait.subject
-        facts: dict[str, Any] = {"kind": wait.kind, "timed": wait.timed, "name": self._name(subject, wait.callers)}
-        if wait.kind in ("lock", "rlock"):
+    def _wait(self, wait: waits.BlockingCall, ident: int) -> WaitFacts:
+        kind, subject, name = wait.kind, wait.subject, self._name(wait.subject, wait.callers)
+        hold, signallers, subjects, idents = None, Signallers(), [subject], []
+        if kind in ("lock", "rlock"):
             held = self._holders.of_lock(subject)
             if held and held.record:
-                facts.update(holder=self._who(held.record), taken_at=held.site, scoped=held.scoped)
-            if held and wait.kind == "lock" and not held.scoped:  # it may serve as a signal, which another thread gives
-                facts.update(self._signallers(("release",), [subject]))
-        elif wait.kind == "import":
+                hold = HoldFacts(holder=self._who(held.record), taken_at=held.site, scoped=held.scoped)
+            if held and kind == "lock" and not held.scoped:  # it may serve as a signal, which another thread gives
+                signallers = self._signallers(("release",), subjects)
+        elif kind == "import":
             owner = threads.by_ident.get(subject.owner) or {r.ident: r for r in threads.lost}.get(subject.owner)
-            facts.update(name=str(subject.name), scoped=True, **({"holder": self._who(owner)} if owner else {}))
-        elif wait.kind in ("shared_queue", "shared_room", "shared_signal"):
-            facts["strangers"] = self._strangers(subject)
-        elif wait.kind == "shared_lock":
+            name, hold = str(subject.name), HoldFacts(holder=self._who(owner), scoped=True) if owner else None
+        elif kind == "shared_lock":
             taker = locks.shared_taker(subject)
             if taker:
-                facts.update(holder={"pid": taker[0], "tid": taker[1], "name": taker[2]}, taken_at=taker[3])
-        elif wait.kind == "thread":
-            facts.update(name=threads.name_of(subject), idents=[subject.ident])
-        elif wait.kind == "exit":
-            others = [t for t in threading.enumerate() if not t.daemon and t.ident != ident]
-            facts.update(name="", idents=[thread.ident for thread in others])
-        elif wait.kind == "process":
-            facts["child"] = subject.pid
-        elif wait.kind == "event_loop":
-            facts.update(name="", tasks=loops.pending_tasks(subject))
-        elif wait.kind == "barrier":
-            facts["detail"] = f"{subject._count} of {subject._parties} have arrived"
-        subjects = [subject]
-        if wait.kind in ("future", "futures"):
-            subjects = [subject] if wait.kind == "future" else [f for f in subject or () if f._state != "FINISHED"]
-            facts["idents"] = self._workers_for(subjects)
-        if wait.kind in waits.SIGNALS:
-            facts["signalled_further_up"] = waits.signalled_further_up(wait)
-            facts.update(self._signallers(waits.SIGNALS[wait.kind], subjects))
-        return facts
+                hold = HoldFacts(
+                    holder=records.ThreadFacts(pid=taker[0], tid=taker[1], name=taker[2]), taken_at=taker[3]
+                )
+        elif kind == "thread":
+            name, idents = threads.name_of(subject), [subject.ident]
+        elif kind == "exit":
+            idents = [t.ident for t in threading.enumerate() if not t.daemon and t.ident != ident]
+        elif kind in ("future", "futures"):
+            subjects = subjects if kind == "future" else [f for f in subject or () if f._state != "FINISHED"]
+            idents = self._workers_for(subjects)
+        return WaitFacts(
+            kind=kind,
+            name="" if kind in ("exit", "event_loop") else name,
+            detail=f"{subject._count} of {subject._parties} have arrived" if kind == "barrier" else "",
+            timed=wait.timed,
+            hold=hold,
+            idents=idents,
+            children=[subject.pid] if kind == "process" else (),
+            signallers=self._signallers(waits.SIGNALS[kind], subjects) if kind in waits.SIGNALS else signallers,
+            strangers=self._strangers(subject) if kind in ("shared_queue", "shared_room", "shared_signal") else (),
+            signalled_further_up=waits.signalled_further_up(wait),
+            tasks=loops.pending_tasks(subject) if kind == "event_loop" else (),
+        )
 
     def _name(self, subject: object, callers: list[FrameType]) -> str:
         if id(subject) not in self._names or not self._names[id(subject)]:
@@ -159,7 +166,7 @@ class _Snapshot:
                         found.append(ident)
         return found
 
-    def _signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> dict[str, Any]:
+    def _signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> Signallers:
         """The threads whose code calls one of these methods on a subject: live ones, and gone ones not replaced."""
 
         def signals(record: threads.Record) -> bool:
@@ -175,14 +182,14 @@ class _Snapshot:
             # Ordinary hangs have many idle threads, and only a few of them are worth the time.
             alive = [record for record in self._alive[: None if gone else _MOST_BYSTANDERS] if signals(record)]
             replaced = [entry(record) for record in alive]
-            self._signals[key] = {
-                "able": [record.ident for record in alive if not self._waits_on(record, subjects)][:_MOST_BYSTANDERS],
-                "gone": [
-                    dict(self._who(record), left_work=self._reaches[record.serial].has_queued_work())
+            self._signals[key] = Signallers(
+                able=[record.ident for record in alive if not self._waits_on(record, subjects)][:_MOST_BYSTANDERS],
+                gone=[
+                    self._who(record, left_work=self._reaches[record.serial].has_queued_work())
                     for record in gone
                     if record.error or entry(record) not in replaced
                 ],
-            }
+            )
         return self._signals[key]
 
     def _waits_on(self, record: threads.Record, subjects: list[Any]) -> bool:

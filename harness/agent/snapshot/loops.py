@@ -7,6 +7,7 @@ import sys
 from types import FunctionType, MethodType
 
 from ..frames import naming, stacks
+from ..wire.snapshot import TaskFacts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _MOST_TASKS = 50
 
 
-class _Task:
+class _Suspended:
     def __init__(self, task: Any) -> None:
         self.task = task
         self.name = task.get_name() if hasattr(task, "get_name") else "Task"
@@ -45,13 +46,13 @@ def _to_be_exited(suspended: object) -> list[Any]:
     return [value for value in found if type(value) is sys.modules["asyncio"].Lock]
 
 
-def pending_tasks(loop: Any) -> list[dict[str, Any]]:
-    tasks = [_Task(task) for task in list(sys.modules["asyncio"].all_tasks(loop))[:_MOST_TASKS]]
+def pending_tasks(loop: Any) -> list[TaskFacts]:
+    tasks = [_Suspended(task) for task in list(sys.modules["asyncio"].all_tasks(loop))[:_MOST_TASKS]]
     tasks.sort(key=lambda task: (len(task.name), task.name))
     return [_facts(task, tasks) for task in tasks]
 
 
-def _facts(task: _Task, tasks: list[_Task]) -> dict[str, Any]:
+def _facts(task: _Suspended, tasks: list[_Suspended]) -> TaskFacts:
     awaits, needs = "", [index for index, other in enumerate(tasks) if other.task is task.task._fut_waiter]
     if needs:
         awaits = tasks[needs[0]].name
@@ -61,7 +62,7 @@ def _facts(task: _Task, tasks: list[_Task]) -> dict[str, Any]:
         awaits = f"asyncio.{type(task.subject).__name__}" + (f" `{name}`" if name else "")
         needs = [index for index, other in enumerate(tasks) if any(lock is task.subject for lock in other.holds)]
     needed = needs[0] if len(needs) == 1 else None
-    return {"name": task.name, "stack": stacks.sites(task.frames), "awaits": awaits, "needs": needed}
+    return TaskFacts(name=task.name, stack=stacks.sites(task.frames), awaits=awaits, needs=needed)
 
 
 def completes(loop: Any, future: Any) -> bool:

@@ -9,6 +9,7 @@ from .. import native, wire
 from ..hooks import patching
 from ..recording import journal
 from ..recording.containment import contained
+from ..wire import records
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,12 +25,12 @@ def _answer() -> None:
     if _answering.setdefault("turn", turn) is not turn:
         return
     try:
-        journal.write("snapshot_begun")  # before the import, which is slow
+        journal.write(records.Answering(step=records.BEGUN))  # before the import, which is slow
         from . import describing
 
         describing.write(answer.__code__)
     except Exception as error:  # our fault must not become the program's exception
-        journal.write("snapshot", failure=repr(error))
+        journal.write(records.Answering(step=records.DESCRIBED, failure=repr(error)))
     finally:
         _answering.clear()
 

@@ -60,7 +60,7 @@ SIGNALS = {
 }
 
 
-class Wait:
+class BlockingCall:
     def __init__(self, kind: str, subject: Any, timed: bool, callers: list[FrameType]) -> None:
         self.kind, self.subject, self.timed = kind, subject, timed
         self.callers = callers  # from the frame that asked for the wait, outwards
@@ -74,12 +74,12 @@ def _is_plumbing(frame: FrameType) -> bool:
     return stacks.is_ours(frame.f_code) or _module(frame).partition(".")[0] in _PLUMBING
 
 
-def of_thread(frames: list[FrameType], entered: object) -> Wait | None:
+def of_thread(frames: list[FrameType], entered: object) -> BlockingCall | None:
     """`frames` are innermost first. `entered` is the lock of a `with` that the thread has not got into yet."""
     ours = next((index for index, frame in enumerate(frames) if not stacks.is_ours(frame.f_code)), len(frames))
     wait = _lock_wait(frames[:ours], frames[ours:])
     if entered is not None and not ours:
-        wait = Wait("lock" if type(entered) is locks.Lock else "rlock", entered, False, frames)
+        wait = BlockingCall("lock" if type(entered) is locks.Lock else "rlock", entered, False, frames)
     if wait is not None and wait.kind != "shared_signal":
         return wait
     for index in range(ours, len(frames)):
@@ -90,7 +90,7 @@ def of_thread(frames: list[FrameType], entered: object) -> Wait | None:
         if kind and not (kind == "exit" and wait is not None):  # the outermost is the one that the user called
             variables = frame.f_locals
             subject = variables.get("pending", variables.get("fs")) if kind == "futures" else variables.get("self")
-            wait = Wait(kind, subject, variables.get("timeout") is not None, frames[index + 1 :])
+            wait = BlockingCall(kind, subject, variables.get("timeout") is not None, frames[index + 1 :])
     return wait or _simple_queue_wait(frames[ours:])
 
 
@@ -100,7 +100,7 @@ def _kind(frame: FrameType) -> str:
     return next(filter(None, found), "")
 
 
-def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> Wait | None:
+def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> BlockingCall | None:
     for frame in ours:
         variables = frame.f_locals
         lock: Any = variables.get("lock", variables.get("self"))
@@ -111,22 +111,22 @@ def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> Wait | None:
             # A Queue counts its free places with a semaphore, which is no lock even if there is only one place.
             counter = naming.attributes(callers[0].f_locals.get("self")).get("_sem") if callers else None
             is_lock = lock.maxvalue == 1 and naming.attributes(counter).get("_semlock") is not lock
-            return Wait("shared_lock" if is_lock else "shared_signal", lock, timed, callers)
+            return BlockingCall("shared_lock" if is_lock else "shared_signal", lock, timed, callers)
         if isinstance(lock, (locks.Lock, locks.RLock)):
             importing = callers[0].f_locals.get("self") if callers else None
             if type(importing).__name__ == "_ModuleLock" and naming.attributes(importing).get("wakeup") is lock:
-                return Wait("import", importing, False, callers)
+                return BlockingCall("import", importing, False, callers)
             caller = callers[0] if callers and _module(callers[0]) == "threading" else None
             # threading builds its own waits from private locks, and those say nothing.
             if caller is not None and (
                 caller.f_code.co_name in ("_wait_for_tstate_lock", "_shutdown") or caller.f_locals.get("waiter") is lock
             ):
                 return None
-            return Wait("lock" if type(lock) is locks.Lock else "rlock", lock, timed, callers)
+            return BlockingCall("lock" if type(lock) is locks.Lock else "rlock", lock, timed, callers)
     return None
 
 
-def _simple_queue_wait(frames: list[FrameType]) -> Wait | None:
+def _simple_queue_wait(frames: list[FrameType]) -> BlockingCall | None:
     """SimpleQueue is written in C and leaves no frame, so look for its `get` in the line that is running."""
     for frame in frames[:1]:
         line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
@@ -136,7 +136,7 @@ def _simple_queue_wait(frames: list[FrameType]) -> Wait | None:
             else:
                 called = reach.is_queue(value) and _calls(line, text, ("get",))
             if called and type(value).__name__ == "SimpleQueue" and reach.is_queue(value):
-                return Wait("queue_get", value, "timeout" in line, frames)
+                return BlockingCall("queue_get", value, "timeout" in line, frames)
     return None
 
 
@@ -144,7 +144,7 @@ def _calls(source: str, expression: str, methods: tuple[str, ...]) -> bool:
     return re.search(rf"(?<![\w.]){re.escape(expression)}\.({'|'.join(methods)})\b", source) is not None
 
 
-def signalled_further_up(wait: Wait) -> stacks.Site | None:
+def signalled_further_up(wait: BlockingCall) -> stacks.Site | None:
     """The line where this very thread would end the wait, if the call that it is stuck in ever returned.
 
     The frames next to a wait do not count, except for `Queue.join`: consumers wait and then notify as a rule.

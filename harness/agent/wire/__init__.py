@@ -22,14 +22,6 @@ FAULTS = "{pid}.faults"  # faulthandler's output
 # What an agent could not record is noted in a shared page, which has one place for each kind of gap.
 GAPS_FILE, GAP_SIZE = "gaps", 512
 GAPS = DETAIL, ALARM, OUTCOME = range(3)  # it would have helped a diagnosis; prevented a proof; decided the outcome
-EVENTS = {
-    **dict.fromkeys(["start", "fork", "spawn", "worker", "reaped"], ("the start or end of a process", DETAIL)),
-    **dict.fromkeys(["snapshot_begun", "snapshot", "flushed"], ("the threads' waits", DETAIL)),
-    **dict.fromkeys(["worker_exception", "held_exception"], ("a worker's exception", DETAIL)),
-    "thread": ("the start of a thread", DETAIL),
-    "alarm": ("an alarm", ALARM),
-    "exception": ("an uncaught exception", OUTCOME),
-}
 
 _LAST_SIGNAL = getattr(_signal, "SIGRTMAX", 0)
 # A Python handler: safe at any moment, but only the main thread runs it, and only between bytecodes.

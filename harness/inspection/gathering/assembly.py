@@ -60,8 +60,8 @@ class Assembly:
         threads = [by_tid.pop(state.tid, PythonThread(0, state.tid, "", ())) for state in states]
         tids = {thread.ident: thread.tid for thread in found}
         made = [self._thread(pid, t, tids) for t in [*threads, *by_tid.values()] if t.tid not in self._ignored]
-        snapshot = self._journal.of(pid).snapshot or {}
-        ended = tuple(records.party(record, self._started, Fate.ENDED) for record in snapshot.get("ended", ()))
+        snapshot = self._journal.of(pid).snapshot
+        ended = tuple(records.party(record, self._started) for record in (snapshot.ended if snapshot else ()))
         parent, command = self._places[pid]
         return Process(pid, parent, command, tuple(sorted(made, key=lambda t: not t.main)), self._fork(pid), ended)
 
@@ -81,13 +81,13 @@ class Assembly:
             native_frames=thread.native_frames if wait is None or wait.kind in NATIVE_KINDS else (),
             wait=wait,
             activity=activity,
-            main=record.get("main", thread.tid == pid),
-            daemon=record.get("daemon", False),
+            main=record.main if record and record.main is not None else thread.tid == pid,
+            daemon=record.daemon if record else False,
             looping=looping,
-            may_read=record.get("may_read", True),
+            may_read=record.may_read if record else True,
             exiting=exiting,
-            starter=record.get("starter", ""),
-            started_at=frames.stack(record.get("started_at", ())),
+            starter=record.facts.starter if record else "",
+            started_at=frames.stack(record.facts.started_at if record else ()),
         )
 
     def _name(self, pid: int, tid: int) -> str:
@@ -104,8 +104,8 @@ class Assembly:
         kernel = self._kernel.get(thread.tid)
         if self._activities.get(thread.tid) is Activity.SPINNING:
             return None
-        if thread.record.get("wait"):
-            wait = records.wait(thread.record["wait"], tids, self._started)
+        if thread.record and thread.record.wait:
+            wait = records.wait(thread.record.wait, tids, self._started)
             if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
                 wait = replace(wait, holder=self._gone(wait.holder))
             if kernel and kernel.wait.kind is WaitKind.PIPE_WRITE:
@@ -140,7 +140,7 @@ class Assembly:
         state = self._live.get(tid)
         if state and state.pid == pid:
             return Party(pid, tid, self._name(pid, tid))
-        if log.fork and tid == log.fork["parent_tid"]:  # the forking thread has a new id in the child
+        if log.fork and tid == log.fork.parent_tid:  # the forking thread has a new id in the child
             return Party(pid, pid, self._name(pid, pid))
         fork = self._fork(pid)
         for lost in (*fork.lost, *fork.lost_native) if fork else ():
@@ -148,9 +148,9 @@ class Assembly:
                 return lost
         if state:
             return None
-        ended = {record["tid"]: record for record in (log.snapshot or {}).get("ended", ())}
+        ended = {record.tid: record for record in (log.snapshot.ended if log.snapshot else ())}
         if tid in ended:
-            return records.party(ended[tid], self._started, Fate.ENDED)
+            return records.party(ended[tid], self._started)
         return Party(pid, tid, log.threads[tid][1], Fate.ENDED) if tid in log.threads else None
 
     def _fork(self, pid: int) -> Fork | None:
@@ -164,22 +164,24 @@ class Assembly:
             return Party(log.parent, tid, f"native thread {tid}", Fate.LOST, last_frames=stack, lost_in=pid)
 
         return Fork(
-            log.fork["thread"],
-            frames.stack(log.fork["stack"]),
-            tuple(records.party(record, self._started, Fate.LOST) for record in log.fork["lost"]),
-            tuple(native(tid) for tid in log.fork["lost_native"] if tid not in self._ignored),
-            tuple(records.held_lock(held, self._started) for held in (log.snapshot or {}).get("held_at_fork", ())),
+            log.fork.thread,
+            frames.stack(log.fork.stack),
+            tuple(records.party(record, self._started) for record in log.fork.lost),
+            tuple(native(tid) for tid in log.fork.lost_native if tid not in self._ignored),
+            tuple(
+                records.held_lock(held, self._started) for held in (log.snapshot.held_at_fork if log.snapshot else ())
+            ),
         )
 
     def _ended(self) -> tuple[EndedProcess, ...]:
         found = []
         for pid, log in self._journal.processes.items():
             if pid not in self._places and (log.origin or log.has_agent):
-                status = log.reaped["status"] if log.reaped else None
+                status = log.reaped.status if log.reaped else None
                 if pid in self._sample.zombies:
                     with suppress(OSError):
                         status = procfs.wait_status(pid)
-                if not log.reaped or log.reaped["time"] >= self._started:
+                if not log.reaped or log.reaped.time >= self._started:
                     found.append((pid, log, status))
         notable = sorted(found, key=lambda entry: bool(entry[2]))[-_MOST_ENDED:]
         return tuple(records.ended_process(pid, log, status, self._started) for pid, log, status in notable)

@@ -22,6 +22,18 @@ def of_stuck_tree(
     tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True
 ) -> Evidence:
     """`last` says that the tree will be killed afterwards."""
+    return _gather(tree, journal, verdict, started, last=last, may_stop=True)
+
+
+def from_outside(tree: Tree, verdict: Proof | Obstacle) -> Evidence:
+    """For a tree that the harness did not start. Only /proc and its memory are read: no signal, and no stop."""
+    return _gather(tree, Journal(), verdict, 0.0, last=False, may_stop=False)
+
+
+def _gather(
+    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool, may_stop: bool
+) -> Evidence:
+    """Only a process whose agent is in the journal gets a signal. Native frames need a stop."""
     proven = isinstance(verdict, Proof)
     if isinstance(verdict, Proof):
         sample, activities = verdict.sample, {state.tid: Activity.IDLE for state in verdict.sample.threads()}
@@ -39,7 +51,7 @@ def of_stuck_tree(
         for process in assembly.processes()
         if any(t.frames and t.wait and t.wait.kind in NATIVE_KINDS and not t.wait.timed for t in process.threads)
     ]
-    for pid in native[-_MOST_NATIVE_DUMPS:]:
+    for pid in native[-_MOST_NATIVE_DUMPS:] if may_stop else ():
         python.add_native_frames(pid)
     evidence = assembly.evidence()
     if isinstance(verdict, Proof):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ...agent import wire
+from ...agent.wire.snapshot import LiveThread
 from ...model.evidence import Stack
 from ...model.libraries import is_interpreter
-from ..journal import Journal, Record
+from ..journal import Journal
 from ..linux import procfs
 from ..linux.memory import Memory
 from . import faults, frames, snapshots
@@ -24,7 +25,7 @@ class PythonThread:
     name: str
     frames: Stack
     native_frames: Stack = ()
-    record: Record = field(default_factory=dict)  # the agent's, if it answered
+    record: LiveThread | None = None  # the agent's, if it answered
 
 
 class PythonThreads:
@@ -37,15 +38,15 @@ class PythonThreads:
         # Where the GIL is stuck, running the agent would hand it to a waiter, and the stacks would move on.
         with_agent = {pid: states for pid, states in self._states.items() if self._has_agent(pid)}
         askable = {pid: states for pid, states in with_agent.items() if pid not in stuck_gil}
-        snapshots.request(self._journal, askable, proven=proven, last=last)
+        if askable:
+            snapshots.request(self._journal, askable, proven=proven, last=last)
         for pid in askable:
-            snapshot = self._journal.of(pid).snapshot or {}
-            if "failure" in snapshot:
-                self.notes.append(f"The agent in process {pid} could not describe its waits: {snapshot['failure']}")
+            log = self._journal.of(pid)
+            if log.snapshot_failure:
+                self.notes.append(f"The agent in process {pid} could not describe its waits: {log.snapshot_failure}")
             self.by_process[pid] = [
-                self._identify(pid, PythonThread(t["ident"], t.get("tid", 0), t.get("name", ""), stack, (), t))
-                for t in snapshot.get("threads", ())
-                for stack in [frames.stack(t["stack"])]
+                self._identify(pid, PythonThread(t.ident, t.facts.tid, t.facts.name, frames.stack(t.stack), (), t))
+                for t in (log.snapshot.threads if log.snapshot else ())
             ]
         for pid in [pid for pid, found in self.by_process.items() if not found][:_MOST_SPIED]:
             problem = self._spy(pid, native=False) if self._is_python(pid) else ""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-import marshal
 import os
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from ...agent import wire
+from ...agent.wire.records import BEGUN, DESCRIBED, FLUSHED, to_plain
+from ...agent.wire.snapshot import Request
 from ..journal import Journal
 from ..linux import procfs, ptrace, syscalls
 from ..proof import waits
@@ -45,9 +46,10 @@ def request(
     """
     futexes = {t.tid: t.call.args[0] for group in threads.values() for t in group if t.call and t.call.name == "futex"}
     with open(os.path.join(journal.folder, wire.REQUEST), "wb") as file:
-        marshal.dump({"futexes": futexes, "last": last}, file, 2)
+        file.write(wire.encode(to_plain(Request(futexes=futexes, last=last))))
     for pid in threads:
-        journal.of(pid).snapshot, journal.of(pid).answering = None, ""
+        log = journal.of(pid)
+        log.snapshot, log.snapshot_failure, log.answering = None, "", 0
 
     def on_main_thread(pid: int) -> bool:
         if not threads[pid]:
@@ -73,11 +75,11 @@ def request(
     first, others = on_sleepers(slice(1)), on_sleepers(slice(1, 16))
     for ask in (first, others, on_main_thread) if proven else (on_main_thread, first, others):
         asked = [pid for pid in threads if not journal.of(pid).answering and ask(pid)]
-        _wait(journal, asked, ("snapshot_begun", "snapshot", "flushed"), _TO_BEGIN_SECONDS)
+        _wait(journal, asked, BEGUN, _TO_BEGIN_SECONDS)
     begun = [pid for pid in threads if journal.of(pid).answering]
-    _wait(journal, begun, ("snapshot", "flushed"), _TO_FINISH_SECONDS)
+    _wait(journal, begun, DESCRIBED, _TO_FINISH_SECONDS)
     if last:
-        _wait(journal, begun, ("flushed",), _TO_FLUSH_SECONDS)
+        _wait(journal, begun, FLUSHED, _TO_FLUSH_SECONDS)
 
 
 def _is_unchanged(thread: procfs.ThreadState) -> bool:
@@ -87,13 +89,13 @@ def _is_unchanged(thread: procfs.ThreadState) -> bool:
         return False
 
 
-def _wait(journal: Journal, pids: Collection[int], steps: tuple[str, ...], seconds: float) -> None:
-    """Wait for these processes to reach one of `steps`, for as long as any of them makes progress."""
+def _wait(journal: Journal, pids: Collection[int], step: int, seconds: float) -> None:
+    """Wait for these processes to reach `step`, for as long as any of them makes progress."""
     deadline, waiting = time.monotonic() + seconds, len(pids)
     while waiting and time.monotonic() < deadline:
         time.sleep(0.002)
         journal.catch_up()
-        left = sum(journal.of(pid).answering not in steps for pid in pids)
+        left = sum(journal.of(pid).answering < step for pid in pids)
         deadline, waiting = time.monotonic() + seconds if left < waiting else deadline, left
 
 

@@ -80,9 +80,11 @@ class Finder:
             yield _Leak(f"{'daemon ' * daemon}thread {record.name}, {_started(stack)}", thread)
         find = self._descendants.owned_by
         for member in find(owners) and find(owners, self._fixtures.processes()):
-            origin = journal.of(member.pid).origin or {}
-            stack = without_pytest(frames.stack(origin.get("stack", ())))
-            thread = Thread(member.pid, "MainThread", main=True, starter=origin.get("thread", ""), started_at=stack)
+            origin = journal.of(member.pid).origin
+            stack = without_pytest(frames.stack(origin.stack if origin else ()))
+            thread = Thread(
+                member.pid, "MainThread", main=True, starter=origin.thread if origin else "", started_at=stack
+            )
             where = _started(stack) if origin or member.parent == journal.pid else "started by another of its processes"
             name = journal.of(member.pid).name or member.command[:60]
             yield _Leak(f"process {member.pid} ({name}), {where}", thread, member)

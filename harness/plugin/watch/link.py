@@ -17,6 +17,7 @@ from time import sleep
 import pytest
 
 from ...agent import wire
+from ...agent.wire import records
 from ...watcher import messages, process_tags
 from ...watcher.messages import Channel, EndProcesses, Finding, Notice, Session, Subject, now, read_notices
 from ...watcher.shared_page import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, SharedPage
@@ -95,7 +96,8 @@ class Link:
 
     def send(self, message: Subject | Session | EndProcesses) -> None:
         if not self.in_a_fork:
-            self._journal.write(wire.encode({"event": type(message).__name__, "pid": self.pid, "fields": (*message,)}))
+            record = records.Message(pid=self.pid, topic=type(message).__name__, facts={"fields": (*message,)})
+            self._journal.write(wire.encode(records.to_plain(record)))
 
     def describe(self, subject: Subject) -> None:
         self.subject = subject

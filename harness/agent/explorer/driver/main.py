@@ -22,11 +22,9 @@ if sys.version_info >= (3, 12):
 else:
     from ..points.tracing import SettraceTracer as ThisTracer
 
-_write_to_journal = journal.write
-
 
 def _answer(answer: Answer) -> None:
-    _write_to_journal("explored", answer=pack(answer))
+    journal.tell("explored", answer=pack(answer))
 
 
 def _shared_things() -> set[str]:

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 
-_write_to_journal = journal.write
 _RARE_COLLECTIONS = 200_000  # finalizers must not run at moments that a replay cannot repeat
 
 
@@ -33,9 +32,7 @@ def fault(error: BaseException) -> NoReturn:
     controlled.clear()
     import traceback
 
-    _write_to_journal(
-        "explorer_fault", text="".join(traceback.format_exception(type(error), error, error.__traceback__))
-    )
+    journal.tell("explorer_fault", text="".join(traceback.format_exception(type(error), error, error.__traceback__)))
     os._exit(70)
 
 
@@ -62,7 +59,7 @@ class Mode(ProcessHost):
         self.tracer.check()
         reason = GREEN if _threads_are_green() else self.tracer.lost
         if reason:
-            _write_to_journal("explorer_lost_control", reason=reason)
+            journal.tell("explorer_lost_control", reason=reason)
         return not reason
 
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:

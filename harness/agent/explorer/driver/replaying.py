@@ -44,14 +44,14 @@ class Replay(Mode):
         clock.on_skip = self._on_skip
         record_exception = threads.record_exception
 
-        def record_and_note(error: BaseException | None, *, event: str = "exception") -> None:
+        def record_and_note(error: BaseException | None, *, in_worker: bool = False) -> None:
             me = controlled.get(threads.current().ident)
             if me is not None and error is not None and not isinstance(error, SystemExit):
                 self._describe(me, "fails", stacks.of_traceback(error.__traceback__))
                 me.quiet += 1
                 self.tracer.suspend()
             self.has_kept_control()
-            record_exception(error, event=event)
+            record_exception(error, in_worker=in_worker)
 
         threads.record_exception = record_and_note
         self.take_control(self._follow, request.loops, request.outlasted)

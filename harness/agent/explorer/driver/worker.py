@@ -13,6 +13,7 @@ from ... import wire
 from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
+from ...wire.records import Event, Spawned
 from ..core.actors import ThreadActor
 from ..core.clock import clock
 from ..core.schedule import STUCK, Loops
@@ -119,16 +120,16 @@ class Worker(Mode):
             pass
         _exit(status)
 
-    def _on_event(self, event: str, **facts: object) -> None:
-        self._spawned |= event == "spawn"
+    def _on_event(self, event: Event) -> None:
+        self._spawned |= isinstance(event, Spawned)
 
     def _on_exit(self, status: int) -> NoReturn:
         if self._pid < 0:
             _exit(status)
         self._conclude(f"exit status {status}" if status and getpid() == self._pid else "", status)
 
-    def _on_exception(self, error: BaseException | None, *, event: str = "exception") -> None:
-        if error is not None and not isinstance(error, SystemExit) and event == "exception" and self._pid >= 0:
+    def _on_exception(self, error: BaseException | None, *, in_worker: bool = False) -> None:
+        if error is not None and not isinstance(error, SystemExit) and not in_worker and self._pid >= 0:
             self._conclude(f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}")
 
     def on_fork(self, me: ThreadActor) -> None:

@@ -1,0 +1,70 @@
+"""The records of a snapshot. `model.evidence` explains the fields; here, threads go by their idents."""
+
+from __future__ import annotations
+
+from .records import Answering, Record, ThreadFacts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Sequence
+
+    from ..frames.stacks import Site
+
+
+class Request(Record):
+    futexes: dict[int, int]  # the address that each thread sleeps on, by its id
+    last: bool  # the process will be killed afterwards
+
+
+class TaskFacts(Record):
+    name: str
+    stack: Sequence[Site]
+    awaits: str
+    needs: int | None
+
+
+class HoldFacts(Record):
+    holder: ThreadFacts
+    taken_at: Site | None = None
+    scoped: bool = False
+
+
+class Signallers(Record):
+    able: Sequence[int] = ()
+    gone: Sequence[ThreadFacts] = ()
+
+
+class WaitFacts(Record):
+    kind: str
+    name: str
+    detail: str = ""
+    timed: bool = False
+    hold: HoldFacts | None = None
+    idents: Sequence[int] = ()
+    children: Sequence[int] = ()
+    signallers: Signallers = Signallers()
+    strangers: Sequence[str] = ()
+    signalled_further_up: Site | None = None
+    tasks: Sequence[TaskFacts] = ()
+
+
+class LiveThread(Record):
+    ident: int
+    facts: ThreadFacts
+    stack: Sequence[Site]
+    wait: WaitFacts | None
+    may_read: bool
+    daemon: bool
+    main: bool | None  # None if `threading` does not know it
+
+
+class LostLock(Record):
+    name: str
+    holder: ThreadFacts
+    taken_at: Site
+
+
+class Snapshot(Answering):
+    threads: Sequence[LiveThread] = ()
+    ended: Sequence[ThreadFacts] = ()
+    held_at_fork: Sequence[LostLock] = ()
