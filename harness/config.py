@@ -64,10 +64,6 @@ def load(start: str = ".") -> Config:
         raise UsageError(f"{path}: {error}") from None
 
 
-def read_pyproject(folder: str) -> dict[str, Any]:
-    return read_toml(os.path.join(folder, "pyproject.toml"))
-
-
 def read_toml(path: str) -> dict[str, Any]:
     """All of it, or nothing if there is none."""
     try:

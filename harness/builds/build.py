@@ -50,7 +50,7 @@ class Builds:
     """Makes each build once, however many threads ask for it."""
 
     announce: Callable[[str], None] = lambda message: None
-    cancelled: threading.Event = field(default_factory=threading.Event)
+    cancelled: threading.Event = field(default_factory=threading.Event)  # it ends all threads' builds and runs
     _made: dict[tuple[str, bool], Build | str] = field(default_factory=dict)  # or why it failed
     _locks: dict[tuple[str, bool], threading.Lock] = field(default_factory=dict)
 
@@ -83,7 +83,7 @@ def _as_it_is(spec: Spec) -> Build:
         return Build(spec, Installed(sys.executable, version, installed.packages(sys.path)), sys.prefix)
     from . import interpreters, shadowed
 
-    found = interpreters.locate(spec.python)
+    found = interpreters.find(spec.python)
     facts = Installed(found.path, found.version, installed.packages(found.search_path))
     if found.version.startswith("2."):  # it has no import hook to pin with
         return Build(spec, facts, found.prefix)

@@ -36,15 +36,8 @@ def of_working_tree(repository: Repository, folder: str) -> None:
             shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
         else:
             unfetched.add(name)
-    _fill(
-        top,
-        folder,
-        [entry for entry in _entries(folder) if entry[2] in unfetched],
-        "checkout-index",
-        "-u",
-        "-z",
-        "--stdin",
-    )
+    entries = [entry for entry in _entries(folder) if entry[2] in unfetched]
+    _fill(top, folder, entries, "checkout-index", "-u", "-z", "--stdin")
 
 
 def _borrow(top: str, commit: str, folder: str) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 import uv
 
@@ -36,16 +36,12 @@ class Installer:
             with open(os.path.join(scratch, "your-uv-settings.toml"), "w", encoding="utf-8") as settings:
                 settings.write(self._settings)
             argv += ["--config-file", settings.name, *words]
-            tree = Launch(
-                argv, self._variables, scratch, stdin=subprocess.DEVNULL, echo=(lambda text: None, self._pass_on)
-            )
-            try:
+            echo = (lambda text: None, self._pass_on)
+            with closing(Launch(argv, self._variables, scratch, stdin=subprocess.DEVNULL, echo=echo)) as tree:
                 while tree.exit_status is None:
                     tree.listen(0.1)
                     if self._cancelled.is_set():
                         raise KeyboardInterrupt
-            finally:
-                tree.close()
         out, err = tree.stdout.finish().text(), tree.stderr.finish().text()
         if tree.exit_status:
             reason = [line for line in err.strip().splitlines() if not line.startswith("Using ")]
@@ -80,10 +76,3 @@ class Installer:
                     raise
         found = re.search(r"==([\w.!+]+)", answer)
         return found[1] if found else None
-
-
-def managed_interpreters(implementation: str) -> list[str]:
-    argv = [uv.find_uv_bin(), "python", "list", "--only-installed", "--managed-python", "--output-format", "json"]
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    entries = json.loads(done.stdout) if done.returncode == 0 else []
-    return [entry["path"] for entry in entries if entry["implementation"] == implementation]

@@ -9,6 +9,7 @@ import re
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from ..model.errors import BuildError
 
@@ -26,16 +27,13 @@ class Interpreter:
     search_path: tuple[str, ...]
 
 
+def run(*argv: str, **options: Any) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", **options)
+
+
 def probe(path: str) -> Interpreter:
     try:
-        done = subprocess.run(
-            [path, "-E", "-c", _PROBE],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=60,
-        )
+        done = run(path, "-E", "-c", _PROBE, timeout=60)
         executable, version, prefix, flags, search_path = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BuildError(f"{path} cannot be run: {error}") from None
@@ -44,12 +42,10 @@ def probe(path: str) -> Interpreter:
     return Interpreter(executable, version.split()[0] + "t" * ("t" in flags), prefix, tuple(search_path))
 
 
-def locate(name_or_path: str) -> Interpreter:
-    return probe(name_or_path) if os.sep in name_or_path else find(name_or_path)
-
-
 def find(name: str) -> Interpreter:
-    """`name` is such as python3.8, python3.8.18 or python3.14t."""
+    """`name` is a path, or such as python3.8, python3.8.18 or python3.14t."""
+    if os.sep in name:
+        return probe(name)
     wanted = re.sub(r"^\D+", "", name)
     for candidate in _candidates(name, wanted):
         try:
@@ -77,6 +73,9 @@ def _candidates(name: str, wanted: str) -> Iterator[str]:
     installed = glob.glob(os.path.join(glob.escape(pyenv), "versions", "*", "bin", program))
     yield from sorted(installed, key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True)
     if wanted:
-        from . import installer
+        import uv
 
-        yield from installer.managed_interpreters("pypy" if name.startswith("pypy") else "cpython")
+        done = run(uv.find_uv_bin(), "python", "list", "--only-installed", "--managed-python", "--output-format=json")
+        implementation = "pypy" if name.startswith("pypy") else "cpython"
+        entries = json.loads(done.stdout) if done.returncode == 0 else []
+        yield from (entry["path"] for entry in entries if entry["implementation"] == implementation)

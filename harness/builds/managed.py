@@ -5,13 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..config import read_pyproject
+from ..config import read_toml
 from ..model.errors import BuildError
 from . import cache, installed, requirements
 from .spec import WORKING_TREE, Spec
@@ -58,7 +57,7 @@ def obtain(
 def base_interpreter(spec: Spec) -> str:
     from . import interpreters
 
-    found = interpreters.locate(spec.python or sys.executable)
+    found = interpreters.find(spec.python or sys.executable)
     if found.version.startswith("2."):
         raise BuildError("uv makes no environments for Python 2. Make one with virtualenv, and give its path.")
     return found.path
@@ -75,11 +74,11 @@ def _make(
     python = base_interpreter(spec)
     with tempfile.TemporaryDirectory(prefix="harness-") as source:
         project = []
-        if repository and spec.git == WORKING_TREE:
-            checkout.of_working_tree(repository, source)
-        elif repository:
-            checkout.of_commit(repository.top, commit, source)
         if repository:
+            if spec.git == WORKING_TREE:
+                checkout.of_working_tree(repository, source)
+            else:
+                checkout.of_commit(repository.top, commit, source)
             project = [os.path.normpath(os.path.join(source, repository.subfolder))]
             if not any(os.path.exists(os.path.join(project[0], name)) for name in PROJECT_FILES):
                 raise BuildError(
@@ -95,7 +94,7 @@ def _make(
     if repository and not installed.modules_of(sites, ()):
         raise BuildError("The project installs no modules, so every revision would run the working tree's code.")
     # Each run is a fresh process, and some may not write bytecode. A file that does not compile is no matter here.
-    subprocess.run([made.path, "-I", "-m", "compileall", "-qq", *sites], capture_output=True, check=False)
+    interpreters.run(made.path, "-I", "-m", "compileall", "-qq", *sites)
     return {
         "label": f"{spec.text} ({commit[:10]})" if commit else spec.text,
         "version": made.version,
@@ -142,11 +141,9 @@ def _digest(folder: str, names: Iterable[str]) -> str:
 
 def _test_requirements(folder: str) -> list[str]:
     """The tests come from the working tree, so what they need does too: its extra or group called test, or else dev."""
-    pyproject = read_pyproject(folder)
-    groups, extras = (
-        pyproject.get("dependency-groups", {}),
-        pyproject.get("project", {}).get("optional-dependencies", {}),
-    )
+    pyproject = read_toml(os.path.join(folder, "pyproject.toml"))
+    groups = pyproject.get("dependency-groups", {})
+    extras = pyproject.get("project", {}).get("optional-dependencies", {})
     names = [name for name in _TEST_GROUPS if name in groups or name in extras] or ["dev"]
     found = [one for name in names for one in extras.get(name, ())]
     for name in names:

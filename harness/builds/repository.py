@@ -51,8 +51,8 @@ class Repository:
             return "This is a shallow clone: run `git fetch --unshallow --tags` first."
         if not (names := git(self.top, "for-each-ref", "--format=%(refname:short)").split()):
             return "It has no commits yet: make one first."
-        near = "" if re.search(r"[~^]", revision) else did_you_mean(revision, ["HEAD", *names])
-        return near if near.startswith("Did") else "`git log --oneline --decorate --all` shows those that it has."
+        near = [] if re.search(r"[~^]", revision) else ["HEAD", *names]
+        return did_you_mean(revision, near, "`git log --oneline --decorate --all` shows those that it has.")
 
     def subject(self, commit: str) -> str:
         return git(self.top, "log", "-1", "--no-show-signature", "--format=%s", commit)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 
 from ..model.errors import BuildError
+from . import interpreters
 from .installed import NOT_THE_LIBRARY
 
 _SOURCE_FOLDERS = ("", "src", "lib", "python")
@@ -43,14 +43,7 @@ def modules(python: str, checkouts: Iterable[str], build_variables: Mapping[str,
         return {}
     # Removed, not emptied: 3.6 takes an empty PYTHONHOME for its home.
     variables = {name: value for name, value in os.environ.items() if name not in _SEARCH_VARIABLES}
-    done = subprocess.run(
-        [python, "-B", "-c", _LOCATE, *names],
-        env={**variables, **build_variables},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    done = interpreters.run(python, "-B", "-c", _LOCATE, *names, env={**variables, **build_variables})
     if done.returncode:
         raise BuildError(f"{python} cannot say where its modules are: {done.stderr.strip()[-500:]}")
     found: dict[str, str] = json.loads(done.stdout.splitlines()[-1])

@@ -102,8 +102,8 @@ def _path(path: str, what: str) -> str:
     interpreter = os.path.join(path, "bin", "python") if os.path.isdir(path) else path
     if not os.path.isfile(interpreter) or not os.access(interpreter, os.X_OK):
         folder, name = os.path.split(path)
-        near = did_you_mean(name, os.listdir(folder)) if os.path.isdir(folder) and not os.path.exists(path) else ""
-        advice = near if near.startswith("Did") else "Check the path."
+        near = os.listdir(folder) if os.path.isdir(folder) and not os.path.exists(path) else []
+        advice = did_you_mean(name, near, "Check the path.")
         if any(os.path.exists(os.path.join(path, file)) for file in ("pyproject.toml", "setup.py")):
             advice = f"To install the project that is there, write 'pip:{path}'."
         raise UsageError(f"{what} {path} is neither an interpreter nor an environment with bin/python. {advice}")

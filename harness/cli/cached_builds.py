@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import time
+from argparse import Namespace
 
 from rich.filesize import decimal
 
 from ..builds import cache
+from ..model.errors import UsageError
 from ..reporting.plain import for_terminal, one_line
+from .status import OK
 
 
 def _row(entry: cache.Entry) -> str:
@@ -17,14 +20,20 @@ def _row(entry: cache.Entry) -> str:
     )
 
 
-def show() -> None:
+def list_or_prune(options: Namespace) -> int:
+    if options.prune or options.action == "prune":
+        _prune(options.older_than or 0)
+        return OK
+    if options.older_than:
+        raise UsageError("--older-than goes with --prune.")
     entries = cache.entries()
     if entries:
         print(f"{'size':>9}  {'last used':16}  {'python':8}  build", *map(_row, entries), "", sep="\n")
     print(for_terminal(f"{len(entries)} builds, {decimal(sum(entry.size for entry in entries))}, in {cache.root()}"))
+    return OK
 
 
-def prune(days: float) -> None:
+def _prune(days: float) -> None:
     """Remove those that nobody has used for so many days."""
     removed = []
     for entry in cache.entries():

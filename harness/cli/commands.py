@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -34,7 +33,16 @@ def dispatch(options: Namespace) -> int:
         return OK
     if not working_folder():
         raise UsageError("The working folder has been deleted. Change to one that exists.")
-    return _COMMANDS[options.command](options)
+    if options.command == "builds":
+        from .cached_builds import list_or_prune as command
+    elif options.command == "new":
+        from .new_scenario import create as command
+    elif options.command == "doctor":
+        from .doctor import examine as command
+    else:
+        runs = {"run": _run, "compare": _compare, "bisect": _bisect, "matrix": _matrix, "replay": _replay}
+        command = saved_report.show if options.command == "report" else runs[options.command]
+    return command(options)
 
 
 def exit_status(report: Report) -> int:
@@ -52,17 +60,6 @@ def exit_status(report: Report) -> int:
     return FINDING if outcomes.intersection(FINDINGS) else OK
 
 
-@contextmanager
-def _in_a_folder_afterwards() -> Iterator[None]:
-    """The target may delete the working folder, and reports shorten paths by it."""
-    home = os.getcwd()
-    try:
-        yield
-    finally:
-        if not working_folder():
-            os.chdir(home if os.path.isdir(home) else os.sep)
-
-
 def _in_session(options: Namespace, work: Callable[[Session], Report], *, attended: bool = False) -> int:
     """`attended` is for a single run: it gets our standard input, and its output is shown as it comes."""
     paths = {name: os.path.join(os.getcwd(), path) for name, path in files.requested(vars(options)).items()}
@@ -72,9 +69,14 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
         scope = tuple(options.explore_in), tuple(options.explore_skip)
         asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
     session = Session(Runner(config.load(), asked), options.runs, options.workers or 1)
+    home = os.getcwd()
     try:
-        with _in_a_folder_afterwards(), progress.shown(session):
-            report = work(session)
+        try:
+            with progress.shown(session):
+                report = work(session)
+        finally:
+            if not working_folder():  # the target has deleted it, and reports shorten paths by it
+                os.chdir(home if os.path.isdir(home) else os.sep)
     except KeyboardInterrupt:
         if session.results:
             saved_report.write(Report(tuple(session.results)), paths)
@@ -181,47 +183,9 @@ def _matrix(options: Namespace) -> int:
 def _bisect(options: Namespace) -> int:
     from ..running.bisecting import bisect
 
-    targets = (
-        [target for group, _ in _targets(options) for target in group] if options.targets or options.program else []
-    )
+    groups = _targets(options) if options.targets or options.program else []
+    targets = [target for group, _ in groups for target in group]
     if len(targets) != 1:
         raise UsageError(f"Bisection takes one target, not {len(targets)}: a script, FILE.py::NAME, or -- COMMAND.")
     buggy, fixed = (specs.parse(text, config.load()) for text in (options.buggy, options.fixed))
     return _in_session(options, lambda session: bisect(session, targets[0], buggy, fixed))
-
-
-def _builds(options: Namespace) -> int:
-    from . import cached_builds
-
-    if options.prune or options.action == "prune":
-        cached_builds.prune(options.older_than or 0)
-    elif options.older_than:
-        raise UsageError("--older-than goes with --prune.")
-    else:
-        cached_builds.show()
-    return OK
-
-
-def _new(options: Namespace) -> int:
-    from . import new_scenario
-
-    return new_scenario.create(options)
-
-
-def _doctor(options: Namespace) -> int:
-    from . import doctor
-
-    return doctor.examine()
-
-
-_COMMANDS = {
-    "run": _run,
-    "compare": _compare,
-    "bisect": _bisect,
-    "matrix": _matrix,
-    "builds": _builds,
-    "replay": _replay,
-    "new": _new,
-    "report": saved_report.show,
-    "doctor": _doctor,
-}

@@ -8,6 +8,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
@@ -74,7 +75,7 @@ def _ends_daemons() -> bool:
     return bool(found) and not any(psutil.pid_exists(process.pid) for process in found)
 
 
-def examine() -> int:
+def examine(options: Namespace) -> int:
     """Exit status 0 if hangs can be proven, and 1 if only the deadline is left."""
     print(f"{platform.system()} {platform.release()} on {platform.machine()}, Python {platform.python_version()}\n")
     deadlock, native, loop = _try(_DEADLOCK), _try(_NATIVE), _try(_EVENT_LOOP)
@@ -107,11 +108,7 @@ def examine() -> int:
             _YAMA if "test_deadlock" in watched else no_proof,
         ),
         ("Show native frames", native_frames, f"{' '.join(native.evidence.notes)} {no_proof}"),
-        (
-            "End daemons that leave their session",
-            _ends_daemons(),
-            "Only Linux lets the harness adopt and find them.",
-        ),
+        ("End daemons that leave their session", _ends_daemons(), "Only Linux lets the harness adopt and find them."),
     ]
     for ability, works, advice in checks:
         print(for_terminal(f"{'yes' if works else 'NO '}  {ability}" + ("" if works else f"\n     {advice.strip()}")))

@@ -11,12 +11,8 @@ from . import arguments, streams
 from .status import ERROR, WRONG_USAGE
 
 
-class _Terminated(KeyboardInterrupt):
-    pass
-
-
 def _terminate(number: int, frame: object) -> None:
-    raise _Terminated(number)
+    raise KeyboardInterrupt(number)
 
 
 def main(words: list[str] | None = None) -> int:
@@ -53,7 +49,7 @@ def _carry_out(words: list[str]) -> int:
         return WRONG_USAGE if isinstance(error, UsageError) else ERROR
     except KeyboardInterrupt as interrupt:
         print("harness: interrupted; the target's processes have been ended.", file=sys.stderr)
-        return 128 + (interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)
+        return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
     except Exception:  # Python's own status 1 would read as a finding
         import traceback
 

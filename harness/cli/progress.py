@@ -38,11 +38,8 @@ def shown(session: Session) -> Iterator[None]:
         def finished(result: Result) -> None:
             done, latest = len(session.results), one_line(f"{result.outcome} {result.target} [{result.build}]")
             if bar is not None:
-                bar.update(
-                    bar.task_ids[0],
-                    completed=done,
-                    description=latest.replace(f"{result.target.partition('::')[0]}::", ""),
-                )
+                without_file = latest.replace(f"{result.target.partition('::')[0]}::", "")
+                bar.update(bar.task_ids[0], completed=done, description=without_file)
             elif total > 2 and done * _LOG_LINES // total > (done - 1) * _LOG_LINES // total:
                 print(for_terminal(f"[{done}/{total}] {latest}"), file=sys.stderr, flush=True)
 

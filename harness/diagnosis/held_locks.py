@@ -23,27 +23,24 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             continue
         if wait.holder.fate is Fate.ENDED and not wait.holder.ending and graph.may_yet_be_ended(node):
             continue  # the lock was handed on
-        holder, here = wait.holder, phrases.own_frame(node.thread.frames)
-        waiting = graph.waiting(node)
+        holder, waiting = wait.holder, graph.waiting(node)
         taken = f"{phrases.party(holder, node.process.pid)} took it{phrases.at(wait.taken_at)}"
         if holder.fate is Fate.LOST:
             taken = "an earlier " * (holder.name == node.thread.name) + taken  # the child has started its own
-            return Cause(
+            return node.cause(
                 CauseKind.LOCK_HELD_AT_FORK,
                 f"{waiting}, but {taken} and still held it at the fork{phrases.at(fork_site(graph, holder))}. "
                 "That thread does not exist in the child, so the lock is never released.",
                 "Hold the lock across the fork, or make a new one in the child, with os.register_at_fork.",
-                wait.taken_at or here,
-                (node.thread.tid,),
+                wait.taken_at,
             )
-        return Cause(
+        return node.cause(
             CauseKind.OWNER_EXITED,
             f"{waiting}, but {taken} and {phrases.ending(holder)} without releasing it.",
             "Take the lock in a `with` block, so that every way out releases it."
             if holder.tid
             else "A lock does not survive its process: let the process end cleanly, or use a file lock.",
-            wait.taken_at or here,
-            (node.thread.tid,),
+            wait.taken_at,
         )
     return None
 
@@ -111,13 +108,13 @@ def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
         CauseKind.LOCK_CYCLE,
         f"{len(members)} threads wait for each other: {'; '.join(shown)}.",
         hint,
-        phrases.own_frame((holders or members)[0].thread.frames),
+        (holders or members)[0].here,
         tuple(node.thread.tid for node in members),
     )
 
 
 def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
-    wait, here = node.thread.wait, phrases.own_frame(node.thread.frames)
+    wait = node.thread.wait
     assert wait is not None
     if wait.kind in (WaitKind.LOCK, WaitKind.SHARED_LOCK) and not wait.scoped:
         # Taking a lock twice is also how a thread parks itself until another one releases it.
@@ -134,4 +131,4 @@ def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
     else:
         summary = f"{waiting}, but it is itself the only worker that could run it."
         hint = "Do not wait for a pool's task from inside that pool: call the function directly, or use another pool."
-    return Cause(CauseKind.SELF_WAIT, summary, hint, here, (node.thread.tid,))
+    return node.cause(CauseKind.SELF_WAIT, summary, hint)

@@ -9,15 +9,9 @@ from ..model.libraries import is_shared_by_all
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .held_locks import fork_site
-from .wait_graph import Node, WaitGraph
+from .wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph
 
-_ON_A_PROCESS = (
-    WaitKind.POOL_RESULT,
-    WaitKind.SHARED_QUEUE,
-    WaitKind.SHARED_ROOM,
-    WaitKind.SHARED_SIGNAL,
-    WaitKind.PIPE_READ,
-)
+_ON_A_PROCESS = (*ON_WORKER_PROCESSES, WaitKind.PIPE_READ)
 
 
 def _waits(nodes: Sequence[Node]) -> list[tuple[Node, Wait]]:

@@ -7,11 +7,6 @@ from . import phrases
 from .wait_graph import WaitGraph
 
 
-def tree_activity(evidence: Evidence) -> Activity:
-    found = {thread.activity for process in evidence.processes for thread in process.threads}
-    return next((one for one in (Activity.SPINNING, Activity.POLLING, Activity.IDLE) if one in found), Activity.UNKNOWN)
-
-
 def explain(evidence: Evidence, background_option: str = "--background") -> str:
     obstacle = evidence.obstacle
     if obstacle is None:
@@ -21,15 +16,14 @@ def explain(evidence: Evidence, background_option: str = "--background") -> str:
     if blocker is None:
         text = f"No proof: {f'thread {obstacle.tid} ' if obstacle.tid else ''}{obstacle.reason}."
     else:
-        text = (
-            f"No proof: {graph.name(blocker)} {obstacle.reason}{phrases.at(phrases.own_frame(blocker.thread.frames))}."
-        )
-    activity = tree_activity(evidence)
+        text = f"No proof: {graph.name(blocker)} {obstacle.reason}{phrases.at(blocker.here)}."
+    found = {node.thread.activity for node in graph.nodes}
+    activity = next((one for one in (Activity.SPINNING, Activity.POLLING, Activity.IDLE) if one in found), None)
     if activity is Activity.IDLE:
         return f"{text} The tree was idle."
-    active = [node for node in graph.nodes if node.thread.activity is activity and activity is not Activity.UNKNOWN]
-    if active:
-        places = [f"{graph.name(node)}{phrases.at(phrases.own_frame(node.thread.frames))}" for node in active]
+    active = [node for node in graph.nodes if node.thread.activity is activity]
+    if activity:
+        places = [f"{graph.name(node)}{phrases.at(node.here)}" for node in active]
         text += f" The tree was {activity.value}: {phrases.listed(places, 3)}."
     if activity is Activity.POLLING and blocker in active and blocker is not None and not blocker.thread.main:
         text += f" If {blocker.thread.name} wakes no other thread, say so with {background_option}."

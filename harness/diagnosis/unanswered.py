@@ -37,10 +37,6 @@ _ON_A_SEMAPHORE = (WaitKind.SHARED_LOCK, WaitKind.SHARED_QUEUE, WaitKind.SHARED_
 _UNEXPLAINED = (WaitKind.NATIVE, WaitKind.SYSTEM_CALL)
 
 
-def _cause(kind: CauseKind, summary: str, hint: str, node: Node) -> Cause:
-    return Cause(kind, summary, hint, phrases.own_frame(node.thread.frames), (node.thread.tid,))
-
-
 def _will_not_read(node: Node) -> bool:
     is_heartbeat = not node.thread.main and not node.thread.may_read and not _is_at_work(node)
     return node.is_blocked or is_heartbeat or not (node.thread.main or node.thread.frames)
@@ -55,11 +51,10 @@ def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         if not graph.evidence.proven and not all(map(_will_not_read, readers)):
             continue
         instead = f" {graph.waiting(readers[0])} instead." if readers and readers[0].thread.wait else ""
-        cause = _cause(
+        cause = (readers[0] if readers else node).cause(
             CauseKind.PIPE_FULL,
             f"{graph.waiting(node)}: it is full, and nobody reads it.{instead}",
             "Drain the pipe before waiting for its writer (Popen.communicate does), or close the end that is not read.",
-            readers[0] if readers else node,
         )
         return replace(cause, threads=(node.thread.tid, *cause.threads))
     return None
@@ -70,17 +65,16 @@ def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node in nodes if graph.evidence.proven else ():
         wait = node.thread.wait
         if wait and wait.signalled_further_up:
-            return _cause(
+            return node.cause(
                 CauseKind.SELF_WAIT,
                 f"{graph.waiting(node)}, but it would end that wait itself, at "
                 f"{phrases.where(wait.signalled_further_up)}, once the call that it is in has returned.",
                 "A worker must not wait for the work that it is running: skip the wait on workers.",
-                node,
             )
         alone = len(node.process.threads) == 1
         if wait and wait.kind is WaitKind.PIPE_READ and wait.processes == (node.process.pid,) and alone:
             summary = f"{graph.waiting(node)}, but it holds the only write end itself, so no end of file can come."
-            return _cause(CauseKind.SELF_WAIT, summary, "Close the write end before reading.", node)
+            return node.cause(CauseKind.SELF_WAIT, summary, "Close the write end before reading.")
     return None
 
 
@@ -97,12 +91,11 @@ def exit_blocked(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         if node.thread.exiting and kept and not any(map(_is_at_work, graph.chain(kept))):
             names = phrases.listed([o.thread.name if o.process is node.process else graph.name(o) for o in kept])
             doing = f" {graph.waiting(kept[0])}." if kept[0].thread.wait else ""
-            return _cause(
+            return kept[0].cause(
                 CauseKind.EXIT_BLOCKED,
                 f"The main thread of process {node.process.pid} is done, but the interpreter cannot exit before "
                 f"{names} {'ends' if len(kept) == 1 else 'end'}.{doing}",
                 "Stop and join the thread before the end, or make it a daemon. atexit handlers run too late for that.",
-                kept[0],
             )
     return None
 
@@ -152,9 +145,8 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_remark(graph, node, wait)}"
     if _kept_out(graph, node):
         hint = "Release the lock before waiting for a thread that needs it."
-    cause = _cause(CauseKind.NEVER_SIGNALLED, summary, hint, node)
     suspended = phrases.own_frame(_telling_task(wait).frames) if wait.tasks else None
-    return replace(cause, at=suspended or cause.at)
+    return node.cause(CauseKind.NEVER_SIGNALLED, summary, hint, suspended)
 
 
 def _telling_task(wait: Wait) -> Task:
@@ -186,11 +178,11 @@ def unknown(graph: WaitGraph) -> Cause:
     node = _last_in_line(graph)
     if node.thread.wait is None:
         doing = "is running" if node.thread.activity is Activity.SPINNING else "was last seen"
-        seen = f"{graph.name(node)} {doing}{phrases.at(phrases.own_frame(node.thread.frames))}"
+        seen = f"{graph.name(node)} {doing}{phrases.at(node.here)}"
     else:
         seen = graph.waiting(node)
     if any(
         other.thread.wait and other.thread.wait.kind is WaitKind.GIL and node in other.needs for other in graph.nodes
     ):
         seen += ", and holds the GIL that other threads need"
-    return _cause(CauseKind.UNKNOWN, f"{seen}. The evidence does not show why.", "", node)
+    return node.cause(CauseKind.UNKNOWN, f"{seen}. The evidence does not show why.", "")

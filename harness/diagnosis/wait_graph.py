@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..model.evidence import Activity, Evidence, Fate, Process, Thread, WaitKind
+from ..model.evidence import Activity, Evidence, Fate, Frame, Process, Thread, WaitKind
+from ..model.results import Cause, CauseKind
 from . import phrases
 
+ON_WORKER_PROCESSES = (WaitKind.POOL_RESULT, WaitKind.SHARED_QUEUE, WaitKind.SHARED_ROOM, WaitKind.SHARED_SIGNAL)
 # Waits that another process could end, although it is not known that it must.
-_ACROSS_PROCESSES = (
-    WaitKind.POOL_RESULT,
-    WaitKind.SHARED_QUEUE,
-    WaitKind.SHARED_ROOM,
-    WaitKind.SHARED_SIGNAL,
-    WaitKind.EVENT_LOOP,
-)
+_ACROSS_PROCESSES = (*ON_WORKER_PROCESSES, WaitKind.EVENT_LOOP)
 
 
 @dataclass(eq=False)
@@ -30,6 +26,13 @@ class Node:
         wait = self.thread.wait
         awake = self.thread.activity in (Activity.POLLING, Activity.SPINNING)
         return wait is not None and not wait.timed and (not awake or wait.kind is WaitKind.GIL)
+
+    @property
+    def here(self) -> Frame | None:
+        return phrases.own_frame(self.thread.frames)
+
+    def cause(self, kind: CauseKind, summary: str, hint: str, at: Frame | None = None) -> Cause:
+        return Cause(kind, summary, hint, at or self.here, (self.thread.tid,))
 
 
 class WaitGraph:
@@ -84,7 +87,7 @@ class WaitGraph:
         """The start of a sentence about a thread that waits."""
         assert node.thread.wait is not None
         what = phrases.object_of(node.thread.wait, [other.thread.name for other in node.needs])
-        return f"{self.name(node)} waits for {what}{phrases.at(phrases.own_frame(node.thread.frames))}"
+        return f"{self.name(node)} waits for {what}{phrases.at(node.here)}"
 
     def chain(self, starts: Iterable[Node] = ()) -> list[Node]:
         """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""

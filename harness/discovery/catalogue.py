@@ -72,9 +72,9 @@ def _locate(path: str) -> str:
         folder = os.path.dirname(path)
         names = sorted(os.listdir(folder or ".")) if os.path.isdir(folder or ".") else []
         scripts = [name for name in names if name.endswith(".py") or os.path.isdir(os.path.join(folder, name))]
-        hint = did_you_mean(os.path.basename(path), scripts) if scripts else ""
+        hint = did_you_mean(os.path.basename(path), scripts, "")
         command = " To run a program, put -- before it." if not path.endswith(".py") else ""
-        raise UsageError(f"{path} does not exist. {hint if hint.startswith('Did') else ''}".strip() + command)
+        raise UsageError(f"{path} does not exist. {hint}".strip() + command)
     return path
 
 

@@ -124,13 +124,13 @@ def _declaration(options: dict[str, Any]) -> Declaration:
     symptom, findings = options.get("symptom"), [finding.value for finding in FINDINGS]
     if symptom is not None and symptom not in findings:
         raise ValueError(f"symptom={symptom!r} is not a finding. {did_you_mean(str(symptom), findings)}")
+    _strings(options, "upstream", several=False)  # only for the reader
     return Declaration(
         pairs=tuple((f"reference+{switch}", "reference") for switch in catches)
         or tuple(zip(buggy, fixed, strict=True)),
         catches=catches or tuple(s for one in buggy if one.startswith("reference+") for s in one.split("+")[1:]),
         symptom=Outcome(symptom) if symptom else None,
         passes_on=_strings(options, "passes_on"),
-        upstream="".join(_strings(options, "upstream", several=False)),
         timeout=_positive(options, "timeout", (int, float)),
         runs=_positive(options, "runs", (int,)) or 1,
         explore=_positive(options, "explore", (int,)),

@@ -95,27 +95,15 @@ class Journal:
                 self._freed = self._position
                 ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_long(0), ctypes.c_long(self._freed))
 
-    def _program_of(self, pid: int) -> int:
-        """The first process of the program that this one is a worker of."""
-        seen = set()
-        while pid not in seen and self.of(pid).worker:
-            seen.add(pid)
-            pid = self.of(pid).parent
-        return pid
-
-    def _reaped(self, record: records.Reaped) -> None:
-        child = record.child
-        self.of(child).reaped = record
-        self._exceptions.pop(child, None)  # another program's are its parent's business
-        with suppress(OSError):
-            os.remove(os.path.join(self.folder, wire.FAULTS.format(pid=child)))
+    def _lineage(self, pid: int) -> list[int]:
+        """This process, the one that it is a worker of, and so on up to the first of its program."""
+        found = [pid]
+        while self.of(found[-1]).worker and found.count(found[-1]) == 1:
+            found.append(self.of(found[-1]).parent)
+        return found
 
     def is_same_program(self, pid: int, root: int) -> bool:
-        seen = set()
-        while pid != root and pid not in seen and self.of(pid).worker:
-            seen.add(pid)
-            pid = self.of(pid).parent
-        return pid == root
+        return root in self._lineage(pid)
 
     def take(self, record: records.Event) -> None:
         pid = record.pid
@@ -143,7 +131,10 @@ class Journal:
                 until = record.time + record.remaining if record.remaining else 0.0
                 log.alarm_until = math.inf if record.repeats and until else until
             case records.Reaped():
-                self._reaped(record)
+                self.of(record.child).reaped = record
+                self._exceptions.pop(record.child, None)  # another program's are its parent's business
+                with suppress(OSError):
+                    os.remove(os.path.join(self.folder, wire.FAULTS.format(pid=record.child)))
             case records.Held():
                 self.held[pid, record.key] = record
             case records.Withdrawn():
@@ -152,7 +143,7 @@ class Journal:
                 log.last_exception = record
             case records.Raised():
                 log.last_exception = record if record.main else log.last_exception
-                kinds = self._exceptions.setdefault(self._program_of(pid), {})
+                kinds = self._exceptions.setdefault(self._lineage(pid)[-1], {})
                 kept = kinds.setdefault((record.outcome, record.main and not log.worker), [])
                 kept += [record] * (len(kept) < _MOST_FAILURES)
             case records.TestState():

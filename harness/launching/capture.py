@@ -37,15 +37,8 @@ class Capture:
         self._thread.join(2)
         omitted = self._total - len(self._head) - len(self._tail)
         rest = self._decoder.decode(self._tail if not omitted else b"", final=True)
-        if omitted:
-            output = Output(_text(self._head), omitted, _text(self._tail))
-            rest += Output("", omitted, output.tail).text()
-        else:
-            output = Output(_text(self._head + self._tail))
+        ends = (self._head, self._tail) if omitted else (self._head + self._tail, b"")
+        head, tail = (end.decode("utf-8", "backslashreplace") for end in ends)
         if self._echo:
-            self._echo(rest)
-        return output
-
-
-def _text(data: bytes | bytearray) -> str:
-    return data.decode("utf-8", "backslashreplace")
+            self._echo(rest + Output("", omitted, tail).text())
+        return Output(head, omitted, tail)

@@ -74,11 +74,6 @@ def _reap(target: int = 0, report: int = -1) -> bool:
         return False
 
 
-def _children() -> list[int]:
-    with open(f"/proc/self/task/{os.getpid()}/children") as file:
-        return [int(pid) for pid in file.read().split()]
-
-
 def _is_resource_tracker(pid: int) -> bool:
     with open(f"/proc/{pid}/cmdline", "rb") as file:
         command = file.read()
@@ -91,7 +86,8 @@ def _end_the_tree(target: int, woken: int) -> None:
     Only our own unreaped children are signalled, so a reused process id can never be hit. multiprocessing's tracker
     gets a moment: once the others are dead, it removes their named semaphores and shared memory.
     """
-    if not os.path.exists(f"/proc/self/task/{os.getpid()}/children"):
+    listing = f"/proc/self/task/{os.getpid()}/children"
+    if not os.path.exists(listing):
         try:
             os.killpg(target, _signal.SIGKILL)
         except (ProcessLookupError, PermissionError):
@@ -100,7 +96,8 @@ def _end_the_tree(target: int, woken: int) -> None:
     patience = time.monotonic() + _TRACKER_SECONDS
     while _reap():  # unreported: a death by our own signal is no crash
         refused = 0
-        children = _children()
+        with open(listing) as file:
+            children = [int(pid) for pid in file.read().split()]
         for pid in children:
             try:
                 if time.monotonic() > patience or not _is_resource_tracker(pid):

@@ -13,11 +13,11 @@ class BuildError(Exception):
     """A build could not be made or used. Its runs end as `error`."""
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], otherwise: str | None = None) -> str:
+    """If nothing is near, it lists the choices, or says `otherwise`."""
     import difflib
 
     choices = list(known)
-    nearest = difflib.get_close_matches(word, choices, n=1, cutoff=0.5)
-    if nearest:
+    if nearest := difflib.get_close_matches(word, choices, n=1, cutoff=0.5):
         return f"Did you mean {nearest[0]!r}?"
-    return f"Choose from: {', '.join(choices)}." if choices else ""
+    return f"Choose from: {', '.join(choices)}." if choices and otherwise is None else otherwise or ""

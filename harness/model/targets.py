@@ -20,7 +20,6 @@ class Declaration:
     catches: tuple[str, ...] = ()
     symptom: Outcome | None = None
     passes_on: tuple[str, ...] = ()
-    upstream: str = ""
     timeout: float | None = None
     runs: int = 1
     explore: int | None = None
@@ -56,10 +55,6 @@ class Command:
     def words(self) -> tuple[str, ...]:
         return ("--", *self.argv)
 
-    @property
-    def runs_pytest(self) -> bool:
-        return os.path.basename(self.argv[0]) in ("pytest", "py.test") or self.runs_module("pytest")
-
     def runs_module(self, module: str) -> bool:
         return ("-m", module) in pairwise(self.argv[:6])
 
@@ -93,11 +88,13 @@ Target = Script | Command | Scenario
 
 
 def is_pytest(target: Target) -> bool:
-    return isinstance(target, Command) and target.runs_pytest
+    return runner_of_tests(target) == "pytest"
 
 
 def runner_of_tests(target: Target) -> str:
     """The name of the test runner that it is, if any."""
-    if is_pytest(target):
+    if not isinstance(target, Command):
+        return ""
+    if os.path.basename(target.argv[0]) in ("pytest", "py.test") or target.runs_module("pytest"):
         return "pytest"
-    return "unittest" if isinstance(target, Command) and target.runs_module("unittest") else ""
+    return "unittest" if target.runs_module("unittest") else ""

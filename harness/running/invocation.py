@@ -8,10 +8,10 @@ import shutil
 from ..agent import wire
 from ..builds.build import Build
 from ..model.errors import BuildError
-from ..model.targets import Command, Scenario, Script, Target
+from ..model.targets import Command, Scenario, Script, Target, is_pytest
 
 _RUN_SCENARIO = "import _harness_agent.scenario as scenario; scenario.main()"
-_EXPLORE = "import _harness_agent.explorer.driver.main as explorer; explorer.main()"
+EXPLORE = "import _harness_agent.explorer.driver.main as explorer; explorer.main()"
 
 
 def argv(target: Target, build: Build, folder: str) -> list[str]:
@@ -26,10 +26,6 @@ def _has_agent(build: Build) -> bool:
     return tuple(map(int, build.version.split(".")[:2])) >= (3, 7)
 
 
-def explorer_argv(build: Build) -> list[str]:
-    return [build.python, "-c", _EXPLORE]
-
-
 def explored_program(target: Target, build: Build) -> tuple[object, ...]:
     """Which of the explorer's kinds of program it is, and the arguments of that."""
     if isinstance(target, Scenario):
@@ -39,7 +35,7 @@ def explored_program(target: Target, build: Build) -> tuple[object, ...]:
     if isinstance(target, Script):
         return "Script", target.path, list(target.arguments)
     program, *arguments = target.argv
-    if target.runs_pytest:
+    if is_pytest(target):
         return "Tests", arguments[arguments.index("pytest") + 1 :] if target.runs_module("pytest") else arguments
     if program in ("python", "python3"):
         match arguments:
@@ -75,13 +71,13 @@ def _call(target: Scenario, build: Build) -> dict[str, object]:
 def _command(target: Command, build: Build, folder: str) -> list[str]:
     program, *arguments = target.argv
     path = build.environment()["PATH"]
-    if target.runs_pytest and build.spec.git:  # its cache would land in the working tree
+    if is_pytest(target) and build.spec.git:  # its cache would land in the working tree
         after = arguments.index("pytest") + 1 if target.runs_module("pytest") else 0
         arguments[after:after] = ["-o", f"cache_dir={os.path.join(folder, 'pytest-cache')}"]
     found = build.python if program in ("python", "python3") else shutil.which(program, path=path)
     if build.spec.python or build.spec.is_managed:
         # A Python tool from further down PATH would run in another environment, the same for both sides.
-        if target.runs_pytest and not target.runs_module("pytest") and not _is_in(build, found):
+        if is_pytest(target) and not target.runs_module("pytest") and not _is_in(build, found):
             return [build.python, "-m", "pytest", *arguments]
         if found and os.path.basename(program).startswith("python") and not _is_in(build, found):
             raise BuildError(f"{program} is not the interpreter of {build.spec.text}. Write plain `python`.")

@@ -6,9 +6,9 @@ import os
 import shlex
 import subprocess
 import tempfile
-import threading
 import traceback
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -57,11 +57,6 @@ class Runner:
     builds: Builds = field(default_factory=Builds)
     on_schedules: Callable[[int, int], None] = lambda done, budget: None
 
-    @property
-    def cancelled(self) -> threading.Event:
-        """Set it to end the runs and builds of all threads."""
-        return self.builds.cancelled
-
     def budget(self, target: Target) -> int | None:
         return self.options.explore or target.declared.explore
 
@@ -107,7 +102,7 @@ class Runner:
             timeout = _SHRINK_SECONDS
         stdin = None if options.interactive and not job else subprocess.DEVNULL
         with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
-            argv = invocation.explorer_argv(build) if job else invocation.argv(target, build, folder)
+            argv = [build.python, "-c", invocation.EXPLORE] if job else invocation.argv(target, build, folder)
             environment = invocation.environment(target, build, folder) | (job.begin(folder) if job else {})
             if (test_runner := runner_of_tests(target)) and not job:
                 environment[wire.TEST_RUNNER_VARIABLE] = test_runner
@@ -118,15 +113,12 @@ class Runner:
                     f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
-            tree = Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)
-            try:
+            with closing(Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)) as tree:
                 watch = Watch(tree, journal, (*options.background, *target.declared.background))
                 try:
-                    ending = watch.until_the_end(timeout, self.cancelled.is_set, job.advanced if job else bool)
+                    ending = watch.until_the_end(timeout, self.builds.cancelled, job.advanced if job else bool)
                 finally:
                     watch.end_what_the_keeper_cannot_find()
-            finally:
-                tree.close()
             if tree.start_error:
                 raise BuildError(f"{argv[0]} cannot be run: {tree.start_error.strerror}")
             journal.catch_up()

@@ -73,7 +73,7 @@ class Session:
         try:
             return list(pool.map(run, runs))
         except BaseException:
-            self.runner.cancelled.set()
+            self.runner.builds.cancelled.set()
             raise
         finally:
             pool.shutdown(cancel_futures=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -37,9 +38,7 @@ class Watch:
         launch = self._launch
         return sorted(procfs.children(launch.keeper, launch.keeper), key=lambda pid: pid != launch.target)
 
-    def until_the_end(
-        self, timeout: float, cancelled: Callable[[], bool], advanced: Callable[[], bool] = lambda: False
-    ) -> Ending:
+    def until_the_end(self, timeout: float, cancelled: threading.Event, advanced: Callable[[], bool]) -> Ending:
         """The deadline starts again whenever the target has `advanced` to its next piece of work."""
         launch, prover = self._launch, Prover(self._tree, self._journal)
         while not launch.target:
@@ -48,14 +47,12 @@ class Watch:
         obstacle, pause = Obstacle("the deadline came before the first look"), SHORTEST_PAUSE
         while True:
             launch.listen(min(pause, deadline - time.monotonic()))
-            if cancelled():
+            if cancelled.is_set():
                 raise KeyboardInterrupt
             self._journal.catch_up()
             is_advancing = advanced()
             if launch.exit_status is not None:
-                return Ending(
-                    self._elapsed(), launch.exit_status, self._survivors() if launch.exit_status == 0 else None
-                )
+                return Ending(self._elapsed(), launch.exit_status, None if launch.exit_status else self._survivors())
             if is_advancing:  # so it is not stuck, and a look would only take its processor
                 deadline, pause = time.monotonic() + timeout, _ADVANCING_PAUSE
                 continue

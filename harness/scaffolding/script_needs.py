@@ -13,18 +13,7 @@ _INTROSPECTION |= {"dir", "eval", "exec", "globals", "locals", "vars"}
 # They look for the main module, or name one of its globals in a string.
 _LOOKS_FOR_MAIN = {"__main__", "unittest.main", "doctest", "pytest", "cProfile", "profile", "pdb", "timeit", "sys.argv"}
 # They send the main module's functions by value, but another module's by name, which a worker would not find.
-_LOOKS_FOR_MAIN |= {
-    "cloudpickle",
-    "dill",
-    "joblib",
-    "loky",
-    "dask",
-    "distributed",
-    "ray",
-    "pathos",
-    "pyspark",
-    "sklearn",
-}
+_PICKLERS = {"cloudpickle", "dill", "joblib", "loky", "dask", "distributed", "ray", "pathos", "pyspark", "sklearn"}
 _NEW_INTERPRETER = {"spawn", "forkserver"}
 _GUARDS = ("__name__ == '__main__'", "'__main__' == __name__")
 
@@ -92,7 +81,7 @@ def must_be_main(tree: ast.Module, guard: ast.If | None) -> bool:
     strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     return bool(
         any(isinstance(node, ast.Name) and node.id in _INTROSPECTION for node in nodes)
-        or words & _LOOKS_FOR_MAIN
+        or words & (_LOOKS_FOR_MAIN | _PICKLERS)
         or "*" in names(tree)  # it may rebind any name
         or any("__main__" in string for string in strings)
         or (strings & _NEW_INTERPRETER and not guard)

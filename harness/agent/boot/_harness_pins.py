@@ -69,6 +69,3 @@ class PinnedModules:
 
         if by_path:
             pytest_pathlib._import_module_using_spec = by_name_if_pinned
-
-    def invalidate_caches(self) -> None:
-        pass

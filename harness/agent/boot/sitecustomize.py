@@ -28,10 +28,6 @@ class _Finder(object):
             return sys.modules["_frozen_importlib_external"].PathFinder.find_spec(name, [self._folder])
         return None
 
-    def invalidate_caches(self):
-        # type: () -> None
-        pass
-
 
 def load_agent():
     # type: () -> Any

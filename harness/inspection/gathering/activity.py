@@ -24,7 +24,7 @@ def observe(tree: Tree) -> tuple[procfs.Sample, dict[int, Activity]]:
         for thread in sample.threads():
             seen[thread.tid].append(thread)
             if look in (0, _LOOKS - 1):
-                spent[thread.tid].append(_processor_nanoseconds(thread))
+                spent[thread.tid].append(int(procfs.text(thread, "schedstat").partition(" ")[0] or 0))  # nanoseconds
     window = (time.monotonic() - started) * 1e9
 
     def classify(tid: int) -> Activity:
@@ -39,10 +39,3 @@ def observe(tree: Tree) -> tuple[procfs.Sample, dict[int, Activity]]:
 
     processes = {pid: tuple(map(waiting, threads)) for pid, threads in sample.processes.items()}
     return replace(sample, processes=processes), {thread.tid: classify(thread.tid) for thread in sample.threads()}
-
-
-def _processor_nanoseconds(thread: procfs.ThreadState) -> int:
-    try:
-        return int(procfs.read(f"{thread.folder}/schedstat").split()[0])
-    except OSError:
-        return 0

@@ -23,7 +23,8 @@ from ...model.libraries import is_c_library, waiting_in
 from ..journal import Journal
 from ..linux import procfs
 from . import frames, kernel_waits, records
-from .python_threads import PythonThread, PythonThreads, kernel_name
+from .python_threads import PythonThreads
+from .records import PythonThread
 
 _MOST_ENDED = 50
 _EXIT_FUNCTIONS = ("_shutdown", "_python_exit", "_exit_function")  # of threading, executors and multiprocessing
@@ -98,7 +99,7 @@ class Assembly:
             return name
         if tid == pid and self._python.by_process.get(pid):
             return "MainThread"
-        return f"{kernel_name(self._live[tid])}/{tid}" if tid in self._live else f"thread {tid}"
+        return f"{procfs.text(self._live[tid], 'comm')}/{tid}" if tid in self._live else f"thread {tid}"
 
     def _wait(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Wait | None:
         kernel = self._kernel.get(thread.tid)
@@ -157,6 +158,7 @@ class Assembly:
         log = self._journal.of(pid)
         if log.fork is None:
             return None
+        held = log.snapshot.held_at_fork if log.snapshot else ()
 
         def native(tid: int) -> Party:
             libraries = self._kernel[tid].libraries if tid in self._kernel else ()
@@ -168,9 +170,7 @@ class Assembly:
             frames.stack(log.fork.stack),
             tuple(records.party(record, self._started) for record in log.fork.lost),
             tuple(native(tid) for tid in log.fork.lost_native if tid not in self._ignored),
-            tuple(
-                records.held_lock(held, self._started) for held in (log.snapshot.held_at_fork if log.snapshot else ())
-            ),
+            tuple(records.held_lock(lock, self._started) for lock in held),
         )
 
     def _ended(self) -> tuple[EndedProcess, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 from ...model.evidence import Activity, Evidence, Obstacle, Process, Thread
@@ -18,23 +17,18 @@ from .python_threads import PythonThreads
 _MOST_NATIVE_DUMPS = 3
 
 
-def of_stuck_tree(
-    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True
-) -> Evidence:
-    """`last` says that the tree will be killed afterwards."""
-    return _gather(tree, journal, verdict, started, last=last, may_stop=True)
-
-
 def from_outside(tree: Tree, verdict: Proof | Obstacle) -> Evidence:
     """For a tree that the harness did not start. Only /proc and its memory are read: no signal, and no stop."""
-    return _gather(tree, Journal(), verdict, 0.0, last=False, may_stop=False)
+    return of_stuck_tree(tree, Journal(), verdict, 0.0, last=False, may_stop=False)
 
 
-def _gather(
-    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool, may_stop: bool
+def of_stuck_tree(
+    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True, may_stop: bool = True
 ) -> Evidence:
-    """Only a process whose agent is in the journal gets a signal. Native frames need a stop."""
-    proven = isinstance(verdict, Proof)
+    """`last` says that the tree will be killed afterwards.
+
+    Only a process whose agent is in the journal gets a signal. Native frames need a stop.
+    """
     if isinstance(verdict, Proof):
         sample, activities = verdict.sample, {state.tid: Activity.IDLE for state in verdict.sample.threads()}
     else:
@@ -43,8 +37,8 @@ def _gather(
     kernel = kernel_waits.read(sample, Descriptors(sample, tree.inherited, forgiving=True))
     python = PythonThreads(journal, sample.processes)
     heeded = {tid: wait for tid, wait in kernel.items() if tid not in tree.ignored or wait.gil_holder}
-    python.gather(_stuck_gils(sample, heeded, activities), proven=proven, last=last)
-    places = {pid: (states[0].parent, _command(states[0])) for pid, states in sample.processes.items()}
+    python.gather(_stuck_gils(sample, heeded, activities), proven=isinstance(verdict, Proof), last=last)
+    places = {pid: (one.parent, procfs.text(one, "cmdline")[:500]) for pid, (one, *_) in sample.processes.items()}
     assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(tree.ignored))
     native = [
         process.pid
@@ -80,12 +74,6 @@ def of_crash(pid: int, command: str, journal: Journal, stderr: str) -> Evidence:
         for tid, name in [known.get(ident, (0, f"thread {ident:#x}" if ident else "the crashing thread"))]
     ]
     return Evidence((Process(pid, journal.of(pid).parent, command, tuple(threads)),))
-
-
-def _command(state: procfs.ThreadState) -> str:
-    with suppress(OSError):
-        return procfs.command(state)[:500]
-    return ""
 
 
 def _stuck_gils(

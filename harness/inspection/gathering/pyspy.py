@@ -7,21 +7,12 @@ import os
 import shutil
 import subprocess
 import sysconfig
-from dataclasses import dataclass
 
-from ...model.evidence import Frame, Stack
+from ...model.evidence import Frame
 from . import frames
+from .records import PythonThread
 
 _SECONDS = 20
-
-
-@dataclass(frozen=True)
-class SpiedThread:
-    ident: int
-    tid: int
-    name: str
-    python: Stack
-    native: Stack  # those below the innermost Python frame
 
 
 def executable() -> str | None:
@@ -29,7 +20,7 @@ def executable() -> str | None:
     return shutil.which("py-spy", path=os.pathsep.join(filter(None, folders)))
 
 
-def dump(pid: int, *, native: bool) -> list[SpiedThread] | str:
+def dump(pid: int, *, native: bool) -> list[PythonThread] | str:
     """The threads, or why py-spy could not read them. `native` stops the process, which can end its waits."""
     program = executable()
     if program is None:
@@ -53,5 +44,5 @@ def dump(pid: int, *, native: bool) -> list[SpiedThread] | str:
             elif not python:
                 below.append(Frame(frame["module"], 0, frame["name"], origin="native"))
         ident, tid, name = thread["thread_id"], thread["os_thread_id"] or 0, thread["thread_name"] or ""
-        found.append(SpiedThread(ident, tid, name, frames.stack(python), tuple(below[:30])))
+        found.append(PythonThread(ident, tid, name, frames.stack(python), tuple(below[:30])))
     return found

@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...agent import wire
-from ...agent.wire.snapshot import LiveThread
-from ...model.evidence import Stack
 from ...model.libraries import is_interpreter
 from ..journal import Journal
 from ..linux import procfs
 from ..linux.memory import Memory
 from . import faults, frames, snapshots
+from .records import PythonThread
 
 _MOST_SPIED = 64
-
-
-@dataclass(frozen=True)
-class PythonThread:
-    ident: int
-    tid: int
-    name: str
-    frames: Stack
-    native_frames: Stack = ()
-    record: LiveThread | None = None  # the agent's, if it answered
 
 
 class PythonThreads:
@@ -67,11 +55,10 @@ class PythonThreads:
         if isinstance(spied, str):
             return spied
         if self.by_process[pid]:
-            below = {thread.ident: thread.native for thread in spied}
+            below = {thread.ident: thread.native_frames for thread in spied}
             self.by_process[pid] = [replace(t, native_frames=below.get(t.ident, ())) for t in self.by_process[pid]]
         else:
-            found = [PythonThread(t.ident, t.tid, t.name, t.python, t.native) for t in spied]
-            self.by_process[pid] = [self._identify(pid, thread) for thread in found]
+            self.by_process[pid] = [self._identify(pid, thread) for thread in spied]
         return ""
 
     def _has_agent(self, pid: int) -> bool:
@@ -107,10 +94,3 @@ def _by_stack(states: tuple[procfs.ThreadState, ...], ident: int) -> int:
     if below:
         return min(below)[1]
     return states[0].tid if states and all(state.call for state in states[1:]) else 0
-
-
-def kernel_name(state: procfs.ThreadState) -> str:
-    try:
-        return os.fsdecode(procfs.read(f"{state.folder}/comm")).strip()
-    except OSError:
-        return ""

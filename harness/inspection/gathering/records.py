@@ -5,12 +5,25 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ...agent.wire.records import Raised, ThreadFacts
-from ...agent.wire.snapshot import LostLock, WaitFacts
-from ...model.evidence import EndedProcess, Failure, Fate, HeldLock, Party, Task, Wait, WaitKind
+from ...agent.wire.snapshot import LiveThread, LostLock, WaitFacts
+from ...model.evidence import EndedProcess, Failure, Fate, HeldLock, Party, Stack, Task, Wait, WaitKind
 from ..journal import ProcessLog
 from . import frames
+
+
+@dataclass(frozen=True)
+class PythonThread:
+    """As any source has it: an agent, py-spy or faulthandler."""
+
+    ident: int
+    tid: int
+    name: str
+    frames: Stack
+    native_frames: Stack = ()  # those below the innermost Python frame
+    record: LiveThread | None = None  # the agent's, if it answered
 
 
 def signal_name(number: int) -> str:

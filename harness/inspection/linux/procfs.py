@@ -178,6 +178,14 @@ def sample(roots: Iterable[int], outside: Collection[int] = (), *, forgiving: bo
     return Sample(processes, tuple(zombies))
 
 
+def text(thread: ThreadState, name: str) -> str:
+    """One of its files as words, or nothing if that cannot be read."""
+    try:
+        return os.fsdecode(read(f"{thread.folder}/{name}")).replace("\0", " ").strip()
+    except OSError:
+        return ""
+
+
 def command(thread: ThreadState) -> str:
     return os.fsdecode(read(f"{thread.folder}/cmdline")).replace("\0", " ").strip()
 
