@@ -23,14 +23,13 @@ def install(folder: str) -> None:
         return
 
     from .hooks import locks, processes, threads
-    from .recording import containment, journal
+    from .recording import journal
     from .snapshot import requests
 
     first = not journal.folder
     journal.open_in(folder)
     requests.install()
     if first:
-        containment.install()
         threads.install()
         locks.install()
         processes.install()

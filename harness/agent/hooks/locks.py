@@ -176,7 +176,22 @@ def shared_taker(semaphore: Any) -> tuple[int, int, str, Any] | None:
         return None
 
 
+def _hide_from_audit_hooks(hook: Callable[[str, Any], object]) -> Callable[[str, Any], None]:
+    """Looking at a frame is an audited event. The program's hook could refuse it, or wait for the lock in question."""
+
+    def audit(event: str, arguments: Any) -> None:
+        if not state.busy:
+            hook(event, arguments)
+
+    state = local  # a hook outlives the teardown of modules
+    audit.__cantrace__ = getattr(hook, "__cantrace__", False)  # type: ignore[attr-defined]
+    return audit
+
+
 def install() -> None:
+    add = getattr(sys, "addaudithook", None)
+    if add is not None:
+        patching.replace_builtin(sys, "addaudithook", lambda hook: add(_hide_from_audit_hooks(hook)))
     for kind, is_owned in ((Lock, None), (RLock, RLock._is_owned)):
         for name in ("acquire", "acquire_lock", "_acquire_restore"):
             if name in vars(kind):

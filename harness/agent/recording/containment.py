@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import _thread
 import os
-import sys
 
 from .. import native, wire
 from ..frames import stacks
-from ..hooks import patching
 from ..originals import Real
 
 TYPE_CHECKING = False
@@ -90,21 +88,3 @@ def contained(what: str, gap: int = wire.DETAIL) -> Callable[[Function], Functio
         return run
 
     return contain
-
-
-def hide_from_audit_hooks(hook: Callable[[str, Any], object]) -> Callable[[str, Any], None]:
-    """Looking at a frame is an audited event. The program's hook could refuse it, or wait for the lock in question."""
-
-    def audit(event: str, arguments: Any) -> None:
-        if not state.busy:
-            hook(event, arguments)
-
-    state = local  # a hook outlives the teardown of modules
-    audit.__cantrace__ = getattr(hook, "__cantrace__", False)  # type: ignore[attr-defined]
-    return audit
-
-
-def install() -> None:
-    add = getattr(sys, "addaudithook", None)
-    if add is not None:
-        patching.replace_builtin(sys, "addaudithook", lambda hook: add(hide_from_audit_hooks(hook)))
