@@ -20,11 +20,7 @@ _PART = pytest.StashKey["Part"]()
 class Part(NamedTuple):
     whole: str  # the node id of the search
     budget: int
-    lane: int = 0
-
-    @property
-    def lanes(self) -> range:
-        return range(self.lane, self.lane + 1)
+    lanes: range = range(1)
 
 
 def of(item: pytest.Item) -> Part | None:
@@ -40,7 +36,7 @@ def divide(item: pytest.Item, budget: int, *, divisible: bool = True) -> list[py
     count = max(min(workers, budget // _SMALLEST), 1)
     items = [item, *(_copy(item, f"seeds{lane + 1}") for lane in range(1, count))]
     for lane, one in enumerate(items):
-        one.stash[_PART] = Part(item.nodeid, len(range(lane, budget, count)), lane)
+        one.stash[_PART] = Part(item.nodeid, len(range(lane, budget, count)), range(lane, lane + 1))
     return items[1:]
 
 
@@ -55,8 +51,7 @@ def _copy(item: pytest.Item, suffix: str) -> pytest.Item:
 
 def worst(results: Sequence[Result]) -> Result:
     """A run that passed says more than one that skipped."""
-    order = [*(outcome for outcome in Outcome if outcome is not Outcome.SKIPPED), Outcome.SKIPPED]
-    return min(results, key=lambda result: order.index(result.outcome))
+    return min(results, key=lambda result: (result.outcome is Outcome.SKIPPED, list(Outcome).index(result.outcome)))
 
 
 def merge(results: Sequence[Result], symptom: Outcome | None = None) -> Result:

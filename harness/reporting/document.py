@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from ..diagnosis.wait_graph import WaitGraph
-from ..model.evidence import Evidence, Frame, Process, Thread
+from ..model.evidence import Evidence, Frame, Party, Process, Thread
 from ..model.results import Comparison, Report, Result
 
 SCHEMA = 1
@@ -54,6 +54,8 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
 
         def build(value: Any) -> Any:
             given = optional | _expect(value, (dict,), "an object")
+            if kind is Party:  # the first release has no such field, and says it only in these words
+                given.setdefault("killed", str(given.get("ending")).startswith("killed by "))
             return kind(**{name: known[name](one) for name, one in given.items() if name in known})
 
         if kind is Frame:  # most of a report, and mostly the same few
@@ -122,7 +124,5 @@ def _linked(report: Report) -> Iterator[Comparison]:
 
 
 def dumps(report: Report) -> str:
-    rest = {f.name: _encode(getattr(report, f.name)) for f in fields(report) if f.name != "results"}
-    return (
-        json.dumps({"schema": SCHEMA, "results": [encode_result(result) for result in report.results], **rest}) + "\n"
-    )
+    data = {"schema": SCHEMA, **_encode(replace(report, results=()))}
+    return json.dumps(data | {"results": [encode_result(result) for result in report.results]}) + "\n"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from ..diagnosis import phrases
@@ -115,10 +115,11 @@ class Cards:
             self._arrow(card, card, False)
         for party in wait.gone:
             self._arrow(card, self._gone(party, node.process), False)
-        tasks = [
-            self._card(self._box(node.process), (node, index), task, index)
-            for index, task in enumerate(_task_cards(node))
-        ]
+        tasks = []
+        for index, task in enumerate(wait.tasks):
+            doing = f"awaits {task.awaits}" if task.awaits else "is suspended"
+            suspended = Card(f"task {task.name}", doing, phrases.own_frame(task.frames))
+            tasks.append(self._card(self._box(node.process), (node, index), suspended, index))
         for task, start in zip(wait.tasks, tasks, strict=True):
             if task.needs is not None and task.needs < len(tasks):
                 self._arrow(start, tasks[task.needs], True)
@@ -150,12 +151,6 @@ class Cards:
             return self._card(self._box(seen_from), (party.ending, at), card, member)
         box = self._kept("ended", Box(f"Process {party.pid}", "no longer exists", ended=True), party.pid)
         return self._card(box, party.ending, card, party.pid)
-
-
-def _task_cards(node: Node) -> Iterator[Card]:
-    for task in node.thread.wait.tasks if node.thread.wait else ():
-        doing = f"awaits {task.awaits}" if task.awaits else "is suspended"
-        yield Card(f"task {task.name}", doing, phrases.own_frame(task.frames))
 
 
 def _likeness(process: Process) -> frozenset[Stack]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..kit.outcome import Outcome
-from ..model.results import FINDINGS, Bisection, Report, Result, Verdict
+from ..model.results import FINDINGS, Bisection, Matrix, Report, Result, Verdict
 from . import text
 from .plain import for_terminal
 
@@ -22,7 +22,7 @@ _FEW = 3  # up to this many comparisons, the evidence is shown even when all is 
 
 def show(report: Report, *, output_was_shown: bool = False, verbose: bool = False) -> None:
     if report.matrix:
-        _matrix(report)
+        _matrix(report, report.matrix)
     elif report.bisection:
         _bisection(report, report.bisection)
     elif len(report.results) <= 1:
@@ -104,11 +104,10 @@ def _comparisons(report: Report, with_evidence: bool) -> None:
     print(overview.counted(comparison.verdict.value for comparison in report.comparisons))
 
 
-def _matrix(report: Report) -> None:
+def _matrix(report: Report, matrix: Matrix) -> None:
     from . import tables
 
-    assert report.matrix is not None
     errors = {result.target: result for result in report.results if result.outcome is Outcome.ERROR}
     _results(errors.values())
-    _print_table(tables.matrix(report, report.matrix, _width()))
-    print(for_terminal("\n".join(report.matrix.problems)) or "Every buggy build is caught.")
+    _print_table(tables.matrix(report, matrix, _width()))
+    print(for_terminal("\n".join(matrix.problems)) or "Every buggy build is caught.")

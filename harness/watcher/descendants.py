@@ -60,12 +60,9 @@ class Descendants:
         self._known = {pid: one if one and one.is_running() else None for pid, one in self._known.items()}
         return {pid: self._journal.owners.get(pid, 0) for pid, one in self._known.items() if one}
 
-    def _roots(self, tagged: Collection[int]) -> list[int]:
-        pytest = self._journal.pid
+    def roots(self, tagged: Collection[int] | None = None) -> list[int]:
+        pytest, tagged = self._journal.pid, self._tagged() if tagged is None else tagged
         return [pytest] * (not self.pytest_is_gone) + sorted(pid for pid in tagged if pid != pytest)
-
-    def roots(self) -> list[int]:
-        return self._roots(self._tagged())
 
     def places(self, roots: list[int]) -> dict[int, tuple[int, str]]:
         """The parent and the command of each live process at or below `roots`."""
@@ -83,7 +80,7 @@ class Descendants:
         journal, tagged = self._journal, self._tagged()
         journal.catch_up()
         found: dict[int, Descendant] = {}
-        for pid, (parent, command) in self.places(self._roots(tagged)).items():
+        for pid, (parent, command) in self.places(self.roots(tagged)).items():
             if pid != journal.pid:
                 # A fork has its parent's command, so a fork server's workers look like the server.
                 service = bool(_SERVICE.search(command)) and pid not in journal.served
@@ -124,10 +121,14 @@ class Descendants:
             time.sleep(0.003)
 
 
+def threads_of(pid: int) -> tuple[procfs.ThreadState, ...]:
+    """The main one first. Without /proc there are none."""
+    return () if procfs.unavailable() else procfs.sample([pid], forgiving=True).processes.get(pid, ())
+
+
 def end_pytest(pid: int, status: int) -> None:
     """With that status if one of its threads can be made to exit, and otherwise by SIGKILL."""
-    threads = () if procfs.unavailable() else procfs.sample([pid], forgiving=True).processes.get(pid, ())
-    for thread in threads:
+    for thread in threads_of(pid):
         with suppress(OSError, ptrace.Denied):
             if thread.call is not None:
                 ptrace.Probe(thread).exit(status)

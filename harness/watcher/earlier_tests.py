@@ -41,7 +41,10 @@ def focus(evidence: Evidence, earlier: Mapping[int, str], ignored: Collection[in
         threads = tuple(thread for thread in one.threads if thread.tid in kept)
         return replace(one, threads=threads, fork=fork, ended_threads=tuple(filter(is_recent, one.ended_threads)))
 
-    notes = _origins(graph, {node: left_by(node) for node in involved if left_by(node)})
+    names: dict[str, list[str]] = {}
+    for node in filter(left_by, involved):
+        names.setdefault(left_by(node), []).append(graph.name(node))
+    notes = [f"{test} left {phrases.listed(left)} behind." for test, left in list(names.items())[:_MOST_NOTED]]
     if others := [node for node in graph.nodes if node not in involved and left_by(node)]:
         notes.append(f"Not shown: {len(others)} thread{'s' * (len(others) > 1)} from earlier tests.")
     return replace(
@@ -50,13 +53,6 @@ def focus(evidence: Evidence, earlier: Mapping[int, str], ignored: Collection[in
         ended=tuple(one for one in evidence.ended if is_recent(one.party)),
         notes=(*notes, *evidence.notes),
     )
-
-
-def _origins(graph: WaitGraph, tests: Mapping[Node, str]) -> list[str]:
-    names: dict[str, list[str]] = {}
-    for node, test in tests.items():
-        names.setdefault(test, []).append(graph.name(node))
-    return [f"{test} left {phrases.listed(left)} behind." for test, left in list(names.items())[:_MOST_NOTED]]
 
 
 def not_waiting_for(evidence: Evidence, abandoned: Collection[int]) -> Evidence | None:

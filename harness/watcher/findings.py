@@ -33,7 +33,7 @@ class Examiner:
 
     def __init__(self, journal: PytestJournal, descendants: Descendants) -> None:
         self._journal, self._descendants = journal, descendants
-        self._abandoned: dict[int, str] = {}  # by thread: the test that hung with it
+        self.abandoned: dict[int, str] = {}  # by thread: the test that hung with it
         self._stuck_at: dict[int, Stack] = {}
 
     def gather(self, phase: Phase, tree: Tree, verdict: Proof | Obstacle) -> Evidence:
@@ -46,19 +46,19 @@ class Examiner:
         return replace(evidence, assumptions=(*evidence.assumptions, _UNMARKED)) if unsure else evidence
 
     def waits_only_for_earlier_hangs(self, evidence: Evidence) -> bool:
-        return earlier_tests.not_waiting_for(evidence, self._abandoned) is None
+        return earlier_tests.not_waiting_for(evidence, self.abandoned) is None
 
     def judge(self, phase: Phase, tree: Tree, whole: Evidence, seconds: float) -> Result:
         members, tests, whole = self._descendants.members(), self._journal.tests, pytest_frames.trim(whole)
         owners = {**self._journal.owners, **{pid: one.owner for pid, one in members.items()}}
         threads = [thread for process in whole.processes for thread in process.threads]
-        earlier = {t.tid: self._abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}
+        earlier = {t.tid: self.abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}
         earlier.update(dict.fromkeys(self._descendants.killed, ""))
         earlier.update(
             {key: tests[o] for key, o in owners.items() if o in tests and o not in phase.subject.test_owners}
         )
         earlier.update({pid: "" for pid, one in members.items() if one.service})
-        evidence = (phase.step == EXIT and earlier_tests.not_waiting_for(whole, self._abandoned)) or whole
+        evidence = (phase.step == EXIT and earlier_tests.not_waiting_for(whole, self.abandoned)) or whole
         evidence = earlier_tests.focus(evidence, earlier, tree.ignored)
         cause = causes.diagnose(evidence)
         if any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
@@ -69,7 +69,7 @@ class Examiner:
             tid = node.thread.tid
             is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.subject.test_owners)
             if is_own or node in chain or tid in cause.threads:
-                self._abandoned[tid], self._stuck_at[tid] = phase.subject.target, node.thread.frames
+                self.abandoned[tid], self._stuck_at[tid] = phase.subject.target, node.thread.frames
         if evidence.obstacle is None:
             return Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
         why = obstacles.explain(whole, background_option="--harness-background")
@@ -77,10 +77,6 @@ class Examiner:
             why += f" What prevents the proof was left behind by {test}."
         message = f"Timeout (>{phase.limit}s). {why}"
         return Result(phase.label, CURRENT, Outcome.TIMED_OUT, seconds, message, cause, evidence)
-
-    @property
-    def has_abandoned_threads(self) -> bool:
-        return bool(self._abandoned)
 
 
 def is_in_a_debugger(evidence: Evidence) -> bool:

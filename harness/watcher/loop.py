@@ -19,7 +19,7 @@ from ..inspection.gathering import snapshots
 from ..inspection.proof.prover import Proof
 from ..model.evidence import Obstacle
 from . import messages
-from .descendants import Descendants, end_pytest
+from .descendants import Descendants, end_pytest, threads_of
 from .exit_poller import ExitPoller
 from .messages import EXIT, INTERRUPTIBLE, Channel, Finding, Notice, Phase, Setup, now
 from .proving import PytestProver
@@ -142,7 +142,7 @@ class Watcher:
         seconds = now() - phase.subject.began
         self._say(Notice.CLAIM, phase.serial)
         self._journal.catch_up()
-        traced = not phase.subject.despite_debugger and any(state.traced for state in self._prover.threads())
+        traced = not phase.subject.despite_debugger and any(one.traced for one in threads_of(self._setup.pid))
         if self._journal.phase.serial != phase.serial or traced:
             self._excused = phase.serial
             return self._say(Notice.FINDING, phase.serial)
@@ -158,7 +158,7 @@ class Watcher:
             finding = findings.for_pytest(result) if result else None
         except Exception:
             finding = findings.for_pytest(findings.own_fault(phase, seconds))
-        self._next_look_at_exit = now() if self._examiner.has_abandoned_threads else math.inf
+        self._next_look_at_exit = now() if self._examiner.abandoned else math.inf
         self._begin_rescue(phase, finding)
 
     def _begin_rescue(self, phase: Phase, finding: Finding | None) -> None:
@@ -174,7 +174,7 @@ class Watcher:
 
     def _interrupt(self, rescue: _Rescue, seconds: float) -> None:
         rescue.answered, rescue.until = False, now() + seconds
-        threads = self._prover.threads()
+        threads = threads_of(self._setup.pid)
         if not threads:
             with suppress(ProcessLookupError):
                 os.kill(self._setup.pid, wire.INTERRUPT_SIGNAL)

@@ -9,15 +9,15 @@ from dataclasses import replace
 from ..inspection.linux import calls, gil, procfs
 from ..inspection.proof.prover import Proof, Prover, Tree
 from ..model.evidence import Obstacle
-from .descendants import Descendants
+from .descendants import Descendants, threads_of
 from .messages import Phase, Setup
 from .pytest_journal import PytestJournal
 
 
 class PytestProver:
     def __init__(self, setup: Setup, journal: PytestJournal, descendants: Descendants, *, stood_down: bool) -> None:
-        self._setup, self._journal, self._unavailable = setup, journal, procfs.unavailable()
-        self._excuse = self._unavailable or ("the watcher died, and another kept the deadline" if stood_down else "")
+        self._setup, self._journal = setup, journal
+        self._excuse = procfs.unavailable() or "the watcher died, and another kept the deadline" * stood_down
         self._prover = Prover(Tree(descendants.roots, setup.inherited, lifeline=os.fstat(1).st_ino), journal)
         self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
 
@@ -30,7 +30,7 @@ class PytestProver:
         if self._excuse:
             return Obstacle(self._excuse), 0.0
         if self._setup.channel and not self._receiver:
-            self._receiver = next((thread.tid for thread in self.threads() if self._is_receiving(thread)), 0)
+            self._receiver = next((one.tid for one in threads_of(self._setup.pid) if self._is_receiving(one)), 0)
         ignored = {self._receiver, *phase.subject.ignored} - {0}
         # As the first process of a container, pytest adopts the watcher's shell.
         outside = {os.getpid(), os.getppid(), *self._idle_fork_servers()} - {self._setup.pid}
@@ -55,12 +55,3 @@ class PytestProver:
     def _is_receiving(self, thread: procfs.ThreadState) -> bool:
         channel, call = self._setup.channel, thread.call
         return bool(channel and call and call.name in calls.READS and calls.as_int(call.args[0]) == channel.incoming)
-
-    def threads(self) -> list[procfs.ThreadState]:
-        """pytest's own, the main one first. Without /proc there are none."""
-        pid, found = self._setup.pid, []
-        with suppress(OSError):
-            for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: tid != pid):
-                with suppress(OSError):
-                    found.append(procfs.read_thread(pid, tid, forgiving=True))
-        return [] if self._unavailable else found

@@ -8,7 +8,7 @@ import pytest
 import sample_reports as samples
 
 from harness.model.results import Bisection, Report
-from harness.reporting import document, files, junit, terminal
+from harness.reporting import document, files, junit, terminal, text
 
 
 def every_format(stem):
@@ -105,3 +105,16 @@ def test_runs_outside_the_comparisons_are_reported_too(capsys):
 def test_an_empty_report_is_written_in_every_format(tmp_path):
     files.write_reports(Report(), {name: str(tmp_path / name) for name in files.FORMATS})
     assert all("nothing ran" in (tmp_path / name).read_text() for name in ("html", "markdown"))
+
+
+@pytest.mark.parametrize(
+    ("ending", "sentence"),
+    [
+        ("killed by SIGKILL", "process 7, was killed by SIGKILL"),
+        ("exit status 3", "process 7, ended with exit status 3"),
+    ],
+)
+def test_a_report_from_before_the_killed_field_tells_how_a_process_ended(ending, sentence):
+    party = {"pid": 7, "tid": 0, "name": "process 7", "fate": "ended", "ending": ending}
+    old = {"target": "t", "build": "b", "outcome": "hung", "ended": [{"party": party, "parent": 1, "worker": True}]}
+    assert sentence in text.describe(document.loads(json.dumps({"schema": 1, "results": [old]})).results[0])

@@ -40,7 +40,10 @@ def target(item: pytest.Item) -> OneTest:
     """Its paths are relative to where pytest was started, so that it serves in any copy of the project."""
     config = item.config
     if _OPTIONS not in config.stash:
-        config.stash[_OPTIONS] = ["-qq", *_settings(config), *_typed_options(config)]
+        # Given only one test, pytest might find another root and another ini file.
+        places, start = {"--rootdir": config.rootpath, "--config-file": config.inipath}, config.invocation_params.dir
+        settings = [f"{name}={os.path.relpath(path, start)}" for name, path in places.items() if path]
+        config.stash[_OPTIONS] = ["-qq", *settings, *_typed_options(config)]
     name = name_of(item)
     return OneTest(("pytest", *config.stash[_OPTIONS], name), name=name)
 
@@ -48,12 +51,6 @@ def target(item: pytest.Item) -> OneTest:
 def name_of(item: pytest.Item) -> str:
     inside = [node.name for node in item.listchain() if not isinstance(node, pytest.File) and node.path == item.path]
     return "::".join([os.path.relpath(item.path, item.config.invocation_params.dir), *inside])
-
-
-def _settings(config: pytest.Config) -> list[str]:
-    """Given only one test, pytest might find another root and another ini file."""
-    places = {"--rootdir": config.rootpath, "--config-file": config.inipath}
-    return [f"{name}={os.path.relpath(path, config.invocation_params.dir)}" for name, path in places.items() if path]
 
 
 def _expanded(words: Iterable[object], start: Path) -> Iterator[_Word]:

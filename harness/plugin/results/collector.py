@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+import shlex
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 
 import pytest
@@ -15,12 +17,12 @@ from ...comparison import verdicts
 from ...kit.outcome import Outcome
 from ...model.errors import UsageError
 from ...model.results import Report, Result
-from ...reporting import document, files, github
+from ...reporting import document, files, github, text
 from .. import search_parts
-from . import replays, search_summary
-from .buggy_builds import BuggyBuilds
+from . import search_summary
 
 _COLLECTOR = pytest.StashKey["Collector"]()
+_LAST_FAILED = "cache/lastfailed"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class _Test:
     role: Role
     runs: list[Result]
     failed: bool
+    worker: object  # only under --dist each, where every worker runs every test
 
 
 def attach(report: pytest.TestReport, results: Sequence[Result], role: Role | None = None) -> None:
@@ -83,10 +86,10 @@ class Collector:
         self._config, self._start = config, config.invocation_params.dir
         asked = {name: getattr(config.option, f"harness_{name}", None) for name in files.FORMATS}
         self._paths = files.requested({name: path and str(self._start / path) for name, path in asked.items()})
-        self._tests: dict[object, _Test] = {}  # the parts of a search are one
-        self._parts: dict[object, dict[str, list[Result]]] = {}
+        self._tests: list[_Test] = []
         self._promised: dict[object, Role] = {}  # by worker
-        self._buggy_builds = BuggyBuilds(config)
+        self._sides: dict[object, list[_Test]] = {}  # of the buggy builds that have runs still to come
+        self._failed_sides: list[_Test] = []
 
     def take(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         role, runs = _role(report), [document.decode_result(run) for run in json.loads(report.harness_runs)]
@@ -100,29 +103,56 @@ class Collector:
             target = os.path.relpath(path, self._start) + "".join(role.target.partition("::")[1:])
             runs = [replace(run, target=target) for run in runs]
         runs = [self._with_own_replay(report, run) for run in runs]
-        if isinstance(report, pytest.TestReport):
-            if role.search:
-                self._buggy_builds.note_part(report, role.search)
-            if role.buggy:
-                self._buggy_builds.take(report, role.search, runs, role.symptom, role.parts)
-        self._record(_Test(report.nodeid, role, runs, report.failed), worker)
+        each = self._config.getoption("dist", "no") == "each"
+        test = _Test(report.nodeid, role, runs, report.failed, worker if each else None)
+        if role.buggy and (complaint := self._judge_buggy_build(test)):  # before any other plugin has seen the report
+            report.outcome, report.longrepr = "failed", complaint
+        self._tests.append(replace(test, failed=report.failed))
 
-    def _with_own_replay(self, report: pytest.TestReport | pytest.CollectReport, theirs: Result) -> Result:
-        ours = replays.keep(theirs, self._start)
-        if theirs.command not in ("", ours.command) and theirs.command in str(report.longrepr):
-            report.longrepr = str(report.longrepr).replace(theirs.command, ours.command)
-        return ours
+    def _with_own_replay(self, report: pytest.TestReport | pytest.CollectReport, run: Result) -> Result:
+        """The path is made here. The worker's is on another disk, and no worker may choose where this one writes."""
+        search = run.exploration
+        if not (search and search.replay_text):
+            return run
+        from ...search import findings, replay_file
 
-    def _record(self, test: _Test, worker: object) -> None:
-        role = test.role
-        if not role.search:
-            self._tests[len(self._tests)] = test
-            return
-        key = role.search, worker if self._config.getoption("dist", "no") == "each" else None
-        by_part = self._parts.setdefault(key, {})
-        by_part.setdefault(test.nodeid, []).extend(test.runs)
-        whole = search_parts.merge([run for nodeid in sorted(by_part) for run in by_part[nodeid]], role.symptom)
-        self._tests[key] = _Test(role.search, role, [whole], test.failed or self._tests.get(key, test).failed)
+        name = replay_file.path_for(run.target, search.replay_text)
+        path, command = str(self._start / name), shlex.join(["harness", "replay", name])
+        try:
+            findings.store(path, search.replay_text)
+        except OSError as error:
+            with warnings.catch_warnings():
+                warnings.simplefilter("always")  # as an error it would end the run
+                warnings.warn(pytest.PytestWarning(f"{path} cannot be written: {error.strerror}"), stacklevel=1)
+            return replace(run, exploration=replace(search, replay=None))
+        if run.command not in ("", command) and run.command in str(report.longrepr):
+            report.longrepr = str(report.longrepr).replace(run.command, command)
+        return replace(run, command=command, exploration=replace(search, replay=path))
+
+    def _judge_buggy_build(self, test: _Test) -> str:
+        """One of its runs, on whichever worker, must show the symptom. If none does, the last fails for them all."""
+        key, symptom = (test.runs[0].target, test.runs[0].build, test.worker), test.role.symptom
+        self._sides.setdefault(key, []).append(test)
+        if len(self._sides[key]) < test.role.parts:
+            return ""
+        side = list(_joined(self._sides.pop(key)))
+        runs = [run for one in side for run in one.runs]
+        shown = search_parts.worst(runs)
+        if any(verdicts.shows(run, symptom) for run in runs) or shown.outcome in (Outcome.ERROR, Outcome.SKIPPED):
+            return ""
+        self._failed_sides += side
+        expected = f"be {symptom}" if symptom else "have a finding"
+        among = f" in at least one of {len(runs)} runs" * (len(runs) > 1)
+        return f"On its buggy build the scenario must {expected}{among}.\n\n{text.describe(shown)}"
+
+    def _remember_failures(self) -> None:
+        """So that --lf repeats every run of the side and every part of a search, and not only the one that failed."""
+        further = {test.nodeid for test in self._tests if test.role.search not in ("", test.nodeid)}
+        failed = [test.nodeid for test in self._failed_sides]
+        failed += [test.role.search for test in self._tests if test.failed and test.nodeid in further]
+        if failed and (cache := getattr(self._config, "cache", None)):
+            failed = [*cache.get(_LAST_FAILED, {}), *failed]
+            cache.set(_LAST_FAILED, {nodeid: True for nodeid in failed if nodeid not in further})
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
@@ -133,12 +163,12 @@ class Collector:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
-        self._buggy_builds.remember_failures()
+        self._remember_failures()
         if self._paths:
-            files.write_reports(_report(self._tests.values()), self._paths)
+            files.write_reports(_report(_joined(self._tests)), self._paths)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        tests = sorted(self._tests.values(), key=lambda test: test.nodeid)
+        tests = list(_joined(self._tests))
         runs = [run for test in tests if not test.role.buggy for run in test.runs]
         if lines := list(search_summary.lines(runs, verbose=self._config.option.verbose > 0)):
             terminalreporter.write_sep("=", "harness: searches with no finding")
@@ -151,10 +181,23 @@ class Collector:
             terminalreporter.write_sep("-", f"harness report: {path}")
 
 
+def _joined(tests: Iterable[_Test]) -> Iterator[_Test]:
+    """In the order of their node ids, and with the parts of each search as one test."""
+    groups: dict[object, list[_Test]] = {}
+    for test in sorted(tests, key=lambda test: (test.role.search or test.nodeid, test.nodeid)):
+        groups.setdefault((test.role.search, test.worker) if test.role.search else id(test), []).append(test)
+    for parts in groups.values():
+        test = parts[0]
+        if test.role.search:
+            whole = search_parts.merge([run for part in parts for run in part.runs], test.role.symptom)
+            test = replace(test, nodeid=test.role.search, runs=[whole], failed=any(part.failed for part in parts))
+        yield test
+
+
 def _report(tests: Iterable[_Test]) -> Report:
     results: list[Result] = []
     sides: dict[tuple[str, str, str, Outcome | None], tuple[list[int], list[int]]] = {}
-    for test in sorted(tests, key=lambda test: test.nodeid):
+    for test in tests:
         role = test.role
         for run in test.runs:
             for pair in role.pairs:

@@ -85,7 +85,7 @@ class ScenarioItem(pytest.Item):
         self.budget: int | None = self.config.option.harness_explore or scenario.declared.explore
         self.deadline: float | None = None  # pytest-timeout's
         self.parts = 1
-        self.results: list[Result] = []
+        self.result: Result | None = None
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.scenario.line - 1, self.name
@@ -102,8 +102,7 @@ class ScenarioItem(pytest.Item):
         if part := search_parts.of(self):
             seed = self.config.option.harness_seed + self.run - 1
             options = replace(options, explore=part.budget, seed=seed, lanes=part.lanes)
-        result = launching.run(self.config, self.scenario, self.build, options)
-        self.results = [result]
+        result = self.result = launching.run(self.config, self.scenario, self.build, options)
         if result.outcome is Outcome.SKIPPED:
             pytest.skip(result.message)
         if result.outcome is Outcome.ERROR or not (self.buggy or result.outcome is Outcome.PASSED):
@@ -124,8 +123,8 @@ class _Hooks:
         report = yield
         if isinstance(item, ScenarioItem) and report.when == "setup" and report.passed:
             collector.attach(report, [], item.role)
-        elif isinstance(item, ScenarioItem) and report.when == "call" and item.results:
-            collector.attach(report, item.results, item.role)
-            if any(result.outcome is Outcome.ERROR for result in item.results):
+        elif isinstance(item, ScenarioItem) and report.when == "call" and item.result:
+            collector.attach(report, [item.result], item.role)
+            if item.result.outcome is Outcome.ERROR:
                 report.when = "setup"  # which is how pytest and JUnit tell an error from a failure
         return report

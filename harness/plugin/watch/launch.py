@@ -13,6 +13,8 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
+import pytest
+
 from ...agent import wire
 from ...agent.wire import BOOT_FOLDER
 from ...watcher.messages import SUCCESSOR_VARIABLE, Channel, Setup
@@ -84,17 +86,12 @@ def _open_pipes() -> list[int]:
     return found
 
 
-def agent_variables(folder: str, watcher: int) -> dict[str, str]:
-    path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != BOOT_FOLDER]
-    return {
-        "PYTHONPATH": os.pathsep.join([BOOT_FOLDER, *path]),
-        wire.FOLDER_VARIABLE: folder,
-        wire.SUPERVISOR_VARIABLE: str(watcher),
-    }
-
-
-def install_agent(folder: str) -> None:
+def install_agent(folder: str, watcher: int, environment: pytest.MonkeyPatch) -> None:
     """Under `harness run` it is there already, and only turns to the new folder."""
+    path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != BOOT_FOLDER]
+    environment.setenv("PYTHONPATH", os.pathsep.join([BOOT_FOLDER, *path]))
+    environment.setenv(wire.FOLDER_VARIABLE, folder)
+    environment.setenv(wire.SUPERVISOR_VARIABLE, str(watcher))
     boot = ModuleType("_harness_boot")
     boot.__file__ = os.path.join(BOOT_FOLDER, "sitecustomize.py")
     SourceFileLoader(boot.__name__, boot.__file__).exec_module(boot)

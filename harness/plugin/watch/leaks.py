@@ -38,7 +38,7 @@ def _started(stack: Stack) -> str:
     return f"started at {place(frame)} in {frame.function}" if frame else "started by native code"
 
 
-class Finder:
+class Leaks:
     """It reads the journal itself, with the watcher's code: asking the watcher would delay every test."""
 
     def __init__(self, link: Link, fixtures: WiderFixtures) -> None:
@@ -46,6 +46,7 @@ class Finder:
         self._journal = PytestJournal(link.folder, link.pid)
         self._descendants = Descendants(self._journal, link.tree_id, link.watcher)
         self._hung = False
+        self._reported: dict[str, list[str]] = {}  # by test, from every worker
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -89,17 +90,12 @@ class Finder:
             name = journal.of(member.pid).name or member.command[:60]
             yield _Leak(f"process {member.pid} ({name}), {where}", thread, member)
 
-
-class Summary:
-    def __init__(self) -> None:
-        self._left: dict[str, list[str]] = {}
-
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if lines := getattr(report, "harness_leaks", None):
-            self._left[report.nodeid] = lines
+            self._reported[report.nodeid] = lines
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        count = len(self._left)
+        count = len(self._reported)
         terminalreporter.write_sep("=", f"harness: {count} test{'s' * (count != 1)} left threads or processes behind")
-        for nodeid, lines in sorted(self._left.items()):
+        for nodeid, lines in sorted(self._reported.items()):
             terminalreporter.write_line("\n    ".join([nodeid, *lines]))

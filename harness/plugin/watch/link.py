@@ -40,7 +40,7 @@ class Link:
         self._page, self._notices_read = SharedPage(self.folder), 0
         self.watcher, lifeline = launch.start_watcher(self.folder, self.tree_id, channel)
         self._lifeline = FileIO(lifeline, closefd=False)
-        self._numbers = count(1)
+        self.new_number = count(1).__next__
         self._unread = b""
         self._heard: dict[tuple[Notice, int], Finding | None] = {}
         self._environment = pytest.MonkeyPatch()
@@ -58,9 +58,7 @@ class Link:
 
     def adopt_children(self) -> None:
         """From here on, new processes get the agent and the tag."""
-        for name, value in launch.agent_variables(self.folder, self.watcher).items():
-            self._environment.setenv(name, value)
-        launch.install_agent(self.folder)
+        launch.install_agent(self.folder, self.watcher, self._environment)
         signal.signal(wire.INTERRUPT_SIGNAL, self._interrupted)
         launch.signal_on_loss(self._lifeline.fileno(), wanted=True)
         if self.tree_id:
@@ -90,9 +88,6 @@ class Link:
     def has_lost_a_watcher(self) -> bool:
         self._listen()
         return (Notice.TOOK_OVER, 0) in self._heard or not self.is_alive
-
-    def new_number(self) -> int:
-        return next(self._numbers)
 
     def send(self, message: Subject | Session | EndProcesses) -> None:
         if not self.in_a_fork:

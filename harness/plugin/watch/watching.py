@@ -29,15 +29,11 @@ def start(config: pytest.Config, *, everything: bool) -> None:
     if threading.current_thread() is not threading.main_thread():
         raise pytest.UsageError("The harness can watch pytest only on the main thread. Run it there, or do not watch.")
     if os.getpid() not in _links:
-        _links[os.getpid()] = Link(_channel())
+        number = pytest_internals.worker_variables().get("workerinput", {}).get(workers.CHANNEL)
+        _links[os.getpid()] = Link(None if number is None else Channel(*pytest_internals.worker_descriptors(), number))
     _sessions.append(Watching(config, _links[os.getpid()], everything=everything))
     config.add_cleanup(_sessions.clear)
     config.pluginmanager.register(_sessions[0], "harness-watching")
-
-
-def _channel() -> Channel | None:
-    number = pytest_internals.worker_variables().get("workerinput", {}).get(workers.CHANNEL)
-    return None if number is None else Channel(*pytest_internals.worker_descriptors(), number)
 
 
 def start_for_markers(session: pytest.Session) -> None:
@@ -94,8 +90,7 @@ class Watching:
         if config.option.harness_leaks:
             from . import leaks
 
-            config.pluginmanager.register(leaks.Finder(self._link, self._fixtures), "harness-leak-finder")
-            config.pluginmanager.register(leaks.Summary(), "harness-leak-summary")
+            config.pluginmanager.register(leaks.Leaks(self._link, self._fixtures), "harness-leaks")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
