@@ -36,15 +36,6 @@ class ProcessLog:
     answering: int = 0  # the last step of its answer to a request
 
 
-def _event(message: object) -> records.Event | None:
-    """None for whatever else has found its way into the file."""
-    try:
-        event = records.from_plain(message)
-    except (KeyError, TypeError):
-        return None
-    return event if isinstance(event, records.Event) else None
-
-
 class Journal:
     def __init__(self, folder: str = "") -> None:
         """Without a folder it stays empty, for a tree that the harness did not start."""
@@ -89,8 +80,9 @@ class Journal:
             while data := file.read(_CHUNK_BYTES):
                 self._position += len(data)
                 messages, self._unread = wire.decode(self._unread + data)
-                for event in filter(None, map(_event, messages)):
-                    self.take(event)
+                for message in messages:
+                    if isinstance(message, records.Event):  # anything may find its way into the file
+                        self.take(message)
             if self._position - self._freed > _MOST_KEPT_BYTES and sys.platform == "linux":
                 self._freed = self._position
                 ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_long(0), ctypes.c_long(self._freed))

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import marshal
 import os
 import struct
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..agent import wire
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.messages import SHRINK, Answer, Request
-from ..agent.explorer.record import pack, unpack
+from ..agent.wire.record import unpack
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
 from ..model.errors import BuildError
@@ -50,7 +50,7 @@ class Job:
     def begin(self, folder: str) -> dict[str, str]:
         """Return the environment variables that it needs."""
         with open(os.path.join(folder, log.REQUEST), "wb") as file:
-            marshal.dump(pack(self.request._replace(calls=syscalls.NAMES)), file, 2)
+            file.write(wire.encode(self.request._replace(calls=syscalls.NAMES)))
         self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
         with open(self._status, "wb") as file:
             file.write(_NUMBER.pack(0) + _NUMBER.pack(self.limit))

@@ -76,11 +76,10 @@ class Schedule:
 
 
 def _in_words(turn: Turn, mark: Mark) -> str:
-    thread, steps, ending, value = turn
-    if ending == CHOSE:
-        return f"the value {value} in choice {steps} of {thread}"
-    where = f" at {mark.at} (`{mark.source}`)" * bool(mark.at)
-    return f"{mark.name or f'thread {thread}'} {ending}{where}" + f" after {steps} steps" * (ending != OPEN)
+    if turn.ending == CHOSE:
+        return f"the value {turn.value} in choice {turn.steps} of {turn.actor}"
+    where, when = f" at {mark.at} (`{mark.source}`)" * bool(mark.at), f" after {turn.steps} steps"
+    return f"{mark.name or f'thread {turn.actor}'} {turn.ending}{where}{when * (turn.ending != OPEN)}"
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,9 @@ def test_a_pipe_gives_one_message_at_a_time_and_none_for_a_torn_one():
 def test_the_journal_skips_what_is_no_whole_event(tmp_path):
     lost = [records.ThreadFacts(pid=1, tid=2, name="lost")]
     fork = records.Forked(pid=7, parent=1, parent_tid=1, thread="main", ident=3, stack=[], lost=lost, lost_native=[])
-    foreign = [5, {"event": "fork"}, {"": "Unknown"}, {"": []}, {"": "Reaped", "pid": 7}, records.to_plain(lost[0])]
-    (tmp_path / wire.JOURNAL).write_bytes(b"".join(map(wire.encode, [*foreign, records.to_plain(fork)])))
+    malformed = [(..., "Unknown", []), (..., [], []), (..., "records.Reaped", [7]), records.Reaped(pid=8)]
+    foreign = [5, {"event": "fork"}, lost[0], *malformed]
+    (tmp_path / wire.JOURNAL).write_bytes(b"".join(map(wire.encode, [*foreign, fork])))
     journal = Journal(str(tmp_path))
     journal.catch_up()
     assert list(journal.processes) == [7]

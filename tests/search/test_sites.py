@@ -4,15 +4,15 @@ from pathlib import Path
 
 import pytest
 
-import harness.agent.explorer
+import harness.agent
 
-FOLDER = Path(harness.agent.explorer.__file__).parent
+FOLDER = Path(harness.agent.__file__).parent
 PRELUDE = """
 import dis, importlib, sys, types
 
-sys.modules["explorer"] = types.ModuleType("explorer")
-sys.modules["explorer"].__path__ = [sys.argv[1]]
-from explorer.points import opcodes, sites
+sys.modules["agent"] = types.ModuleType("agent")
+sys.modules["agent"].__path__ = [sys.argv[1]]
+from agent.explorer.points import opcodes, sites
 
 def codes(code):
     yield code

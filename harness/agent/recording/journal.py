@@ -70,7 +70,7 @@ def open_faults() -> None:
 
 
 def _append(event: records.Event) -> None:
-    frame = wire.encode({**records.to_plain(event), "pid": Real.getpid(), "time": Real.monotonic()})
+    frame = wire.encode(event._replace(pid=Real.getpid(), time=Real.monotonic()))
     if not _faults.is_open():
         open_faults()
     if not _journal.is_open():

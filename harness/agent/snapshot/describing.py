@@ -27,7 +27,7 @@ def write(handler: CodeType) -> None:
     """`handler` is the signal handler that has called this, on top of one thread's own frames."""
     try:
         with Real.FileIO(f"{journal.folder}/{wire.REQUEST}") as file:
-            request: Request = records.from_plain(wire.decode(file.read())[0][0])
+            request: Request = wire.decode(file.read())[0][0]
     except OSError:  # the process is another user's by now, or has no descriptor left
         request = Request(futexes={}, last=False)
     journal.write(_Describer(request.futexes, handler).snapshot())
@@ -86,7 +86,7 @@ class _Describer:
             facts = records.ThreadFacts(pid=0, tid=getattr(thread, "native_id", 0) or 0, name=threads.name_of(thread))
         return LiveThread(
             ident=ident,
-            facts=facts if thread is None else records.ThreadFacts(**{**vars(facts), "name": threads.name_of(thread)}),
+            facts=facts if thread is None else facts._replace(name=threads.name_of(thread)),
             stack=self._stacks[ident],
             wait=self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames),
             may_read=waits.may_read(frames),

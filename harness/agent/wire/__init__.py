@@ -11,9 +11,9 @@ from .framing import send as send
 
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "boot")  # on PYTHONPATH, it starts the agent
 
-
 FOLDER_VARIABLE = "HARNESS_AGENT_FOLDER"
 SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"
+TEST_RUNNER_VARIABLE = "HARNESS_TEST_RUNNER"  # "pytest" or "unittest" as the target; the first agent removes it
 
 JOURNAL = "journal"  # records, appended by every process of the tree
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
@@ -32,9 +32,6 @@ SLEEPER_SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 2 if _LAST_SIGNAL else 0
 STACKS_SIGNAL: int = _LAST_SIGNAL - 3 if _LAST_SIGNAL else _signal.SIGINFO
 # Only in a watched pytest process: a Python handler that fails the running test.
 INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT
-TEST_RUNNER_VARIABLE = (
-    "HARNESS_TEST_RUNNER"  # "pytest" or "unittest", if that is the target; the first agent removes it
-)
 
 
 def high_descriptor() -> int:

@@ -1,4 +1,4 @@
-"""How a message crosses from one process to another, through a pipe or a file that many append to.
+"""How a record, or plain data, crosses from one process to another, through a pipe or a file that many append to.
 
 A frame is a start byte, the body's length in eight hexadecimal digits, and the body: marshalled data, in which the
 start byte is escaped. So a frame that a full disk has cut short spoils no other.
@@ -7,6 +7,7 @@ start byte is escaped. So a frame that a full disk has cut short spoils no other
 from __future__ import annotations
 
 from ..originals import Real
+from .record import pack, unpack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,12 +19,12 @@ _HEADER = 9
 
 def encode(message: Any) -> bytes:
     """In marshal's version 2, which every CPython reads."""
-    body = Real.dumps(message, 2).replace(_ESCAPE, _ESCAPE + b"0").replace(_START, _ESCAPE + b"1")
+    body = Real.dumps(pack(message), 2).replace(_ESCAPE, _ESCAPE + b"0").replace(_START, _ESCAPE + b"1")
     return b"%b%08x%b" % (_START, len(body), body)
 
 
 def _load(body: bytes) -> Any:
-    return Real.loads(body.replace(_ESCAPE + b"1", _START).replace(_ESCAPE + b"0", _ESCAPE))
+    return unpack(Real.loads(body.replace(_ESCAPE + b"1", _START).replace(_ESCAPE + b"0", _ESCAPE)))
 
 
 def decode(data: bytes) -> tuple[list[Any], bytes]:
@@ -37,7 +38,7 @@ def decode(data: bytes) -> tuple[list[Any], bytes]:
                 rest = _START + frame
             else:
                 messages.append(_load(frame[8:end]))
-        except (EOFError, ValueError, TypeError):  # not one of ours
+        except (EOFError, KeyError, ValueError, TypeError):  # not one of ours
             pass
     return messages, rest
 

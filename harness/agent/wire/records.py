@@ -1,50 +1,15 @@
-"""The journal's records. mypy takes them for frozen dataclasses, which would be slow to import."""
+"""The journal's records."""
 
 from __future__ import annotations
 
 from . import ALARM, DETAIL, OUTCOME
+from .record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Sequence, dataclass_transform
+    from typing import Any, Sequence
 
     from ..frames.stacks import Site
-else:
-
-    def dataclass_transform(**_):
-        return lambda kind: kind
-
-
-_kinds: dict[str, tuple[type[Record], set[str]]] = {}  # by name, with the fields that have no default
-
-
-@dataclass_transform(kw_only_default=True, frozen_default=True)
-class Record:
-    """A field holds plain data, a record, or a list of records."""
-
-    def __init_subclass__(cls) -> None:
-        fields = [name for kind in cls.__mro__ for name in getattr(kind, "__annotations__", ())]
-        _kinds[cls.__name__] = cls, {name for name in fields if not hasattr(cls, name)}
-
-    def __init__(self, **fields: Any) -> None:
-        vars(self).update(fields)
-
-
-def to_plain(value: Any) -> Any:
-    """A record becomes a dictionary that has its kind under the empty name."""
-    if isinstance(value, Record):
-        return {"": type(value).__name__, **{name: to_plain(field) for name, field in vars(value).items()}}
-    return list(map(to_plain, value)) if type(value) is list and value and isinstance(value[0], Record) else value
-
-
-def from_plain(value: Any) -> Any:
-    """Raises KeyError or TypeError for a record of an unknown kind, or one that lacks a field."""
-    if type(value) is dict and "" in value:
-        kind, required = _kinds[value[""]]
-        if not required.issubset(value):
-            raise KeyError(required.difference(value))
-        return kind(**{name: from_plain(field) for name, field in value.items() if name})
-    return list(map(from_plain, value)) if type(value) is list and value and type(value[0]) is dict else value
 
 
 class ThreadFacts(Record):
@@ -61,7 +26,7 @@ class ThreadFacts(Record):
     left_work: bool = False
 
 
-class Event(Record):
+class Event(Record, kw_only=True):
     """The journal's writer fills in `pid` and `time`. `gap` is what to note if that fails."""
 
     gap = "the result of the run", OUTCOME
@@ -155,7 +120,7 @@ class Message(Event):
     facts: dict[str, Any]
 
 
-class Answering(Event):
+class Answering(Event, kw_only=True):
     """A step of the answer to a request for a snapshot."""
 
     gap = "the threads' waits", DETAIL

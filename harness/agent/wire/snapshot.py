@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .records import Answering, Record, ThreadFacts
+from .record import Record
+from .records import Answering, ThreadFacts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from ...agent import wire
-from ...agent.wire.records import BEGUN, DESCRIBED, FLUSHED, to_plain
+from ...agent.wire.records import BEGUN, DESCRIBED, FLUSHED
 from ...agent.wire.snapshot import Request
 from ..journal import Journal
 from ..linux import procfs, ptrace, syscalls
@@ -46,7 +46,7 @@ def request(
     """
     futexes = {t.tid: t.call.args[0] for group in threads.values() for t in group if t.call and t.call.name == "futex"}
     with open(os.path.join(journal.folder, wire.REQUEST), "wb") as file:
-        file.write(wire.encode(to_plain(Request(futexes=futexes, last=last))))
+        file.write(wire.encode(Request(futexes=futexes, last=last)))
     for pid in threads:
         log = journal.of(pid)
         log.snapshot, log.snapshot_failure, log.answering = None, "", 0

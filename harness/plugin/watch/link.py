@@ -92,7 +92,7 @@ class Link:
     def send(self, message: Subject | Session | EndProcesses) -> None:
         if not self.in_a_fork:
             record = records.Message(pid=self.pid, topic=type(message).__name__, facts={"fields": (*message,)})
-            self._journal.write(wire.encode(records.to_plain(record)))
+            self._journal.write(wire.encode(record))
 
     def describe(self, subject: Subject) -> None:
         self.subject = subject

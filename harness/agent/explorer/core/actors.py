@@ -5,7 +5,7 @@ from __future__ import annotations
 from _thread import allocate_lock
 
 from ...originals import Real
-from ..record import Record
+from ...wire.record import Record
 from .operations import BEGINNING, Operation, Site
 
 TYPE_CHECKING = False

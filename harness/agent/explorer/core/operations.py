@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..record import Record
+from ...wire.record import Record
 
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
 READS, WRITES, CALLS, LOOPS, LEAVES = "reads", "writes", "calls", "loops", "leaves"

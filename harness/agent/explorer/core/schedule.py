@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..record import Record
+from ...wire.record import Record
 
 PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"
 CHOSE = "chose"

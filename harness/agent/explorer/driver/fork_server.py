@@ -15,7 +15,6 @@ from ...hooks import threads
 from ..core.clock import real, real_sleep
 from ..core.schedule import STUCK
 from ..points.scope import Scope
-from ..record import pack, unpack
 from ..strategies.mix import Plan
 from ..strategies.profile import Profile
 from . import log, modes, outside, preloading
@@ -44,14 +43,13 @@ class ForkServer:
         log.clear()
         self.forks = []
         if self._pid > 0 and self.uses < _MOST_USES:
-            wire.send(self._plans, pack(plan))
+            wire.send(self._plans, plan)
         else:
             self.retire()
             self._start(plan)
         self.uses += 1
         in_time = seconds is None or select.select([self._reports], [], [], seconds)[0]
-        data = wire.receive(self._reports) if in_time else pack(Report(STUCK))
-        report: Report | None = data and unpack(data)
+        report: Report | None = wire.receive(self._reports) if in_time else Report(STUCK)
         if report is None or not report.alive:
             report = self._after_the_process(report)
         for one in (*self.forks, report):

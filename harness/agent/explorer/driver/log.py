@@ -8,9 +8,8 @@ from os import write as _write
 
 from ... import wire
 from ...frames import stacks
+from ...wire.record import Record
 from ..core.schedule import OPEN, Loops, Turn, process_of
-from ..record import Record, pack, unpack
-from .messages import Report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,16 +87,16 @@ def clear() -> None:
     os.ftruncate(_descriptor, 0)
 
 
-def write(record: Begun | Switch | Turn | Verdict | Skipped | Detail | Report) -> None:
+def write(record: Record) -> None:
     try:
-        _write(_descriptor, wire.encode(pack(record)))
+        _write(_descriptor, wire.encode(record))
     except OSError:  # a daemon has closed every descriptor
         pass
 
 
 def read(folder: str) -> list[object]:
     with open(os.path.join(folder, FILE), "rb") as file:
-        return list(map(unpack, wire.decode(file.read())[0]))
+        return wire.decode(file.read())[0]
 
 
 def only(kind: type[T], records: list[object]) -> list[T]:

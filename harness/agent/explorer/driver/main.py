@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import marshal
 import os
 import random
 import sys
 from os import _exit
 
+from ... import wire
 from ...recording import journal
+from ...wire.record import pack
 from ..core.rules import rules
 from ..hooks import clocks, lifecycle, primitives, signals
 from ..points.scope import Scope
 from ..points.tracer import Tracer
-from ..record import pack, unpack
 from . import log, modes, outside, programs
 from .messages import REPLAY, SHRINK, Answer, Request
 
@@ -86,7 +86,7 @@ def _take_one_core(core: int | None) -> None:
 def main() -> None:
     try:
         with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
-            request: Request = unpack(marshal.load(file))
+            request: Request = wire.receive(file.fileno())
         sys.path[:] = [entry for entry in sys.path if entry]
         rules.use(request.format)
         outside.call_names.update(request.calls)

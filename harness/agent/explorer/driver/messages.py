@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...wire.record import Record
 from ..core.schedule import Loops, Turn
-from ..record import Record
 from ..strategies.profile import Visits
 
 TYPE_CHECKING = False

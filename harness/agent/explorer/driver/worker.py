@@ -20,7 +20,6 @@ from ..core.schedule import STUCK, Loops
 from ..core.scheduler import controlled
 from ..points.scope import Scope
 from ..points.tracer import DISPLACED, Tracer
-from ..record import pack, unpack
 from ..strategies import profile
 from ..strategies.mix import Plan
 from ..strategies.profile import Profile
@@ -66,10 +65,10 @@ class Worker(Mode):
                 self._on_exit(status)
             self.tracer.suspend()
             controlled.clear()
-            wire.send(reports, pack(self._report(alive=True)))
+            wire.send(reports, self._report(alive=True))
             if gc.get_count()[0] > 5000:
                 gc.collect()
-            plan = unpack(wire.receive(plans) or _exit(0))
+            plan = wire.receive(plans) or _exit(0)
             random.setstate(random_state)
 
     def warm_up(self, plan: Plan, known: Profile, run: Callable[[], None]) -> None:
@@ -79,7 +78,7 @@ class Worker(Mode):
         self.tracer.suspend()
         controlled.clear()
         clock.let_run()
-        wire.encode(pack(self._report()))
+        wire.encode(self._report())
 
     def _report(self, verdict: str = "", alive: bool = False) -> Report:
         scheduler, scope, sample, native_threads = self.scheduler, self._scope, [], 0
@@ -111,7 +110,7 @@ class Worker(Mode):
             log.write(Verdict(verdict))
         try:
             if getpid() == self._pid:
-                wire.send(self._reports, pack(self._report(verdict)))
+                wire.send(self._reports, self._report(verdict))
             else:
                 log.write(self._report())
                 if verdict and os.getsid(self._pid) == os.getsid(0):

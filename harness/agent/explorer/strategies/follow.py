@@ -33,7 +33,7 @@ class Follow(Strategy):
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
         turns = self._turns
         if not self._waiting_since and turns:
-            _, steps, ending, _ = turns[-1]
+            steps, ending = turns[-1].steps, turns[-1].ending
             # A call that blocked last time may return at once.
             if current and not (ending in (PAUSED, AWAY) and current.steps >= steps + (ending == AWAY)):
                 return current
@@ -56,5 +56,5 @@ class Follow(Strategy):
     def lets_leave(self, actor: Actor, seconds: float) -> bool:
         if not self._turns or seconds >= self._patience:
             return True
-        _, steps, ending, _ = self._turns[-1]
-        return ending == OPEN or (ending == AWAY and actor.steps >= steps)
+        turn = self._turns[-1]
+        return turn.ending == OPEN or (turn.ending == AWAY and actor.steps >= turn.steps)

@@ -6,10 +6,10 @@ import sys
 from _random import Random as Generator
 from itertools import cycle
 
+from ...wire.record import Record
 from ..core.interfaces import Strategy
 from ..core.operations import SYNC
 from ..core.schedule import Loops
-from ..record import Record
 from . import bounded, held_at_fork, pause
 from .follow import Follow
 from .pct import Pct

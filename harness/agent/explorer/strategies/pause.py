@@ -6,9 +6,9 @@ one that runs a thousand times. The planner takes each thread's sites in turn, l
 
 from __future__ import annotations
 
+from ...wire.record import Record
 from ..core.actors import Actor
 from ..core.operations import WRITES
-from ..record import Record
 from .profile import Profile, Visits
 from .sampling import Sampler
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections import Counter
 
+from ...wire.record import Record
 from ..core.actors import Actor
 from ..core.operations import SYNC, WRITES
-from ..record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
