@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import struct
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,8 +16,6 @@ from ..inspection.linux import syscalls
 from ..model.errors import BuildError
 from ..model.results import Result
 from . import wording
-
-_NUMBER = struct.Struct("q")
 
 
 @dataclass(eq=False)
@@ -53,15 +50,15 @@ class Job:
             file.write(wire.encode(self.request._replace(calls=syscalls.NAMES)))
         self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
         with open(self._status, "wb") as file:
-            file.write(_NUMBER.pack(0) + _NUMBER.pack(self.limit))
+            file.write(log.NUMBER.pack(0) + log.NUMBER.pack(self.limit))
         return {"PYTHONHASHSEED": str(self.request.hash_seed)}
 
     def advanced(self) -> bool:
         if self.abandoned:
             raise KeyboardInterrupt
         with open(self._status, "r+b", buffering=0) as file:
-            before, (self.schedules,) = self.schedules, _NUMBER.unpack(file.read(8))
-            file.write(_NUMBER.pack(self.limit))
+            before, (self.schedules,) = self.schedules, log.NUMBER.unpack(file.read(8))
+            file.write(log.NUMBER.pack(self.limit))
         if self.schedules > before:
             self.typical_seconds = (time.monotonic() - self._began) / self.schedules
             self.on_advance()

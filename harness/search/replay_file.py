@@ -167,8 +167,6 @@ def _decode(data: dict[str, Any]) -> Saved:
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
         int(data["harness_replay"]),
     )
-    facts = (str(data[name]) for name in ("build", "python", "outcome"))
+    build, python, outcome = (str(data[name]) for name in ("build", "python", "outcome"))
     timeout = data["timeout"] and float(data["timeout"])
-    return Saved(
-        _words(data["target"]), next(facts), next(facts), next(facts), schedule, timeout, _words(data["background"])
-    )
+    return Saved(_words(data["target"]), build, python, outcome, schedule, timeout, _words(data["background"]))

@@ -2,6 +2,7 @@
 
 import _signal  # type: ignore[import-not-found]
 import os
+from fcntl import F_DUPFD_CLOEXEC
 
 from ..originals import Real
 from .framing import decode as decode
@@ -37,6 +38,16 @@ INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT
 def high_descriptor() -> int:
     """Where the harness's own descriptors begin in a tested process: near its limit, if that is not large."""
     return max(min(Real.sysconf("SC_OPEN_MAX"), 1024) - 12, 3)
+
+
+def out_of_the_way(descriptor: int) -> int:
+    """So that the program's own files get the numbers that they always got."""
+    try:
+        moved = Real.fcntl(descriptor, F_DUPFD_CLOEXEC, high_descriptor())
+    except OSError:  # few descriptors are allowed
+        return descriptor
+    Real.close(descriptor)
+    return moved
 
 
 def reserve_gaps(folder: str) -> int:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 import struct
 
+from ...agent.wire.calls import READS as READS
+from ...agent.wire.calls import TIMEOUT_MILLISECONDS, TIMEOUT_POINTERS
+from ...agent.wire.calls import WRITES as WRITES
 from . import procfs
 from .memory import Memory
 
-READS = ("read", "readv", "recvfrom", "recvmsg")
-WRITES = ("write", "writev", "sendto", "sendmsg")
 POLLS = ("poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2")
 SLEEPS = ("nanosleep", "clock_nanosleep")
 _FUTEX_WAITS = (0, 9)
 _FCNTL_LOCK_WAITS = (7, 38)  # F_SETLKW, F_OFD_SETLKW
-_TIMEOUT_POINTERS = {"futex": 3, "ppoll": 2, "select": 4, "pselect6": 4, "epoll_pwait2": 3}
-_TIMEOUT_MILLISECONDS = {"poll": 2, "epoll_wait": 3, "epoll_pwait": 3}
 
 
 def as_int(argument: int) -> int:
@@ -23,10 +22,10 @@ def as_int(argument: int) -> int:
 
 
 def is_timed(call: procfs.Call) -> bool:
-    if call.name in _TIMEOUT_POINTERS:
-        return call.args[_TIMEOUT_POINTERS[call.name]] != 0
-    if call.name in _TIMEOUT_MILLISECONDS:
-        return as_int(call.args[_TIMEOUT_MILLISECONDS[call.name]]) >= 0
+    if call.name in TIMEOUT_POINTERS:
+        return call.args[TIMEOUT_POINTERS[call.name]] != 0
+    if call.name in TIMEOUT_MILLISECONDS:
+        return as_int(call.args[TIMEOUT_MILLISECONDS[call.name]]) >= 0
     return call.name in (*SLEEPS, "restart_syscall")
 
 

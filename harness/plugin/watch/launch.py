@@ -32,16 +32,6 @@ _F_SETSIG, _F_SETOWN_EX, _F_OWNER_TID = 10, 15, 0
 _NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", wire.FOLDER_VARIABLE)
 
 
-def out_of_the_way(descriptor: int) -> int:
-    """So that the tests' own files get the numbers that they always got."""
-    try:
-        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, wire.high_descriptor())
-    except OSError:  # few descriptors are allowed
-        return descriptor
-    os.close(descriptor)
-    return moved
-
-
 def start_watcher(folder: str, tree_id: int, channel: Channel | None) -> tuple[int, int]:
     """Its pid, and a descriptor that reaches its end of file when it and its successor are gone."""
     inherited = _open_pipes()
@@ -64,7 +54,7 @@ def start_watcher(folder: str, tree_id: int, channel: Channel | None) -> tuple[i
         os.close(stdout)
     pid = int(os.read(lifeline, 32).split()[0])
     os.set_blocking(lifeline, False)
-    return pid, out_of_the_way(lifeline)
+    return pid, wire.out_of_the_way(lifeline)
 
 
 def signal_on_loss(lifeline: int, *, wanted: bool) -> None:

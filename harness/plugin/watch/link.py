@@ -54,7 +54,7 @@ class Link:
 
     def _open(self, name: str, mode: str) -> FileIO:
         descriptor = os.open(os.path.join(self.folder, name), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
-        return FileIO(launch.out_of_the_way(descriptor), mode, closefd=False)
+        return FileIO(wire.out_of_the_way(descriptor), mode, closefd=False)
 
     def adopt_children(self) -> None:
         """From here on, new processes get the agent and the tag."""

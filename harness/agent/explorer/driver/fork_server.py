@@ -68,10 +68,10 @@ class ForkServer:
                 os.close(reports)
                 if self.reuses:
                     os.close(plans)
-                    their_plans = log.out_of_the_way(their_plans)
+                    their_plans = wire.out_of_the_way(their_plans)
                 me = threads.current()
                 me.pid = me.tid = threading.main_thread()._native_id = os.getpid()  # type: ignore[attr-defined]
-                self._worker.serve(plan, self._profile, self.outlasted, log.out_of_the_way(their_reports), their_plans)
+                self._worker.serve(plan, self._profile, self.outlasted, wire.out_of_the_way(their_reports), their_plans)
             except BaseException as error:
                 modes.fault(error)
             finally:
@@ -103,7 +103,7 @@ class ForkServer:
             records = log.read(self._folder)
             self.forks = log.only(Report, records)
             verdict = next((first.text for first in log.only(Verdict, records)), verdict)
-        return report if verdict == report.verdict else report._replace(verdict=verdict)
+        return report._replace(verdict=verdict)
 
     def _end_descendants(self, patience: float) -> bool:
         """Return whether any had to be killed. Orphans are our children, so no other process can be hit."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
+import struct
 from os import write as _write
 
 from ... import wire
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
+NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
 
 
 class Begun(Record):
@@ -68,14 +69,7 @@ _descriptor = -1
 
 
 def open_high(path: str, flags: int) -> int:
-    return out_of_the_way(os.open(path, flags | os.O_CREAT, 0o600))
-
-
-def out_of_the_way(descriptor: int) -> int:
-    try:
-        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, wire.high_descriptor())
-    finally:
-        os.close(descriptor)
+    return wire.out_of_the_way(os.open(path, flags | os.O_CREAT, 0o600))
 
 
 def open_in(folder: str) -> None:

@@ -5,33 +5,20 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import os
 from _thread import get_ident
+from collections.abc import Container
 
+from ...wire.calls import READS, TIMEOUT_MILLISECONDS, TIMEOUT_POINTERS, WRITES
 from ..core.actors import MAIN, NativeCall, ThreadActor
 from ..core.clock import real, real_sleep
 from ..core.interfaces import Host
 from ..core.scheduler import Scheduler
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Container
 
 _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
 _BUSY_PATIENCE, _IMPORT_PATIENCE = 0.2, 5.0
 _SETTLE_SECONDS = 0.05
 _PRIVATE_FUTEX = 128
-_NO_LIMIT = 0xFFFFFFFF
-# By system call: which argument is its time limit, and the value that means none.
-_LIMITS = {
-    "futex": (3, 0),
-    "poll": (2, _NO_LIMIT),
-    "ppoll": (2, 0),
-    "select": (4, 0),
-    "pselect6": (4, 0),
-    "epoll_wait": (3, _NO_LIMIT),
-    "epoll_pwait": (3, _NO_LIMIT),
-}
-_UNTIMED = ("read", "readv", "recvfrom", "recvmsg", "write", "writev", "sendto", "sendmsg", "accept", "accept4")
+_UNTIMED = (*READS, *WRITES, "accept", "accept4")
 _RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
 
 call_names: dict[int, str] = {}  # by number, on this processor
@@ -61,8 +48,9 @@ def _call_of(actor: ThreadActor) -> NativeCall:
     words = line.split()
     if len(words) < 7:
         return NativeCall(line)
-    name, arguments = call_names.get(int(words[0]), ""), [int(word, 16) & _NO_LIMIT for word in words[1:7]]
-    untimed = arguments[_LIMITS[name][0]] == _LIMITS[name][1] if name in _LIMITS else name in _UNTIMED
+    name, arguments = call_names.get(int(words[0]), ""), [int(word, 16) for word in words[1:7]]
+    untimed = not arguments[TIMEOUT_POINTERS[name]] if name in TIMEOUT_POINTERS else name in _UNTIMED
+    untimed |= name in TIMEOUT_MILLISECONDS and bool(arguments[TIMEOUT_MILLISECONDS[name]] & 1 << 31)
     return NativeCall(line, untimed, name == "futex" and untimed and bool(arguments[1] & _PRIVATE_FUTEX))
 
 

@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import gc
 import sys
+from collections.abc import Iterable
 
 from ..strategies.profile import STANDARD_LIBRARY
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Iterable
 
 
 def standard_modules() -> list[str]:
     """Those that this process has loaded. `vars` would wake a lazy module up."""
-    spaces = {name: object.__getattribute__(m, "__dict__") for name, m in list(sys.modules.items()) if _is_module(m)}
+    modules = [(name, module) for name, module in list(sys.modules.items()) if issubclass(type(module), type(sys))]
+    spaces = {name: object.__getattribute__(module, "__dict__") for name, module in modules}
     files = {name: str(space.get("__file__")) for name, space in spaces.items() if space.get("__name__") == name}
     return [name for name, file in files.items() if file.startswith(STANDARD_LIBRARY) and "-packages" not in file]
-
-
-def _is_module(thing: object) -> bool:
-    return issubclass(type(thing), type(sys))
 
 
 def load(names: Iterable[str]) -> None:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-import struct
 
 from ..core.clock import real
 from ..core.schedule import POLLING, SPINNING, Turn
 from ..strategies.mix import BOUNDED, FOLLOW, Mix, Plan
 from . import log, shrinking
 from .fork_server import ForkServer, silence_output
+from .log import NUMBER
 from .messages import Answer, Report, Request, Seen
 
-_NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
 _TAIL = 20  # turns that are kept of a schedule that goes on for ever
 
@@ -26,8 +25,8 @@ class Lane:
 
     def run(self) -> Answer:
         exhaustive, count, verdict = self._mix.exhaustive, 0, ""
-        while not verdict and not exhaustive.exhausted and count < _NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
-            os.pwrite(self._status, _NUMBER.pack(count + 1), 0)
+        while not verdict and not exhaustive.exhausted and count < NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
+            os.pwrite(self._status, NUMBER.pack(count + 1), 0)
             plan = self._mix.plan(count)
             report = self._first(plan) if not count else self._later(plan)
             count, verdict = count + 1, report.verdict

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
+from collections.abc import Callable, Iterator
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable, Iterator
+from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
 
 
 def cost(turns: list[Turn]) -> tuple[int, int]:

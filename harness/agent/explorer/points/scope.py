@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
+from types import CodeType
 
 from ..core.rules import rules
 from . import opcodes, sites
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from types import CodeType
-    from typing import Iterable
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 _OURS = (os.path.join(_PACKAGE, "agent", ""), os.path.join(_PACKAGE, "kit", ""), "<frozen importlib", "<frozen zipimp")

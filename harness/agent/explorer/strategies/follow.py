@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from ..core.actors import Actor
 from ..core.clock import real
 from ..core.interfaces import Strategy
 from ..core.schedule import AWAY, CHOSE, OPEN, PAUSED, Turn, process_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable, Sequence
 
 
 class Follow(Strategy):

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 
 from ...wire.record import Record
 from ..core.actors import Actor
 from ..core.operations import SYNC, WRITES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Iterable
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
