@@ -10,6 +10,7 @@ from __future__ import annotations
 import dis
 
 from ..core.operations import CALLS, LEAVES, LOOPS, READS, WHILE_LAP
+from .sites import instructions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -91,16 +92,10 @@ def _ends_a_with(step: dis.Instruction, passed: list[dis.Instruction]) -> bool:
 
 
 def complete(code: CodeType, known: Facts) -> Facts:
-    facts, lines = {fact[0]: fact for fact in known}, dict(dis.findlinestarts(code))
-    steps = list(dis.get_instructions(code))
+    facts, steps = {fact[0]: fact for fact in known}, list(instructions(code))
     for_loops = {fact[0] for fact in known if fact[3] and fact[2] != LOOPS}
-    line, passed = code.co_firstlineno, steps[:1] * 2
-    prefix = None  # one that widens the argument gets the event of the instruction behind it
-    for step in steps:
-        line, first = lines.get(step.offset) or line, prefix or step
-        prefix = first if step.opname == "EXTENDED_ARG" else None
-        if prefix:
-            continue
+    passed = [steps[0][0]] * 2
+    for first, step, line in steps:
         at = first.offset
         if step.opname not in PRIVATE and _ends_a_with(step, passed):
             facts[at] = at, "", LEAVES, 0, line

@@ -17,7 +17,7 @@ from ..core.operations import CALLS, FOR_LAP, LOOPS, READS, WHILE_LAP, WRITES, S
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Container, Dict, List, Tuple
+    from typing import Container, Dict, Iterator, List, Tuple
 
     Facts = List[Tuple[int, str, str, int, int]]  # offset, key, verb, lap, line
     Identity = Tuple[str, int, str, bytes, Tuple[str, ...], Tuple[str, ...]]
@@ -149,25 +149,25 @@ class _Reader:
         return next(((_key(one), CALLS) for one in operands if one in self._locals), None)
 
 
+def instructions(code: CodeType) -> Iterator[tuple[dis.Instruction, dis.Instruction, int]]:
+    """Each with its line, behind the one that gets its event: a prefix that widens the argument, or itself."""
+    lines, line, prefix = dict(dis.findlinestarts(code)), code.co_firstlineno, None
+    for step in dis.get_instructions(code):
+        line, first = lines.get(step.offset) or line, prefix or step
+        prefix = first if step.opname == "EXTENDED_ARG" else None
+        if not prefix:
+            yield first, step, line
+
+
 def analyse(code: CodeType, variables: Container[str]) -> Facts:
     """`variables` are the globals of its module, which may hide a built-in name."""
-    steps = list(dis.get_instructions(code))
-    lines = dict(dis.findlinestarts(code))
-    # A prefix that widens the argument gets the event of the instruction behind it.
-    starts: dict[int, int] = {}
-    for before, step in zip([None, *steps], steps):
-        widened = before is not None and before.opname == "EXTENDED_ARG"
-        starts[step.offset] = starts[before.offset] if before and widened else step.offset
-    for_loops = {starts[step.offset] for step in steps if step.opname == "FOR_ITER"}
-    reader, line, facts = _Reader(code, variables), code.co_firstlineno, []
-    for step in steps:
-        line = lines.get(step.offset) or line
-        if step.opname == "EXTENDED_ARG":
-            continue
+    steps, reader, facts = list(instructions(code)), _Reader(code, variables), []
+    for_loops = {first.offset for first, step, _ in steps if step.opname == "FOR_ITER"}
+    for first, step, line in steps:
         found, lap = reader.take(step), FOR_LAP * (step.opname == "FOR_ITER")
         jumps_back = "JUMP" in step.opname and "NO_INTERRUPT" not in step.opname and step.argval <= step.offset
         if jumps_back and step.argval not in for_loops:
             found, lap = ("", LOOPS), WHILE_LAP
         if found:
-            facts.append((starts[step.offset], *found, lap, line))
+            facts.append((first.offset, *found, lap, line))
     return facts
