@@ -31,4 +31,4 @@ def test_the_holder_is_in_its_second_method(project, forks):
     assert done.outcome == "hung"
     waits = [thread["wait"] for process in done.result["processes"] for thread in process["threads"]]
     (site,) = [wait["taken_at"] for wait in waits if wait and wait["taken_at"]]
-    assert (site["function"], site["source"]) == ("get", "item = self._get()")
+    assert (site["function"], site["source"]) == ("get", "with self.not_empty:")
