@@ -5,11 +5,11 @@ import random
 import pytest
 
 from harness.inspection.linux.procfs import ThreadState
-from harness.inspection.proof.wakers import Wakers, any_of, may_run
+from harness.inspection.proof.wakers import Wakers, any_of, in_processes, may_run
 
 
 def some(rng, numbers):
-    return frozenset(rng.sample(numbers, rng.choice([0, 0, 1, 2])))
+    return frozenset(rng.sample(numbers, rng.choice([0, 1, 2, 3])))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -20,20 +20,16 @@ def test_a_thread_may_run_exactly_if_a_chain_of_wakers_leads_to_it(seed):
         waits = {
             thread: any_of(
                 [
-                    Wakers(some(rng, range(8)), some(rng, range(7))),
-                    Wakers(anybody=rng.random() < 0.1, outside="is running" * (rng.random() < 0.1)),
+                    in_processes(some(rng, range(7))),
+                    Wakers(outside="is running" * (rng.random() < 0.1)),
                 ]
             )
             for thread in threads
         }
         ending, live = some(rng, range(7)), set()
         for _ in threads:
-            tids, pids = {one.tid for one in live}, {one.pid for one in live} | ending
-            live = {
-                t
-                for t, w in waits.items()
-                if w.outside or w.threads & tids or w.processes & pids or (w.anybody and pids)
-            }
+            pids = {one.pid for one in live} | ending
+            live = {t for t, w in waits.items() if w.outside or w.processes & pids}
         assert sorted(one.tid for one in may_run(waits, ending)) == sorted(one.tid for one in live)
         sizes.add(len(live))
     assert {0, 4, 8} <= sizes

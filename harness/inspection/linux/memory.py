@@ -76,8 +76,12 @@ class Memory:
         return [name for name in dict.fromkeys(names) if name and not is_c_library(name) and name[0] != "["]
 
     @cached_property
-    def shared_inodes(self) -> set[int]:
-        return {mapping.inode for mapping in self.mappings if mapping.shared}
+    def _shared(self) -> list[Mapping]:
+        return [mapping for mapping in self.mappings if mapping.shared]
+
+    def starts_of(self, shared: Mapping) -> list[int]:
+        """Where this process has mapped the same memory."""
+        return [mapping.start for mapping in self._shared if mapping.inode == shared.inode]
 
     def shared_at(self, address: int) -> Mapping | None:
         mapping = self.mapping_at(address)

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from ..linux import procfs, syscalls
 from ..linux.descriptors import Descriptors, File, is_message_queue
 from ..linux.memory import Memory
-from .wakers import Wakers, any_of, in_processes
+from .wakers import ITS_END, Wakers, any_of, in_processes
 
 
 def waker(thread: procfs.ThreadState, memory: Memory, files: Collection[File]) -> str:
@@ -43,4 +43,4 @@ def signalling_files(sample: procfs.Sample, descriptors: Descriptors) -> list[Fi
 def with_signals(thread: procfs.ThreadState, wakers: Wakers, sample: procfs.Sample) -> Wakers:
     """Adds those whose end raises a signal: the children, and by PR_SET_PDEATHSIG the parent."""
     children = sample.children_of(thread.pid) if thread.catches(signal.SIGCHLD) else []
-    return any_of([wakers, in_processes([thread.parent, *children])])
+    return any_of([wakers, in_processes([thread.parent, *children], ITS_END)])

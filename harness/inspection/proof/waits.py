@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from ..linux import calls, procfs
 from ..linux.descriptors import Descriptors, File, watched_process
 from ..linux.memory import Memory
-from .wakers import Wakers, any_of, in_processes
+from .wakers import ITS_END, Wakers, any_of, in_processes, through
 
 _FUTEX_PRIVATE = 128
 _ON_FILES = (*calls.READS, *calls.WRITES, *calls.POLLS)
@@ -43,13 +43,13 @@ def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descri
             return in_processes([thread.pid])
         if name := memory.outside_name(shared):
             return Wakers(outside=f"waits on {name}, which any process can open by name")
-        return in_processes(pid for pid, other in memories.items() if shared.inode in other.shared_inodes)
+        return Wakers(frozenset((pid, start) for pid, other in memories.items() for start in other.starts_of(shared)))
     if call.name in calls.POLLS:
         polled = [of_file(files.get(number), descriptors) for number in calls.polled_numbers(call, memory)]
         return any_of(polled) if polled else Wakers(outside="waits only for a signal")
     if call.name in ("wait4", "waitid"):
         wanted = calls.awaited_child(call)
-        return in_processes([wanted] if wanted > 0 else descriptors.sample.children_of(thread.pid))
+        return in_processes([wanted] if wanted > 0 else descriptors.sample.children_of(thread.pid), ITS_END)
     if call.is_inferred:  # it may be on any of them
         unable = os.O_WRONLY if call.name in calls.READS else os.O_RDONLY
         pipes = [file for file in files.values() if stat.S_ISFIFO(file.mode) and file.flags & os.O_ACCMODE != unable]
@@ -72,10 +72,10 @@ def of_file(file: File | None, descriptors: Descriptors, depth: int = 0) -> Wake
         return Wakers(outside="waits on a descriptor that has been closed")
     if file.is_epoll and depth < 8:
         inner = [of_file(one, descriptors, depth + 1) for one in descriptors.watched_by(file)]
-        return any_of([in_processes([file.pid]), *inner])
+        return any_of([through([file]), *inner])
     if file.is_pidfd:
         if (pid := watched_process(file)) in descriptors.sample.processes:
-            return in_processes([pid])
+            return in_processes([pid], ITS_END)
         return Wakers(outside="waits on a process outside the tree")
     if file.kind == "other":
         return Wakers(outside=f"waits on {file.describe()}")
@@ -83,4 +83,4 @@ def of_file(file: File | None, descriptors: Descriptors, depth: int = 0) -> Wake
     if file.inode in descriptors.inherited or not ends:
         return Wakers(outside=f"waits on {file.describe()} that leads outside the tree")
     # Whoever shares this end can shut a socket down, or take data out of a pipe.
-    return in_processes(one.pid for one in (*ends, *descriptors.copies(file)))
+    return through([*ends, *descriptors.copies(file)])

@@ -6,51 +6,54 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from ..linux.descriptors import File
 from ..linux.procfs import ThreadState
+
+ANYTHING, ITS_END = -1, -2
 
 
 @dataclass(frozen=True, slots=True)
 class Wakers:
     """All who could end one wait. With no field set, it is nobody."""
 
-    threads: frozenset[int] = frozenset()
-    processes: frozenset[int] = frozenset()  # any thread of these, or the end of one
-    anybody: bool = False  # in the tree
+    # A process, and what its threads would have to use: a descriptor, or the address of shared memory. The end of that
+    # process counts too.
+    handles: frozenset[tuple[int, int]] = frozenset()
     outside: str = ""  # somebody outside the tree, the clock or the thread itself: how, as the rest of a sentence
 
+    @property
+    def processes(self) -> set[int]:
+        return {pid for pid, _ in self.handles}
 
-def in_processes(pids: Iterable[int]) -> Wakers:
-    return Wakers(processes=frozenset(pids))
+
+def in_processes(pids: Iterable[int], handle: int = ANYTHING) -> Wakers:
+    return Wakers(frozenset((pid, handle) for pid in pids))
+
+
+def through(files: Iterable[File]) -> Wakers:
+    return Wakers(frozenset((file.pid, file.number) for file in files))
 
 
 def any_of(alternatives: Iterable[Wakers]) -> Wakers:
     """For a wait that ends when the first of several things happens."""
     every = list(alternatives)
-    return Wakers(
-        frozenset().union(*(one.threads for one in every)),
-        frozenset().union(*(one.processes for one in every)),
-        any(one.anybody for one in every),
-        next((one.outside for one in every if one.outside), ""),
-    )
+    outside = next((one.outside for one in every if one.outside), "")
+    return Wakers(frozenset().union(*(one.handles for one in every)), outside)
 
 
 def may_run(waits: Mapping[ThreadState, Wakers], ending: Iterable[int] = ()) -> list[ThreadState]:
     """The threads that somebody outside can wake, then those that they could wake, and so on. The rest never run again.
 
-    `ending` are processes that may end by themselves.
+    Such a thread is taken to use every handle of its process. `ending` are processes that may end by themselves.
     """
-    waiting: dict[tuple[str, int], list[ThreadState]] = defaultdict(list)
+    waiting: dict[int, list[ThreadState]] = defaultdict(list)
     for thread, wakers in waits.items():
-        keys = [("thread", tid) for tid in wakers.threads] + [("process", pid) for pid in wakers.processes]
-        for key in keys + [("anybody", 0)] * wakers.anybody:
-            waiting[key].append(thread)
+        for pid in wakers.processes:
+            waiting[pid].append(thread)
     found = {thread: None for thread, wakers in waits.items() if wakers.outside}
-    for pid in ending:
-        found.update(dict.fromkeys(waiting.pop(("process", pid), []) + waiting.pop(("anybody", 0), [])))
-    queue = list(found)
-    for thread in queue:
-        for key in (("thread", thread.tid), ("process", thread.pid), ("anybody", 0)):
-            woken = [other for other in waiting.pop(key, ()) if other not in found]
-            found.update(dict.fromkeys(woken))
-            queue += woken
-    return queue
+    queue = [*ending, *(thread.pid for thread in found)]
+    for pid in queue:
+        woken = waiting.pop(pid, [])
+        found.update(dict.fromkeys(woken))
+        queue += [thread.pid for thread in woken]
+    return list(found)
