@@ -19,6 +19,7 @@ class CauseKind(str, Enum):
     WORKER_EXITED = "worker_exited"
     OWNER_EXITED = "owner_exited"
     PIPE_FULL = "pipe_full"
+    PEER_WAIT = "peer_wait"
     NEVER_SIGNALLED = "never_signalled"
     EXIT_BLOCKED = "exit_blocked"
     UNKNOWN = "unknown"

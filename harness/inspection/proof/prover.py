@@ -186,6 +186,7 @@ class Prover:
 
         require_unchanged()
         assumptions = self._require_no_alarm(attempt, require_unchanged)
+        assumptions += sorted({sentence for one in attempt.wakers.values() for sentence in one.assumptions})
         names = sorted(set(filter(None, attempt.vouched.values())))
         return Proof(first, (*(f"Thread {name} wakes no other thread (--background)." for name in names), *assumptions))
 

@@ -20,6 +20,7 @@ class Wakers:
     # process counts too.
     handles: frozenset[tuple[int, int]] = frozenset()
     outside: str = ""  # somebody outside the tree, the clock or the thread itself: how, as the rest of a sentence
+    assumptions: frozenset[str] = frozenset()  # what must be so for these to be all, as sentences for the result
 
     @property
     def processes(self) -> set[int]:
@@ -38,7 +39,8 @@ def any_of(alternatives: Iterable[Wakers]) -> Wakers:
     """For a wait that ends when the first of several things happens."""
     every = list(alternatives)
     outside = next((one.outside for one in every if one.outside), "")
-    return Wakers(frozenset().union(*(one.handles for one in every)), outside)
+    assumptions = frozenset[str]().union(*(one.assumptions for one in every))
+    return Wakers(frozenset().union(*(one.handles for one in every)), outside, assumptions)
 
 
 def may_run(waits: Mapping[ThreadState, Wakers], ending: Iterable[int] = ()) -> list[ThreadState]:
