@@ -35,6 +35,7 @@ _FORMS = {
     WaitKind.SHARED_ROOM: "room in {}",
     WaitKind.QUEUE_JOIN: "the unfinished tasks of {}",
 }
+_MOST_FUNCTIONS = 6
 _LIBRARY_ROOT = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d\.\d+t?)/")
 _KNOWN_LIBRARIES = {"libgomp": "OpenMP", "libomp": "OpenMP", "libiomp": "OpenMP", "libtbb": "TBB"}
 
@@ -62,6 +63,25 @@ def where(frame: Frame | None) -> str:
 
 def at(frame: Frame | None) -> str:
     return f" at {where(frame)}" if frame else ""
+
+
+def functions(stack: Stack) -> list[str]:
+    """The user's functions on a stack, innermost first. Of many, the two ends: the wait's, and the test's."""
+    own = (frame.function for frame in stack if frame.origin == "user" and not frame.function.startswith("<"))
+    names = list(dict.fromkeys(own))
+    return names if len(names) <= _MOST_FUNCTIONS else [*names[: _MOST_FUNCTIONS - 2], "...", *names[-2:]]
+
+
+def within(stack: Stack) -> str:
+    """Where a stack stands: " at app.py:7 (in save, from test_save)". A library's line comes with the user's."""
+    frame, users, names = own_frame(stack), users_frame(stack), functions(stack)
+    if frame is None or users is None:
+        return ""
+    if frame.origin == "library":
+        called = f"{users.function} at {where(users)}" if users.function in names else where(users)
+        names = [frame.function, *[called] * (users is not frame), *(n for n in names if n != users.function)]
+    callers = f", from {', '.join(names[1:])}" if names[1:] else ""
+    return at(frame) + (f" (in {names[0]}{callers})" if names else "")
 
 
 def listed(words: Sequence[str], most: int = 4) -> str:
@@ -137,7 +157,7 @@ def ending(who: Party) -> str:
         return f"ended{when}"
     if who.killed:
         return f"was {who.ending}{when}"
-    return f"ended{when} with {who.ending}{at(own_frame(who.last_frames))}"
+    return f"ended{when} with {who.ending}{within(who.last_frames)}"
 
 
 def started(who: Party) -> str:

@@ -29,7 +29,7 @@ class Node:
 
     @property
     def here(self) -> Frame | None:
-        return phrases.own_frame(self.thread.frames)
+        return phrases.users_frame(self.thread.frames)
 
     def cause(self, kind: CauseKind, summary: str, hint: str, at: Frame | None = None) -> Cause:
         return Cause(kind, summary, hint, at or self.here, (self.thread.tid,))
@@ -87,7 +87,7 @@ class WaitGraph:
         """The start of a sentence about a thread that waits."""
         assert node.thread.wait is not None
         what = phrases.object_of(node.thread.wait, [other.thread.name for other in node.needs])
-        return f"{self.name(node)} waits for {what}{phrases.at(node.here)}"
+        return f"{self.name(node)} waits for {what}{phrases.within(node.thread.frames)}"
 
     def chain(self, starts: Iterable[Node] = ()) -> list[Node]:
         """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""

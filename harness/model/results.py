@@ -20,6 +20,7 @@ class CauseKind(str, Enum):
     OWNER_EXITED = "owner_exited"
     PIPE_FULL = "pipe_full"
     PEER_WAIT = "peer_wait"
+    POOL_EXHAUSTED = "pool_exhausted"
     NEVER_SIGNALLED = "never_signalled"
     EXIT_BLOCKED = "exit_blocked"
     UNKNOWN = "unknown"
