@@ -13,6 +13,7 @@ class Frame:
     function: str
     source: str = ""
     origin: str = "user"  # or "library", "standard" (the standard library and the harness), "native"
+    locals: tuple[tuple[str, str], ...] = ()  # each variable's name and value; only on request, in the user's frames
 
 
 Stack = tuple[Frame, ...]  # innermost first

@@ -164,3 +164,4 @@ class Report:
     comparisons: tuple[Comparison, ...] = ()
     matrix: Matrix | None = None
     bisection: Bisection | None = None
+    partial: bool = False  # a signal ended the command before its work was done

@@ -26,6 +26,9 @@ class Unreadable(ValueError):
 def _encode(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
+    if isinstance(value, Frame):
+        frame = {f.name: _encode(getattr(value, f.name)) for f in fields(value) if f.name != "locals"}
+        return frame | {"locals": dict(_encode(value.locals))} if value.locals else frame
     if isinstance(value, tuple):
         return [_encode(item) for item in value]
     if isinstance(value, str):  # a lone surrogate is legal JSON, but many readers refuse it
@@ -60,7 +63,14 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
 
         if kind is Frame:  # most of a report, and mostly the same few
             shared = lru_cache(4096)(lambda *pairs: build(dict(pairs)))
-            return lambda value: shared(*[one for one in _expect(value, (dict,), "a frame").items() if one[0] in known])
+            del known["locals"]
+
+            def frame(value: Any) -> Any:
+                bare = shared(*[one for one in _expect(value, (dict,), "a frame").items() if one[0] in known])
+                variables = _expect(value.get("locals", {}), (dict,), "an object").items()
+                return replace(bare, locals=tuple((k, _decoder(str)(v)) for k, v in variables)) if variables else bare
+
+            return frame
         return build
     if kind is str:
         return lambda value: _expect(value, (str,), "text")
