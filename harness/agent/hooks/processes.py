@@ -15,7 +15,7 @@ from ..originals import Real
 from ..recording import journal
 from ..recording.containment import contained, note_gap
 from ..wire import records
-from . import patching, threads
+from . import patching, private_names, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,6 +67,9 @@ def _note_worker() -> None:
 @_about_a_process
 def _note_spawn(child: int) -> None:
     _note_worker()
+    for frame in stacks.walk(sys._getframe(1), 8):
+        if frame.f_globals.get("__name__") == "multiprocessing.forkserver" and "listener" in frame.f_locals:
+            private_names.mark_listener(frame.f_locals["listener"])
     journal.write(records.Spawned(child=child, thread=threads.current().name, stack=stacks.here()[:12]))
     if not Real.access(journal.folder, os.W_OK, effective_ids=True):
         note_gap(wire.DETAIL, "the threads of programs that were started as another user")
@@ -164,6 +167,7 @@ def _watch_multiprocessing() -> None:
         run, stored = self.run, vars(self)
         own = {"run": stored["run"]} if "run" in stored else {}
         journal.write(records.WorkerBegan(name=threads.name_of(self), parent=self._parent_pid))
+        private_names.watch_manager(self)
 
         def run_with_record() -> None:
             del stored["run"]
@@ -197,6 +201,9 @@ def _allow_tracing() -> None:
 
 def _is_multiprocessing_child() -> bool:
     argv = getattr(sys, "orig_argv", None) or getattr(sys, "argv", [])
+    if not argv and Real.access("/proc/self/cmdline", os.R_OK):  # 3.7 has none yet
+        with Real.FileIO("/proc/self/cmdline") as file:
+            argv = os.fsdecode(file.read()).split("\0")
     return any("--multiprocessing-fork" in word or "multiprocessing.forkserver" in word for word in argv)
 
 
@@ -222,5 +229,6 @@ def install() -> None:
         patching.replace(subprocess, "_fork_exec", _posixsubprocess.fork_exec)
     for name in ("alarm", "setitimer"):
         _observe(name, _note_alarm, _signal, sys.modules.get("signal"))
+    private_names.install()
     if _is_multiprocessing_child():
         _watch_multiprocessing()

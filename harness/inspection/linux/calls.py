@@ -12,6 +12,7 @@ from . import procfs
 from .memory import Memory
 
 POLLS = ("poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2")
+ACCEPTS = ("accept", "accept4")
 SLEEPS = ("nanosleep", "clock_nanosleep")
 _FUTEX_WAITS = (0, 9)
 _FCNTL_LOCK_WAITS = (7, 38)  # F_SETLKW, F_OFD_SETLKW

@@ -8,11 +8,15 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
-from . import procfs, sockets
+from . import procfs, sockets, syscalls
 
 _EPOLL, _PIDFD = "anon_inode:[eventpoll]", "anon_inode:[pidfd]"
+_EVENTFD, _EVENTFD_ID = "anon_inode:[eventfd]", re.compile(r"^eventfd-id:\s*(\d+)", re.MULTILINE)
+_KCMP_EPOLL_TFD = 7
 _MQUEUE_MAGIC = 0x19800202
 _EPOLL_ENTRY = re.compile(r"^tfd:\s*(\d+) .* ino:([0-9a-f]+) sdev:([0-9a-f]+)", re.MULTILINE)
 _HELD_LOCK = re.compile(r"^lock:\s*\d+: (FLOCK|POSIX|OFDLCK)\s+\w+\s+\w+\s+(-?\d+) (\S+) (\d+) (\w+)", re.MULTILINE)
@@ -31,6 +35,8 @@ class File:
 
     @property
     def kind(self) -> str:
+        if self.eventfd_id:
+            return "eventfd"
         return self.link.partition(":")[0] if self.link.startswith(("pipe:", "socket:")) else "other"
 
     @property
@@ -45,8 +51,15 @@ class File:
     def writes(self) -> bool:
         return self.flags & os.O_ACCMODE != os.O_RDONLY
 
+    @property
+    def eventfd_id(self) -> str:
+        """Eventfds, epolls, timers and the like all share one inode. Empty for any other file, and before Linux 5.2."""
+        return "".join(_EVENTFD_ID.findall(self.info)) if self.link == _EVENTFD else ""
+
     def describe(self) -> str:
-        return {"pipe": "a pipe", "socket": "a socket"}.get(self.kind) or self.link.replace("anon_inode:", "")
+        return {"pipe": "a pipe", "socket": "a socket", "eventfd": "an eventfd"}.get(self.kind) or self.link.replace(
+            "anon_inode:", ""
+        )
 
 
 def _read_files(thread: procfs.ThreadState) -> dict[int, File]:
@@ -67,6 +80,7 @@ class Descriptors:
         self.sample, self.inherited = sample, inherited
         self.files: dict[int, dict[int, File]] = defaultdict(dict)
         self._by_inode: dict[tuple[int, int], list[File]] = defaultdict(list)
+        self._eventfds: dict[str, list[File]] = defaultdict(list)
         for pid, threads in sample.processes.items():
             try:
                 self.files[pid] = _read_files(threads[0])
@@ -75,31 +89,90 @@ class Descriptors:
                     raise
             for file in self.files[pid].values():
                 self._by_inode[file.device, file.inode].append(file)
+                self._eventfds[file.eventfd_id].append(file)
 
     def all(self) -> list[File]:
         return [file for files in self.files.values() for file in files.values()]
 
     def copies(self, file: File) -> list[File]:
-        """Every descriptor of the same inode, this one too."""
-        return self._by_inode[file.device, file.inode]
+        """Every descriptor of the same pipe, socket, eventfd or inode, this one too."""
+        return self._eventfds[file.eventfd_id] if file.eventfd_id else self._by_inode[file.device, file.inode]
 
     def other_ends(self, file: File) -> list[File]:
-        """Where the tree holds the other end of a pipe or an unnamed socket pair."""
+        """Where the tree holds the other end. Until a connection is accepted, that is the listener."""
         if file.kind == "pipe":
             return [other for other in self.copies(file) if other.writes != file.writes]
-        peer = sockets.unnamed_peer(file.inode) if file.kind == "socket" else None
-        return self._by_inode[file.device, peer] if peer and sockets.unnamed_peer(peer) == file.inode else []
+        if file.kind == "eventfd":
+            return [] if file.eventfd_id in self._outsiders_eventfds else self.copies(file)
+        inodes = self._peers(file) if file.kind == "socket" else []
+        ends = [self._by_inode[file.device, inode] for inode in inodes]
+        return [end for copies in ends for end in copies] if all(ends) else []
+
+    def _peers(self, file: File) -> list[int]:
+        if ours := self._unix.get(file.inode):
+            if ours.peer:
+                theirs = self._unix.get(ours.peer)
+                mutual = theirs and theirs.peer == file.inode and not (ours.open_to_all or theirs.open_to_all)
+                return [ours.peer] if mutual else []
+            return [inode for inode, other in self._unix.items() if other and file.inode in other.unaccepted]
+        if (ends := self.tcp_ends(file)) is None:
+            return []
+        if ends[1].unaccepted:  # several listeners can share a port
+            return [one.inode for one in self._tcp.values() if one.listens and one.local[1] == ends[1].local[1]]
+        return [ends[1].inode]
+
+    def tcp_ends(self, file: File) -> tuple[sockets.Tcp, sockets.Tcp] | None:
+        """This end and the other, if it is a TCP connection within this machine."""
+        ours = self._tcp.get(file.inode) if file.kind == "socket" and not self._unix.get(file.inode) else None
+        theirs = ours and self._tcp.get((ours.remote, ours.local))
+        return (ours, theirs) if ours and theirs else None
+
+    @cached_property
+    def _unix(self) -> dict[int, sockets.Unix | None]:
+        return {inode: sockets.unix(inode) for inode in {file.inode for file in self.all() if file.kind == "socket"}}
+
+    @cached_property
+    def _tcp(self) -> dict[object, sockets.Tcp]:
+        """By inode, and connections by their two addresses too."""
+        every = sockets.all_tcp()
+        by_address = {(one.local, one.remote): one for one in every if not one.listens}
+        return dict([*by_address.items(), *((one.inode, one) for one in every)])
+
+    @cached_property
+    def _outsiders_eventfds(self) -> set[str]:
+        """An eventfd has no second end whose absence would show that it came from outside, or was sent there."""
+        found = set()
+        for pid in os.listdir("/proc"):
+            with suppress(OSError):
+                for number in os.listdir(f"/proc/{pid}/fd") if pid.isdigit() and int(pid) not in self.files else ():
+                    with suppress(FileNotFoundError):
+                        if os.readlink(f"/proc/{pid}/fd/{number}") == _EVENTFD:
+                            found.update(_EVENTFD_ID.findall(procfs.read(f"/proc/{pid}/fdinfo/{number}").decode()))
+        return found
 
     def watched_by(self, epoll: File) -> list[File | None]:
+        """All that it may watch, through other epolls too. None stands for a file that the tree no longer has."""
+        found: dict[File | None, None] = {epoll: None}
+        queue = [epoll]
+        for outer in queue:
+            fresh = [file for file in dict.fromkeys(self._entries(outer)) if file not in found]
+            found.update(dict.fromkeys(fresh))
+            queue += [file for file in fresh if file and file.is_epoll]
+        return list(found)[1:]
+
+    def _entries(self, epoll: File) -> list[File | None]:
         """An epoll lists its files under the numbers that they once had, so they are looked up by inode."""
         found: list[File | None] = []
-        for number, inode, device in _EPOLL_ENTRY.findall(epoll.info):
+        entries = _EPOLL_ENTRY.findall(epoll.info)
+        for number, inode, device in entries:
             same = self._by_inode[os.makedev(int(device, 16) >> 20, int(device, 16) & 0xFFFFF), int(inode, 16)]
             numbered = self.files[epoll.pid].get(int(number))
-            if len({file.link for file in same}) > 1:  # epolls, timers and the like all share one inode
-                found.append(next(file for file in same if file.link != _EPOLL))
-            else:
+            if not same or not same[0].link.startswith("anon_inode:"):
                 found.append(numbered if numbered in same else same[0] if same else None)
+            elif numbered in same and sum(one[0] == number for one in entries) == 1 and _is_entry(epoll, int(number)):
+                found.append(numbered)
+            else:
+                found += same if numbered in same else [None]
         return found
 
     def lock_holders(self, file: File) -> list[File]:
@@ -113,6 +186,13 @@ class Descriptors:
         everybodys = _HELD_LOCK.findall("".join(f"lock: {line}\n" for line in text.splitlines()))
         held = [lock for lock in everybodys if lock[2] in places]
         return bool(self.lock_holders(file) and held) and all(held.count(lock) <= ours.count(lock) for lock in held)
+
+
+def _is_entry(epoll: File, number: int) -> bool:
+    """Whether the file that has this number now is the one that was registered under it. False if kcmp is denied."""
+    slot = (ctypes.c_uint32 * 3)(epoll.number, number, 0)
+    arguments = (syscalls.NUMBERS["kcmp"], epoll.pid, epoll.pid, _KCMP_EPOLL_TFD, number, ctypes.addressof(slot))
+    return bool(ctypes.CDLL(None).syscall(*map(ctypes.c_long, arguments)) == 0)
 
 
 def held_locks(file: File) -> list[tuple[str, ...]]:

@@ -10,6 +10,7 @@ import ctypes
 import fcntl
 import os
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from . import procfs, syscalls
 from .descriptors import File
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_TIMEVAL_BYTES = 16
+_TIMEVAL_BYTES, _TCP_USER_TIMEOUT = 16, 18
 
 
 class Caller(Protocol):
@@ -80,14 +81,30 @@ class Question:
         return False
 
     def answer_from_a_copy(self) -> bool | None:
-        """None if no copy is to be had. Many builds of CPython have no `os.pidfd_open`, whatever the kernel."""
-        ourselves, opened = _Ourselves(), []
-        try:
-            opened.append(ourselves.call("pidfd_open", self.file.pid, 0))
-            opened.append(ourselves.call("pidfd_getfd", opened[0], self.file.number, 0))
-            return self.put_to(ourselves, opened[1])
-        except OSError:
-            return None
-        finally:
-            for descriptor in opened:
-                os.close(descriptor)
+        return _from_a_copy(self.file, self.put_to)
+
+
+def gives_up(file: File) -> bool | None:
+    """Whether a TCP socket has TCP_USER_TIMEOUT, which ends a connection whose data stays unsent."""
+
+    def ask(caller: Caller, number: int) -> bool:
+        value, size = caller.scratch, caller.scratch + _TIMEVAL_BYTES
+        caller.store(size, 4)
+        caller.call("getsockopt", number, socket.IPPROTO_TCP, _TCP_USER_TIMEOUT, value, size)
+        return any(caller.load(value, 4))
+
+    return _from_a_copy(file, ask)
+
+
+def _from_a_copy(file: File, ask: Callable[[Caller, int], bool]) -> bool | None:
+    """None if no copy is to be had. Many builds of CPython have no `os.pidfd_open`, whatever the kernel."""
+    ourselves, opened = _Ourselves(), []
+    try:
+        opened.append(ourselves.call("pidfd_open", file.pid, 0))
+        opened.append(ourselves.call("pidfd_getfd", opened[0], file.number, 0))
+        return ask(ourselves, opened[1])
+    except OSError:
+        return None
+    finally:
+        for descriptor in opened:
+            os.close(descriptor)

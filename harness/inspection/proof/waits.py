@@ -6,15 +6,33 @@ import os
 import stat
 from collections.abc import Mapping
 
-from ..linux import calls, procfs
+from ...agent import wire
+from ..linux import calls, file_settings, procfs, sockets
 from ..linux.descriptors import Descriptors, File, watched_process
 from ..linux.memory import Memory
 from .wakers import ITS_END, Wakers, any_of, in_processes, through
 
 _FUTEX_PRIVATE = 128
-_ON_FILES = (*calls.READS, *calls.WRITES, *calls.POLLS)
+_ON_FILES = (*calls.READS, *calls.WRITES, *calls.POLLS, *calls.ACCEPTS)
 # Where the kernel must be asleep. Otherwise the call began on another file, whose number has been reused since.
-_CHANNELS = {"pipe": (b"pipe_",), "socket": (b"unix_", b"skb_wait_for_more_packets", b"sock_alloc_send")}
+_CHANNELS = {
+    "pipe": (b"pipe_",),
+    "socket": (b"unix_", b"skb_wait_for_more_packets", b"sock_alloc_send"),
+    "tcp": (b"wait_woken", b"sk_wait_data", b"sk_stream_wait_memory"),
+    "eventfd": (b"eventfd_", b"do_wait_intr"),
+}
+
+
+def _assuming(sentence: str) -> Wakers:
+    return Wakers(assumptions=frozenset([sentence]))
+
+
+_OWN_SEMAPHORE = _assuming("No outsider opens the semaphores that multiprocessing named at random for this tree.")
+_OWN_LISTENER = _assuming("No outsider connects to the fork server or Manager that this tree made for itself.")
+_OWN_EVENTFD = _assuming(
+    "Only the tree writes to its eventfds: no driver does, nor a process that the harness cannot see."
+)
+_OWN_TCP = _assuming("Nothing outside the tree, such as a firewall, breaks the tree's TCP connections to itself.")
 
 
 def why_not_asleep(thread: procfs.ThreadState) -> str:
@@ -41,9 +59,12 @@ def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descri
         shared = None if call.args[1] & _FUTEX_PRIVATE else memory.shared_at(call.args[0])
         if shared is None:
             return in_processes([thread.pid])
-        if name := memory.outside_name(shared):
-            return Wakers(outside=f"waits on {name}, which any process can open by name")
-        return Wakers(frozenset((pid, start) for pid, other in memories.items() for start in other.starts_of(shared)))
+        sharers = Wakers(frozenset((pid, at) for pid, other in memories.items() for at in other.starts_of(shared)))
+        if not (name := memory.outside_name(shared)):
+            return sharers
+        if name.startswith("/dev/shm/sem.") and memory.unpack("I", shared.start + wire.SEMAPHORE_MAKER)[0] in memories:
+            return any_of([sharers, _OWN_SEMAPHORE])
+        return Wakers(outside=f"waits on {name}, which any process can open by name")
     if call.name in calls.POLLS:
         polled = [of_file(files.get(number), descriptors) for number in calls.polled_numbers(call, memory)]
         return any_of(polled) if polled else Wakers(outside="waits only for a signal")
@@ -62,25 +83,40 @@ def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descri
     wakers = of_file(file, descriptors)
     if file and not wakers.outside:
         channel = procfs.read(f"{thread.folder}/wchan")
-        if not any(part in channel for part in _CHANNELS.get(file.kind, ())):
+        if not any(part in channel for part in _CHANNELS.get("tcp" if descriptors.tcp_ends(file) else file.kind, ())):
             return Wakers(outside=f"waits on descriptor {file.number}, which may have been replaced since")
     return wakers
 
 
-def of_file(file: File | None, descriptors: Descriptors, depth: int = 0) -> Wakers:
+def of_file(file: File | None, descriptors: Descriptors) -> Wakers:
     if file is None:
         return Wakers(outside="waits on a descriptor that has been closed")
-    if file.is_epoll and depth < 8:
-        inner = [of_file(one, descriptors, depth + 1) for one in descriptors.watched_by(file)]
-        return any_of([through([file]), *inner])
+    if file.is_epoll:
+        watched = descriptors.watched_by(file)
+        return any_of(through([one]) if one and one.is_epoll else of_file(one, descriptors) for one in [file, *watched])
     if file.is_pidfd:
         if (pid := watched_process(file)) in descriptors.sample.processes:
             return in_processes([pid], ITS_END)
         return Wakers(outside="waits on a process outside the tree")
     if file.kind == "other":
         return Wakers(outside=f"waits on {file.describe()}")
+    if file.kind == "socket" and file.mode & wire.PRIVATE_LISTENER and file.inode not in descriptors.inherited:
+        return any_of([in_processes(descriptors.sample.processes), _OWN_LISTENER])
     ends = descriptors.other_ends(file)
-    if file.inode in descriptors.inherited or not ends:
+    if not ends or any(one.inode in descriptors.inherited for one in [file, *ends]):
         return Wakers(outside=f"waits on {file.describe()} that leads outside the tree")
     # Whoever shares this end can shut a socket down, or take data out of a pipe.
-    return through([*ends, *descriptors.copies(file)])
+    holders = through([*ends, *descriptors.copies(file)])
+    if tcp := descriptors.tcp_ends(file):
+        return any_of([holders, _OWN_TCP, _of_sending(file, *tcp), _of_sending(ends[0], *reversed(tcp))])
+    return any_of([holders, _OWN_EVENTFD]) if file.kind == "eventfd" else holders
+
+
+def _of_sending(file: File, sender: sockets.Tcp, receiver: sockets.Tcp) -> Wakers:
+    """What the kernel may do by itself in one direction. Keep-alives do nothing, since the same kernel answers them."""
+    if sockets.may_deliver(sender, receiver):
+        return Wakers(outside="waits on a TCP connection that has data on its way")
+    if sender.unconfirmed and (answer := file_settings.gives_up(file)) is not False:
+        doubt = "has TCP_USER_TIMEOUT" if answer else "may have TCP_USER_TIMEOUT, and pidfd_getfd is denied"
+        return Wakers(outside=f"waits on a full TCP connection that {doubt}")
+    return Wakers()

@@ -1,4 +1,4 @@
-# expect: timed_out worker_exited
+# expect: hung worker_exited
 # waits: shared_queue
 # at: results.put(1 / 0)
 import multiprocessing

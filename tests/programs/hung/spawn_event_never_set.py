@@ -1,4 +1,4 @@
-# expect: timed_out never_signalled
+# expect: hung never_signalled
 # waits: shared_signal
 # at: multiprocessing.get_context("spawn").Event().wait()
 import multiprocessing

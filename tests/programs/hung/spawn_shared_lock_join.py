@@ -1,4 +1,4 @@
-# expect: timed_out lock_cycle
+# expect: hung lock_cycle
 # waits: process shared_lock
 # at: with lock:
 import multiprocessing
