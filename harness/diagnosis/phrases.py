@@ -122,6 +122,8 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
             return "several Futures"
         case WaitKind.EVENT_LOOP:
             return f"events, with {len(wait.tasks)} asyncio task{'s' * (len(wait.tasks) != 1)} pending"
+        case WaitKind.TASKS:
+            return listed(names, 3) or "other tasks"
         case WaitKind.PIPE_READ:
             return f"data on {wait.detail}"
         case WaitKind.PIPE_WRITE:

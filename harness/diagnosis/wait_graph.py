@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..model.evidence import Activity, Evidence, Fate, Frame, Process, Thread, WaitKind
+from ..model.evidence import Activity, Evidence, Fate, Frame, Process, Task, Thread, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
 
@@ -20,6 +20,8 @@ class Node:
     thread: Thread
     needs: list[Node] = field(default_factory=list, repr=False)  # it cannot go on before one of these does
     hopes_for: list[Node] = field(default_factory=list, repr=False)  # these might end its wait
+    task: Task | None = None  # if it is one, `thread` presents it as a thread
+    loop: Node | None = field(default=None, repr=False)  # the thread that runs the task
 
     @property
     def is_blocked(self) -> bool:
@@ -35,13 +37,21 @@ class Node:
         return Cause(kind, summary, hint, at or self.here, (self.thread.tid,))
 
 
+def _tasks_of(loop: Node) -> list[Node]:
+    return [
+        Node(loop.process, Thread(task.id, f"task {task.name}", task.frames, wait=task.wait), task=task, loop=loop)
+        for task in (loop.thread.wait.tasks if loop.thread.wait else ())
+    ]
+
+
 class WaitGraph:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.by_process = {p.pid: [Node(p, thread) for thread in p.threads] for p in evidence.processes}
         self.nodes = [node for nodes in self.by_process.values() for node in nodes]
-        self._by_id = {(node.process.pid, node.thread.tid): node for node in self.nodes}
-        for node in self.nodes:
+        self.tasks = [task for node in self.nodes for task in _tasks_of(node)]
+        self._by_id = {(node.process.pid, node.thread.tid): node for node in [*self.nodes, *self.tasks]}
+        for node in [*self.nodes, *self.tasks]:
             self._connect(node)
 
     def _connect(self, node: Node) -> None:

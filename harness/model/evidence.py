@@ -44,6 +44,7 @@ class WaitKind(str, Enum):
     SHARED_ROOM = "shared_room"
     SHARED_SIGNAL = "shared_signal"
     EVENT_LOOP = "event_loop"
+    TASKS = "tasks"  # the end of other tasks
     PIPE_READ = "pipe_read"
     PIPE_WRITE = "pipe_write"
     NATIVE = "native"  # a futex that no known object accounts for
@@ -77,10 +78,15 @@ class Party:
 
 @dataclass(frozen=True, slots=True)
 class Task:
+    """A pending task of an event loop, and all that are suspended in the same way."""
+
     name: str
     frames: Stack
-    awaits: str = ""
+    awaits: str = ""  # `wait` in words
     needs: int | None = None  # by its place in the list: the task that it awaits, or that holds its lock
+    id: int = 0  # negative; it stands for the task wherever a thread would have its `tid`
+    wait: Wait | None = None
+    count: int = 1
 
 
 @dataclass(frozen=True, slots=True)

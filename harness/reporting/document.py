@@ -52,14 +52,14 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
         item = _decoder(typing.get_args(kind)[0])
         return lambda value: tuple(map(item, _expect(value, (list,), "a list")))
     if isinstance(kind, type) and is_dataclass(kind):
-        known = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
+        known = typing.get_type_hints(kind)  # their decoders are looked up late, since a Wait can hold Waits
         optional = _NOT_IN_THE_SCHEMA.get(kind, {})
 
         def build(value: Any) -> Any:
             given = optional | _expect(value, (dict,), "an object")
             if kind is Party:  # the first release has no such field, and says it only in these words
                 given.setdefault("killed", str(given.get("ending")).startswith("killed by "))
-            return kind(**{name: known[name](one) for name, one in given.items() if name in known})
+            return kind(**{name: _decoder(known[name])(one) for name, one in given.items() if name in known})
 
         if kind is Frame:  # most of a report, and mostly the same few
             shared = lru_cache(4096)(lambda *pairs: build(dict(pairs)))
