@@ -51,8 +51,10 @@ jobs:
             echo "::error::This bug fix adds no scenario file and changes no test file."
             status=1
           fi
+          # `harness replay FILE` repeats a race from its replay file. The upload would skip a hidden folder.
+          if [[ -d .harness/replays ]]; then cp -r .harness/replays "$RUNNER_TEMP/harness-report/"; fi
           exit "$status"
-      - name: Keep the report
+      - name: Keep the reports and replay files
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

@@ -61,6 +61,8 @@ def _percent(share: float) -> str:
 def trust(buggy: Rate, fixed: Rate, p_value: float) -> str:
     """How far the fixed side's clean runs can be trusted."""
     chance = f"one-sided Fisher's exact test, p = {p_value:.2g}"
+    if p_value >= SIGNIFICANCE and buggy.failures == buggy.runs:
+        return "The bug struck in every run of the buggy build, so it is taken to be deterministic."
     if p_value >= SIGNIFICANCE:
         return (
             f"The fixed build's {fixed.runs} clean runs could be luck ({chance}). "

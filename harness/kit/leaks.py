@@ -45,7 +45,7 @@ class no_leaks:
             still, last_activity = still + 1 if activity == last_activity and all(activity) else 0, activity
             if still >= _STILL_LOOKS:
                 break
-        left = [f"thread {thread.name}" for thread in threads]
+        left = [f"thread {thread.name}{_start_of(thread)}" for thread in threads]
         left += [f"process {pid} ({_command(pid)})" for pid in children]
         raise LeakError("the block left " + ", ".join(left))
 
@@ -58,6 +58,17 @@ def looks(seconds: float) -> Iterator[int]:
         if time.monotonic() > deadline:
             return
         time.sleep(_PAUSE_SECONDS)
+
+
+def _start_of(thread: threading.Thread) -> str:
+    """The line that started it, outside the libraries if there is one. Only the harness's agent knows."""
+    record = getattr(sys.modules.get("_harness_agent.hooks.threads"), "by_ident", {}).get(thread.ident)
+    standard = os.path.dirname(threading.__file__) + os.sep, os.path.dirname(__file__) + os.sep, "<frozen"
+    sites = record.started_at if record else []
+    own = [site for site in sites if not site[0].startswith(standard) and "-packages" + os.sep not in site[0]]
+    for file, line, function in own or [site for site in sites if site[0] != threading.__file__]:
+        return f" (started at {file.replace(os.getcwd() + os.sep, '', 1)}:{line} in {function})"
+    return ""
 
 
 def _read(path: str) -> str:

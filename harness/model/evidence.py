@@ -155,6 +155,7 @@ class Process:
     threads: tuple[Thread, ...]
     fork: Fork | None = None
     ended_threads: tuple[Party, ...] = ()
+    held: tuple[HeldLock, ...] = ()  # by its live and ended threads, whether or not another waits for them
 
 
 @dataclass(frozen=True, slots=True)

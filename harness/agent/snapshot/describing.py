@@ -11,7 +11,7 @@ from ..hooks import locks, processes, threads
 from ..originals import Real
 from ..recording import journal
 from ..wire import records
-from ..wire.snapshot import HoldFacts, LiveThread, LostLock, Request, Signallers, Snapshot, WaitFacts
+from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
 from . import holders, loops, reach, waits
 
 TYPE_CHECKING = False
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MOST_BYSTANDERS = 8
+_MOST_HELD = 2000
 _SECONDS_FOR_LINKS = 1.0
 
 
@@ -67,15 +68,24 @@ class _Describer:
         self._links_until = Real.monotonic() + _SECONDS_FOR_LINKS
 
     def snapshot(self) -> Snapshot:
+        held = self._holders.held()
         return Snapshot(
             step=records.DESCRIBED,
             threads=[self._thread(ident) for ident in self._frames if self._frames[ident]],
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
             held_at_fork=[
-                LostLock(name=self._lost_lock_name(lock, record), holder=self._who(record), taken_at=hold.site)
-                for lock, record, hold in self._holders.held_by_lost_threads()[:20]
+                LockFacts(name=self._lost_lock_name(lock, record), holder=self._who(record), taken_at=hold.site)
+                for lock, record, hold in [one for one in held if one[1].lost_in][:20]
             ],
+            held=[self._held(*one) for one in [one for one in held if not one[1].lost_in][:_MOST_HELD]],
         )
+
+    def _held(self, lock: object, record: threads.Record, hold: holders.Hold) -> LockFacts:
+        holder = self._who(record)
+        frames = self._frames[record.ident] if holder.fate == "alive" and Real.monotonic() < self._links_until else []
+        frames = [frame for frame in frames if frame.f_code is hold.code] or frames
+        name = self._name(lock, frames) or self._lost_lock_name(lock, record)
+        return LockFacts(name=name, holder=holder._replace(started_at=(), last_stack=()), taken_at=hold.site)
 
     def _thread(self, ident: int) -> LiveThread:
         thread = threading._active.get(ident)  # type: ignore[attr-defined]

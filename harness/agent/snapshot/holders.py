@@ -26,11 +26,11 @@ class Hold:
         self.record = record
         self.scoped = scoped  # taken by `with`, so no other thread is meant to release it
         self.may_have_left = False  # the code in the block releases locks by hand
-        self._code, self._instruction = code, instruction
+        self.code, self._instruction = code, instruction
 
     @property
     def site(self) -> stacks.Site:
-        code = self._code
+        code = self.code
         lines = [line for offset, line in dis.findlinestarts(code) if offset <= self._instruction and line]
         return code.co_filename, lines[-1] if lines else code.co_firstlineno, code.co_name
 
@@ -158,13 +158,12 @@ class Holders:
                     return [Hold(record, copy.code, copy.instruction, True)]
         return []
 
-    def held_by_lost_threads(self) -> list[tuple[Any, threads.Record, Hold]]:
-        """The locks that no thread of this process can release."""
-        known = {key: entry[0]() for key, entry in list(locks.takers.items()) if entry and entry[1].lost_in}
+    def held(self) -> list[tuple[Any, threads.Record, Hold]]:
+        """Every lock whose holder is known, be that alive, ended or lost."""
+        known = {key: entry[0]() for key, entry in list(locks.takers.items()) if entry}
         known.update({key: lock for key, (lock, _) in self._claims.items()})
         holds = [(lock, self.of_lock(lock)) for lock in known.values() if lock is not None and _is_held(lock)]
-        found = [(lock, hold.record, hold) for lock, hold in holds if hold and hold.record and not _is_private(hold)]
-        return [one for one in found if one[1].lost_in]
+        return [(lock, hold.record, hold) for lock, hold in holds if hold and hold.record and not _is_private(hold)]
 
 
 def _is_held(lock: Any) -> bool:
@@ -172,9 +171,8 @@ def _is_held(lock: Any) -> bool:
 
 
 def _is_private(hold: Hold) -> bool:
-    """A thread that waits on a Condition holds a lock of threading's own."""
-    file, _, function = hold.site
-    return function == "wait" and file.endswith("threading.py")
+    """A thread holds a lock of threading's own while it lives, and another while it waits on a Condition."""
+    return hold.code.co_name in ("wait", "_set_tstate_lock") and hold.code.co_filename.endswith("threading.py")
 
 
 def _resumed_by(value: Any) -> Iterator[object]:

@@ -59,7 +59,7 @@ class LiveThread(Record):
     main: bool | None  # None if `threading` does not know it
 
 
-class LostLock(Record):
+class LockFacts(Record):
     name: str
     holder: ThreadFacts
     taken_at: Site
@@ -68,4 +68,5 @@ class LostLock(Record):
 class Snapshot(Answering):
     threads: Sequence[LiveThread] = ()
     ended: Sequence[ThreadFacts] = ()
-    held_at_fork: Sequence[LostLock] = ()
+    held_at_fork: Sequence[LockFacts] = ()
+    held: Sequence[LockFacts] = ()

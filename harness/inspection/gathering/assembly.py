@@ -64,7 +64,9 @@ class Assembly:
         snapshot = self._journal.of(pid).snapshot
         ended = tuple(records.party(record, self._started) for record in (snapshot.ended if snapshot else ()))
         parent, command = self._places[pid]
-        return Process(pid, parent, command, tuple(sorted(made, key=lambda t: not t.main)), self._fork(pid), ended)
+        held = tuple(records.held_lock(lock, self._started) for lock in (snapshot.held if snapshot else ()))
+        made.sort(key=lambda thread: not thread.main)
+        return Process(pid, parent, command, tuple(made), self._fork(pid), ended, held)
 
     def _thread(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Thread:
         record = thread.record

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...agent.wire.records import Raised, ThreadFacts
-from ...agent.wire.snapshot import LiveThread, LostLock, WaitFacts
+from ...agent.wire.snapshot import LiveThread, LockFacts, WaitFacts
 from ...model.evidence import EndedProcess, Failure, Fate, HeldLock, Party, Stack, Task, Wait, WaitKind
 from ..journal import ProcessLog
 from . import frames
@@ -67,7 +67,7 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
     )
 
 
-def held_lock(lock: LostLock, started: float) -> HeldLock:
+def held_lock(lock: LockFacts, started: float) -> HeldLock:
     return HeldLock(lock.name, party(lock.holder, started), frames.frame(*lock.taken_at))
 
 
