@@ -9,6 +9,7 @@ from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph
 from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack
 from ..model.results import CauseKind, Result
+from .holdings import Holding, Holdings
 
 _MOST_BOXES, _MOST_CARDS, _MOST_APART = 4, 7, 5
 
@@ -18,7 +19,8 @@ class Card:
     name: str
     doing: str
     at: Frame | None
-    state: str = ""  # "cause", "lost" or "ended"
+    state: str = ""  # "cause", "lost", "ended" or "running"
+    holds: list[Holding] = field(default_factory=list)
     members: dict[Hashable, str] = field(default_factory=dict)  # the names of the threads that it stands for
 
 
@@ -39,6 +41,7 @@ class Cards:
         self.arrows: dict[tuple[Card, Card], bool] = {}  # true if it cannot go on otherwise; false if that might help
         self.left_out = 0
         self._graph = graph = WaitGraph(result.evidence)
+        self._holdings = Holdings(result.evidence)
         involved = set(result.cause.threads if result.cause else ())
         guilty = [node for node in graph.nodes if node.thread.tid in involved]
         chain = graph.chain()
@@ -98,8 +101,13 @@ class Cards:
         if wait:
             doing = f"waits for {phrases.object_of(wait, [other.thread.name for other in node.needs])}"
             doing += ", with a timeout" * (wait.timed and not doing.endswith("sleep"))
-        key = node if node in self._apart else (thread.frames, wait and wait.kind, guilty)
-        card = Card(thread.name, doing, phrases.own_frame(thread.frames), "cause" * guilty)
+        holds = self._holdings.of(node.process.pid, thread.tid)
+        holds += self._holdings.of(node.process.pid, 0) if thread.main else []
+        wanted = tuple(one.lock for one in holds if one.waiters)
+        key = node if node in self._apart else (thread.frames, wait and wait.kind, guilty, wanted)
+        runs_on = self._graph.evidence.proven and thread.activity in (Activity.POLLING, Activity.SPINNING)
+        state = "cause" if guilty else "running" * runs_on
+        card = Card(thread.name, doing, phrases.own_frame(thread.frames), state, holds)
         kept = self._card(self._box(node.process), key, card, node)
         self.left_out += kept is None
         return kept
@@ -131,24 +139,25 @@ class Cards:
                     self._arrow(card, self._gone(ended.party, node.process), False)
 
     def _lost(self, party: Party, process: Process, *, awaited: bool) -> Card | None:
-        """Those that nobody waits for share one card."""
+        """Those that nobody waits for, and that hold nothing, share one card."""
         box, member = self._box(process), (party.tid, process.pid)
         if box and not awaited and any(member in card.members for card in box.cards.values()):
             return None
         doing, at = "does not exist in this process", phrases.own_frame(party.last_frames)
-        for held in process.fork.held if process.fork and awaited else ():
-            if held.holder.tid == party.tid:
-                doing, at = f"held {f'`{held.name}`' if held.name else 'a lock'} at the fork", held.taken_at
+        holds = self._holdings.of(process.pid, party.tid)
         at = at if awaited and at and at.line else None  # of a native thread only the library is known
-        return self._card(box, (awaited, doing, at), Card(party.name, doing, at, "lost"), member)
+        key = awaited, at, tuple(one.lock for one in holds)
+        return self._card(box, key, Card(party.name, doing, at, "lost", holds), member)
 
     def _gone(self, party: Party, seen_from: Process) -> Card | None:
         if party.fate is Fate.LOST:
             return self._lost(party, seen_from, awaited=True)
         member, at = (party.pid, party.tid, party.name), phrases.own_frame(party.last_frames)
-        card = Card(party.name, party.ending or "ended normally", at, "ended")
+        holds = self._holdings.of(party.pid, party.tid)
+        card = Card(party.name, party.ending or "ended normally", at, "ended", holds)
         if party.tid:
-            return self._card(self._box(seen_from), (party.ending, at), card, member)
+            key = party.ending, at, tuple(one.lock for one in holds)
+            return self._card(self._box(seen_from), key, card, member)
         box = self._kept("ended", Box(f"Process {party.pid}", "no longer exists", ended=True), party.pid)
         return self._card(box, party.ending, card, party.pid)
 

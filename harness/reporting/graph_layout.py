@@ -15,13 +15,14 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from ..diagnosis import phrases
 from ..model.results import Result
 from .graph_cards import Box, Card, Cards
+from .holdings import in_words
 from .plain import one_line
 
 _COLUMNS, _CARD_WIDTH, _LINE = 38, 302, 17  # characters in a line; pixels
 _PADDING, _HEADER, _BETWEEN_CARDS, _LANE = 14, 54, 30, 12
 _BOX_WIDTH = _CARD_WIDTH + 2 * _PADDING
-_MOST_ARROWS = 24
-_TAGS = {"cause": "◆ CAUSE", "lost": "✕ LOST IN FORK", "ended": "✕ ENDED", "": ""}
+_MOST_ARROWS, _MOST_HELD = 24, 12
+_TAGS = {"cause": "◆ CAUSE", "lost": "✕ LOST IN FORK", "ended": "✕ ENDED", "running": "RUNS ON", "": ""}
 _Point = tuple[int, int]
 
 
@@ -69,6 +70,14 @@ def _card(card: Card, x: int, y: int) -> Shape:
     if card.at:
         where = one_line(phrases.where(card.at))
         lines.append(("faint", _clipped(where if len(where) <= _COLUMNS else f"…{where[1 - _COLUMNS :]}")))
+    verb = "held" if card.state in ("lost", "ended") else "holds"
+    for held in card.holds[:_MOST_HELD]:
+        what = f"{verb} {held.lock}"
+        since = f"since {phrases.where(held.taken_at).rpartition('/')[2]}" if held.taken_at else ""
+        parts = [f"{what} {since}"] if cell_len(f"{what} {since}") <= _COLUMNS else [what, since]
+        lines += [("holds", _clipped(part.strip())) for part in parts if part]
+    if len(card.holds) > _MOST_HELD:
+        lines.append(("holds", f"and {len(card.holds) - _MOST_HELD:,} more locks"))
     if len(card.members) > 1:
         others = [*card.members.values()][1:]
         named = one_line(f"like it: {', '.join(others[:4])}")
@@ -76,7 +85,8 @@ def _card(card: Card, x: int, y: int) -> Shape:
         lines.append(("faint", named if whole else f"and {len(others):,} more like it"))
     tag = _TAGS[card.state]
     title = _clipped(card.name, _COLUMNS - len(tag) - 1)
-    in_full = f"{card.name} {card.doing}"[:300]
+    held_in_full = "".join(f"; {verb} {in_words(held)}" for held in card.holds[:_MOST_HELD])
+    in_full = f"{card.name} {card.doing}"[:300] + held_in_full[:1000]
     return Shape(x, y, _CARD_WIDTH, 33 + _LINE * len(lines), card.state, title, tuple(lines), tag, in_full)
 
 

@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 from ..diagnosis import phrases
 from ..kit.outcome import Outcome
 from ..model.results import Report, Step, Verdict
-from . import folding, graph_layout, overview
+from . import folding, graph_layout, holdings, overview
 from .plain import place, visible
 
 _ALL_ON_ONE_PAGE = 4  # cells; with more, the page shows one cell's evidence at a time
@@ -75,6 +75,7 @@ def dumps(report: Report) -> str:
     environment.globals.update(
         draw=graph_layout.draw,
         groups=folding.groups,
+        holdings=holdings,
         lanes=_lanes,
         phrases=phrases,
         once=cache(lambda macro, *arguments: macro(*arguments)),  # stacks and builds repeat from result to result
@@ -84,7 +85,7 @@ def dumps(report: Report) -> str:
         output_room=max(_OUTPUT_IN_ALL // max(len(cells), 1), 2000),
         one_page=len(cells) <= _ALL_ON_ONE_PAGE,
     )
-    script = (resources.files(__package__) / "templates" / "on_demand.js").read_text(encoding="utf-8")
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    script = (resources.files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
+    digests = [base64.b64encode(hashlib.sha256(one.encode()).digest()).decode() for one in (script, "pack()")]
     page = environment.get_template("page.html")
-    return page.render(report=report, view=view, cells=cells, script=Markup(script), digest=digest)
+    return page.render(report=report, view=view, cells=cells, script=Markup(script), digests=digests)
