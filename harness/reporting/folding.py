@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..diagnosis.wait_graph import Node, WaitGraph
 from ..kit.outcome import Outcome
-from ..model.evidence import Stack
+from ..model.evidence import Activity, Stack
 from ..model.results import Result
 
 
@@ -25,7 +25,11 @@ def groups(result: Result) -> list[Group]:
     ordered = [node for node in graph.nodes if node.thread.tid in involved] + graph.chain() + graph.nodes
     for node in dict.fromkeys(ordered):
         thread = node.thread
-        if result.outcome is Outcome.LEAKED and thread.started_at and not thread.frames:
+        if (
+            result.outcome is Outcome.LEAKED
+            and not (thread.frames or thread.wait)
+            and thread.activity is Activity.UNKNOWN
+        ):
             continue  # the message has all that is known of it: its name, and the line that started it
         apart = node if thread.tid in involved[:4] else None
         alike.setdefault((apart, thread.frames, thread.wait and thread.wait.kind), []).append(node)

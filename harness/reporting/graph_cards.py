@@ -103,10 +103,10 @@ class Cards:
             doing += ", with a timeout" * (wait.timed and not doing.endswith("sleep"))
         holds = self._holdings.of(node.process.pid, thread.tid)
         holds += self._holdings.of(node.process.pid, 0) if thread.main else []
-        wanted = tuple(one.lock for one in holds if one.waiters)
-        key = node if node in self._apart else (thread.frames, wait and wait.kind, guilty, wanted)
-        runs_on = self._graph.evidence.proven and thread.activity in (Activity.POLLING, Activity.SPINNING)
-        state = "cause" if guilty else "running" * runs_on
+        alike = tuple(one.lock if one.waiters else one.taken_at for one in holds)
+        key = node if node in self._apart else (thread.frames, wait and wait.kind, guilty, alike)
+        awake = thread.activity in (Activity.POLLING, Activity.SPINNING) or bool(wait and wait.timed)
+        state = "cause" if guilty else "running" * (awake and self._graph.evidence.proven)
         card = Card(thread.name, doing, phrases.own_frame(thread.frames), state, holds)
         kept = self._card(self._box(node.process), key, card, node)
         self.left_out += kept is None

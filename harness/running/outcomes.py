@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..agent import wire
 from ..diagnosis import causes, obstacles, phrases
-from ..inspection.gathering import gather, records
+from ..inspection.gathering import frames, gather, records
 from ..inspection.journal import Journal
 from ..kit.outcome import Outcome
 from ..model.evidence import Evidence, Failure, Fate
@@ -81,13 +81,19 @@ def _judge(result: Result, target: Target, ending: Ending, journal: Journal, pid
     if message := first(Outcome.LEAKED):
         return ended(Outcome.LEAKED, message.partition(": ")[2] or message)
     if survivors := result.evidence.processes:
-        names = phrases.listed([f"process {process.pid}" for process in survivors])
+        names = phrases.listed([f"process {process.pid}{_start_of(process.pid, journal)}" for process in survivors])
         return ended(Outcome.LEAKED, f"The target succeeded, but left {names} running.")
     if message := first(Outcome.SKIPPED):
         return ended(Outcome.SKIPPED, message.partition(": ")[2] or message)
     if none_passed or printed.all_skipped(*_output_of_tests(result, target, journal)):
         return ended(Outcome.SKIPPED, "Every test was skipped, or failed as expected.")
     return ended(Outcome.PASSED, "")
+
+
+def _start_of(pid: int, journal: Journal) -> str:
+    origin = journal.of(pid).origin
+    frame = phrases.users_frame(frames.stack(origin.stack)) if origin else None
+    return f" (started at {phrases.where(frame)} in {frame.function})" if frame else ""
 
 
 def _failures(journal: Journal, pid: int, status: int | None, *, speaks_for_itself: bool) -> tuple[Failure, ...]:

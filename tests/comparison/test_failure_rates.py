@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 from workshop import offline_workshop  # noqa: F401  (the `shop` fixture)
 
-from harness.comparison import statistics
+from harness import Outcome
+from harness.comparison import statistics, verdicts
+from harness.model.results import Result
 
 
 def samples(seed):
@@ -53,3 +55,12 @@ def test_a_bug_in_every_other_run(shop, runs, verdict, status):
         (0, runs),
     ]
     assert (found["p_value"] < 0.05) == (verdict == "fixed")
+
+
+@pytest.mark.parametrize("runs", [2, 3, 4])
+def test_fixed_never_stands_beside_could_be_luck(runs):
+    for failures in range(1, runs + 1):
+        outcomes = [Outcome.FAILED] * failures + [Outcome.PASSED] * (2 * runs - failures)
+        results = [Result("it", "build", outcome) for outcome in outcomes]
+        found = verdicts.compare("it", "old", "new", None, results, range(runs), range(runs, 2 * runs))
+        assert ("could be luck" in found.explanation) == (found.verdict != "fixed")

@@ -59,3 +59,24 @@ def test_a_thread_that_would_end_its_own_wait_points_at_itself(project):
     picture = graph_layout.draw(document.decode_result(done.report["results"][0]))
     (worker,) = [card.title for card in picture.cards if card.state == "cause"]
     assert any(arrow.in_words.count(worker) == 2 for arrow in picture.arrows)
+
+
+def test_a_card_lists_each_lock_that_its_thread_holds_once_and_none_that_it_gave_back(project):
+    done = project.run_source("""
+        import threading
+        wanted, by_hand, given_back, outer = threading.Lock(), threading.Lock(), threading.Lock(), threading.RLock()
+        ready, never = threading.Event(), threading.Condition()
+        def keep():
+            by_hand.acquire()
+            given_back.acquire()
+            given_back.release()
+            with outer, wanted, outer, never:
+                ready.set()
+                never.wait()
+        threading.Thread(target=keep, name="keeper").start()
+        ready.wait()
+        wanted.acquire()
+    """)
+    picture = graph_layout.draw(document.decode_result(done.result))
+    held = {card.title: sorted(re.findall(r"holds (\S+)", str(card.lines))) for card in picture.cards}
+    assert held == {"MainThread": [], "keeper": ["`by_hand`", "`outer`", "`wanted`"]}

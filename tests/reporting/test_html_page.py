@@ -1,15 +1,19 @@
 """The HTML report, as a browser shows it."""
 
+import http.server
 import os
 import re
 import shutil
+import threading
+from dataclasses import replace
 
 import pytest
 import sample_reports as samples
 from playwright.sync_api import sync_playwright
 
-from harness.model.results import Report
-from harness.reporting import html
+from harness.model.evidence import Failure, Frame
+from harness.model.results import Matrix, Report
+from harness.reporting import document, html
 from harness.reporting.plain import visible
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -137,3 +141,80 @@ def test_a_large_report_builds_evidence_on_demand_and_works_without_scripts(brow
         assert page.text_content("#evidence-20 pre.output") == visible(word)
         assert page.locator(".graph:visible").count() == 1 and page.locator("img").count() == 0
         assert page.locator(".graph").count() == (2 if scripts else 21)
+
+
+def test_tab_reaches_the_command_past_any_number_of_threads_and_selects_it(show):
+    page = show(Report((replace(samples.ring(50, 20), command="harness run ring.py"),)))
+    for _ in range(12):
+        page.keyboard.press("Tab")
+    assert page.evaluate("getSelection().toString()").strip() == "harness run ring.py"
+
+
+def test_the_matrix_is_one_stop_for_tab_and_its_headers_stay_in_view(show):
+    builds = [f"build_{n}" for n in range(14)]
+    cells = [samples.passed(samples.fork_hang(f"s.py::case_{n}"), build) for n in range(14) for build in builds]
+    cells[1] = samples.fork_hang(cells[1].target, cells[1].build)
+    page = show(Report(tuple(cells), matrix=Matrix(tuple(builds))))
+    page.set_viewport_size({"width": 500, "height": 450})
+    for key in ["Tab"] * 2 + ["ArrowDown", "ArrowRight"] * 12:
+        page.keyboard.press(key)
+    assert page.evaluate("document.activeElement.hash") == f"#evidence-{12 * 14 + 13}"
+    on_top = "e => (r => e.contains(document.elementFromPoint(r.x + r.width / 2, r.y + r.height / 2)))"
+    for part in (":focus", ".matrix thead th:last-child", "tr:has(:focus) th"):
+        assert page.locator(part).evaluate(on_top + "(e.getBoundingClientRect())")
+    page.keyboard.press("Tab")
+    assert page.locator(".matrix :focus").count() == 0
+
+
+def test_in_a_narrow_window_every_step_is_in_view_and_names_its_thread(show):
+    page = show(Report((samples.race(),)))
+    assert page.locator(".who:visible").count() == 0
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.locator(".step").evaluate_all("all => all.every(e => e.getBoundingClientRect().right <= 360)")
+    names = [name.split()[0] for name in page.locator(".who:visible").all_inner_texts()]
+    assert names == [step.thread for step in samples.race().exploration.story]
+
+
+@pytest.mark.parametrize("sandbox", ["sandbox allow-same-origin; ", ""])
+def test_a_server_that_forbids_styles_and_scripts_leaves_it_readable(browser, monkeypatch, sandbox):
+    monkeypatch.setattr(html, "_ALL_UNPACKED", 0)
+    policy = f"{sandbox}default-src 'none'; img-src 'self'; style-src 'self'"
+
+    class Strict(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header(
+                "Content-Security-Policy", f"{sandbox}default-src 'none'; img-src 'self'; style-src 'self'"
+            )
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(html.dumps(Report((samples.fork_hang(),))).encode())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Strict) as server, browser.new_page() as page:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        page.goto(f"http://127.0.0.1:{server.server_port}/")
+        server.shutdown()
+        assert page.evaluate("getComputedStyle(document.body).margin") != "0px"  # the policy is in force
+        paints = "all => all.map(e => getComputedStyle(e)).map(style => [style.fill, style.stroke != 'none'])"
+        assert page.locator(".graph rect, .arrow").evaluate_all(paints) == [["none", True]] * 7
+        assert page.locator(".graph").is_visible() and page.evaluate(SPILLING) == 0
+
+
+def test_locals_and_the_partial_mark_are_shown(show):
+    frame = Frame("s.py", 1, "it", locals=(("tag", "'<b>'"),))
+    failed = replace(samples.race(), failures=(Failure(1, "MainThread", "KeyError", (frame,)),))
+    assert "partial" not in show(Report((failed,))).inner_text("#overview")
+    page = show(Report((failed,), partial=True))
+    assert "partial" in page.inner_text("#overview") and page.inner_text(".locals") == "tag = '<b>'"
+
+
+def test_a_leaked_thread_is_listed_once_with_the_line_that_started_it(project, show):
+    done = project.run_source("""
+        import threading, harness
+        def begin():
+            threading.Thread(target=threading.Event().wait, name="poller", daemon=True).start()
+        with harness.no_leaks():
+            begin()
+    """)
+    shown = show(Report((document.decode_result(done.result),))).inner_text("article")
+    assert shown.count("poller") == 1 and re.search(r"poller \(started at \S+:\d+ in begin\)", shown)

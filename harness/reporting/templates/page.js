@@ -31,7 +31,8 @@ addEventListener("keydown", (event) => {
   const rows = cell.closest("table").rows;
   do cell = rows[cell.parentNode.rowIndex + step[0]]?.cells[cell.cellIndex + step[1]];
   while (cell && !cell.querySelector("a"));
-  cell?.querySelector("a").focus();
+  cell?.querySelector("a").focus({ preventScroll: true });
+  cell?.scrollIntoView({ block: "nearest", inline: "nearest" });
 });
 addEventListener("focusin", ({ target }) => {
   if (target.matches(".matrix a")) stopAt(target);
