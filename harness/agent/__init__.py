@@ -22,7 +22,7 @@ def install(folder: str) -> None:
             gaps.write(b"the threads and exceptions of a subinterpreter\0")
         return
 
-    from .hooks import locks, processes, threads
+    from .hooks import jobs, locks, processes, threads
     from .recording import journal
     from .snapshot import requests
 
@@ -31,6 +31,7 @@ def install(folder: str) -> None:
     requests.install()
     if first:
         threads.install()
+        jobs.install()
         locks.install()
         processes.install()
     processes.announce()

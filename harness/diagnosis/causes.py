@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..model.evidence import Evidence
-from ..model.results import Cause
-from . import held_locks, missing_workers, unanswered
-from .wait_graph import WaitGraph
+from ..model.results import Cause, CauseKind
+from . import held_locks, missing_workers, pools, unanswered
+from .wait_graph import Node, WaitGraph
 
 _RULES = (
     held_locks.holder_is_gone,
@@ -14,6 +16,8 @@ _RULES = (
     missing_workers.lost_at_fork,
     missing_workers.worker_exited,
     unanswered.pipe_full,
+    unanswered.interrupted,
+    pools.exhausted,
     unanswered.own_signal,
 )
 # An idle thread may wait on a dead worker for ever and do no harm, but these are faults wherever they are.
@@ -25,6 +29,29 @@ def diagnose(evidence: Evidence) -> Cause:
     """What the main thread waits for, directly or not, comes first: that is why the run does not end."""
     graph = WaitGraph(evidence)
     chain = graph.chain()
+    cause = _first_that_applies(graph, chain)
+    involved = [node for node in graph.nodes if node.thread.tid in set(cause.threads[:8])]
+    return _at_users_line(_tied_to_main(graph, chain, cause), [*involved, *chain[:1]])
+
+
+def _tied_to_main(graph: WaitGraph, chain: list[Node], cause: Cause) -> Cause:
+    """Where the cause lies further down the chain, say what it holds up: that is where the test's name is."""
+    main, threads = chain[0] if chain else None, set(cause.threads)
+    if main is None or main.thread.wait is None or main.thread.exiting or main.thread.tid in threads:
+        return cause
+    if cause.kind is CauseKind.UNKNOWN or not any(node.thread.tid in threads for node in chain):
+        return cause
+    return replace(cause, summary=f"{cause.summary} As a result, {graph.waiting(main)}.")
+
+
+def _at_users_line(cause: Cause, nodes: list[Node]) -> Cause:
+    stacks = [*(node.thread.frames for node in nodes[:-1]), *(node.thread.started_at for node in nodes[:-1])]
+    stacks = [(cause.at,) if cause.at else (), *stacks, *(node.thread.frames for node in nodes[-1:])]
+    return replace(cause, at=next((frame for stack in stacks for frame in stack if frame.origin == "user"), cause.at))
+
+
+def _first_that_applies(graph: WaitGraph, chain: list[Node]) -> Cause:
+    evidence = graph.evidence
     on_chain = set(chain)
     others = [node for node in graph.nodes if node not in on_chain]
     attempts = [(rule, chain) for rule in _RULES] + [(rule, others) for rule in _RULES_FOR_ANY_THREAD]

@@ -47,11 +47,24 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 
 def cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for members in graph.cycles(nodes):
+        # Idle helpers can wait for each other's signals and harm nobody.
+        idle = all(graph.owing(node) for node in members) and set(members).isdisjoint(graph.chain())
+        if idle or _is_one_pool(members):
+            continue
         if len(members) > 1:
             return _lock_cycle(graph, members)
         if cause := _self_wait(graph, members[0]):
             return cause
     return None
+
+
+def _is_one_pool(members: list[Node]) -> bool:
+    """All wait for a slot of the pool whose slots they have. More slots would help, except a lone worker's Future."""
+    waits = [node.thread.wait for node in members if node.thread.wait]
+    pool = waits[0].pool
+    if pool is None or (pool.executor and pool.size == 1 and not pool.queued_job):
+        return False
+    return all(wait.pool and wait.pool.takers == pool.takers for wait in waits)
 
 
 def task_cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
@@ -90,7 +103,7 @@ def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
             step += (
                 f", which {graph.name(following)} {'took' + phrases.at(wait.taken_at) if wait.taken_at else 'holds'}"
             )
-        elif wait.kind in (WaitKind.FUTURE, WaitKind.FUTURES):
+        elif wait.kind not in (WaitKind.THREAD, WaitKind.PROCESS, WaitKind.EXIT):
             step += f", which needs {graph.name(following)}"
         steps.append(step)
     shown = steps if len(steps) <= 4 else [*steps[:3], f"and so on, through {len(steps) - 3} more threads"]
@@ -125,6 +138,8 @@ def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
     if wait.holder:
         taken = f"took itself{phrases.at(wait.taken_at)}" if wait.taken_at else "already holds"
         summary, hint = f"{waiting}, which it {taken}.", "Release it first, or use a re-entrant lock."
+        if remark := phrases.interruption(wait.interruption):
+            summary, hint = summary + remark, phrases.HANDLER_HINT
     elif any(frame.function == "_run_once" and frame.origin == "standard" for frame in node.thread.frames):
         summary = f"{waiting}, and so blocks the very event loop that must run it."
         hint = "On the loop's own thread, await the coroutine."

@@ -69,8 +69,9 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             continue
         first = ended[0]
         about = ", ".join(filter(None, [first.name, phrases.started(first)]))
-        others = f" So did {phrases.listed(sorted(party.name for party in ended[1:]))}." if ended[1:] else ""
+        others = f" So did {phrases.listed(sorted({party.name for party in ended[1:]}))}." if ended[1:] else ""
         work = ", and its queue has work that nobody takes" if first.left_work else ""
+        work += ". Its pool has kept the exception in the job's result" * first.job
         return Cause(
             CauseKind.WORKER_EXITED,
             f"{graph.waiting(node)}, but the worker that would end that wait ({about}) "
@@ -78,7 +79,7 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             "Hand a worker's failure to whoever waits for it."
             if first.ending
             else "Keep the worker alive while work can still come, or start it again on the next use.",
-            phrases.own_frame(first.last_frames) or phrases.own_frame(first.started_at),
+            phrases.users_frame(first.last_frames) or phrases.users_frame(first.started_at),
             (node.thread.tid,),
         )
     return None

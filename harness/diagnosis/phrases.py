@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..model.evidence import Activity, Fate, Frame, Party, Stack, Thread, Wait, WaitKind
+from ..model.evidence import Activity, Fate, Frame, Interruption, InterruptionKind, Party, Stack, Thread, Wait, WaitKind
 from ..model.libraries import is_interpreter
 
 _NOUNS = {
@@ -35,6 +35,7 @@ _FORMS = {
     WaitKind.SHARED_ROOM: "room in {}",
     WaitKind.QUEUE_JOIN: "the unfinished tasks of {}",
 }
+HANDLER_HINT = "A signal handler or a finaliser can run at any line. Let it only pass its work to a SimpleQueue."
 _MOST_FUNCTIONS = 6
 _LIBRARY_ROOT = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d\.\d+t?)/")
 _KNOWN_LIBRARIES = {"libgomp": "OpenMP", "libomp": "OpenMP", "libiomp": "OpenMP", "libtbb": "TBB"}
@@ -160,6 +161,14 @@ def ending(who: Party) -> str:
     if who.killed:
         return f"was {who.ending}{when}"
     return f"ended{when} with {who.ending}{within(who.last_frames)}"
+
+
+def interruption(stopped: Interruption | None) -> str:
+    """A sentence about the handler that a thread is in, if it is in one."""
+    if stopped is None or stopped.kind is InterruptionKind.GREENLET:
+        return ""
+    what = "finaliser" if stopped.kind is InterruptionKind.FINALISER else "signal handler"
+    return f" The {what} {stopped.by} has interrupted the same thread{within(stopped.frames)}."
 
 
 def started(who: Party) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.evidence import Activity, Task, Wait, WaitKind
+from ..model.evidence import Activity, InterruptionKind, Task, Wait, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph
@@ -38,7 +38,7 @@ _UNEXPLAINED = (WaitKind.NATIVE, WaitKind.SYSTEM_CALL)
 
 
 def _will_not_read(node: Node) -> bool:
-    is_heartbeat = not node.thread.main and not node.thread.may_read and not _is_at_work(node)
+    is_heartbeat = not node.thread.main and not node.thread.may_read and not node.is_at_work
     return node.is_blocked or is_heartbeat or not (node.thread.main or node.thread.frames)
 
 
@@ -60,6 +60,25 @@ def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
+def interrupted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    """The waiter keeps from running, on its own thread, the code that would end the wait."""
+    for node in nodes:
+        stopped = node.thread.wait.interruption if node.thread.wait else None
+        if stopped is None or not stopped.needed or not node.is_blocked or graph.may_yet_be_ended(node):
+            continue
+        if stopped.kind is InterruptionKind.GREENLET:
+            summary = (
+                f"{graph.waiting(node)}, and so blocks the whole thread, with the greenlet that would end that wait, "
+                f"which is suspended{phrases.within(stopped.frames)}."
+            )
+            return node.cause(
+                CauseKind.SELF_WAIT, summary, "Among greenlets, use a primitive that yields to the others."
+            )
+        summary = f"{graph.waiting(node)}.{phrases.interruption(stopped)} Only that code would end the wait."
+        return node.cause(CauseKind.SELF_WAIT, summary, phrases.HANDLER_HINT)
+    return None
+
+
 def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     """The waiter is itself the one that would end the wait."""
     for node in nodes if graph.evidence.proven else ():
@@ -78,17 +97,10 @@ def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
-def _is_at_work(node: Node) -> bool:
-    """It is on its way to its end, for all that can be seen. A `while` loop around a sleep is not."""
-    thread = node.thread
-    pausing = thread.wait is None or thread.wait.kind in (WaitKind.SLEEP, WaitKind.SYSTEM_CALL)
-    return thread.activity is Activity.SPINNING or (pausing and not thread.looping and not node.is_blocked)
-
-
 def exit_blocked(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node in nodes:
         kept = node.needs
-        if node.thread.exiting and kept and not any(map(_is_at_work, graph.chain(kept))):
+        if node.thread.exiting and kept and not any(other.is_at_work for other in graph.chain(kept)):
             names = phrases.listed([o.thread.name if o.process is node.process else graph.name(o) for o in kept])
             doing = f" {graph.waiting(kept[0])}." if kept[0].thread.wait else ""
             return kept[0].cause(
@@ -108,7 +120,9 @@ def _last_in_line(graph: WaitGraph) -> Node:
         # An idle pool worker waits too, but on the pool's own pipe.
         busy = [n for n in node.hopes_for if n.thread.wait and n.thread.wait.kind not in _IDLE_IN_A_POOL]
         busy = [n for n in busy if not any(f.file.endswith(_SERVICES) for f in n.thread.frames[:2])]
-        following = next((other for other in [*node.needs, *busy] if other not in seen), None)
+        # A consumer that has no work has not failed to signal: it has been left with nothing to signal for.
+        idle = [other for other in graph.owing(node) if other.is_consumer or not other.is_blocked]
+        following = next((other for other in [*node.needs, *busy] if other not in seen and other not in idle), None)
         if following is None:
             return node
         node = following
@@ -167,6 +181,8 @@ def _remark(graph: WaitGraph, node: Node, wait: Wait) -> str:
         return f" {task.name} is suspended{on}{phrases.at(phrases.own_frame(task.frames))}."
     if other := _kept_out(graph, node):
         return f" {graph.name(other)} would, but it waits for {graph.waits_on(other)}."
+    if other := next((one for one in graph.owing(node) if one.thread.wait), None):
+        return f" {graph.waiting(other)}, and would do so only after that."
     if wait.kind is WaitKind.PIPE_READ:
         return f" The other end is open in process {phrases.listed([str(pid) for pid in wait.processes])}."
     return f" {wait.gone[0].name} uses it too, and has ended." if wait.gone else ""

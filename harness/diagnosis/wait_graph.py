@@ -30,6 +30,18 @@ class Node:
         return wait is not None and not wait.timed and (not awake or wait.kind is WaitKind.GIL)
 
     @property
+    def is_at_work(self) -> bool:
+        """It is on its way to its end, for all that can be seen. A `while` loop around a sleep is not."""
+        thread = self.thread
+        pausing = thread.wait is None or thread.wait.kind in (WaitKind.SLEEP, WaitKind.SYSTEM_CALL)
+        return thread.activity is Activity.SPINNING or (pausing and not thread.looping and not self.is_blocked)
+
+    @property
+    def is_consumer(self) -> bool:
+        """It waits for its next piece of work, as it does whenever it has none."""
+        return self.thread.wait is not None and self.thread.wait.repeats and not self.thread.main
+
+    @property
     def here(self) -> Frame | None:
         return phrases.users_frame(self.thread.frames)
 
@@ -69,6 +81,11 @@ class WaitGraph:
             else:
                 node.hopes_for += whole
         node.needs += [self._by_id[key] for key in ids if key in self._by_id]
+        if not node.needs and not holder and not any(party.ending or party.fate is Fate.LOST for party in wait.gone):
+            for ower in self.owing(node):
+                # One that waits for a consumer's answer has a sentinel ahead. That is not what the consumer lacks.
+                asks = ower.thread.wait is not None and ower.thread.wait.owed_by and not ower.is_consumer
+                (node.hopes_for if node.is_consumer and asks else node.needs).append(ower)
         others = list(wait.processes)
         if wait.kind in _ACROSS_PROCESSES or (wait.kind is WaitKind.FUTURE and not wait.threads):
             others += [process.pid for process in self.evidence.processes if process.parent == pid]
@@ -78,13 +95,23 @@ class WaitGraph:
             elif other != pid:
                 node.hopes_for += self.by_process.get(other, [])[: None if wait.kind is WaitKind.PIPE_WRITE else 1]
 
+    def find(self, pid: int, tid: int) -> Node | None:
+        return self._by_id.get((pid, tid))
+
+    def owing(self, node: Node) -> list[Node]:
+        """The other threads that would end this one's wait, if they went on."""
+        found = (self.find(node.process.pid, tid) for tid in (node.thread.wait.owed_by if node.thread.wait else ()))
+        return [other for other in found if other and other is not node]
+
     def able_to_end(self, node: Node) -> list[Node]:
         """The other live threads whose code could end this one's wait."""
         keys = [(node.process.pid, tid) for tid in (node.thread.wait.able if node.thread.wait else ())]
         return [self._by_id[key] for key in keys if key in self._by_id and self._by_id[key] is not node]
 
     def may_yet_be_ended(self, node: Node) -> bool:
-        return not self.evidence.proven and any(not other.is_blocked for other in self.able_to_end(node))
+        return not self.evidence.proven and any(
+            not other.is_blocked for other in [*self.able_to_end(node), *self.owing(node)]
+        )
 
     def name(self, node: Node) -> str:
         several = len(self.by_process) > 1

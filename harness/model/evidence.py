@@ -74,6 +74,7 @@ class Party:
     lost_in: int = 0  # the first process that lacked it
     left_work: bool = False  # a queue that it reads is not empty
     killed: bool = False  # `ending` names a signal
+    job: bool = False  # not the thread has ended, but a job on it, whose pool has kept the exception
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +91,42 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
+class Taker:
+    """A thread that has a slot of a pool."""
+
+    tid: int
+    at: Frame | None = None  # where it took the slot; a worker of an executor is one itself
+    variable: str = ""  # set at that line, to something that refers to the pool; empty for a `with` block
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """A semaphore, a pool of connections or an executor that has no slot free."""
+
+    name: str = ""  # of its class, unless it is the awaited object itself
+    size: int = 0  # 0 if unknown
+    takers: tuple[Taker, ...] = ()
+    executor: bool = False
+    queued_job: str = ""  # the function that would end the wait, and has no worker
+
+
+class InterruptionKind(str, Enum):
+    SIGNAL_HANDLER = "signal_handler"
+    FINALISER = "finaliser"
+    GREENLET = "greenlet"
+
+
+@dataclass(frozen=True, slots=True)
+class Interruption:
+    """Code on the waiter's own thread that cannot go on before the wait ends."""
+
+    kind: InterruptionKind
+    by: str = ""  # the handler's function
+    frames: Stack = ()
+    needed: bool = False  # it is the code that would end the wait
+
+
+@dataclass(frozen=True, slots=True)
 class Wait:
     kind: WaitKind
     name: str = ""  # what the program calls the object
@@ -102,6 +139,10 @@ class Wait:
     processes: tuple[int, ...] = ()  # its children, or those at the other end of its pipe
     gone: tuple[Party, ...] = ()  # lost or ended threads whose code would have ended the wait
     able: tuple[int, ...] = ()  # live threads whose code could end it
+    owed_by: tuple[int, ...] = ()  # live threads that have a call ahead of them that would end it
+    repeats: bool = False  # a consumer's wait for its next piece of work, in a loop
+    pool: Pool | None = None
+    interruption: Interruption | None = None
     strangers: tuple[str, ...] = ()  # names of multiprocessing workers that cannot reach the object
     signalled_further_up: Frame | None = None  # where the waiter itself would end the wait
     tasks: tuple[Task, ...] = ()

@@ -19,7 +19,7 @@ from . import patching
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any, Iterable
+    from typing import Any, Callable, Iterable
 
     from ..frames.with_blocks import Copy
 
@@ -29,6 +29,7 @@ _serials = count(1)
 by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until another thread gets its ident
 ended: deque[Record] = deque(maxlen=64)
 lost: list[Record] = []  # at this process's fork, or at an ancestor's
+before_start: list[Callable[[], None]] = []
 _starting: dict[int, tuple[str, list[stacks.Site]]] = {}
 
 
@@ -57,9 +58,13 @@ class Job:
     def take_from(self, worker: Any) -> None:
         """`worker` is a Thread or a Process that has not run yet."""
         state = naming.attributes(worker)
-        target, arguments, keywords = state.get("_target"), state.get("_args", ()), state.get("_kwargs")
+        self._remember(worker)
+        self._remember(naming.of_class(worker, "run"))
+        self.take_call(state.get("_target"), state.get("_args", ()), state.get("_kwargs"))
+
+    def take_call(self, target: Any, arguments: Any, keywords: Any) -> None:
         keywords = keywords if type(keywords) is dict else {}
-        for value in (worker, naming.of_class(worker, "run"), target, arguments, keywords):
+        for value in (target, arguments, keywords):
             self._remember(value)
         if type(target) is FunctionType and type(arguments) in (tuple, list):
             code = target.__code__
@@ -171,6 +176,8 @@ def install() -> None:
 @contained("the start of a thread")
 def _note_start(thread: threading.Thread) -> int:
     _starting[id(thread)] = (current().name, stacks.here()[:12])
+    for call in before_start:
+        call()
     return id(thread)
 
 

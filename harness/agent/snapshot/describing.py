@@ -12,14 +12,17 @@ from ..originals import Real
 from ..recording import journal
 from ..wire import records
 from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
-from . import holders, loops, reach, waits
+from . import ahead, holders, interruptions, loops, waits
+from .signallers import Links
+from .slots import Slots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-_MOST_BYSTANDERS = 8
+_SHARED = ("shared_queue", "shared_room", "shared_signal")
+_LOCKS = ("lock", "rlock", "shared_lock", "semaphore")
 _MOST_HELD = 2000
 _SECONDS_FOR_LINKS = 1.0
 
@@ -61,11 +64,11 @@ class _Describer:
         self._waits = {
             ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
         }
-        self._reaches: dict[int, reach.Reach] = {}
-        self._signals: dict[tuple[Any, ...], Signallers] = {}
-        self._alive = [r for ident, r in list(threads.by_ident.items()) if ident in self._frames and not r.ended_at]
         self._names: dict[int, str] = {}
         self._links_until = Real.monotonic() + _SECONDS_FOR_LINKS
+        self._links = Links(self._frames, self._waits, self._who, self._links_until)
+        self._slots = Slots(self._frames, self._waits, self._holders, self._links)
+        self._locks_called: dict[str, list[int]] = {}
 
     def snapshot(self) -> Snapshot:
         held = self._holders.held()
@@ -121,7 +124,7 @@ class _Describer:
             if held and held.record:
                 hold = HoldFacts(holder=self._who(held.record), taken_at=held.site, scoped=held.scoped)
             if held and kind == "lock" and not held.scoped:  # it may serve as a signal, which another thread gives
-                signallers = self._signallers(("release",), subjects)
+                signallers = self._links.signallers(("release",), subjects)
         elif kind == "import":
             owner = threads.by_ident.get(subject.owner) or {r.ident: r for r in threads.lost}.get(subject.owner)
             name, hold = str(subject.name), HoldFacts(holder=self._who(owner), scoped=True) if owner else None
@@ -137,17 +140,26 @@ class _Describer:
             idents = [t.ident for t in threading.enumerate() if not t.daemon and t.ident != ident]
         elif kind in ("future", "futures"):
             subjects = subjects if kind == "future" else [f for f in subject or () if f._state != "FINISHED"]
-            idents = self._workers_for(subjects)
+            idents = self._loops_for(subjects)
+        workers, pool = self._slots.of_wait(wait, name, subjects)
+        callers = waits.in_users_code(wait.callers)
+        interruption = interruptions.of_wait(wait, ident) if Real.monotonic() < self._links_until else None
+        name = self._distinct(name, subject) if name and kind in _LOCKS else name
         return WaitFacts(
             kind=kind,
             name="" if kind in ("exit", "event_loop") else name,
             detail=f"{subject._count} of {subject._parties} have arrived" if kind == "barrier" else "",
             timed=wait.timed,
             hold=hold,
-            idents=idents,
+            idents=[*idents, *workers],
             children=[subject.pid] if kind == "process" else (),
-            signallers=self._signallers(waits.SIGNALS[kind], subjects) if kind in waits.SIGNALS else signallers,
-            strangers=self._strangers(subject) if kind in ("shared_queue", "shared_room", "shared_signal") else (),
+            signallers=self._links.signallers(waits.SIGNALS[kind], subjects) if kind in waits.SIGNALS else signallers,
+            strangers=self._links.strangers(subject)
+            if kind in ("shared_queue", "shared_room", "shared_signal")
+            else (),
+            repeats=kind in ("queue_get", "condition") and any(map(ahead.repeats, callers[:2])),
+            pool=pool,
+            interruption=interruption,
             signalled_further_up=waits.signalled_further_up(wait),
             tasks=loops.pending_tasks(subject) if kind == "event_loop" else (),
         )
@@ -158,65 +170,24 @@ class _Describer:
             self._names[id(subject)] = naming.name_of(subject, users) or naming.name_of(subject, callers)
         return self._names[id(subject)]
 
+    def _distinct(self, name: str, lock: object) -> str:
+        """Two locks are often the same attribute of two objects, or the same parameter in two threads."""
+        namesakes = self._locks_called.setdefault(name, [])
+        if id(lock) not in namesakes:
+            namesakes.append(id(lock))
+        return name if namesakes[0] == id(lock) else f"{name} #{namesakes.index(id(lock)) + 1}"
+
     def _lost_lock_name(self, lock: object, record: threads.Record) -> str:
         spaces = [naming.attributes(sys.modules.get(module)) for module in {module for _, module in record.codes}]
         named = (name for space in spaces for name, value in space.items() if value is lock)
-        return self._names.get(id(lock)) or next(named, "")
+        name = self._names.get(id(lock)) or next(named, "")
+        return name and self._distinct(name, lock)
 
-    def _workers_for(self, futures: list[Any]) -> list[int]:
-        """The threads of an executor or an event loop that run these futures, or that would."""
-        wanted, found = set(map(id, futures)), []
+    def _loops_for(self, futures: list[Any]) -> list[int]:
+        """The threads of the event loops that would complete these futures."""
+        found = []
         for ident, frames in self._frames.items():
             for frame in frames[-24:]:
                 if frame.f_globals.get("__name__") == "asyncio.base_events" and frame.f_code.co_name == "_run_once":
                     found += [ident] if any(loops.completes(frame.f_locals["self"], f) for f in futures) else []
-                if frame.f_globals.get("__name__") == "concurrent.futures.thread" and frame.f_code.co_name == "_worker":
-                    jobs = [frame.f_locals.get("work_item"), *naming.items(frame.f_locals["work_queue"])]
-                    if any(id(getattr(job, "future", None)) in wanted for job in jobs):
-                        found.append(ident)
         return found
-
-    def _signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> Signallers:
-        """The threads whose code calls one of these methods on a subject: live ones, and gone ones not replaced."""
-
-        def signals(record: threads.Record) -> bool:
-            within = self._reach(record)
-            return within is not None and any(within.calls(methods, subject) for subject in subjects)
-
-        def entry(record: threads.Record) -> list[Any]:
-            return [code for code, module in record.codes if module != "threading"][:1]
-
-        key = (methods, *map(id, subjects))
-        if key not in self._signals:
-            gone = [record for record in [*threads.lost, *reversed(threads.ended)] if signals(record)]
-            # Ordinary hangs have many idle threads, and only a few of them are worth the time.
-            alive = [record for record in self._alive[: None if gone else _MOST_BYSTANDERS] if signals(record)]
-            replaced = [entry(record) for record in alive]
-            self._signals[key] = Signallers(
-                able=[record.ident for record in alive if not self._waits_on(record, subjects)][:_MOST_BYSTANDERS],
-                gone=[
-                    self._who(record, left_work=self._reaches[record.serial].has_queued_work())
-                    for record in gone
-                    if record.error or entry(record) not in replaced
-                ],
-            )
-        return self._signals[key]
-
-    def _waits_on(self, record: threads.Record, subjects: list[Any]) -> bool:
-        wait = self._waits[record.ident]
-        return wait is not None and any(wait.subject is subject for subject in subjects)
-
-    def _reach(self, job: threads.Job) -> reach.Reach | None:
-        if job.serial not in self._reaches and Real.monotonic() < self._links_until:
-            frames = self._frames[job.ident] if isinstance(job, threads.Record) and job in self._alive else []
-            # A script's top level mentions nearly everything.
-            own = [frame for frame in waits.in_users_code(frames) if frame.f_code.co_name != "<module>"]
-            self._reaches[job.serial] = reach.Reach(job, own)
-        return self._reaches.get(job.serial)
-
-    def _strangers(self, subject: object) -> list[str]:
-        """The workers that were given no way to reach this object."""
-        reaches = {name: self._reach(job) for name, job in list(processes.workers.items())}
-        return [
-            name for name, found in reaches.items() if found and found.complete and id(subject) not in found.objects
-        ]

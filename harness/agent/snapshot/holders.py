@@ -111,6 +111,12 @@ class Holders:
             return self._stacks[0][0]
         return found[0] if len(found) == 1 else None
 
+    def blocks_of(self, ident: int) -> Iterator[tuple[Any, Hold, bool]]:
+        """The managers of a thread's `with` statements, and for each whether the thread is still entering it."""
+        for copy in self._live[ident]:
+            for block in copy.blocks(self._alive):
+                yield block.manager, Hold(None, copy.code, block.instruction, True), block.entering
+
     def wanted_by(self, ident: int) -> Any:
         """The lock that a thread is entering, if it is doing so."""
         for frame, copy in zip(self._frames[ident][:1], self._live[ident]):

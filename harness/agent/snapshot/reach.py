@@ -45,6 +45,7 @@ class Reach:
         self._attributes: dict[str, list[Any]] = {}  # by name, whoever has them
         self._methods: set[tuple[str, int]] = set()  # bound ones: the name, and the id of the object
         self._work: deque[Any] = deque(reference() for reference in job.objects)
+        self.complete = False
         self._work.extend(naming.attributes(job.keep).get(name) for name in ("_args", "_kwargs"))
         for frame in frames:
             self._add_code(frame.f_code, frame.f_globals)
@@ -52,6 +53,9 @@ class Reach:
         for code, module in job.codes:
             if module != "threading" and not stacks.is_ours(code):
                 self._add_code(code, getattr(sys.modules.get(module), "__dict__", {}))
+        self._explore()
+
+    def _explore(self) -> None:
         deadline = Real.monotonic() + _SECONDS
         while self._work and Real.monotonic() < deadline:
             value = self._work.popleft()

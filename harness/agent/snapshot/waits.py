@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import re
+from itertools import takewhile
 from types import BuiltinMethodType
 
 from ..frames import naming, stacks
@@ -44,6 +45,7 @@ _CALLS = {
     ("asyncio.base_events", "_run_once", "BaseEventLoop"): "event_loop",
 }
 _PLUMBING = ("threading", "queue", "concurrent", "multiprocessing", "subprocess", "selectors", "asyncio")
+_RUNNERS = ("_pytest", "pluggy", "unittest.case", "runpy")
 _READING = re.compile(r"(?<![a-z])(read(?!y)|recv|communicate|std(out|err)|get|load|copyfileobj|pipe|stream|drain)")
 # The methods that end each kind of wait.
 SIGNALS = {
@@ -171,3 +173,8 @@ def may_read(frames: list[FrameType]) -> bool:
 
 def in_users_code(frames: list[FrameType]) -> list[FrameType]:
     return [frame for frame in frames if not _is_plumbing(frame)]
+
+
+def below_the_runner(frames: list[FrameType]) -> list[FrameType]:
+    """Without the frames of a test runner, whose variables lead to every test and fixture."""
+    return list(takewhile(lambda frame: not _module(frame).startswith(_RUNNERS), frames))

@@ -24,6 +24,7 @@ class ThreadFacts(Record):
     last_stack: Sequence[Site] = ()
     lost_in: int = 0
     left_work: bool = False
+    job: bool = False
 
 
 class Event(Record, kw_only=True):

@@ -33,6 +33,22 @@ class HoldFacts(Record):
 class Signallers(Record):
     able: Sequence[int] = ()
     gone: Sequence[ThreadFacts] = ()
+    owing: Sequence[int] = ()
+
+
+class PoolFacts(Record):
+    name: str
+    size: int
+    takers: Sequence[tuple[int, Site | None, str]]
+    executor: bool = False
+    queued_job: str = ""
+
+
+class InterruptionFacts(Record):
+    kind: str
+    by: str
+    stack: Sequence[Site]
+    needed: bool
 
 
 class WaitFacts(Record):
@@ -46,6 +62,9 @@ class WaitFacts(Record):
     signallers: Signallers = Signallers()
     strangers: Sequence[str] = ()
     signalled_further_up: Site | None = None
+    repeats: bool = False
+    pool: PoolFacts | None = None
+    interruption: InterruptionFacts | None = None
     tasks: Sequence[TaskFacts] = ()
 
 

@@ -8,8 +8,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...agent.wire.records import Raised, ThreadFacts
-from ...agent.wire.snapshot import LiveThread, LockFacts, WaitFacts
-from ...model.evidence import EndedProcess, Failure, Fate, HeldLock, Party, Stack, Task, Wait, WaitKind
+from ...agent.wire.snapshot import InterruptionFacts, LiveThread, LockFacts, PoolFacts, WaitFacts
+from ...model.evidence import (
+    EndedProcess,
+    Failure,
+    Fate,
+    HeldLock,
+    Interruption,
+    InterruptionKind,
+    Party,
+    Pool,
+    Stack,
+    Taker,
+    Task,
+    Wait,
+    WaitKind,
+)
 from ..journal import ProcessLog
 from . import frames
 
@@ -43,6 +57,7 @@ def party(facts: ThreadFacts, started: float) -> Party:
         last_frames=frames.stack(facts.last_stack),
         lost_in=facts.lost_in,
         left_work=facts.left_work,
+        job=facts.job,
     )
 
 
@@ -61,10 +76,25 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         processes=tuple(facts.children),
         gone=tuple(party(gone, started) for gone in facts.signallers.gone),
         able=tuple(tids[ident] for ident in facts.signallers.able if ident in tids),
+        owed_by=tuple(tids[ident] for ident in facts.signallers.owing if ident in tids),
+        repeats=facts.repeats,
+        pool=_pool(facts.pool, tids) if facts.pool else None,
+        interruption=_interruption(facts.interruption) if facts.interruption else None,
         strangers=tuple(facts.strangers),
         signalled_further_up=frames.frame(*facts.signalled_further_up) if facts.signalled_further_up else None,
         tasks=tuple(Task(task.name, frames.stack(task.stack), task.awaits, task.needs) for task in facts.tasks),
     )
+
+
+def _pool(facts: PoolFacts, tids: Mapping[int, int]) -> Pool:
+    takers = (
+        Taker(tids[ident], site and frames.frame(*site), name) for ident, site, name in facts.takers if ident in tids
+    )
+    return Pool(facts.name, facts.size, tuple(takers), facts.executor, facts.queued_job)
+
+
+def _interruption(facts: InterruptionFacts) -> Interruption:
+    return Interruption(InterruptionKind(facts.kind), facts.by, frames.stack(facts.stack), facts.needed)
 
 
 def held_lock(lock: LockFacts, started: float) -> HeldLock:

@@ -1,5 +1,6 @@
 # expect: hung pipe_full
 # waits: pipe_write pipe_write
+# at: child.stdin.write(bytes(1 << 20))
 import subprocess
 
 child = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -1,6 +1,6 @@
-# expect: hung never_signalled
-# waits: condition
-# at: ready.wait()
+# expect: hung lock_cycle
+# waits: condition lock
+# at: with outer, ready:
 import threading
 
 outer, ready, inside = threading.Lock(), threading.Condition(), threading.Event()

@@ -1,6 +1,6 @@
-# expect: hung never_signalled
+# expect: hung worker_exited
 # waits: queue_get
-# at: results.get()
+# at: results.put(1 / 0)
 import concurrent.futures
 import queue
 

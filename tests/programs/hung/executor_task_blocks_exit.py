@@ -1,5 +1,6 @@
 # expect: hung exit_blocked
 # waits: event
+# at: concurrent.futures.ThreadPoolExecutor().submit(threading.Event().wait)
 import concurrent.futures
 import threading
 

@@ -1,5 +1,6 @@
 # expect: hung lock_cycle
 # waits: thread import
+# at: thread.join()
 import os
 import sys
 import threading

@@ -1,4 +1,4 @@
-# expect: hung never_signalled
+# expect: hung pool_exhausted
 # waits: semaphore
 # at: slots.acquire()
 import threading

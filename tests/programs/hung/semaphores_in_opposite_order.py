@@ -1,5 +1,5 @@
-# expect: hung never_signalled
-# waits: semaphore
+# expect: hung lock_cycle
+# waits: semaphore semaphore
 # at: with second:
 import threading
 

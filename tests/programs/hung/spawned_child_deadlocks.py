@@ -1,5 +1,6 @@
 # expect: hung lock_cycle
 # waits: thread lock
+# at: thread.join()
 import multiprocessing
 import threading
 

@@ -1,0 +1,139 @@
+"""Which signals a thread has yet to give: the calls in the code that it would run if its wait ended."""
+
+from __future__ import annotations
+
+import dis
+import sys
+from functools import lru_cache
+
+from ..frames import naming
+from ..hooks import threads
+from .reach import Reach
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any, Iterable, Sequence
+
+    from ..frames.stacks import Site
+
+_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
+_VARIABLES = ("LOAD_FAST", "LOAD_DEREF", "LOAD_NAME", "LOAD_GLOBAL", "STORE_FAST_LOAD_FAST")
+_LEAVING = ("RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE", "JUMP_BACKWARD")
+if sys.version_info >= (3, 8):  # before, a `return` goes on to the `finally` block
+    _LEAVING += ("RETURN_VALUE", "RETURN_CONST")  # type: ignore[assignment]
+
+
+@lru_cache(maxsize=None)
+def _steps(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
+
+
+@lru_cache(maxsize=None)
+def _following(code: CodeType, instruction: int) -> tuple[int, frozenset[int]]:
+    """The index of this instruction, and those of all that can follow it if nothing raises."""
+    steps = _steps(code)
+    index_of = {step.offset: index for index, step in enumerate(steps)}
+    here = max((index for index, step in enumerate(steps) if step.offset <= instruction), default=0)
+    found, work = set(), [here + 1]
+    while work:
+        index = work.pop()
+        if index not in found and index < len(steps):
+            found.add(index)
+            step = steps[index]
+            if (step.opcode in dis.hasjrel or step.opcode in dis.hasjabs) and not step.opname.startswith("SETUP"):
+                work.append(index_of.get(step.argval, len(steps)))
+            if not step.opname.startswith(_LEAVING):
+                work.append(index + 1)
+    return here, frozenset(found)
+
+
+def repeats(frame: FrameType) -> bool:
+    """The call that the frame is in stands in a loop."""
+    here, following = _following(frame.f_code, frame.f_lasti)
+    return here in following
+
+
+def _variable(step: dis.Instruction) -> str:
+    return str(step.argval[-1] if type(step.argval) is tuple else step.argval)
+
+
+def _value(frame: FrameType, steps: Sequence[dis.Instruction], index: int) -> Any:
+    """What the variable or the chain of attributes that ends at this instruction stands for, if that can be told."""
+    step = steps[index]
+    if step.opname in _ATTRIBUTES:
+        owner = _value(frame, steps, index - 1)
+        return naming.attributes(owner).get(step.argval, naming.of_class(owner, step.argval))
+    if step.opname.startswith(_VARIABLES):
+        scope = frame.f_locals if step.opname != "LOAD_GLOBAL" else {}
+        return scope.get(_variable(step), frame.f_globals.get(_variable(step)))
+    return None
+
+
+def _site(code: CodeType, step: dis.Instruction) -> Site:
+    lines = [line for offset, line in dis.findlinestarts(code) if offset <= step.offset and line]
+    return code.co_filename, lines[-1] if lines else code.co_firstlineno, code.co_name
+
+
+class Ahead(Reach):
+    """Unlike its base, it counts a call only if it knows the object that is called."""
+
+    def __init__(self, frames: Iterable[FrameType], methods: set[str], *, next_round: bool = False) -> None:
+        """`next_round` takes in the part of a loop that lies behind."""
+        super().__init__(threads.Job())
+        self._calls: dict[tuple[str, int], Site] = {}
+        for frame in frames:
+            code, steps = frame.f_code, _steps(frame.f_code)
+            here, following = _following(code, frame.f_lasti)
+            for index in sorted(index for index in following if next_round or index > here):
+                step = steps[index]
+                if step.opname in _ATTRIBUTES:
+                    self._mention([step.argval])
+                    if step.argval in methods:
+                        self._note(code, step, [_value(frame, steps, index - 1)])
+                elif step.opname.startswith(_VARIABLES):
+                    self._work.append(_value(frame, steps, index))
+        self._explore()
+        for code in [code for code in self._codes if methods & set(code.co_names)]:
+            for before, step in zip(_steps(code), _steps(code)[1:]):
+                if step.opname in _ATTRIBUTES and step.argval in methods:
+                    self._note(code, step, self._loaded_by(before, code))
+
+    def _note(self, code: CodeType, step: dis.Instruction, receivers: list[Any]) -> None:
+        for receiver in receivers:
+            for one in (receiver, naming.attributes(receiver).get("_semlock")):
+                if one is not None and (step.argval, id(one)) not in self._calls:
+                    self._calls[step.argval, id(one)] = _site(code, step)
+
+    def call(self, methods: Iterable[str], subject: object) -> Site | None:
+        """Where it would call one of these methods on the subject."""
+        return next(filter(None, (self._calls.get((method, id(subject))) for method in methods)), None)
+
+
+def puts_back(frame: FrameType, queue: object) -> bool:
+    """The frame stores the item that it waits for in a variable, and later puts that very variable in the queue."""
+    steps = _steps(frame.f_code)
+    here, _ = _following(frame.f_code, frame.f_lasti)
+    stored = next((step for step in steps[here + 1 : here + 3] if step.opname.startswith("STORE_")), None)
+    if stored is None or "task_done" in frame.f_code.co_names:
+        return False
+    name = stored.argval[0] if type(stored.argval) is tuple else stored.argval
+    return any(
+        step.opname in _ATTRIBUTES
+        and step.argval in ("put", "put_nowait")
+        and _value(frame, steps, index - 1) is queue
+        and any(one.opname.startswith(_VARIABLES) and one.argval == name for one in steps[index + 1 : index + 3])
+        for index, step in enumerate(steps)
+        if index > here
+    )
+
+
+def last_store(frame: FrameType, name: str) -> Site | None:
+    """The line that gave a variable its value, going by the order of the code."""
+    stores = [
+        step
+        for step in _steps(frame.f_code)
+        if step.opname.startswith("STORE_") and step.opname != "STORE_ATTR" and step.offset < frame.f_lasti
+        if name in (step.argval if type(step.argval) is tuple else [step.argval])
+    ]
+    return _site(frame.f_code, stores[-1]) if stores else None

@@ -1,0 +1,61 @@
+"""Find the code that a waiting thread itself keeps from running: beneath a handler, or in another greenlet."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import gc
+import sys
+from types import FunctionType, MethodType
+
+from ..frames import stacks
+from ..hooks import threads
+from ..originals import Real
+from ..wire.snapshot import InterruptionFacts
+from . import ahead, reach, waits
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
+
+def of_wait(wait: waits.BlockingCall, ident: int) -> InterruptionFacts | None:
+    methods = waits.SIGNALS.get(wait.kind, ("release",))
+    for index, frame in enumerate(wait.callers[:-1]):
+        kind = _handler_kind(frame)
+        beneath = [one for one in wait.callers[index + 1 :] if not stacks.is_ours(one.f_code)] if kind else []
+        if beneath:
+            signal = ahead.Ahead(waits.below_the_runner(beneath), set(methods)).call(methods, wait.subject)
+            return InterruptionFacts(
+                kind=kind, by=frame.f_code.co_name, stack=stacks.sites(beneath), needed=bool(signal)
+            )
+    for frames in _other_greenlets() if ident == Real.get_ident() and wait.kind in waits.SIGNALS else ():
+        if reach.Reach(threads.Job(), waits.below_the_runner(frames)).calls(methods, wait.subject):
+            return InterruptionFacts(kind="greenlet", by="", stack=stacks.sites(frames), needed=True)
+    return None
+
+
+def _handler_kind(frame: FrameType) -> str:
+    code = frame.f_code
+    if code.co_name == "__del__" or (code.co_name == "__call__" and frame.f_globals.get("__name__") == "weakref"):
+        return "finaliser"
+    if code.co_argcount < 2 and not code.co_flags & 0x04:  # it could not take a signal's number and a frame
+        return ""
+    handlers = (_signal.getsignal(number) for number in range(1, 32))
+    functions = (handler.__func__ if type(handler) is MethodType else handler for handler in handlers)
+    return "signal_handler" if any(type(one) is FunctionType and one.__code__ is code for one in functions) else ""
+
+
+def _other_greenlets() -> list[list[FrameType]]:
+    """The stacks of this thread's suspended greenlets. No other thread can resume them."""
+    module = sys.modules.get("greenlet")
+    if module is None or not hasattr(module, "getcurrent"):
+        return []
+    kind = module.greenlet
+
+    def lineage(one: object) -> list[object]:
+        return [] if one is None else [one, *lineage(kind.parent.__get__(one))]
+
+    own = lineage(module.getcurrent())
+    others = [one for one in gc.get_objects() if issubclass(type(one), kind) and lineage(one)[-1] is own[-1]]
+    tops = [kind.gr_frame.__get__(one) for one in {id(one): one for one in [*reversed(own), *others]}.values()]
+    return [stacks.walk(top) for top in tops if top is not None][:8]
