@@ -25,11 +25,8 @@ def groups(result: Result) -> list[Group]:
     ordered = [node for node in graph.nodes if node.thread.tid in involved] + graph.chain() + graph.nodes
     for node in dict.fromkeys(ordered):
         thread = node.thread
-        if (
-            result.outcome is Outcome.LEAKED
-            and not (thread.frames or thread.wait)
-            and thread.activity is Activity.UNKNOWN
-        ):
+        unseen = not (thread.frames or thread.wait) and thread.activity is Activity.UNKNOWN
+        if unseen and result.outcome is Outcome.LEAKED:
             continue  # the message has all that is known of it: its name, and the line that started it
         apart = node if thread.tid in involved[:4] else None
         alike.setdefault((apart, thread.frames, thread.wait and thread.wait.kind), []).append(node)

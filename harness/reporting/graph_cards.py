@@ -1,4 +1,4 @@
-"""Choose what the picture of a wait-for graph shows: a box for each process, a card for each thread, and arrows."""
+"""Choose what the picture of a wait-for graph shows: a box for each process, a card for each thread or task, and arrows."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph
 from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack
-from ..model.results import CauseKind, Result
+from ..model.results import Cause, CauseKind, Result
 from .holdings import Holding, Holdings
 
 _MOST_BOXES, _MOST_CARDS, _MOST_APART = 4, 7, 5
@@ -22,6 +22,7 @@ class Card:
     state: str = ""  # "cause", "lost", "ended" or "running"
     holds: list[Holding] = field(default_factory=list)
     members: dict[Hashable, str] = field(default_factory=dict)  # the names of the threads that it stands for
+    unnamed: int = 0  # further tasks that it stands for
 
 
 @dataclass(eq=False)
@@ -42,8 +43,9 @@ class Cards:
         self.left_out = 0
         self._graph = graph = WaitGraph(result.evidence)
         self._holdings = Holdings(result.evidence)
-        involved = set(result.cause.threads if result.cause else ())
-        guilty = [node for node in graph.nodes if node.thread.tid in involved]
+        _join_tasks(graph)
+        guilty = _guilty(graph, result.cause)
+        _join_loops(graph, guilty)
         chain = graph.chain()
         lead = chain[:_MOST_APART] if set(guilty) <= set(chain[:_MOST_APART]) else chain[:1]
         near = dict.fromkeys([*lead, *graph.chain(guilty), *chain])
@@ -52,14 +54,15 @@ class Cards:
         own_box = list(dict.fromkeys(node.process.pid for node in near))[: _MOST_BOXES - 1]
         self._box_keys = {p.pid: p.pid if p.pid in own_box else _likeness(p) for p in result.evidence.processes}
         cards: dict[Node, Card | None] = {}
-        for node in dict.fromkeys([*near, *graph.nodes]):
+        for node in dict.fromkeys([*near, *graph.tasks, *graph.nodes]):
             cards[node] = card = self._live(node)
             if card and node in near:
                 self._add_missing(node, card)
             if card and guilty[:1] == [node] and result.cause and result.cause.kind is CauseKind.WORKER_EXITED:
                 self._add_dead_workers(node, card)
         for node, card in cards.items():
-            hopes = node.hopes_for if node in self._guilty or not self._guilty else []  # the others' would be clutter
+            telling = node in self._guilty or not self._guilty  # the others' hopes would be clutter
+            hopes = [other for other in node.hopes_for if telling or other.loop is node]
             if node is graph.nodes[0] and not node.needs:  # this ties the main thread to the cause
                 hopes = [*hopes, *(other for other in graph.able_to_end(node) if other in self._guilty)]
             for other, needed in [*((n, True) for n in node.needs), *((n, False) for n in hopes)]:
@@ -98,8 +101,10 @@ class Cards:
     def _live(self, node: Node) -> Card | None:
         thread, wait, guilty = node.thread, node.thread.wait, node in self._guilty
         doing = "is running" if thread.activity is Activity.SPINNING else "is in no known wait"
+        if node.task and not wait:
+            doing = f"awaits {node.task.awaits}" if node.task.awaits else "is suspended"
         if wait:
-            doing = f"waits for {phrases.object_of(wait, [other.thread.name for other in node.needs])}"
+            doing = f"{'awaits' if node.task else 'waits for'} {phrases.object_of(wait, [other.thread.name for other in node.needs])}"
             doing += ", with a timeout" * (wait.timed and not doing.endswith("sleep"))
         holds = self._holdings.of(node.process.pid, thread.tid)
         holds += self._holdings.of(node.process.pid, 0) if thread.main else []
@@ -109,11 +114,15 @@ class Cards:
         state = "cause" if guilty else "running" * (awake and self._graph.evidence.proven)
         card = Card(thread.name, doing, phrases.own_frame(thread.frames), state, holds)
         kept = self._card(self._box(node.process), key, card, node)
-        self.left_out += kept is None
+        count = node.task.count if node.task else 1
+        if kept:
+            kept.unnamed += count - 1
+        else:
+            self.left_out += count
         return kept
 
     def _add_missing(self, node: Node, card: Card) -> None:
-        """What a thread waits for besides live threads: those that are gone, and its event loop's tasks."""
+        """What a thread or task waits for besides live ones: those that are gone."""
         wait = node.thread.wait
         if wait is None:
             return
@@ -123,14 +132,6 @@ class Cards:
             self._arrow(card, card, False)
         for party in wait.gone:
             self._arrow(card, self._gone(party, node.process), False)
-        tasks = []
-        for index, task in enumerate(wait.tasks):
-            doing = f"awaits {task.awaits}" if task.awaits else "is suspended"
-            suspended = Card(f"task {task.name}", doing, phrases.own_frame(task.frames))
-            tasks.append(self._card(self._box(node.process), (node, index), suspended, index))
-        for task, start in zip(wait.tasks, tasks, strict=True):
-            if task.needs is not None and task.needs < len(tasks):
-                self._arrow(start, tasks[task.needs], True)
 
     def _add_dead_workers(self, node: Node, card: Card | None) -> None:
         if not (node.thread.wait and node.thread.wait.gone):
@@ -160,6 +161,43 @@ class Cards:
             return self._card(self._box(seen_from), key, card, member)
         box = self._kept("ended", Box(f"Process {party.pid}", "no longer exists", ended=True), party.pid)
         return self._card(box, party.ending, card, party.pid)
+
+
+def _guilty(graph: WaitGraph, cause: Cause | None) -> list[Node]:
+    """Where the cause lies among a loop's tasks, they are marked, and not the thread that runs them."""
+    if cause is None:
+        return []
+    named = set(cause.threads)
+    found = [node for node in [*graph.nodes, *graph.tasks] if node.thread.tid in named]
+    loops = set(found) - {node.loop for node in found}
+    if pointed_at := [task for task in graph.tasks if task.loop in loops and cause.at in task.thread.frames][:1]:
+        found += [task for task in graph.chain(pointed_at) if pointed_at[0] in graph.chain([task])]  # it, or its cycle
+    loops = {node.loop for node in found}
+    return [node for node in dict.fromkeys(found) if node not in loops]
+
+
+def _by_loop(graph: WaitGraph) -> dict[Node | None, list[Node]]:
+    found: dict[Node | None, list[Node]] = {}
+    for task in graph.tasks:
+        found.setdefault(task.loop, []).append(task)
+    return found
+
+
+def _join_tasks(graph: WaitGraph) -> None:
+    """In the first release's reports a task has no wait, only the place of the task that it needs."""
+    for tasks in _by_loop(graph).values():
+        for node in tasks:
+            if node.task and not node.task.wait and node.task.needs is not None and 0 <= node.task.needs < len(tasks):
+                node.needs.append(tasks[node.task.needs])
+
+
+def _join_loops(graph: WaitGraph, guilty: list[Node]) -> None:
+    """Lead from each loop's thread to one task: the first from which the cause is reached."""
+    for loop, tasks in _by_loop(graph).items():
+        awaited = {other for task in tasks for other in task.needs}
+        leading = (task for task in sorted(tasks, key=awaited.__contains__) if set(guilty) & set(graph.chain([task])))
+        if loop and not any(other.loop is loop for other in loop.needs):
+            loop.hopes_for = [*(other for other in loop.hopes_for if not other.loop), next(leading, tasks[0])]
 
 
 def _likeness(process: Process) -> frozenset[Stack]:

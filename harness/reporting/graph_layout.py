@@ -78,11 +78,11 @@ def _card(card: Card, x: int, y: int) -> Shape:
         lines += [("holds", _clipped(part.strip())) for part in parts if part]
     if len(card.holds) > _MOST_HELD:
         lines.append(("holds", f"and {len(card.holds) - _MOST_HELD:,} more locks"))
-    if len(card.members) > 1:
+    if len(card.members) > 1 or card.unnamed:
         others = [*card.members.values()][1:]
         named = one_line(f"like it: {', '.join(others[:4])}")
-        whole = len(others) <= 4 and cell_len(named) <= _COLUMNS and card.name not in others
-        lines.append(("faint", named if whole else f"and {len(others):,} more like it"))
+        whole = not card.unnamed and len(others) <= 4 and cell_len(named) <= _COLUMNS and card.name not in others
+        lines.append(("faint", named if whole else f"and {len(others) + card.unnamed:,} more like it"))
     tag = _TAGS[card.state]
     title = _clipped(card.name, _COLUMNS - len(tag) - 1)
     held_in_full = "".join(f"; {verb} {in_words(held)}" for held in card.holds[:_MOST_HELD])

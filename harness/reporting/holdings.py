@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..diagnosis import phrases
+from ..diagnosis.wait_graph import Node, WaitGraph
 from ..model.evidence import Evidence, Fate, Frame, Party, WaitKind
 
 _Holder = tuple[int, int]  # the process in which it has the lock, and its thread; 0 for a whole process
@@ -21,14 +23,11 @@ class Holding:
 class Holdings:
     def __init__(self, evidence: Evidence) -> None:
         self._by_holder: dict[_Holder, dict[object, Holding]] = {}
+        graph = WaitGraph(evidence)
         self._several = len(evidence.processes) > 1
-        for process in evidence.processes:
-            for thread in process.threads:
-                if (wait := thread.wait) and wait.holder:
-                    whole = wait.kind in (WaitKind.GIL, WaitKind.IMPORT) or not wait.name
-                    lock = phrases.thing(wait) if whole else f"`{wait.name}`"
-                    waiter = thread.name + f" of process {process.pid}" * self._several
-                    self._add(process.pid, wait.name, Holding(lock, wait.holder, wait.taken_at)).waiters.append(waiter)
+        for node in [*graph.nodes, *graph.tasks]:
+            for pid, name, holding in _wanted_by(node):
+                self._add(pid, name, holding).waiters.append(graph.name(node))
         for process in evidence.processes:
             for held in (*process.held, *(process.fork.held if process.fork else ())):
                 lock = f"`{held.name}`" if held.name else "a lock"
@@ -51,6 +50,14 @@ class Holdings:
         who = holding.holder
         fate = {Fate.ALIVE: "", Fate.ENDED: " (ended)", Fate.LOST: " (lost in a fork)"}[who.fate]
         return phrases.party(who, 0 if self._several else who.pid) + fate
+
+
+def _wanted_by(node: Node) -> Iterator[tuple[int, str, Holding]]:
+    wait = node.thread.wait
+    if wait and wait.holder:
+        whole = wait.kind in (WaitKind.GIL, WaitKind.IMPORT) or not wait.name
+        lock = phrases.thing(wait) if whole else f"`{wait.name}`"
+        yield node.process.pid, wait.name, Holding(lock, wait.holder, wait.taken_at)
 
 
 def in_words(holding: Holding) -> str:

@@ -183,9 +183,7 @@ def test_a_server_that_forbids_styles_and_scripts_leaves_it_readable(browser, mo
     class Strict(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
-            self.send_header(
-                "Content-Security-Policy", f"{sandbox}default-src 'none'; img-src 'self'; style-src 'self'"
-            )
+            self.send_header("Content-Security-Policy", policy)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
             self.wfile.write(html.dumps(Report((samples.fork_hang(),))).encode())
