@@ -8,6 +8,7 @@ from ..diagnosis.wait_graph import Node, WaitGraph
 from ..kit.outcome import Outcome
 from ..model.evidence import Activity, Stack
 from ..model.results import Result
+from .holdings import Holdings
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Group:
     nodes: tuple[Node, ...]
     waits_on: str
     involved: bool  # in the cause
+    holds: tuple[str, ...]  # the first thread's locks, in words
 
 
 def groups(result: Result) -> list[Group]:
@@ -30,7 +32,13 @@ def groups(result: Result) -> list[Group]:
             continue  # the message has all that is known of it: its name, and the line that started it
         apart = node if thread.tid in involved[:4] else None
         alike.setdefault((apart, thread.frames, thread.wait and thread.wait.kind), []).append(node)
-    return [Group(tuple(nodes), graph.waits_on(nodes[0]), nodes[0].thread.tid in involved) for nodes in alike.values()]
+    held = Holdings(graph)
+
+    def group(first: Node, *others: Node) -> Group:
+        holds = tuple(one.in_words() for one in held.of(first.process.pid, first.thread.tid))
+        return Group((first, *others), graph.waits_on(first), first.thread.tid in involved, holds)
+
+    return [group(*nodes) for nodes in alike.values()]
 
 
 def telling_frames(stack: Stack, most: int) -> Stack:

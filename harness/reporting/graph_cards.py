@@ -1,4 +1,4 @@
-"""Choose what the picture of a wait-for graph shows: a box for each process, a card for each thread or task, and arrows."""
+"""Choose what the picture of a wait-for graph shows: a box for each process, a card for each thread or task."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph
 from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack
 from ..model.results import Cause, CauseKind, Result
-from .holdings import Holding, Holdings
+from .holdings import Holding, Holdings, slot
 
 _MOST_BOXES, _MOST_CARDS, _MOST_APART = 4, 7, 5
 
@@ -42,8 +42,9 @@ class Cards:
         self.arrows: dict[tuple[Card, Card], bool] = {}  # true if it cannot go on otherwise; false if that might help
         self.left_out = 0
         self._graph = graph = WaitGraph(result.evidence)
-        self._holdings = Holdings(result.evidence)
+        self._holdings = Holdings(graph)
         _join_tasks(graph)
+        _join_pools(graph)
         guilty = _guilty(graph, result.cause)
         _join_loops(graph, guilty)
         chain = graph.chain()
@@ -104,7 +105,10 @@ class Cards:
         if node.task and not wait:
             doing = f"awaits {node.task.awaits}" if node.task.awaits else "is suspended"
         if wait:
-            doing = f"{'awaits' if node.task else 'waits for'} {phrases.object_of(wait, [other.thread.name for other in node.needs])}"
+            what = phrases.object_of(wait, [other.thread.name for other in node.needs])
+            if wait.pool:
+                what = f"{what}, which needs " * wait.pool.executor + slot(wait, wait.pool)
+            doing = f"{'awaits' if node.task else 'waits for'} {what}"
             doing += ", with a timeout" * (wait.timed and not doing.endswith("sleep"))
         holds = self._holdings.of(node.process.pid, thread.tid)
         holds += self._holdings.of(node.process.pid, 0) if thread.main else []
@@ -189,6 +193,14 @@ def _join_tasks(graph: WaitGraph) -> None:
         for node in tasks:
             if node.task and not node.task.wait and node.task.needs is not None and 0 <= node.task.needs < len(tasks):
                 node.needs.append(tasks[node.task.needs])
+
+
+def _join_pools(graph: WaitGraph) -> None:
+    """Whoever has a slot could give it back."""
+    for node in [*graph.nodes, *graph.tasks]:
+        if node.thread.wait and node.thread.wait.pool:
+            takers = (graph.find(node.process.pid, one.tid) for one in node.thread.wait.pool.takers[:_MOST_CARDS])
+            node.hopes_for += filter(None, takers)
 
 
 def _join_loops(graph: WaitGraph, guilty: list[Node]) -> None:

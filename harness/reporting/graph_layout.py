@@ -13,9 +13,9 @@ from itertools import pairwise
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from ..diagnosis import phrases
+from ..model.evidence import Frame
 from ..model.results import Result
 from .graph_cards import Box, Card, Cards
-from .holdings import in_words
 from .plain import one_line
 
 _COLUMNS, _CARD_WIDTH, _LINE = 38, 302, 17  # characters in a line; pixels
@@ -62,20 +62,29 @@ def _clipped(text: str, columns: int = _COLUMNS) -> str:
     return text if cell_len(text) <= columns else set_cell_size(text, columns - 1) + "…"
 
 
+def _place(frame: Frame, columns: int = _COLUMNS) -> str:
+    """A long one loses its start, and keeps its line."""
+    where = one_line(phrases.where(frame))
+    return _clipped(where if len(where) <= columns else f"…{where[1 - columns :]}", columns)
+
+
+def _holding(what: str, taken_at: Frame | None, here: Frame | None) -> list[str]:
+    if taken_at is None:
+        return [_clipped(what)]
+    since = f"since line {taken_at.line}" if here and here.file == taken_at.file else f"since {_place(taken_at, 32)}"
+    return [_clipped(f"{what} {since}")] if cell_len(f"{what} {since}") <= _COLUMNS else [_clipped(what), since]
+
+
 def _card(card: Card, x: int, y: int) -> Shape:
     wrapped = [
         part for line in textwrap.wrap(one_line(card.doing[:200]), _COLUMNS) for part in chop_cells(line, _COLUMNS)
     ]
     lines = [("", line) for line in wrapped[:2]] + [("", _clipped(" ".join(wrapped[2:])))] * (len(wrapped) > 2)
     if card.at:
-        where = one_line(phrases.where(card.at))
-        lines.append(("faint", _clipped(where if len(where) <= _COLUMNS else f"…{where[1 - _COLUMNS :]}")))
+        lines.append(("faint", _place(card.at)))
     verb = "held" if card.state in ("lost", "ended") else "holds"
     for held in card.holds[:_MOST_HELD]:
-        what = f"{verb} {held.lock}"
-        since = f"since {phrases.where(held.taken_at).rpartition('/')[2]}" if held.taken_at else ""
-        parts = [f"{what} {since}"] if cell_len(f"{what} {since}") <= _COLUMNS else [what, since]
-        lines += [("holds", _clipped(part.strip())) for part in parts if part]
+        lines += [("holds", line) for line in _holding(f"{verb} {held.lock}", held.taken_at, card.at)]
     if len(card.holds) > _MOST_HELD:
         lines.append(("holds", f"and {len(card.holds) - _MOST_HELD:,} more locks"))
     if len(card.members) > 1 or card.unnamed:
@@ -85,7 +94,7 @@ def _card(card: Card, x: int, y: int) -> Shape:
         lines.append(("faint", named if whole else f"and {len(others) + card.unnamed:,} more like it"))
     tag = _TAGS[card.state]
     title = _clipped(card.name, _COLUMNS - len(tag) - 1)
-    held_in_full = "".join(f"; {verb} {in_words(held)}" for held in card.holds[:_MOST_HELD])
+    held_in_full = "".join(f"; {verb} {held.in_words()}" for held in card.holds[:_MOST_HELD])
     in_full = f"{card.name} {card.doing}"[:300] + held_in_full[:1000]
     return Shape(x, y, _CARD_WIDTH, 33 + _LINE * len(lines), card.state, title, tuple(lines), tag, in_full)
 

@@ -1,39 +1,58 @@
-"""Who holds what: each lock once, from its holder's side and from the side of those that wait for it."""
+"""Who holds what: each lock or slot once, from its holder's side and from the side of those that wait for it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph
-from ..model.evidence import Evidence, Fate, Frame, Party, WaitKind
-
-_Holder = tuple[int, int]  # the process in which it has the lock, and its thread; 0 for a whole process
+from ..model.evidence import Fate, Frame, Party, Pool, Wait, WaitKind
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Holding:
     lock: str  # in words
     holder: Party
     taken_at: Frame | None
-    waiters: list[str] = field(default_factory=list)
+    waiters: list[str]
+
+    def in_words(self) -> str:
+        return self.lock + (f" since {phrases.where(self.taken_at)}" if self.taken_at else "")
+
+
+def slot(wait: Wait, pool: Pool) -> str:
+    whole = f"the {pool.name}" if pool.name else "the executor" if pool.executor else phrases.thing(wait)
+    return f"a {'worker' if pool.executor else 'slot'} of {whole}"
 
 
 class Holdings:
-    def __init__(self, evidence: Evidence) -> None:
-        self._by_holder: dict[_Holder, dict[object, Holding]] = {}
-        graph = WaitGraph(evidence)
-        self._several = len(evidence.processes) > 1
+    def __init__(self, graph: WaitGraph) -> None:
+        self._graph = graph
+        self._by_holder: dict[tuple[int, int], dict[object, Holding]] = {}
+        self._queues: dict[object, list[str]] = {}  # all the slots of a pool have the same waiters
         for node in [*graph.nodes, *graph.tasks]:
-            for pid, name, holding in _wanted_by(node):
-                self._add(pid, name, holding).waiters.append(graph.name(node))
-        for process in evidence.processes:
+            wait = node.thread.wait
+            if wait and wait.pool:
+                self._add_slots(node, wait, wait.pool)
+            elif wait and wait.holder:
+                whole = wait.kind is WaitKind.GIL or wait.kind is WaitKind.IMPORT or not wait.name
+                holding = Holding(phrases.thing(wait) if whole else f"`{wait.name}`", wait.holder, wait.taken_at, [])
+                self._add(node.process.pid, wait.name, holding).waiters.append(graph.name(node))
+        for process in graph.evidence.processes:
             for held in (*process.held, *(process.fork.held if process.fork else ())):
                 lock = f"`{held.name}`" if held.name else "a lock"
-                self._add(process.pid, held.name, Holding(lock, held.holder, held.taken_at))
+                self._add(process.pid, held.name, Holding(lock, held.holder, held.taken_at, []))
 
-    def _add(self, pid: int, name: str, holding: Holding) -> Holding:
+    def _add_slots(self, node: Node, wait: Wait, pool: Pool) -> None:
+        pid, what = node.process.pid, slot(wait, pool)
+        waiters = self._queues.setdefault((pid, what, pool.takers), [])
+        for index, taker in enumerate(() if waiters else pool.takers):
+            if other := self._graph.find(pid, taker.tid):
+                holding = Holding(what, Party(pid, taker.tid, other.thread.name), taker.at, waiters)
+                self._add(pid, (what, index), holding)
+        waiters.append(self._graph.name(node))
+
+    def _add(self, pid: int, name: object, holding: Holding) -> Holding:
         holder, at = holding.holder, holding.taken_at
         known = self._by_holder.setdefault((pid if holder.fate is Fate.LOST else holder.pid, holder.tid), {})
         return known.setdefault(name or (at and (at.file, at.line)) or holding.lock, holding)
@@ -49,16 +68,4 @@ class Holdings:
     def holder(self, holding: Holding) -> str:
         who = holding.holder
         fate = {Fate.ALIVE: "", Fate.ENDED: " (ended)", Fate.LOST: " (lost in a fork)"}[who.fate]
-        return phrases.party(who, 0 if self._several else who.pid) + fate
-
-
-def _wanted_by(node: Node) -> Iterator[tuple[int, str, Holding]]:
-    wait = node.thread.wait
-    if wait and wait.holder:
-        whole = wait.kind in (WaitKind.GIL, WaitKind.IMPORT) or not wait.name
-        lock = phrases.thing(wait) if whole else f"`{wait.name}`"
-        yield node.process.pid, wait.name, Holding(lock, wait.holder, wait.taken_at)
-
-
-def in_words(holding: Holding) -> str:
-    return holding.lock + (f" since {phrases.where(holding.taken_at)}" if holding.taken_at else "")
+        return phrases.party(who, 0 if len(self._graph.by_process) > 1 else who.pid) + fate

@@ -14,9 +14,11 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ..diagnosis import phrases
+from ..diagnosis.wait_graph import WaitGraph
 from ..kit.outcome import Outcome
 from ..model.results import Report, Step, Verdict
-from . import folding, graph_layout, holdings, overview
+from . import folding, graph_layout, overview
+from .holdings import Holdings
 from .plain import place, visible
 
 _ALL_ON_ONE_PAGE = 4  # cells; with more, the page shows one cell's evidence at a time
@@ -75,7 +77,7 @@ def dumps(report: Report) -> str:
     environment.globals.update(
         draw=graph_layout.draw,
         groups=folding.groups,
-        holdings=holdings,
+        holdings=lambda evidence: Holdings(WaitGraph(evidence)),
         lanes=_lanes,
         phrases=phrases,
         once=cache(lambda macro, *arguments: macro(*arguments)),  # stacks and builds repeat from result to result

@@ -120,6 +120,8 @@ def _group(group: Group, *, stuck: bool) -> Iterator[str]:
     alike = f"  (and {others} more like it{f', in {processes} processes' * (processes > 1)})" if others else ""
     program = f"  ({first.process.command[:60]})" if thread.main and not thread.frames else ""
     yield one_line(f"  {first.process.pid} {thread.name}  {doing * stuck}{alike}{program}".rstrip())
+    if group.holds:
+        yield one_line(f"    holds {phrases.listed(group.holds, 8)}")
     yield from _native(thread.native_frames)
     yield from map(_frame, telling_frames(thread.frames, 5 if group.involved or not stuck else 2))
     tasks = thread.wait.tasks if thread.wait else ()

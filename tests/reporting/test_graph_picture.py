@@ -80,3 +80,38 @@ def test_a_card_lists_each_lock_that_its_thread_holds_once_and_none_that_it_gave
     picture = graph_layout.draw(document.decode_result(done.result))
     held = {card.title: sorted(re.findall(r"holds (\S+)", str(card.lines))) for card in picture.cards}
     assert held == {"MainThread": [], "keeper": ["`by_hand`", "`outer`", "`wanted`"]}
+
+
+def test_tasks_that_wait_for_each_other_are_marked_and_not_their_loop(project):
+    done = project.run_source("""
+        import asyncio
+        async def take(first, second):
+            async with first:
+                await asyncio.sleep(0)
+                async with second:
+                    pass
+        async def main():
+            a, b = asyncio.Lock(), asyncio.Lock()
+            await asyncio.gather(asyncio.create_task(take(a, b), name="ab"), asyncio.create_task(take(b, a), name="ba"))
+        asyncio.run(main())
+    """)
+    picture = graph_layout.draw(document.decode_result(done.result))
+    assert {card.title for card in picture.cards if card.state == "cause"} == {"task ab", "task ba"}
+
+
+def test_whoever_has_a_slot_of_a_full_pool_is_shown_to_hold_it(project):
+    done = project.run_source("""
+        import threading
+        slots, inside = threading.Semaphore(2), threading.Barrier(3)
+        def keep():
+            with slots:
+                inside.wait()
+                threading.Event().wait()
+        for name in "ab":
+            threading.Thread(target=keep, name=name).start()
+        inside.wait()
+        slots.acquire()
+    """)
+    picture = graph_layout.draw(document.decode_result(done.result))
+    assert {card.title for card in picture.cards if "holds a slot of Semaphore `slots`" in card.in_full} == {"a", "b"}
+    assert len(picture.arrows) == 2
