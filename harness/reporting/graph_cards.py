@@ -173,7 +173,7 @@ def _guilty(graph: WaitGraph, cause: Cause | None) -> list[Node]:
         return []
     named = set(cause.threads)
     found = [node for node in [*graph.nodes, *graph.tasks] if node.thread.tid in named]
-    loops = set(found) - {node.loop for node in found}
+    loops: set[Node | None] = {*found} - {node.loop for node in found}
     if pointed_at := [task for task in graph.tasks if task.loop in loops and cause.at in task.thread.frames][:1]:
         found += [task for task in graph.chain(pointed_at) if pointed_at[0] in graph.chain([task])]  # it, or its cycle
     loops = {node.loop for node in found}
