@@ -19,7 +19,12 @@ def exhausted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             continue
         pool = wait.pool
         takers = [(other, taker) for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
-        holds = list(dict.fromkeys(_hold(graph, node, other, taker) for other, taker in takers))
+        holds = list(
+            dict.fromkeys(
+                _hold(graph, node, other, taker)
+                for other, taker in sorted(takers, key=lambda pair: pair[0] is not node)
+            )
+        )
         more = f"; and {len(holds) - _MOST_TAKERS} more" if len(holds) > _MOST_TAKERS else ""
         who = f": {'; '.join(holds[:_MOST_TAKERS])}{more}." if holds else _unseen(wait)
         return Cause(
@@ -56,7 +61,13 @@ def _shortage(pool: Pool) -> str:
 def _hold(graph: WaitGraph, waiter: Node, node: Node, taker: Taker) -> str:
     name = f"{graph.name(node)} itself" if node is waiter else graph.name(node)
     if taker.at is None:
-        return f"{name} is one" if node is waiter else graph.waiting(node) if node.thread.wait else f"{name} runs"
+        return (
+            f"{graph.name(node)} is itself a worker"
+            if node is waiter
+            else graph.waiting(node)
+            if node.thread.wait
+            else f"{name} runs"
+        )
     took = f"{name} took one{phrases.within((taker.at,))}"
     if taker.variable:
         took = f"{name} still has `{taker.variable}`, from `{taker.at.source}`{phrases.within((taker.at,))}"
@@ -66,6 +77,6 @@ def _hold(graph: WaitGraph, waiter: Node, node: Node, taker: Taker) -> str:
 
 def _unseen(wait: Wait) -> str:
     ended = phrases.listed(sorted({party.name for party in wait.gone}))
-    return ". No thread is seen to hold one, so an earlier use did not give it back." + (
+    return ". No thread is seen to hold one, so an earlier use may not have given it back." + (
         f" It was used by {ended}, now ended." if ended else ""
     )

@@ -128,6 +128,13 @@ def puts_back(frame: FrameType, queue: object) -> bool:
     )
 
 
+def uses(frame: FrameType, name: str) -> bool:
+    """The code further down reads this variable."""
+    steps, (here, _) = _steps(frame.f_code), _following(frame.f_code, frame.f_lasti)
+    loads = [step.argval for step in steps[here + 1 :] if step.opname.startswith(_VARIABLES)]
+    return any(name in (one if type(one) is tuple else [one]) for one in loads)
+
+
 def last_store(frame: FrameType, name: str) -> Site | None:
     """The line that gave a variable its value, going by the order of the code."""
     stores = [

@@ -6,8 +6,9 @@ takes back.
 
 from __future__ import annotations
 
+import linecache
 import re
-from types import FunctionType, ModuleType
+from types import FunctionType, GeneratorType, MethodType, ModuleType
 
 from ..frames import naming
 from ..hooks import threads
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 _POOL = re.compile(r"pool|limiter|semaphore|throttle", re.IGNORECASE)
 _STOCK = re.compile(r"(?<![a-z])(pool|free|idle|available|slots|permits|conn(ection)?s)$")
-_LENDS = re.compile(r"acquire|check_?out|borrow|lease|reserve|conn(ect(ion)?)?$|^_*(do_)?(get|take|enter)_*$")
+_LENDS = re.compile(r"acquire|check_?out|borrow|(?<!re)lease|reserve|conn(ect(ion)?)?$|^_*(do_)?(get|take|enter)_*$")
 _TAKES_BACK = re.compile(r"release|check_?in|put_?conn|return|give_?back|^_*(put|free|cache)$")
 _SIZE = re.compile(r"_*(initial_value|(max|pool)_?(size|conn(ection)?s?)|size|capacity|limit)")
 _ENDS_A_LOAN = ("close", "release", "__exit__")
@@ -31,7 +32,8 @@ _MOST_QUEUED = 16
 
 
 class Lender:
-    def __init__(self, name: str, parts: list[Any]) -> None:
+    def __init__(self, name: str, parts: list[Any], calls: list[str]) -> None:
+        self.calls = calls  # the names of the functions that hand a slot out
         self.name, self.parts = name, parts  # the awaited object, and the objects around it that make up the pool
 
     @property
@@ -50,10 +52,10 @@ def lender(wait: waits.BlockingCall, name: str, *, entered: bool) -> Lender | No
     owners = [frame.f_locals.get("self") for frame in callers]
     for index, (frame, owner) in enumerate(zip(callers[:_NEAREST], owners)):
         is_its_worker = all(other is owner for other in owners[index:])
-        if owner is not None and not is_its_worker and _LENDS.search(frame.f_code.co_name) and _is_a_pool(owner):
-            return Lender(
-                type(owner).__name__, [wait.subject, *(one for one in owners[: index + 1] if one is not None)]
-            )
+        if owner is not None and not is_its_worker and _LENDS.search(frame.f_code.co_name) and _lends(owner, wait):
+            parts = [wait.subject, *(one for one in owners[: index + 1] if one is not None)]
+            calls = [one.f_code.co_name for one, other in zip(callers, owners) if other is owner]
+            return Lender(type(owner).__name__, parts, calls)
     if wait.kind == "semaphore":
         bounded = "_initial_value" in naming.attributes(wait.subject)
         lends = bounded or entered or bool(ahead.Ahead(callers, {"release"}).call(["release"], wait.subject))
@@ -63,29 +65,55 @@ def lender(wait: waits.BlockingCall, name: str, *, entered: bool) -> Lender | No
         lends = lends or (is_stock and bool(_LENDS.search(callers[0].f_code.co_name)))
     else:
         lends = False
-    return Lender("", [wait.subject]) if lends else None
+    return (
+        Lender("", [wait.subject], ["get", callers[0].f_code.co_name] if wait.kind == "queue_get" else [])
+        if lends
+        else None
+    )
 
 
-def _is_a_pool(owner: object) -> bool:
-    kinds = type(owner).__mro__
-    methods = [name for kind in kinds for name, value in vars(kind).items() if type(value) is FunctionType]
-    return any(_POOL.search(kind.__name__) for kind in kinds) and any(map(_TAKES_BACK.search, methods))
+def _lends(owner: object, wait: waits.BlockingCall) -> bool:
+    """It is called a pool, and takes things back. A pool of workers takes jobs in one queue, and answers in another."""
+    kinds, job = type(owner).__mro__, threads.Job()
+    methods = [one for kind in kinds for name, one in vars(kind).items() if _TAKES_BACK.search(name)]
+    methods = [one for one in methods if type(one) is FunctionType]
+    if not methods or not any(_POOL.search(kind.__name__) for kind in kinds):
+        return False
+    for method in methods:
+        job.take_call(MethodType(method, owner), (), None)
+    job.objects.append(lambda: owner)
+    return wait.kind != "queue_get" or reach.Reach(job).calls(waits.SIGNALS[wait.kind], wait.subject)
+
+
+def is_loan(pool: Lender, manager: object) -> bool:
+    """Whether a `with` block on this manager has a slot: it is the pool, or a `contextmanager` that gives one back."""
+    generator = naming.attributes(manager).get("gen")
+    frame = generator.gi_frame if type(generator) is GeneratorType else None
+    if frame is None:
+        return manager is pool.parts[0] or manager is pool.parts[-1]
+    gives_back = any(map(_TAKES_BACK.search, frame.f_code.co_names))
+    return gives_back and any(one is pool.parts[0] or one is pool.parts[-1] for _, one in naming.expressions(frame))
 
 
 def loans(pool: Lender, frames: list[FrameType], passed: set[int]) -> Iterator[tuple[str, Site]]:
     """The variables on a stack that hold something of the pool's, and the lines that set them.
 
     Such a thing can be closed or released, and refers to the pool. So do the objects through which the pool is asked,
-    whose ids are `passed`.
+    whose ids are `passed`. Or it came from a call that hands slots out, and has not been given back.
     """
     parts, seen = set(map(id, pool.parts)), set(passed)
     for frame in reversed(frames):
+        gives_back = any(map(_TAKES_BACK.search, frame.f_code.co_names))
+        known = [text for text, one in naming.expressions(frame) if id(one) in parts]
+        asked = [f"{text}.{call}(" for text in known for call in pool.calls]
         for name, value in list(frame.f_locals.items())[:200]:
             things = [one for one in (value[:8] if type(value) in (list, tuple) else [value]) if id(one) not in seen]
-            seen.update(map(id, things))
             things = [one for one in things if any(naming.of_class(one, method) for method in _ENDS_A_LOAN)]
-            site = any(_refers(one, parts, passed) for one in things) and ahead.last_store(frame, name)
-            if site:
+            seen.update(map(id, things))
+            refers = any(_refers(one, parts, passed) for one in things)
+            site = ahead.last_store(frame, name) if refers or asked else None
+            called = site and any(call in linecache.getline(*site[:2]) for call in asked)
+            if site and (refers or (called and (not gives_back or ahead.uses(frame, name)))):
                 yield name, site
 
 

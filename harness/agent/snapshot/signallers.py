@@ -91,8 +91,8 @@ class Links:
     def _owes(self, ident: int, methods: tuple[str, ...], subjects: list[Any]) -> bool:
         if ident not in self._aheads and Real.monotonic() < self._until:
             wait = self._waits[ident]
-            # One that waits for a lock is in the middle of its work. Any other may have done its part for good.
-            working = wait is None or wait.kind in ("lock", "rlock")
+            # One that waits for a lock or for room is in the middle of its work. Others may have done their part.
+            working = wait is None or wait.kind in ("lock", "rlock", "queue_put")
             self._aheads[ident] = ahead.Ahead(self._own[ident], _METHODS, next_round=working)
         return ident in self._aheads and any(self._aheads[ident].call(methods, subject) for subject in subjects)
 

@@ -30,7 +30,7 @@ class Slots:
         self._executors = pools.executors(frames)
         self._known: dict[int, PoolFacts | None] = {}  # by the awaited object
         self._lent: dict[int, PoolFacts] = {}  # by the pool
-        self._blocks: dict[int, list[tuple[int, Site, bool]]] | None = None
+        self._blocks: list[tuple[object, int, Site, bool]] | None = None
 
     def of_wait(self, wait: waits.BlockingCall, name: str, subjects: list[Any]) -> tuple[list[int], PoolFacts | None]:
         """The workers that run the awaited jobs or that would, and the pool if it has no slot for the waiter."""
@@ -56,12 +56,13 @@ class Slots:
         return None
 
     def _lender(self, wait: waits.BlockingCall, name: str) -> PoolFacts | None:
-        blocks = self._blocks_on(wait.subject) if wait.kind == "semaphore" else []
-        lender = pools.lender(wait, name, entered=bool(blocks))
+        entered = wait.kind == "semaphore" and any(block[0] is wait.subject for block in self._all_blocks())
+        lender = pools.lender(wait, name, entered=entered)
         if lender is None:
             return None
         if id(lender.parts[-1]) not in self._lent:
-            takers = [(ident, site, "") for ident, site, entering in blocks if not entering] or self._loans(lender)
+            inside = [block for block in self._all_blocks() if not block[3] and pools.is_loan(lender, block[0])]
+            takers = [(ident, site, "") for _, ident, site, _ in inside] or self._loans(lender)
             self._lent[id(lender.parts[-1])] = PoolFacts(lender.name, lender.size, takers[:_MOST_TAKERS])
         return self._lent[id(lender.parts[-1])]
 
@@ -77,13 +78,15 @@ class Slots:
             for variable, site in pools.loans(lender, waits.in_users_code(frames), passed)
         ]
 
-    def _blocks_on(self, manager: object) -> list[tuple[int, Site, bool]]:
+    def _all_blocks(self) -> list[tuple[object, int, Site, bool]]:
+        """Each `with` statement's manager, thread and line, and whether the thread is still entering it."""
         if self._blocks is None:
-            self._blocks = {}
-            for ident in self._frames:
-                for one, hold, entering in self._holders.blocks_of(ident):
-                    self._blocks.setdefault(id(one), []).append((ident, hold.site, entering))
-        return self._blocks.get(id(manager), [])
+            self._blocks = [
+                (manager, ident, hold.site, entering)
+                for ident in self._frames
+                for manager, hold, entering in self._holders.blocks_of(ident)
+            ]
+        return self._blocks
 
 
 def _busy(executor: pools.Executor, job: str) -> PoolFacts:

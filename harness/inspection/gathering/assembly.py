@@ -73,6 +73,7 @@ class Assembly:
         exiting = any(f.origin == "standard" and f.function in _EXIT_FUNCTIONS for f in thread.frames)
         own = [frame for frame in thread.frames if frame.origin != "standard"] or thread.frames[:1]
         looping, wait = any(map(frames.is_in_while, own)), self._wait(pid, thread, tids)
+        looping = looping or any(f.origin == "standard" and f.function == "serve_forever" for f in thread.frames[:2])
         activity, kernel = self._activities.get(thread.tid, Activity.UNKNOWN), self._kernel.get(thread.tid)
         if wait and kernel and kernel.wait.timed and activity is Activity.IDLE:
             wait = replace(wait, timed=True)
