@@ -33,7 +33,6 @@ _SIGNALS = {
 }
 _IDLE_IN_A_POOL = (WaitKind.SHARED_QUEUE, WaitKind.SHARED_LOCK, WaitKind.PIPE_READ)
 _SERVICES = ("multiprocessing/forkserver.py", "multiprocessing/managers.py")
-_ON_A_SEMAPHORE = (WaitKind.SHARED_LOCK, WaitKind.SHARED_QUEUE, WaitKind.SHARED_ROOM, WaitKind.SHARED_SIGNAL)
 _UNEXPLAINED = (WaitKind.NATIVE, WaitKind.SYSTEM_CALL)
 
 
@@ -128,22 +127,6 @@ def _last_in_line(graph: WaitGraph) -> Node:
         node = following
 
 
-def _only_names_prevent_a_proof(graph: WaitGraph) -> bool:
-    """All is blocked, but an outsider could in theory open multiprocessing's semaphores or call its fork server."""
-
-    def serves(node: Node) -> bool:
-        return any(frame.file.endswith("multiprocessing/forkserver.py") for frame in node.thread.frames[:2])
-
-    blocker, excused = graph.evidence.obstacle, False
-    for node in graph.nodes:
-        wait = node.thread.wait
-        if wait is None or not node.is_blocked or (wait.kind in _UNEXPLAINED and not serves(node)):
-            return False
-        if blocker and blocker.tid == node.thread.tid:
-            excused = serves(node) or (wait.kind in _ON_A_SEMAPHORE and "by name" in blocker.reason)
-    return excused
-
-
 def never_signalled(graph: WaitGraph) -> Cause | None:
     node = _last_in_line(graph)
     wait = node.thread.wait
@@ -152,8 +135,7 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
         other.thread.frames and (other.thread.wait is None or other.thread.wait.kind in _UNEXPLAINED)
         for other in graph.by_process[node.process.pid]
     )
-    settled = graph.evidence.proven or _only_names_prevent_a_proof(graph)
-    if not settled or wait is None or wait.kind not in _SIGNALS or unexplained:
+    if not graph.evidence.proven or wait is None or wait.kind not in _SIGNALS or unexplained:
         return None
     action, hint = _SIGNALS[wait.kind]
     summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_remark(graph, node, wait)}"

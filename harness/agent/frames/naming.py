@@ -70,6 +70,7 @@ def name_of(target: object, frames: list[FrameType]) -> str:
     """A global's name if it has one, since all threads know it by that; else how the nearest frame reaches it."""
     for frame in frames[:4]:
         found = [text for text, value in expressions(frame) if _stands_for(value, target)]
+        found = [text for text in found if text[:1] not in "@."]  # pytest's and the compiler's own variables
         if not found:
             continue
         for name, value in list(frame.f_globals.items()):

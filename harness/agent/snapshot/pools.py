@@ -90,7 +90,8 @@ def is_loan(pool: Lender, manager: object) -> bool:
     generator = naming.attributes(manager).get("gen")
     frame = generator.gi_frame if type(generator) is GeneratorType else None
     if frame is None:
-        return manager is pool.parts[0] or manager is pool.parts[-1]
+        is_guard = type(manager).__name__ == "Condition"
+        return not is_guard and (manager is pool.parts[0] or manager is pool.parts[-1])
     gives_back = any(map(_TAKES_BACK.search, frame.f_code.co_names))
     return gives_back and any(one is pool.parts[0] or one is pool.parts[-1] for _, one in naming.expressions(frame))
 
