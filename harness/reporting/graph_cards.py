@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph
 from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack
-from ..model.results import Cause, CauseKind, Result
+from ..model.results import CauseKind, Result
+from . import graph_links
 from .holdings import Holding, Holdings, slot
 
 _MOST_BOXES, _MOST_CARDS, _MOST_APART = 4, 7, 5
@@ -43,10 +44,7 @@ class Cards:
         self.left_out = 0
         self._graph = graph = WaitGraph(result.evidence)
         self._holdings = Holdings(graph)
-        _join_tasks(graph)
-        _join_pools(graph)
-        guilty = _guilty(graph, result.cause)
-        _join_loops(graph, guilty)
+        guilty = graph_links.complete(graph, result.cause)
         chain = graph.chain()
         lead = chain[:_MOST_APART] if set(guilty) <= set(chain[:_MOST_APART]) else chain[:1]
         near = dict.fromkeys([*lead, *graph.chain(guilty), *chain])
@@ -165,51 +163,6 @@ class Cards:
             return self._card(self._box(seen_from), key, card, member)
         box = self._kept("ended", Box(f"Process {party.pid}", "no longer exists", ended=True), party.pid)
         return self._card(box, party.ending, card, party.pid)
-
-
-def _guilty(graph: WaitGraph, cause: Cause | None) -> list[Node]:
-    """Where the cause lies among a loop's tasks, they are marked, and not the thread that runs them."""
-    if cause is None:
-        return []
-    named = set(cause.threads)
-    found = [node for node in [*graph.nodes, *graph.tasks] if node.thread.tid in named]
-    loops: set[Node | None] = {*found} - {node.loop for node in found}
-    if pointed_at := [task for task in graph.tasks if task.loop in loops and cause.at in task.thread.frames][:1]:
-        found += [task for task in graph.chain(pointed_at) if pointed_at[0] in graph.chain([task])]  # it, or its cycle
-    loops = {node.loop for node in found}
-    return [node for node in dict.fromkeys(found) if node not in loops]
-
-
-def _by_loop(graph: WaitGraph) -> dict[Node | None, list[Node]]:
-    found: dict[Node | None, list[Node]] = {}
-    for task in graph.tasks:
-        found.setdefault(task.loop, []).append(task)
-    return found
-
-
-def _join_tasks(graph: WaitGraph) -> None:
-    """In the first release's reports a task has no wait, only the place of the task that it needs."""
-    for tasks in _by_loop(graph).values():
-        for node in tasks:
-            if node.task and not node.task.wait and node.task.needs is not None and 0 <= node.task.needs < len(tasks):
-                node.needs.append(tasks[node.task.needs])
-
-
-def _join_pools(graph: WaitGraph) -> None:
-    """Whoever has a slot could give it back."""
-    for node in [*graph.nodes, *graph.tasks]:
-        if node.thread.wait and node.thread.wait.pool:
-            takers = (graph.find(node.process.pid, one.tid) for one in node.thread.wait.pool.takers[:_MOST_CARDS])
-            node.hopes_for += filter(None, takers)
-
-
-def _join_loops(graph: WaitGraph, guilty: list[Node]) -> None:
-    """Lead from each loop's thread to one task: the first from which the cause is reached."""
-    for loop, tasks in _by_loop(graph).items():
-        awaited = {other for task in tasks for other in task.needs}
-        leading = (task for task in sorted(tasks, key=awaited.__contains__) if set(guilty) & set(graph.chain([task])))
-        if loop and not any(other.loop is loop for other in loop.needs):
-            loop.hopes_for = [*(other for other in loop.hopes_for if not other.loop), next(leading, tasks[0])]
 
 
 def _likeness(process: Process) -> frozenset[Stack]:

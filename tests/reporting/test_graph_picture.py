@@ -6,7 +6,9 @@ from itertools import combinations, pairwise
 import pytest
 import sample_reports as samples
 
+from harness.diagnosis.wait_graph import WaitGraph
 from harness.reporting import document, graph_layout
+from harness.reporting.holdings import Holdings
 
 
 def overlap(one, other):
@@ -80,6 +82,23 @@ def test_a_card_lists_each_lock_that_its_thread_holds_once_and_none_that_it_gave
     picture = graph_layout.draw(document.decode_result(done.result))
     held = {card.title: sorted(re.findall(r"holds (\S+)", str(card.lines))) for card in picture.cards}
     assert held == {"MainThread": [], "keeper": ["`by_hand`", "`outer`", "`wanted`"]}
+
+
+def test_locks_that_the_program_calls_alike_are_each_held_once(project):
+    done = project.run_source("""
+        import threading
+        def cross(mine, other, both):
+            with mine:
+                both.wait()
+                other.acquire()
+        def main():
+            a, b, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
+            threading.Thread(target=cross, args=(a, b, both)).start()
+            cross(b, a, both)
+        main()
+    """)
+    found = Holdings(WaitGraph(document.decode_result(done.result).evidence)).all()
+    assert len({one.lock for one in found}) == 2 and [len(one.waiters) for one in found] == [1, 1]
 
 
 def test_tasks_that_wait_for_each_other_are_marked_and_not_their_loop(project):

@@ -14,6 +14,7 @@ from workshop import BUGGY, FIXED, TEST, offline_workshop  # noqa: F401  (the `s
 ROOT = Path(__file__).parents[2]
 FOR_USERS = ROOT / "ci" / "regression-test.yml"
 SCENARIO = "import lib\nfrom harness import scenario\n@scenario\ndef it():\n    assert lib.OK\n"
+SEARCHED = SCENARIO.replace("@scenario", "@scenario(explore=2)")
 
 
 def test_actionlint_accepts_them():
@@ -34,7 +35,7 @@ def test_it_needs_nothing_that_a_pull_request_from_a_fork_lacks():
 @pytest.mark.parametrize(
     ("change", "status", "verdicts"),
     [
-        ({"lib.py": FIXED, "scenarios/new one.py": SCENARIO, "tests/test_new.py": TEST}, 0, ["fixed", "fixed"]),
+        ({"lib.py": FIXED, "scenarios/new one.py": SEARCHED, "tests/test_new.py": TEST}, 0, ["fixed", "fixed"]),
         ({"lib.py": FIXED, "scenarios/weak.py": SCENARIO.replace("lib.OK", "lib")}, 1, ["not_reproduced"]),
         ({"lib.py": FIXED}, 1, []),
     ],
@@ -55,3 +56,4 @@ def test_a_pull_request_needs_a_test_that_fails_on_its_base(shop, change, status
     assert shop.project.call(["bash", "-e", "-c", script], env=env).status == status
     assert [line.split()[-1] for line in summary.read_text().splitlines() if line.startswith("## ")] == verdicts
     assert len(list(shop.outside.glob("harness-report/*.html"))) == len(verdicts)
+    assert len(list(shop.outside.glob("harness-report/replays/*.json"))) == (SEARCHED in change.values())

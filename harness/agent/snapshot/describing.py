@@ -87,7 +87,8 @@ class _Describer:
         holder = self._who(record)
         frames = self._frames[record.ident] if holder.fate == "alive" and Real.monotonic() < self._links_until else []
         frames = [frame for frame in frames if frame.f_code is hold.code] or frames
-        name = self._name(lock, frames) or self._lost_lock_name(lock, record)
+        name = self._name(lock, frames)
+        name = self._distinct(name, lock) if name else self._lost_lock_name(lock, record)
         return LockFacts(name=name, holder=holder._replace(started_at=(), last_stack=()), taken_at=hold.site)
 
     def _thread(self, ident: int) -> LiveThread:

@@ -178,7 +178,8 @@ def _is_held(lock: Any) -> bool:
 
 def _is_private(hold: Hold) -> bool:
     """A thread holds a lock of threading's own while it lives, and another while it waits on a Condition."""
-    return hold.code.co_name in ("wait", "_set_tstate_lock") and hold.code.co_filename.endswith("threading.py")
+    own = ("wait", "_set_tstate_lock", "_reset_internal_locks")
+    return hold.code.co_name in own and hold.code.co_filename.endswith("threading.py")
 
 
 def _resumed_by(value: Any) -> Iterator[object]:
