@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..model.evidence import Evidence
 from ..model.results import Cause, CauseKind
-from . import held_locks, missing_workers, pools, unanswered
+from . import connections, held_locks, missing_workers, pools, unanswered
 from .wait_graph import Node, WaitGraph
 
 _RULES = (
@@ -15,14 +15,16 @@ _RULES = (
     held_locks.task_cycle,
     missing_workers.lost_at_fork,
     missing_workers.worker_exited,
-    unanswered.pipe_full,
+    connections.pipe_full,
     unanswered.interrupted,
     pools.exhausted,
+    connections.peer_wait,
+    connections.own_end,
     unanswered.own_signal,
 )
 # An idle thread may wait on a dead worker for ever and do no harm, but these are faults wherever they are.
 _RULES_FOR_ANY_THREAD = (held_locks.holder_is_gone, held_locks.cycle, held_locks.task_cycle)
-_RULES_IF_ALL_SLEEP = (missing_workers.lost_at_fork, unanswered.pipe_full, unanswered.own_signal)
+_RULES_IF_ALL_SLEEP = (missing_workers.lost_at_fork, connections.pipe_full, connections.own_end, unanswered.own_signal)
 
 
 def diagnose(evidence: Evidence) -> Cause:

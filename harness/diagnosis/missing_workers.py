@@ -94,12 +94,16 @@ def _dead_workers(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     if wait.kind not in _ON_A_PROCESS or not (graph.evidence.proven or quiet):
         return []
     # A pipe that only live processes can write to has nothing to do with a dead one.
-    if wait.kind is WaitKind.PIPE_READ and pid not in wait.processes:
+    if wait.kind is WaitKind.PIPE_READ and pid not in wait.processes and not _asks_a_manager(node):
         return []
     dead = [ended for ended in graph.evidence.ended if ended.worker and ended.parent == pid and ended.party.ending]
     if wait.kind is WaitKind.POOL_RESULT:
         dead = [ended for ended in dead if _may_belong_to_a_pool(ended.party)]
     return [ended.party for ended in dead if ended.name not in wait.strangers]
+
+
+def _asks_a_manager(node: Node) -> bool:
+    return any(f.function == "_callmethod" and f.origin == "standard" for f in node.thread.frames)
 
 
 def _may_belong_to_a_pool(worker: Party) -> bool:

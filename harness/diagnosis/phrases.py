@@ -127,6 +127,8 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
             return listed(names, 3) or "other tasks"
         case WaitKind.PIPE_READ:
             return f"data on {wait.detail}"
+        case WaitKind.CONNECTION:
+            return "a client to connect"
         case WaitKind.PIPE_WRITE:
             return f"room in {wait.detail}"
         case WaitKind.NATIVE if is_interpreter(wait.detail):
@@ -156,10 +158,11 @@ def waits_on(thread: Thread, pid: int, names: Sequence[str] = ()) -> str:
 def ending(who: Party) -> str:
     """How a thread or process ended, as the rest of a sentence."""
     when = f" after {who.ended_after:.2f} s" if who.ended_after is not None else ""
+    stopped = f" (sent by {who.stopper}{within(who.stopped_at)})" if who.stopper else ""
     if not who.ending:
         return f"ended{when}"
     if who.killed:
-        return f"was {who.ending}{when}"
+        return f"was {who.ending}{when}{stopped}"
     return f"ended{when} with {who.ending}{within(who.last_frames)}"
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..model.evidence import Activity, InterruptionKind, Task, Wait, WaitKind
 from ..model.results import Cause, CauseKind
@@ -29,34 +28,10 @@ _SIGNALS = {
     WaitKind.SHARED_QUEUE: ("put one", "End the stream with a sentinel for each consumer."),
     WaitKind.SHARED_ROOM: ("take an item", "Start the consumer first, and do not let it wait for its producer."),
     WaitKind.SHARED_SIGNAL: ("signal it", "Signal it on every path, in a `finally` block."),
-    WaitKind.PIPE_READ: ("write to it or close it", "Close the ends of the pipe that each process does not use."),
+    WaitKind.PIPE_READ: ("write to it or close it", "Answer on every path, and close the ends that are not used."),
 }
 _IDLE_IN_A_POOL = (WaitKind.SHARED_QUEUE, WaitKind.SHARED_LOCK, WaitKind.PIPE_READ)
-_SERVICES = ("multiprocessing/forkserver.py", "multiprocessing/managers.py")
 _UNEXPLAINED = (WaitKind.NATIVE, WaitKind.SYSTEM_CALL)
-
-
-def _will_not_read(node: Node) -> bool:
-    is_heartbeat = not node.thread.main and not node.thread.may_read and not node.is_at_work
-    return node.is_blocked or is_heartbeat or not (node.thread.main or node.thread.frames)
-
-
-def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
-    for node in nodes:
-        wait = node.thread.wait
-        if wait is None or wait.kind is not WaitKind.PIPE_WRITE or not node.is_blocked:
-            continue
-        readers = [reader for pid in wait.processes for reader in graph.by_process.get(pid, ()) if reader is not node]
-        if not graph.evidence.proven and not all(map(_will_not_read, readers)):
-            continue
-        instead = f" {graph.waiting(readers[0])} instead." if readers and readers[0].thread.wait else ""
-        cause = (readers[0] if readers else node).cause(
-            CauseKind.PIPE_FULL,
-            f"{graph.waiting(node)}: it is full, and nobody reads it.{instead}",
-            "Drain the pipe before waiting for its writer (Popen.communicate does), or close the end that is not read.",
-        )
-        return replace(cause, threads=(node.thread.tid, *cause.threads))
-    return None
 
 
 def interrupted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
@@ -89,10 +64,6 @@ def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
                 f"{phrases.where(wait.signalled_further_up)}, once the call that it is in has returned.",
                 "A worker must not wait for the work that it is running: skip the wait on workers.",
             )
-        alone = len(node.process.threads) == 1
-        if wait and wait.kind is WaitKind.PIPE_READ and wait.processes == (node.process.pid,) and alone:
-            summary = f"{graph.waiting(node)}, but it holds the only write end itself, so no end of file can come."
-            return node.cause(CauseKind.SELF_WAIT, summary, "Close the write end before reading.")
     return None
 
 
@@ -118,7 +89,8 @@ def _last_in_line(graph: WaitGraph) -> Node:
         seen.add(node)
         # An idle pool worker waits too, but on the pool's own pipe.
         busy = [n for n in node.hopes_for if n.thread.wait and n.thread.wait.kind not in _IDLE_IN_A_POOL]
-        busy = [n for n in busy if not any(f.file.endswith(_SERVICES) for f in n.thread.frames[:2])]
+        # A Manager's server only waits on its caller's behalf.
+        busy = [n for n in busy if n not in graph.peers(node) or any(f.origin != "standard" for f in n.thread.frames)]
         # A consumer that has no work has not failed to signal: it has been left with nothing to signal for.
         idle = [other for other in graph.owing(node) if other.is_consumer or not other.is_blocked]
         following = next((other for other in [*node.needs, *busy] if other not in seen and other not in idle), None)
@@ -165,7 +137,9 @@ def _remark(graph: WaitGraph, node: Node, wait: Wait) -> str:
         return f" {graph.name(other)} would, but it waits for {graph.waits_on(other)}."
     if other := next((one for one in graph.owing(node) if one.thread.wait), None):
         return f" {graph.waiting(other)}, and would do so only after that."
-    if wait.kind is WaitKind.PIPE_READ:
+    if other := next((one for one in graph.peers(node) if one is not node and one.thread.wait), None):
+        return f" At the other end, {graph.waiting(other)}."
+    if wait.kind is WaitKind.PIPE_READ and wait.processes:
         return f" The other end is open in process {phrases.listed([str(pid) for pid in wait.processes])}."
     return f" {wait.gone[0].name} uses it too, and has ended." if wait.gone else ""
 

@@ -12,6 +12,7 @@ from . import phrases
 ON_WORKER_PROCESSES = (WaitKind.POOL_RESULT, WaitKind.SHARED_QUEUE, WaitKind.SHARED_ROOM, WaitKind.SHARED_SIGNAL)
 # Waits that another process could end, although it is not known that it must.
 _ACROSS_PROCESSES = (*ON_WORKER_PROCESSES, WaitKind.EVENT_LOOP)
+_SERVICES = ("/resource_tracker.py", "/semaphore_tracker.py", "/forkserver.py")
 
 
 @dataclass(eq=False)
@@ -56,15 +57,23 @@ def _tasks_of(loop: Node) -> list[Node]:
     ]
 
 
+def _is_service(node: Node) -> bool:
+    """A resource tracker or a fork server, which does none of the program's work."""
+    return any(frame.function == "main" and frame.file.endswith(_SERVICES) for frame in node.thread.frames[:2])
+
+
 class WaitGraph:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.by_process = {p.pid: [Node(p, thread) for thread in p.threads] for p in evidence.processes}
         self.nodes = [node for nodes in self.by_process.values() for node in nodes]
         self.tasks = [task for node in self.nodes for task in _tasks_of(node)]
+        self._by_tid = {node.thread.tid: node for node in self.nodes}
         self._by_id = {(node.process.pid, node.thread.tid): node for node in [*self.nodes, *self.tasks]}
         for node in [*self.nodes, *self.tasks]:
             self._connect(node)
+        for node in self.nodes:
+            self._follow_connection(node)
 
     def _connect(self, node: Node) -> None:
         wait, pid = node.thread.wait, node.process.pid
@@ -88,11 +97,12 @@ class WaitGraph:
                 (node.hopes_for if node.is_consumer and asks else node.needs).append(ower)
         others = list(wait.processes)
         if wait.kind in _ACROSS_PROCESSES or (wait.kind is WaitKind.FUTURE and not wait.threads):
-            others += [process.pid for process in self.evidence.processes if process.parent == pid]
+            others += [one.pid for one in self.evidence.processes if (one.works_for or one.parent) == pid]
+            others = [other for other in others if not any(map(_is_service, self.by_process.get(other, [])[:1]))]
         for other in dict.fromkeys(others):
             if wait.kind is WaitKind.PROCESS:
                 node.needs += self.by_process.get(other, [])[:1]
-            elif other != pid:
+            elif other != pid and not wait.peers:
                 node.hopes_for += self.by_process.get(other, [])[: None if wait.kind is WaitKind.PIPE_WRITE else 1]
 
     def find(self, pid: int, tid: int) -> Node | None:
@@ -102,6 +112,31 @@ class WaitGraph:
         """The other threads that would end this one's wait, if they went on."""
         found = (self.find(node.process.pid, tid) for tid in (node.thread.wait.owed_by if node.thread.wait else ()))
         return [other for other in found if other and other is not node]
+
+    def _follow_connection(self, node: Node) -> None:
+        """A reader needs the thread at the other end if a lock holds that one up. Another peer may not mean to send."""
+        peers = [peer for peer in self.peers(node) if peer is not node]
+        node.hopes_for += peers
+        if node.thread.wait and node.thread.wait.kind is WaitKind.PIPE_READ and all(one.is_blocked for one in peers):
+            node.needs += [peer for peer in peers if self._is_behind_a_lock(peer, node)]
+
+    def _is_behind_a_lock(self, peer: Node, reader: Node) -> bool:
+        if peer.thread.wait and peer.thread.wait.kind is WaitKind.PIPE_READ and reader in self.peers(peer):
+            return False
+        queue, seen = [peer], {peer, reader}
+        for node in queue:
+            if node.thread.wait and node.thread.wait.holder:
+                return True
+            fresh = [other for other in [*node.needs, *self.peers(node)] if other not in seen]
+            seen.update(fresh)
+            queue += fresh
+        return False
+
+    def peers(self, node: Node) -> list[Node]:
+        """The threads that have the other end of its pipe or connection."""
+        return [
+            self._by_tid[tid] for tid in (node.thread.wait.peers if node.thread.wait else ()) if tid in self._by_tid
+        ]
 
     def able_to_end(self, node: Node) -> list[Node]:
         """The other live threads whose code could end this one's wait."""

@@ -26,6 +26,8 @@ class ProcessLog:
     worker: bool = False  # forked or started by multiprocessing, so part of its parent's program
     origin: records.Forked | records.Spawned | None = None
     fork: records.Forked | None = None
+    order: records.Ordered | None = None
+    signals: dict[int, records.Signalled] = field(default_factory=dict)  # the last of each number that the tree sent it
     threads: dict[int, tuple[int, str]] = field(default_factory=dict)  # by tid: ident and name
     name: str = ""  # as multiprocessing calls it
     alarm_until: float = 0.0
@@ -106,7 +108,14 @@ class Journal:
                 log.threads = {pid: (record.ident, "MainThread")}
             case records.Forked():
                 threads = {pid: (record.ident, record.thread)}
-                self.processes[pid] = ProcessLog(record.parent, True, True, record, record, threads)
+                fresh = self.processes[pid] = ProcessLog(record.parent, True, True, record, record, threads=threads)
+                if not (log.has_agent or log.reaped):  # its parent was quicker to write
+                    fresh.order, fresh.signals = log.order, log.signals
+            case records.Ordered():
+                child = self.of(record.child)
+                child.worker, child.order = True, record
+            case records.Signalled():
+                self.of(record.target).signals[record.number] = record
             case records.Spawned():
                 child = self.of(record.child)
                 child.parent, child.origin, child.fork, child.reaped = pid, record, None, None

@@ -47,6 +47,7 @@ class WaitKind(str, Enum):
     TASKS = "tasks"  # the end of other tasks
     PIPE_READ = "pipe_read"
     PIPE_WRITE = "pipe_write"
+    CONNECTION = "connection"  # a listener waits for a client
     NATIVE = "native"  # a futex that no known object accounts for
     SLEEP = "sleep"
     SYSTEM_CALL = "system_call"
@@ -75,6 +76,8 @@ class Party:
     left_work: bool = False  # a queue that it reads is not empty
     killed: bool = False  # `ending` names a signal
     job: bool = False  # not the thread has ended, but a job on it, whose pool has kept the exception
+    stopper: str = ""  # the thread of the tree that sent it the signal of which it ended
+    stopped_at: Stack = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +140,10 @@ class Wait:
     scoped: bool = False  # taken by `with`, so no other thread is meant to release it
     threads: tuple[int, ...] = ()  # of this process: those that it joins, or that run its futures
     processes: tuple[int, ...] = ()  # its children, or those at the other end of its pipe
+    peers: tuple[int, ...] = ()  # the threads, of any process, that have the other end of its pipe or connection
+    channels: tuple[int, ...] = ()  # the inodes of those
+    is_socket: bool = False
+    unaccepted: bool = False  # the other end is still in a listener's queue
     gone: tuple[Party, ...] = ()  # lost or ended threads whose code would have ended the wait
     able: tuple[int, ...] = ()  # live threads whose code could end it
     owed_by: tuple[int, ...] = ()  # live threads that have a call ahead of them that would end it
@@ -197,6 +204,7 @@ class Process:
     fork: Fork | None = None
     ended_threads: tuple[Party, ...] = ()
     held: tuple[HeldLock, ...] = ()  # by its live and ended threads, whether or not another waits for them
+    works_for: int = 0  # the process that had a fork server start it
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,20 +26,28 @@ __tracebackhide__ = True
 _forks: dict[int, Any] = {}  # by the forking thread's ident: what it saw just before
 workers: dict[str, threads.Job] = {}  # the latest that multiprocessing started from here, by name
 _MOST_WORKERS, _MOST_LOOKS = 200, 4
+_ENDING_SIGNALS = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "ABRT", "KILL", "SEGV", "TERM")}
 _about_a_process = contained(*records.ProcessEvent.gap)
 
 
-def _observe(name: str, note: Callable[[Any], None], *modules: Any) -> None:
+def _observe(name: str, note: Callable[..., None], *modules: Any, before: bool = False) -> None:
+    """`note` gets the result of each call, or `before` it the arguments."""
     original = getattr(modules[0], name, None)
 
     def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            if before:
+                note(*args)
+        except RecursionError:
+            native.after_overflow()
         try:
             result = original(*args, **kwargs)  # type: ignore[misc]
         except BaseException as error:
             stacks.leave_traceback(error)
             raise
         try:
-            note(result)
+            if not before:
+                note(result)
         except RecursionError:
             native.after_overflow()
         return result
@@ -70,9 +78,26 @@ def _note_spawn(child: int) -> None:
     for frame in stacks.walk(sys._getframe(1), 8):
         if frame.f_globals.get("__name__") == "multiprocessing.forkserver" and "listener" in frame.f_locals:
             private_names.mark_listener(frame.f_locals["listener"])
+            if not isinstance(frame.f_globals["read_signed"], patching.BuiltinWrapper):
+                _observe("read_signed", _note_order, sys.modules["multiprocessing.forkserver"])
     journal.write(records.Spawned(child=child, thread=threads.current().name, stack=stacks.here()[:12]))
     if not Real.access(journal.folder, os.W_OK, effective_ids=True):
         note_gap(wire.DETAIL, "the threads of programs that were started as another user")
+
+
+@_about_a_process
+def _note_order(child: int) -> None:
+    """A fork server answers with the pid of the new worker, and later with its exit status."""
+    if any(frame.f_code.co_name == "_launch" for frame in stacks.walk(sys._getframe(1), 5)):
+        _note_worker()
+        journal.write(records.Ordered(child=child, thread=threads.current().name, stack=stacks.here()[:12]))
+
+
+@_about_a_process
+def _note_signal(target: Any = 0, number: Any = 0, *_: object) -> None:
+    if isinstance(target, int) and isinstance(number, int) and target > 0 and number in _ENDING_SIGNALS:
+        me, stack = threads.current().name, stacks.here()[:12]
+        journal.write(records.Signalled(target=int(target), number=int(number), thread=me, stack=stack))
 
 
 @_about_a_process
@@ -223,6 +248,7 @@ def install() -> None:
         _observe(name, _note_wait, os, posix)
     for name in ("posix_spawn", "posix_spawnp"):
         _observe(name, _note_spawn, os, posix)
+    _observe("kill", _note_signal, os, posix, before=True)  # it may be the caller that dies
     _observe("fork_exec", _note_spawn, _posixsubprocess)
     subprocess = sys.modules.get("subprocess")
     if getattr(subprocess, "_fork_exec", None):  # from 3.11 it keeps the function that it found when it was imported

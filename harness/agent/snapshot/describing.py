@@ -12,7 +12,7 @@ from ..originals import Real
 from ..recording import journal
 from ..wire import records
 from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
-from . import ahead, holders, interruptions, loops, waits
+from . import ahead, channels, holders, interruptions, loops, waits
 from .signallers import Links
 from .slots import Slots
 
@@ -60,6 +60,7 @@ class _Describer:
         self._futexes = futexes
         self._frames = {ident: _below(handler, stacks.walk(top)) for ident, top in sys._current_frames().items()}
         self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
+        self._channels = channels.of_live_threads(self._frames)
         self._holders = holders.Holders(self._frames)
         self._waits = {
             ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
@@ -76,6 +77,7 @@ class _Describer:
             step=records.DESCRIBED,
             threads=[self._thread(ident) for ident in self._frames if self._frames[ident]],
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
+            channels_of_the_dead=channels.of_dead_threads(),
             held_at_fork=[
                 LockFacts(name=self._lost_lock_name(lock, record), holder=self._who(record), taken_at=hold.site)
                 for lock, record, hold in [one for one in held if one[1].lost_in][:20]
@@ -103,6 +105,7 @@ class _Describer:
             facts=facts if thread is None else facts._replace(name=threads.name_of(thread)),
             stack=self._stacks[ident],
             wait=self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames),
+            channels=self._channels.get(ident, ()),
             may_read=waits.may_read(frames),
             daemon=thread is not None and thread._daemonic,
             main=None if thread is None else thread is threading.main_thread(),

@@ -34,7 +34,7 @@ STACKS_SIGNAL: int = _LAST_SIGNAL - 3 if _LAST_SIGNAL else _signal.SIGINFO
 # Only in a watched pytest process: a Python handler that fails the running test.
 INTERRUPT_SIGNAL: int = _LAST_SIGNAL - 4 if _LAST_SIGNAL else _signal.SIGEMT
 
-# The marks on what multiprocessing named at random: a bit of a socket's mode, and where a semaphore has its maker's pid.
+# Marks on what multiprocessing named at random: a bit of a socket's mode, and where a semaphore has its maker's pid.
 PRIVATE_LISTENER, SEMAPHORE_MAKER = 0o1000, 128
 
 

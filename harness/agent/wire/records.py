@@ -66,6 +66,21 @@ class WorkerBegan(ProcessEvent):
     parent: int
 
 
+class Ordered(ProcessEvent):
+    """From a fork server, which is the child's real parent."""
+
+    child: int
+    thread: str
+    stack: Sequence[Site]
+
+
+class Signalled(ProcessEvent):
+    target: int
+    number: int
+    thread: str
+    stack: Sequence[Site]
+
+
 class Reaped(ProcessEvent):
     child: int
     status: int

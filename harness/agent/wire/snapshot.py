@@ -76,6 +76,7 @@ class LiveThread(Record):
     may_read: bool
     daemon: bool
     main: bool | None  # None if `threading` does not know it
+    channels: Sequence[tuple[int, int]] = ()  # the descriptors that it has in hand, each with its distance
 
 
 class LockFacts(Record):
@@ -89,3 +90,4 @@ class Snapshot(Answering):
     ended: Sequence[ThreadFacts] = ()
     held_at_fork: Sequence[LockFacts] = ()
     held: Sequence[LockFacts] = ()
+    channels_of_the_dead: Sequence[tuple[int, int]] = ()  # a thread's id, and a descriptor that its code could get at

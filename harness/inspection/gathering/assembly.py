@@ -23,6 +23,7 @@ from ...model.libraries import is_c_library, waiting_in
 from ..journal import Journal
 from ..linux import procfs
 from . import frames, kernel_waits, records
+from .peers import Peers
 from .python_threads import PythonThreads
 from .records import PythonThread
 
@@ -45,6 +46,7 @@ class Assembly:
     ) -> None:
         self._journal, self._sample, self._places, self._python = journal, sample, places, python
         self._started, self._kernel, self._activities, self._ignored = started, kernel, activities, ignored
+        self._peers = Peers(journal, sample, kernel)
         self._live = {state.tid: state for state in sample.threads()}
 
     def evidence(self) -> Evidence:
@@ -66,7 +68,9 @@ class Assembly:
         parent, command = self._places[pid]
         held = tuple(records.held_lock(lock, self._started) for lock in (snapshot.held if snapshot else ()))
         made.sort(key=lambda thread: not thread.main)
-        return Process(pid, parent, command, tuple(made), self._fork(pid), ended, held)
+        log = self._journal.of(pid)
+        works_for = log.order.pid if log.order else 0
+        return Process(pid, parent, command, tuple(made), self._fork(pid), ended, held, works_for=works_for)
 
     def _thread(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Thread:
         record = thread.record
@@ -113,7 +117,7 @@ class Assembly:
             if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
                 wait = replace(wait, holder=self._gone(wait.holder))
             if kernel and kernel.wait.kind is WaitKind.PIPE_WRITE:
-                return kernel.wait
+                return self._peers.add_to(kernel.wait, thread.tid, self._started)
             if kernel and not wait.processes and wait.kind is WaitKind.SHARED_QUEUE:
                 return replace(wait, processes=kernel.wait.processes)
             return wait
@@ -129,7 +133,7 @@ class Assembly:
             exact = [frame.file.rpartition("/")[2] for frame in thread.native_frames]
             libraries = [name for name in exact if not is_c_library(name)] or kernel.libraries
             return replace(kernel.wait, detail=waiting_in(libraries))
-        return kernel.wait
+        return self._peers.add_to(kernel.wait, thread.tid, self._started) if kernel.ends else kernel.wait
 
     def _is_alive(self, party: Party) -> bool:
         return party.tid in self._live if self._live else party.pid in self._places
@@ -179,7 +183,7 @@ class Assembly:
     def _ended(self) -> tuple[EndedProcess, ...]:
         found = []
         for pid, log in self._journal.processes.items():
-            if pid not in self._places and (log.origin or log.has_agent):
+            if pid not in self._places and (log.origin or log.order or log.has_agent):
                 status = log.reaped.status if log.reaped else None
                 if pid in self._sample.zombies:
                     with suppress(OSError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,7 +10,6 @@ from ...model.evidence import Party, Wait, WaitKind
 from ..linux import calls, gil, procfs
 from ..linux.descriptors import Descriptors, File, held_locks, watched_process
 from ..linux.memory import Memory
-from ..proof import waits
 
 _CONTENDED = 2  # what a thread that waits for a glibc mutex expects its futex to hold
 
@@ -20,6 +20,8 @@ class KernelWait:
     mutex_owner: int = 0  # a thread id, unchecked
     gil_holder: tuple[int, ...] = ()  # the words of its thread state, one of which is its ident
     libraries: tuple[str, ...] = ()
+    files: Sequence[File] = ()  # the pipes and sockets that it waits on
+    ends: Sequence[File] = ()  # where the tree holds their other ends
 
 
 def read(sample: procfs.Sample, descriptors: Descriptors) -> dict[int, KernelWait]:
@@ -48,14 +50,19 @@ def _of_thread(
         return KernelWait(_file_lock(file, descriptors))
     if call.name in (*calls.READS, *calls.WRITES) and file:
         kind = WaitKind.PIPE_READ if call.name in calls.READS else WaitKind.PIPE_WRITE
-        return KernelWait(_transfer(kind, [file], descriptors, timed))
+        return _transfer(kind, [file], descriptors, timed)
+    if call.name in calls.ACCEPTS and file:
+        return KernelWait(Wait(WaitKind.CONNECTION), files=[file])
     if call.name in calls.POLLS and (numbers := calls.polled_numbers(call, memory)):
         polled = [files[number] for number in numbers if number in files]
         polled = [inner for file in polled for inner in descriptors.watched_by(file) or [file] if inner]
+        if any(file.is_private_listener for file in polled) or (len(polled) == 1 and descriptors.listens(polled[0])):
+            return KernelWait(Wait(WaitKind.CONNECTION, timed=timed), files=polled)
         if watched := tuple(pid for file in polled if (pid := watched_process(file)) > 0):
             return KernelWait(Wait(WaitKind.PROCESS, timed=timed, processes=watched))
         writing = bool(polled) and all(file.kind == "pipe" and file.writes for file in polled)
-        return KernelWait(_transfer(WaitKind.PIPE_WRITE if writing else WaitKind.PIPE_READ, polled, descriptors, timed))
+        writing = writing or calls.polls_only_to_write(call, memory)
+        return _transfer(WaitKind.PIPE_WRITE if writing else WaitKind.PIPE_READ, polled, descriptors, timed)
     if call.name in calls.SLEEPS or (timed and call.name in calls.POLLS):
         return KernelWait(Wait(WaitKind.SLEEP, timed=True))
     return KernelWait(Wait(WaitKind.SYSTEM_CALL, detail=call.name, timed=timed))
@@ -72,15 +79,27 @@ def _futex(thread: procfs.ThreadState, call: procfs.Call, memory: Memory) -> Ker
     return KernelWait(Wait(WaitKind.NATIVE, timed=calls.is_timed(call)), owner, libraries=libraries)
 
 
-def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed: bool) -> Wait:
-    outside = [file for file in files if waits.of_file(file, descriptors).outside]
+def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed: bool) -> KernelWait:
+    inner = [file for file in files if not file.is_epoll] or files
+    others = {file: descriptors.other_ends(file) for file in inner}
+    outside = [f for f in inner if f.inode in descriptors.inherited or not (others[f] or descriptors.listens(f))]
     if outside or not files:
         leads = " that leads outside the tree" if outside and outside[0].kind != "other" else ""
         what = outside[0].describe() + leads if outside else "no descriptor"
-        return Wait(WaitKind.SYSTEM_CALL, detail=f"I/O on {what}", timed=timed)
-    others = dict.fromkeys(end.pid for file in files for end in descriptors.other_ends(file))
-    what = f"{files[0].describe()} (descriptor {files[0].number})" if len(files) == 1 else f"{len(files)} pipes"
-    return Wait(kind, detail=what, timed=timed, processes=tuple(others))
+        return KernelWait(Wait(WaitKind.SYSTEM_CALL, detail=f"I/O on {what}", timed=timed), files=files)
+    ends = [end for file in inner if file.kind != "eventfd" for end in others[file]]  # an eventfd has no sides
+    kinds = {file.kind for file in inner}
+    several = f"{len(inner)} {inner[0].kind if len(kinds) == 1 else 'descriptor'}s"
+    wait = Wait(
+        kind,
+        detail=f"{inner[0].describe()} (descriptor {inner[0].number})" if len(inner) == 1 else several,
+        timed=timed,
+        processes=tuple(dict.fromkeys(end.pid for end in ends)),
+        channels=tuple(file.inode for file in inner),
+        is_socket=kinds == {"socket"},
+        unaccepted=all(map(descriptors.is_unaccepted, inner)),
+    )
+    return KernelWait(wait, files=inner, ends=ends)
 
 
 def _file_lock(file: File, descriptors: Descriptors) -> Wait:

@@ -107,7 +107,8 @@ def failure(raised: Raised) -> Failure:
 
 def ended_process(pid: int, log: ProcessLog, status: int | None, started: float) -> EndedProcess:
     code = os.waitstatus_to_exitcode(status) if status is not None else 0
-    exception, origin = log.last_exception, log.origin
+    exception, origin = log.last_exception, log.order or log.origin
+    sent = log.signals.get(-code)
     ending = f"killed by {signal_name(-code)}" if code < 0 else f"exit status {code}" if code else ""
     who = Party(
         pid=pid,
@@ -120,5 +121,7 @@ def ended_process(pid: int, log: ProcessLog, status: int | None, started: float)
         ending=exception.summary.partition("\n")[0] if exception else ending,
         last_frames=frames.stack(exception.stack if exception else ()),
         killed=code < 0 and not exception,
+        stopper="" if sent is None else "itself" if sent.pid == pid else f"{sent.thread} of process {sent.pid}",
+        stopped_at=frames.stack(sent.stack if sent else ()),
     )
-    return EndedProcess(who, log.parent, log.worker, log.name)
+    return EndedProcess(who, log.order.pid if log.order else log.parent, log.worker, log.name)

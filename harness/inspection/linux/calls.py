@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import struct
 
 from ...agent.wire.calls import READS as READS
@@ -41,6 +42,15 @@ def is_file_lock(call: procfs.Call) -> bool:
 def awaited_child(call: procfs.Call) -> int:
     """Of a wait4 or a waitid. It is 0 or less if several children will do."""
     return as_int(call.args[call.name == "waitid"]) if call.name == "wait4" or call.args[0] == os.P_PID else 0
+
+
+def polls_only_to_write(call: procfs.Call, memory: Memory) -> bool:
+    """Of a poll or a select."""
+    if call.name in ("poll", "ppoll"):
+        entries = struct.iter_unpack("ihh", memory.read(call.args[0], 8 * as_int(call.args[1])))
+        return all(events & (select.POLLIN | select.POLLOUT) == select.POLLOUT for _, events, _ in entries)
+    size = (as_int(call.args[0]) + 7) // 8
+    return "select" in call.name and not (call.args[1] and any(memory.read(call.args[1], size)))
 
 
 def polled_numbers(call: procfs.Call, memory: Memory) -> list[int]:

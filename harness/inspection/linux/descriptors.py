@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...agent import wire
 from . import procfs, sockets, syscalls
 
 _EPOLL, _PIDFD = "anon_inode:[eventpoll]", "anon_inode:[pidfd]"
@@ -56,10 +57,14 @@ class File:
         """Eventfds, epolls, timers and the like all share one inode. Empty for any other file, and before Linux 5.2."""
         return "".join(_EVENTFD_ID.findall(self.info)) if self.link == _EVENTFD else ""
 
+    @property
+    def is_private_listener(self) -> bool:
+        """The agent has marked it as a fork server's or a Manager's."""
+        return self.kind == "socket" and bool(self.mode & wire.PRIVATE_LISTENER)
+
     def describe(self) -> str:
-        return {"pipe": "a pipe", "socket": "a socket", "eventfd": "an eventfd"}.get(self.kind) or self.link.replace(
-            "anon_inode:", ""
-        )
+        known = {"pipe": "a pipe", "socket": "a socket", "eventfd": "an eventfd"}
+        return known.get(self.kind) or self.link.replace("anon_inode:", "")
 
 
 def _read_files(thread: procfs.ThreadState) -> dict[int, File]:
@@ -120,6 +125,14 @@ class Descriptors:
         if ends[1].unaccepted:  # several listeners can share a port
             return [one.inode for one in self._tcp.values() if one.listens and one.local[1] == ends[1].local[1]]
         return [ends[1].inode]
+
+    def listens(self, file: File) -> bool:
+        found = (self._unix.get(file.inode) or self._tcp.get(file.inode)) if file.kind == "socket" else None
+        return found is not None and found.listens
+
+    def is_unaccepted(self, file: File) -> bool:
+        unix, tcp = self._unix.get(file.inode) if file.kind == "socket" else None, self.tcp_ends(file)
+        return bool(self.other_ends(file) and ((unix and not unix.peer) or (tcp and tcp[1].unaccepted)))
 
     def tcp_ends(self, file: File) -> tuple[sockets.Tcp, sockets.Tcp] | None:
         """This end and the other, if it is a TCP connection within this machine."""

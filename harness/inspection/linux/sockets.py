@@ -26,6 +26,7 @@ Address = tuple[bytes, int]
 class Unix:
     peer: int  # an inode. It is 0 if there is none, or if the connection has not been accepted.
     open_to_all: bool  # it has a name, at which anybody can connect or send
+    listens: bool
     unaccepted: tuple[int, ...]  # the inodes of a listener's waiting clients
 
 
@@ -79,20 +80,17 @@ def unix(inode: int) -> Unix | None:
     for message in list(_ask(request, _REQUEST)):
         found, connected = _attributes(message, 16), message[1] != socket.SOCK_DGRAM and message[2] == _ESTABLISHED
         (peer,) = struct.unpack("I", found.get(_PEER, bytes(4)))
-        return Unix(peer, _NAME in found and not connected, tuple(memoryview(found.get(_QUEUE, b"")).cast("I")))
+        clients = tuple(memoryview(found.get(_QUEUE, b"")).cast("I"))
+        return Unix(peer, _NAME in found and not connected, message[2] == _LISTENING, clients)
     return None
 
 
 def all_tcp() -> list[Tcp]:
     """The listeners and connections of this network namespace. The kernel cannot look one up by its inode."""
     wanted = 1 << _TCP_INFO - 1 | 1 << _MEMORY_INFO - 1
-    return [
-        _tcp(message)
-        for family in (socket.AF_INET, socket.AF_INET6)
-        for message in _ask(
-            struct.pack("BBBBI48x", family, socket.IPPROTO_TCP, wanted, 0, _TCP_STATES), _REQUEST | _DUMP
-        )
-    ]
+    families = socket.AF_INET, socket.AF_INET6
+    requests = [struct.pack("BBBBI48x", family, socket.IPPROTO_TCP, wanted, 0, _TCP_STATES) for family in families]
+    return [_tcp(message) for request in requests for message in _ask(request, _REQUEST | _DUMP)]
 
 
 def _tcp(message: bytes) -> Tcp:

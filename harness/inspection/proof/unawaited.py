@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import stat
 from collections.abc import Collection
@@ -11,6 +12,11 @@ from ..linux import procfs, syscalls
 from ..linux.descriptors import Descriptors, File, is_message_queue
 from ..linux.memory import Memory
 from .wakers import ITS_END, Wakers, any_of, in_processes
+
+_RING = "[io_uring]"
+_RING_COUNTS = re.compile(r"^(?:SqHead|SqTail|CqTail):\s*(\d+)", re.MULTILINE)
+_REQUESTS_OFFSET, _REQUEST_BYTES = 0x10000000, 64
+_AT_ONCE = {0, 29}  # an unused place, and epoll_ctl
 
 
 def waker(thread: procfs.ThreadState, memory: Memory, files: Collection[File]) -> str:
@@ -24,10 +30,22 @@ def waker(thread: procfs.ThreadState, memory: Memory, files: Collection[File]) -
         return "has a descriptor that raises SIGIO"
     if any(is_message_queue(thread, file) for file in files):
         return "has a message queue, which can raise a signal"
-    names = [file.link for file in files] + [mapping.path for mapping in memory.mappings]
-    if any("[io_uring]" in name or name.startswith("/[aio]") for name in names):
+    if any(mapping.path.startswith("/[aio]") for mapping in memory.mappings) or not _rings_are_idle(memory, files):
         return "has asynchronous I/O that the kernel may still complete"
     return ""
+
+
+def _rings_are_idle(memory: Memory, files: Collection[File]) -> bool:
+    """Event loops use an io_uring just to batch their calls of epoll_ctl. All of those must have been completed."""
+    rings = [file for file in files if _RING in file.link]
+    mapped = [mapping for mapping in memory.mappings if _RING in mapping.path]
+    requests = [mapping for mapping in mapped if mapping.offset == _REQUESTS_OFFSET]
+    if not {one.inode for one in rings} == {one.inode for one in mapped} == {one.inode for one in requests}:
+        return False
+    counts = [_RING_COUNTS.findall(ring.info) for ring in rings]
+    return all(len(three) == 3 and len(set(three)) == 1 for three in counts) and all(
+        set(memory.read(one.start, one.end - one.start)[::_REQUEST_BYTES]) <= _AT_ONCE for one in requests
+    )
 
 
 def signalling_files(sample: procfs.Sample, descriptors: Descriptors) -> list[File]:

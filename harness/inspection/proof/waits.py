@@ -29,9 +29,7 @@ def _assuming(sentence: str) -> Wakers:
 
 _OWN_SEMAPHORE = _assuming("No outsider opens the semaphores that multiprocessing named at random for this tree.")
 _OWN_LISTENER = _assuming("No outsider connects to the fork server or Manager that this tree made for itself.")
-_OWN_EVENTFD = _assuming(
-    "Only the tree writes to its eventfds: no driver does, nor a process that the harness cannot see."
-)
+_OWN_EVENTFD = _assuming("Only the tree writes to its eventfds: no driver does, nor a process that /proc hides.")
 _OWN_TCP = _assuming("Nothing outside the tree, such as a firewall, breaks the tree's TCP connections to itself.")
 
 
@@ -100,7 +98,7 @@ def of_file(file: File | None, descriptors: Descriptors) -> Wakers:
         return Wakers(outside="waits on a process outside the tree")
     if file.kind == "other":
         return Wakers(outside=f"waits on {file.describe()}")
-    if file.kind == "socket" and file.mode & wire.PRIVATE_LISTENER and file.inode not in descriptors.inherited:
+    if file.is_private_listener and file.inode not in descriptors.inherited:
         return any_of([in_processes(descriptors.sample.processes), _OWN_LISTENER])
     ends = descriptors.other_ends(file)
     if not ends or any(one.inode in descriptors.inherited for one in [file, *ends]):

@@ -1,0 +1,90 @@
+"""Which sockets and pipes a thread has in hand. The kernel knows only the process that has each."""
+
+from __future__ import annotations
+
+import _io  # type: ignore[import-not-found,unused-ignore]
+import sys
+from itertools import islice
+from types import FunctionType, MethodType, ModuleType
+
+from ..frames import naming, stacks
+from ..hooks import threads
+from ..originals import Real
+from . import reach
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any, Iterator
+
+_FARTHEST, _WIDEST, _FEW = 5, 150, 16
+_SECONDS, _MOST_DEAD = 0.5, 4
+_OPAQUE = (str, bytes, int, float, type(None), type, ModuleType, FunctionType)
+
+
+def _number(value: Any) -> int:
+    """Its descriptor, or -1. None of the program's code runs."""
+    kind, sockets = type(value), sys.modules.get("_socket")
+    if sockets is not None and issubclass(kind, sockets.socket):
+        return int(sockets.socket.fileno(value))
+    if kind is _io.FileIO:
+        return -1 if value.closed else int(value.fileno())
+    handle = naming.attributes(value).get("_handle") if naming.of_class(value, "recv_bytes") else None  # a Connection
+    return handle if type(handle) is int else -1
+
+
+def _parts(value: Any) -> list[Any]:
+    kind = type(value)
+    if kind in (list, tuple, dict):
+        return list(islice(value.values() if kind is dict else value, _FEW))
+    if kind in (_io.BufferedReader, _io.BufferedWriter, _io.BufferedRandom):
+        return [value.raw]
+    if kind is _io.TextIOWrapper:
+        return [value.buffer]
+    return [value.__self__] if kind is MethodType else list(naming.attributes(value).values())
+
+
+def _variables(frames: list[FrameType]) -> Iterator[tuple[int, Any, bool]]:
+    """Each value with its distance, and whether it may be a bare descriptor that is written to."""
+    for frame in frames:
+        code, scope = frame.f_code, frame.f_globals
+        if stacks.is_ours(code) or scope.get("__name__") == "threading":
+            continue
+        writes, is_top = "write" in code.co_names, frame.f_locals is scope
+        for name, value in () if is_top else list(frame.f_locals.items()):
+            yield int(name not in code.co_varnames[: code.co_argcount]), value, writes
+        # A script's top level mentions nearly everything.
+        yield from ((2 + is_top, scope[name], writes) for name in code.co_names if name in scope)
+
+
+def _in_hand(frames: list[FrameType]) -> dict[int, int]:
+    levels: list[list[Any]] = [[] for _ in range(_FARTHEST + 2)]
+    found: dict[int, int] = {}
+    for distance, value, writes in _variables(frames):
+        if type(value) is int and writes and value > 2:
+            found[value] = min(found.get(value, _FARTHEST), distance + 1)
+        levels[distance].append(value)
+    seen: dict[int, Any] = {}
+    for distance in range(_FARTHEST + 1):
+        fresh = (one for one in levels[distance] if not issubclass(type(one), _OPAQUE) and id(one) not in seen)
+        for value in islice(fresh, _WIDEST):
+            seen[id(value)] = value
+            number = _number(value)
+            if number >= 0:
+                found[number] = min(found.get(number, distance), distance)
+            else:
+                levels[distance + 1] += _parts(value)
+    return found
+
+
+def of_live_threads(frames: dict[int, list[FrameType]]) -> dict[int, list[tuple[int, int]]]:
+    """By ident: each descriptor and its distance. An argument has 0, a local variable 1, and each attribute adds 1."""
+    deadline = Real.monotonic() + _SECONDS
+    return {ident: list(_in_hand(own).items()) for ident, own in frames.items() if Real.monotonic() < deadline}
+
+
+def of_dead_threads() -> list[tuple[int, int]]:
+    """The id of each, with each descriptor that its code could get at and that is still open."""
+    dead = [record for record in threads.ended if record.error and record.pid == Real.getpid()][-_MOST_DEAD:]
+    numbers = {record.tid: map(_number, reach.Reach(record).objects.values()) for record in dead}
+    return [(tid, number) for tid, found in numbers.items() for number in found if number >= 0]

@@ -1,0 +1,89 @@
+"""Causes in which a thread waits on a pipe or a connection, and the other end will not do its part."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..model.evidence import Activity, WaitKind
+from ..model.results import Cause, CauseKind
+from .wait_graph import Node, WaitGraph
+
+
+def _only_repeats(node: Node) -> bool:
+    thread = node.thread
+    serves = thread.wait is not None and thread.wait.kind is WaitKind.CONNECTION
+    return (thread.looping or serves) and not thread.main and thread.activity is not Activity.SPINNING
+
+
+def _will_not_read(node: Node) -> bool:
+    is_heartbeat = not node.thread.main and not node.thread.may_read and not node.is_at_work
+    return node.is_blocked or is_heartbeat or not (node.thread.main or node.thread.frames)
+
+
+def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    for node in nodes:
+        wait = node.thread.wait
+        if wait is None or wait.kind is not WaitKind.PIPE_WRITE or not node.is_blocked:
+            continue
+        peers = [peer for peer in graph.peers(node) if peer is not node]
+        others = [other for pid in wait.processes for other in graph.by_process.get(pid, ()) if other is not node]
+        # A connection that one thread has in hand is no business of the server's loop.
+        readers = [*peers, *(other for other in others if not (peers and wait.is_socket and _only_repeats(other)))]
+        if not graph.evidence.proven and not all(map(_will_not_read, readers)):
+            continue
+        instead = f" {graph.waiting(readers[0])} instead." if readers and readers[0].thread.wait else ""
+        cause = (readers[0] if readers else node).cause(
+            CauseKind.PIPE_FULL,
+            f"{graph.waiting(node)}: it is full, and nobody reads it.{instead}",
+            "Read while sending, on another thread or with select, or let only one end send at a time."
+            if wait.is_socket
+            else "Drain the pipe before waiting for its writer (Popen.communicate does), or close the end that is not "
+            "read.",
+        )
+        return replace(cause, threads=(node.thread.tid, *cause.threads))
+    return None
+
+
+def _reads(node: Node) -> set[int]:
+    wait = node.thread.wait
+    return set(wait.channels) if wait and wait.kind is WaitKind.PIPE_READ and node.is_blocked else set()
+
+
+def _is_settled(graph: WaitGraph, ends: Sequence[Node]) -> bool:
+    """No other thread is on its way to send something, or to close an end."""
+    if graph.evidence.proven:
+        return True
+    peers = {peer for end in ends for peer in graph.peers(end)}
+    others = (other for end in ends for other in graph.by_process[end.process.pid])
+    return all(other.is_blocked or (_only_repeats(other) and other not in peers) for other in others)
+
+
+def peer_wait(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    for node in filter(_reads, nodes):
+        for peer in filter(_reads, graph.peers(node)):
+            if node in graph.peers(peer) and not _reads(node) & _reads(peer) and _is_settled(graph, (node, peer)):
+                cause = node.cause(
+                    CauseKind.PEER_WAIT,
+                    f"Each end waits for the other to send: {graph.waiting(node)}; {graph.waiting(peer)}.",
+                    "Check that the last message was flushed, and is complete as its reader sees it: its newline, its "
+                    "length, or the end of file that shutdown or close gives.",
+                )
+                return replace(cause, threads=(node.thread.tid, peer.thread.tid))
+    return None
+
+
+def own_end(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    """The reader is itself the only one at the other end."""
+    for node in filter(_reads, nodes):
+        wait = node.thread.wait
+        if wait is None or graph.peers(node) != [node]:
+            continue
+        if wait.unaccepted and _is_settled(graph, [node]):
+            summary = f"{graph.waiting(node)}, but it is itself the only thread that could accept that connection."
+            return node.cause(CauseKind.SELF_WAIT, summary, "Serve each connection on a thread of its own.")
+        if graph.evidence.proven and len(node.process.threads) == 1:
+            end = "other end" if wait.is_socket else "write end"
+            summary = f"{graph.waiting(node)}, but it holds the only {end} itself, so no end of file can come."
+            return node.cause(CauseKind.SELF_WAIT, summary, f"Close the {end} before reading.")
+    return None

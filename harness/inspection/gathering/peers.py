@@ -1,0 +1,71 @@
+"""Follow a pipe or a connection to the threads at its other end."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...model.evidence import Wait, WaitKind
+from ..journal import Journal
+from ..linux import procfs
+from . import records
+from .kernel_waits import KernelWait
+
+_CLOSE_AT_HAND = 1
+_JOINS = ("thread", "exit", "process")
+
+
+class Peers:
+    def __init__(self, journal: Journal, sample: procfs.Sample, kernel: Mapping[int, KernelWait]) -> None:
+        self._journal, self._sample, self._kernel = journal, sample, kernel
+        # Both go by process and descriptor.
+        self._waiting: dict[tuple[int, int], list[int]] = defaultdict(list)
+        self._holding: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)  # each thread's distance from it
+        self._joining: set[int] = set()
+        for tid, wait in kernel.items():
+            for file in wait.files:
+                self._waiting[file.pid, file.number].append(tid)
+        for pid in sample.processes:
+            log = journal.of(pid)
+            tids = {ident: tid for tid, (ident, _) in log.threads.items()}
+            for thread in log.snapshot.threads if log.snapshot else ():
+                tid = thread.facts.tid or tids.get(thread.ident, 0)
+                self._joining.update([tid] if thread.wait and thread.wait.kind in _JOINS else [])
+                for number, distance in thread.channels:
+                    self._holding[pid, number][tid] = distance
+
+    def add_to(self, wait: Wait, tid: int, started: float) -> Wait:
+        """`wait` is that of thread `tid`, on a pipe or a connection."""
+        ends = self._kernel[tid].ends
+        peers = [peer for end in ends for peer in self._at(end.pid, end.number, tid)]
+        others = tuple(peer for peer in dict.fromkeys(peers) if peer != tid)
+        gone = [
+            records.party(facts, started)
+            for end in (ends if self._joining.issuperset(others) else ())
+            if (snapshot := self._journal.of(end.pid).snapshot)
+            for facts in snapshot.ended
+            if (facts.tid, end.number) in snapshot.channels_of_the_dead
+        ]
+        return replace(wait, peers=others or tuple(peers[:1]), gone=tuple(dict.fromkeys(gone)))
+
+    def _at(self, pid: int, number: int, asker: int) -> list[int]:
+        """Those that wait on this descriptor, and those that have it closest at hand."""
+        threads, waiting = self._sample.processes[pid], self._waiting[pid, number]
+        if len(threads) == 1:
+            return [threads[0].tid]
+        holding = self._holding[pid, number]
+        users = {tid: far for tid, far in holding.items() if tid not in waiting and not self._stands_by(tid, asker)}
+        if waiting:
+            users = {tid: far for tid, far in users.items() if far <= _CLOSE_AT_HAND}
+        nearest = min(users.values(), default=0)
+        rest = [tid for tid in holding if tid == asker or tid in self._joining]
+        return [*waiting, *(tid for tid, far in users.items() if far == nearest)] or rest
+
+    def _stands_by(self, tid: int, asker: int) -> bool:
+        """It made the connection and handed it on. Or it knows the listener only as the asker's own client."""
+        if tid == asker or tid in self._joining or tid not in self._kernel:
+            return tid == asker or tid in self._joining
+        theirs = self._kernel[tid]
+        is_client = any(asker in self._holding[end.pid, end.number] for end in theirs.ends)
+        return theirs.wait.kind is WaitKind.CONNECTION or (is_client and self._kernel[asker].wait.unaccepted)
