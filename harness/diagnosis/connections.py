@@ -77,7 +77,7 @@ def own_end(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     """The reader is itself the only one at the other end."""
     for node in filter(_reads, nodes):
         wait = node.thread.wait
-        if wait is None or graph.peers(node) != [node]:
+        if wait is None or graph.peers(node) != [node] or len(wait.channels) > 1:  # as with a loop's wake-up pipe
             continue
         if wait.unaccepted and _is_settled(graph, [node]):
             summary = f"{graph.waiting(node)}, but it is itself the only thread that could accept that connection."

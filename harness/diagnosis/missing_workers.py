@@ -99,6 +99,9 @@ def _dead_workers(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     dead = [ended for ended in graph.evidence.ended if ended.worker and ended.parent == pid and ended.party.ending]
     if wait.kind is WaitKind.POOL_RESULT:
         dead = [ended for ended in dead if _may_belong_to_a_pool(ended.party)]
+    if any(frame.file.endswith("multiprocessing/pool.py") for other in others for frame in other.thread.frames):
+        # A pool is at work, so one that was shut down earlier is not what is waited for.
+        dead = [ended for ended in dead if not any(f.function == "_terminate_pool" for f in ended.party.stopped_at)]
     return [ended.party for ended in dead if ended.name not in wait.strangers]
 
 
