@@ -22,7 +22,7 @@ def install(folder: str) -> None:
             gaps.write(b"the threads and exceptions of a subinterpreter\0")
         return
 
-    from .hooks import jobs, locks, processes, threads
+    from .hooks import jobs, locks, loops, processes, threads
     from .recording import journal
     from .snapshot import requests
 
@@ -34,6 +34,7 @@ def install(folder: str) -> None:
         jobs.install()
         locks.install()
         processes.install()
+        loops.install()
     processes.announce()
     runner = os.environ.pop(wire.TEST_RUNNER_VARIABLE, None)
     if runner == "pytest":

@@ -17,7 +17,7 @@ except ImportError:  # an interpreter built without libffi
     ctypes = None
 
 _PR_SET_PTRACER, _PR_SET_CHILD_SUBREAPER = 0x59616D61, 36
-_READ_WRITE, _SHARED = 3, 1
+_READ_WRITE, _SHARED, _RUSAGE_THREAD = 3, 1, 1
 
 
 def write(address: int, data: bytes) -> None:
@@ -42,6 +42,13 @@ def _rearm_recursion_limit() -> None:
 
 # For whoever swallows a RecursionError. Where there is nothing to do, it must not need a frame.
 after_overflow: Callable[[], object] = _rearm_recursion_limit if ctypes and sys.version_info < (3, 10) else bool
+
+
+def times_asleep() -> int:
+    """How often this thread has given its processor up, as it does to wait for the GIL."""
+    usage = (ctypes.c_long * 18)()
+    _libc.getrusage(_RUSAGE_THREAD, usage)
+    return int(usage[16])
 
 
 def let_descendants_trace(pid: int) -> None:

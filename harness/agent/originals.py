@@ -33,3 +33,4 @@ class Real:
     get_native_id = getattr(_thread, "get_native_id", None)
     FileIO = io.FileIO
     monotonic = time.monotonic
+    sleep = time.sleep

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from ..agent import wire
 from ..agent.wire import records
+from ..agent.wire.liveness import Liveness
 from ..agent.wire.snapshot import Snapshot
 
 _MOST_NAMES, _MOST_FAILURES, _MOST_PROCESSES = 20_000, 20, 20_000
@@ -31,6 +32,9 @@ class ProcessLog:
     threads: dict[int, tuple[int, str]] = field(default_factory=dict)  # by tid: ident and name
     name: str = ""  # as multiprocessing calls it
     alarm_until: float = 0.0
+    loops: set[int] = field(default_factory=set)  # the threads that have run an event loop
+    has_wakeup_descriptor: bool = False
+    liveness: Liveness | None = None
     last_exception: records.Raised | None = None
     reaped: records.Reaped | None = None
     snapshot: Snapshot | None = None
@@ -109,6 +113,7 @@ class Journal:
             case records.Forked():
                 threads = {pid: (record.ident, record.thread)}
                 fresh = self.processes[pid] = ProcessLog(record.parent, True, True, record, record, threads=threads)
+                fresh.has_wakeup_descriptor = self.of(record.parent).has_wakeup_descriptor
                 if not (log.has_agent or log.reaped):  # its parent was quicker to write
                     fresh.order, fresh.signals = log.order, log.signals
             case records.Ordered():
@@ -128,6 +133,12 @@ class Journal:
                 log.threads[record.tid] = (record.ident, record.name)
                 if len(log.threads) > _MOST_NAMES:
                     del log.threads[next(tid for tid in log.threads if tid != pid)]
+            case records.LoopStarted():
+                log.loops = {record.tid, *log.loops.intersection(log.threads)}
+            case records.WakeupSet():
+                log.has_wakeup_descriptor = record.is_set
+            case Liveness():
+                log.liveness = record
             case records.AlarmSet():
                 until = record.time + record.remaining if record.remaining else 0.0
                 log.alarm_until = math.inf if record.repeats and until else until

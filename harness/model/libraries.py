@@ -8,6 +8,7 @@ from collections.abc import Sequence
 _C_LIBRARY = re.compile(r"(libc|libpthread|ld-musl[^.]*|ld-linux[^.]*)[.-]")
 _LANGUAGE_RUNTIMES = ("libstdc++", "libc++", "libgcc")
 _INTERPRETER = ("python", "libpython")
+_WAITING_MODULES = ("select", "_socket", "_ssl", "_queue", "_multiprocessing", "_asyncio", "_posixsubprocess")
 _FOREIGN_CALLS = ("libffi", "_ctypes")
 
 
@@ -21,6 +22,11 @@ def is_interpreter(name: str) -> bool:
 
 def is_shared_by_all(name: str) -> bool:
     return name.startswith((*_LANGUAGE_RUNTIMES, *_INTERPRETER, *_FOREIGN_CALLS))
+
+
+def retries_interrupted_calls(names: Sequence[str]) -> bool:
+    """Whether a stack's libraries are only the interpreter and its own modules, which handle EINTR. Others may not."""
+    return all(is_interpreter(name) or name.partition(".cpython-")[0] in _WAITING_MODULES for name in names[:2])
 
 
 def waiting_in(names: Sequence[str]) -> str:

@@ -114,7 +114,7 @@ class Runner:
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
             with closing(Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)) as tree:
-                watch = Watch(tree, journal, (*options.background, *target.declared.background))
+                watch = Watch(tree, journal, (*options.background, *target.declared.background), may_ask=not job)
                 try:
                     ending = watch.until_the_end(timeout, self.builds.cancelled, job.advanced if job else bool)
                 finally:

@@ -28,8 +28,8 @@ class Ending:
 
 
 class Watch:
-    def __init__(self, launch: Launch, journal: Journal, background: Collection[str]) -> None:
-        self._launch, self._journal = launch, journal
+    def __init__(self, launch: Launch, journal: Journal, background: Collection[str], *, may_ask: bool) -> None:
+        self._launch, self._journal, self._may_ask = launch, journal, may_ask
         self._unavailable = procfs.unavailable()
         self._tree = Tree(self._roots, launch.inherited, background=background)
         self._started = time.monotonic()
@@ -40,7 +40,7 @@ class Watch:
 
     def until_the_end(self, timeout: float, cancelled: threading.Event, advanced: Callable[[], bool]) -> Ending:
         """The deadline starts again whenever the target has `advanced` to its next piece of work."""
-        launch, prover = self._launch, Prover(self._tree, self._journal)
+        launch, prover = self._launch, Prover(self._tree, self._journal, may_ask=self._may_ask)
         while not launch.target:
             launch.listen(1)
         deadline = time.monotonic() + timeout

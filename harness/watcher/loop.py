@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..agent import wire
-from ..inspection.gathering import snapshots
+from ..inspection.linux import ptrace
 from ..inspection.proof.prover import Proof
 from ..model.evidence import Obstacle
 from . import messages
@@ -179,7 +179,7 @@ class Watcher:
             with suppress(ProcessLookupError):
                 os.kill(self._setup.pid, wire.INTERRUPT_SIGNAL)
         elif threads[0].handles(wire.INTERRUPT_SIGNAL):  # without its handler, the signal would kill
-            snapshots.signal_thread(threads[0], wire.INTERRUPT_SIGNAL)
+            ptrace.signal_thread(threads[0], wire.INTERRUPT_SIGNAL)
 
     def _insist(self, phase: Phase, rescue: _Rescue, *, proven: bool) -> None:
         rescue.patience -= 1 if proven or not rescue.answered else _COST_OF_A_GRACE

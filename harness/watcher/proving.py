@@ -18,7 +18,9 @@ class PytestProver:
     def __init__(self, setup: Setup, journal: PytestJournal, descendants: Descendants, *, stood_down: bool) -> None:
         self._setup, self._journal = setup, journal
         self._excuse = procfs.unavailable() or "the watcher died, and another kept the deadline" * stood_down
-        self._prover = Prover(Tree(descendants.roots, setup.inherited, lifeline=os.fstat(1).st_ino), journal)
+        self._prover = Prover(
+            Tree(descendants.roots, setup.inherited, lifeline=os.fstat(1).st_ino), journal, may_ask=True
+        )
         self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
 
     @property

@@ -6,6 +6,8 @@ import gc
 from itertools import islice
 from types import FunctionType, ModuleType
 
+from . import with_blocks
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
@@ -14,12 +16,16 @@ if TYPE_CHECKING:
 _FEW = 32
 
 
+def own_dictionary(value: object) -> Any:
+    try:
+        return object.__getattribute__(value, "__dict__")
+    except (AttributeError, TypeError):
+        return {}
+
+
 def attributes(value: Any) -> dict[str, Any]:
     """An object's stored attributes, slots included."""
-    try:
-        found = dict(object.__getattribute__(value, "__dict__"))
-    except (AttributeError, TypeError):
-        found = {}
+    found = dict(own_dictionary(value))
     for kind in type(value).__mro__:
         if "__slots__" in vars(kind):
             for name, slot in vars(kind).items():
@@ -39,7 +45,8 @@ def of_class(value: object, name: str) -> Any:
 def expressions(frame: FrameType) -> Iterator[tuple[str, Any]]:
     """The variables that a frame's code mentions, and their attributes and items, shortest first."""
     mentioned = frame.f_code.co_names
-    level = list(frame.f_locals.items()) if frame.f_locals is not frame.f_globals else []
+    variables = with_blocks.variables(frame)
+    level = list(variables.items()) if variables is not frame.f_globals else []
     level += [(name, frame.f_globals[name]) for name in mentioned if name in frame.f_globals]
     for _ in range(3):
         yield from level

@@ -29,6 +29,14 @@ def walk(frame: FrameType | None, most: int = sys.maxsize) -> list[FrameType]:
     return frames
 
 
+def of_threads(handler: CodeType) -> dict[int, list[FrameType]]:
+    """The frames of each thread by its ident, without those of the signal handler that runs on top of one."""
+    found = {ident: walk(top) for ident, top in sys._current_frames().items()}
+    for frames in found.values():
+        del frames[: max((index + 1 for index, frame in enumerate(frames) if frame.f_code is handler), default=0)]
+    return found
+
+
 def awaited(coroutine: Any) -> Iterator[Any]:
     """A coroutine, and those that it is suspended in, outermost first."""
     while coroutine is not None:

@@ -6,7 +6,9 @@ never followed, but looked up among the objects that are known to be alive.
 
 from __future__ import annotations
 
+import gc
 import sys
+from itertools import chain, compress, starmap, tee
 from types import BuiltinMethodType, FrameType, MethodType
 
 from .. import native
@@ -14,11 +16,12 @@ from .. import native
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any, Iterator, Mapping, Sequence
+    from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
 _SEPARATE = sys.version_info >= (3, 11)  # a frame object only points to the interpreter's frame
 _WORD = 8
 _BLOCK_STACK = 31  # before 3.11, the words in front of the variables: the count, and 20 blocks of three ints
+_OPTIMIZED = 1  # the flag of a function's code
 _TAGS = 3  # the low bits of a reference, since 3.14
 
 
@@ -48,6 +51,38 @@ _VARIABLES = _find_variables()
 READABLE = bool(_VARIABLES)
 
 
+def variables(frame: FrameType) -> Mapping[str, Any]:
+    """Before 3.13, `f_locals` leaves a copy in the frame, which keeps the values alive after the program drops them."""
+    code, found = frame.f_code, {}
+    if sys.version_info >= (3, 13) or not READABLE or not code.co_flags & _OPTIMIZED:
+        return frame.f_locals
+    reference = native.ctypes.POINTER(native.ctypes.py_object)
+    slots = reference.from_address(id(frame) + object.__basicsize__ + _WORD) if _SEPARATE else None
+    slots = native.ctypes.cast(id(frame), reference) if slots is None else slots
+    cells = [name for name in code.co_cellvars if not (_SEPARATE and name in code.co_varnames)]
+    for place, name in enumerate([*code.co_varnames, *cells, *code.co_freevars], _VARIABLES):
+        try:
+            value = slots[place]
+            found[name] = value.cell_contents if type(value).__name__ == "cell" else value
+        except ValueError:  # it has no value
+            pass
+    return found
+
+
+def _alive(key: Callable[[Any], Any], wanted: Collection[Any]) -> list[Any]:
+    """In one call: a thread that ran while all objects are held could not finish building a tuple."""
+    objects, again = tee(chain.from_iterable(starmap(gc.get_objects, [()])))
+    return list(compress(objects, map(wanted.__contains__, map(key, again))))
+
+
+def alive_at(addresses: Collection[int]) -> dict[int, Any]:
+    return {id(one): one for one in _alive(id, set(addresses))}
+
+
+def alive_of(kinds: tuple[type, ...]) -> list[Any]:
+    return _alive(type, kinds)
+
+
 class Block:
     def __init__(self, manager: Any, instruction: int, *, entering: bool) -> None:
         self.manager, self.instruction, self.entering = manager, instruction, entering
@@ -67,15 +102,19 @@ class Copy:
         # Those above the top of the value stack are left over from earlier.
         self.addresses = [word & ~_TAGS for word in words[before:]]
 
+    @property
+    def stack(self) -> list[int]:
+        return self.addresses[self._bottom :]
+
     def blocks(self, alive: Mapping[int, Any]) -> list[Block]:
         """Outermost first. `alive` has the objects by address."""
-        stack, found = [alive.get(address) for address in self.addresses[self._bottom :]], []
+        stack, found = [alive.get(address) for address in self.stack], []
         places = (_by_table(self.code, self.instruction) if _SEPARATE else self._by_block_stack(stack)) if stack else ()
         for place, instruction, entering in places:
             # 3.12 and 3.13 leave the manager there until they have entered. 3.14 puts it above its unbound method.
             value = stack[place] if self.addresses[self._bottom + place] else stack[place - 1]
             if value is not None:
-                found.append(Block(value.__self__ if _is_bound(value) else value, instruction, entering=entering))
+                found.append(Block(value.__self__ if is_bound(value) else value, instruction, entering=entering))
         return found
 
     def leaving(self, alive: Mapping[int, Any]) -> list[Any]:
@@ -85,8 +124,8 @@ class Copy:
 
         if not any(dis.opname[step] in ("WITH_CLEANUP_START", "DUP_TOP") for step in ahead):
             return []
-        methods: list[Any] = [alive.get(address) for address in self.addresses[self._bottom :]]
-        return [method.__self__ for method in methods if _is_bound(method) and method.__name__ == "__exit__"]
+        methods: list[Any] = [alive.get(address) for address in self.stack]
+        return [method.__self__ for method in methods if is_bound(method) and method.__name__ == "__exit__"]
 
     def _by_block_stack(self, stack: Sequence[Any]) -> Iterator[tuple[int, int, bool]]:
         statements, top = _statements(self.code), 0
@@ -96,12 +135,12 @@ class Copy:
             if handler in statements:
                 yield top - 1, statements[handler], False
         if self.instruction in statements.values():  # between the last block and its `__exit__` lie only iterators
-            place = next((place for place in range(top, len(stack)) if _is_bound(stack[place])), None)
+            place = next((place for place in range(top, len(stack)) if is_bound(stack[place])), None)
             if place is not None:
                 yield place, self.instruction, True
 
 
-def _is_bound(value: object) -> bool:
+def is_bound(value: object) -> bool:
     return type(value) in (BuiltinMethodType, MethodType)
 
 

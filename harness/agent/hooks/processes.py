@@ -151,7 +151,7 @@ def _after_fork_in_child() -> None:
     _forks.clear()
     workers.clear()
     parent, parent_tid, lost = me.pid, me.tid, []
-    me.pid, me.tid = Real.getpid(), threads.native_id()
+    me.pid, me.tid, me.loop = Real.getpid(), threads.native_id(), None
     for record, thread in alive:
         if record.ident in others and not record.ended_at:
             frames = others[record.ident]

@@ -111,6 +111,7 @@ class Record(Job):
         self.error = ""
         self.last_stack: list[stacks.Site] = []  # at its exception, or at the fork that lost it
         self.last_frames: list[Copy] = []  # at that fork
+        self.loop: Callable[[], Any] | None = None  # gives the event loop that it runs, if it has ever run one
         self.lost_in = 0  # the first process that lacked it
         by_ident[self.ident] = local.record = self
 

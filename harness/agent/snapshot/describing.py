@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import threading
 
-from .. import wire
 from ..frames import naming, stacks
 from ..hooks import locks, processes, threads
 from ..originals import Real
@@ -27,13 +26,8 @@ _MOST_HELD = 2000
 _SECONDS_FOR_LINKS = 1.0
 
 
-def write(handler: CodeType) -> None:
+def write(request: Request, handler: CodeType) -> None:
     """`handler` is the signal handler that has called this, on top of one thread's own frames."""
-    try:
-        with Real.FileIO(f"{journal.folder}/{wire.REQUEST}") as file:
-            request: Request = wire.decode(file.read())[0][0]
-    except OSError:  # the process is another user's by now, or has no descriptor left
-        request = Request(futexes={}, last=False)
     journal.write(_Describer(request.futexes, handler).snapshot())
     if request.last:
         _save_the_rest()
@@ -50,15 +44,10 @@ def _save_the_rest() -> None:
     journal.write(records.Answering(step=records.FLUSHED))
 
 
-def _below(handler: CodeType, frames: list[FrameType]) -> list[FrameType]:
-    inside = [index for index, frame in enumerate(frames) if frame.f_code is handler]
-    return frames[inside[-1] + 1 :] if inside else frames
-
-
 class _Describer:
     def __init__(self, futexes: dict[int, int], handler: CodeType) -> None:
         self._futexes = futexes
-        self._frames = {ident: _below(handler, stacks.walk(top)) for ident, top in sys._current_frames().items()}
+        self._frames = stacks.of_threads(handler)
         self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
         self._channels = channels.of_live_threads(self._frames)
         self._holders = holders.Holders(self._frames)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import dis
-import gc
-import re
 import sys
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 
 from .. import native
 from ..frames import naming, stacks
-from ..frames.with_blocks import Copy
+from ..frames.with_blocks import Copy, alive_at, alive_of
 from ..hooks import locks, threads
 
 TYPE_CHECKING = False
@@ -52,29 +50,31 @@ def _locks_behind(manager: Any, depth: int = 3) -> Iterator[Any]:
             yield from _locks_behind(one, depth - 1)
 
 
-def _owner(lock: Any) -> int | None:
+def owner_of(lock: Any) -> int | None:
     """The ident of an RLock's owner, or 0 if it is free. A Lock has none."""
     if type(lock) is locks.Lock:
         return None
-    found = re.search(r"owner=(\d+) count=[1-9]", locks.RLock.__repr__(lock))
-    return int(found.group(1)) if found else 0
+    owner, count = locks.RLock.__repr__(lock).rpartition(" owner=")[2].split()[:2]
+    return 0 if count == "count=0" else int(owner)
 
 
 class Holders:
     def __init__(self, frames: Mapping[int, list[FrameType]]) -> None:
         """`frames` are those of each live thread, by its ident."""
-        objects = gc.get_objects()  # while these are held, no address can come to mean another object
-        objects += [value for stack in frames.values() for frame in stack[:1] for _, value in naming.expressions(frame)]
+        named = [value for stack in frames.values() for frame in stack[:1] for _, value in naming.expressions(frame)]
         self._frames = frames
         self._live = {ident: [Copy(frame) for frame in stack] for ident, stack in frames.items()}
         running = {id(frame) for stack in frames.values() for frame in stack}
-        resumable = [(one, getattr(one, _FRAME_OF[type(one)])) for one in objects if type(one) in _FRAME_OF]
+        resumable = [(one, getattr(one, _FRAME_OF[type(one)])) for one in alive_of(tuple(_FRAME_OF))]
         suspended = [(one, Copy(frame)) for one, frame in resumable if frame and id(frame) not in running]
         self._stacks = [(threads.by_ident.get(ident), copies) for ident, copies in self._live.items()]
         self._stacks += [(record, record.last_frames) for record in threads.lost]
         copies = [*(copy for _, copies in self._stacks for copy in copies), *(copy for _, copy in suspended)]
         wanted = {address for copy in copies for address in copy.addresses}
-        self._alive = {id(one): one for one in objects if id(one) in wanted}
+        self._alive = {
+            **alive_at(wanted),
+            **{id(one): one for one in named},
+        }  # not every lock is known to the collector
         self._claims: dict[int, tuple[Any, list[Hold]]] = {}
         if not locks.notes_every_taker:
             for record, copies in self._stacks:
@@ -125,12 +125,12 @@ class Holders:
                     return block.manager
             if "__enter__" in copy.code.co_names:  # as a Condition's own does, and an ExitStack
                 named = {id(value): value for _, value in naming.expressions(frame) if _is_lock(value)}
-                held = [lock for lock in named.values() if _is_held(lock) and _owner(lock) != ident]
+                held = [lock for lock in named.values() if _is_held(lock) and owner_of(lock) != ident]
                 return held[0] if len(held) == 1 else None
         return None
 
     def of_lock(self, lock: Any) -> Hold | None:
-        owner, entry = _owner(lock), locks.takers.get(id(lock))
+        owner, entry = owner_of(lock), locks.takers.get(id(lock))
         noted = [Hold(*entry[1:])] if entry and entry[0]() is lock else []
         claims = self._claims.get(id(lock), (lock, []))[1]
         if owner is not None:
@@ -173,7 +173,7 @@ class Holders:
 
 
 def _is_held(lock: Any) -> bool:
-    return bool(lock.locked() if type(lock) is locks.Lock else _owner(lock))
+    return bool(lock.locked() if type(lock) is locks.Lock else owner_of(lock))
 
 
 def _is_private(hold: Hold) -> bool:

@@ -1,15 +1,20 @@
-"""Answer the supervisor's signals. They come only after the verdict, so a run that ends by itself never sees one."""
+"""Answer the supervisor's signals: with a snapshot, or with the threads that can still run."""
 
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import os
+import sys
 
 from .. import native, wire
+from ..frames import stacks
 from ..hooks import patching
+from ..originals import Real
 from ..recording import journal
 from ..recording.containment import contained
 from ..wire import records
+from ..wire.liveness import Liveness, Question
+from ..wire.snapshot import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,14 +30,41 @@ def _answer() -> None:
     if _answering.setdefault("turn", turn) is not turn:
         return
     try:
+        request = _read_request()
+        if isinstance(request, Request):
+            _describe(request)
+        elif request.pid == Real.getpid() and Real.monotonic() < request.until:
+            journal.write(_analyse(request) or Liveness(until=request.until, doubt=True))
+    finally:
+        _answering.clear()
+
+
+def _read_request() -> Request | Question:
+    try:
+        with Real.FileIO(f"{journal.folder}/{wire.REQUEST}") as file:
+            return wire.decode(file.read())[0][0]  # type: ignore[no-any-return]
+    except OSError:  # the process is another user's by now, or has no descriptor left
+        return Request(futexes={}, last=False)
+
+
+def _describe(request: Request) -> None:
+    try:
         journal.write(records.Answering(step=records.BEGUN))  # before the import, which is slow
         from . import describing
 
-        describing.write(answer.__code__)
+        describing.write(request, answer.__code__)
     except Exception as error:  # our fault must not become the program's exception
         journal.write(records.Answering(step=records.DESCRIBED, failure=repr(error)))
-    finally:
-        _answering.clear()
+
+
+@contained(*Liveness.gap)
+def _analyse(question: Question) -> Liveness | None:
+    waiting = [frame.f_code for frame in stacks.walk(sys._getframe()) if not stacks.is_ours(frame.f_code)][:1]
+    if any("importlib" in code.co_filename for code in waiting):  # another import would spoil the notes on its wait
+        return None
+    from ..liveness import analysis
+
+    return analysis.answer(question, answer.__code__)
 
 
 def answer(number: int, frame: object = None) -> None:

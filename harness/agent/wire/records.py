@@ -93,6 +93,18 @@ class ThreadStarted(Event):
     name: str
 
 
+class LoopStarted(Event):
+    """Only a thread's first."""
+
+    gap = "the start of an event loop", DETAIL
+    tid: int
+
+
+class WakeupSet(Event):
+    gap = "where signals are written to", ALARM
+    is_set: bool
+
+
 class AlarmSet(Event):
     gap = "an alarm", ALARM
     remaining: float

@@ -29,7 +29,8 @@ def of_stuck_tree(
 
     Only a process whose agent is in the journal gets a signal. Native frames need a stop.
     """
-    if isinstance(verdict, Proof):
+    is_still = isinstance(verdict, Proof) and not verdict.running
+    if isinstance(verdict, Proof) and is_still:
         sample, activities = verdict.sample, {state.tid: Activity.IDLE for state in verdict.sample.threads()}
     else:
         sample, activities = activity.observe(tree)
@@ -37,7 +38,7 @@ def of_stuck_tree(
     kernel = kernel_waits.read(sample, Descriptors(sample, tree.inherited, forgiving=True))
     python = PythonThreads(journal, sample.processes)
     heeded = {tid: wait for tid, wait in kernel.items() if tid not in tree.ignored or wait.gil_holder}
-    python.gather(_stuck_gils(sample, heeded, activities), proven=isinstance(verdict, Proof), last=last)
+    python.gather(_stuck_gils(sample, heeded, activities), proven=is_still, last=last)
     places = {pid: (one.parent, procfs.text(one, "cmdline")[:500]) for pid, (one, *_) in sample.processes.items()}
     assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(tree.ignored))
     native = [

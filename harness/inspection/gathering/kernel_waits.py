@@ -11,8 +11,6 @@ from ..linux import calls, gil, procfs
 from ..linux.descriptors import Descriptors, File, held_locks, watched_process
 from ..linux.memory import Memory
 
-_CONTENDED = 2  # what a thread that waits for a glibc mutex expects its futex to hold
-
 
 @dataclass(frozen=True)
 class KernelWait:
@@ -71,12 +69,8 @@ def _of_thread(
 def _futex(thread: procfs.ThreadState, call: procfs.Call, memory: Memory) -> KernelWait:
     if found := gil.find(thread, memory):
         return KernelWait(Wait(WaitKind.GIL), gil_holder=memory.unpack("24Q", found.state(memory).holder))
-    owner = 0
-    if call.args[2] & 0xFFFFFFFF == _CONTENDED:
-        state, _, owner, users = memory.unpack("iIiI", call.args[0])  # a pthread_mutex_t
-        owner = owner if state == _CONTENDED and users >= 1 else 0
     libraries = tuple(memory.libraries_on_stack(call))
-    return KernelWait(Wait(WaitKind.NATIVE, timed=calls.is_timed(call)), owner, libraries=libraries)
+    return KernelWait(Wait(WaitKind.NATIVE, timed=calls.is_timed(call)), memory.mutex_owner(call), libraries=libraries)
 
 
 def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed: bool) -> KernelWait:

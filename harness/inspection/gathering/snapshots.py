@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -12,18 +11,13 @@ from ...agent import wire
 from ...agent.wire.records import BEGUN, DESCRIBED, FLUSHED
 from ...agent.wire.snapshot import Request
 from ..journal import Journal
-from ..linux import procfs, ptrace, syscalls
+from ..linux import calls, procfs, ptrace
 from ..proof import waits
 from . import faults
 
 _TO_BEGIN_SECONDS = 0.5
 _TO_FINISH_SECONDS = 10.0
 _TO_FLUSH_SECONDS = 0.05
-_SEM_WAIT = 0x189  # the futex operation of Python's own locks, which never hold the GIL while they wait
-
-
-def signal_thread(thread: procfs.ThreadState, number: int) -> None:
-    ctypes.CDLL(None).syscall(syscalls.NUMBERS["tgkill"], thread.pid, thread.tid, number)
 
 
 def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadState]:
@@ -31,7 +25,7 @@ def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadStat
     able = [t for t in threads if not waits.why_not_asleep(t) and t.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
 
     def rank(thread: procfs.ThreadState) -> tuple[bool, int]:
-        native = thread.call is not None and thread.call.name == "futex" and thread.call.args[1] != _SEM_WAIT
+        native = thread.call is not None and thread.call.name == "futex" and not calls.is_lock_wait(thread.call)
         return not (native and thread.tid == thread.pid), ptrace.disturbance(thread)
 
     return sorted(able, key=rank)
@@ -57,7 +51,7 @@ def request(
                 os.kill(pid, wire.SNAPSHOT_SIGNAL)
                 return True
         elif threads[pid][0].tid == pid and threads[pid][0].handles(wire.SNAPSHOT_SIGNAL):
-            signal_thread(threads[pid][0], wire.SNAPSHOT_SIGNAL)
+            ptrace.signal_thread(threads[pid][0], wire.SNAPSHOT_SIGNAL)
             return True
         return False
 
@@ -67,7 +61,7 @@ def request(
             if not proven:  # it may have woken since, and the handler must not run in the middle of Python code
                 chosen = [thread for thread in chosen if _is_unchanged(thread)]
             for thread in chosen:
-                signal_thread(thread, wire.SLEEPER_SNAPSHOT_SIGNAL)
+                ptrace.signal_thread(thread, wire.SLEEPER_SNAPSHOT_SIGNAL)
             return bool(chosen)
 
         return ask

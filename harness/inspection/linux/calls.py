@@ -35,6 +35,11 @@ def is_futex_wait(call: procfs.Call | None) -> bool:
     return call is not None and call.name == "futex" and call.args[1] & 127 in _FUTEX_WAITS
 
 
+def is_lock_wait(call: procfs.Call) -> bool:
+    """The futex operation of Python's own locks, which never hold the GIL while they wait."""
+    return call.name == "futex" and call.args[1] | 0x80 == 0x189
+
+
 def is_file_lock(call: procfs.Call) -> bool:
     return call.name == "flock" or (call.name == "fcntl" and as_int(call.args[1]) in _FCNTL_LOCK_WAITS)
 

@@ -11,6 +11,8 @@ from functools import cached_property
 from ...model.libraries import is_c_library
 from . import procfs
 
+_CONTENDED = 2  # what a thread that waits for a glibc mutex expects its futex to hold
+
 
 @dataclass(frozen=True, slots=True)
 class Mapping:
@@ -64,6 +66,13 @@ class Memory:
 
     def unpack(self, layout: str, address: int) -> tuple[int, ...]:
         return struct.unpack(layout, self.read(address, struct.calcsize(layout)))
+
+    def mutex_owner(self, futex_wait: procfs.Call) -> int:
+        """A thread's id, if the futex looks like a pthread_mutex_t's. Nothing says that it is one."""
+        if futex_wait.args[2] & 0xFFFFFFFF != _CONTENDED:
+            return 0
+        state, _, owner, users = self.unpack("iIiI", futex_wait.args[0])
+        return owner if state == _CONTENDED and users >= 1 else 0
 
     def libraries_on_stack(self, call: procfs.Call) -> list[str]:
         """Whose code a sleeping thread is in, or has been in: the owners of the code addresses on its stack."""

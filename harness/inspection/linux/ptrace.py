@@ -39,6 +39,10 @@ def _ptrace(request: int, tid: int, data: int | ctypes.Array[ctypes.c_long] = 0,
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
+def signal_thread(thread: procfs.ThreadState, number: int) -> None:
+    _libc.syscall(syscalls.NUMBERS["tgkill"], thread.pid, thread.tid, number)
+
+
 def disturbance(thread: procfs.ThreadState) -> int:
     """For choosing the thread to stop. Most waits restart unseen, but a write that has begun returns early."""
     assert thread.call is not None

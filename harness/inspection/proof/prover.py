@@ -9,6 +9,7 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -20,6 +21,7 @@ from ..linux.descriptors import Descriptors
 from ..linux.file_settings import Question
 from ..linux.memory import Memory
 from . import unawaited, waits
+from .beside import Beside
 from .wakers import Wakers, may_run
 
 SHORTEST_PAUSE, _LONGEST_PAUSE = 0.015, 0.5
@@ -43,6 +45,7 @@ class Tree:
 class Proof:
     sample: procfs.Sample
     assumptions: tuple[str, ...]
+    running: Collection[int] = ()  # the ids of the threads that run on beside the stuck ones
 
 
 class _Refused(Exception):
@@ -58,17 +61,22 @@ class _Attempt:
     vouched: dict[int, str] = field(default_factory=dict)  # background threads' names, by id
     questions: list[Question] = field(default_factory=list)  # those that only the process itself can answer
     wakers: dict[procfs.ThreadState, Wakers] = field(default_factory=dict)
+    running: set[int] = field(default_factory=set)
+    asked: set[int] = field(default_factory=set)  # processes that have said that they have no alarm
 
     def awaits_gil(self, thread: procfs.ThreadState) -> bool:
         return thread.pid in self.gils and self.gils[thread.pid].is_awaited_by(thread)
 
     def sleepers(self, sample: procfs.Sample) -> list[procfs.ThreadState]:
-        return [thread for thread in sample.threads() if thread.tid not in self.vouched and not self.awaits_gil(thread)]
+        exempt = self.running | self.vouched.keys()
+        return [thread for thread in sample.threads() if thread.tid not in exempt and not self.awaits_gil(thread)]
 
 
 class Prover:
-    def __init__(self, tree: Tree, journal: Journal) -> None:
+    def __init__(self, tree: Tree, journal: Journal, *, may_ask: bool = False) -> None:
+        """Only if it `may_ask` the agents is there a proof beside threads that run on."""
         self.tree = tree
+        self._beside = Beside(journal) if may_ask else None
         self._journal = journal
         self._awake: procfs.ThreadState | None = None
         self._not_the_gil: set[tuple[int, int]] = set()
@@ -79,7 +87,30 @@ class Prover:
         """The attempt's result, and how long to wait before the next."""
         before = time.thread_time()
         verdict = self.attempt()
-        return verdict, min(max((time.thread_time() - before) * _PAUSE_PER_COST, SHORTEST_PAUSE), _LONGEST_PAUSE)
+        pause = min(max((time.thread_time() - before) * _PAUSE_PER_COST, SHORTEST_PAUSE), _LONGEST_PAUSE)
+        with suppress(_Refused, OSError):  # the first obstacle stands
+            while isinstance(verdict, Obstacle) and self._beside and self._beside.is_due(self.tree.roots):
+                verdict = self._prove_beside(self._beside) or verdict
+        return verdict, pause
+
+    def _prove_beside(self, beside: Beside) -> Proof | None:
+        self._journal.catch_up()
+        attempt = self._begin()
+        for thread in attempt.sample.threads():
+            if (name := self._background_name(thread)) or thread.tid in self.tree.ignored:
+                attempt.vouched[thread.tid] = name
+        descriptors = self._find_wakers(attempt)
+        if not (stuck := beside.settle(attempt.wakers, descriptors, attempt.vouched.keys())):
+            return None
+        attempt.running, attempt.asked = stuck.running, stuck.asked
+        proof = self._conclude(attempt, descriptors, {})
+        return Proof(proof.sample, tuple(sorted({*stuck.assumptions, *proof.assumptions})), stuck.running)
+
+    def _begin(self) -> _Attempt:
+        first = procfs.sample(self.tree.roots(), self.tree.outside)
+        if not first.processes:
+            raise procfs.Changing
+        return _Attempt(first, {pid: Memory(threads[0]) for pid, threads in first.processes.items()})
 
     def attempt(self) -> Proof | Obstacle:
         try:
@@ -96,10 +127,8 @@ class Prover:
 
     def _prove(self) -> Proof | Obstacle:
         self._look_at_the_last_obstacle()
-        first = procfs.sample(self.tree.roots(), self.tree.outside)
-        if not first.processes:
-            raise procfs.Changing
-        attempt = _Attempt(first, {pid: Memory(threads[0]) for pid, threads in first.processes.items()})
+        attempt = self._begin()
+        first = attempt.sample
         self._require_sleep(attempt)
         if self._refused and self._refused[0] == first and time.monotonic() < self._refused[2]:
             return self._refused[1]
@@ -160,22 +189,35 @@ class Prover:
                 self._not_the_gil = {*list(self._not_the_gil)[:1000], _futex_key(thread)}
 
     def _prove_closed(self, attempt: _Attempt) -> Proof:
+        gils_before = {pid: found.state(attempt.memories[pid]) for pid, found in attempt.gils.items()}
+        descriptors = self._find_wakers(attempt)
+        if awake := may_run(attempt.wakers):
+            raise _Refused(awake[0], attempt.wakers[awake[0]].outside)
+        return self._conclude(attempt, descriptors, gils_before)
+
+    def _find_wakers(self, attempt: _Attempt) -> Descriptors:
         first, memories = attempt.sample, attempt.memories
-        gils_before = {pid: found.state(memories[pid]) for pid, found in attempt.gils.items()}
         descriptors = Descriptors(first, self.tree.inherited)
         for pid, threads in first.processes.items():
             files = [one for one in descriptors.files[pid].values() if one.link != f"pipe:[{self.tree.lifeline}]"]
             if reason := unawaited.waker(threads[0], memories[pid], files):
                 raise _Refused(threads[0], reason)
         attempt.wakers = {one: waits.of_thread(one, memories, descriptors) for one in attempt.sleepers(first)}
-        if awake := may_run(attempt.wakers):
-            raise _Refused(awake[0], attempt.wakers[awake[0]].outside)
+        return descriptors
+
+    def _conclude(self, attempt: _Attempt, descriptors: Descriptors, gils_before: dict[int, gil.State]) -> Proof:
+        first, memories = attempt.sample, attempt.memories
         self._require_plain_files(attempt, descriptors)
 
         def require_unchanged(stopped: Collection[int] = ()) -> None:
             second = procfs.sample(self.tree.roots(), self.tree.outside)
             before, after = ([t for t in attempt.sleepers(one) if t.tid not in stopped] for one in (first, second))
             same_threads = [thread.tid for thread in first.threads()] == [thread.tid for thread in second.threads()]
+            if attempt.running:  # threads may come and go
+                same_threads, after = (
+                    first.processes.keys() == second.processes.keys(),
+                    [t for t in after if t in attempt.wakers],
+                )
             if not same_threads or before != after or first.zombies != second.zombies:
                 raise procfs.Changing
             if any(thread.pending & ~thread.blocked for thread in second.threads()):
@@ -213,10 +255,15 @@ class Prover:
         for pid, threads in attempt.sample.processes.items():
             if self._journal.of(pid).alarm_until > time.monotonic():
                 raise _Refused(threads[0], "has an alarm pending")
+            if pid in attempt.asked:
+                continue
             asleep = [thread for thread in threads if thread.call is not None]
             if not asleep:
                 raise procfs.Changing
             chosen.append(min(asleep, key=lambda thread: (thread.tid in attempt.vouched, ptrace.disturbance(thread))))
+        for question in attempt.questions:
+            if question.thread.pid in attempt.asked:
+                raise _Refused(question.thread, question.if_unknown)
         probes: list[ptrace.Probe] = []
         assumptions, hung = set(), False
         unasked: list[procfs.ThreadState] = []  # nothing at all is known of their alarms

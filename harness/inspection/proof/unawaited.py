@@ -8,10 +8,11 @@ import signal
 import stat
 from collections.abc import Collection
 
+from ...agent.wire.liveness import ITS_END
 from ..linux import procfs, syscalls
 from ..linux.descriptors import Descriptors, File, is_message_queue
 from ..linux.memory import Memory
-from .wakers import ITS_END, Wakers, any_of, in_processes
+from .wakers import Wakers, any_of, in_processes
 
 _RING = "[io_uring]"
 _RING_COUNTS = re.compile(r"^(?:SqHead|SqTail|CqTail):\s*(\d+)", re.MULTILINE)

@@ -7,10 +7,11 @@ import stat
 from collections.abc import Mapping
 
 from ...agent import wire
+from ...agent.wire.liveness import ITS_END
 from ..linux import calls, file_settings, procfs, sockets
 from ..linux.descriptors import Descriptors, File, watched_process
 from ..linux.memory import Memory
-from .wakers import ITS_END, Wakers, any_of, in_processes, through
+from .wakers import Wakers, any_of, in_processes, through
 
 _FUTEX_PRIVATE = 128
 _ON_FILES = (*calls.READS, *calls.WRITES, *calls.POLLS, *calls.ACCEPTS)

@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from ...agent.wire.liveness import ANYTHING
 from ..linux.descriptors import File
 from ..linux.procfs import ThreadState
-
-ANYTHING, ITS_END = -1, -2
 
 
 @dataclass(frozen=True, slots=True)

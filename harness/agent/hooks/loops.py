@@ -1,0 +1,62 @@
+"""Note which event loop each thread runs, and whether signals are written to a descriptor.
+
+Every loop that supports asynchronous generators installs hooks for them as it starts, and those lead to the loop.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import sys
+from _weakref import ref
+from types import FunctionType
+
+from ..frames import stacks
+from ..recording import journal
+from ..recording.containment import contained
+from ..wire import records
+from . import patching, threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+__tracebackhide__ = True
+
+
+@contained(*records.LoopStarted.gap)
+def _note_loop() -> None:
+    hook: Any = sys.get_asyncgen_hooks().firstiter
+    if type(hook) is FunctionType:  # trio's is a closure
+        cells = dict(zip(hook.__code__.co_freevars, hook.__closure__ or ()))
+        loop = cells["runner"].cell_contents if "runner" in cells else None
+    else:
+        loop = getattr(hook, "__self__", None)
+    record = threads.current()
+    if loop is not None and record.loop is None:
+        journal.write(records.LoopStarted(tid=record.tid))
+    if loop is not None or record.loop is not None:
+        record.loop = ref(loop) if type(loop).__weakrefoffset__ else lambda: None
+
+
+@contained(*records.WakeupSet.gap)
+def _note_wakeup(descriptor: int, *_: object) -> None:
+    journal.write(records.WakeupSet(is_set=descriptor != -1))
+
+
+def _followed_by(original: Any, note: Callable[..., None]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = original(*args, **kwargs)
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+        note(*args)
+        return result
+
+    return call
+
+
+def install() -> None:
+    patching.replace_builtin(sys, "set_asyncgen_hooks", _followed_by(sys.set_asyncgen_hooks, lambda *_: _note_loop()))
+    for module in filter(None, (_signal, sys.modules.get("signal"))):
+        patching.replace_builtin(module, "set_wakeup_fd", _followed_by(module.set_wakeup_fd, _note_wakeup))

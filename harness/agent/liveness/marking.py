@@ -1,0 +1,281 @@
+"""Mark all that running code can get at.
+
+Every module can be reached from everywhere, so a global or an attribute is followed only once running code mentions its
+name. All else is followed as the garbage collector would. A mark too many costs a proof; one too few is a false `hung`.
+"""
+
+from __future__ import annotations
+
+import builtins
+import gc
+import sys
+import threading
+from _weakref import CallableProxyType, ProxyType, ReferenceType, getweakrefs
+from collections import deque
+from types import (
+    AsyncGeneratorType,
+    BuiltinMethodType,
+    CodeType,
+    CoroutineType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    MethodType,
+    ModuleType,
+)
+
+from .. import native
+from ..frames import naming, stacks, with_blocks
+from ..hooks import locks, patching
+from . import bytecode
+from .bytecode import EVERY_NAME
+from .dangers import STANDARD, USER, Dangers, origin_of_file, origin_of_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Collection, Iterable, Mapping
+
+_INERT = {id(kind) for kind in (str, bytes, float, bool, type(None), FrameType, CodeType, object)}
+_FRAME_OF = {id(GeneratorType): "gi_frame", id(CoroutineType): "cr_frame", id(AsyncGeneratorType): "ag_frame"}
+_NATIVE_CODE = ("method_descriptor", "wrapper_descriptor", "instancemethod", "cython_function_or_method")
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__", "__attrs_post_init__", "__init_subclass__")
+_DESCRIPTIONS = ("__repr__", "__str__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+_HEAP_TYPE = 1 << 9
+# The standard library and the loops list all their threads, tasks and the like, but only for their own bookkeeping.
+_BOOKKEEPING = {"_active", "_limbo", "_dangling", "_shutdown_locks", "_threads_queues", "_bootstrap", "_handlerList"}
+_BOOKKEEPING |= {"_all_tasks", "_scheduled_tasks", "_eager_tasks", "_current_tasks", "_task_states", "modules"}
+_BOOKKEEPING |= {
+    "_finalizer_registry",
+    "_afterfork_registry",
+    "_make_invoke_excepthook",
+    "_at_fork_reinit_lock_weakset",
+}
+_JOB = ("_target", "_args", "_kwargs")
+
+
+class Marker:
+    def __init__(self, visit_specially: Callable[[Any], bool]) -> None:
+        self.objects: dict[int, Any] = {}
+        self.numbers: set[int] = set()
+        self.released: set[int] = set()  # locks, by id, that it could release without naming the method
+        self.by_users: set[str] = set()  # the attributes that code other than the standard library's mentions
+        self.stacked: set[int] = set()  # addresses on value stacks, which are yet to be looked up
+        self.dangers = Dangers()
+        self._visit_specially = visit_specially
+        self._work: deque[Any] = deque()
+        # An attribute of `self` is mentioned only within a scope: the objects with a class from that code's module.
+        self._mentioned: set[tuple[int, str]] = set()
+        self._closed: dict[str, list[tuple[Collection[int], Any, int]]] = {}
+        self._scopes: dict[int, Collection[int]] = {}
+        self._scanned: set[tuple[int, int]] = set()
+
+    def has(self, value: object) -> bool:
+        return id(value) in self.objects
+
+    def add(self, value: Any, origin: int = USER, beside: Collection[str] = ()) -> None:
+        """`origin` and `beside` are as in `Dangers.see_value`."""
+        kind = type(value)
+        if kind is int:
+            self.numbers.add(value)
+        elif kind is patching.BuiltinWrapper:
+            self.add(value.__wrapped__, origin, beside)
+        elif id(kind) not in _INERT:
+            self.dangers.see_value(value, origin, beside)
+            if id(value) not in self.objects and value is not sys.modules:
+                self.objects[id(value)] = value
+                self._work.append((value, origin))
+
+    def add_all(self, values: Iterable[Any], origin: int = USER) -> None:
+        for value in values:
+            self.add(value, origin)
+
+    def work(self, most: int) -> bool:
+        """Visit some of what has been added. False if nothing was left."""
+        had_work = bool(self._work)
+        while self._work and most:
+            self._visit(*self._work.popleft())
+            most -= 1
+        return had_work
+
+    def add_thread(self, frames: list[FrameType]) -> None:
+        """`frames` are innermost first."""
+        for frame in frames:
+            code, variables = frame.f_code, with_blocks.variables(frame)
+            if stacks.is_ours(code):
+                self.add_all(variables.get(name) for name in ("self", "args"))
+                continue
+            if origin_of_file(code.co_filename) == STANDARD:
+                if code.co_name in ("_bootstrap", "_bootstrap_inner"):  # a thread's or a worker process's first frame
+                    break
+                if code.co_name == "run":  # the target may have no frame
+                    self.add_all(map(naming.attributes(variables.get("self")).get, _JOB))
+            self._scan(code, frame.f_globals)
+            self.add_all(variables.values() if variables is not frame.f_globals else ())
+            self.stacked.update(with_blocks.Copy(frame).stack[: bytecode.stack_depth(code, frame.f_lasti)])
+        hook = getattr(threading, "excepthook", None)
+        if type(hook) is not FunctionType or origin_of_file(hook.__code__.co_filename) == USER:
+            self.add_all([hook] if type(hook) in (FunctionType, MethodType) else [])
+
+    def mention(self, name: str, scope: int = 0) -> None:
+        if (scope, name) not in self._mentioned:
+            self._mentioned.add((scope, name))
+            for one in list(self._closed) if name == EVERY_NAME else [name] * (name in self._closed):
+                for scopes, value, origin in self._closed[one]:
+                    if not scope or scope in scopes:
+                        self.add(value, origin)
+
+    def add_space(self, space: Mapping[str, Any], scopes: Collection[int] = (), origin: int = USER) -> None:
+        mentioned = self._mentioned
+        is_open = any((scope, EVERY_NAME) in mentioned for scope in scopes)
+        for name, value in space.items():
+            if id(type(value)) in _INERT or (origin == STANDARD and (type(value) is int or name in _BOOKKEEPING)):
+                continue
+            if is_open or (0, name) in mentioned or any((scope, name) in mentioned for scope in scopes):
+                self.add(value, origin)
+            else:
+                self._closed.setdefault(name, []).append((scopes, value, origin))
+
+    def _scan(self, code: CodeType, space: dict[str, Any]) -> None:
+        if (id(code), id(space)) in self._scanned:
+            return
+        self._scanned.add((id(code), id(space)))
+        found, origin = bytecode.mentions(code), origin_of_file(code.co_filename)
+        if code.co_filename == "<string>" and space.get("__name__") != "__main__":  # as a dataclass's methods are
+            origin = origin_of_module(space.get("__name__"))
+        self.dangers.see_code(found, origin)
+        names = set(found.names)
+        for first, *rest in found.chains:
+            value, is_trusted = space.get(first, vars(builtins).get(first)), origin == STANDARD
+            while type(value) is ModuleType and rest and not (is_trusted and rest[0] in _BOOKKEEPING):
+                first = rest.pop(0)
+                value = vars(value).get(first, vars(value).get("__getattr__"))
+            if not (is_trusted and (type(value) is int or {first, *rest[:1]} & _BOOKKEEPING)):
+                self.add(value, origin, code.co_names)
+            names.update(rest)
+        for name in found.own:  # the user's function may be no method, although it has a `self`
+            self.mention(name, id(space) if origin != USER or name == EVERY_NAME else 0)
+        for name in names if origin == USER else names.difference(_CONSTRUCTORS):
+            self.mention(name)
+        self.by_users.update(names if origin != STANDARD else ())
+        for level, name in found.imports:
+            self._import(level, name, space, origin)
+        for inner in found.inner:
+            self._scan(inner, space)
+
+    def _import(self, level: int, name: str, space: dict[str, Any], origin: int) -> None:
+        parts = [*str(space.get("__package__")).rsplit(".", level - 1)[:1], name] if level else [name]
+        parts = ".".join(filter(None, parts)).split(".")
+        for part in parts:
+            self.mention(part)
+        self.add_all([sys.modules.get(parts[0]), sys.modules.get(".".join(parts))], origin)
+        # A module that is not loaded yet is code that nobody has seen.
+        is_new = ".".join(parts) not in sys.modules and parts[0] not in getattr(sys, "stdlib_module_names", ())
+        self.dangers.unknown |= is_new and origin == USER
+
+    def _visit(self, value: Any, origin: int) -> None:
+        kind = type(value)
+        if kind is FunctionType:
+            self._visit_function(value)
+        elif kind is ModuleType:
+            self.add_space(vars(value), origin=origin)
+        elif kind is BuiltinMethodType or kind is MethodType:
+            self._visit_method(value, origin)
+        elif id(kind) in _FRAME_OF:
+            self._visit_suspended(value)
+        elif issubclass(kind, type):
+            self._visit_class(value)
+        elif not self._visit_specially(value):
+            self._visit_instance(value)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        captured = gc.get_referents(*(function.__closure__ or ()))
+        if stacks.is_ours(function.__code__):  # a wrapper
+            return self.add_all([one for one in captured if type(one) is FunctionType], STANDARD)
+        self._scan(function.__code__, function.__globals__)
+        self.add_all(captured)
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        self.add_all(defaults, origin_of_file(function.__code__.co_filename))
+        return self.add_space(vars(function))
+
+    def _visit_method(self, method: Any, origin: int) -> None:
+        if type(method) is MethodType:
+            self.add(method.__func__, origin)
+            self.dangers.fails |= getattr(method.__func__, "__name__", "") == "cancel"
+        if type(method.__self__) is not ModuleType:
+            self.add(method.__self__, origin)
+            if type(method) is BuiltinMethodType and method.__name__ in ("release", "release_lock", "__exit__"):
+                self.released.add(id(method.__self__))
+            self.by_users.update([method.__name__] if type(method) is BuiltinMethodType else ())
+
+    def _visit_suspended(self, suspended: Any) -> None:
+        frame = getattr(suspended, _FRAME_OF[id(type(suspended))])
+        if frame is not None:
+            self._scan(frame.f_code, frame.f_globals)
+            parts = gc.get_referents(suspended if sys.version_info >= (3, 11) else frame)
+            self.released.update(id(part) for part in parts if type(part) is locks.Lock)  # it may leave a `with`
+            self.add_all(part for part in parts if part is not frame.f_globals and part is not frame.f_builtins)
+
+    def _visit_class(self, kind: type) -> None:
+        """Running code has the class itself, so it may make another."""
+        self._open_class(kind)
+        for base in kind.__mro__[:-1]:
+            names = (*_CONSTRUCTORS, "run") if "_bootstrap" in dir(kind) else _CONSTRUCTORS
+            self.add_all(map(vars(base).get, names), origin_of_module(base.__module__))
+        if origin_of_module(type(kind).__module__) != STANDARD:
+            self._open_class(type(kind))
+
+    def _open_class(self, kind: type) -> Collection[int]:
+        """Its scopes."""
+        if id(kind) not in self._scopes:
+            bases = [(base, origin_of_module(base.__module__)) for base in kind.__mro__[:-1]]
+            scopes = self._scopes[id(kind)] = set()
+            for base, _ in bases:
+                scopes.add(id(getattr(sys.modules.get(base.__module__), "__dict__", base)))
+                scopes.update(id(one.__globals__) for one in vars(base).values() if type(one) is FunctionType)
+            for base, origin in bases:
+                self._open_base(base, origin, kind)
+        return self._scopes[id(kind)]
+
+    def _open_base(self, base: type, origin: int, kind: type) -> None:
+        self.dangers.unknown |= base.__module__ == "_ctypes" and base.__name__.endswith("CFuncPtr")
+        if base.__flags__ & _HEAP_TYPE or origin != STANDARD:
+            space = {name: (one, kind) if type(one) is classmethod else one for name, one in vars(base).items()}
+            self.add_space(space, self._scopes[id(kind)], origin)
+            for name, one in vars(base).items():
+                is_native = type(one).__name__ in _NATIVE_CODE and getattr(one, "__objclass__", base) is base
+                self.dangers.reaches_all |= is_native and origin != STANDARD
+                is_special = type(name) is str and name[:2] == name[-2:] == "__" and name not in _CONSTRUCTORS
+                if is_special and callable(one) and not (origin == STANDARD and name in _DESCRIPTIONS):
+                    self.add(one, origin)
+
+    def _visit_instance(self, value: Any) -> None:
+        kind = type(value)
+        if kind is ProxyType or kind is CallableProxyType or issubclass(kind, ReferenceType):
+            return self.add(native.ctypes.py_object.from_address(id(value) + object.__basicsize__).value)
+        scopes, parts = self._open_class(kind), gc.get_referents(value)
+        if kind.__dictoffset__ or kind.__flags__ & _HEAP_TYPE:
+            stored = naming.attributes(value)
+            if not issubclass(kind, (list, tuple, dict, set, deque)):
+                named = {*map(id, stored.values()), id(naming.own_dictionary(value))}
+                parts = [part for part in parts if id(part) not in named]
+            if "_target" in stored and "_bootstrap" in dir(kind):  # a Thread or a Process
+                has_begun = stored.get("_ident") or stored.get("_popen")
+                stored = {name: one for name, one in stored.items() if not (has_begun and name in _JOB)}
+                self.add_all([] if has_begun else [kind])
+            self.add_space(stored, scopes)
+        self.add_all(part for part in parts if part is not kind)
+        for reference in getweakrefs(value) if kind.__weakrefoffset__ else ():
+            self._add_callback(gc.get_referents(reference))
+        return None
+
+    def _add_callback(self, parts: list[Any]) -> None:
+        """What runs if the last reference to an object is dropped."""
+        for callback in parts:
+            kind = type(callback)
+            if kind.__name__ == "finalize" and kind.__module__ == "weakref":
+                info = naming.attributes(kind._registry.get(callback))
+                self.add_all(map(info.get, ("func", "args", "kwargs")))
+            elif kind is FunctionType and callback.__name__ in ("remove", "_remove"):  # a weak container's
+                pass
+            elif callable(callback) and not (kind is MethodType and type(callback.__func__) is BuiltinMethodType):
+                self.add_all([] if issubclass(kind, type) else [callback])  # the method is the agent's note of a taker

@@ -1,0 +1,77 @@
+"""Put a question to the agent of a process that may be healthy, in a way that the program cannot notice."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+from ...agent import wire
+from ...agent.wire.liveness import Liveness, Question
+from ...model.libraries import retries_interrupted_calls
+from ..journal import Journal
+from ..linux import calls, gil, procfs, ptrace
+from ..linux.memory import Memory
+
+_INTERRUPTIBLE = (*calls.POLLS, *calls.SLEEPS, *calls.ACCEPTS, "read", "recvfrom", "wait4", "waitid")
+_MSG_WAITALL = 0x100
+
+
+def ask(journal: Journal, threads: tuple[procfs.ThreadState, ...], question: Question) -> tuple[Liveness, int] | None:
+    """The answer, and the id of the thread that was woken to give it. None if there is no harmless way to get one."""
+    log = journal.of(question.pid)
+    if not log.has_agent or not (way := _way_in(journal, threads)):
+        return None
+    path = os.path.join(journal.folder, wire.REQUEST)
+    with open(f"{path}.new", "wb") as file:
+        file.write(wire.encode(question))
+    os.replace(file.name, path)
+    _signal(*way)
+    while time.monotonic() < question.until + question.seconds * 4:
+        time.sleep(0.002)
+        journal.catch_up()
+        if log.liveness and log.liveness.until == question.until:
+            return log.liveness, way[0].tid
+        if procfs.read_thread(question.pid, way[0].tid, forgiving=True).state == "Z":
+            break
+    return None
+
+
+def _way_in(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> tuple[procfs.ThreadState, int] | None:
+    """A Python handler on the main thread is safe at any moment, if its call may fail with EINTR.
+
+    Otherwise a C handler runs on top of a futex wait, which the kernel then restarts.
+    """
+    main, memory, log = threads[0], Memory(threads[0]), journal.of(threads[0].pid)
+    if main.tid == main.pid and main.handles(wire.SNAPSHOT_SIGNAL):
+        call = main.call
+        if call and call.name.startswith("epoll") and main.tid in log.loops:  # a loop ignores unknown signals
+            return main, wire.SNAPSHOT_SIGNAL
+        is_partial = call and call.name == "recvfrom" and call.args[3] & _MSG_WAITALL
+        is_harmless = call is None or (
+            (calls.is_lock_wait(call) or (call.name in _INTERRUPTIBLE and not is_partial))
+            and retries_interrupted_calls(memory.libraries_on_stack(call))
+        )
+        if is_harmless and main.state in "RS" and not log.has_wakeup_descriptor:
+            return main, wire.SNAPSHOT_SIGNAL
+    sleepers = [one for one in threads if calls.is_futex_wait(one.call) and not gil.may_be_awaited_by(one)]
+    if any(gil.find(one, memory) for one in threads):  # one in native code may be the GIL's holder
+        sleepers = [one for one in sleepers if one.call and calls.is_lock_wait(one.call)]
+    known = [one for one in sleepers if one.tid in log.threads and one.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
+    return (known[-1], wire.SLEEPER_SNAPSHOT_SIGNAL) if known else None
+
+
+def _signal(thread: procfs.ThreadState, number: int) -> None:
+    """It is stopped in its wait: the C handler must not interrupt other code, and an exit removes the handlers."""
+    if thread.call and not calls.is_timed(thread.call):
+        with suppress(*[ptrace.Denied] * (number == wire.SNAPSHOT_SIGNAL)):
+            probe = ptrace.Probe(thread)
+            try:
+                probe.stop()
+                return ptrace.signal_thread(thread, number)
+            finally:
+                probe.release(hung=False)
+    now = procfs.read_thread(thread.pid, thread.tid)
+    if now.call != thread.call or not now.handles(number):
+        raise procfs.Changing
+    return ptrace.signal_thread(thread, number)
