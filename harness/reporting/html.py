@@ -42,7 +42,7 @@ def _prose(sentence: str) -> Markup:
 
 def _breakable(name: str) -> Markup:
     """A long name folds between its words."""
-    return Markup("<wbr>").join(re.split(r"(?<=[/_+])|(?<=::)", visible(name)))
+    return Markup("<wbr>").join(re.split(r"(?<=[/_])|(?<=.\+)|(?<=::)", visible(name)))
 
 
 def _clipped(text: str, most: int) -> str:
