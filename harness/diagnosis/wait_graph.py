@@ -57,7 +57,7 @@ def _tasks_of(loop: Node) -> list[Node]:
     ]
 
 
-def _is_service(node: Node) -> bool:
+def is_service(node: Node) -> bool:
     """A resource tracker or a fork server, which does none of the program's work."""
     return any(frame.function == "main" and frame.file.endswith(_SERVICES) for frame in node.thread.frames[:2])
 
@@ -98,7 +98,7 @@ class WaitGraph:
         others = list(wait.processes)
         if wait.kind in _ACROSS_PROCESSES or (wait.kind is WaitKind.FUTURE and not wait.threads):
             others += [one.pid for one in self.evidence.processes if (one.works_for or one.parent) == pid]
-            others = [other for other in others if not any(map(_is_service, self.by_process.get(other, [])[:1]))]
+            others = [other for other in others if not any(map(is_service, self.by_process.get(other, [])[:1]))]
         for other in dict.fromkeys(others):
             if wait.kind is WaitKind.PROCESS:
                 node.needs += self.by_process.get(other, [])[:1]

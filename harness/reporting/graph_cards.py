@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from ..diagnosis import phrases
-from ..diagnosis.wait_graph import Node, WaitGraph
+from ..diagnosis.wait_graph import Node, WaitGraph, is_service
 from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack
 from ..model.results import CauseKind, Result
 from . import graph_links
@@ -54,6 +54,9 @@ class Cards:
         self._box_keys = {p.pid: p.pid if p.pid in own_box else _likeness(p) for p in result.evidence.processes}
         cards: dict[Node, Card | None] = {}
         for node in dict.fromkeys([*near, *graph.tasks, *graph.nodes]):
+            if is_service(node) and node not in self._guilty and node is not graph.nodes[0]:
+                cards[node], self.left_out = None, self.left_out + 1  # it would only crowd the program's own
+                continue
             cards[node] = card = self._live(node)
             if card and node in near:
                 self._add_missing(node, card)
@@ -78,6 +81,7 @@ class Cards:
     def _box(self, process: Process) -> Box | None:
         fork = process.fork
         note = f"forked at {phrases.where(phrases.own_frame(fork.frames)).rpartition('/')[2]}" if fork else ""
+        note = f"from a fork server, for {process.works_for}" if process.works_for else note
         note = note or (f"child of {process.parent}" if process.parent in self._box_keys else "the target")
         return self._kept(self._box_keys[process.pid], Box(f"Process {process.pid}", note), process.pid)
 
@@ -157,7 +161,8 @@ class Cards:
             return self._lost(party, seen_from, awaited=True)
         member, at = (party.pid, party.tid, party.name), phrases.own_frame(party.last_frames)
         holds = self._holdings.of(party.pid, party.tid)
-        card = Card(party.name, party.ending or "ended normally", at, "ended", holds)
+        name = f"a job on {party.name}" if party.job else party.name
+        card = Card(name, party.ending or "ended normally", at, "ended", holds)
         if party.tid:
             key = party.ending, at, tuple(one.lock for one in holds)
             return self._card(self._box(seen_from), key, card, member)
