@@ -31,7 +31,6 @@ _SIGNALS = {
     WaitKind.PIPE_READ: ("write to it or close it", "Answer on every path, and close the ends that are not used."),
 }
 _IDLE_IN_A_POOL = (WaitKind.SHARED_QUEUE, WaitKind.SHARED_LOCK, WaitKind.PIPE_READ)
-_UNEXPLAINED = (WaitKind.NATIVE, WaitKind.SYSTEM_CALL)
 
 
 def interrupted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
@@ -99,13 +98,21 @@ def _last_in_line(graph: WaitGraph) -> Node:
         node = following
 
 
+def _is_unexplained(node: Node, able: bool) -> bool:
+    """One that runs on, or listens, is not stuck. The proof has shown that it cannot end the wait."""
+    wait = node.thread.wait
+    if wait is None:
+        return node.thread.activity not in (Activity.POLLING, Activity.SPINNING)
+    return node.is_blocked and (wait.kind is WaitKind.NATIVE or (wait.kind is WaitKind.SYSTEM_CALL and able))
+
+
 def never_signalled(graph: WaitGraph) -> Cause | None:
     node = _last_in_line(graph)
     wait = node.thread.wait
     # A Python thread that is stuck for an unknown reason may be the one that should signal.
+    able = graph.able_to_end(node)
     unexplained = any(
-        other.thread.frames and (other.thread.wait is None or other.thread.wait.kind in _UNEXPLAINED)
-        for other in graph.by_process[node.process.pid]
+        other.thread.frames and _is_unexplained(other, other in able) for other in graph.by_process[node.process.pid]
     )
     if not graph.evidence.proven or wait is None or wait.kind not in _SIGNALS or unexplained:
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..model.evidence import Activity, Evidence, Fate, Frame, Process, Task, Thread, WaitKind
 from ..model.results import Cause, CauseKind
@@ -148,8 +149,13 @@ class WaitGraph:
             not other.is_blocked for other in [*self.able_to_end(node), *self.owing(node)]
         )
 
+    @cached_property
+    def _spans_processes(self) -> bool:
+        """Idle workers that nobody waits for do not count."""
+        return len({node.process.pid for node in self.chain()}) > 1
+
     def name(self, node: Node) -> str:
-        several = len(self.by_process) > 1
+        several = self._spans_processes or node.process is not self.nodes[0].process
         return f"{node.thread.name} of process {node.process.pid}" if several else node.thread.name
 
     def waits_on(self, node: Node) -> str:

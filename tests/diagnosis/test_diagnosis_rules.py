@@ -7,7 +7,22 @@ import pytest
 
 from harness.diagnosis.causes import diagnose
 from harness.diagnosis.wait_graph import WaitGraph
-from harness.model.evidence import Activity, Evidence, Fate, Frame, Party, Process, Task, Thread, Wait, WaitKind
+from harness.model.evidence import (
+    Activity,
+    Evidence,
+    Fate,
+    Frame,
+    Interruption,
+    InterruptionKind,
+    Party,
+    Pool,
+    Process,
+    Taker,
+    Task,
+    Thread,
+    Wait,
+    WaitKind,
+)
 from harness.model.results import CauseKind
 
 HERE = (Frame("program.py", 1, "work"),)
@@ -35,6 +50,18 @@ def event(**facts):
 def loop(*needs, timed=False):
     tasks = tuple(Task(f"task {index}", HERE, "a lock", needed) for index, needed in enumerate(needs))
     return Wait(WaitKind.EVENT_LOOP, tasks=tasks, timed=timed)
+
+
+def slot(*takers, **facts):
+    return Wait(WaitKind.SEMAPHORE, threads=takers, pool=Pool(takers=tuple(Taker(t, HERE[0]) for t in takers)), **facts)
+
+
+def consumer(**facts):
+    return Wait(WaitKind.QUEUE_GET, repeats=True, **facts)
+
+
+def in_handler(needed):
+    return event(interruption=Interruption(InterruptionKind.SIGNAL_HANDLER, "stop", HERE, needed))
 
 
 EXIT = Wait(WaitKind.EXIT, threads=(2,))
@@ -84,6 +111,32 @@ CASES = {
     "exit waits for a slow thread": (evidence(EXIT, SLEEP, exiting=True, proven=False), "unknown", (2,)),
     "tasks in a cycle": (evidence(loop(None, 2, 1)), "lock_cycle", (1,)),
     "a timer may cancel a task": (evidence(loop(1, 0, timed=True), proven=False), "unknown", (1,)),
+    "two events": (evidence(event(owed_by=(2,)), event(owed_by=(1,))), "lock_cycle", (1, 2)),
+    "two events, and a third thread on its way": (
+        evidence(event(owed_by=(2, 3)), event(owed_by=(1,)), SLEEP, proven=False),
+        "unknown",
+        (2,),
+    ),
+    "bystanders wait for each other's events": (
+        evidence(event(), event(owed_by=(3,)), event(owed_by=(2,))),
+        "never_signalled",
+        (1,),
+    ),
+    "the signaller's signaller died": (evidence(event(owed_by=(2,)), event(gone=(DIED,))), "worker_exited", (2,)),
+    "the signaller is never signalled": (evidence(event(owed_by=(2,)), event()), "never_signalled", (2,)),
+    "a consumer gave no answer": (evidence(event(owed_by=(2,)), consumer(owed_by=(1,))), "never_signalled", (1,)),
+    "the sentinel comes after the join": (
+        evidence(Wait(WaitKind.THREAD, threads=(2,)), consumer(owed_by=(1,))),
+        "lock_cycle",
+        (1, 2),
+    ),
+    "nobody signals, and a server listens": (evidence(event(), Wait(WaitKind.SYSTEM_CALL)), "never_signalled", (1,)),
+    "a leaked slot": (evidence(slot()), "pool_exhausted", (1,)),
+    "each taker wants a second slot": (evidence(slot(1, 2), slot(1, 2)), "pool_exhausted", (1, 2)),
+    "a slot's taker is slow": (evidence(slot(2), SLEEP, proven=False), "unknown", (2,)),
+    "a slot's taker needs the waiter's lock": (evidence(slot(2), lock(1)), "lock_cycle", (1, 2)),
+    "a handler waits for the code beneath": (evidence(in_handler(True)), "self_wait", (1,)),
+    "a handler waits for something else": (evidence(in_handler(False)), "never_signalled", (1,)),
     "no evidence": (Evidence(), "unknown", ()),
 }
 

@@ -19,6 +19,8 @@ PORTABLE = [
     "simple_queue_closure_died",
     "asyncio_lock_order",
     "import_waits_for_importer",
+    "pool_asked_twice",
+    "bounded_queues_both_full",
 ]
 
 

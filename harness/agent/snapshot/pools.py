@@ -57,6 +57,8 @@ def lender(wait: waits.BlockingCall, name: str, *, entered: bool) -> Lender | No
             calls = [one.f_code.co_name for one, other in zip(callers, owners) if other is owner]
             return Lender(type(owner).__name__, parts, calls)
     if wait.kind == "semaphore":
+        line = linecache.getline(callers[0].f_code.co_filename, callers[0].f_lineno or 0)
+        entered = entered or line.lstrip().startswith("with ")  # without the GIL, blocks cannot be read from frames
         bounded = "_initial_value" in naming.attributes(wait.subject)
         lends = bounded or entered or bool(ahead.Ahead(callers, {"release"}).call(["release"], wait.subject))
     elif wait.kind == "queue_get":

@@ -50,6 +50,9 @@ class Slots:
 
     def _queued(self, wait: waits.BlockingCall, subjects: list[Any]) -> PoolFacts | None:
         for executor in self._executors:
+            owing = self._links.signallers(waits.SIGNALS[wait.kind], subjects).owing if executor.queued else ()
+            if not set(owing).isdisjoint(executor.workers):
+                continue  # a job that has its worker would end the wait too, so more workers would not help
             job = self._links.queued_signaller(executor, waits.SIGNALS[wait.kind], subjects)
             if job:
                 return _busy(executor, job)
