@@ -10,6 +10,7 @@ from collections import deque
 from types import FunctionType
 
 from ..frames import naming
+from ..frames.variables import is_the_environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,15 +20,8 @@ if TYPE_CHECKING:
 _GENERATED_BY = ("collections", "dataclasses", "enum", "datetime", "pathlib", "fractions", "uuid")
 
 
-def _is_the_environment(value: Any) -> bool:
-    value = getattr(value, "_mapping", None) if type(value).__name__.endswith("View") else value
-    if type(value) is dict and len(value) >= len(os.environ) > 0:  # a copy, perhaps with changes
-        return all(name in value for name in os.environ)
-    return type(value) is type(os.environ)
-
-
 def show(value: object) -> str:
-    if _is_the_environment(value):  # reports are published, and it holds secrets
+    if is_the_environment(value):  # reports are published, and it holds secrets
         return "<the environment>"
     try:
         text = repr(value)
@@ -39,7 +33,7 @@ def show(value: object) -> str:
 def _has_own_repr(value: Any, depth: int = 4) -> bool:
     """Whether showing it would run the program's code, which may take a lock or change something."""
     method = naming.of_class(value, "__repr__")
-    if method is object.__repr__ or _is_the_environment(value):
+    if method is object.__repr__ or is_the_environment(value):
         return False
     generated = hasattr(method, "__wrapped__") and naming.of_class(value, "__dataclass_fields__") is not None
     if (
