@@ -11,9 +11,9 @@ from typing import Any
 
 from .model.errors import BuildError, UsageError, did_you_mean
 
-DEFAULT_TIMEOUT = 60.0
+DEFAULT_TIMEOUT, DEFAULT_STALL = 60.0, 30.0
 LONGEST_TIMEOUT = 1e9  # 31 years; the system's clocks overflow not far beyond
-_KEYS = ("timeout", "builds")
+_KEYS = ("timeout", "stall", "builds")
 _MEANT_FOR_US = re.compile(r"(tools?[._-])?(concurrency[_-])?h[arn]{2,3}[aei]?s+([_-]builds)?", re.IGNORECASE)
 _BUILD_KEYS = ("python", "requires", "env", "git", "engine")
 
@@ -32,6 +32,7 @@ class Config:
     folder: str  # paths in it are relative to this
     timeout: float = DEFAULT_TIMEOUT
     builds: Mapping[str, NamedBuild] = field(default_factory=dict)
+    stall: float = DEFAULT_STALL
 
     def build(self, name: str) -> NamedBuild:
         """For use. Its settings become arguments and variables, which cannot hold every text that TOML can."""
@@ -99,9 +100,13 @@ def _parse(text: str, folder: str) -> Config:
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < float("inf"):
         shown = "a table" if isinstance(timeout, dict) else repr(timeout)
         raise ValueError(f"tool.harness.timeout is {shown}. Give a number of seconds, as in timeout = 30.")
+    stall = table.get("stall", DEFAULT_STALL)
+    if isinstance(stall, bool) or not isinstance(stall, int | float) or not 0 <= stall < float("inf"):
+        shown = "a table" if isinstance(stall, dict) else repr(stall)
+        raise ValueError(f"tool.harness.stall is {shown}. Give a number of seconds, or 0 for never.")
     builds = _table(table.get("builds", {}), "tool.harness.builds")
     named = {name: _build(value, f"tool.harness.builds.{name}") for name, value in builds.items()}
-    return Config(folder, min(timeout, LONGEST_TIMEOUT), named)
+    return Config(folder, min(timeout, LONGEST_TIMEOUT), named, min(stall, LONGEST_TIMEOUT))
 
 
 def _table(value: Any, key: str, known: tuple[str, ...] = ()) -> dict[str, Any]:

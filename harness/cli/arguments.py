@@ -15,6 +15,7 @@ from ..scaffolding import KINDS
 
 _MOST_RUNS, _MOST_WORKERS = 1_000_000, 1024
 _TARGETS = "[OPTIONS] [--buggy BUILD --fixed BUILD] [TARGET... | -- COMMAND...]"
+_LOCALS = "show the local variables of your own frames"
 _BUILDS = """\
 builds:
   reference, reference+shared_stream   the reference engine, fixed or with bugs
@@ -38,6 +39,7 @@ exit status: 0 all is well, 1 a finding, 2 wrong usage, 3 an error, 5 nothing ra
   harness run --build reference+fork_loses_workers scenarios/fork_hang.py::backward_works_in_a_forked_child
   harness run --timeout 30 --background heartbeat -- ./server --self-test
 """,
+    "attach": "  harness attach 4242\n  harness attach --locals --html stuck.html 4242\n",
     "compare": """\
   harness compare
   harness compare --buggy reference+shared_stream
@@ -74,6 +76,16 @@ def _seconds(text: str) -> float:
     return min(float(text.rstrip("s")), LONGEST_TIMEOUT)
 
 
+def _stall(text: str) -> float:
+    return 0.0 if re.fullmatch(r"(0+\.?0*|\.0+)s?", text) else _seconds(text)
+
+
+def _pid(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a process id; `ps -ef --forest` shows them")
+    return int(text)
+
+
 def _count(text: str, most: int = sys.maxsize) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
@@ -98,6 +110,8 @@ def _workers(text: str) -> int:
 def _run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for a run without a proof (default: 60)")
+    add("--stall", type=_stall, metavar="SECONDS", help="diagnose a wait this long, and go on (default: 30; 0: never)")
+    add("--locals", action="store_true", help=_LOCALS)
     add("--runs", type=_runs, metavar="N", help="run each target N times on each build")
     add(
         "-n",
@@ -145,6 +159,12 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     run.add_argument("--build", action="append", default=[], help="where to run it; repeatable")
     _run_options(run)
     run.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+    attach = command("attach", "Explain a process tree that is already stuck, and leave it as it is.", "[OPTIONS] PID")
+    attach.add_argument("pid", type=_pid, metavar="PID", help="the process at the top of the tree")
+    attach.add_argument("--timeout", type=_seconds, metavar="SECONDS", help="how long to try for a proof (default: 3)")
+    attach.add_argument("--locals", action="store_true", help=_LOCALS)
+    _report_options(attach)
 
     compare = command("compare", "Show that a test fails before a fix and passes after it.", _TARGETS)
     compare.add_argument("--buggy", metavar="BUILD", help="default: each scenario's own")

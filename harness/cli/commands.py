@@ -15,11 +15,12 @@ from ..discovery import catalogue
 from ..discovery.pairing import choose_pairs, is_reference
 from ..kit.outcome import Outcome
 from ..model.errors import UsageError
-from ..model.results import FINDINGS, Report, Verdict
+from ..model.results import FINDINGS, Report, Result, Verdict
 from ..model.targets import Command, Target
 from ..reporting import files, github, terminal
 from ..running.runner import Options, Runner
 from ..running.session import Session, working_folder
+from ..running.watch import Interrupted
 from . import progress, saved_report
 from .echo import Echo
 from .status import ERROR, FINDING, NOTHING_RAN, OK
@@ -41,7 +42,7 @@ def dispatch(options: Namespace) -> int:
         from .doctor import examine as command
     else:
         runs = {"run": _run, "compare": _compare, "bisect": _bisect, "matrix": _matrix, "replay": _replay}
-        command = saved_report.show if options.command == "report" else runs[options.command]
+        command = {**runs, "attach": _attach, "report": saved_report.show}[options.command]
     return command(options)
 
 
@@ -68,6 +69,7 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
     if options.command != "replay":
         scope = tuple(options.explore_in), tuple(options.explore_skip)
         asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
+        asked = replace(asked, stall=options.stall, variables=options.locals)
     session = Session(Runner(config.load(), asked), options.runs, options.workers or 1)
     home = os.getcwd()
     try:
@@ -78,8 +80,9 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
             if not working_folder():  # the target has deleted it, and reports shorten paths by it
                 os.chdir(home if os.path.isdir(home) else os.sep)
     except KeyboardInterrupt:
-        if session.results:
-            saved_report.write(Report(tuple(session.results)), paths)
+        for one in echo:
+            one.end_line()
+        _leave_partial(session.results, session.unfinished, paths, output_was_shown=attended)
         raise
     for one in echo:
         one.end_line()
@@ -92,6 +95,28 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
     if not report.results:
         print("harness: nothing ran. No scenario fits; `harness run SCRIPT.py` runs a plain script.", file=sys.stderr)
     return exit_status(report)
+
+
+def _leave_partial(done: list[Result], unfinished: list[Result], paths: dict[str, str], *, output_was_shown: bool) -> None:
+    saved_report.write(Report((*done, *unfinished), partial=True), paths)
+    terminal.show(Report(tuple(unfinished)), output_was_shown=output_was_shown)
+    github.annotate(Report(tuple(unfinished)))
+
+
+def _attach(options: Namespace) -> int:
+    from ..running import attaching
+
+    paths = files.requested(vars(options))
+    try:
+        seconds = options.timeout or attaching.DEFAULT_SECONDS
+        report = Report((attaching.attach(options.pid, seconds, variables=options.locals),))
+    except KeyboardInterrupt as interrupt:
+        _leave_partial([], [interrupt.result] if isinstance(interrupt, Interrupted) else [], paths, output_was_shown=True)
+        raise
+    written = saved_report.write(report, paths)
+    terminal.show(report)
+    github.annotate(report)
+    return exit_status(report) if written else ERROR
 
 
 def _run(options: Namespace) -> int:

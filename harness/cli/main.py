@@ -5,13 +5,22 @@ from __future__ import annotations
 import gc
 import signal
 import sys
+import time
 
 from ..model.errors import BuildError, UsageError
 from . import arguments, streams
 from .status import ERROR, WRONG_USAGE
 
 
+_ECHO_SECONDS = 2.0
+_interrupted_at: list[float] = []
+
+
 def _terminate(number: int, frame: object) -> None:
+    """One request often comes twice, to the process and to its group. A later one cuts the diagnosis short."""
+    if _interrupted_at and time.monotonic() - _interrupted_at[-1] < _ECHO_SECONDS:
+        return
+    _interrupted_at.append(time.monotonic())
     raise KeyboardInterrupt(number)
 
 
@@ -29,8 +38,8 @@ def main(words: list[str] | None = None) -> int:
 
 
 def _carry_out(words: list[str]) -> int:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # nohup's choice stands
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):  # nohup's choice stands
             signal.signal(number, _terminate)
     try:
         options = arguments.parse(words)
@@ -48,7 +57,8 @@ def _carry_out(words: list[str]) -> int:
         print(for_terminal(f"harness: {error}"), file=sys.stderr)
         return WRONG_USAGE if isinstance(error, UsageError) else ERROR
     except KeyboardInterrupt as interrupt:
-        print("harness: interrupted; the target's processes have been ended.", file=sys.stderr)
+        fate = "is left as it was" if words[:1] == ["attach"] else "has been ended"
+        print(f"harness: interrupted; the target's process tree {fate}.", file=sys.stderr)
         return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
     except Exception:  # Python's own status 1 would read as a finding
         import traceback

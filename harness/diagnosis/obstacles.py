@@ -7,7 +7,7 @@ from . import phrases
 from .wait_graph import WaitGraph
 
 
-def explain(evidence: Evidence, background_option: str = "--background") -> str:
+def explain(evidence: Evidence) -> str:
     obstacle = evidence.obstacle
     if obstacle is None:
         return ""
@@ -25,6 +25,4 @@ def explain(evidence: Evidence, background_option: str = "--background") -> str:
     if activity:
         places = [f"{graph.name(node)}{phrases.at(node.here)}" for node in active]
         text += f" The tree was {activity.value}: {phrases.listed(places, 3)}."
-    if activity is Activity.POLLING and blocker in active and blocker is not None and not blocker.thread.main:
-        text += f" If {blocker.thread.name} wakes no other thread, say so with {background_option}."
     return text

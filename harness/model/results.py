@@ -104,6 +104,7 @@ class Result:
     failed_tests: tuple[str, ...] = ()  # under pytest or unittest; those that never ended too
     skipped_tests: tuple[str, ...] = ()  # expected failures too
     passed_tests: tuple[str, ...] = ()
+    next_step: str = ""  # where there is no proof, or no known cause
 
 
 class Verdict(str, Enum):

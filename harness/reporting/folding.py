@@ -42,9 +42,12 @@ def groups(result: Result) -> list[Group]:
 
 
 def telling_frames(stack: Stack, most: int) -> Stack:
-    """Innermost first: the user's frames, and of the libraries' only as many as there is room for."""
+    """Innermost first. The frame where the wait began and the user's two ends stay, whatever `most` is."""
     stack = tuple(frame for frame in stack if frame.file != "<string>") or stack
     users = [index for index, frame in enumerate(stack) if frame.origin == "user"]
     libraries = [index for index, frame in enumerate(stack) if frame.origin == "library"]
-    kept = [*libraries[:1], *users, *libraries[1:]][:most] or range(min(most, len(stack), 2))
+    functions = [index for index in users if stack[index].function != "<module>"]  # the outermost is the test
+    ends = {*sorted(users + libraries)[:1], *users[:1], *functions[-1:], *(i for i in users if stack[i].locals and i < 20)}
+    rest = [index for index in [*libraries[:1], *users, *libraries[1:]] if index not in ends]
+    kept = [*ends, *rest[: max(most - len(ends), 0)]] or range(min(most, len(stack), 2))
     return tuple(stack[index] for index in sorted(kept))

@@ -33,9 +33,10 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
     said = (
         any(result.message in failure.summary for failure in result.failures) and result.outcome is not Outcome.SKIPPED
     )
+    hint = cause.hint if cause and cause.hint != result.next_step else ""
     sections = [
         [headline(result)],
-        [*wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *wrap(cause.hint and f"Hint: {cause.hint}")]
+        [*wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *wrap(hint and f"Hint: {hint}")]
         if cause
         else [],
         [] if said else wrap(result.message) if cause else result.message.splitlines(),
@@ -47,9 +48,16 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
         [line for text in evidence.assumptions for line in wrap(f"Assumed: {text}")],
         notes,
         list(_output(result)) if with_output else [],
+        wrap(result.next_step and f"Next step: {result.next_step}"),
         [f"Run again:  {result.command}"] if result.command and result.outcome is not Outcome.SKIPPED else [],
     ]
     return for_terminal("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def stalled(result: Result, seconds: float) -> str:
+    """For a run that goes on, so it has no outcome yet."""
+    head = one_line(f"STALLED  {result.target}  [{result.build}]  in the same wait for {seconds:g} s; it goes on")
+    return "\n" + for_terminal(head) + "\n" + describe(result, with_output=False).partition("\n")[2] + "\n"
 
 
 def _wrap(text: str, width: int, indent: str = "") -> list[str]:
@@ -64,7 +72,8 @@ def _cut(source: str, length: int) -> str:
 
 
 def _frame(frame: Frame) -> str:
-    return f"      {place(frame)} in {frame.function}" + (f":  {_cut(frame.source, 100)}" if frame.source else "")
+    line = f"      {place(frame)} in {frame.function}" + (f":  {_cut(frame.source, 100)}" if frame.source else "")
+    return "\n".join([line, *(one_line(f"          {name} = {value}") for name, value in frame.locals)])
 
 
 def _installed(result: Result) -> str:

@@ -17,7 +17,7 @@ from ..agent import wire
 from ..builds.build import Build, Builds
 from ..builds.spec import CURRENT, Spec
 from ..config import Config
-from ..diagnosis import pytest_frames
+from ..diagnosis import causes, interrupted, next_steps, obstacles, pytest_frames
 from ..inspection.journal import Journal
 from ..kit.outcome import Outcome
 from ..launching.launch import Echo, KeeperLost, Launch
@@ -25,7 +25,7 @@ from ..model.errors import BuildError
 from ..model.results import Result
 from ..model.targets import Target, is_pytest, runner_of_tests
 from . import invocation, outcomes
-from .watch import Watch
+from .watch import Ending, Interrupted, Watch
 
 if TYPE_CHECKING:
     from ..search.job import Job
@@ -48,6 +48,8 @@ class Options:
     explore_skip: tuple[str, ...] = ()
     lanes: range = range(1)
     strategy: str = ""
+    stall: float | None = None
+    variables: bool = False
 
 
 @dataclass
@@ -56,6 +58,7 @@ class Runner:
     options: Options = field(default_factory=Options)
     builds: Builds = field(default_factory=Builds)
     on_schedules: Callable[[int, int], None] = lambda done, budget: None
+    on_stall: Callable[[Result, float], None] | None = None  # what the run would be if it ended now, and after how long
 
     def budget(self, target: Target) -> int | None:
         return self.options.explore or target.declared.explore
@@ -77,7 +80,7 @@ class Runner:
         try:
             build = self.builds.get(spec, for_pytest=is_pytest(target))
             blank = replace(blank, installed=build.installed)
-            return work(target, build, blank)
+            return next_steps.add(work(target, build, blank))
         except BuildError as error:
             return replace(blank, message=str(error))
         except KeeperLost:
@@ -92,7 +95,10 @@ class Runner:
         options, budget = self.options, self.budget(target) or 1
         search = Search(budget, options.seed, options.explore_in, options.explore_skip, options.lanes, options.strategy)
         launch, program = partial(self._launch, target, build, blank), invocation.explored_program(target, build)
-        found = Searcher(search, program, launch, lambda done: self.on_schedules(done, budget)).run()
+        try:
+            found = Searcher(search, program, launch, lambda done: self.on_schedules(done, budget)).run()
+        except KeyboardInterrupt as interrupt:  # its threads wait for the scheduler, so their stacks would mislead
+            raise _interrupted(interrupt, replace(blank, message="The search had no finding so far.")) from None
         return findings.keep(found, target.words, options.timeout, options.background)
 
     def _launch(self, target: Target, build: Build, blank: Result, job: Job | None = None) -> Result:
@@ -114,9 +120,15 @@ class Runner:
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
             with closing(Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)) as tree:
-                watch = Watch(tree, journal, (*options.background, *target.declared.background), may_ask=not job)
+                watch = Watch(tree, journal, (*options.background, *target.declared.background), may_ask=not job, variables=options.variables)
+                stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
+                on_stall, interrupt = partial(self._stalled, blank, stall), None
                 try:
-                    ending = watch.until_the_end(timeout, self.builds.cancelled, job.advanced if job else bool)
+                    ending = watch.until_the_end(timeout, self.builds.cancelled, job.advanced if job else bool, stall, on_stall)
+                except KeyboardInterrupt as caught:
+                    if job or (so_far := watch.cut_short()) is None:
+                        raise
+                    ending, interrupt = so_far, caught
                 finally:
                     watch.end_what_the_keeper_cannot_find()
             if tree.start_error:
@@ -126,18 +138,33 @@ class Runner:
                 job.end(journal)
             result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
             result = outcomes.judge(result, target, ending, journal, tree.target, explored=job is not None)
-            return _without_pytest(result) if is_pytest(target) else result
+            result = _without_pytest(result) if is_pytest(target) else result
+            if interrupt:
+                raise _interrupted(interrupt, result)
+            return result
+
+    def _stalled(self, blank: Result, stall: float, ending: Ending) -> None:
+        assert self.on_stall and ending.evidence
+        evidence = pytest_frames.trim(ending.evidence)
+        result = replace(blank, outcome=Outcome.TIMED_OUT, seconds=ending.seconds, evidence=evidence, command="")
+        result = replace(result, cause=causes.diagnose(evidence), message=obstacles.explain(evidence))
+        self.on_stall(next_steps.add(result), stall)
 
     def _command(self, target: Target, spec: Spec) -> str:
         options = self.options
         words = ["harness", "run"] + (["--build", spec.text] if spec.text != CURRENT else [])
         words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
         words += [word for name in options.background for word in ("--background", name)]
+        words += ["--locals"] * options.variables
         words += ["--explore", str(options.explore)] if options.explore else []
         words += ["--seed", str(options.seed)] if options.seed else []
         words += [word for name in options.explore_in for word in ("--explore-in", name)]
         words += [word for name in options.explore_skip for word in ("--explore-skip", name)]
         return shlex.join([*words, *target.words])
+
+
+def _interrupted(interrupt: KeyboardInterrupt, result: Result) -> Interrupted:
+    return Interrupted(interrupt, next_steps.add(interrupted.mark(result)))
 
 
 def _without_pytest(result: Result) -> Result:

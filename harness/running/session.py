@@ -14,6 +14,7 @@ from ..kit.outcome import Outcome
 from ..model.results import Report, Result
 from ..model.targets import Target
 from .runner import Runner
+from .watch import Interrupted
 
 if TYPE_CHECKING:
     from ..search.replay_file import Saved
@@ -35,6 +36,7 @@ class Session:
     on_planned: Callable[[int], None] = lambda count: None
     on_result: Callable[[Result], None] = lambda result: None
     results: list[Result] = field(default_factory=list)  # so far, for a session that is interrupted
+    unfinished: list[Result] = field(default_factory=list)  # of the runs that were under way then
 
     def execute(self, jobs: Sequence[tuple[Target, str | specs.Spec]]) -> list[tuple[int, ...]]:
         """Run each target on its build as often as asked. Return, for each, its positions in `results`."""
@@ -57,7 +59,11 @@ class Session:
             if self.runner.budget(target):
                 options = replace(options, seed=options.seed + repetition, lanes=lanes)
             if working_folder():
-                result = replace(self.runner, options=options).run(target, spec)
+                try:
+                    result = replace(self.runner, options=options).run(target, spec)
+                except Interrupted as interrupt:
+                    self.unfinished.append(interrupt.result)
+                    raise
             else:
                 message = "The working folder was deleted before this run. Start from a folder that the target keeps."
                 result = Result(target.label, spec.text, Outcome.ERROR, message=message)

@@ -11,8 +11,10 @@ from ..inspection.gathering import gather
 from ..inspection.journal import Journal
 from ..inspection.linux import procfs
 from ..inspection.proof.prover import SHORTEST_PAUSE, Proof, Prover, Tree
+from ..inspection.standstill import Standstill
 from ..launching.launch import Launch
 from ..model.evidence import Evidence, Obstacle
+from ..model.results import Result
 
 _ADVANCING_PAUSE = 0.05
 _STILL_SECONDS, _SETTLE_SECONDS = 0.15, 2.0
@@ -27,9 +29,19 @@ class Ending:
     evidence: Evidence | None = None  # of a stuck target, or of the processes that outlived it
 
 
+class Interrupted(KeyboardInterrupt):
+    """A signal ended the work, and `result` says where that was."""
+
+    def __init__(self, interrupt: KeyboardInterrupt, result: Result) -> None:
+        super().__init__(*interrupt.args)
+        self.result = result
+
+
 class Watch:
-    def __init__(self, launch: Launch, journal: Journal, background: Collection[str], *, may_ask: bool) -> None:
-        self._launch, self._journal, self._may_ask = launch, journal, may_ask
+    def __init__(self, launch: Launch, journal: Journal, background: Collection[str], *, may_ask: bool, variables: bool) -> None:
+        self._launch, self._journal, self._variables = launch, journal, variables
+        self._may_ask = may_ask
+        self._obstacle = Obstacle("the run ended before the first look")
         self._unavailable = procfs.unavailable()
         self._tree = Tree(self._roots, launch.inherited, background=background)
         self._started = time.monotonic()
@@ -38,13 +50,17 @@ class Watch:
         launch = self._launch
         return sorted(procfs.children(launch.keeper, launch.keeper), key=lambda pid: pid != launch.target)
 
-    def until_the_end(self, timeout: float, cancelled: threading.Event, advanced: Callable[[], bool]) -> Ending:
-        """The deadline starts again whenever the target has `advanced` to its next piece of work."""
+    def until_the_end(self, timeout: float, cancelled: threading.Event, advanced: Callable[[], bool], stall: float, on_stall: Callable[[Ending], None]) -> Ending:
+        """The deadline starts again whenever the target has `advanced` to its next piece of work.
+
+        `on_stall` is called once, if the target stays in one wait for `stall` seconds.
+        """
         launch, prover = self._launch, Prover(self._tree, self._journal, may_ask=self._may_ask)
         while not launch.target:
             launch.listen(1)
         deadline = time.monotonic() + timeout
-        obstacle, pause = Obstacle("the deadline came before the first look"), SHORTEST_PAUSE
+        pause, tests = SHORTEST_PAUSE, 0
+        standstill: Standstill | None = Standstill(launch.target, stall, self._gentle_look)
         while True:
             launch.listen(min(pause, deadline - time.monotonic()))
             if cancelled.is_set():
@@ -56,24 +72,39 @@ class Watch:
             if is_advancing:  # so it is not stuck, and a look would only take its processor
                 deadline, pause = time.monotonic() + timeout, _ADVANCING_PAUSE
                 continue
-            verdict: Proof | Obstacle = obstacle
+            verdict: Proof | Obstacle = self._obstacle
             if not self._unavailable:
                 verdict, pause = prover.paced_attempt()
             if isinstance(verdict, Obstacle):
                 # A thread's reason says more than "the tree kept changing".
-                obstacle = obstacle if verdict.passing and obstacle.tid else verdict
+                self._obstacle = self._obstacle if verdict.passing and self._obstacle.tid else verdict
                 if time.monotonic() >= deadline:
-                    return Ending(self._elapsed(), evidence=self._evidence(obstacle))
+                    return Ending(self._elapsed(), evidence=self._evidence(self._obstacle))
+                if standstill and tests != (tests := len(self._journal.test_records)):
+                    standstill.restart()
+                if standstill and standstill.is_reached():
+                    on_stall(Ending(self._elapsed(), evidence=self._gentle_look()))
+                    standstill = None
             elif launch.target in verdict.sample.processes:  # otherwise it has just exited, and the keeper will say so
                 return Ending(self._elapsed(), evidence=self._evidence(verdict))
+
+    def cut_short(self) -> Ending | None:
+        """For a run that is interrupted. None if there is nothing left to look at."""
+        self._launch.listen(0)
+        if not self._launch.target or self._launch.exit_status is not None:
+            return None
+        return Ending(self._elapsed(), evidence=self._evidence(self._obstacle))
+
+    def _gentle_look(self) -> Evidence:
+        return gather.of_stuck_tree(self._tree, self._journal, self._obstacle, self._started, last=False, may_stop=False, variables=self._variables)
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
 
     def _evidence(self, verdict: Proof | Obstacle) -> Evidence:
         if not self._unavailable:
-            return gather.of_stuck_tree(self._tree, self._journal, verdict, self._started)
-        return gather.without_proc(self._places(), self._journal, self._unavailable, self._started)
+            return gather.of_stuck_tree(self._tree, self._journal, verdict, self._started, variables=self._variables)
+        return gather.without_proc(self._places(), self._journal, self._unavailable, self._started, variables=self._variables)
 
     def _places(self) -> dict[int, tuple[int, str]]:
         from ..inspection import portable

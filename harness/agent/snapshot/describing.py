@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 
-from ..frames import naming, stacks
+from ..frames import naming, stacks, variables
 from ..hooks import locks, processes, threads
 from ..originals import Real
 from ..recording import journal
@@ -28,9 +28,26 @@ _SECONDS_FOR_LINKS = 1.0
 
 def write(request: Request, handler: CodeType) -> None:
     """`handler` is the signal handler that has called this, on top of one thread's own frames."""
-    journal.write(_Describer(request.futexes, handler).snapshot())
+    snapshot = _Describer(request.futexes, handler).snapshot()
+    frames = {ident: stacks.below(handler, stacks.walk(top)) for ident, top in sys._current_frames().items()}
+    try:
+        if request.variables:
+            snapshot = snapshot._replace(threads=[_with_variables(t, frames.get(t.ident, [])) for t in snapshot.threads])
+        if not request.last:
+            variables.forget([frame for stack in frames.values() for frame in stack])
+    finally:
+        journal.write(snapshot)
     if request.last:
         _save_the_rest()
+
+
+def _with_variables(thread: LiveThread, frames: list[FrameType]) -> LiveThread:
+    """The thread may have moved on, and a deep stack has been cut."""
+    left: dict[stacks.Site, list[FrameType]] = {}
+    for frame in reversed(frames):
+        left.setdefault((frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name), []).append(frame)
+    found = [left[site].pop() if left.get(site) else None for site in thread.stack]
+    return thread._replace(variables=[variables.of_frame(one) if one and waits.in_users_code([one]) else [] for one in found])
 
 
 def _save_the_rest() -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Request(Record):
     futexes: dict[int, int]  # the address that each thread sleeps on, by its id
     last: bool  # the process will be killed afterwards
+    variables: bool = False
 
 
 class TaskFacts(Record):
@@ -77,6 +78,7 @@ class LiveThread(Record):
     daemon: bool
     main: bool | None  # None if `threading` does not know it
     channels: Sequence[tuple[int, int]] = ()  # the descriptors that it has in hand, each with its distance
+    variables: Sequence[Sequence[tuple[str, str]]] = ()  # of each frame of `stack`, on request
 
 
 class LockFacts(Record):

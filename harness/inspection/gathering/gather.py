@@ -17,17 +17,25 @@ from .python_threads import PythonThreads
 _MOST_NATIVE_DUMPS = 3
 
 
-def from_outside(tree: Tree, verdict: Proof | Obstacle) -> Evidence:
+def from_outside(tree: Tree, verdict: Proof | Obstacle, *, variables: bool = False) -> Evidence:
     """For a tree that the harness did not start. Only /proc and its memory are read: no signal, and no stop."""
-    return of_stuck_tree(tree, Journal(), verdict, 0.0, last=False, may_stop=False)
+    from . import source_waits
+
+    def bare(thread: Thread) -> Thread:
+        return thread if variables else replace(thread, frames=tuple(replace(one, locals=()) for one in thread.frames))
+
+    evidence = of_stuck_tree(tree, Journal(), verdict, 0.0, last=False, may_stop=False, variables=True)
+    explained = map(source_waits.add, evidence.processes)
+    return replace(evidence, processes=tuple(replace(one, threads=tuple(map(bare, one.threads))) for one in explained))
 
 
 def of_stuck_tree(
-    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True, may_stop: bool = True
+    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True, may_stop: bool = True, variables: bool = False, paused: int = 0
 ) -> Evidence:
     """`last` says that the tree will be killed afterwards.
 
-    Only a process whose agent is in the journal gets a signal. Native frames need a stop.
+    Only a process whose agent is in the journal gets a signal. Native frames need a stop, and without `may_stop` the
+    program cannot tell that it was looked at. The thread `paused` has left its wait to wait for this look.
     """
     is_still = isinstance(verdict, Proof) and not verdict.running
     if isinstance(verdict, Proof) and is_still:
@@ -36,9 +44,12 @@ def of_stuck_tree(
         sample, activities = activity.observe(tree)
     journal.catch_up()
     kernel = kernel_waits.read(sample, Descriptors(sample, tree.inherited, forgiving=True))
-    python = PythonThreads(journal, sample.processes)
+    if paused in activities:
+        kernel.pop(paused, None)
+        activities[paused] = Activity.IDLE
+    python = PythonThreads(journal, sample.processes, variables=variables)
     heeded = {tid: wait for tid, wait in kernel.items() if tid not in tree.ignored or wait.gil_holder}
-    python.gather(_stuck_gils(sample, heeded, activities), proven=is_still, last=last)
+    python.gather(_stuck_gils(sample, heeded, activities), proven=is_still, last=last, gently=not may_stop)
     places = {pid: (one.parent, procfs.text(one, "cmdline")[:500]) for pid, (one, *_) in sample.processes.items()}
     assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(tree.ignored))
     native = [
@@ -55,11 +66,11 @@ def of_stuck_tree(
 
 
 def without_proc(
-    places: dict[int, tuple[int, str]], journal: Journal, reason: str, started: float, *, last: bool = True
+    places: dict[int, tuple[int, str]], journal: Journal, reason: str, started: float, *, last: bool = True, variables: bool = False
 ) -> Evidence:
     """`places` gives each process's parent and command."""
     sample = procfs.Sample(dict.fromkeys(places, ()))
-    python = PythonThreads(journal, sample.processes)
+    python = PythonThreads(journal, sample.processes, variables=variables)
     python.gather((), proven=False, last=last)
     evidence = Assembly(journal, sample, places, python, started, {}, {}, set()).evidence()
     return replace(evidence, obstacle=Obstacle(f"{reason}, so only the deadline and the agent's stacks were used"))

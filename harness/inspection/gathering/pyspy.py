@@ -20,12 +20,13 @@ def executable() -> str | None:
     return shutil.which("py-spy", path=os.pathsep.join(filter(None, folders)))
 
 
-def dump(pid: int, *, native: bool) -> list[PythonThread] | str:
+def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThread] | str:
     """The threads, or why py-spy could not read them. `native` stops the process, which can end its waits."""
     program = executable()
     if program is None:
         return "py-spy is not installed"
     argv = [program, "dump", "--json", "--full-filenames", "--native" if native else "--nonblocking", "--pid", str(pid)]
+    argv += ["--locals"] * variables
     try:
         done = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_SECONDS
@@ -34,15 +35,18 @@ def dump(pid: int, *, native: bool) -> list[PythonThread] | str:
     except subprocess.TimeoutExpired:
         return f"py-spy did not answer in {_SECONDS} s"
     except ValueError:
+        if variables:  # one that it cannot read must not cost the stacks
+            return dump(pid, native=native)
         return f"py-spy: {(done.stderr.strip().splitlines() or ['no output'])[0]}"
     found = []
     for thread in threads:
-        python, below = [], []
+        python, below, values = [], [], []
         for frame in thread["frames"]:
             if frame["module"] is None:
                 python.append((frame["filename"], frame["line"], frame["name"]))
+                values.append([(one["name"], (one["repr"] or "?")[:200]) for one in (frame["locals"] or ())[:40]])
             elif not python:
                 below.append(Frame(frame["module"], 0, frame["name"], origin="native"))
         ident, tid, name = thread["thread_id"], thread["os_thread_id"] or 0, thread["thread_name"] or ""
-        found.append(PythonThread(ident, tid, name, frames.stack(python), tuple(below[:30])))
+        found.append(PythonThread(ident, tid, name, frames.with_variables(python, values * variables), tuple(below[:30])))
     return found

@@ -17,28 +17,28 @@ _MOST_SPIED = 64
 
 
 class PythonThreads:
-    def __init__(self, journal: Journal, states: Mapping[int, tuple[procfs.ThreadState, ...]]) -> None:
-        self._journal, self._states = journal, states
+    def __init__(self, journal: Journal, states: Mapping[int, tuple[procfs.ThreadState, ...]], *, variables: bool = False) -> None:
+        self._journal, self._states, self._variables = journal, states, variables
         self.by_process: dict[int, list[PythonThread]] = {pid: [] for pid in states}
         self.notes: list[str] = []
 
-    def gather(self, stuck_gil: Collection[int], *, proven: bool, last: bool) -> None:
+    def gather(self, stuck_gil: Collection[int], *, proven: bool, last: bool, gently: bool = False) -> None:
         # Where the GIL is stuck, running the agent would hand it to a waiter, and the stacks would move on.
         with_agent = {pid: states for pid, states in self._states.items() if self._has_agent(pid)}
         askable = {pid: states for pid, states in with_agent.items() if pid not in stuck_gil}
         if askable:
-            snapshots.request(self._journal, askable, proven=proven, last=last)
+            snapshots.request(self._journal, askable, proven=proven, last=last, gently=gently, variables=self._variables)
         for pid in askable:
             log = self._journal.of(pid)
             if log.snapshot_failure:
                 self.notes.append(f"The agent in process {pid} could not describe its waits: {log.snapshot_failure}")
             self.by_process[pid] = [
-                self._identify(pid, PythonThread(t.ident, t.facts.tid, t.facts.name, frames.stack(t.stack), (), t))
+                self._identify(pid, PythonThread(t.ident, t.facts.tid, t.facts.name, frames.with_variables(t.stack, t.variables), (), t))
                 for t in (log.snapshot.threads if log.snapshot else ())
             ]
         for pid in [pid for pid, found in self.by_process.items() if not found][:_MOST_SPIED]:
             problem = self._spy(pid, native=False) if self._is_python(pid) else ""
-            if not self.by_process[pid] and pid in with_agent:
+            if not self.by_process[pid] and pid in with_agent and not gently:
                 stacks, _ = faults.parse(snapshots.bare_stacks(self._journal, pid))
                 self.by_process[pid] = [self._identify(pid, PythonThread(i, 0, "", s)) for i, s in stacks.items()]
             if not self.by_process[pid] and problem:
@@ -51,7 +51,7 @@ class PythonThreads:
     def _spy(self, pid: int, *, native: bool) -> str:
         from . import pyspy
 
-        spied = pyspy.dump(pid, native=native)
+        spied = pyspy.dump(pid, native=native, variables=self._variables and not native)
         if isinstance(spied, str):
             return spied
         if self.by_process[pid]:

@@ -13,7 +13,7 @@ from ...agent.wire.snapshot import Request
 from ..journal import Journal
 from ..linux import calls, procfs, ptrace
 from ..proof import waits
-from . import faults
+from . import faults, harmless
 
 _TO_BEGIN_SECONDS = 0.5
 _TO_FINISH_SECONDS = 10.0
@@ -32,20 +32,22 @@ def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadStat
 
 
 def request(
-    journal: Journal, threads: Mapping[int, tuple[procfs.ThreadState, ...]], *, proven: bool, last: bool
+    journal: Journal, threads: Mapping[int, tuple[procfs.ThreadState, ...]], *, proven: bool, last: bool, gently: bool = False, variables: bool = False
 ) -> None:
     """Leave a snapshot in the journal for each process that can give one. Without /proc, `threads` has empty values.
 
-    `last` says that the processes will be killed afterwards.
+    `last` says that the processes will be killed afterwards. If they are asked `gently`, they cannot tell.
     """
     futexes = {t.tid: t.call.args[0] for group in threads.values() for t in group if t.call and t.call.name == "futex"}
     with open(os.path.join(journal.folder, wire.REQUEST), "wb") as file:
-        file.write(wire.encode(Request(futexes=futexes, last=last)))
+        file.write(wire.encode(Request(futexes=futexes, last=last, variables=variables)))
     for pid in threads:
         log = journal.of(pid)
         log.snapshot, log.snapshot_failure, log.answering = None, "", 0
 
     def on_main_thread(pid: int) -> bool:
+        if gently and not (threads[pid] and harmless.can_take_a_signal(threads[pid][0], at_once=False)):
+            return False
         if not threads[pid]:
             with suppress(OSError):
                 os.kill(pid, wire.SNAPSHOT_SIGNAL)
@@ -57,7 +59,8 @@ def request(
 
     def on_sleepers(which: slice) -> Callable[[int], bool]:
         def ask(pid: int) -> bool:
-            chosen = _sleepers(threads[pid])[which]
+            able = _sleepers(threads[pid])
+            chosen = [one for one in able if not gently or harmless.can_take_a_signal(one, at_once=True)][which]
             if not proven:  # it may have woken since, and the handler must not run in the middle of Python code
                 chosen = [thread for thread in chosen if _is_unchanged(thread)]
             for thread in chosen:

@@ -16,7 +16,7 @@ from fnmatch import fnmatchcase
 from ...agent.wire import ALARM, SNAPSHOT_SIGNAL
 from ...model.evidence import Obstacle
 from ..journal import Journal
-from ..linux import calls, gil, procfs, ptrace
+from ..linux import alarms, calls, gil, procfs, ptrace
 from ..linux.descriptors import Descriptors
 from ..linux.file_settings import Question
 from ..linux.memory import Memory
@@ -39,6 +39,7 @@ class Tree:
     background: Collection[str] = ()  # patterns of thread names; the user vouches that they wake nobody
     ignored: Collection[int] = ()  # ids of threads that the harness itself knows to wake nobody
     lifeline: int = 0  # the inode of a pipe that raises a signal only if the prover itself dies
+    foreign: bool = False  # the harness did not start it, and must leave it exactly as it is
 
 
 @dataclass(frozen=True)
@@ -251,6 +252,9 @@ class Prover:
     def _require_no_alarm(self, attempt: _Attempt, require_unchanged: Callable[[set[int]], None]) -> list[str]:
         """The last step, because it is the only one that touches the tree."""
         self._journal.catch_up()
+        if self.tree.foreign and not attempt.questions and alarms.none_on_this_machine():
+            require_unchanged(set())
+            return []
         chosen = []
         for pid, threads in attempt.sample.processes.items():
             if self._journal.of(pid).alarm_until > time.monotonic():
@@ -261,6 +265,8 @@ class Prover:
             if not asleep:
                 raise procfs.Changing
             chosen.append(min(asleep, key=lambda thread: (thread.tid in attempt.vouched, ptrace.disturbance(thread))))
+            if self.tree.foreign and ptrace.disturbance(chosen[-1]) >= ptrace.NOTICED:
+                raise _Refused(chosen[-1], "may have an alarm pending, and asking would cut its call short")
         for question in attempt.questions:
             if question.thread.pid in attempt.asked:
                 raise _Refused(question.thread, question.if_unknown)

@@ -1,0 +1,76 @@
+"""What to try after a run whose hang has no proof, or no known cause."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import replace
+
+from ..kit.outcome import Outcome
+from ..model.evidence import Activity, WaitKind
+from ..model.results import CauseKind, Result
+from . import phrases
+from .wait_graph import Node, WaitGraph
+
+COMMAND, PYTEST, ATTACHED = "command", "pytest", "attached"  # how the program is being watched
+_OPTIONS = {COMMAND: ("--background", "--locals"), PYTEST: ("--harness-background", "-l"), ATTACHED: ("", "--locals")}
+
+
+def add(result: Result, door: str = COMMAND) -> Result:
+    """An unknown cause, which has no hint of its own, gets the step as that too."""
+    cause = result.cause
+    is_unknown = cause is not None and cause.kind is CauseKind.UNKNOWN
+    if not is_unknown and result.outcome is not Outcome.TIMED_OUT:
+        return result
+    step = _choose(result, door)
+    return replace(result, next_step=step, cause=replace(cause, hint=cause.hint or step) if cause else None)
+
+
+def _choose(result: Result, door: str) -> str:
+    graph, cause = WaitGraph(result.evidence), result.cause
+    background, variables = _OPTIONS[door]
+    if not graph.nodes:
+        return "Run it again, and let it reach its end or its deadline. `harness doctor` tells what can be seen here."
+    if background and (names := _background_threads(graph)):
+        options = " ".join(f"{background}{'=' if name[0] == '-' else ' '}{shlex.quote(name)}" for name in names)
+        wakes = "wakes" if len(names) == 1 else "wake"
+        return f"If {phrases.listed(names)} {wakes} no other thread, get a proof with: {options}"
+    if cause and cause.kind is not CauseKind.UNKNOWN:
+        return f"Fix the cause above, starting{phrases.at(cause.at) or ' at its first thread'}, and run it again."
+    if door == ATTACHED and not result.evidence.proven and all(node.is_blocked for node in graph.chain()):
+        return f"{_about_the_wait(graph, variables)} Under `harness run`, its locks and ended threads are known too."
+    if door == ATTACHED:
+        return f"Attach again with {variables}, to see whether it moves. Under `harness run`, more can be seen."
+    if any(node.thread.activity is Activity.SPINNING for node in graph.chain()):
+        return f"If it is only slow, raise --timeout. If it is in an endless loop, {variables} shows the variables."
+    if not result.evidence.proven and any(not node.is_blocked for node in graph.chain()):
+        here = phrases.at(next(node for node in graph.chain() if not node.is_blocked).here)
+        return f"If it is only slow, raise --timeout. Otherwise see what the wait{here} is for, with {variables}."
+    return _about_the_wait(graph, variables)
+
+
+def _about_the_wait(graph: WaitGraph, variables: str) -> str:
+    last = graph.chain()[-1]
+    wait, here = last.thread.wait, phrases.at(last.here)
+    if wait and wait.kind is WaitKind.SYSTEM_CALL and not graph.evidence.proven:
+        return f"Check on whoever should answer the call{here}, and give that call a timeout."
+    if wait and wait.kind in (WaitKind.NATIVE, WaitKind.MUTEX) and wait.detail:
+        return f"The wait{here} is in native code: `gdb -p PID -batch -ex 'thread apply all bt'` shows it all."
+    return f"Find out who should end the wait{here}; {variables} shows the variables there."
+
+
+def _background_threads(graph: WaitGraph) -> list[str]:
+    """Only if they alone prevent the proof: all else is blocked within the tree, and nothing waits for them."""
+    obstacle, chain = graph.evidence.obstacle, set(graph.chain())
+
+    def is_quiet(node: Node) -> bool:
+        return node.is_blocked and not (node.thread.wait and node.thread.wait.kind is WaitKind.SYSTEM_CALL)
+
+    awake = [node for node in graph.nodes if not is_quiet(node)]
+    wanted = chain.union(*map(graph.able_to_end, chain))
+    if obstacle is None or not any(node.thread.tid == obstacle.tid for node in awake):
+        return []
+    # The option goes by the name that Python gave a thread.
+    if any(node in wanted or node.thread.main or not node.thread.starter for node in awake):
+        return []
+    names = list(dict.fromkeys(node.thread.name for node in awake))
+    return names if len(names) <= 6 and all(names) else []

@@ -1,0 +1,96 @@
+"""Notice that a process's main thread has stayed in one wait, whatever its other threads do.
+
+One long system call needs only /proc. A wait that is repeated, as by a polling loop or an event loop, counts if three
+looks find the main thread, or the main task, at the same place.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+
+from ..model.evidence import Evidence, Stack
+from .gathering import frames
+from .linux import calls, gil, procfs
+
+_GLANCES = 10  # at /proc, in each period
+_BUSY = 0.25  # of a processor: a thread that takes more is at work
+
+
+class Standstill:
+    def __init__(self, pid: int, seconds: float, look: Callable[[], Evidence]) -> None:
+        """With 0 `seconds` it never notices anything. `look` must not disturb the process."""
+        self._pid, self._seconds, self._look = pid, seconds, look
+        self.restart()
+
+    def restart(self) -> None:
+        """For a process that is known to have advanced."""
+        now = time.monotonic()
+        watching = self._seconds and not procfs.unavailable()
+        self._next_glance = now + min(self._seconds / _GLANCES, 1) if watching else math.inf
+        self._sleeps, self._asleep_since = -1, now
+        self._spent = (now, -1.0)
+        self._forget_the_place(now)
+
+    def _forget_the_place(self, now: float) -> None:
+        self._place: object = None
+        self._there_since, self._next_look = now, now + self._seconds / 4
+
+    def is_reached(self) -> bool:
+        """True once at most, until the next `restart`."""
+        now = time.monotonic()
+        if now < self._next_glance:
+            return False
+        self._next_glance = now + min(self._seconds / _GLANCES, 1)
+        try:
+            main = procfs.read_thread(self._pid, self._pid, forgiving=True)
+        except OSError:
+            return False
+        has_woken = self._sleeps not in (-1, main.sleeps) or main.state == "R"
+        if has_woken or self._sleeps < 0:
+            self._sleeps, self._asleep_since = main.sleeps, now
+        reached = now - self._asleep_since >= self._seconds or (has_woken and self._is_repeating(main, now))
+        self._next_glance = math.inf if reached else self._next_glance
+        return reached
+
+    def _is_repeating(self, main: procfs.ThreadState, now: float) -> bool:
+        (then, before), spent = self._spent, int(procfs.text(main, "schedstat").partition(" ")[0] or 0) / 1e9
+        if now - then >= self._seconds / 4 or before < 0:
+            self._spent = now, spent
+            if before >= 0 and spent - before > _BUSY * (now - then):
+                self._forget_the_place(now)
+        if now < self._next_look or main.call is None:
+            return False
+        place = self._find_the_place(main, main.call)
+        if place is None or place != self._place:
+            self._place, self._there_since = place, now
+        self._spent, self._next_look = (now, -1.0), now + self._seconds / 2  # answering is no work of the program's
+        return now - self._there_since >= self._seconds
+
+    def _find_the_place(self, main: procfs.ThreadState, call: procfs.Call) -> object:
+        """None if the thread is making progress."""
+        from .gathering import pyspy
+
+        is_polling = call.name in calls.POLLS
+        if not (is_polling or calls.is_timed(call) or gil.may_be_awaited_by(main)):
+            return None  # somebody has ended its last wait
+        spied = "" if is_polling else pyspy.dump(self._pid, native=False)  # it cannot see tasks
+        if not isinstance(spied, str):  # the first thread's control block is not on a stack, so it is the oldest
+            ours = [thread for thread in spied if thread.tid == self._pid or thread.name == "MainThread"] or spied[-1:]
+            return _place(ours[0].frames) if ours else None
+        threads = [thread for process in self._look().processes[:1] for thread in process.threads[:1]]
+        if not threads or not threads[0].frames:
+            return call.name, call.stack_pointer
+        tasks = threads[0].wait.tasks if threads[0].wait else ()
+        return _place(tasks[0].frames if tasks else threads[0].frames)
+
+
+def _place(stack: Stack) -> object:
+    """All of a polling loop is one place. A `for` loop with no early way out is working through something."""
+    own = [frame for frame in stack if frame.origin == "user"] or list(stack)
+    lines = [(frame.file, frame.line) for frame in own]
+    for index, frame in enumerate(own):
+        if loop := frames.loop_around(frame):
+            return ((frame.file, loop.line), *lines[index + 1 :]) if loop.may_be_polling else None
+    return tuple(lines)
