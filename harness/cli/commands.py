@@ -97,7 +97,9 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
     return exit_status(report)
 
 
-def _leave_partial(done: list[Result], unfinished: list[Result], paths: dict[str, str], *, output_was_shown: bool) -> None:
+def _leave_partial(
+    done: list[Result], unfinished: list[Result], paths: dict[str, str], *, output_was_shown: bool
+) -> None:
     saved_report.write(Report((*done, *unfinished), partial=True), paths)
     terminal.show(Report(tuple(unfinished)), output_was_shown=output_was_shown)
     github.annotate(Report(tuple(unfinished)))
@@ -111,7 +113,9 @@ def _attach(options: Namespace) -> int:
         seconds = options.timeout or attaching.DEFAULT_SECONDS
         report = Report((attaching.attach(options.pid, seconds, variables=options.locals),))
     except KeyboardInterrupt as interrupt:
-        _leave_partial([], [interrupt.result] if isinstance(interrupt, Interrupted) else [], paths, output_was_shown=True)
+        _leave_partial(
+            [], [interrupt.result] if isinstance(interrupt, Interrupted) else [], paths, output_was_shown=True
+        )
         raise
     written = saved_report.write(report, paths)
     terminal.show(report)

@@ -11,7 +11,6 @@ from ..model.errors import BuildError, UsageError
 from . import arguments, streams
 from .status import ERROR, WRONG_USAGE
 
-
 _ECHO_SECONDS = 2.0
 _interrupted_at: list[float] = []
 

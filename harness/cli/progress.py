@@ -54,6 +54,8 @@ def shown(session: Session) -> Iterator[None]:
             print(for_terminal(one_line(message)), file=sys.stderr, flush=True)
 
         session.runner.builds.announce, session.runner.on_schedules = building, searching
-        session.runner.on_stall = lambda result, seconds: print(text.stalled(result, seconds), file=sys.stderr, flush=True)
+        session.runner.on_stall = lambda result, seconds: print(
+            text.stalled(result, seconds), file=sys.stderr, flush=True
+        )
         session.on_planned, session.on_result = planned, finished
         yield

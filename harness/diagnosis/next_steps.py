@@ -6,7 +6,7 @@ import shlex
 from dataclasses import replace
 
 from ..kit.outcome import Outcome
-from ..model.evidence import Activity, WaitKind
+from ..model.evidence import Activity, Evidence, WaitKind
 from ..model.results import CauseKind, Result
 from . import phrases
 from .wait_graph import Node, WaitGraph
@@ -15,22 +15,24 @@ COMMAND, PYTEST, ATTACHED = "command", "pytest", "attached"  # how the program i
 _OPTIONS = {COMMAND: ("--background", "--locals"), PYTEST: ("--harness-background", "-l"), ATTACHED: ("", "--locals")}
 
 
-def add(result: Result, door: str = COMMAND) -> Result:
-    """An unknown cause, which has no hint of its own, gets the step as that too."""
+def add(result: Result, door: str = COMMAND, whole: Evidence | None = None) -> Result:
+    """An unknown cause with no hint gets the step as that too. `whole` has the threads that the result leaves out."""
     cause = result.cause
     is_unknown = cause is not None and cause.kind is CauseKind.UNKNOWN
     if not is_unknown and result.outcome is not Outcome.TIMED_OUT:
         return result
-    step = _choose(result, door)
-    return replace(result, next_step=step, cause=replace(cause, hint=cause.hint or step) if cause else None)
+    step = _choose(result, door, whole or result.evidence)
+    return replace(
+        result, next_step=step, cause=replace(cause, hint=cause.hint or step * is_unknown) if cause else None
+    )
 
 
-def _choose(result: Result, door: str) -> str:
+def _choose(result: Result, door: str, whole: Evidence) -> str:
     graph, cause = WaitGraph(result.evidence), result.cause
     background, variables = _OPTIONS[door]
     if not graph.nodes:
         return "Run it again, and let it reach its end or its deadline. `harness doctor` tells what can be seen here."
-    if background and (names := _background_threads(graph)):
+    if background and (names := _background_threads(WaitGraph(whole))):
         options = " ".join(f"{background}{'=' if name[0] == '-' else ' '}{shlex.quote(name)}" for name in names)
         wakes = "wakes" if len(names) == 1 else "wake"
         return f"If {phrases.listed(names)} {wakes} no other thread, get a proof with: {options}"

@@ -12,6 +12,7 @@ import pytest
 
 _REPORTS = {"json": "JSON", "html": "an HTML page", "markdown": "Markdown"}
 _BACKGROUND = "a watched thread, or a pattern of names, that wakes no other thread"
+_STALL = "print the diagnosis of a test that stays in one wait so long, and go on (default: 30; 0: never)"
 
 
 def _count(text: str) -> int:
@@ -31,12 +32,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--harness-watch", action="store_true", help="prove hangs, name their cause, fail that test and go on")
     add("--harness-leaks", action="store_true", help="watch, and list the tests that leave threads or processes")
     add("--harness-background", action="append", default=[], metavar="THREAD", help=f"{_BACKGROUND}; repeatable")
+    add("--harness-stall", metavar="SECONDS", help=_STALL)
     add("--harness-build", action="append", default=[], metavar="BUILD", help="scenarios must pass on it; repeatable")
     add("--harness-explore", type=_count, metavar="N", help="run each test under up to N thread schedules")
     add("--harness-seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")
     for name, what in _REPORTS.items():
         add(f"--harness-{name}", metavar="FILE", help=f"write the harness's results as {what}")
     parser.addini("harness_watch", "the same as --harness-watch", type="bool", default=False)
+    parser.addini("harness_stall", "the same as --harness-stall")
     parser.addini("harness_background", f"{_BACKGROUND}; one a line", type="linelist")
 
 
@@ -73,6 +76,10 @@ def pytest_configure(config: pytest.Config) -> None:
     if _is_explored():
         return
     config.pluginmanager.register(_Reports(config), "harness-reports")
+    if config.option.harness_stall is not None:
+        from . import stalls
+
+        stalls.seconds(config, config.option)
     if config.option.harness_build or any(getattr(config.option, f"harness_{name}") for name in _REPORTS):
         from .results import collector
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -13,7 +16,9 @@ from ..kit.outcome import Outcome
 from ..model.errors import UsageError
 from ..model.results import Result
 from ..model.targets import Target
+from ..reporting import text
 from ..running.runner import Options, Runner
+from . import stalls
 
 _RUNNER = pytest.StashKey[Runner]()
 
@@ -24,12 +29,19 @@ def runner(config: pytest.Config) -> Runner:
     return config.stash[_RUNNER]
 
 
+def _print_the_stall(config: pytest.Config, result: Result, seconds: float) -> None:
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    with capture.global_and_fixture_disabled() if capture else nullcontext():
+        print(text.stalled(result, seconds), file=sys.stderr, flush=True)
+
+
 def run(config: pytest.Config, target: Target, build: str, options: Options) -> Result:
     """In the folder where pytest was started, whichever one the tests have moved to: replay files belong there."""
     here = os.open(os.curdir, os.O_RDONLY)
     try:
         os.chdir(config.invocation_params.dir)
-        ours = replace(runner(config), options=options)
+        options = replace(options, stall=stalls.seconds(config, config.option), variables=config.option.showlocals)
+        ours = replace(runner(config), options=options, on_stall=partial(_print_the_stall, config))
         return ours.run(target, specs.parse(build, ours.config))
     except UsageError as error:
         return Result(target.label, build, Outcome.ERROR, message=str(error))

@@ -47,7 +47,12 @@ def telling_frames(stack: Stack, most: int) -> Stack:
     users = [index for index, frame in enumerate(stack) if frame.origin == "user"]
     libraries = [index for index, frame in enumerate(stack) if frame.origin == "library"]
     functions = [index for index in users if stack[index].function != "<module>"]  # the outermost is the test
-    ends = {*sorted(users + libraries)[:1], *users[:1], *functions[-1:], *(i for i in users if stack[i].locals and i < 20)}
+    ends = {
+        *sorted(users + libraries)[:1],
+        *users[:1],
+        *functions[-1:],
+        *(i for i in users if stack[i].locals and i < 20),
+    }
     rest = [index for index in [*libraries[:1], *users, *libraries[1:]] if index not in ends]
     kept = [*ends, *rest[: max(most - len(ends), 0)]] or range(min(most, len(stack), 2))
     return tuple(stack[index] for index in sorted(kept))

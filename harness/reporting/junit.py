@@ -38,6 +38,8 @@ def _cases(report: Report) -> Iterator[_Case]:
 def dumps(report: Report) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="harness")
+    if report.partial:
+        ElementTree.SubElement(ElementTree.SubElement(suite, "properties"), "property", name="partial", value="true")
     for target, builds, element, message, runs in _cases(report):
         file, _, name = target.partition("::")
         case = ElementTree.SubElement(suite, "testcase", classname=visible(file))
@@ -52,6 +54,6 @@ def dumps(report: Report) -> str:
             details.set("message", visible(message))
     for element_name, attribute in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase/{element_name}"))))
-    suite.set("tests", str(len(suite)))
+    suite.set("tests", str(len(suite.findall("testcase"))))
     suite.set("time", f"{sum(result.seconds for result in report.results):.3f}")
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"

@@ -127,6 +127,7 @@ def _section(heading: str, cells: list[Cell], explanation: str, hoped_for: bool)
 def dumps(report: Report) -> str:
     view = overview.of(report)
     parts = [f"## {view.title}: {view.summary}"]
+    parts += ["**This report is partial:** a signal interrupted the run."] * report.partial
     if report.bisection:
         parts += [_sentences([report.bisection.summary]), _singles(view.singles)]
     elif report.matrix:

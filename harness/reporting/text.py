@@ -6,6 +6,7 @@ import os
 import textwrap
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import groupby
 
 from ..diagnosis import phrases
 from ..kit.outcome import Outcome
@@ -16,7 +17,7 @@ from .folding import Group, groups, telling_frames
 from .plain import for_terminal, one_line, place, short_path
 
 _WIDTH = 110
-_MOST_GROUPS, _MOST_LISTED, _OUTPUT_LINES = 12, 4, 25
+_MOST_GROUPS, _MOST_LISTED, _OUTPUT_LINES = 12, 4, 15
 
 
 def headline(result: Result) -> str:
@@ -36,9 +37,7 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
     hint = cause.hint if cause and cause.hint != result.next_step else ""
     sections = [
         [headline(result)],
-        [*wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *wrap(hint and f"Hint: {hint}")]
-        if cause
-        else [],
+        [*wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *wrap(hint and f"Hint: {hint}")] if cause else [],
         [] if said else wrap(result.message) if cause else result.message.splitlines(),
         list(_failures(result)),
         list(_search(result, wrap)),
@@ -172,6 +171,8 @@ def _history(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[s
 def _output(result: Result) -> Iterator[str]:
     for name, output in (("Standard output", result.stdout), ("Standard error", result.stderr)):
         if lines := output.text().rstrip().splitlines():
+            runs = [(line, len(list(same))) for line, same in groupby(lines)]
+            lines = [_cut(line, 200) + f"  ({count:,} times)" * (count > 1) for line, count in runs]
             cut = len(lines) > _OUTPUT_LINES or output.omitted
             yield f"{name}{' (its end; --json FILE has the head too)' if cut else ''}:"
-            yield from (f"  | {line[:300]}".rstrip() for line in lines[-_OUTPUT_LINES:])
+            yield from (f"  | {line}".rstrip() for line in lines[-_OUTPUT_LINES:])

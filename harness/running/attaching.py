@@ -41,7 +41,9 @@ def attach(pid: int, seconds: float, *, variables: bool) -> Result:
     elapsed, evidence = time.monotonic() - started, gather.from_outside(tree, verdict, variables=variables)
     command = shlex.join(["harness", "attach", *["--locals"] * variables, str(pid)])
     if not any(process.pid == pid for process in evidence.processes):
-        raise UsageError(f"Process {pid} ended while it was being looked at, so it was not stuck. Nothing is left to do.")
+        raise UsageError(
+            f"Process {pid} ended while it was being looked at, so it was not stuck. Nothing is left to do."
+        )
     assumptions = (*evidence.assumptions, _UNSEEN) if evidence.proven else ()
     evidence = pytest_frames.trim(replace(evidence, notes=(*evidence.notes, _NO_AGENT), assumptions=assumptions))
     outcome, why = Outcome.HUNG if evidence.proven else Outcome.TIMED_OUT, obstacles.explain(evidence)

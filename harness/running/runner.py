@@ -124,7 +124,9 @@ class Runner:
                 stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
                 on_stall, interrupt = partial(self._stalled, blank, stall), None
                 try:
-                    ending = watch.until_the_end(timeout, self.builds.cancelled, job.advanced if job else bool, stall, on_stall)
+                    ending = watch.until_the_end(
+                        timeout, self.builds.cancelled, job.advanced if job else bool, stall, on_stall
+                    )
                 except KeyboardInterrupt as caught:
                     if job or (so_far := watch.cut_short()) is None:
                         raise

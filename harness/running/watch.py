@@ -50,7 +50,14 @@ class Watch:
         launch = self._launch
         return sorted(procfs.children(launch.keeper, launch.keeper), key=lambda pid: pid != launch.target)
 
-    def until_the_end(self, timeout: float, cancelled: threading.Event, advanced: Callable[[], bool], stall: float, on_stall: Callable[[Ending], None]) -> Ending:
+    def until_the_end(
+        self,
+        timeout: float,
+        cancelled: threading.Event,
+        advanced: Callable[[], bool],
+        stall: float,
+        on_stall: Callable[[Ending], None],
+    ) -> Ending:
         """The deadline starts again whenever the target has `advanced` to its next piece of work.
 
         `on_stall` is called once, if the target stays in one wait for `stall` seconds.
@@ -96,7 +103,15 @@ class Watch:
         return Ending(self._elapsed(), evidence=self._evidence(self._obstacle))
 
     def _gentle_look(self) -> Evidence:
-        return gather.of_stuck_tree(self._tree, self._journal, self._obstacle, self._started, last=False, may_stop=False, variables=self._variables)
+        return gather.of_stuck_tree(
+            self._tree,
+            self._journal,
+            self._obstacle,
+            self._started,
+            last=False,
+            may_stop=False,
+            variables=self._variables,
+        )
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
@@ -104,7 +119,9 @@ class Watch:
     def _evidence(self, verdict: Proof | Obstacle) -> Evidence:
         if not self._unavailable:
             return gather.of_stuck_tree(self._tree, self._journal, verdict, self._started, variables=self._variables)
-        return gather.without_proc(self._places(), self._journal, self._unavailable, self._started, variables=self._variables)
+        return gather.without_proc(
+            self._places(), self._journal, self._unavailable, self._started, variables=self._variables
+        )
 
     def _places(self) -> dict[int, tuple[int, str]]:
         from ..inspection import portable

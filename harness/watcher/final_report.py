@@ -12,19 +12,29 @@ from contextlib import redirect_stdout, suppress
 import pytest
 
 from .. import pytest_internals
-from .messages import EXIT, REPORTS, FinalFailure, Finding, Phase, Session, Setup, now
+from .messages import EXIT, PARTIAL, REPORTS, FinalFailure, Finding, Phase, Session, Setup, now
 
 _KEPT_BYTES = 64 * 1024
 
 
 def deliver(setup: Setup, session: Session | None, phase: Phase, finding: Finding) -> None:
-    output = {f"Captured {name} {phase.step}": _captured(setup.pid, n) for n, name in ((1, "stdout"), (2, "stderr"))}
-    failure = FinalFailure(phase.step, phase.subject.target, {k: v for k, v in output.items() if v}, finding)
+    failure = failure_of(setup, phase, finding)
     if setup.channel:  # the controller sees the worker's end of file only after ours, so this arrives first
         with suppress(OSError), open(setup.channel.outgoing, "wb", closefd=False) as pipe:
             pipe.write(pytest_internals.channel_message(setup.channel.number, json.dumps(failure)))
     elif session:
         _finish_session(setup, session, failure)
+
+
+def deliver_unfinished(setup: Setup, session: Session, failures: list[FinalFailure]) -> None:
+    """After SIGTERM."""
+    session.options[PARTIAL] = True
+    _finish_session(setup, session, *failures)
+
+
+def failure_of(setup: Setup, phase: Phase, finding: Finding) -> FinalFailure:
+    output = {f"Captured {name} {phase.step}": _captured(setup.pid, n) for n, name in ((1, "stdout"), (2, "stderr"))}
+    return FinalFailure(phase.step, phase.subject.target, {k: v for k, v in output.items() if v}, finding)
 
 
 def _captured(pid: int, descriptor: int) -> str:
@@ -38,19 +48,19 @@ def _captured(pid: int, descriptor: int) -> str:
     return ""
 
 
-def _finish_session(setup: Setup, session: Session, failure: FinalFailure) -> None:
+def _finish_session(setup: Setup, session: Session, *failures: FinalFailure) -> None:
     """Write the summary, --junitxml, the harness's reports and the cache for --lf."""
     if session.options.get("color", "auto") == "auto" and os.isatty(setup.stdout) and not os.environ.get("NO_COLOR"):
         session.options["color"] = "yes"
     os.chdir(session.folder)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     bare = ["-c", os.devnull, "--noconftest", "-pharness.plugin", "-s", "--assert=plain", "-pno:faulthandler"]
-    player = _Player(session, os.path.join(setup.folder, REPORTS), failure)
+    player = _Player(session, os.path.join(setup.folder, REPORTS), failures)
     with redirect_stdout(player.output):
         pytest.main([*bare, *session.arguments], plugins=[player])
     text = player.output.getvalue()[player.summary_at :]
-    if failure.step == EXIT:  # pytest has printed its summary already
-        text = f"\nharness: the tests are over, but the interpreter does not exit.\n\n{failure.finding.text}"
+    if failures and failures[0].step == EXIT:  # pytest has printed its summary already
+        text = f"\nharness: the tests are over, but the interpreter does not exit.\n\n{failures[0].finding.text}"
     with suppress(OSError), open(setup.stdout, "w", errors="backslashreplace", closefd=False) as terminal:
         terminal.write(f"\n{text.strip()}\n")
 
@@ -58,8 +68,8 @@ def _finish_session(setup: Setup, session: Session, failure: FinalFailure) -> No
 class _Player:
     """A plugin that logs the stuck pytest's reports instead of running tests."""
 
-    def __init__(self, session: Session, path: str, failure: FinalFailure) -> None:
-        self._session, self._path, self._failure = session, path, failure
+    def __init__(self, session: Session, path: str, failures: tuple[FinalFailure, ...]) -> None:
+        self._session, self._path, self._failures = session, path, failures
         self.output, self.summary_at = io.StringIO(), 0
 
     @pytest.hookimpl(tryfirst=True)
@@ -87,7 +97,7 @@ class _Player:
                 if isinstance(data["longrepr"], list):  # the place and the reason of a skip
                     data["longrepr"] = tuple(data["longrepr"])
                 yield config.hook.pytest_report_from_serializable(config=config, data=data)
-        yield self._failure.report()
+        yield from (failure.report() for failure in self._failures)
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         reports, hook = list(self._reports(session.config)), session.config.hook
@@ -95,6 +105,7 @@ class _Player:
         for report in reports:
             is_a_test = isinstance(report, pytest.TestReport)
             (hook.pytest_runtest_logreport if is_a_test else hook.pytest_collectreport)(report=report)
-        session.shouldfail = f"harness: the run was stopped at {self._failure.target or self._failure.step}"
+        places = ", ".join(failure.target or failure.step for failure in self._failures)
+        session.shouldfail = "harness: the run was stopped" + f" at {places}" * bool(places)
         self.summary_at = len(self.output.getvalue())
         return True

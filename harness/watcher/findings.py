@@ -9,7 +9,7 @@ import traceback
 from dataclasses import replace
 
 from ..builds.spec import CURRENT
-from ..diagnosis import causes, obstacles, pytest_frames
+from ..diagnosis import causes, next_steps, obstacles, pytest_frames
 from ..diagnosis.wait_graph import WaitGraph
 from ..inspection.gathering import gather
 from ..inspection.linux import procfs
@@ -36,19 +36,27 @@ class Examiner:
         self.abandoned: dict[int, str] = {}  # by thread: the test that hung with it
         self._stuck_at: dict[int, Stack] = {}
 
-    def gather(self, phase: Phase, tree: Tree, verdict: Proof | Obstacle) -> Evidence:
+    def gather(
+        self, phase: Phase, tree: Tree, verdict: Proof | Obstacle, *, gently: bool = False, paused: int = 0
+    ) -> Evidence:
         journal, descendants = self._journal, self._descendants
         started = time.monotonic() - (now() - phase.subject.began)
+        variables = journal.settings.variables
         if reason := procfs.unavailable():
-            return gather.without_proc(descendants.places(descendants.roots()), journal, reason, started, last=False)
-        evidence = gather.of_stuck_tree(tree, journal, verdict, started, last=False)
+            return gather.without_proc(
+                descendants.places(descendants.roots()), journal, reason, started, last=False, variables=variables
+            )
+        evidence = gather.of_stuck_tree(
+            tree, journal, verdict, started, last=False, may_stop=not gently, variables=variables, paused=paused
+        )
         unsure = evidence.proven and not descendants.is_tagged
         return replace(evidence, assumptions=(*evidence.assumptions, _UNMARKED)) if unsure else evidence
 
     def waits_only_for_earlier_hangs(self, evidence: Evidence) -> bool:
         return earlier_tests.not_waiting_for(evidence, self.abandoned) is None
 
-    def judge(self, phase: Phase, tree: Tree, whole: Evidence, seconds: float) -> Result:
+    def judge(self, phase: Phase, tree: Tree, whole: Evidence, seconds: float, *, final: bool = True) -> Result:
+        """Unless it is `final`, the step is neither failed nor ended for this."""
         members, tests, whole = self._descendants.members(), self._journal.tests, pytest_frames.trim(whole)
         owners = {**self._journal.owners, **{pid: one.owner for pid, one in members.items()}}
         threads = [thread for process in whole.processes for thread in process.threads]
@@ -61,22 +69,24 @@ class Examiner:
         evidence = (phase.step == EXIT and earlier_tests.not_waiting_for(whole, self.abandoned)) or whole
         evidence = earlier_tests.focus(evidence, earlier, tree.ignored)
         cause = causes.diagnose(evidence)
-        if any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
+        if final and any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
             evidence = replace(evidence, notes=(*evidence.notes, _KILLED))
         graph = WaitGraph(evidence)
         chain = set(graph.chain())
-        for node in graph.nodes[1:]:
+        for node in graph.nodes[1:] if final else ():
             tid = node.thread.tid
             is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.subject.test_owners)
             if is_own or node in chain or tid in cause.threads:
                 self.abandoned[tid], self._stuck_at[tid] = phase.subject.target, node.thread.frames
         if evidence.obstacle is None:
-            return Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
-        why = obstacles.explain(whole, background_option="--harness-background")
+            hung = Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
+            return next_steps.add(hung, next_steps.PYTEST)
+        why = obstacles.explain(whole)
         if test := earlier.get(evidence.obstacle.tid) or earlier.get(evidence.obstacle.pid):
             why += f" What prevents the proof was left behind by {test}."
-        message = f"Timeout (>{phase.limit}s). {why}"
-        return Result(phase.label, CURRENT, Outcome.TIMED_OUT, seconds, message, cause, evidence)
+        message = f"Timeout (>{phase.limit}s). {why}" if final else why
+        result = Result(phase.label, CURRENT, Outcome.TIMED_OUT, seconds, message, cause, evidence)
+        return next_steps.add(result, next_steps.PYTEST, whole)
 
 
 def is_in_a_debugger(evidence: Evidence) -> bool:

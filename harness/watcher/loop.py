@@ -25,6 +25,8 @@ from .messages import EXIT, INTERRUPTIBLE, Channel, Finding, Notice, Phase, Setu
 from .proving import PytestProver
 from .pytest_journal import PytestJournal
 from .shared_page import NOTICE_COUNT
+from .signals import Signals, unfinished
+from .unproven import Unproven
 
 if TYPE_CHECKING:
     from .findings import Examiner
@@ -55,6 +57,8 @@ class Watcher:
         self._journal = PytestJournal(setup.folder, setup.pid)
         self._descendants = Descendants(self._journal, setup.tree_id, os.getpid())
         self._prover = PytestProver(setup, self._journal, self._descendants, stood_down=is_successor)
+        self._signals = Signals(setup)
+        self._unproven = Unproven(setup, self._journal, self._prover, lambda: self._examiner)
         self._rescue: _Rescue | None = None
         self._excused = 0  # the serial of a step that a debugger has taken over
         self._next_look_at_exit = math.inf
@@ -89,6 +93,8 @@ class Watcher:
             before = self._journal.phase
             self._catch_up()
             phase = self._journal.phase
+            if self._signals.want_a_look() and not self._answer_the_signal(phase):
+                break
             if self._rescue and phase.serial not in (0, self._rescue.serial):
                 self._rescue = None
             pause = self._look(phase) if phase.step and phase.serial == before.serial != self._excused else 0.0
@@ -99,6 +105,33 @@ class Watcher:
         self._descendants.pytest_is_gone = True
         self._descendants.end_all(services=True)
         shutil.rmtree(self._setup.folder, ignore_errors=True)
+
+    def _answer_the_signal(self, phase: Phase) -> bool:
+        """Whether pytest goes on, as it does after Ctrl-C."""
+        setup, signals = self._setup, self._signals
+        if terminated := signals.is_terminated:
+            self._say(Notice.ENDING)
+        failure = self._unproven.interrupted(phase, paused=signals.is_paused)
+        if terminated:  # it must stand still while its processes end
+            self._interrupt(_Rescue(phase.serial, None), 0)
+        signals.leave(failure)
+        if not terminated:
+            self._say(Notice.LOOKED, signals.answered)
+            return True
+        try:
+            if setup.channel:  # a controller that is about to die must not see a crash, and start another worker
+                self._poller.wait(_LONGEST_GRACE * signals.is_controller_terminated)
+            elif self._journal.session:
+                from . import final_report
+
+                final_report.deliver_unfinished(setup, self._journal.session, unfinished(setup.folder))
+            self._descendants.end_all(services=False)
+        finally:
+            self._say(Notice.DIE)
+            if self._poller.wait(_ANSWER_SECONDS):
+                end_pytest(setup.pid, 128 + signal.SIGTERM)
+                self._poller.wait(_ANSWER_SECONDS)
+        return False
 
     def _catch_up(self) -> None:
         self._journal.catch_up()
@@ -136,6 +169,8 @@ class Watcher:
             self._next_look_at_exit = now() + _SHORTEST_GRACE
             if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.tree, verdict)):
                 self._begin_rescue(phase, None)
+        if isinstance(verdict, Obstacle) and not (self._rescue or late):
+            self._unproven.note(phase, verdict)
         return pause
 
     def _examine(self, phase: Phase, verdict: Proof | Obstacle) -> None:

@@ -20,6 +20,9 @@ SUCCESSOR_VARIABLE = "HARNESS_WATCHER_DIED"  # set for the watcher that replaces
 DIED = "harness: the watcher died, so no more hangs were proven. Only a deadline (--timeout) could end a test."
 NOTICES = "notices"
 REPORTS = "reports"  # pytest's reports so far, for a run that cannot finish by itself
+TERMINATED, CTRL_C = "terminated", "ctrl-c"  # they grow when pytest gets that signal
+UNFINISHED = "unfinished-"  # and a pid: the diagnosis of the test that was running then
+PARTIAL = "harness_partial"  # in `config.option`: a signal has ended the session
 
 START_UP, COLLECTION, SETUP, CALL, TEARDOWN = "start-up", "collection", "setup", "call", "teardown"
 REPORTING, SESSION_FINISH, EXIT = "reporting", "session finish", "interpreter exit"
@@ -77,6 +80,12 @@ class Setup(NamedTuple):
     inherited: list[int]  # the inodes of the pipes and sockets that outsiders may hold too
     stdout: int
     channel: Channel | None
+    controller: str = ""  # the folder of an xdist worker's controller
+
+
+class Settings(NamedTuple):
+    stall: float = 0.0
+    variables: bool = False
 
 
 class Finding(NamedTuple):
@@ -109,6 +118,8 @@ class Notice(str, Enum):
     FINDING = "finding"  # the only one with content; without any, the step goes on as usual
     ENDED = "ended"
     ENDING = "ending"  # it is writing the run's reports, and will then end the process
+    LOOKED = "looked"  # after the Ctrl-C of that number
+    DIE = "die"  # all is written, so SIGTERM may have its effect
     TOOK_OVER = "took over"  # from a watcher that died
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..agent.wire import records
 from ..inspection.journal import Journal
-from .messages import STEPS, EndProcesses, Phase, Session, Subject
+from .messages import STEPS, EndProcesses, Phase, Session, Settings, Subject
 from .shared_page import DEADLINE, LIMIT, OWNER, POSITION, STEP_BITS, SharedPage
 
 
@@ -14,6 +14,7 @@ class PytestJournal(Journal):
         self.pid, self.phase, self.page = pid, Phase(), SharedPage(folder)
         self._subject = Subject()
         self.session: Session | None = None
+        self.settings = Settings()
         self.requests: list[EndProcesses] = []
         self.owners: dict[int, int] = {}  # by the id of a process, or of one of pytest's threads
         self.served: set[int] = set()  # made by a fork server, so they bear its tag and not their owner's
@@ -38,6 +39,9 @@ class PytestJournal(Journal):
                 return
             case records.Message(topic="Session"):
                 self.session = Session(*record.facts["fields"])
+                return
+            case records.Message(topic="Settings"):
+                self.settings = Settings(*record.facts["fields"])
                 return
             case records.Message(topic="EndProcesses"):
                 self.requests.append(EndProcesses(*record.facts["fields"]))

@@ -32,7 +32,9 @@ def write(request: Request, handler: CodeType) -> None:
     frames = {ident: stacks.below(handler, stacks.walk(top)) for ident, top in sys._current_frames().items()}
     try:
         if request.variables:
-            snapshot = snapshot._replace(threads=[_with_variables(t, frames.get(t.ident, [])) for t in snapshot.threads])
+            snapshot = snapshot._replace(
+                threads=[_with_variables(t, frames.get(t.ident, [])) for t in snapshot.threads]
+            )
         if not request.last:
             variables.forget([frame for stack in frames.values() for frame in stack])
     finally:
@@ -47,7 +49,9 @@ def _with_variables(thread: LiveThread, frames: list[FrameType]) -> LiveThread:
     for frame in reversed(frames):
         left.setdefault((frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name), []).append(frame)
     found = [left[site].pop() if left.get(site) else None for site in thread.stack]
-    return thread._replace(variables=[variables.of_frame(one) if one and waits.in_users_code([one]) else [] for one in found])
+    return thread._replace(
+        variables=[variables.of_frame(one) if one and waits.in_users_code([one]) else [] for one in found]
+    )
 
 
 def _save_the_rest() -> None:

@@ -59,4 +59,6 @@ def reserve_gaps(folder: str) -> int:
     if not Real.fstat(descriptor).st_size:
         Real.write(descriptor, bytes(GAP_SIZE * len(GAPS)))
     return descriptor
+
+
 PAUSED_IN = "_wait_for_the_harness_to_look"  # a signal handler of this name is no part of a stack

@@ -30,7 +30,15 @@ def from_outside(tree: Tree, verdict: Proof | Obstacle, *, variables: bool = Fal
 
 
 def of_stuck_tree(
-    tree: Tree, journal: Journal, verdict: Proof | Obstacle, started: float, *, last: bool = True, may_stop: bool = True, variables: bool = False, paused: int = 0
+    tree: Tree,
+    journal: Journal,
+    verdict: Proof | Obstacle,
+    started: float,
+    *,
+    last: bool = True,
+    may_stop: bool = True,
+    variables: bool = False,
+    paused: int = 0,
 ) -> Evidence:
     """`last` says that the tree will be killed afterwards.
 
@@ -66,7 +74,13 @@ def of_stuck_tree(
 
 
 def without_proc(
-    places: dict[int, tuple[int, str]], journal: Journal, reason: str, started: float, *, last: bool = True, variables: bool = False
+    places: dict[int, tuple[int, str]],
+    journal: Journal,
+    reason: str,
+    started: float,
+    *,
+    last: bool = True,
+    variables: bool = False,
 ) -> Evidence:
     """`places` gives each process's parent and command."""
     sample = procfs.Sample(dict.fromkeys(places, ()))

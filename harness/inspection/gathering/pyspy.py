@@ -48,5 +48,7 @@ def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThrea
             elif not python:
                 below.append(Frame(frame["module"], 0, frame["name"], origin="native"))
         ident, tid, name = thread["thread_id"], thread["os_thread_id"] or 0, thread["thread_name"] or ""
-        found.append(PythonThread(ident, tid, name, frames.with_variables(python, values * variables), tuple(below[:30])))
+        found.append(
+            PythonThread(ident, tid, name, frames.with_variables(python, values * variables), tuple(below[:30]))
+        )
     return found

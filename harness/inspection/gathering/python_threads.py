@@ -17,7 +17,9 @@ _MOST_SPIED = 64
 
 
 class PythonThreads:
-    def __init__(self, journal: Journal, states: Mapping[int, tuple[procfs.ThreadState, ...]], *, variables: bool = False) -> None:
+    def __init__(
+        self, journal: Journal, states: Mapping[int, tuple[procfs.ThreadState, ...]], *, variables: bool = False
+    ) -> None:
         self._journal, self._states, self._variables = journal, states, variables
         self.by_process: dict[int, list[PythonThread]] = {pid: [] for pid in states}
         self.notes: list[str] = []
@@ -27,13 +29,20 @@ class PythonThreads:
         with_agent = {pid: states for pid, states in self._states.items() if self._has_agent(pid)}
         askable = {pid: states for pid, states in with_agent.items() if pid not in stuck_gil}
         if askable:
-            snapshots.request(self._journal, askable, proven=proven, last=last, gently=gently, variables=self._variables)
+            snapshots.request(
+                self._journal, askable, proven=proven, last=last, gently=gently, variables=self._variables
+            )
         for pid in askable:
             log = self._journal.of(pid)
             if log.snapshot_failure:
                 self.notes.append(f"The agent in process {pid} could not describe its waits: {log.snapshot_failure}")
             self.by_process[pid] = [
-                self._identify(pid, PythonThread(t.ident, t.facts.tid, t.facts.name, frames.with_variables(t.stack, t.variables), (), t))
+                self._identify(
+                    pid,
+                    PythonThread(
+                        t.ident, t.facts.tid, t.facts.name, frames.with_variables(t.stack, t.variables), (), t
+                    ),
+                )
                 for t in (log.snapshot.threads if log.snapshot else ())
             ]
         for pid in [pid for pid, found in self.by_process.items() if not found][:_MOST_SPIED]:

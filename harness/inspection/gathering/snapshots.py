@@ -32,7 +32,13 @@ def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadStat
 
 
 def request(
-    journal: Journal, threads: Mapping[int, tuple[procfs.ThreadState, ...]], *, proven: bool, last: bool, gently: bool = False, variables: bool = False
+    journal: Journal,
+    threads: Mapping[int, tuple[procfs.ThreadState, ...]],
+    *,
+    proven: bool,
+    last: bool,
+    gently: bool = False,
+    variables: bool = False,
 ) -> None:
     """Leave a snapshot in the journal for each process that can give one. Without /proc, `threads` has empty values.
 

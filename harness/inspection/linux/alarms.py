@@ -11,4 +11,6 @@ def none_on_this_machine() -> bool:
         lists = [procfs.read("/proc/timer_list") for _ in range(3)]  # one reading can skip an entry
     except OSError:
         return False
-    return all(b"hrtimer_wakeup" in text or b", tick_" in text for text in lists) and b"it_real_fn" not in b"".join(lists)
+    return all(b"hrtimer_wakeup" in text or b", tick_" in text for text in lists) and b"it_real_fn" not in b"".join(
+        lists
+    )

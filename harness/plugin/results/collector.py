@@ -18,6 +18,8 @@ from ...kit.outcome import Outcome
 from ...model.errors import UsageError
 from ...model.results import Report, Result
 from ...reporting import document, files, github, text
+from ...running.watch import Interrupted
+from ...watcher.messages import PARTIAL
 from .. import search_parts
 from . import search_summary
 
@@ -161,11 +163,18 @@ class Collector:
             lost = Result(role.target, role.build, Outcome.ERROR, message=f"The run was lost: {report.longrepr}.")
             attach(report, [lost], role)
 
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if excinfo.type in (KeyboardInterrupt, Interrupted):  # pytest's own stops are other subclasses
+            setattr(self._config.option, PARTIAL, True)
+        if isinstance(excinfo.value, Interrupted):  # a scenario's run
+            self._tests.append(_Test(excinfo.value.result.target, Role(), [excinfo.value.result], True, None))
+
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._remember_failures()
         if self._paths:
-            files.write_reports(_report(_joined(self._tests)), self._paths)
+            partial = getattr(self._config.option, PARTIAL, False)
+            files.write_reports(replace(_report(_joined(self._tests)), partial=partial), self._paths)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         tests = list(_joined(self._tests))

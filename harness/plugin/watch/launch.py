@@ -32,12 +32,12 @@ _F_SETSIG, _F_SETOWN_EX, _F_OWNER_TID = 10, 15, 0
 _NOT_FOR_THE_WATCHER = ("COV_CORE_", "COVERAGE_", "PYTEST_", wire.FOLDER_VARIABLE)
 
 
-def start_watcher(folder: str, tree_id: int, channel: Channel | None) -> tuple[int, int]:
+def start_watcher(folder: str, tree_id: int, channel: Channel | None, controller: str) -> tuple[int, int]:
     """Its pid, and a descriptor that reaches its end of file when it and its successor are gone."""
     inherited = _open_pipes()
     lifeline, its_end = os.pipe()
     stdout = os.dup(1)
-    setup = Setup(os.getpid(), folder, tree_id, inherited, stdout, channel)
+    setup = Setup(os.getpid(), folder, tree_id, inherited, stdout, channel, controller)
     path = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != BOOT_FOLDER]
     try:
         subprocess.run(

@@ -10,8 +10,10 @@ import os
 import signal
 import tempfile
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from io import FileIO
 from itertools import count
+from math import inf
 from time import sleep
 
 import pytest
@@ -19,15 +21,16 @@ import pytest
 from ...agent import wire
 from ...agent.wire import records
 from ...watcher import messages, process_tags
-from ...watcher.messages import Channel, EndProcesses, Finding, Notice, Session, Subject, now, read_notices
+from ...watcher.messages import Channel, EndProcesses, Finding, Notice, Session, Settings, Subject, now, read_notices
 from ...watcher.shared_page import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, SharedPage
-from . import launch
+from . import launch, signals
 
+_LOOK_SECONDS = 20.0
 _CODES = {step: code for code, step in enumerate(messages.STEPS)}
 
 
 class Link:
-    def __init__(self, channel: Channel | None) -> None:
+    def __init__(self, channel: Channel | None, controller: str = "") -> None:
         self.pid, self.subject = os.getpid(), Subject()
         self.serial, self.step, self.owner, self.deadline, self.limit = 0, "", 0, 0.0, 0.0
         self.on_interrupt: Callable[[], None] = lambda: None
@@ -38,7 +41,7 @@ class Link:
         self._journal, self._notices = self._open(wire.JOURNAL, "a"), self._open(messages.NOTICES, "r")
         self.reports = self._open(messages.REPORTS, "a")
         self._page, self._notices_read = SharedPage(self.folder), 0
-        self.watcher, lifeline = launch.start_watcher(self.folder, self.tree_id, channel)
+        self.watcher, lifeline = launch.start_watcher(self.folder, self.tree_id, channel, controller)
         self._lifeline = FileIO(lifeline, closefd=False)
         self.new_number = count(1).__next__
         self._unread = b""
@@ -46,6 +49,8 @@ class Link:
         self._environment = pytest.MonkeyPatch()
         self._outer_tag: int | None = None
         self.in_a_fork = False
+        self._ctrl_c, self.was_looked_at = self._open(messages.CTRL_C, "a"), False
+        self.handlers = signals.Handlers(self._open(messages.TERMINATED, "a"), self._wait_for_a_look)
         os.register_at_fork(after_in_child=self._forked)
 
     def _forked(self) -> None:
@@ -76,9 +81,25 @@ class Link:
     def _interrupted(self, number: int, frame: object) -> None:
         __tracebackhide__ = True
         if not self.in_a_fork:
+            self.stop_if_terminated()
             if not self.is_alive:
+                self.handlers.remove()
                 self.on_loss()
             self.on_interrupt()
+
+    def _wait_for_a_look(self) -> None:
+        """A second Ctrl-C does not wait."""
+        if not self.was_looked_at:
+            self.was_looked_at = True
+            with suppress(OSError):  # a test has closed it
+                self._ctrl_c.write(b"!")
+                self._await(Notice.LOOKED, self._ctrl_c.tell(), now() + _LOOK_SECONDS)
+
+    def stop_if_terminated(self) -> None:
+        self._listen()
+        if self.handlers.is_terminated:
+            self._await(Notice.DIE, 0, now() + 3 * _LOOK_SECONDS)
+            self.handlers.die()
 
     @property
     def is_alive(self) -> bool:
@@ -89,7 +110,7 @@ class Link:
         self._listen()
         return (Notice.TOOK_OVER, 0) in self._heard or not self.is_alive
 
-    def send(self, message: Subject | Session | EndProcesses) -> None:
+    def send(self, message: Subject | Session | Settings | EndProcesses) -> None:
         if not self.in_a_fork:
             record = records.Message(pid=self.pid, topic=type(message).__name__, facts={"fields": (*message,)})
             self._journal.write(wire.encode(record))
@@ -122,8 +143,8 @@ class Link:
             *lines, self._unread = (self._unread + self._notices.readall()).split(b"\n")
             self._heard.update(read_notices(lines))
 
-    def _await(self, kind: Notice, number: int) -> Finding | None:
-        while (kind, number) not in self._heard and self.is_alive and not self.in_a_fork:
+    def _await(self, kind: Notice, number: int, until: float = inf) -> Finding | None:
+        while (kind, number) not in self._heard and self.is_alive and not self.in_a_fork and now() < until:
             sleep(0.002)
             self._listen()
         return self._heard.get((kind, number))
@@ -132,6 +153,7 @@ class Link:
         self._listen()
         while (Notice.ENDING, 0) in self._heard and self.is_alive:
             sleep(0.002)
+            self.stop_if_terminated()
 
     def finding(self, serial: int) -> Finding | None:
         """The watcher claims a step before it looks, because looking can set the test going again."""

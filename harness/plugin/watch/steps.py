@@ -38,6 +38,10 @@ def _watched(step: str) -> Callable[[Steps], Generator[None, None, None]]:
             return (yield)
         finally:
             self.armed = False
+            if step == CALL:  # the signal may have reached the test's processes too, and so have ended the test
+                link.stop_if_terminated()
+            if link.was_looked_at and not isinstance(sys.exc_info()[1], KeyboardInterrupt):
+                link.was_looked_at = False  # the test has dealt with it
             link.enter(link.step and outer)  # a debugger may have taken over
             if found := link.finding(serial):
                 self.note(found)
@@ -116,6 +120,7 @@ class Steps:
         owners = link.new_number(), link.new_number()
         link.describe(Subject(item.nodeid, now(), owners[1], owners, self.background + asked.background, self.servers))
         link.hand_to(owners[0])
+        link.handlers.renew()
         link.enter(REPORTING if watched and not other_tools.is_debugging() else "")
         try:
             return (yield)

@@ -8,13 +8,15 @@ import threading
 from argparse import Namespace
 from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import pytest
 
 from ... import pytest_internals
+from ...config import DEFAULT_STALL
 from ...watcher import messages
-from ...watcher.messages import Channel, Subject, now
-from .. import marker
+from ...watcher.messages import Channel, Settings, Subject, now
+from .. import marker, stalls
 from . import exiting, other_tools, report_log, wider_fixtures, workers
 from .link import Link
 from .steps import Steps
@@ -29,8 +31,10 @@ def start(config: pytest.Config, *, everything: bool) -> None:
     if threading.current_thread() is not threading.main_thread():
         raise pytest.UsageError("The harness can watch pytest only on the main thread. Run it there, or do not watch.")
     if os.getpid() not in _links:
-        number = pytest_internals.worker_variables().get("workerinput", {}).get(workers.CHANNEL)
-        _links[os.getpid()] = Link(None if number is None else Channel(*pytest_internals.worker_descriptors(), number))
+        given = pytest_internals.worker_variables().get("workerinput", {})
+        number = given.get(workers.CHANNEL)
+        channel = None if number is None else Channel(*pytest_internals.worker_descriptors(), number)
+        _links[os.getpid()] = Link(channel, given.get(workers.CONTROLLER, ""))
     _sessions.append(Watching(config, _links[os.getpid()], everything=everything))
     config.add_cleanup(_sessions.clear)
     config.pluginmanager.register(_sessions[0], "harness-watching")
@@ -66,7 +70,9 @@ class Watching:
         self.steps = Steps(config, link, self._fixtures, everything=everything)
         # Before conftest.py is loaded, `config.option` has only the defaults.
         self.steps.background = _named_background(config, config.known_args_namespace)
+        self._send_settings(config.known_args_namespace)
         link.adopt_children()
+        link.handlers.install()
         config.add_cleanup(self._finish)
         register = config.pluginmanager.register
         register(self._fixtures, "harness-fixtures")
@@ -75,6 +81,23 @@ class Watching:
         if not self.steps.is_worker:
             register(report_log.ReportLog(config, link), "harness-report-log")
         self._outside_tests(messages.START_UP)
+
+    def _send_settings(self, options: Namespace) -> None:
+        stall = stalls.seconds(self._config, options)
+        self._link.send(
+            Settings(DEFAULT_STALL if stall is None else stall, bool(getattr(options, "showlocals", False)))
+        )
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[workers.CONTROLLER] = self._link.folder
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if excinfo.type is KeyboardInterrupt and not self.steps.is_worker:  # pytest's own stops are subclasses
+            from . import unfinished
+
+            unfinished.report(self._config, self._link, excinfo.value)
 
     def _outside_tests(self, step: str) -> None:
         link = self._link
@@ -87,6 +110,7 @@ class Watching:
     def pytest_configure(self, config: pytest.Config) -> None:
         getattr(config, "workeroutput", {})[workers.WATCHED] = True
         self.steps.background = _named_background(config, config.option)
+        self._send_settings(config.option)
         if config.option.harness_leaks:
             from . import leaks
 
@@ -106,6 +130,7 @@ class Watching:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        self._link.stop_if_terminated()
         self._outside_tests(messages.SESSION_FINISH)
         if self._link.has_lost_a_watcher:
             getattr(self._config, "workeroutput", {})[workers.WARNING] = messages.DIED
@@ -116,6 +141,8 @@ class Watching:
 
     def _finish(self) -> None:
         self._outside_tests("")
+        self._link.stop_if_terminated()
+        self._link.handlers.remove()
         self._link.release_children()
         if not self._link.is_alive:
             shutil.rmtree(self._link.folder, ignore_errors=True)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ...watcher.messages import FinalFailure
 
 CHANNEL = "harness_channel"  # in a worker's input: the number of the channel that is kept for its watcher
+CONTROLLER = "harness_controller"  # there too: the folder of the controller's watcher
 WATCHED, WARNING = "harness_watched", "harness_warning"  # in its output
 
 

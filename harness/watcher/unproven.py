@@ -1,0 +1,65 @@
+"""What the watcher does for a step that has no proof and no deadline: report a stall, and diagnose on a signal."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ..inspection.standstill import Standstill
+from ..model.evidence import Evidence, Obstacle
+from .messages import FinalFailure, Phase, Setup, now
+from .proving import PytestProver
+from .pytest_journal import PytestJournal
+
+if TYPE_CHECKING:
+    from .findings import Examiner
+
+
+class Unproven:
+    def __init__(
+        self, setup: Setup, journal: PytestJournal, prover: PytestProver, examiner: Callable[[], Examiner]
+    ) -> None:
+        self._setup, self._journal, self._prover, self._examiner = setup, journal, prover, examiner
+        self._serial, self._obstacle = 0, Obstacle("")
+        self._standstill = Standstill(setup.pid, 0, Evidence)
+
+    def note(self, phase: Phase, obstacle: Obstacle) -> None:
+        """After each attempt at a proof."""
+        if phase.serial != self._serial:
+            self._serial, self._obstacle = phase.serial, obstacle
+            self._standstill = Standstill(self._setup.pid, self._journal.settings.stall, lambda: self._look(phase))
+        self._obstacle = self._obstacle if obstacle.passing else obstacle
+        with suppress(Exception):  # the test goes on, and must not lose its watcher for a report
+            if self._standstill.is_reached():
+                self._print_the_stall(phase)
+
+    def _look(self, phase: Phase) -> Evidence:
+        return self._examiner().gather(phase, self._prover.tree, self._obstacle, gently=True)
+
+    def _print_the_stall(self, phase: Phase) -> None:
+        from ..reporting import text
+        from .findings import is_in_a_debugger
+
+        evidence, seconds = self._look(phase), now() - phase.subject.began
+        if self._journal.phase.serial == phase.serial and not is_in_a_debugger(evidence):
+            result = self._examiner().judge(phase, self._prover.tree, evidence, seconds, final=False)
+            # Our standard error is the one that pytest had before it began to capture.
+            os.write(2, f"{text.stalled(result, self._journal.settings.stall)}\n".encode(errors="backslashreplace"))
+
+    def interrupted(self, phase: Phase, *, paused: bool) -> FinalFailure | None:
+        from ..diagnosis import interrupted
+        from . import final_report, findings
+
+        if not phase.step:
+            return None
+        obstacle = self._obstacle if phase.serial == self._serial else Obstacle("the step had only just begun")
+        tree, seconds = self._prover.tree, now() - phase.subject.began
+        try:
+            evidence = self._examiner().gather(phase, tree, obstacle, paused=self._setup.pid * paused)
+            result = self._examiner().judge(phase, tree, evidence, seconds, final=False)
+            result = interrupted.mark(result, reached_the_tree=True)
+        except Exception:
+            result = findings.own_fault(phase, seconds)
+        return final_report.failure_of(self._setup, phase, findings.for_pytest(result))

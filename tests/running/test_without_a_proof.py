@@ -1,0 +1,135 @@
+"""Stalls, signals, local variables and next steps: what the command offers where no hang is proven."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+
+import pytest
+
+HEARTBEAT = """
+import asyncio, ctypes, threading, time, weakref
+def beat():
+    while True:
+        time.sleep(0.01)
+threading.Thread(target=beat, name="the beat", daemon=True).start()
+done = threading.Event()
+threading.Timer(1.8, done.set).start()
+"""
+STALLS = {
+    "one wait": "done.wait()",
+    "polling": "while not done.is_set():\n    time.sleep(0.02)\n    done.wait(0.02)",
+    "event loop": "async def main():\n    while not done.is_set():\n        await asyncio.sleep(0.02)\nasyncio.run(main())",
+    "native sleep": "assert ctypes.CDLL(None).usleep(1800000) == 0",
+    "objects are freed": """
+class Thing: pass
+def main():
+    thing = Thing()
+    gone = weakref.ref(thing)
+    done.wait()
+    del thing
+    assert gone() is None
+main()
+""",
+}
+PROGRESS = {
+    "a for loop": "for _ in range(60):\n    time.sleep(0.03)",
+    "a task's for loop": "async def main():\n    for _ in range(60):\n        await asyncio.sleep(0.03)\nasyncio.run(main())",
+    "short waits": "time.sleep(0.3)\n" * 6,
+}
+WAITS = """
+import socket
+def fetch():
+    order = {"id": 41}
+    print("ready", flush=True)
+    socket.create_server(("127.0.0.1", 0)).accept()
+import signal, time
+signal.alarm(100)
+fetch()
+"""
+
+
+def test_a_stall_is_reported_once_and_changes_nothing(side_by_side):
+    def check(project, case):
+        done = project.run_source(HEARTBEAT + {**STALLS, **PROGRESS}[case], "--stall", "0.5", "--locals")
+        assert (done.outcome, done.err.count("STALLED")) == ("passed", case in STALLS)
+        assert ("program.py:" in done.err) == (case in STALLS)
+
+    side_by_side(check, [*STALLS, *PROGRESS])
+
+
+def test_the_configuration_sets_the_stall_and_the_option_overrides_it(side_by_side):
+    def check(project, words):
+        project.write("pyproject.toml", "[tool.harness]\nstall = 0.2")
+        assert ("STALLED" in project.run_source("import time; time.sleep(1)", *words).err) == (not words)
+
+    side_by_side(check, [(), ("--stall", "0")])
+
+
+def test_a_signal_leaves_every_report_with_a_diagnosis(side_by_side):
+    def check(project, case):
+        number, *words = case
+        reports = ["--json", "r.json", "--junit", "r.xml", "--markdown", "r.md", "--html", "r.html"]
+        with project.start(
+            [sys.executable, "-m", "harness", "run", *reports, *words, project.write("p.py", WAITS)]
+        ) as run:
+            run.stdout.readline()
+            os.kill(run.pid, number)
+            os.killpg(run.pid, number)  # as `timeout` does
+            out, _ = run.communicate(timeout=60)
+        report = json.loads((project.folder / "r.json").read_text())
+        (result,) = report["results"]
+        assert (run.returncode, report["partial"], result["outcome"]) == (128 + number, True, "timed_out")
+        assert result["next_step"] and "in fetch" in out
+        (frame,) = [one for one in result["processes"][0]["threads"][0]["frames"] if one["function"] == "fetch"]
+        assert frame.get("locals") == ({"order": "{'id': 41}"} if words else None)
+        assert all("partial" in (project.folder / f"r.{ending}").read_text() for ending in ("xml", "md", "html"))
+        assert not os.path.exists(f"/proc/{result['processes'][0]['pid']}")
+
+    side_by_side(check, [(signal.SIGTERM, "--locals"), (signal.SIGINT,)])
+
+
+def test_locals_run_no_code_of_the_programs_and_are_bounded(project):
+    source = """
+    import os, threading
+    class Hostile:
+        def __init__(self):
+            self.size = 3
+        def __repr__(self):
+            threading.Event().wait()
+    def main():
+        hostile, huge, number, secrets, loop = Hostile(), list(range(10**6)), 10**9999, dict(os.environ), []
+        loop.append(loop)
+        threading.Event().wait()
+    main()
+    """
+    done = project.run_source(source, "--locals")
+    frames = done.result["processes"][0]["threads"][0]["frames"]
+    found = next(frame["locals"] for frame in frames if frame["function"] == "main")
+    assert (found["hostile"], found["secrets"]) == ("<Hostile size=3>", "<the environment>")
+    assert len(found) == 5 and max(map(len, found.values())) <= 200
+    assert not any("locals" in frame for frame in frames if frame["origin"] != "user")
+    assert (
+        "hostile = <Hostile size=3>"
+        in project.harness("report", project.write("old.json", json.dumps(done.report))).out
+    )
+
+
+@pytest.mark.parametrize("wait", ["never.wait()", "time.sleep(99)"])
+def test_background_is_suggested_only_where_it_gives_a_proof(project, wait):
+    source = f"""
+    import os, threading, time
+    never = threading.Event()
+    def beat():
+        while True:
+            time.sleep(0.01)
+            if os.path.exists("stop"):
+                os._exit(0)
+    threading.Thread(target=beat, name="Bob's beat", daemon=True).start()
+    {wait}
+    """
+    step = project.run_source(source, "--timeout", "0.4").result["next_step"]
+    assert step and ("--background" in step) == (wait == "never.wait()")
+    if "--background" in step:
+        assert project.run_source(source, *shlex.split(step[step.index("--background") :])).outcome == "hung"
