@@ -71,6 +71,8 @@ def _background_threads(graph: WaitGraph) -> list[str]:
     wanted = chain.union(*map(graph.able_to_end, chain))
     if obstacle is None or not any(node.thread.tid == obstacle.tid for node in awake):
         return []
+    if not all(node.thread.looping or node.thread.activity is not Activity.IDLE for node in awake):
+        return []  # one that waits only once, as a timer does, is there to do something
     # The option goes by the name that Python gave a thread.
     if any(node in wanted or node.thread.main or not node.thread.starter for node in awake):
         return []

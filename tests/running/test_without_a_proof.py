@@ -17,10 +17,11 @@ threading.Thread(target=beat, name="the beat", daemon=True).start()
 done = threading.Event()
 threading.Timer(1.8, done.set).start()
 """
+IN_A_TASK = "async def main():\n    {}:\n        await asyncio.sleep(0.03)\nasyncio.run(main())"
 STALLS = {
     "one wait": "done.wait()",
     "polling": "while not done.is_set():\n    time.sleep(0.02)\n    done.wait(0.02)",
-    "event loop": "async def main():\n    while not done.is_set():\n        await asyncio.sleep(0.02)\nasyncio.run(main())",
+    "event loop": IN_A_TASK.format("while not done.is_set()"),
     "native sleep": "assert ctypes.CDLL(None).usleep(1800000) == 0",
     "objects are freed": """
 class Thing: pass
@@ -35,7 +36,7 @@ main()
 }
 PROGRESS = {
     "a for loop": "for _ in range(60):\n    time.sleep(0.03)",
-    "a task's for loop": "async def main():\n    for _ in range(60):\n        await asyncio.sleep(0.03)\nasyncio.run(main())",
+    "a task's for loop": IN_A_TASK.format("for _ in range(60)"),
     "short waits": "time.sleep(0.3)\n" * 6,
 }
 WAITS = """

@@ -61,4 +61,4 @@ def reserve_gaps(folder: str) -> int:
     return descriptor
 
 
-PAUSED_IN = "_wait_for_the_harness_to_look"  # a signal handler of this name is no part of a stack
+PAUSED_IN = "_wait_for_the_harness_to_look"  # a signal handler that stacks leave out
