@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ..model.evidence import Evidence, Stack
 from .gathering import frames
 from .linux import calls, gil, procfs
 
 _GLANCES = 10  # at /proc, in each period
+_ANY = -2  # in place of a count of sleeps: the thread is on its way back from answering
 _BUSY = 0.25  # of a processor: a thread that takes more is at work
 
 
@@ -29,7 +31,7 @@ class Standstill:
         now = time.monotonic()
         watching = self._seconds and not procfs.unavailable()
         self._next_glance = now + min(self._seconds / _GLANCES, 1) if watching else math.inf
-        self._sleeps, self._asleep_since = -1, now
+        self._sleeps, self._asleep_since, self._is_asleep = -1, now, False
         self._spent = (now, -1.0)
         self._forget_the_place(now)
 
@@ -37,19 +39,32 @@ class Standstill:
         self._place: object = None
         self._there_since, self._next_look = now, now + self._seconds / 4
 
+    @contextmanager
+    def excusing(self) -> Iterator[None]:
+        """Around an attempt at a proof, which may wake the thread to ask its agent."""
+        before = self._main() if self._is_asleep and self._next_glance < math.inf else None
+        yield
+        self._is_asleep = before is not None and before.sleeps == self._sleeps
+        if before and self._is_asleep and (after := self._main()):
+            self._sleeps = after.sleeps if after.call else _ANY
+
+    def _main(self) -> procfs.ThreadState | None:
+        try:
+            return procfs.read_thread(self._pid, self._pid, forgiving=True)
+        except OSError:
+            return None
+
     def is_reached(self) -> bool:
         """True once at most, until the next `restart`."""
         now = time.monotonic()
         if now < self._next_glance:
             return False
         self._next_glance = now + min(self._seconds / _GLANCES, 1)
-        try:
-            main = procfs.read_thread(self._pid, self._pid, forgiving=True)
-        except OSError:
+        if (main := self._main()) is None:
             return False
-        has_woken = self._sleeps not in (-1, main.sleeps) or main.state == "R"
-        if has_woken or self._sleeps < 0:
-            self._sleeps, self._asleep_since = main.sleeps, now
+        has_woken = self._sleeps != _ANY and (self._sleeps != main.sleeps or main.state == "R")
+        self._sleeps, self._is_asleep = main.sleeps, True
+        self._asleep_since = now if has_woken else self._asleep_since
         reached = now - self._asleep_since >= self._seconds or (has_woken and self._is_repeating(main, now))
         self._next_glance = math.inf if reached else self._next_glance
         return reached

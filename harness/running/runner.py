@@ -120,7 +120,13 @@ class Runner:
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
             with closing(Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)) as tree:
-                watch = Watch(tree, journal, (*options.background, *target.declared.background), may_ask=not job, variables=options.variables)
+                watch = Watch(
+                    tree,
+                    journal,
+                    (*options.background, *target.declared.background),
+                    may_ask=not job,
+                    variables=options.variables,
+                )
                 stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
                 on_stall, interrupt = partial(self._stalled, blank, stall), None
                 try:

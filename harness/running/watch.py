@@ -38,7 +38,9 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Watch:
-    def __init__(self, launch: Launch, journal: Journal, background: Collection[str], *, may_ask: bool, variables: bool) -> None:
+    def __init__(
+        self, launch: Launch, journal: Journal, background: Collection[str], *, may_ask: bool, variables: bool
+    ) -> None:
         self._launch, self._journal, self._variables = launch, journal, variables
         self._may_ask = may_ask
         self._obstacle = Obstacle("the run ended before the first look")
@@ -66,8 +68,8 @@ class Watch:
         while not launch.target:
             launch.listen(1)
         deadline = time.monotonic() + timeout
-        pause, tests = SHORTEST_PAUSE, 0
-        standstill: Standstill | None = Standstill(launch.target, stall, self._gentle_look)
+        pause, tests, has_stalled = SHORTEST_PAUSE, 0, False
+        standstill = Standstill(launch.target, stall, self._gentle_look)
         while True:
             launch.listen(min(pause, deadline - time.monotonic()))
             if cancelled.is_set():
@@ -81,17 +83,18 @@ class Watch:
                 continue
             verdict: Proof | Obstacle = self._obstacle
             if not self._unavailable:
-                verdict, pause = prover.paced_attempt()
+                with standstill.excusing():
+                    verdict, pause = prover.paced_attempt()
             if isinstance(verdict, Obstacle):
                 # A thread's reason says more than "the tree kept changing".
                 self._obstacle = self._obstacle if verdict.passing and self._obstacle.tid else verdict
                 if time.monotonic() >= deadline:
                     return Ending(self._elapsed(), evidence=self._evidence(self._obstacle))
-                if standstill and tests != (tests := len(self._journal.test_records)):
+                if not has_stalled and tests != (tests := len(self._journal.test_records)):
                     standstill.restart()
-                if standstill and standstill.is_reached():
+                if standstill.is_reached():
                     on_stall(Ending(self._elapsed(), evidence=self._gentle_look()))
-                    standstill = None
+                    has_stalled = True
             elif launch.target in verdict.sample.processes:  # otherwise it has just exited, and the keeper will say so
                 return Ending(self._elapsed(), evidence=self._evidence(verdict))
 

@@ -152,7 +152,8 @@ class Watcher:
         return min(max(self._journal.phase.limit, _SHORTEST_GRACE), _LONGEST_GRACE)
 
     def _look(self, phase: Phase) -> float:
-        verdict, pause = self._prover.attempt(phase)
+        with self._unproven.standstill.excusing():
+            verdict, pause = self._prover.attempt(phase)
         proven = isinstance(verdict, Proof) and self._setup.pid in verdict.sample.processes
         self._catch_up()
         if self._journal.phase != phase or (isinstance(verdict, Proof) and not proven):

@@ -23,16 +23,16 @@ class Unproven:
     ) -> None:
         self._setup, self._journal, self._prover, self._examiner = setup, journal, prover, examiner
         self._serial, self._obstacle = 0, Obstacle("")
-        self._standstill = Standstill(setup.pid, 0, Evidence)
+        self.standstill = Standstill(setup.pid, 0, Evidence)
 
     def note(self, phase: Phase, obstacle: Obstacle) -> None:
         """After each attempt at a proof."""
         if phase.serial != self._serial:
             self._serial, self._obstacle = phase.serial, obstacle
-            self._standstill = Standstill(self._setup.pid, self._journal.settings.stall, lambda: self._look(phase))
+            self.standstill = Standstill(self._setup.pid, self._journal.settings.stall, lambda: self._look(phase))
         self._obstacle = self._obstacle if obstacle.passing else obstacle
         with suppress(Exception):  # the test goes on, and must not lose its watcher for a report
-            if self._standstill.is_reached():
+            if self.standstill.is_reached():
                 self._print_the_stall(phase)
 
     def _look(self, phase: Phase) -> Evidence:

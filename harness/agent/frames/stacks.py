@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _AGENT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _DEEPEST = 200
+PAUSED_IN = "_wait_for_the_harness_to_look"  # the name of pytest's handler for Ctrl-C, which stacks leave out too
 
 
 def is_ours(code: CodeType) -> bool:
@@ -33,7 +34,8 @@ def of_threads(handler: CodeType) -> dict[int, list[FrameType]]:
     """The frames of each thread by its ident, without those of the signal handler that runs on top of one."""
     found = {ident: walk(top) for ident, top in sys._current_frames().items()}
     for frames in found.values():
-        del frames[: max((index + 1 for index, frame in enumerate(frames) if frame.f_code is handler), default=0)]
+        codes = enumerate([frame.f_code for frame in frames], 1)
+        del frames[: max((depth for depth, code in codes if code is handler or code.co_name == PAUSED_IN), default=0)]
     return found
 
 

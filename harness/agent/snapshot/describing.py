@@ -29,7 +29,7 @@ _SECONDS_FOR_LINKS = 1.0
 def write(request: Request, handler: CodeType) -> None:
     """`handler` is the signal handler that has called this, on top of one thread's own frames."""
     snapshot = _Describer(request.futexes, handler).snapshot()
-    frames = {ident: stacks.below(handler, stacks.walk(top)) for ident, top in sys._current_frames().items()}
+    frames = stacks.of_threads(handler)
     try:
         if request.variables:
             snapshot = snapshot._replace(

@@ -59,6 +59,3 @@ def reserve_gaps(folder: str) -> int:
     if not Real.fstat(descriptor).st_size:
         Real.write(descriptor, bytes(GAP_SIZE * len(GAPS)))
     return descriptor
-
-
-PAUSED_IN = "_wait_for_the_harness_to_look"  # a signal handler that stacks leave out

@@ -12,8 +12,8 @@ from ...agent.wire.records import BEGUN, DESCRIBED, FLUSHED
 from ...agent.wire.snapshot import Request
 from ..journal import Journal
 from ..linux import calls, procfs, ptrace
-from ..proof import waits
-from . import faults, harmless
+from ..proof import asking, waits
+from . import faults
 
 _TO_BEGIN_SECONDS = 0.5
 _TO_FINISH_SECONDS = 10.0
@@ -52,8 +52,6 @@ def request(
         log.snapshot, log.snapshot_failure, log.answering = None, "", 0
 
     def on_main_thread(pid: int) -> bool:
-        if gently and not (threads[pid] and harmless.can_take_a_signal(threads[pid][0], at_once=False)):
-            return False
         if not threads[pid]:
             with suppress(OSError):
                 os.kill(pid, wire.SNAPSHOT_SIGNAL)
@@ -65,8 +63,7 @@ def request(
 
     def on_sleepers(which: slice) -> Callable[[int], bool]:
         def ask(pid: int) -> bool:
-            able = _sleepers(threads[pid])
-            chosen = [one for one in able if not gently or harmless.can_take_a_signal(one, at_once=True)][which]
+            chosen = _sleepers(threads[pid])[which]
             if not proven:  # it may have woken since, and the handler must not run in the middle of Python code
                 chosen = [thread for thread in chosen if _is_unchanged(thread)]
             for thread in chosen:
@@ -76,7 +73,8 @@ def request(
         return ask
 
     first, others = on_sleepers(slice(1)), on_sleepers(slice(1, 16))
-    for ask in (first, others, on_main_thread) if proven else (on_main_thread, first, others):
+    ways = (first, others, on_main_thread) if proven else (on_main_thread, first, others)
+    for ask in [lambda pid: asking.signal_harmlessly(journal, threads[pid])] if gently else ways:
         asked = [pid for pid in threads if not journal.of(pid).answering and ask(pid)]
         _wait(journal, asked, BEGUN, _TO_BEGIN_SECONDS)
     begun = [pid for pid in threads if journal.of(pid).answering]

@@ -74,10 +74,10 @@ class Memory:
         state, _, owner, users = self.unpack("iIiI", futex_wait.args[0])
         return owner if state == _CONTENDED and users >= 1 else 0
 
-    def libraries_on_stack(self, call: procfs.Call, depth: int = 4096) -> list[str]:
+    def libraries_on_stack(self, call: procfs.Call) -> list[str]:
         """Whose code a sleeping thread is in, or has been in: the owners of the code addresses on its stack."""
         stack = self.mapping_at(call.stack_pointer)
-        words = min(stack.end - call.stack_pointer, depth) // 8 if stack else 0
+        words = min(stack.end - call.stack_pointer, 4096) // 8 if stack else 0
         mappings = map(
             self.mapping_at, dict.fromkeys((call.instruction, *self.unpack(f"{words}Q", call.stack_pointer)))
         )

@@ -37,6 +37,18 @@ def ask(journal: Journal, threads: tuple[procfs.ThreadState, ...], question: Que
     return None
 
 
+def signal_harmlessly(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> bool:
+    """Have the agent read its request, if there is a way that the program cannot notice."""
+    for _ in range(5 * bool(threads)):  # a thread that polls may have moved on
+        with suppress(OSError, ptrace.Denied):
+            threads = tuple(procfs.read_thread(one.pid, one.tid) for one in threads)
+            if not (way := _way_in(journal, threads)):
+                break
+            _signal(*way)
+            return True
+    return False
+
+
 def _way_in(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> tuple[procfs.ThreadState, int] | None:
     """A Python handler on the main thread is safe at any moment, if its call may fail with EINTR.
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from io import FileIO
 from os import getpid, kill
 
-from ...agent import wire
+from ...agent.frames.stacks import PAUSED_IN
 
 _TERM, _INT, _RAISE = int(signal.SIGTERM), int(signal.SIGINT), signal.default_int_handler
 
@@ -29,7 +29,7 @@ class Handlers:
                 wait_for_a_look()
             raise KeyboardInterrupt
 
-        on_ctrl_c.__code__ = on_ctrl_c.__code__.replace(co_name=wire.PAUSED_IN)
+        on_ctrl_c.__code__ = on_ctrl_c.__code__.replace(co_name=PAUSED_IN)
         self._on_ctrl_c = on_ctrl_c
         os.register_at_fork(before=self._block, after_in_parent=self._unblock, after_in_child=self._forked)
 
