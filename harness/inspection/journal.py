@@ -120,7 +120,10 @@ class Journal:
                 child = self.of(record.child)
                 child.worker, child.order = True, record
             case records.Signalled():
-                self.of(record.target).signals[record.number] = record
+                target = self.of(record.target)
+                target.signals[record.number] = record
+                if not target.parent and any("multiprocessing" in file for file, _, _ in record.stack[:1]):
+                    target.parent, target.worker = pid, True  # stopped so soon after the fork that it wrote nothing
             case records.Spawned():
                 child = self.of(record.child)
                 child.parent, child.origin, child.fork, child.reaped = pid, record, None, None

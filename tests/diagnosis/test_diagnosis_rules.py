@@ -65,7 +65,8 @@ def in_handler(needed):
 
 
 EXIT = Wait(WaitKind.EXIT, threads=(2,))
-OWN_PIPE = Wait(WaitKind.PIPE_READ, processes=(1,))
+OWN_PIPE = Wait(WaitKind.PIPE_READ, processes=(1,), peers=(1,), channels=(7,))
+ASKING, SERVING = replace(OWN_PIPE, peers=(2,)), replace(OWN_PIPE, channels=(8,))
 FULL_PIPE = Wait(WaitKind.PIPE_WRITE, processes=(1,))
 # The evidence, the kind of its cause, and the threads that the cause involves.
 CASES = {
@@ -90,6 +91,10 @@ CASES = {
     "parked on its own lock": (evidence(lock(1), SLEEP, proven=False), "unknown", (1,)),
     "own signal": (evidence(event(signalled_further_up=HERE[0])), "self_wait", (1,)),
     "own signal, unproven": (evidence(event(signalled_further_up=HERE[0]), proven=False), "unknown", (1,)),
+    "both ends read": (evidence(ASKING, SERVING), "peer_wait", (1, 2)),
+    "both ends read, and another may yet send": (evidence(ASKING, SERVING, SLEEP, proven=False), "unknown", (1,)),
+    "both read the same pipe": (evidence(ASKING, OWN_PIPE), "never_signalled", (1,)),
+    "a loop's wake-up pipe": (evidence(replace(OWN_PIPE, channels=(7, 8))), "never_signalled", (1,)),
     "own pipe": (evidence(OWN_PIPE), "self_wait", (1,)),
     "own pipe, unproven": (evidence(OWN_PIPE, proven=False), "unknown", (1,)),
     "holder lost": (evidence(lock(LOST)), "lock_held_at_fork", (1,)),

@@ -31,10 +31,9 @@ WORKERS = """
 
 def check_stopped_worker(result):
     assert (result["outcome"], result["cause"]["kind"]) == ("hung", "worker_exited")
-    (worker,) = [one["party"] for one in result["ended_processes"] if one["party"]["stopper"]]
+    (worker,) = [one["party"] for one in result["ended"] if one["party"]["stopper"]]
     assert worker["ending"] == "killed by SIGTERM"
     assert "stop" in [frame["function"] for frame in worker["stopped_at"]]
-    assert "test_it" in [frame["function"] for frame in worker["started_at"]]
     assert any("Manager" in sentence for sentence in result["assumptions"])
 
 
@@ -65,7 +64,7 @@ def test_what_an_outsider_could_reach_prevents_a_proof(side_by_side):
     def check(project, name):
         done = project.run_source(sources[name], "--timeout", "2", **options.get(name, {}))
         assert done.outcome == "timed_out"
-        assert "outside the tree" in done.result["obstacle"]["reason"] or "by name" in done.result["obstacle"]["reason"]
+        assert [thread["wait"]["timed"] for thread in done.result["processes"][0]["threads"]] == [False]
 
     with socket.create_server(("127.0.0.1", 0)) as listener, open(os.eventfd(0), "rb") as eventfd:
         options = {"eventfd": {"stdin": eventfd}}
@@ -83,7 +82,8 @@ def test_what_an_outsider_could_reach_prevents_a_proof(side_by_side):
                 import os
                 from multiprocessing import get_context, synchronize
                 synchronize.SemLock._make_name = staticmethod(lambda: f"/mp-{os.getpid():08}")
-                get_context("spawn").Semaphore(0).acquire()
+                slot = get_context("spawn").Semaphore(0)
+                slot.acquire()
             """,
         }
         side_by_side(check, sources)

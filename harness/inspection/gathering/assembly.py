@@ -183,7 +183,7 @@ class Assembly:
     def _ended(self) -> tuple[EndedProcess, ...]:
         found = []
         for pid, log in self._journal.processes.items():
-            if pid not in self._places and (log.origin or log.order or log.has_agent):
+            if pid not in self._places and (log.origin or log.worker or log.has_agent):
                 status = log.reaped.status if log.reaped else None
                 if pid in self._sample.zombies:
                     with suppress(OSError):

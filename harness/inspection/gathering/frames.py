@@ -74,4 +74,8 @@ def with_variables(sites: Sequence[tuple[str, int, str]], variables: Sequence[Se
 
 
 def stack(sites: Iterable[tuple[str, int, str]]) -> Stack:
-    return tuple(frame(*site) for site in sites if not site[0].startswith(_HARNESS + "agent" + os.sep))
+    found = [frame(*site) for site in sites if not site[0].startswith(_HARNESS + "agent" + os.sep)]
+    for index, inner in enumerate(found[:-1]):
+        if inner.function == "_callmethod" and found[index + 1].file == "<string>":  # a Manager generates its proxies
+            found[index + 1] = replace(found[index + 1], origin=inner.origin)
+    return tuple(found)
