@@ -44,8 +44,8 @@ class Standstill:
         """Around an attempt at a proof, which may wake the thread to ask its agent."""
         before = self._main() if self._is_asleep and self._next_glance < math.inf else None
         yield
-        self._is_asleep = before is not None and before.sleeps == self._sleeps
-        if before and self._is_asleep and (after := self._main()):
+        self._is_asleep = before is not None and before.sleeps == self._sleeps and _only_others_end(before.call)
+        if before and self._is_asleep and (after := self._main()) and after.call in (before.call, None):
             self._sleeps = after.sleeps if after.call else _ANY
 
     def _main(self) -> procfs.ThreadState | None:
@@ -99,6 +99,10 @@ class Standstill:
             return call.name, call.stack_pointer
         tasks = threads[0].wait.tasks if threads[0].wait else ()
         return _place(tasks[0].frames if tasks else threads[0].frames)
+
+
+def _only_others_end(call: procfs.Call | None) -> bool:
+    return call is not None and not calls.is_timed(call)
 
 
 def _place(stack: Stack) -> object:

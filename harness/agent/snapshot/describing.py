@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 
@@ -28,17 +29,21 @@ _SECONDS_FOR_LINKS = 1.0
 
 def write(request: Request, handler: CodeType) -> None:
     """`handler` is the signal handler that has called this, on top of one thread's own frames."""
-    snapshot = _Describer(request.futexes, handler).snapshot()
-    frames = stacks.of_threads(handler)
+    collects = gc.isenabled()
+    gc.disable()  # so that our own cycles, which hold the program's objects, stay in the youngest generation
     try:
+        snapshot = _Describer(request.futexes, handler).snapshot()
+        frames = stacks.of_threads(handler)
         if request.variables:
-            snapshot = snapshot._replace(
-                threads=[_with_variables(t, frames.get(t.ident, [])) for t in snapshot.threads]
-            )
+            described = [_with_variables(one, frames.get(one.ident, [])) for one in snapshot.threads]
+            snapshot = snapshot._replace(threads=described)
         if not request.last:
+            gc.collect(0)
             variables.forget([frame for stack in frames.values() for frame in stack])
-    finally:
         journal.write(snapshot)
+    finally:
+        if collects:
+            gc.enable()
     if request.last:
         _save_the_rest()
 
