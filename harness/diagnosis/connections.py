@@ -81,7 +81,8 @@ def own_end(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             continue
         if wait.unaccepted and _is_settled(graph, [node]):
             summary = f"{graph.waiting(node)}, but it is itself the only thread that could accept that connection."
-            return node.cause(CauseKind.SELF_WAIT, summary, "Serve each connection on a thread of its own.")
+            hint = "Make the request on another thread than the server's, or on an event loop await it."
+            return node.cause(CauseKind.SELF_WAIT, summary, hint)
         if graph.evidence.proven and len(node.process.threads) == 1:
             end = "other end" if wait.is_socket else "write end"
             summary = f"{graph.waiting(node)}, but it holds the only {end} itself, so no end of file can come."

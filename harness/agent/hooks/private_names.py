@@ -55,10 +55,11 @@ def watch_manager(process: Any) -> None:
     def begin(server: Any, stop: Any) -> None:
         # It waits in a loop, a second at a time, only so that Ctrl-C works on Windows.
         stop.wait = lambda timeout=None: threading.Event.wait(stop)
-        vars(server)["stop_event"] = stop
+        del managers.Server.stop_event
+        server.stop_event = stop
         _about_a_name(lambda: mark_listener(server.listener._listener._socket))()
 
-    patching.replace(managers.Server, "stop_event", property(lambda server: vars(server)["stop_event"], begin))
+    patching.replace(managers.Server, "stop_event", property(None, begin))
 
 
 def install() -> None:
