@@ -7,11 +7,12 @@ looks find the main thread, or the main task, at the same place.
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..model.evidence import Evidence, Stack
+from ..model.evidence import Evidence, Stack, Task
 from .gathering import frames
 from .linux import calls, gil, procfs
 
@@ -98,7 +99,19 @@ class Standstill:
         if not threads or not threads[0].frames:
             return call.name, call.stack_pointer
         tasks = threads[0].wait.tasks if threads[0].wait else ()
-        return _place(tasks[0].frames if tasks else threads[0].frames)
+        return _place(_main_task(tasks, threads[0].frames).frames if tasks else threads[0].frames)
+
+
+def _main_task(tasks: tuple[Task, ...], stack: Stack) -> Task:
+    """The one whose function the thread's own line names, as `run(main())` does, or else the loop's oldest."""
+    named = re.findall(r"\w+", next((frame.source for frame in stack if frame.origin == "user"), ""))
+
+    def rank(task: Task) -> tuple[bool, float]:
+        own = [frame.function for frame in task.frames if frame.origin == "user"]
+        number = re.fullmatch(r"Task-(\d+)", task.name)
+        return not (own and own[-1] in named), int(number[1]) if number else math.inf
+
+    return min(tasks, key=rank)
 
 
 def _only_others_end(call: procfs.Call | None) -> bool:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..inspection.standstill import Standstill
 from ..model.evidence import Evidence, Obstacle
-from .messages import FinalFailure, Phase, Setup, now
+from .messages import TERMINATED, FinalFailure, Phase, Setup, now
 from .proving import PytestProver
 from .pytest_journal import PytestJournal
 
@@ -58,8 +59,27 @@ class Unproven:
         tree, seconds = self._prover.tree, now() - phase.subject.began
         try:
             evidence = self._examiner().gather(phase, tree, obstacle, paused=self._setup.pid * paused)
+            evidence = _as_when_terminated(evidence, os.path.join(self._setup.folder, TERMINATED))
             result = self._examiner().judge(phase, tree, evidence, seconds, final=False)
             result = interrupted.mark(result, reached_the_tree=True)
         except Exception:
             result = findings.own_fault(phase, seconds)
         return final_report.failure_of(self._setup, phase, findings.for_pytest(result))
+
+
+def _as_when_terminated(evidence: Evidence, dump: str) -> Evidence:
+    """A signal to the group ends the test's children too, and with them its wait. The handler saw where that was."""
+    from ..diagnosis.phrases import users_frame
+    from ..inspection.gathering import faults
+
+    with open(dump, errors="replace") as file:
+        stacks = list(faults.parse(file.read())[0].values())  # the main thread's comes last
+    if not stacks or not evidence.processes:
+        return evidence
+    pytest, *children = evidence.processes
+    main, *others = pytest.threads
+    then, now = users_frame(stacks[-1]), users_frame(main.frames)
+    if then is None or (now and (then.file, then.line) == (now.file, now.line)):
+        return evidence
+    main = replace(main, frames=stacks[-1], wait=None, native_frames=())
+    return replace(evidence, processes=(replace(pytest, threads=(main, *others)), *children))

@@ -23,7 +23,8 @@ SCENARIOS = """
 
     @scenario
     def sleeps():
-        time.sleep(600)
+        seconds = 600
+        time.sleep(seconds)
 
     @scenario
     def waits_beside_a_poller():
@@ -49,15 +50,17 @@ BUILDS = {
     "compare": ["--buggy", BUGGY, "--fixed", "reference"],
     "matrix": ["--build", BUGGY],
 }
-RUNNING = "--timeout --runs -n --background --explore --seed --explore-in --explore-skip"
+RUNNING = "--timeout --stall --locals --runs -n --background --explore --seed --explore-in --explore-skip"
 REPORTING = "--json --junit --html --markdown -v --verbose"
-# The options of `builds` are shown in tests/builds/test_build_cache.py.
+# The options of `builds` are shown in tests/builds/test_build_cache.py, and those of `attach` in
+# tests/running/test_attaching.py.
 SHOWN = {
     "run": f"{RUNNING} {REPORTING} --build",
     "compare": f"{RUNNING} {REPORTING} --buggy --fixed",
     "bisect": f"{RUNNING} {REPORTING} --buggy --fixed",
     "matrix": f"{RUNNING} {REPORTING} --build --fixed",
     "replay": f"{REPORTING} --build --timeout --runs",
+    "attach": f"{REPORTING} --timeout --locals",
     "report": REPORTING,
     "new": "--kind --from --buggy --fixed",
     "builds": "--prune --older-than",
@@ -89,9 +92,10 @@ def test_no_option_is_missing_from_this_file():
 
 
 @each_command
-def test_timeout(project, command):
-    done = call(project, command, "sleeps", "--timeout", "0.3", "-n", "2")
-    assert outcomes(done) == {"timed_out"} and all(0.3 <= one["seconds"] < 60 for one in done.report["results"])
+def test_timeout_stall_and_locals(project, command):
+    done = call(project, command, "sleeps", "--timeout", "0.8", "--stall", "0.3", "--locals", "-n", "2")
+    assert "STALLED" in done.err and '"seconds": "600"' in json.dumps(done.report)
+    assert outcomes(done) == {"timed_out"} and all(0.8 <= one["seconds"] < 60 for one in done.report["results"])
 
 
 @each_command

@@ -58,6 +58,14 @@ def test_watch(suite):
     assert (ran.tests, ran.findings) == ({"test_it": "Failure"}, {})
 
 
+@shows("--harness-stall", "harness_stall")
+def test_stall(project):
+    """Also for a scenario, which the runner watches. test_watching_without_a_proof.py has the ini setting."""
+    project.write("test_it.py", SCENARIO.replace("pass", "__import__('time').sleep(0.8)"))
+    assert "STALLED  test_it.py::it" in project.pytest("--harness-stall=0.3").err
+    assert "0 for never" in project.pytest("--harness-stall=soon").err
+
+
 @shows("--harness-background", "harness_background")
 @pytest.mark.parametrize(
     ("given", "words"),

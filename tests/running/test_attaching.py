@@ -66,6 +66,13 @@ def test_a_running_tree_is_explained_and_left_alone(side_by_side):
     side_by_side(check, CASES)
 
 
+def test_every_format_is_written(project):
+    formats = [word for name in ("junit", "html", "markdown") for word in (f"--{name}", name)]
+    with asleep(project, CYCLE) as pid:
+        assert "amount" not in str(attach(project, pid, *formats).report)
+    assert all("lock_cycle" in (project.folder / name).read_text() for name in formats[1::2])
+
+
 def test_a_pipe_that_an_outsider_holds_too_allows_no_proof(project):
     ends = os.pipe()
     with asleep(project, f"import os\nos.read({ends[0]}, 1)", pass_fds=ends) as pid:

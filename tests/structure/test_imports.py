@@ -18,7 +18,18 @@ NOT_STANDARD = {
     ("harness/agent/explorer/driver/pytest_tests.py", "pytest"),
     ("harness/agent/boot/sitecustomize.py", "_harness_pins"),
 }
-WITHOUT_IO = {"__future__", "bisect", "collections", "dataclasses", "enum", "functools", "itertools", "re", "typing"}
+WITHOUT_IO = {
+    "shlex",
+    "__future__",
+    "bisect",
+    "collections",
+    "dataclasses",
+    "enum",
+    "functools",
+    "itertools",
+    "re",
+    "typing",
+}
 
 
 def room_of(name):
