@@ -25,7 +25,7 @@ def exhausted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
                 for other, taker in sorted(takers, key=lambda pair: pair[0] is not node)
             )
         )
-        more = f"; and {len(holds) - _MOST_TAKERS} more" if len(holds) > _MOST_TAKERS else ""
+        more = "; and others" if len(holds) > _MOST_TAKERS else ""
         who = f": {'; '.join(holds[:_MOST_TAKERS])}{more}." if holds else _unseen(wait)
         return Cause(
             CauseKind.POOL_EXHAUSTED,
@@ -44,7 +44,7 @@ def _stays_empty(graph: WaitGraph, node: Node, pool: Pool) -> bool:
     if graph.evidence.proven:
         return True
     others = [other for other in graph.by_process[node.process.pid] if other is not node]
-    takers = [other for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
+    takers = node.needs + [other for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
     behind = [other for other in graph.chain(takers) if other is not node] if takers else []
     stuck = all(other.is_blocked or (other.thread.wait and other.thread.wait.pool) for other in behind)
     return stuck and not graph.may_yet_be_ended(node) and not any(other.is_at_work for other in others)

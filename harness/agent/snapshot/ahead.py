@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import re
 import sys
 from functools import lru_cache
 
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from ..frames.stacks import Site
 
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
-_VARIABLES = ("LOAD_FAST", "LOAD_DEREF", "LOAD_NAME", "LOAD_GLOBAL", "STORE_FAST_LOAD_FAST")
+_VARIABLES = ("LOAD_FAST", "LOAD_DEREF", "LOAD_NAME", "LOAD_GLOBAL")
+_ARITHMETIC = {"+": int.__add__, "-": int.__sub__, "%": int.__mod__}
+_OLD_OPERATORS = {"BINARY_SUBSCR": "[]", "BINARY_ADD": "+", "BINARY_SUBTRACT": "-", "BINARY_MODULO": "%"}
 _LEAVING = ("RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE", "JUMP_BACKWARD")
 if sys.version_info >= (3, 8):  # before, a `return` goes on to the `finally` block
     _LEAVING += ("RETURN_VALUE", "RETURN_CONST")  # type: ignore[assignment]
@@ -26,14 +29,22 @@ if sys.version_info >= (3, 8):  # before, a `return` goes on to the `finally` bl
 
 @lru_cache(maxsize=None)
 def _steps(code: CodeType) -> list[dis.Instruction]:
-    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
+    """Since 3.13 one instruction can load or store two variables. Here each has its own."""
+    steps = []
+    for step in dis.get_instructions(code):
+        if "_FAST" in step.opname and type(step.argval) is tuple:
+            pairs = zip(re.findall("(?:LOAD|STORE)_FAST", step.opname), step.argval)
+            steps += [step._replace(opname=opname, argval=name) for opname, name in pairs]
+        elif step.opname != "EXTENDED_ARG" or step.is_jump_target:
+            steps.append(step)
+    return steps
 
 
 @lru_cache(maxsize=None)
 def _following(code: CodeType, instruction: int) -> tuple[int, frozenset[int]]:
     """The index of this instruction, and those of all that can follow it if nothing raises."""
     steps = _steps(code)
-    index_of = {step.offset: index for index, step in enumerate(steps)}
+    index_of = {step.offset: index for index, step in reversed(list(enumerate(steps)))}
     here = max((index for index, step in enumerate(steps) if step.offset <= instruction), default=0)
     found, work = set(), [here + 1]
     while work:
@@ -54,20 +65,34 @@ def repeats(frame: FrameType) -> bool:
     return here in following
 
 
-def _variable(step: dis.Instruction) -> str:
-    return str(step.argval[-1] if type(step.argval) is tuple else step.argval)
-
-
 def _value(frame: FrameType, steps: Sequence[dis.Instruction], index: int) -> Any:
-    """What the variable or the chain of attributes that ends at this instruction stands for, if that can be told."""
+    """What the expression that ends at this instruction stands for, if that can be told without running any code."""
+    return _operand(frame, steps, index)[0]
+
+
+def _operand(frame: FrameType, steps: Sequence[dis.Instruction], index: int) -> tuple[Any, int]:
+    """The value, and the index of the expression's first instruction."""
     step = steps[index]
     if step.opname in _ATTRIBUTES:
-        owner = _value(frame, steps, index - 1)
-        return naming.attributes(owner).get(step.argval, naming.of_class(owner, step.argval))
+        owner, first = _operand(frame, steps, index - 1)
+        return naming.attributes(owner).get(step.argval, naming.of_class(owner, step.argval)), first
     if step.opname.startswith(_VARIABLES):
         scope = frame.f_locals if step.opname != "LOAD_GLOBAL" else {}
-        return scope.get(_variable(step), frame.f_globals.get(_variable(step)))
-    return None
+        return scope.get(step.argval, frame.f_globals.get(step.argval)), index
+    if step.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
+        return step.argval, index
+    operator = step.argrepr if step.opname == "BINARY_OP" else _OLD_OPERATORS.get(step.opname)
+    if operator == "[]" or operator in _ARITHMETIC:
+        right, first = _operand(frame, steps, index - 1)
+        left, first = _operand(frame, steps, first - 1) if right is not None else (None, first)
+        try:
+            if operator == "[]" and type(left) in (list, tuple, dict) and type(right) in (int, str):
+                return left[right], first
+            if operator in _ARITHMETIC and type(left) is int and type(right) is int:
+                return _ARITHMETIC[operator](left, right), first
+        except (LookupError, TypeError, ZeroDivisionError):
+            pass
+    return None, index
 
 
 def _site(code: CodeType, step: dis.Instruction) -> Site:
@@ -117,7 +142,7 @@ def puts_back(frame: FrameType, queue: object) -> bool:
     stored = next((step for step in steps[here + 1 : here + 3] if step.opname.startswith("STORE_")), None)
     if stored is None or "task_done" in frame.f_code.co_names:
         return False
-    name = stored.argval[0] if type(stored.argval) is tuple else stored.argval
+    name = stored.argval
     return any(
         step.opname in _ATTRIBUTES
         and step.argval in ("put", "put_nowait")
@@ -131,8 +156,7 @@ def puts_back(frame: FrameType, queue: object) -> bool:
 def uses(frame: FrameType, name: str) -> bool:
     """The code further down reads this variable."""
     steps, (here, _) = _steps(frame.f_code), _following(frame.f_code, frame.f_lasti)
-    loads = [step.argval for step in steps[here + 1 :] if step.opname.startswith(_VARIABLES)]
-    return any(name in (one if type(one) is tuple else [one]) for one in loads)
+    return any(step.opname.startswith(_VARIABLES) and step.argval == name for step in steps[here + 1 :])
 
 
 def last_store(frame: FrameType, name: str) -> Site | None:
@@ -141,6 +165,6 @@ def last_store(frame: FrameType, name: str) -> Site | None:
         step
         for step in _steps(frame.f_code)
         if step.opname.startswith("STORE_") and step.opname != "STORE_ATTR" and step.offset < frame.f_lasti
-        if name in (step.argval if type(step.argval) is tuple else [step.argval])
+        if step.argval == name
     ]
     return _site(frame.f_code, stores[-1]) if stores else None

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from .holders import Holders
     from .signallers import Links
 
-_MOST_TAKERS = 32
+_MOST_TAKERS = 6  # that are shown
+_MOST_NEEDED = 64  # beyond this, a wait gets no edges: some of them would suggest that the others cannot end it
 _MOST_SEARCHED = 64
 
 
@@ -39,14 +40,17 @@ class Slots:
             running = [one.running[key] for one in self._executors for key in keys if key in one.running]
             behind = [one for one in self._executors if not one.queued.isdisjoint(keys)]
             if running or behind:
-                workers = running or [ident for one in behind for ident in one.workers[:_MOST_TAKERS]]
-                return list(dict.fromkeys(workers)), None if running else _busy(behind[0], "")
+                workers = running or [ident for one in behind for ident in one.workers]
+                return list(dict.fromkeys(workers)), None if running else _shown(_busy(behind[0], ""))
         if wait.kind not in waits.SIGNALS:
             return [], None
         if id(wait.subject) not in self._known:
             self._known[id(wait.subject)] = self._lender(wait, name) or self._queued(wait, subjects)
         pool = self._known[id(wait.subject)]
-        return [ident for ident, _, variable in pool.takers if not variable] if pool else [], pool
+        if pool is None:
+            return [], None
+        needed = pool.takers if len(pool.takers) <= _MOST_NEEDED else ()
+        return [ident for ident, _, variable in needed if not variable], _shown(pool)
 
     def _queued(self, wait: waits.BlockingCall, subjects: list[Any]) -> PoolFacts | None:
         for executor in self._executors:
@@ -66,7 +70,7 @@ class Slots:
         if id(lender.parts[-1]) not in self._lent:
             inside = [block for block in self._all_blocks() if not block[3] and pools.is_loan(lender, block[0])]
             takers = [(ident, site, "") for _, ident, site, _ in inside] or self._loans(lender)
-            self._lent[id(lender.parts[-1])] = PoolFacts(lender.name, lender.size, takers[:_MOST_TAKERS])
+            self._lent[id(lender.parts[-1])] = PoolFacts(lender.name, lender.size, takers)
         return self._lent[id(lender.parts[-1])]
 
     def _loans(self, lender: pools.Lender) -> list[tuple[int, Site, str]]:
@@ -92,6 +96,10 @@ class Slots:
         return self._blocks
 
 
+def _shown(pool: PoolFacts) -> PoolFacts:
+    return pool._replace(takers=pool.takers[:_MOST_TAKERS])
+
+
 def _busy(executor: pools.Executor, job: str) -> PoolFacts:
-    takers = [(ident, None, "") for ident in executor.workers[:_MOST_TAKERS]]
+    takers = [(ident, None, "") for ident in executor.workers]
     return PoolFacts("executor", len(executor.workers), takers, executor=True, queued_job=job)
