@@ -12,7 +12,6 @@ from .wait_graph import Node, WaitGraph
 _RULES = (
     held_locks.holder_is_gone,
     held_locks.cycle,
-    held_locks.task_cycle,
     missing_workers.lost_at_fork,
     missing_workers.worker_exited,
     connections.pipe_full,
@@ -23,7 +22,7 @@ _RULES = (
     unanswered.own_signal,
 )
 # An idle thread may wait on a dead worker for ever and do no harm, but these are faults wherever they are.
-_RULES_FOR_ANY_THREAD = (held_locks.holder_is_gone, held_locks.cycle, held_locks.task_cycle)
+_RULES_FOR_ANY_THREAD = (held_locks.holder_is_gone, held_locks.cycle)
 _RULES_IF_ALL_SLEEP = (missing_workers.lost_at_fork, connections.pipe_full, connections.own_end, unanswered.own_signal)
 
 
@@ -32,13 +31,21 @@ def diagnose(evidence: Evidence) -> Cause:
     graph = WaitGraph(evidence)
     chain = graph.chain()
     cause = _first_that_applies(graph, chain)
-    involved = [node for node in graph.nodes if node.thread.tid in set(cause.threads[:8])]
-    return _at_users_line(_tied_to_main(graph, chain, cause), [*involved, *chain[:1]])
+    involved = [node for node in [*graph.nodes, *graph.tasks] if node.thread.tid in set(cause.threads[:8])]
+    return _with_tasks_apart(graph, _at_users_line(_tied_to_main(graph, chain, cause), [*involved, *chain[:1]]))
+
+
+def _with_tasks_apart(graph: WaitGraph, cause: Cause) -> Cause:
+    """The rules name a task as they do a thread."""
+    loops = {task.thread.tid: task.loop.thread.tid for task in graph.tasks if task.loop}
+    threads = tuple(dict.fromkeys(loops.get(tid, tid) for tid in cause.threads))
+    return replace(cause, threads=threads, tasks=tuple(dict.fromkeys(tid for tid in cause.threads if tid in loops)))
 
 
 def _tied_to_main(graph: WaitGraph, chain: list[Node], cause: Cause) -> Cause:
     """Where the cause lies further down the chain, say what it holds up: that is where the test's name is."""
     main, threads = chain[0] if chain else None, set(cause.threads)
+    main = main.needs[0] if main and main.runs_a_loop and main.needs else main
     if main is None or main.thread.wait is None or main.thread.exiting or main.thread.tid in threads:
         return cause
     if cause.kind is CauseKind.UNKNOWN or not any(node.thread.tid in threads for node in chain):
@@ -55,7 +62,7 @@ def _at_users_line(cause: Cause, nodes: list[Node]) -> Cause:
 def _first_that_applies(graph: WaitGraph, chain: list[Node]) -> Cause:
     evidence = graph.evidence
     on_chain = set(chain)
-    others = [node for node in graph.nodes if node not in on_chain]
+    others = [node for node in [*graph.nodes, *graph.tasks] if node not in on_chain]
     attempts = [(rule, chain) for rule in _RULES] + [(rule, others) for rule in _RULES_FOR_ANY_THREAD]
     attempts.append((unanswered.exit_blocked, chain))
     attempts += [(rule, others) for rule in _RULES_IF_ALL_SLEEP if evidence.proven]

@@ -55,14 +55,16 @@ def _is_settled(graph: WaitGraph, ends: Sequence[Node]) -> bool:
     if graph.evidence.proven:
         return True
     peers = {peer for end in ends for peer in graph.peers(end)}
-    others = (other for end in ends for other in graph.by_process[end.process.pid])
+    pids = {end.process.pid for end in ends}
+    others = [other for other in [*graph.nodes, *graph.tasks] if other.process.pid in pids and not other.runs_a_loop]
     return all(other.is_blocked or (_only_repeats(other) and other not in peers) for other in others)
 
 
 def peer_wait(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node in filter(_reads, nodes):
         for peer in filter(_reads, graph.peers(node)):
-            if node in graph.peers(peer) and not _reads(node) & _reads(peer) and _is_settled(graph, (node, peer)):
+            faces = not {node, node.loop}.isdisjoint(graph.peers(peer))  # an end that no task waits on is its loop's
+            if faces and not _reads(node) & _reads(peer) and _is_settled(graph, (node, peer)):
                 cause = node.cause(
                     CauseKind.PEER_WAIT,
                     f"Each end waits for the other to send: {graph.waiting(node)}; {graph.waiting(peer)}.",
@@ -83,7 +85,8 @@ def own_end(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             summary = f"{graph.waiting(node)}, but it is itself the only thread that could accept that connection."
             hint = "Make the request on another thread than the server's, or on an event loop await it."
             return node.cause(CauseKind.SELF_WAIT, summary, hint)
-        if graph.evidence.proven and len(node.process.threads) == 1:
+        others = [thread for thread in node.process.threads if thread is not node.thread]
+        if graph.evidence.proven and all({frame.origin for frame in one.frames} == {"standard"} for one in others):
             end = "other end" if wait.is_socket else "write end"
             summary = f"{graph.waiting(node)}, but it holds the only {end} itself, so no end of file can come."
             return node.cause(CauseKind.SELF_WAIT, summary, f"Close the {end} before reading.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..model.evidence import Fate, Frame, Party, Task, WaitKind
+from ..model.evidence import Fate, Frame, Party, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph
@@ -58,39 +58,19 @@ def cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
+def _only_joins_tasks(node: Node) -> bool:
+    wait = node.thread.wait
+    joins = wait is not None and wait.kind in (WaitKind.TASKS, WaitKind.FUTURE) and not wait.pool
+    return joins and all(other.task for other in node.needs)
+
+
 def _is_one_pool(members: list[Node]) -> bool:
     """All wait for a slot of the pool whose slots they have. More slots would help, except a lone worker's Future."""
-    waits = [node.thread.wait for node in members if node.thread.wait]
-    pool = waits[0].pool
+    waits = [node.thread.wait for node in members if node.thread.wait and not _only_joins_tasks(node)]
+    pool = waits[0].pool if waits else None
     if pool is None or (pool.executor and pool.size == 1 and not pool.queued_job):
         return False
     return all(wait.pool and wait.pool.takers == pool.takers for wait in waits)
-
-
-def task_cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
-    """The same among the tasks of one event loop. A timer could cancel one of them, so the loop must have none."""
-    for node in nodes:
-        tasks = node.thread.wait.tasks if node.thread.wait and node.is_blocked else ()
-        for start in range(len(tasks)):
-            path = [start]
-            while (following := tasks[path[-1]].needs) is not None and following not in path:
-                path.append(following)
-            if following == start:
-                return _task_cycle(node, [tasks[index] for index in path])
-    return None
-
-
-def _task_cycle(node: Node, tasks: list[Task]) -> Cause:
-    steps = []
-    for task, following in zip(tasks, [*tasks[1:], tasks[0]], strict=True):
-        held = "" if task.awaits == following.name else f", which {'it' if following is task else following.name} holds"
-        steps.append(f"{task.name} waits for {task.awaits}{phrases.at(phrases.own_frame(task.frames))}{held}")
-    here, threads = phrases.own_frame(tasks[0].frames), (node.thread.tid,)
-    if len(tasks) == 1:
-        return Cause(CauseKind.SELF_WAIT, f"{steps[0]}.", "An asyncio.Lock is not re-entrant.", here, threads)
-    summary = f"{len(tasks)} asyncio tasks wait for each other: {'; '.join(steps[:4])}."
-    hint = "Take the locks in the same order everywhere, and release them before awaiting a task that needs them."
-    return Cause(CauseKind.LOCK_CYCLE, summary, hint, here, threads)
 
 
 def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
@@ -103,10 +83,11 @@ def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
             step += (
                 f", which {graph.name(following)} {'took' + phrases.at(wait.taken_at) if wait.taken_at else 'holds'}"
             )
-        elif wait.kind not in (WaitKind.THREAD, WaitKind.PROCESS, WaitKind.EXIT):
+        elif wait.kind not in (WaitKind.THREAD, WaitKind.PROCESS, WaitKind.EXIT, WaitKind.TASKS, WaitKind.EVENT_LOOP):
             step += f", which needs {graph.name(following)}"
         steps.append(step)
-    shown = steps if len(steps) <= 4 else [*steps[:3], f"and so on, through {len(steps) - 3} more threads"]
+    shown = steps if len(steps) <= 4 else [*steps[:3], f"and so on, through {len(steps) - 3} more"]
+    who = " and ".join(sorted({"tasks" if node.task else "threads" for node in members}))
     kinds = {node.thread.wait.kind for node in members if node.thread.wait}
     holders = [node for node in members if node.thread.wait and node.thread.wait.holder]
     if WaitKind.IMPORT in kinds:
@@ -119,7 +100,7 @@ def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
         hint = "Release the lock before waiting for work that needs it." if holders else "Let only one of them wait."
     return Cause(
         CauseKind.LOCK_CYCLE,
-        f"{len(members)} threads wait for each other: {'; '.join(shown)}.",
+        f"{len(members)} {who} wait for each other: {'; '.join(shown)}.",
         hint,
         (holders or members)[0].here,
         tuple(node.thread.tid for node in members),
@@ -140,9 +121,11 @@ def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
         summary, hint = f"{waiting}, which it {taken}.", "Release it first, or use a re-entrant lock."
         if remark := phrases.interruption(wait.interruption):
             summary, hint = summary + remark, phrases.HANDLER_HINT
-    elif any(frame.function == "_run_once" and frame.origin == "standard" for frame in node.thread.frames):
-        summary = f"{waiting}, and so blocks the very event loop that must run it."
-        hint = "On the loop's own thread, await the coroutine."
+    elif node.task:
+        summary, hint = f"{waiting}, that is, for itself.", "Leave the current task out of those that it awaits."
+    elif wait.tasks or any(f.function == "_run_once" and f.origin == "standard" for f in node.thread.frames):
+        summary = f"{waiting}, and so blocks the very event loop that must run the code that would end that wait."
+        hint = "On the loop's own thread, await: do not block."
     else:
         summary = f"{waiting}, but it is itself the only worker that could run it."
         hint = "Do not wait for a pool's task from inside that pool: call the function directly, or use another pool."

@@ -18,7 +18,7 @@ def mark(result: Result, *, reached_the_tree: bool = False) -> Result:
     if cause and cause.kind in _SOMEBODY_ENDED and victims:
         summary = "Some of the processes died of the same signal before they could be looked at."
         hint = "Set a deadline, or a stall time, shorter than the time after which the run is stopped."
-        cause = Cause(CauseKind.UNKNOWN, summary, hint, cause.at, cause.threads)
+        cause = Cause(CauseKind.UNKNOWN, summary, hint, cause.at, cause.threads, cause.tasks)
         result = replace(result, next_step=hint)
     message = f"Interrupted by a signal. {result.message}".strip()
     return replace(result, outcome=Outcome.TIMED_OUT, message=message, cause=cause)

@@ -96,6 +96,9 @@ def _dead_workers(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     # A pipe that only live processes can write to has nothing to do with a dead one.
     if wait.kind is WaitKind.PIPE_READ and pid not in wait.processes and not _asks_a_manager(node):
         return []
+    # Nor has one whose other end another thread of this process has taken up.
+    if any(peer is not node and peer.process is node.process and node not in peer.needs for peer in graph.peers(node)):
+        return []
     dead = [ended for ended in graph.evidence.ended if ended.worker and ended.parent == pid and ended.party.ending]
     if wait.kind is WaitKind.POOL_RESULT:
         dead = [ended for ended in dead if _may_belong_to_a_pool(ended.party)]

@@ -122,7 +122,8 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
         case WaitKind.FUTURES:
             return "several Futures"
         case WaitKind.EVENT_LOOP:
-            return f"events, with {len(wait.tasks)} asyncio task{'s' * (len(wait.tasks) != 1)} pending"
+            count = sum(task.count for task in wait.tasks)
+            return f"{listed(names) or 'events'}, with {count} task{'s' * (count != 1)} pending"
         case WaitKind.TASKS:
             return listed(names, 3) or "other tasks"
         case WaitKind.PIPE_READ:

@@ -44,6 +44,7 @@ def _stays_empty(graph: WaitGraph, node: Node, pool: Pool) -> bool:
     if graph.evidence.proven:
         return True
     others = [other for other in graph.by_process[node.process.pid] if other is not node]
+    others += [task for task in graph.tasks if task.process is node.process and not pool.takers]
     takers = node.needs + [other for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
     behind = [other for other in graph.chain(takers) if other is not node] if takers else []
     stuck = all(other.is_blocked or (other.thread.wait and other.thread.wait.pool) for other in behind)
@@ -77,6 +78,6 @@ def _hold(graph: WaitGraph, waiter: Node, node: Node, taker: Taker) -> str:
 
 def _unseen(wait: Wait) -> str:
     ended = phrases.listed(sorted({party.name for party in wait.gone}))
-    return ". No thread is seen to hold one, so an earlier use may not have given it back." + (
+    return ". Nobody is seen to hold one, so an earlier use may not have given it back." + (
         f" It was used by {ended}, now ended." if ended else ""
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..model.evidence import Activity, InterruptionKind, Task, Wait, WaitKind
+from ..model.evidence import Activity, InterruptionKind, Wait, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph
@@ -29,6 +29,10 @@ _SIGNALS = {
     WaitKind.SHARED_ROOM: ("take an item", "Start the consumer first, and do not let it wait for its producer."),
     WaitKind.SHARED_SIGNAL: ("signal it", "Signal it on every path, in a `finally` block."),
     WaitKind.PIPE_READ: ("write to it or close it", "Answer on every path, and close the ends that are not used."),
+}
+_FOR_TASKS = {
+    WaitKind.LOCK: ("release it", "Take the lock with `async with`, so that every way out releases it."),
+    WaitKind.SLEEP: ("cancel it", "Cancel a task that sleeps for ever before waiting for its end."),
 }
 _IDLE_IN_A_POOL = (WaitKind.SHARED_QUEUE, WaitKind.SHARED_LOCK, WaitKind.PIPE_READ)
 
@@ -92,7 +96,11 @@ def _last_in_line(graph: WaitGraph) -> Node:
         busy = [n for n in busy if n not in graph.peers(node) or any(f.origin != "standard" for f in n.thread.frames)]
         # A consumer that has no work has not failed to signal: it has been left with nothing to signal for.
         idle = [other for other in graph.owing(node) if other.is_consumer or not other.is_blocked]
-        following = next((other for other in [*node.needs, *busy] if other not in seen and other not in idle), None)
+        # A keep-alive is no part of a loop's trouble, and a task that merely serves is the last to suspect.
+        tasks = [other for other in [*node.needs, *busy] if other.task and (other.is_blocked or other in node.needs)]
+        tasks.sort(key=lambda task: (not task.is_blocked, task.is_consumer))
+        ordered = [*(other for other in [*node.needs, *busy] if not other.task), *tasks]
+        following = next((other for other in ordered if other not in seen and other not in idle), None)
         if following is None:
             return node
         node = following
@@ -114,19 +122,15 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     unexplained = any(
         other.thread.frames and _is_unexplained(other, other in able) for other in graph.by_process[node.process.pid]
     )
-    if not graph.evidence.proven or wait is None or wait.kind not in _SIGNALS or unexplained:
+    signals = _SIGNALS | _FOR_TASKS if node.task and node.is_blocked else _SIGNALS
+    if not graph.evidence.proven or wait is None or wait.kind not in signals or unexplained:
         return None
-    action, hint = _SIGNALS[wait.kind]
-    summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_remark(graph, node, wait)}"
+    action, hint = signals[wait.kind]
+    nobody = "no task or thread" if graph.tasks else "no thread"
+    summary = f"{graph.waiting(node)}, and {nobody} is left running that could {action}.{_remark(graph, node, wait)}"
     if _kept_out(graph, node):
         hint = "Release the lock before waiting for a thread that needs it."
-    suspended = phrases.own_frame(_telling_task(wait).frames) if wait.tasks else None
-    return node.cause(CauseKind.NEVER_SIGNALLED, summary, hint, suspended)
-
-
-def _telling_task(wait: Wait) -> Task:
-    """One that is stuck in its own right, not one that awaits other tasks."""
-    return min(wait.tasks, key=lambda task: (task.needs is not None, not task.awaits))
+    return node.cause(CauseKind.NEVER_SIGNALLED, summary, hint)
 
 
 def _kept_out(graph: WaitGraph, node: Node) -> Node | None:
@@ -136,10 +140,6 @@ def _kept_out(graph: WaitGraph, node: Node) -> Node | None:
 
 
 def _remark(graph: WaitGraph, node: Node, wait: Wait) -> str:
-    if wait.tasks:
-        task = _telling_task(wait)
-        on = f" on {task.awaits}" if task.awaits else ""
-        return f" {task.name} is suspended{on}{phrases.at(phrases.own_frame(task.frames))}."
     if other := _kept_out(graph, node):
         return f" {graph.name(other)} would, but it waits for {graph.waits_on(other)}."
     if other := next((one for one in graph.owing(node) if one.thread.wait), None):

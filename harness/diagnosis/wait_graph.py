@@ -32,6 +32,11 @@ class Node:
         return wait is not None and not wait.timed and (not awake or wait.kind is WaitKind.GIL)
 
     @property
+    def runs_a_loop(self) -> bool:
+        """Whatever timers wake it, it goes on only when the task that it needs has ended."""
+        return self.thread.wait is not None and self.thread.wait.kind is WaitKind.EVENT_LOOP
+
+    @property
     def is_at_work(self) -> bool:
         """It is on its way to its end, for all that can be seen. A `while` loop around a sleep is not."""
         thread = self.thread
@@ -52,10 +57,11 @@ class Node:
 
 
 def _tasks_of(loop: Node) -> list[Node]:
-    return [
-        Node(loop.process, Thread(task.id, f"task {task.name}", task.frames, wait=task.wait), task=task, loop=loop)
-        for task in (loop.thread.wait.tasks if loop.thread.wait else ())
-    ]
+    def as_thread(task: Task) -> Thread:
+        return Thread(task.id, f"task {task.name}", task.frames, wait=task.wait, looping=task.looping)
+
+    tasks = loop.thread.wait.tasks if loop.thread.wait else ()
+    return [Node(loop.process, as_thread(task), task=task, loop=loop) for task in tasks]
 
 
 def is_service(node: Node) -> bool:
@@ -69,7 +75,7 @@ class WaitGraph:
         self.by_process = {p.pid: [Node(p, thread) for thread in p.threads] for p in evidence.processes}
         self.nodes = [node for nodes in self.by_process.values() for node in nodes]
         self.tasks = [task for node in self.nodes for task in _tasks_of(node)]
-        self._by_tid = {node.thread.tid: node for node in self.nodes}
+        self._by_tid = {node.thread.tid: node for node in [*self.nodes, *self.tasks]}
         self._by_id = {(node.process.pid, node.thread.tid): node for node in [*self.nodes, *self.tasks]}
         for node in [*self.nodes, *self.tasks]:
             self._connect(node)
@@ -96,6 +102,8 @@ class WaitGraph:
                 # One that waits for a consumer's answer has a sentinel ahead. That is not what the consumer lacks.
                 asks = ower.thread.wait is not None and ower.thread.wait.owed_by and not ower.is_consumer
                 (node.hopes_for if node.is_consumer and asks else node.needs).append(ower)
+        if node.runs_a_loop and not node.needs:
+            node.hopes_for += [task for task in self.tasks if task.loop is node]
         others = list(wait.processes)
         if wait.kind in _ACROSS_PROCESSES or (wait.kind is WaitKind.FUTURE and not wait.threads):
             others += [one.pid for one in self.evidence.processes if (one.works_for or one.parent) == pid]
@@ -165,7 +173,8 @@ class WaitGraph:
         """The start of a sentence about a thread that waits."""
         assert node.thread.wait is not None
         what = phrases.object_of(node.thread.wait, [other.thread.name for other in node.needs])
-        return f"{self.name(node)} waits for {what}{phrases.within(node.thread.frames)}"
+        own = tuple(frame for frame in node.thread.frames if node.task and frame.origin == "user")  # no loop's traps
+        return f"{self.name(node)} waits for {what}{phrases.within(own or node.thread.frames)}"
 
     def chain(self, starts: Iterable[Node] = ()) -> list[Node]:
         """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""
@@ -179,14 +188,16 @@ class WaitGraph:
 
     def deadlocked(self) -> set[Node]:
         """The threads that stay blocked whatever the others do: all that they need is blocked likewise."""
-        stuck = {node for node in self.nodes if node.is_blocked and node.needs and not self.may_yet_be_ended(node)}
+        nodes = [*self.nodes, *self.tasks]
+        blocked = [node for node in nodes if node.is_blocked or node.runs_a_loop]
+        stuck = {node for node in blocked if node.needs and not self.may_yet_be_ended(node)}
         if self.evidence.proven:
             return stuck
-        needed_by: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        needed_by: dict[Node, list[Node]] = {node: [] for node in nodes}
         for node in stuck:
             for other in node.needs:
                 needed_by[other].append(node)
-        free = [node for node in self.nodes if node not in stuck]
+        free = [node for node in nodes if node not in stuck]
         for node in free:
             freed = [waiter for waiter in dict.fromkeys(needed_by[node]) if waiter in stuck]
             stuck.difference_update(freed)

@@ -86,11 +86,12 @@ class Task:
 
     name: str
     frames: Stack
-    awaits: str = ""  # `wait` in words
+    awaits: str = ""  # `wait` in words; only in a report that was read from JSON
     needs: int | None = None  # by its place in the list: the task that it awaits, or that holds its lock
     id: int = 0  # negative; it stands for the task wherever a thread would have its `tid`
     wait: Wait | None = None
     count: int = 1
+    looping: bool = False  # it is inside a `while` statement
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,7 @@ class Cause:
     hint: str = ""
     at: Frame | None = None  # the line to look at first
     threads: tuple[int, ...] = ()  # the ids of the threads involved
+    tasks: tuple[int, ...] = ()  # the ids of the tasks involved, whose loops' threads are among `threads`
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,9 @@ def encode_result(result: Result) -> dict[str, Any]:
     threads = (thread for process in data["processes"] for thread in process["threads"])
     for node, thread in zip(graph.nodes, threads, strict=True):
         thread["waits_on"] = _encode(graph.waits_on(node))
+        for task in thread["wait"]["tasks"] if thread["wait"] else ():
+            if task["wait"] and (found := graph.find(node.process.pid, task["id"])):
+                task["awaits"] = _encode(graph.waits_on(found))
     return data
 
 

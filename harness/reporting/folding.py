@@ -1,4 +1,4 @@
-"""Group the threads that are stuck in the same way, and choose the frames worth showing."""
+"""Group the threads and tasks that are stuck in the same way, and choose the frames worth showing."""
 
 from __future__ import annotations
 
@@ -18,13 +18,18 @@ class Group:
     involved: bool  # in the cause
     holds: tuple[str, ...]  # the first thread's locks, in words
 
+    @property
+    def size(self) -> int:
+        return sum(node.task.count if node.task else 1 for node in self.nodes)
+
 
 def groups(result: Result) -> list[Group]:
     """Those in the cause first, then those that the main thread waits for."""
     graph = WaitGraph(result.evidence)
-    involved = result.cause.threads if result.cause else ()
+    involved = result.cause.tasks + result.cause.threads if result.cause else ()
     alike: dict[object, list[Node]] = {}
-    ordered = [node for node in graph.nodes if node.thread.tid in involved] + graph.chain() + graph.nodes
+    nodes = [*graph.nodes, *graph.tasks]
+    ordered = [node for node in nodes if node.thread.tid in involved] + graph.chain() + nodes
     for node in dict.fromkeys(ordered):
         thread = node.thread
         unseen = not (thread.frames or thread.wait) and thread.activity is Activity.UNKNOWN

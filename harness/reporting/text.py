@@ -116,14 +116,15 @@ def _threads(result: Result) -> Iterator[str]:
     found = groups(result)
     for group in found[:_MOST_GROUPS]:
         yield from _group(group, stuck=result.outcome is not Outcome.CRASHED)
-    if rest := sum(len(group.nodes) for group in found[_MOST_GROUPS:]):
-        yield f"  ({rest} more threads; --json FILE has every stack)"
+    if rest := sum(group.size for group in found[_MOST_GROUPS:]):
+        yield f"  ({rest} more threads or tasks; --json FILE has every stack)"
 
 
 def _group(group: Group, *, stuck: bool) -> Iterator[str]:
     first = group.nodes[0]
-    thread, others = first.thread, len(group.nodes) - 1
+    thread, others = first.thread, group.size - 1
     doing = f"waits for {group.waits_on}" if thread.wait else "is running" if thread.activity == "spinning" else ""
+    doing = doing or "is suspended" * bool(first.task)
     processes = len({node.process.pid for node in group.nodes})
     alike = f"  (and {others} more like it{f', in {processes} processes' * (processes > 1)})" if others else ""
     program = f"  ({first.process.command[:60]})" if thread.main and not thread.frames else ""
@@ -132,12 +133,6 @@ def _group(group: Group, *, stuck: bool) -> Iterator[str]:
         yield one_line(f"    holds {phrases.listed(group.holds, 8)}")
     yield from _native(thread.native_frames)
     yield from map(_frame, telling_frames(thread.frames, 5 if group.involved or not stuck else 2))
-    tasks = thread.wait.tasks if thread.wait else ()
-    for task in tasks[: 2 * _MOST_LISTED]:
-        yield one_line(f"    task {task.name} is suspended at")
-        yield from map(_frame, telling_frames(task.frames, 2))
-    if len(tasks) > 2 * _MOST_LISTED:
-        yield f"    (and {len(tasks) - 2 * _MOST_LISTED} more tasks)"
 
 
 def _native(stack: Stack) -> Iterator[str]:

@@ -47,9 +47,14 @@ def event(**facts):
     return Wait(WaitKind.EVENT, **facts)
 
 
-def loop(*needs, timed=False):
-    tasks = tuple(Task(f"task {index}", HERE, "a lock", needed) for index, needed in enumerate(needs))
-    return Wait(WaitKind.EVENT_LOOP, tasks=tasks, timed=timed)
+def loop(*waits, main=-1):
+    """Its tasks are numbered from -1."""
+    tasks = tuple(Task(f"task {n}", HERE, id=-n, wait=wait, looping=wait is SLEEP) for n, wait in enumerate(waits, 1))
+    return Wait(WaitKind.EVENT_LOOP, tasks=tasks, threads=(main,), timed=SLEEP in waits)
+
+
+def joins(*ids):
+    return Wait(WaitKind.TASKS, threads=ids)
 
 
 def slot(*takers, **facts):
@@ -114,8 +119,23 @@ CASES = {
     "the pipe's reader is slow": (evidence(FULL_PIPE, SLEEP, proven=False), "unknown", (1,)),
     "exit waits for an idle thread": (evidence(EXIT, event(), exiting=True), "exit_blocked", (2,)),
     "exit waits for a slow thread": (evidence(EXIT, SLEEP, exiting=True, proven=False), "unknown", (2,)),
-    "tasks in a cycle": (evidence(loop(None, 2, 1)), "lock_cycle", (1,)),
-    "a timer may cancel a task": (evidence(loop(1, 0, timed=True), proven=False), "unknown", (1,)),
+    "tasks in a cycle": (evidence(loop(joins(-2, -3), lock(-3), lock(-2))), "lock_cycle", (-2, -3)),
+    "tasks in a cycle beside a keep-alive": (
+        evidence(loop(lock(-2), lock(-1), SLEEP), proven=False),
+        "lock_cycle",
+        (-1, -2),
+    ),
+    "a task and a thread in a cycle": (
+        evidence(loop(Wait(WaitKind.FUTURE, threads=(2,))), lock(1)),
+        "lock_cycle",
+        (-1,),
+    ),
+    "a keep-alive is not blamed": (
+        evidence(loop(joins(-2, -3), SLEEP, Wait(WaitKind.EVENT))),
+        "never_signalled",
+        (-3,),
+    ),
+    "a timer may cancel a task": (evidence(loop(lock(-2), lock(-1, timed=True)), proven=False), "unknown", (-2,)),
     "two events": (evidence(event(owed_by=(2,)), event(owed_by=(1,))), "lock_cycle", (1, 2)),
     "two events, and a third thread on its way": (
         evidence(event(owed_by=(2, 3)), event(owed_by=(1,)), SLEEP, proven=False),
@@ -150,7 +170,7 @@ CASES = {
 def test_cause(name):
     facts, kind, threads = CASES[name]
     cause = diagnose(facts)
-    assert (cause.kind, cause.threads) == (kind, threads)
+    assert (cause.kind, cause.tasks or cause.threads) == (kind, threads)
 
 
 def test_a_summary_uses_the_programs_own_names():

@@ -13,7 +13,7 @@ from . import patching, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import TracebackType
+    from types import FrameType, TracebackType
     from typing import Any, Callable
 
 __tracebackhide__ = True
@@ -31,8 +31,14 @@ class FailedJob(threads.Job):
         super().__init__()
         self.pid, self.tid, self.ended_at = Real.getpid(), threads.current().tid, Real.monotonic()
         self.error, self.last_stack = _summary(error), stacks.of_traceback(traceback)
-        while traceback is not None and len(self.codes) < _DEEPEST:
-            frame, traceback = traceback.tb_frame, traceback.tb_next
+        frames: list[FrameType] = []
+        while traceback is not None and len(frames) < _DEEPEST:
+            frames.append(traceback.tb_frame)
+            traceback = traceback.tb_next
+        self.take_frames(frames)
+
+    def take_frames(self, frames: list[FrameType]) -> None:
+        for frame in frames[:_DEEPEST]:
             self.codes.append((frame.f_code, str(frame.f_globals.get("__name__"))))
             variables = list(frame.f_locals.items())[:32] if frame.f_locals is not frame.f_globals else []
             self._name_variables(frame.f_code, variables)

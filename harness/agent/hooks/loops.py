@@ -25,7 +25,7 @@ __tracebackhide__ = True
 
 @contained(*records.LoopStarted.gap)
 def _note_loop() -> None:
-    hook: Any = sys.get_asyncgen_hooks().firstiter
+    hook: Any = sys.get_asyncgen_hooks().finalizer
     if type(hook) is FunctionType:  # trio's is a closure
         cells = dict(zip(hook.__code__.co_freevars, hook.__closure__ or ()))
         loop = cells["runner"].cell_contents if "runner" in cells else None
@@ -34,6 +34,10 @@ def _note_loop() -> None:
     record = threads.current()
     if loop is not None and record.loop is None:
         journal.write(records.LoopStarted(tid=record.tid))
+    if loop is not None:
+        from . import tasks
+
+        tasks.watch(loop)
     if loop is not None or record.loop is not None:
         record.loop = ref(loop) if type(loop).__weakrefoffset__ else lambda: None
 

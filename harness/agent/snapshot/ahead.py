@@ -22,6 +22,8 @@ _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _VARIABLES = ("LOAD_FAST", "LOAD_DEREF", "LOAD_NAME", "LOAD_GLOBAL")
 _ARITHMETIC = {"+": int.__add__, "-": int.__sub__, "%": int.__mod__}
 _OLD_OPERATORS = {"BINARY_SUBSCR": "[]", "BINARY_ADD": "+", "BINARY_SUBTRACT": "-", "BINARY_MODULO": "%"}
+_IN_AWAIT = ("LOAD_CONST", "YIELD_VALUE", "RESUME")
+_END_OF_AWAIT = ("YIELD_FROM", "JUMP_BACKWARD_NO_INTERRUPT")
 _LEAVING = ("RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE", "JUMP_BACKWARD")
 if sys.version_info >= (3, 8):  # before, a `return` goes on to the `finally` block
     _LEAVING += ("RETURN_VALUE", "RETURN_CONST")  # type: ignore[assignment]
@@ -46,6 +48,9 @@ def _following(code: CodeType, instruction: int) -> tuple[int, frozenset[int]]:
     steps = _steps(code)
     index_of = {step.offset: index for index, step in reversed(list(enumerate(steps)))}
     here = max((index for index, step in enumerate(steps) if step.offset <= instruction), default=0)
+    # An `await` is a small loop of its own, whose last instruction stands for it.
+    ends = [at for at, step in enumerate(steps[here : here + 3], here) if step.opname in _END_OF_AWAIT]
+    here = ends[0] if ends and steps[here].opname in _IN_AWAIT else here
     found, work = set(), [here + 1]
     while work:
         index = work.pop()
@@ -87,7 +92,7 @@ def _operand(frame: FrameType, steps: Sequence[dis.Instruction], index: int) -> 
         left, first = _operand(frame, steps, first - 1) if right is not None else (None, first)
         try:
             if operator == "[]" and type(left) in (list, tuple, dict) and type(right) in (int, str):
-                return left[right], first
+                return left[right], first  # type: ignore[index]
             if operator in _ARITHMETIC and type(left) is int and type(right) is int:
                 return _ARITHMETIC[operator](left, right), first
         except (LookupError, TypeError, ZeroDivisionError):

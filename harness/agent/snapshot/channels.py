@@ -8,14 +8,17 @@ from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 
 from ..frames import naming, stacks
-from ..hooks import threads
+from ..hooks import jobs, threads
 from ..originals import Real
+from ..wire.snapshot import DeadHolder
 from . import reach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Iterator
+
+    from ..wire.records import ThreadFacts
 
 _FARTHEST, _WIDEST, _FEW = 5, 150, 16
 _SECONDS, _MOST_DEAD = 0.5, 4
@@ -31,6 +34,11 @@ def _number(value: Any) -> int:
         return -1 if value.closed else int(value.fileno())
     handle = naming.attributes(value).get("_handle") if naming.of_class(value, "recv_bytes") else None  # a Connection
     return handle if type(handle) is int else -1
+
+
+def _registered(value: Any) -> list[int]:
+    """What a selector watches, such as that of an event loop which the thread runs."""
+    return list(naming.attributes(value).get("_fd_to_key", ())) if type(value).__module__ == "selectors" else []
 
 
 def _parts(value: Any) -> list[Any]:
@@ -70,10 +78,9 @@ def _in_hand(frames: list[FrameType]) -> dict[int, int]:
         for value in islice(fresh, _WIDEST):
             seen[id(value)] = value
             number = _number(value)
-            if number >= 0:
-                found[number] = min(found.get(number, distance), distance)
-            else:
-                levels[distance + 1] += _parts(value)
+            for one in [number] if number >= 0 else _registered(value):
+                found[one] = min(found.get(one, distance), distance)
+            levels[distance + 1] += _parts(value) if number < 0 else ()
     return found
 
 
@@ -83,8 +90,12 @@ def of_live_threads(frames: dict[int, list[FrameType]]) -> dict[int, list[tuple[
     return {ident: list(_in_hand(own).items()) for ident, own in frames.items() if Real.monotonic() < deadline}
 
 
-def of_dead_threads() -> list[tuple[int, int]]:
-    """The id of each, with each descriptor that its code could get at and that is still open."""
-    dead = [record for record in threads.ended if record.error and record.pid == Real.getpid()][-_MOST_DEAD:]
-    numbers = {record.tid: map(_number, reach.Reach(record).objects.values()) for record in dead}
-    return [(tid, number) for tid, found in numbers.items() for number in found if number >= 0]
+def of_the_dead() -> list[DeadHolder]:
+    """The threads and jobs that have raised, each with the open descriptors that its code could get at."""
+    dead: list[tuple[threads.Job, ThreadFacts]] = [(one, one.facts("ended")) for one in threads.ended if one.error]
+    dead = [*dead[-_MOST_DEAD:], *((job, job.facts()) for job in list(jobs.failed)[-_MOST_DEAD:])]
+    return [
+        DeadHolder(who=who, numbers=[n for n in map(_number, reach.Reach(job).objects.values()) if n >= 0])
+        for job, who in dead
+        if who.pid == Real.getpid()
+    ]

@@ -12,14 +12,14 @@ from ..originals import Real
 from ..recording import journal
 from ..wire import records
 from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
-from . import ahead, channels, holders, interruptions, loops, waits
+from . import ahead, channels, holders, interruptions, waits
 from .signallers import Links
 from .slots import Slots
+from .tasks.describing import Tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Any
 
 _SHARED = ("shared_queue", "shared_room", "shared_signal")
 _LOCKS = ("lock", "rlock", "shared_lock", "semaphore")
@@ -80,9 +80,16 @@ class _Describer:
         self._waits = {
             ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
         }
+        self._tasks = Tasks(self._frames, self._waits)
         self._names: dict[int, str] = {}
         self._links_until = Real.monotonic() + _SECONDS_FOR_LINKS
-        self._links = Links(self._frames, self._waits, self._who, self._links_until)
+        self._links = Links(
+            {**self._frames, **self._tasks.frames},
+            {**self._waits, **self._tasks.waits},
+            self._who,
+            self._links_until,
+            self._tasks.ended,
+        )
         self._slots = Slots(self._frames, self._waits, self._holders, self._links)
         self._locks_called: dict[str, list[int]] = {}
 
@@ -92,7 +99,7 @@ class _Describer:
             step=records.DESCRIBED,
             threads=[self._thread(ident) for ident in self._frames if self._frames[ident]],
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
-            channels_of_the_dead=channels.of_dead_threads(),
+            dead_holders=channels.of_the_dead(),
             held_at_fork=[
                 LockFacts(name=self._lost_lock_name(lock, record), holder=self._who(record), taken_at=hold.site)
                 for lock, record, hold in [one for one in held if one[1].lost_in][:20]
@@ -159,12 +166,11 @@ class _Describer:
             idents = [t.ident for t in threading.enumerate() if not t.daemon and t.ident != ident]
         elif kind in ("future", "futures"):
             subjects = subjects if kind == "future" else [f for f in subject or () if f._state != "FINISHED"]
-            idents = self._loops_for(subjects)
         workers, pool = self._slots.of_wait(wait, name, subjects)
         callers = waits.in_users_code(wait.callers)
         interruption = interruptions.of_wait(wait, ident) if Real.monotonic() < self._links_until else None
         name = self._distinct(name, subject) if name and kind in _LOCKS else name
-        return WaitFacts(
+        facts = WaitFacts(
             kind=kind,
             name="" if kind in ("exit", "event_loop") else name,
             detail=f"{subject._count} of {subject._parties} have arrived" if kind == "barrier" else "",
@@ -180,8 +186,9 @@ class _Describer:
             pool=pool,
             interruption=interruption,
             signalled_further_up=waits.signalled_further_up(wait),
-            tasks=loops.pending_tasks(subject) if kind == "event_loop" else (),
+            tasks=self._tasks.of_loop(ident, self._links, self._distinct),
         )
+        return self._tasks.of_thread(ident, facts, subjects)
 
     def _name(self, subject: object, callers: list[FrameType]) -> str:
         if id(subject) not in self._names or not self._names[id(subject)]:
@@ -201,12 +208,3 @@ class _Describer:
         named = (name for space in spaces for name, value in space.items() if value is lock)
         name = self._names.get(id(lock)) or next(named, "")
         return name and self._distinct(name, lock)
-
-    def _loops_for(self, futures: list[Any]) -> list[int]:
-        """The threads of the event loops that would complete these futures."""
-        found = []
-        for ident, frames in self._frames.items():
-            for frame in frames[-24:]:
-                if frame.f_globals.get("__name__") == "asyncio.base_events" and frame.f_code.co_name == "_run_once":
-                    found += [ident] if any(loops.completes(frame.f_locals["self"], f) for f in futures) else []
-        return found

@@ -7,7 +7,7 @@ import sys
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 
 from .. import native
-from ..frames import naming, stacks
+from ..frames import coroutines, naming, stacks
 from ..frames.with_blocks import Copy, alive_at, alive_of
 from ..hooks import locks, threads
 
@@ -190,7 +190,7 @@ def _resumed_by(value: Any) -> Iterator[object]:
     asyncio = sys.modules.get("asyncio")
     if asyncio is not None and issubclass(type(value), asyncio.AbstractEventLoop):
         for task in asyncio.all_tasks(value):
-            yield from stacks.awaited(task._coro)
+            yield from (coroutine for coroutine, _ in coroutines.chain(task._coro))
 
 
 def of_extension_lock(address: int, frames: list[FrameType]) -> tuple[str, threads.Record] | None:

@@ -98,7 +98,7 @@ def is_loan(pool: Lender, manager: object) -> bool:
     return gives_back and any(one is pool.parts[0] or one is pool.parts[-1] for _, one in naming.expressions(frame))
 
 
-def loans(pool: Lender, frames: list[FrameType], passed: set[int]) -> Iterator[tuple[str, Site]]:
+def loans(pool: Lender, frames: list[FrameType], passed: set[int], depth: int = 3) -> Iterator[tuple[str, Site]]:
     """The variables on a stack that hold something of the pool's, and the lines that set them.
 
     Such a thing can be closed or released, and refers to the pool. So do the objects through which the pool is asked,
@@ -113,16 +113,16 @@ def loans(pool: Lender, frames: list[FrameType], passed: set[int]) -> Iterator[t
             things = [one for one in (value[:8] if type(value) in (list, tuple) else [value]) if id(one) not in seen]
             things = [one for one in things if any(naming.of_class(one, method) for method in _ENDS_A_LOAN)]
             seen.update(map(id, things))
-            refers = any(_refers(one, parts, passed) for one in things)
+            refers = any(_refers(one, parts, passed, depth) for one in things)
             site = ahead.last_store(frame, name) if refers or asked else None
             called = site and any(call in linecache.getline(*site[:2]) for call in asked)
             if site and (refers or (called and (not gives_back or ahead.uses(frame, name)))):
                 yield name, site
 
 
-def _refers(value: object, parts: set[int], passed: set[int]) -> bool:
+def _refers(value: object, parts: set[int], passed: set[int], depth: int) -> bool:
     level = [value]
-    for _ in range(3):
+    for _ in range(depth):
         level = [one for owner in level[:64] for one in naming.attributes(owner).values()]
         if any(id(one) in parts for one in level):
             return True

@@ -26,6 +26,7 @@ _SECONDS = 0.1
 _WIDEST = 200
 _HEAP_TYPE = 1 << 9
 _PRIMITIVES = ("Event", "Condition", "Semaphore", "BoundedSemaphore", "Barrier")
+_LOOPS = ("asyncio.", "_asyncio", "uvloop", "trio._core")
 _PLAIN = (str, bytes, int, float, bool, type(None))
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -46,6 +47,8 @@ class Reach:
         self._methods: set[tuple[str, int]] = set()  # bound ones: the name, and the id of the object
         self._work: deque[Any] = deque(reference() for reference in job.objects)
         self.complete = False
+        # A loop, and so each of its objects, leads to every task. That counts only if its thread is gone.
+        self._stops_at_loops = not (isinstance(job, threads.Record) and job.loop and (job.lost_in or job.ended_at))
         self._work.extend(naming.attributes(job.keep).get(name) for name in ("_args", "_kwargs"))
         for frame in frames:
             self._add_code(frame.f_code, frame.f_globals)
@@ -111,6 +114,8 @@ class Reach:
             self._add_code(value, {})
         elif kind.__module__ == "threading" and kind.__name__ in _PRIMITIVES:
             pass
+        elif self._stops_at_loops and str(kind.__module__).startswith(_LOOPS):
+            self._work.extend(list(naming.attributes(value).get("_queue") or ())[:_WIDEST])
         elif is_queue(value):
             self._work.extend([kind, *naming.items(value)[:_WIDEST]])
         elif kind.__name__ in ("builtin_function_or_method", "method"):

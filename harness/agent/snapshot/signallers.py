@@ -14,13 +14,23 @@ from . import ahead, pools, reach, waits
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Callable, Mapping
+    from typing import Any, Callable, Mapping, Sequence
 
+    from ..hooks.tasks import EndedTask
     from ..wire.records import ThreadFacts
 
 _MOST_BYSTANDERS = 8
 _MOST_FOLLOWED = 24
 _METHODS = {method for methods in waits.SIGNALS.values() for method in methods}
+
+
+class _Task(threads.Job):
+    def __init__(self, ident: int, frames: list[FrameType]) -> None:
+        super().__init__()
+        self.ident = ident
+        self.codes = [(frame.f_code, str(frame.f_globals.get("__name__"))) for frame in frames[-1:]]
+        for frame in frames:
+            self._name_variables(frame.f_code, frame.f_locals.items())
 
 
 class Links:
@@ -30,9 +40,11 @@ class Links:
         blocked: Mapping[int, waits.BlockingCall | None],
         who: Callable[..., ThreadFacts],
         until: float,
+        ended_tasks: Sequence[EndedTask] = (),
     ) -> None:
-        """`frames` and `blocked` are by ident. Nothing new is looked into after the time `until`."""
+        """`frames` and `blocked` are by ident; a task's is negative. Nothing new is looked into after `until`."""
         self._frames, self._waits, self._who, self._until = frames, blocked, who, until
+        self._ended_tasks = ended_tasks
         self._reaches: dict[int, reach.Reach] = {}
         self._aheads: dict[int, ahead.Ahead] = {}
         self._signals: dict[tuple[Any, ...], Signallers] = {}
@@ -40,7 +52,10 @@ class Links:
         # Ordinary hangs have many idle threads that look alike, and only a few of them are worth the time.
         places = {ident: tuple(stacks.sites(own)) for ident, own in self._own.items()}
         alike = Counter(places.values())
-        self._alive = [r for ident, r in list(threads.by_ident.items()) if ident in frames and not r.ended_at]
+        self._alive: list[threads.Record | _Task] = [
+            *(r for ident, r in list(threads.by_ident.items()) if ident in frames and not r.ended_at),
+            *(_Task(ident, stack) for ident, stack in frames.items() if ident < 0),
+        ]
         self._alive.sort(key=lambda record: (not places[record.ident], alike[places[record.ident]]))
 
     def signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> Signallers:
@@ -49,7 +64,7 @@ class Links:
         def signals(job: threads.Job) -> bool:
             return self._signals_by(job, methods, subjects)
 
-        def entry(record: threads.Record) -> list[Any]:
+        def entry(record: threads.Job) -> list[Any]:
             return [code for code, module in record.codes if module != "threading"][:1]
 
         key = (methods, *map(id, subjects))
@@ -57,10 +72,14 @@ class Links:
             gone = [record for record in [*threads.lost, *reversed(threads.ended)] if signals(record)]
             failed = [job for job in reversed(jobs.failed) if job.pid == Real.getpid() and signals(job)]
             failed = [job for job in failed if not any(_signals_anyway(site, methods) for site in job.last_stack)]
+            # A consumer's `finally` block does nothing for the items that it has not taken.
+            failed += [task for task in self._ended_tasks if signals(task) and not _gave_back(task, methods)]
             alive = [
                 record for record in self._alive[: None if gone or failed else _MOST_BYSTANDERS] if signals(record)
             ]
+            alive = [record for record in alive if getattr(self._waits[record.ident], "kind", "") != "event_loop"]
             replaced = [entry(record) for record in alive]
+            failed = [job for job in failed if not (getattr(job, "cancelled", False) and entry(job) in replaced)]
             gone = [record for record in gone if record.error or entry(record) not in replaced]
             others = [r.ident for r in self._alive[:_MOST_FOLLOWED] if not self._waits_on(r.ident, subjects)]
             self._signals[key] = Signallers(
@@ -102,10 +121,14 @@ class Links:
 
     def _reach(self, job: threads.Job) -> reach.Reach | None:
         if job.serial not in self._reaches and Real.monotonic() < self._until:
-            frames = self._own[job.ident] if isinstance(job, threads.Record) and job in self._alive else []
+            frames = self._own[job.ident] if isinstance(job, (threads.Record, _Task)) and job in self._alive else []
             # A script's top level mentions nearly everything.
             self._reaches[job.serial] = reach.Reach(job, [one for one in frames if one.f_code.co_name != "<module>"])
         return self._reaches.get(job.serial)
+
+
+def _gave_back(task: EndedTask, methods: tuple[str, ...]) -> bool:
+    return methods == ("release",) and any(_signals_anyway(site, methods) for site in task.last_stack)
 
 
 def _signals_anyway(site: stacks.Site, methods: tuple[str, ...]) -> bool:

@@ -19,10 +19,12 @@ class Request(Record):
 
 
 class TaskFacts(Record):
+    id: int  # negative, and used wherever a thread's ident is
     name: str
     stack: Sequence[Site]
-    awaits: str
-    needs: int | None
+    wait: WaitFacts
+    alike: int  # how many it stands for
+    descriptor: int  # that it reads or writes, or -1
 
 
 class HoldFacts(Record):
@@ -87,9 +89,14 @@ class LockFacts(Record):
     taken_at: Site
 
 
+class DeadHolder(Record):
+    who: ThreadFacts
+    numbers: Sequence[int]  # of the open descriptors that its code could get at
+
+
 class Snapshot(Answering):
     threads: Sequence[LiveThread] = ()
     ended: Sequence[ThreadFacts] = ()
     held_at_fork: Sequence[LockFacts] = ()
     held: Sequence[LockFacts] = ()
-    channels_of_the_dead: Sequence[tuple[int, int]] = ()  # a thread's id, and a descriptor that its code could get at
+    dead_holders: Sequence[DeadHolder] = ()

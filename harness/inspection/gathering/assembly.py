@@ -15,6 +15,7 @@ from ...model.evidence import (
     Frame,
     Party,
     Process,
+    Task,
     Thread,
     Wait,
     WaitKind,
@@ -62,6 +63,7 @@ class Assembly:
         states = self._sample.processes[pid]
         threads = [by_tid.pop(state.tid, PythonThread(0, state.tid, "", ())) for state in states]
         tids = {thread.ident: thread.tid for thread in found}
+        tids.update((task.id, task.id) for t in found if t.record and t.record.wait for task in t.record.wait.tasks)
         made = [self._thread(pid, t, tids) for t in [*threads, *by_tid.values()] if t.tid not in self._ignored]
         snapshot = self._journal.of(pid).snapshot
         ended = tuple(records.party(record, self._started) for record in (snapshot.ended if snapshot else ()))
@@ -114,6 +116,9 @@ class Assembly:
             return None
         if thread.record and thread.record.wait:
             wait = records.wait(thread.record.wait, tids, self._started)
+            wait = replace(wait, tasks=tuple(map(self._with_peers, wait.tasks)))
+            if wait.kind is WaitKind.EVENT_LOOP:
+                return wait
             if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
                 wait = replace(wait, holder=self._gone(wait.holder))
             if kernel and kernel.wait.kind is WaitKind.PIPE_WRITE:
@@ -134,6 +139,10 @@ class Assembly:
             libraries = [name for name in exact if not is_c_library(name)] or kernel.libraries
             return replace(kernel.wait, detail=waiting_in(libraries))
         return self._peers.add_to(kernel.wait, thread.tid, self._started) if kernel.ends else kernel.wait
+
+    def _with_peers(self, task: Task) -> Task:
+        kernel = self._kernel.get(task.id)
+        return replace(task, wait=self._peers.add_to(kernel.wait, task.id, self._started)) if kernel else task
 
     def _is_alive(self, party: Party) -> bool:
         return party.tid in self._live if self._live else party.pid in self._places

@@ -51,7 +51,8 @@ def of_stuck_tree(
     else:
         sample, activities = activity.observe(tree)
     journal.catch_up()
-    kernel = kernel_waits.read(sample, Descriptors(sample, tree.inherited, forgiving=True))
+    descriptors = Descriptors(sample, tree.inherited, forgiving=True)
+    kernel = kernel_waits.read(sample, descriptors)
     if paused in activities:
         kernel.pop(paused, None)
         activities[paused] = Activity.IDLE
@@ -59,6 +60,7 @@ def of_stuck_tree(
     heeded = {tid: wait for tid, wait in kernel.items() if tid not in tree.ignored or wait.gil_holder}
     python.gather(_stuck_gils(sample, heeded, activities), proven=is_still, last=last, gently=not may_stop)
     places = {pid: (one.parent, procfs.text(one, "cmdline")[:500]) for pid, (one, *_) in sample.processes.items()}
+    kernel |= kernel_waits.of_tasks(journal, descriptors)
     assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(tree.ignored))
     native = [
         process.pid

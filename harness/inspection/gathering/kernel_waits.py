@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ...model.evidence import Party, Wait, WaitKind
+from ..journal import Journal
 from ..linux import calls, gil, procfs
 from ..linux.descriptors import Descriptors, File, held_locks, watched_process
 from ..linux.memory import Memory
@@ -30,6 +31,17 @@ def read(sample: procfs.Sample, descriptors: Descriptors) -> dict[int, KernelWai
             with suppress(OSError):
                 if thread.call is not None:
                     found[thread.tid] = _of_thread(thread, thread.call, memory, descriptors, sample)
+    return found
+
+
+def of_tasks(journal: Journal, descriptors: Descriptors) -> dict[int, KernelWait]:
+    """A task that reads or writes waits as a thread would in that system call."""
+    found = {}
+    for pid in descriptors.sample.processes:
+        snapshot = journal.of(pid).snapshot
+        for task in [task for one in (snapshot.threads if snapshot else ()) if one.wait for task in one.wait.tasks]:
+            if file := descriptors.files[pid].get(task.descriptor):
+                found[task.id] = _transfer(WaitKind(task.wait.kind), [file], descriptors, task.wait.timed)
     return found
 
 

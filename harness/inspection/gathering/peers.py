@@ -41,17 +41,19 @@ class Peers:
         peers = [peer for end in ends for peer in self._at(end.pid, end.number, tid)]
         others = tuple(peer for peer in dict.fromkeys(peers) if peer != tid)
         gone = [
-            records.party(facts, started)
+            records.party(dead.who, started)
             for end in (ends if self._joining.issuperset(others) else ())
             if (snapshot := self._journal.of(end.pid).snapshot)
-            for facts in snapshot.ended
-            if (facts.tid, end.number) in snapshot.channels_of_the_dead
+            for dead in snapshot.dead_holders
+            if end.number in dead.numbers
         ]
         return replace(wait, peers=others or tuple(peers[:1]), gone=tuple(dict.fromkeys(gone)))
 
     def _at(self, pid: int, number: int, asker: int) -> list[int]:
         """Those that wait on this descriptor, and those that have it closest at hand."""
         threads, waiting = self._sample.processes[pid], self._waiting[pid, number]
+        if tasks := [tid for tid in waiting if tid < 0]:  # their loop's thread waits on it only for them
+            return tasks
         if len(threads) == 1:
             return [threads[0].tid]
         holding = self._holding[pid, number]

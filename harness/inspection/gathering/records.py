@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...agent.wire.records import Raised, ThreadFacts
-from ...agent.wire.snapshot import InterruptionFacts, LiveThread, LockFacts, PoolFacts, WaitFacts
+from ...agent.wire.snapshot import InterruptionFacts, LiveThread, LockFacts, PoolFacts, TaskFacts, WaitFacts
 from ...model.evidence import (
     EndedProcess,
     Failure,
@@ -82,8 +82,19 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         interruption=_interruption(facts.interruption) if facts.interruption else None,
         strangers=tuple(facts.strangers),
         signalled_further_up=frames.frame(*facts.signalled_further_up) if facts.signalled_further_up else None,
-        tasks=tuple(Task(task.name, frames.stack(task.stack), task.awaits, task.needs) for task in facts.tasks),
+        tasks=_tasks(facts.tasks, tids, started),
     )
+
+
+def _tasks(tasks: Sequence[TaskFacts], tids: Mapping[int, int], started: float) -> tuple[Task, ...]:
+    places, found = {task.id: place for place, task in enumerate(tasks)}, []
+    for task in tasks:
+        stack, awaited = frames.stack(task.stack), wait(task.wait, tids, started)
+        needed = [awaited.holder.tid] if awaited.holder else awaited.threads
+        needs = places.get(needed[0]) if len(needed) == 1 else None
+        looping = any(frames.is_in_while(frame) for frame in stack if frame.origin != "standard")
+        found.append(Task(task.name, stack, "", needs, task.id, awaited, task.alike, looping))
+    return tuple(found)
 
 
 def _pool(facts: PoolFacts, tids: Mapping[int, int]) -> Pool:

@@ -1,0 +1,1 @@
+"""The tasks of asyncio, uvloop and trio: what each awaits, and whom it therefore needs."""

@@ -1,0 +1,225 @@
+"""Present the tasks as threads: each gets a negative ident, frames and a wait, and is then described like one."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections import Counter
+
+from ...frames import naming, stacks
+from ...hooks import tasks as hooks
+from ...originals import Real
+from ...wire.records import ThreadFacts
+from ...wire.snapshot import HoldFacts, PoolFacts, Signallers, TaskFacts, WaitFacts
+from .. import ahead, reach, waits
+from . import awaiting, folding, links, slots, suspended
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any, Callable, Iterable
+
+    from .. import signallers
+    from .suspended import Task
+
+_MOST_NEEDED = 32
+_MOST_ENDED = 64
+_IDS = 100_000  # for each process, since a cause names its threads without their processes
+_SIGNALS = {**waits.SIGNALS, "lock": ("release",)}
+_TRANSFERS = {"read": "pipe_read", "write": "pipe_write"}
+
+
+class Tasks:
+    def __init__(self, frames: dict[int, list[FrameType]], blocked: dict[int, waits.BlockingCall | None]) -> None:
+        """`frames` and `blocked` are the threads', by ident. An idle loop's wait is entered in `blocked`."""
+        self._loops = {loop.ident: loop for loop in suspended.loops(frames)}
+        self._objects = gc.get_objects() if self._loops else []
+        every = [task for loop in self._loops.values() for task in loop.tasks]
+        self.ended = _ended(self._objects)
+        self._links = links.Links(every, {ident: stack for ident, stack in frames.items() if ident not in self._loops})
+        self._queued: set[Task] = set()
+        for task in every:
+            awaiting.read(task)
+        for task in every:
+            self._link(task)
+        for loop in self._loops.values():
+            if loop.idle:
+                blocked[loop.ident] = waits.BlockingCall("event_loop", loop.loop, False, [])
+        orphaned = {key for record in self.ended[:16] for key in reach.Reach(record).objects}
+        self._stand_ins = folding.fold(
+            every,
+            [loop.main for loop in self._loops.values() if loop.main],
+            lambda task: (task.wait.kind, task.wait.timed, id(task.wait.subject) in orphaned, *task.threads[:1]),
+        )
+        self._counts = Counter(self._stand_ins.values())
+        self._shown = [task for task, stand_in in self._stand_ins.items() if task is stand_in]
+        namesakes: Counter[str] = Counter()
+        for number, task in enumerate(self._shown, 1):
+            namesakes[task.name] += 1
+            task.id = -(Real.getpid() * _IDS + number)
+            task.name += f" #{namesakes[task.name]}" * (namesakes[task.name] > 1)
+        self.frames = {task.id: task.frames[len(task.inner) :] or task.frames[-1:] for task in self._shown}
+        self.waits = {task.id: task.wait for task in self._shown}
+        self._slots = slots.Slots(self._links, self._shown, self._ident)
+        self._names: dict[int, str] = {}
+        self._ends: dict[int, list[Any]] | None = None
+
+    def _link(self, task: Task) -> None:
+        wait = task.wait
+        if wait.kind in ("lock", "semaphore"):
+            task.needs = self._links.holders(task)
+            return
+        task.needs = self._links.joined(task)
+        if task.needs:
+            wait.kind = "tasks"
+        elif wait.kind == "future":
+            task.threads, queued = self._links.workers(task)
+            self._queued.update([task] if queued else [])
+
+    def _ident(self, task: Task) -> int:
+        """While a loop's thread is held up, that is what holds up its tasks."""
+        return self._stand_ins[task].id if task.loop.idle else task.loop.ident
+
+    def _idents(self, tasks: Iterable[Task]) -> list[int]:
+        return list(dict.fromkeys(map(self._ident, tasks)))[:_MOST_NEEDED]
+
+    def of_thread(self, ident: int, facts: WaitFacts, subjects: list[Any]) -> WaitFacts:
+        """A thread's wait, with the part that tasks play in it."""
+        loop, idents = self._loops.get(ident), list(facts.idents)
+        if facts.kind == "event_loop":
+            return facts._replace(idents=self._idents([loop.main] if loop and loop.main else []))
+        if self._loops and facts.kind in ("future", "futures", "queue_get") and not idents:
+            idents = self._idents(self._links.serving(subjects))
+            if not idents and facts.kind != "queue_get":
+                idents = [one.ident for one in self._loops.values() if any(one.will_complete(f) for f in subjects)]
+        own = {task.id for task in self._shown if task.loop is loop}
+        able = {*facts.signallers.able, *facts.signallers.owing}
+        if able and able <= own and not idents:
+            return facts._replace(idents=[ident], signallers=Signallers())
+        return facts._replace(idents=idents)
+
+    def of_loop(self, ident: int, found: signallers.Links, distinct: Callable[[str, object], str]) -> list[TaskFacts]:
+        return [
+            TaskFacts(
+                id=task.id,
+                name=task.name,
+                stack=stacks.sites(task.frames),
+                wait=self._wait(task, found, distinct),
+                alike=self._counts[task],
+                descriptor=task.wait.subject if task.wait.kind in _TRANSFERS else -1,
+            )
+            for task in self._shown
+            if task.loop.ident == ident
+        ]
+
+    def _wait(self, task: Task, found: signallers.Links, distinct: Callable[[str, object], str]) -> WaitFacts:
+        wait, hold, pool, signals = task.wait, None, None, Signallers()
+        kind, needs = wait.kind, task.needs
+        if kind in _TRANSFERS or kind == "sleep":
+            return WaitFacts(kind=_TRANSFERS.get(kind, kind), name="", timed=wait.timed)
+        if kind == "process":
+            return WaitFacts(kind=kind, name="", timed=wait.timed, children=[wait.subject.pid])
+        if kind == "tasks":
+            idents = self._idents(needs if links.takes_any(task) else _held_up(needs))
+            return WaitFacts(kind=kind, name="", timed=wait.timed, idents=idents)
+        name = self._name(task)
+        name = name and distinct(name, wait.subject) if kind in ("lock", "semaphore") else name
+        if task in self._queued:
+            takers = [(ident, None, "") for ident in task.threads[:_MOST_NEEDED]]
+            pool = PoolFacts("executor", len(task.threads), takers, executor=True)
+        elif not task.threads and wait.subject is not None:
+            pool = self._slots.of_task(task, name)
+            if not needs and kind in _SIGNALS:
+                signals = found.signallers(_SIGNALS[kind], self._both_ends(wait.subject))
+        if kind == "lock":
+            hold = self._hold(task, signals)
+        idents = [ident for ident, _, variable in pool.takers if not variable] if pool else task.threads
+        return WaitFacts(
+            kind=kind,
+            name=name,
+            timed=wait.timed,
+            hold=hold,
+            idents=idents[:_MOST_NEEDED],
+            signallers=signals,
+            repeats=kind in ("queue_get", "condition")
+            and task is not task.loop.main
+            and any(map(ahead.repeats, task.frames[len(task.inner) :][:2])),
+            pool=pool,
+        )
+
+    def _hold(self, task: Task, signals: Signallers) -> HoldFacts | None:
+        if len(task.needs) == 1:
+            holder = self._stand_ins[task.needs[0]]
+            who = ThreadFacts(pid=Real.getpid(), tid=holder.id, name=f"task {holder.name}")
+            return HoldFacts(holder=who, taken_at=links.taken_at(task.needs[0], task.parts), scoped=True)
+        owners = self._links.owners(task.parts)
+        if owners and hasattr(owners[0], "done") and owners[0].done():
+            ended = ThreadFacts(pid=Real.getpid(), tid=-1, name="a task", fate="ended")
+            return HoldFacts(holder=next((one.facts() for one in self.ended if one.task() is owners[0]), ended))
+        takers = [one for one in signals.gone if not any(site[2] == "acquire" for site in one.last_stack)]
+        return HoldFacts(holder=takers[0]) if len(takers) == 1 else None
+
+    def _name(self, task: Task) -> str:
+        """A parameter has the same name for many objects, so the name by which it was passed in comes first."""
+        subject, own = task.wait.subject, task.frames[len(task.inner) :]
+        if id(subject) not in self._names:
+            names = (naming.name_of(part, own) for part in [subject, *self._links.wrappers(task)] if part is not None)
+            name = next(filter(None, names), "") or naming.name_of(subject, task.wait.callers) * bool(task.parts)
+            if any(name in _parameters(frame) for frame in own):
+                frames = (frame for one in [task, *self._shown[:20]] for frame in one.frames[len(one.inner) :])
+                given = (
+                    text
+                    for frame in frames
+                    for text, value in frame.f_locals.items()
+                    if value is subject and text not in _parameters(frame)
+                )
+                name = next(given, name)
+            self._names[id(subject)] = name
+        return self._names[id(subject)]
+
+    def _both_ends(self, subject: object) -> list[Any]:
+        """The ends of a channel are separate objects, around one state."""
+        if self._ends is None:
+            self._ends = {}
+            kinds = {
+                kind
+                for kind in set(map(type, self._objects))
+                if any("_nowait" in name for name in map(str, vars(kind)))
+            }
+            for end in [one for one in self._objects if type(one) in kinds]:
+                self._ends.setdefault(id(_state(end)), []).append(end)
+        return [subject] if _state(subject) is None else self._ends.get(id(_state(subject)), [subject])[:_MOST_NEEDED]
+
+
+def _state(end: object) -> object:
+    stored = naming.attributes(end)
+    state = stored.get("_state", stored.get("_parent"))
+    return state if gc.is_tracked(state) else None
+
+
+def _parameters(frame: FrameType) -> tuple[str, ...]:
+    return frame.f_code.co_varnames[: frame.f_code.co_argcount]
+
+
+def _held_up(needs: list[Task]) -> list[Task]:
+    """One that waits for them all is kept by those that are stuck, and not by a keep-alive among them."""
+    return [task for task in needs if not task.wait.timed and task.wait.kind != "sleep"] or needs
+
+
+def _ended(objects: list[Any]) -> list[hooks.EndedTask]:
+    """Those that were noted as they ended, and those that still exist. `exception()` would mark it as seen."""
+    found = [one for one in reversed(hooks.ended) if one.pid == Real.getpid() and one.is_over]
+    base = getattr(sys.modules.get("asyncio"), "Task", ())
+    noted = {id(one.task()) for one in found}
+    places: Counter[object] = Counter()
+    for task in [one for one in reversed(objects) if issubclass(type(one), base) and one.done()]:
+        # A cancelled one keeps its CancelledError until it is awaited.
+        errors = [one for one in gc.get_referents(task) if issubclass(type(one), BaseException)]
+        error = task._exception or (errors[0] if errors and task.cancelled() else None)
+        if error is not None and id(task) not in noted and len(found) < _MOST_ENDED:
+            place = tuple(stacks.of_traceback(error.__traceback__))
+            places[place] += 1
+            if place and places[place] <= 4:
+                found.append(hooks.EndedTask(task, error))
+                found[-1].ended_at = 0.0
+    return found

@@ -1,0 +1,49 @@
+"""Choose one task to stand for all that are suspended in the same way, without making or hiding a cycle."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable, Hashable, Iterable, Sequence
+
+    from .suspended import Task
+
+_FEW, _MOST = 12, 300
+
+
+def fold(tasks: Sequence[Task], roots: Iterable[Task], mark: Callable[[Task], Hashable]) -> dict[Task, Task]:
+    """Each task's stand-in. Two tasks share one if they are at the same place, and all that they need is alike too.
+
+    Tasks with different marks stay apart. The stand-ins come in the order of their importance.
+    """
+    alike = Counter(task.place for task in tasks)
+    stand_ins: dict[Task, Task] = {}
+    first: dict[Hashable, Task] = {}
+    needed: dict[int, frozenset[Task]] = {}  # by the id of a list, which many tasks may share
+    met: dict[Task, None] = {}
+    for root in [*roots, *sorted(tasks, key=lambda task: alike[task.place])]:
+        path = [] if root in met else [(root, iter(root.needs))]
+        met[root] = None
+        while path:
+            task, rest = path[-1]
+            following = None if id(task.needs) in needed else next((one for one in rest if one not in met), None)
+            if following is not None:
+                met[following] = None
+                path.append((following, iter(following.needs)))
+                continue
+            path.pop()
+            if id(task.needs) not in needed:  # one that has no stand-in yet is on the path, and so in a cycle
+                needed[id(task.needs)] = frozenset(stand_ins.get(one, one) for one in task.needs)
+            key = task.place, id(task.loop), mark(task), needed[id(task.needs)]
+            in_cycle = task in needed[id(task.needs)] or any(
+                one not in stand_ins for one in needed[id(task.needs)] if one is not task
+            )
+            stand_ins[task] = task if in_cycle or len(tasks) <= _FEW else first.setdefault(key, task)
+    kept = [task for task in met if stand_ins[task] is task]
+    spare: dict[Hashable, Task] = {}
+    for task in kept[_MOST:]:  # these keep only their place
+        stand_ins[task] = spare.setdefault((task.place, id(task.loop)), task)
+        task.needs = []
+    return {task: stand_ins[stand_ins[task]] for task in met}

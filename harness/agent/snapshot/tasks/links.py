@@ -1,0 +1,209 @@
+"""Whom a task needs: the tasks that it joins, those that hold what it wants, or the threads that do its work."""
+
+from __future__ import annotations
+
+import gc
+import linecache
+import re
+from functools import partial
+from types import FrameType, FunctionType, MethodType
+
+from ...frames import naming
+from ...frames.coroutines import is_installed
+from .. import reach
+from .suspended import callbacks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterable, Mapping
+
+    from ...frames.stacks import Site
+    from .suspended import Task
+
+_MOST_QUEUED = 1000
+
+
+def _captured(callback: object) -> list[Any]:
+    """What a done-callback can complete."""
+    if type(callback) is partial:
+        return list(callback.args)
+    if type(callback) is MethodType and type(callback.__self__).__module__ == "asyncio.tasks":  # as_completed
+        return list(naming.attributes(callback.__self__).values())
+    if type(callback) is FunctionType and is_installed(callback.__code__.co_filename):
+        return [*gc.get_referents(*(callback.__closure__ or ())), *(callback.__defaults__ or ())]
+    return []
+
+
+def _is_future(value: object) -> bool:
+    return any(kind.__name__ == "Future" for kind in type(value).__mro__)
+
+
+def _gathered(future: Any) -> list[Any]:
+    return list(future._children) if type(future).__name__ == "_GatheringFuture" else []
+
+
+class Links:
+    def __init__(self, tasks: list[Task], threads: Mapping[int, list[FrameType]]) -> None:
+        """`threads` are the stacks of those that run no loop."""
+        self._tasks, self._threads = tasks, threads
+        self.by_object = {id(task.task): task for task in tasks}
+        self._completed_by: dict[int, list[Task]] = {}  # by the future, or the queue, that their end is passed to
+        self._inside: dict[int, list[Task]] = {}  # by the object whose block they are in
+        self._joined: dict[int, list[Task]] = {}
+        self._acquiring: list[Task] | None = None
+        self._holders: dict[int, list[Task]] = {}
+        for task in tasks:
+            for value in {id(one) for callback in callbacks(task.task) for one in _captured(callback)}:
+                self._completed_by.setdefault(value, []).append(task)
+            for value in {id(entry[0]) for entry in task.entered}:
+                self._inside.setdefault(value, []).append(task)
+        self._running: dict[int, list[int]] = {}  # threads, by the objects that their libraries' frames have
+        self._queued: dict[int, list[int]] = {}  # and by those that wait in their queues
+        self._index_threads()
+
+    def _index_threads(self) -> None:
+        queues: dict[int, tuple[Any, list[int]]] = {}
+        for ident, frames in self._threads.items() if self._tasks else ():
+            for frame in frames[-8:]:
+                values = list(frame.f_locals.values()) if is_installed(frame.f_code.co_filename) else []
+                for queue in [one for value in values for one in (value, *_fields(value)) if reach.is_queue(one)]:
+                    idents = queues.setdefault(id(queue), (queue, []))[1]
+                    idents += [] if ident in idents[-1:] else [ident]
+                for value in values:
+                    for one in (value, *_fields(value)):
+                        self._running[id(one)] = [ident]
+        for queue, idents in queues.values():
+            for item in naming.items(queue)[:_MOST_QUEUED]:
+                self._queued.update(dict.fromkeys(map(id, _fields(item)), idents))
+
+    def joined(self, task: Task) -> list[Task]:
+        """Through `await`, gather, wait, wait_for, shield, as_completed, a task group or a nursery."""
+        for frame in task.inner:
+            if frame.f_code.co_name in ("__aexit__", "_aexit", "_nested_child_finished"):
+                stored = naming.attributes(frame.f_locals.get("self"))
+                members = stored.get("_tasks", stored.get("_children"))
+                if type(members) is set and members:
+                    return self._known(members)
+        if task.wait.kind == "future":
+            awaited = [frame.f_locals.get(name) for frame in task.inner[:2] for name in ("fut", "fs")]
+            awaited = [one for value in awaited for one in (value if type(value) is set else [value])]
+            return self._behind(task.future) or [one for future in awaited for one in self._behind(future)]
+        inside_asyncio = (
+            task.wait.callers[0].f_globals.get("__name__") == "asyncio.tasks" if task.wait.callers else False
+        )
+        return self._completed_by.get(id(task.wait.subject), []) if inside_asyncio else []
+
+    def _behind(self, future: Any) -> list[Task]:
+        if id(future) not in self._joined and _is_future(future):
+            children = _gathered(future)
+            if id(future) in self.by_object:
+                found = [self.by_object[id(future)]]
+            elif children:
+                found = [task for child in children if not child.done() for task in self._behind(child)]
+            else:
+                found = self._completed_by.get(id(future), [])
+            self._joined[id(future)] = found
+        return self._joined.get(id(future), [])
+
+    def _known(self, objects: Iterable[Any]) -> list[Task]:
+        found = [self.by_object[id(one)] for one in objects if id(one) in self.by_object]
+        return sorted(found, key=lambda task: (len(task.name), task.name))
+
+    def workers(self, task: Task) -> tuple[list[int], bool]:
+        """The threads that run what the task awaits, and whether it is still queued for one of them."""
+        futures: list[Any] = [task.future, *(frame.f_locals.get("fut") for frame in task.inner[:2])]
+        futures += _gathered(task.future)[:100]
+        futures = [one for one in futures if _is_future(one) and not one.done()]
+        sources = [one for future in futures for callback in callbacks(future) for one in _captured(callback)]
+        keys = [id(one) for one in [*futures, *filter(_is_future, sources)]] or [id(task.task)]
+        running = [ident for key in keys for ident in self._running.get(key, ())]
+        queued = next((self._queued[key] for key in keys if key in self._queued), [])
+        return running or queued, bool(queued) and not running
+
+    def serving(self, subjects: list[Any]) -> list[Task]:
+        """The tasks that are to answer a thread, which waits on these futures or queues."""
+        found = [task for subject in subjects for task in self._completed_by.get(id(subject), ())]
+        wanted = set(map(id, subjects))
+        for task in self._tasks if not found else ():
+            runners = [frame for frame in task.frames[-3:] if is_installed(frame.f_code.co_filename)]
+            values = [value for frame in runners for value in frame.f_locals.values()]
+            values += [frame.f_locals.get("self") for frame in task.frames if frame.f_code.co_name == "run"]
+            if any(id(one) in wanted for value in values for one in (value, naming.attributes(value).get("queue"))):
+                found.append(task)
+        return found
+
+    def owners(self, parts: list[Any]) -> list[Any]:
+        """The tasks, ended or not, that a lock or a limiter has noted itself."""
+        stored = [naming.attributes(part) for part in parts]
+        named = [one.get(name) for one in stored for name in ("_owner", "_owner_task")]
+        return [one for one in named if one is not None] + [b for one in stored for b in one.get("_borrowers", ())]
+
+    def holders(self, task: Task) -> list[Task]:
+        """Of the lock or semaphore that the task awaits."""
+        key = id(task.parts[-1])
+        if key not in self._holders:
+            inside = [one for part in task.parts for one in self._inside.get(id(part), ())]
+            found = self._known(self.owners(task.parts)) or list({id(one): one for one in inside}.values())
+            self._holders[key] = found or [one for one in self._by_hand() if _acquired(one, task.parts)]
+        return self._holders[key]
+
+    def _by_hand(self) -> list[Task]:
+        """A few tasks from each place that may lie behind an `acquire` or a `get`."""
+        if self._acquiring is None:
+            places: dict[object, list[Task]] = {}
+            for task in self._tasks:
+                places.setdefault(task.place, []).append(task)
+            groups = [g for g in places.values() if any(_lines_behind(f, r"\.(acquire|get)") for f in _own(g[0]))]
+            self._acquiring = [task for group in sorted(groups, key=len) for task in group[:16]][:64]
+        return self._acquiring
+
+    def wrappers(self, task: Task) -> list[Any]:
+        """The libraries' objects through which the task asks for the awaited one."""
+        return [frame.f_locals.get("self") for frame in task.wait.callers[:2] if frame in task.inner and task.parts]
+
+
+def takes_any(task: Task) -> bool:
+    """It goes on as soon as one of the tasks that it joins has ended."""
+    ways = [frame.f_locals.get("return_when") for frame in task.inner[:2]]
+    return "FIRST_COMPLETED" in ways or any(frame.f_code.co_name == "_wait_for_one" for frame in task.inner)
+
+
+def _own(task: Task) -> list[FrameType]:
+    """Its own frames, and those of the generators whose `with` blocks it is in."""
+    return task.frames[len(task.inner) :] + [held for held, _, _ in task.entered if type(held) is FrameType]
+
+
+def _fields(value: object) -> list[Any]:
+    if type(value) in (tuple, list):
+        return list(value[:8])  # type: ignore[index]
+    return [one for name, one in naming.attributes(value).items() if name in ("future", "queue", "_tx", "_queue")]
+
+
+def _lines_behind(frame: FrameType, pattern: str, ahead: int = 0) -> list[tuple[int, str]]:
+    """The lines of the frame's function, above the one that it is at, in which the pattern occurs."""
+    file, numbers = frame.f_code.co_filename, range(frame.f_code.co_firstlineno, (frame.f_lineno or 0) + ahead)
+    lines = [(number, linecache.getline(file, number)) for number in numbers]
+    return [line for line in lines if re.search(pattern, line[1])]
+
+
+def _mentions(frame: FrameType, objects: list[Any], form: str, ahead: int = 0) -> list[tuple[int, str]]:
+    names = [re.escape(text) for text, value in naming.expressions(frame) if any(value is one for one in objects)]
+    return _lines_behind(frame, form.format(rf"(?<![\w.])({'|'.join(names)})"), ahead) if names else []
+
+
+def _acquired(task: Task, parts: list[Any]) -> Site | None:
+    """Where the task has called `acquire` or `get`, with no `release` or `put` between there and its present line."""
+    for frame in _own(task):
+        takes = not {"acquire", "get"}.isdisjoint(frame.f_code.co_names)
+        calls = _mentions(frame, parts, r"{}\.(acquire|get|release|put)") if takes else []
+        if calls and re.search(r"\.(acquire|get)", calls[-1][1]):
+            return frame.f_code.co_filename, calls[-1][0], frame.f_code.co_name
+    return None
+
+
+def taken_at(holder: Task, parts: list[Any]) -> Site | None:
+    for held, manager, frame in holder.entered:
+        if any(held is part for part in parts):
+            lines = _mentions(frame, [manager], r"\bwith\b.*{}\b", 1) or _lines_behind(frame, r"\bwith\b")
+            return frame.f_code.co_filename, lines[-1][0] if lines else frame.f_lineno, frame.f_code.co_name
+    return _acquired(holder, parts)
