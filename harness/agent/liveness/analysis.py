@@ -115,7 +115,7 @@ class _Analysis:
         self._asleep[ident] = lambda reached: narrow() if narrow else self._sleepers.gets_at(sleep.handles, reached)
 
     def _stops(self) -> bool:
-        return "stop" in self._marker.by_users
+        return "stop" in self._marker.by_users or self._marker.dangers.leaves
 
     def _wake(self, ident: int) -> None:
         self._live.add(ident)
@@ -145,8 +145,7 @@ class _Analysis:
             marker.add(self._tasks.endless)
             self._tasks.endless = []
         elif marker.stacked:
-            marker.add_all(with_blocks.alive_at(marker.stacked).values())
-            marker.stacked.clear()
+            marker.add_stacked()
         elif self._variables:
             contexts = with_blocks.alive_of((Context,))
             marker.add_all(context.get(variable) for variable in self._variables for context in contexts)

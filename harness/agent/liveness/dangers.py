@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
 from types import BuiltinFunctionType, FunctionType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
     from typing import Any, Collection
 
     from .bytecode import Mentions
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 # Whose code it is. The standard library, the event loops and the kit are trusted to use their powers only when asked.
 STANDARD, LIBRARY, USER = range(3)
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
-_LOOPS = ("trio", "anyio", "sniffio", "outcome", "uvloop")
+_LOOPS = ("trio", "anyio", "sniffio", "outcome", "uvloop", "attr", "typing_extensions.py")  # and what they use
 _KIT = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "kit")
 _DISPATCHERS = ("xmlrpc/server.py", "multiprocessing/managers.py")  # they call methods by names from outside
 _HIDES_CALLBACKS = ("_tkinter", "_sqlite3", "sqlite3")
@@ -58,11 +60,19 @@ def origin_of_module(name: object) -> int:
     return origin_of_file(path) if type(path) is str else USER if name == "__main__" else STANDARD
 
 
+def origin_of_code(code: CodeType, space: dict[str, Any]) -> int:
+    """Generated code, such as a dataclass's methods, belongs to the module that it was made for."""
+    name = code.co_filename
+    is_generated = name[:1] == "<" and not name.startswith("<frozen") and space.get("__name__") != "__main__"
+    return origin_of_module(space.get("__name__")) if is_generated else origin_of_file(name)
+
+
 class Dangers:
     def __init__(self) -> None:
         self.unknown = False  # it could do anything to any process of the tree
         self.exits = False  # end or signal its own process
         self.kills = False  # another process, which is taken to be its child
+        self.leaves = False  # raise what an event loop lets through
         self.reaches_all = False  # get at any object
         self.uses_numbers = self.uses_any_descriptor = False  # of descriptors
         self.releases = False  # a lock, by hand
@@ -79,6 +89,7 @@ class Dangers:
         if found.computes_names or not _REFLECTIVE_NAMES.isdisjoint(names):
             self.reflects(origin)
         self.fails |= found.may_fail or not _FAILING_NAMES.isdisjoint(names)
+        self.leaves |= not {"SystemExit", "KeyboardInterrupt", "exit", "quit"}.isdisjoint(names)
         if origin == USER:
             self.unknown |= not _DEADLY_NAMES.isdisjoint(names)
             self.releases |= not {"release", "__exit__"}.isdisjoint(names)
@@ -86,7 +97,7 @@ class Dangers:
     def see_value(self, value: Any, origin: int, beside: Collection[str] = ()) -> None:
         """`origin` is that of whoever refers to it, in code that has the names `beside`."""
         kind = type(value)
-        if value is sys.modules:
+        if value is sys.modules or value is vars(builtins):
             return self.reflects(origin)
         if kind is not BuiltinFunctionType and kind is not FunctionType and kind is not type:
             return None
@@ -99,13 +110,15 @@ class Dangers:
             self.reaches_all = True
 
     def _see_standard(self, name: str, module: str, origin: int, beside: Collection[str]) -> None:
-        if name in _KILLS:
+        if (module, name) == ("sys", "exit"):
+            self.leaves = True
+        elif name in _KILLS:
             self.kills = True
             self.unknown |= origin == USER or (origin == LIBRARY and "getppid" in beside)
             self.exits |= origin == LIBRARY and "getpid" in beside
         elif module == "posix" and name in _ON_DESCRIPTORS:
             self.uses_numbers = True
-            self.uses_any_descriptor |= origin == USER
+            self.uses_any_descriptor |= origin == USER and bool(beside)  # its code may compute the number
         elif origin == STANDARD:
             pass
         elif name in _EXITS:
@@ -113,7 +126,7 @@ class Dangers:
         elif name in _STARTS or module.endswith("subprocess"):
             self.unknown |= origin == USER
         elif name in _REFLECTION:
-            self.reflects(origin)
+            self.reflects(origin if beside or name in ("eval", "exec") else LIBRARY)
         elif name in _CENSUSES or (name, module) == ("enumerate", "threading"):
             self.reaches_all = True
         elif name in _OPENERS:

@@ -61,7 +61,8 @@ class Loop:
         if self._is_trio:
             scopes = [scope for when, _, scope in stored["deadlines"]._heap if when == scope._registered_deadline]
             entries, idle = stored["entry_queue"], list(stored["waiting_for_idle"].values())
-            return [stored["runq"], scopes, entries.queue, entries.idempotent_queue, idle, stored["instruments"]]
+            watchers = stored["instruments"] if any(stored["instruments"].values()) else None
+            return [stored["runq"], scopes, entries.queue, entries.idempotent_queue, idle, watchers]
         groups = self._containers() if self._is_native else [stored["_ready"], stored["_scheduled"]]
         handles = [one for group in groups for one in group if type(one).__name__.endswith("Handle")]
         soon = Real.monotonic() + _NEVER

@@ -29,28 +29,34 @@ from ..frames import naming, stacks, with_blocks
 from ..hooks import locks, patching
 from . import bytecode
 from .bytecode import EVERY_NAME
-from .dangers import STANDARD, USER, Dangers, origin_of_file, origin_of_module
+from .dangers import STANDARD, USER, Dangers, origin_of_code, origin_of_file, origin_of_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Collection, Iterable, Mapping
 
 _INERT = {id(kind) for kind in (str, bytes, float, bool, type(None), FrameType, CodeType, object)}
+_INERT |= {id(type(one)) for one in (int.real, slice.start, int.__add__, str.join)}  # they refer only to their class
 _FRAME_OF = {id(GeneratorType): "gi_frame", id(CoroutineType): "cr_frame", id(AsyncGeneratorType): "ag_frame"}
 _NATIVE_CODE = ("method_descriptor", "wrapper_descriptor", "instancemethod", "cython_function_or_method")
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__", "__attrs_post_init__", "__init_subclass__")
 _DESCRIPTIONS = ("__repr__", "__str__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+# The interpreter's own code calls these by name, as it does special methods.
+_PROTOCOLS = ("write", "flush", "read", "readinto", "readline", "fileno", "seek", "keys")
+_STREAM_PROTOCOLS = (*_PROTOCOLS, "close", "send", "throw")  # of what `yield from` or an `io` class can wrap
 _HEAP_TYPE = 1 << 9
 # The standard library and the loops list all their threads, tasks and the like, but only for their own bookkeeping.
 _BOOKKEEPING = {"_active", "_limbo", "_dangling", "_shutdown_locks", "_threads_queues", "_bootstrap", "_handlerList"}
 _BOOKKEEPING |= {"_all_tasks", "_scheduled_tasks", "_eager_tasks", "_current_tasks", "_task_states", "modules"}
-_BOOKKEEPING |= {
-    "_finalizer_registry",
-    "_afterfork_registry",
-    "_make_invoke_excepthook",
-    "_at_fork_reinit_lock_weakset",
-}
+_BOOKKEEPING |= {"_finalizer_registry", "_afterfork_registry", "_at_fork_reinit_lock_weakset"}
+_BOOKKEEPING |= {"_make_invoke_excepthook", "_gcd_import", "meta_path"}
+_ONLY_TYPES = ("typing", "typing_extensions")
 _JOB = ("_target", "_args", "_kwargs")
+
+
+def _is_worker(kind: type) -> bool:
+    """A Thread or a Process."""
+    return any("_bootstrap" in vars(base) for base in kind.__mro__)
 
 
 class Marker:
@@ -79,9 +85,13 @@ class Marker:
             self.numbers.add(value)
         elif kind is patching.BuiltinWrapper:
             self.add(value.__wrapped__, origin, beside)
+        elif kind is ModuleType:
+            if (id(value), origin) not in self._scanned:
+                self._scanned.add((id(value), origin))
+                self._work.append((value, origin))
         elif id(kind) not in _INERT:
             self.dangers.see_value(value, origin, beside)
-            if id(value) not in self.objects and value is not sys.modules:
+            if id(value) not in self.objects and value is not sys.modules and value is not vars(builtins):
                 self.objects[id(value)] = value
                 self._work.append((value, origin))
 
@@ -112,9 +122,17 @@ class Marker:
             self._scan(code, frame.f_globals)
             self.add_all(variables.values() if variables is not frame.f_globals else ())
             self.stacked.update(with_blocks.Copy(frame).stack[: bytecode.stack_depth(code, frame.f_lasti)])
+        self.add_all([sys.stderr] if origin_of_module(type(sys.stderr).__module__) == USER else [])
         hook = getattr(threading, "excepthook", None)
         if type(hook) is not FunctionType or origin_of_file(hook.__code__.co_filename) == USER:
             self.add_all([hook] if type(hook) in (FunctionType, MethodType) else [])
+
+    def add_stacked(self) -> None:
+        """A slot may be stale. Code that really holds a namespace got it by reflection, which its names show."""
+        for value in with_blocks.alive_at(self.stacked).values():
+            if not (type(value) is dict and (value is sys.modules or "__builtins__" in value or "__spec__" in value)):
+                self.add(value, STANDARD if type(value) is ModuleType else USER)
+        self.stacked.clear()
 
     def mention(self, name: str, scope: int = 0) -> None:
         if (scope, name) not in self._mentioned:
@@ -139,9 +157,7 @@ class Marker:
         if (id(code), id(space)) in self._scanned:
             return
         self._scanned.add((id(code), id(space)))
-        found, origin = bytecode.mentions(code), origin_of_file(code.co_filename)
-        if code.co_filename == "<string>" and space.get("__name__") != "__main__":  # as a dataclass's methods are
-            origin = origin_of_module(space.get("__name__"))
+        found, origin = bytecode.mentions(code), origin_of_code(code, space)
         self.dangers.see_code(found, origin)
         names = set(found.names)
         for first, *rest in found.chains:
@@ -150,24 +166,35 @@ class Marker:
                 first = rest.pop(0)
                 value = vars(value).get(first, vars(value).get("__getattr__"))
             if not (is_trusted and (type(value) is int or {first, *rest[:1]} & _BOOKKEEPING)):
-                self.add(value, origin, code.co_names)
+                self._add_named(value, code, origin)
             names.update(rest)
         for name in found.own:  # the user's function may be no method, although it has a `self`
             self.mention(name, id(space) if origin != USER or name == EVERY_NAME else 0)
-        for name in names if origin == USER else names.difference(_CONSTRUCTORS):
+        names.update(["__class__"] if origin == USER and ("type",) in found.chains else [])
+        names.difference_update(() if origin == USER else _CONSTRUCTORS, ["modules"] if origin == STANDARD else ())
+        for name in names:
             self.mention(name)
         self.by_users.update(names if origin != STANDARD else ())
         for level, name in found.imports:
-            self._import(level, name, space, origin)
+            self._import(level, name, code, space, origin)
         for inner in found.inner:
             self._scan(inner, space)
 
-    def _import(self, level: int, name: str, space: dict[str, Any], origin: int) -> None:
+    def _add_named(self, value: Any, code: CodeType, origin: int) -> None:
+        """The standard library hands no module on: it only uses the attributes that it names on the spot."""
+        if type(value) is ModuleType and origin == STANDARD:
+            names = {*code.co_names, *(one for one in code.co_consts if type(one) is str)} - _BOOKKEEPING
+            self.add_all((one for one in map(vars(value).get, names) if type(one) is not int), origin)
+        else:
+            self.add(value, origin, code.co_names)
+
+    def _import(self, level: int, name: str, code: CodeType, space: dict[str, Any], origin: int) -> None:
         parts = [*str(space.get("__package__")).rsplit(".", level - 1)[:1], name] if level else [name]
         parts = ".".join(filter(None, parts)).split(".")
         for part in parts:
             self.mention(part)
-        self.add_all([sys.modules.get(parts[0]), sys.modules.get(".".join(parts))], origin)
+        for module in (parts[0], ".".join(parts)):
+            self._add_named(sys.modules.get(module), code, origin)
         # A module that is not loaded yet is code that nobody has seen.
         is_new = ".".join(parts) not in sys.modules and parts[0] not in getattr(sys, "stdlib_module_names", ())
         self.dangers.unknown |= is_new and origin == USER
@@ -175,27 +202,34 @@ class Marker:
     def _visit(self, value: Any, origin: int) -> None:
         kind = type(value)
         if kind is FunctionType:
-            self._visit_function(value)
+            self._visit_function(value, origin)
         elif kind is ModuleType:
             self.add_space(vars(value), origin=origin)
         elif kind is BuiltinMethodType or kind is MethodType:
             self._visit_method(value, origin)
         elif id(kind) in _FRAME_OF:
             self._visit_suspended(value)
+        elif kind is property or kind is staticmethod or kind is classmethod:
+            self.add_all(gc.get_referents(value), origin)
         elif issubclass(kind, type):
             self._visit_class(value)
         elif not self._visit_specially(value):
             self._visit_instance(value)
 
-    def _visit_function(self, function: FunctionType) -> None:
-        captured = gc.get_referents(*(function.__closure__ or ()))
+    def _visit_function(self, function: FunctionType, origin: int) -> None:
         if stacks.is_ours(function.__code__):  # a wrapper
+            captured = gc.get_referents(*(function.__closure__ or ()))
             return self.add_all([one for one in captured if type(one) is FunctionType], STANDARD)
-        self._scan(function.__code__, function.__globals__)
-        self.add_all(captured)
+        if function.__globals__.get("__name__") in _ONLY_TYPES:  # their caches refer to most classes
+            self.mention("__origin__")
+        else:
+            self._scan(function.__code__, function.__globals__)
+        own = origin_of_code(function.__code__, function.__globals__)
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+            self.add_all(gc.get_referents(cell), own if name == "__class__" else max(own, origin))
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        self.add_all(defaults, origin_of_file(function.__code__.co_filename))
-        return self.add_space(vars(function))
+        self.add_all(defaults, own)
+        return self.add_space(vars(function), origin=max(own, origin))
 
     def _visit_method(self, method: Any, origin: int) -> None:
         if type(method) is MethodType:
@@ -205,7 +239,9 @@ class Marker:
             self.add(method.__self__, origin)
             if type(method) is BuiltinMethodType and method.__name__ in ("release", "release_lock", "__exit__"):
                 self.released.add(id(method.__self__))
-            self.by_users.update([method.__name__] if type(method) is BuiltinMethodType else ())
+            self.by_users.add(getattr(getattr(method, "__func__", method), "__name__", ""))
+        elif method is print or method is input:
+            self.add(sys.stdout)
 
     def _visit_suspended(self, suspended: Any) -> None:
         frame = getattr(suspended, _FRAME_OF[id(type(suspended))])
@@ -219,7 +255,7 @@ class Marker:
         """Running code has the class itself, so it may make another."""
         self._open_class(kind)
         for base in kind.__mro__[:-1]:
-            names = (*_CONSTRUCTORS, "run") if "_bootstrap" in dir(kind) else _CONSTRUCTORS
+            names = (*_CONSTRUCTORS, "run") if _is_worker(kind) else _CONSTRUCTORS
             self.add_all(map(vars(base).get, names), origin_of_module(base.__module__))
         if origin_of_module(type(kind).__module__) != STANDARD:
             self._open_class(type(kind))
@@ -240,11 +276,13 @@ class Marker:
         self.dangers.unknown |= base.__module__ == "_ctypes" and base.__name__.endswith("CFuncPtr")
         if base.__flags__ & _HEAP_TYPE or origin != STANDARD:
             space = {name: (one, kind) if type(one) is classmethod else one for name, one in vars(base).items()}
-            self.add_space(space, self._scopes[id(kind)], origin)
+            self.add_space({**space, "__class__": kind} if origin == USER else space, self._scopes[id(kind)], origin)
+            is_stream = any(name in vars(one) for one in kind.__mro__ for name in ("__next__", "readable", "writable"))
             for name, one in vars(base).items():
                 is_native = type(one).__name__ in _NATIVE_CODE and getattr(one, "__objclass__", base) is base
                 self.dangers.reaches_all |= is_native and origin != STANDARD
                 is_special = type(name) is str and name[:2] == name[-2:] == "__" and name not in _CONSTRUCTORS
+                is_special |= origin == USER and name in (_STREAM_PROTOCOLS if is_stream else _PROTOCOLS)
                 if is_special and callable(one) and not (origin == STANDARD and name in _DESCRIPTIONS):
                     self.add(one, origin)
 
@@ -258,7 +296,7 @@ class Marker:
             if not issubclass(kind, (list, tuple, dict, set, deque)):
                 named = {*map(id, stored.values()), id(naming.own_dictionary(value))}
                 parts = [part for part in parts if id(part) not in named]
-            if "_target" in stored and "_bootstrap" in dir(kind):  # a Thread or a Process
+            if "_target" in stored and _is_worker(kind):
                 has_begun = stored.get("_ident") or stored.get("_popen")
                 stored = {name: one for name, one in stored.items() if not (has_begun and name in _JOB)}
                 self.add_all([] if has_begun else [kind])

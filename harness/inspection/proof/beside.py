@@ -21,7 +21,7 @@ from .wakers import Wakers, any_of
 _LOOK_SECONDS, _STILL_SECONDS, _SHORTEST_PAUSE = 0.05, 0.2, 0.35
 _PAUSE_PER_COST = 25
 _SHORTEST_HOLD, _LONGEST_HOLD = 0.03, 3.0  # of a process's other threads, while it works out its answer
-_HOLD_PER_SECOND = 0.2  # for which the answer has been wanted
+_HOLD_PER_SECOND = 0.6  # for which the answer has been wanted
 _TO_BEGIN_SECONDS = 1.0
 
 _BESIDE = (
@@ -45,6 +45,7 @@ class Beside:
         self._journal = journal
         self._main: procfs.ThreadState | None = None
         self._still_since = self._next_look = self._wanted_since = 0.0
+        self._harmless: dict[int, Liveness] = {}  # the answers of other processes that were taken to run and end
         self._found = self._confirms = False  # the last round found it stuck; this round is the next
 
     def is_due(self, roots: Callable[[], list[int]]) -> bool:
@@ -68,7 +69,7 @@ class Beside:
         """None unless this round and the one just before it agree: a wake-up may have been on its way during one."""
         began, spent = time.monotonic(), time.thread_time()
         hold = min(max((began - (self._wanted_since or began)) * _HOLD_PER_SECOND, _SHORTEST_HOLD), _LONGEST_HOLD)
-        round_ = _Round(self._journal, wakers, descriptors, ignored, hold)
+        round_ = _Round(self._journal, wakers, descriptors, ignored, hold, self._harmless)
         stuck = None
         try:
             stuck = round_.run()
@@ -76,8 +77,9 @@ class Beside:
             pass
         finally:
             cost = time.thread_time() - spent + round_.held
-            pause = cost * 2 if round_.needs_time else max(cost * _PAUSE_PER_COST, _SHORTEST_PAUSE)
+            pause = cost if round_.needs_time else max(cost * _PAUSE_PER_COST, _SHORTEST_PAUSE)
             self._wanted_since = (self._wanted_since or began - _STILL_SECONDS) if stuck or round_.needs_time else 0.0
+            self._harmless = self._harmless if self._wanted_since else {}
             self._next_look = time.monotonic() + (0.0 if stuck else pause)
         self._found = bool(stuck) and not self._confirms
         return stuck if self._confirms else None
@@ -94,6 +96,7 @@ class _Round:
     descriptors: Descriptors
     ignored: Collection[int]
     hold: float
+    harmless: dict[int, Liveness]
     held: float = 0.0
     needs_time: bool = False
     _answers: dict[int, tuple[list[Sleep], Liveness]] = field(default_factory=dict)
@@ -125,25 +128,34 @@ class _Round:
 
     def _ask(self, pid: int, sleeps: list[Sleep], *, is_target: bool) -> bool:
         sample = self.descriptors.sample
+        if pid in self.harmless and pid in self._ending:
+            self._take(pid, sleeps, self.harmless[pid])
+            return True
         # Some have run since the sample, if only to give an earlier answer.
         threads = tuple(procfs.read_thread(pid, one.tid) for one in sample.processes[pid])
         until = time.monotonic() + _TO_BEGIN_SECONDS
-        question = Question(pid, is_target, until, self.hold, sleeps, list(self.ignored))
+        hold = _LONGEST_HOLD if self._answers and not is_target else self.hold  # the target has said that it is stuck
+        question = Question(pid, is_target, until, hold, sleeps, list(self.ignored))
         if not (reply := asking.ask(self.journal, threads, question)):
             self.held += max(time.monotonic() - until, 0.0) and _TO_BEGIN_SECONDS / 4
             return False
         answer, tid = reply
         self.held, self.needs_time = self.held + answer.seconds, answer.needs_time
-        self._answers[pid] = sleeps, answer
+        self._take(pid, sleeps, answer)
         self._woken.add(tid)
+        if all(one.handles is None for one in sleeps) and answer.finishes and not (answer.doubt or is_target):
+            self.harmless[pid] = answer
+        asked = next(one for one in sample.processes[pid] if one.tid == tid)
+        return not answer.doubt and (_sleeps_again(asked) or (tid in answer.running and not (is_target and tid == pid)))
+
+    def _take(self, pid: int, sleeps: list[Sleep], answer: Liveness) -> None:
+        self._answers[pid] = sleeps, answer
         self._ending.update([pid] * answer.finishes)
         family = [pid] * answer.kills
         for parent in family:
-            family += sample.children_of(parent)
+            family += self.descriptors.sample.children_of(parent)
         self._ending.update(family[1:])
         self._assumptions.update([_ENDLESS] * answer.spared_tasks)
-        asked = next(one for one in sample.processes[pid] if one.tid == tid)
-        return not answer.doubt and (_sleeps_again(asked) or (tid in answer.running and not (is_target and tid == pid)))
 
     def _sleep(self, thread: procfs.ThreadState) -> Sleep:
         call, files = thread.call, self.descriptors.files[thread.pid]

@@ -1,0 +1,99 @@
+"""The proof beside threads and tasks that run on: each way to end a wait prevents it, and their look-alikes do not.
+
+A case sleeps in `later()` before it acts. For the proof that is an hour. Run bare it is a moment, and the case ends.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.agent import wire
+from harness.inspection.journal import Journal
+from harness.inspection.proof.prover import Proof, Prover, Tree
+
+CASES = Path(__file__).parent.parent / "programs" / "beside"
+HEADER = """
+import asyncio, os, queue, signal, socket, sys, threading, time
+LATER = float(sys.argv[1])
+def later():
+    time.sleep(LATER)
+def start(target, *args):
+    thread = threading.Thread(target=target, args=args, daemon=True)
+    thread.start()
+    return thread
+"""
+
+
+def cases(name):
+    """`# case: NAME [the lowest version]` begins each. The text before the first is shared."""
+    shared, *parts = re.split(r"(?m)^# case: ([a-z ,_'-]+?)(?: 3\.(\d+))?\n", (CASES / f"{name}.txt").read_text())
+    header = HEADER if "task" in name else HEADER.replace("asyncio, ", "")
+    return [
+        (title, int(lowest or 7), header + shared + text)
+        for title, lowest, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    ]
+
+
+def is_proven(project, python, source):
+    """It ends with a proof, or once the prover has declined three times to give one."""
+    journal = Journal(str(project.folder))
+    env = {"PYTHONPATH": wire.BOOT_FOLDER, wire.FOLDER_VARIABLE: project.folder}
+    program = project.start([python, project.write("case.py", source), "3600"], env=env)
+    prover, declined = Prover(Tree(lambda: [program.pid]), journal, may_ask=True), []
+    prove, limit = prover._prove_beside, time.monotonic() + 40
+
+    def count(beside):
+        try:
+            return prove(beside)
+        finally:
+            answer = journal.of(program.pid).liveness
+            declined.extend([None] * (not beside._found and not (answer and answer.needs_time)))
+
+    prover._prove_beside = count
+    try:
+        while len(declined) < 3 and program.poll() is None:
+            journal.catch_up()
+            if isinstance(verdict := prover.paced_attempt()[0], Proof):
+                return True
+            assert time.monotonic() < limit, verdict
+            time.sleep(0.03)
+        assert program.poll() is None, program.stderr.read()
+        assert not journal.gap(wire.DETAIL)
+        return False
+    finally:
+        os.killpg(program.pid, signal.SIGKILL)
+        program.communicate()
+
+
+def check(side_by_side, python, name, *, every=1):
+    minor = int(subprocess.check_output([python, "-c", "import sys; print(sys.version_info[1])"]))
+    chosen = {title: source for title, lowest, source in cases(name)[minor % every :: every] if lowest <= minor}
+
+    def one(project, title):
+        assert is_proven(project, python, chosen[title]) == name.startswith("stuck")
+        if python == sys.executable and not name.startswith("stuck"):
+            assert project.call([python, "case.py", "0.05"]).status == 0
+
+    side_by_side(one, chosen)
+
+
+@pytest.mark.parametrize("name", ["woken_threads", "stuck_threads", "woken_tasks", "stuck_tasks", "stuck_other_tasks"])
+def test_a_wait_is_proven_only_if_nothing_can_get_at_it(side_by_side, name):
+    check(side_by_side, sys.executable, name)
+
+
+def test_other_loops_can_be_woken(side_by_side):
+    check(side_by_side, sys.executable, "woken_other_tasks")
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.10", "3.12", "3.13", "3.14"])
+def test_on_other_interpreters(side_by_side, python, version):
+    every = 1 if os.environ.get("HARNESS_TEST_EVERY_CASE") else 9
+    for name in ("woken_threads", "stuck_threads", "woken_tasks", "stuck_tasks"):
+        check(side_by_side, python(version), name, every=every)
