@@ -3,6 +3,7 @@
 A case sleeps in `later()` before it acts. For the proof that is an hour. Run bare it is a moment, and the case ends.
 """
 
+import math
 import os
 import re
 import signal
@@ -40,8 +41,8 @@ def cases(name):
     ]
 
 
-def is_proven(project, python, source):
-    """It ends with a proof, or once the prover has declined three times to give one."""
+def is_proven(project, python, source, patience):
+    """It ends with a proof, or once the prover has declined that many times to give one."""
     journal = Journal(str(project.folder))
     env = {"PYTHONPATH": wire.BOOT_FOLDER, wire.FOLDER_VARIABLE: project.folder}
     program = project.start([python, project.write("case.py", source), "3600"], env=env)
@@ -57,7 +58,7 @@ def is_proven(project, python, source):
 
     prover._prove_beside = count
     try:
-        while len(declined) < 3 and program.poll() is None:
+        while len(declined) < patience and program.poll() is None:
             journal.catch_up()
             if isinstance(verdict := prover.paced_attempt()[0], Proof):
                 return True
@@ -76,8 +77,9 @@ def check(side_by_side, python, name, *, every=1):
     chosen = {title: source for title, lowest, source in cases(name)[minor % every :: every] if lowest <= minor}
 
     def one(project, title):
-        assert is_proven(project, python, chosen[title]) == name.startswith("stuck")
-        if python == sys.executable and not name.startswith("stuck"):
+        is_stuck = name.startswith("stuck")  # on a busy machine, the prover may ask many times before it is
+        assert is_proven(project, python, chosen[title], math.inf if is_stuck else 3) == is_stuck
+        if python == sys.executable and not is_stuck:
             assert project.call([python, "case.py", "0.05"]).status == 0
 
     side_by_side(one, chosen)

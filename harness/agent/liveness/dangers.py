@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Whose code it is. The standard library, the event loops and the kit are trusted to use their powers only when asked.
 STANDARD, LIBRARY, USER = range(3)
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
+STANDARD_MODULES = getattr(sys, "stdlib_module_names", ())
 _LOOPS = ("trio", "anyio", "sniffio", "outcome", "uvloop", "attr", "typing_extensions.py")  # and what they use
 _KIT = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "kit")
 _DISPATCHERS = ("xmlrpc/server.py", "multiprocessing/managers.py")  # they call methods by names from outside
@@ -54,8 +55,10 @@ def origin_of_file(path: str) -> int:
 def origin_of_module(name: object) -> int:
     """An extension's types often name a module that does not exist."""
     module = sys.modules.get(name) if type(name) is str else None
-    if module is None or name in _HIDES_CALLBACKS:
+    if name in _HIDES_CALLBACKS:
         return LIBRARY
+    if module is None:
+        return STANDARD if type(name) is str and name in STANDARD_MODULES else LIBRARY
     path = object.__getattribute__(module, "__dict__").get("__file__")
     return origin_of_file(path) if type(path) is str else USER if name == "__main__" else STANDARD
 

@@ -29,7 +29,7 @@ from ..frames import naming, stacks, with_blocks
 from ..hooks import locks, patching
 from . import bytecode
 from .bytecode import EVERY_NAME
-from .dangers import STANDARD, USER, Dangers, origin_of_code, origin_of_file, origin_of_module
+from .dangers import STANDARD, STANDARD_MODULES, USER, Dangers, origin_of_code, origin_of_file, origin_of_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ _BOOKKEEPING = {"_active", "_limbo", "_dangling", "_shutdown_locks", "_threads_q
 _BOOKKEEPING |= {"_all_tasks", "_scheduled_tasks", "_eager_tasks", "_current_tasks", "_task_states", "modules"}
 _BOOKKEEPING |= {"_finalizer_registry", "_afterfork_registry", "_at_fork_reinit_lock_weakset"}
 _BOOKKEEPING |= {"_make_invoke_excepthook", "_gcd_import", "meta_path"}
+_COUNT_CLIENTS = ("_attach", "_detach", "close")  # an asyncio server's methods that touch none of its clients
 _ONLY_TYPES = ("typing", "typing_extensions")
 _JOB = ("_target", "_args", "_kwargs")
 
@@ -168,7 +169,8 @@ class Marker:
             if not (is_trusted and (type(value) is int or {first, *rest[:1]} & _BOOKKEEPING)):
                 self._add_named(value, code, origin)
             names.update(rest)
-        for name in found.own:  # the user's function may be no method, although it has a `self`
+        own = found.own - {"_clients"} if origin == STANDARD and code.co_name in _COUNT_CLIENTS else found.own
+        for name in own:  # the user's function may be no method, although it has a `self`
             self.mention(name, id(space) if origin != USER or name == EVERY_NAME else 0)
         names.update(["__class__"] if origin == USER and ("type",) in found.chains else [])
         names.difference_update(() if origin == USER else _CONSTRUCTORS, ["modules"] if origin == STANDARD else ())
@@ -184,19 +186,23 @@ class Marker:
         """The standard library hands no module on: it only uses the attributes that it names on the spot."""
         if type(value) is ModuleType and origin == STANDARD:
             names = {*code.co_names, *(one for one in code.co_consts if type(one) is str)} - _BOOKKEEPING
-            self.add_all((one for one in map(vars(value).get, names) if type(one) is not int), origin)
+            modules = [value]
+            for module in modules:
+                named = [one for one in map(vars(module).get, names) if type(one) is not int]
+                modules += [one for one in named if type(one) is ModuleType and one not in modules]
+                self.add_all((one for one in named if type(one) is not ModuleType), origin)
         else:
             self.add(value, origin, code.co_names)
 
     def _import(self, level: int, name: str, code: CodeType, space: dict[str, Any], origin: int) -> None:
         parts = [*str(space.get("__package__")).rsplit(".", level - 1)[:1], name] if level else [name]
         parts = ".".join(filter(None, parts)).split(".")
-        for part in parts:
+        for part in parts if origin != STANDARD else ():
             self.mention(part)
         for module in (parts[0], ".".join(parts)):
             self._add_named(sys.modules.get(module), code, origin)
         # A module that is not loaded yet is code that nobody has seen.
-        is_new = ".".join(parts) not in sys.modules and parts[0] not in getattr(sys, "stdlib_module_names", ())
+        is_new = ".".join(parts) not in sys.modules and parts[0] not in STANDARD_MODULES
         self.dangers.unknown |= is_new and origin == USER
 
     def _visit(self, value: Any, origin: int) -> None:
