@@ -28,6 +28,27 @@ time.sleep(0.1 + random.random() / 10)
 print(time.monotonic(), flush=True)
 never.wait()
 """
+_BESIDE_A_THREAD = """\
+import logging, threading, time
+def beat():
+    while True:
+        logging.debug("alive")
+        time.sleep(0.05)
+threading.Thread(target=beat, daemon=True).start()
+print(time.monotonic(), flush=True)
+threading.Event().wait()
+"""
+_BESIDE_A_TASK = """\
+import asyncio, time
+async def keep_alive():
+    while True:
+        await asyncio.sleep(0.05)
+async def main():
+    task = asyncio.create_task(keep_alive())
+    print(time.monotonic(), flush=True)
+    await asyncio.Event().wait()
+asyncio.run(main())
+"""
 _DEADLOCK = """\
 import threading
 
@@ -62,10 +83,14 @@ def _latency(script: Path) -> float:
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    (folder / "asleep.py").write_text(_FALLS_ASLEEP)
-    latencies = [_latency(folder / "asleep.py") for _ in range(31)]
-    detail = f"worst {max(latencies):.0f} ms of {len(latencies)}"
-    yield Figure("proof after the last thread sleeps (median)", statistics.median(latencies), "ms", 50, detail=detail)
+    for name, source, runs, goal in (
+        ("proof after the last thread sleeps (median)", _FALLS_ASLEEP, 31, 50),
+        ("  beside a heartbeat that logs", _BESIDE_A_THREAD, 9, 1000),
+        ("  beside a keep-alive task", _BESIDE_A_TASK, 9, 1000),
+    ):
+        (folder / "asleep.py").write_text(source)
+        latencies = [_latency(folder / "asleep.py") for _ in range(runs)]
+        yield Figure(name, statistics.median(latencies), "ms", goal, detail=f"worst {max(latencies):.0f} ms of {runs}")
 
     (folder / "test_deadlock.py").write_text(_DEADLOCK)
     ours, theirs = in_turns(

@@ -23,13 +23,23 @@ for _ in range(int(sys.argv[1]) - 1):
         stuck()
 stuck()
 """
+_TASKS = """\
+import asyncio, sys
+async def handle(lock, done):
+    async with lock:
+        await done.wait()
+async def main():
+    lock, done = asyncio.Lock(), asyncio.Event()
+    await asyncio.gather(*(handle(lock, done) for _ in range(int(sys.argv[1]))))
+asyncio.run(main())
+"""
 
 
-def _run(processes: int, folder: Path) -> tuple[float, float, int]:
+def _run(size: int, folder: Path) -> tuple[float, float, int]:
     """Seconds from launch to the report, the harness's own peak memory in MB, and the report's lines."""
     started, peak = time.perf_counter(), 0
     with open(folder / "report.txt", "w") as report:
-        argv = [*HARNESS, "run", "--json", "tree.json", "tree.py", str(processes)]
+        argv = [*HARNESS, "run", "--json", "tree.json", "tree.py", str(size)]
         with subprocess.Popen(argv, cwd=folder, stdout=report) as harness:
             watched = psutil.Process(harness.pid)
             while harness.poll() is None:
@@ -46,6 +56,11 @@ def measure(folder: Path) -> Iterator[Figure]:
     small = min(_run(5, folder) for _ in range(3))
     seconds, megabytes, lines = sorted(_run(50, folder) for _ in range(3))[1]
     yield Figure("50 processes with 1,000 threads: launch to report", seconds, "s", 5)
-    yield Figure("  the harness's peak memory", megabytes, "MB", 200)
+    yield Figure("  the harness's peak memory", megabytes, "MB", 100)
     yield Figure("  lines in the report", lines, "", 100)
     yield Figure("  time against a tenth of that tree", seconds / small[0], "x", 10)
+    (folder / "tree.py").write_text(_TASKS)
+    seconds, megabytes, lines = sorted(_run(10_000, folder) for _ in range(3))[1]
+    yield Figure("10,000 tasks: launch to report", seconds, "s", 5)
+    yield Figure("  the harness's peak memory", megabytes, "MB", 100)
+    yield Figure("  lines in the report", lines, "", 100)

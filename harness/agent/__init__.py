@@ -22,9 +22,9 @@ def install(folder: str) -> None:
             gaps.write(b"the threads and exceptions of a subinterpreter\0")
         return
 
+    from . import requests
     from .hooks import jobs, locks, loops, processes, threads
     from .recording import journal
-    from .snapshot import requests
 
     first = not journal.folder
     journal.open_in(folder)

@@ -113,7 +113,7 @@ class Journal:
             case records.Forked():
                 threads = {pid: (record.ident, record.thread)}
                 fresh = self.processes[pid] = ProcessLog(record.parent, True, True, record, record, threads=threads)
-                fresh.has_wakeup_descriptor = self.of(record.parent).has_wakeup_descriptor
+                fresh.has_wakeup_descriptor = self.processes.get(record.parent, log).has_wakeup_descriptor
                 if not (log.has_agent or log.reaped):  # its parent was quicker to write
                     fresh.order, fresh.signals = log.order, log.signals
             case records.Ordered():

@@ -29,7 +29,7 @@ SCENARIOS = """
     @scenario
     def waits_beside_a_poller():
         def poll():
-            while True: time.sleep(0.05)
+            while True: time.sleep(eval("0.05"))  # it could do anything
         threading.Thread(target=poll, name="poller", daemon=True).start()
         threading.Event().wait()
 

@@ -10,7 +10,7 @@ HEARTBEAT = """
     import threading, time
     def beat():
         while True:
-            time.sleep(0.03)
+            time.sleep(eval("0.03"))  # it could do anything
     threading.Thread(target=beat, name="pulse", daemon=True).start()
     threading.Event().wait()
 """

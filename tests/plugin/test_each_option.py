@@ -11,7 +11,7 @@ HEARTBEAT = """
     import threading, time
 
     def beat():
-        while True: time.sleep(0.01)
+        while True: time.sleep(eval("0.01"))  # it could do anything
 
     for name in ("beat-1", "pulse"):
         threading.Thread(target=beat, name=name, daemon=True).start()

@@ -336,7 +336,7 @@ def test_the_marker_watches_one_test(suite, words):
 
         def beat():
             while True:
-                time.sleep(0.01)
+                time.sleep(eval("0.01"))  # it could do anything
 
         @pytest.mark.harness_watch(background="beat*")
         def test_marked():

@@ -83,7 +83,7 @@ def test_the_limits_of_pytest_timeout_are_the_deadlines(suite):
             while True: pass
 
         def poll():
-            while True: time.sleep(0.05)
+            while True: time.sleep(eval("0.05"))  # it could do anything
 
         @pytest.fixture
         def slow():

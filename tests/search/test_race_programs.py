@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ci.generated_programs import generate
+from ci.generated_programs.__main__ import generate
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
 RACES = sorted(path.stem for path in (PROGRAMS / "races").glob("*.py"))

@@ -38,11 +38,15 @@ def answer(question: Question, handler: CodeType) -> Liveness:
     Real.sleep(0)  # a thread that already waits for the GIL would not wait so long
     was_collecting, before, began = gc.isenabled(), native.times_asleep(), Real.monotonic()
     gc.disable()
+    analysis = None
     try:
-        found = _Analysis(question, handler).run()
+        analysis = _Analysis(question, handler)
+        found = analysis.run()
         found = found if found.doubt or native.times_asleep() == before else doubt._replace(needs_time=True)
         return found._replace(seconds=Real.monotonic() - began)
     finally:
+        if analysis:  # its parts refer to each other, and would keep the program's objects alive until a collection
+            vars(analysis).clear()
         if was_collecting:
             gc.enable()
         if sys.getswitchinterval() == pinned:

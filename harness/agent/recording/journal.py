@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import faulthandler
 import fcntl
 import os
@@ -24,7 +25,9 @@ class _File:
     def is_open(self) -> bool:
         try:
             status = Real.fstat(self.number)
-        except OSError:
+        except OSError as error:
+            if error.errno != errno.EBADF:  # such as the TimeoutError of an alarm's handler
+                raise
             return False
         return (status.st_dev, status.st_ino) == self._identity
 

@@ -7,17 +7,20 @@ import os
 import shutil
 import subprocess
 import sysconfig
+import threading
 
 from ...model.evidence import Frame
 from . import frames
 from .records import PythonThread
 
 _SECONDS = 20
+_one_at_a_time = threading.Lock()  # before 3.12, a second thread can find sysconfig's variables half loaded
 
 
 def executable() -> str | None:
-    folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", f"{os.name}_user"), os.environ.get("PATH")]
-    return shutil.which("py-spy", path=os.pathsep.join(filter(None, folders)))
+    with _one_at_a_time:
+        folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", f"{os.name}_user")]
+    return shutil.which("py-spy", path=os.pathsep.join(filter(None, [*folders, os.environ.get("PATH")])))
 
 
 def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThread] | str:

@@ -13,7 +13,7 @@ from ..journal import Journal
 from ..linux import calls, gil, procfs, ptrace
 from ..linux.memory import Memory
 
-_INTERRUPTIBLE = (*calls.POLLS, *calls.SLEEPS, *calls.ACCEPTS, "read", "recvfrom", "wait4", "waitid")
+_INTERRUPTIBLE = (*calls.POLLS, *calls.SLEEPS, *calls.ACCEPTS, "recvfrom", "wait4", "waitid")
 _MSG_WAITALL = 0x100
 
 
@@ -59,9 +59,8 @@ def _way_in(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> tuple[
         call = main.call
         if call and call.name.startswith("epoll") and main.tid in log.loops:  # a loop ignores unknown signals
             return main, wire.SNAPSHOT_SIGNAL
-        is_partial = call and call.name == "recvfrom" and call.args[3] & _MSG_WAITALL
         is_harmless = call is None or (
-            (calls.is_lock_wait(call) or (call.name in _INTERRUPTIBLE and not is_partial))
+            (calls.is_lock_wait(call) or _is_repeated(main, call))
             and retries_interrupted_calls(memory.libraries_on_stack(call))
         )
         if is_harmless and main.state in "RS" and not log.has_wakeup_descriptor:
@@ -71,6 +70,13 @@ def _way_in(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> tuple[
         sleepers = [one for one in sleepers if one.call and calls.is_lock_wait(one.call)]
     known = [one for one in sleepers if one.tid in log.threads and one.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
     return (known[-1], wire.SLEEPER_SNAPSHOT_SIGNAL) if known else None
+
+
+def _is_repeated(thread: procfs.ThreadState, call: procfs.Call) -> bool:
+    """Whether Python makes the call again after a signal, to the same effect. `os.eventfd_read` does not."""
+    if call.name == "read":
+        return "eventfd" not in os.readlink(f"{thread.folder}/fd/{calls.as_int(call.args[0])}")
+    return call.name in _INTERRUPTIBLE and not (call.name == "recvfrom" and call.args[3] & _MSG_WAITALL)
 
 
 def _signal(thread: procfs.ThreadState, number: int) -> None:

@@ -87,4 +87,4 @@ def install_agent(folder: str, watcher: int, environment: pytest.MonkeyPatch) ->
     SourceFileLoader(boot.__name__, boot.__file__).exec_module(boot)
     boot.load_agent().install(folder)
     # Loaded during a test, it would keep that test's mocks for good.
-    sys.modules["_harness_agent.snapshot.requests"].preload()
+    sys.modules["_harness_agent.requests"].preload()

@@ -1,6 +1,6 @@
-"""A deadlock beside a heartbeat thread; any thread may release a lock, so the heartbeat prevents a proof."""
+"""A deadlock beside a heartbeat thread, which can get at neither lock."""
 
-# expect: timed_out lock_cycle
+# expect: hung lock_cycle
 # waits: lock lock
 # at: second.acquire()
 import threading

@@ -6,15 +6,15 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from .. import native, wire
-from ..frames import stacks
-from ..hooks import patching
-from ..originals import Real
-from ..recording import journal
-from ..recording.containment import contained
-from ..wire import records
-from ..wire.liveness import Liveness, Question
-from ..wire.snapshot import Request
+from . import native, wire
+from .frames import stacks
+from .hooks import patching
+from .originals import Real
+from .recording import journal
+from .recording.containment import contained
+from .wire import records
+from .wire.liveness import Liveness, Question
+from .wire.snapshot import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def _read_request() -> Request | Question:
 def _describe(request: Request) -> None:
     try:
         journal.write(records.Answering(step=records.BEGUN))  # before the import, which is slow
-        from . import describing
+        from .snapshot import describing
 
         describing.write(request, answer.__code__)
     except Exception as error:  # our fault must not become the program's exception
@@ -62,7 +62,7 @@ def _analyse(question: Question) -> Liveness | None:
     waiting = [frame.f_code for frame in stacks.walk(sys._getframe()) if not stacks.is_ours(frame.f_code)][:1]
     if any("importlib" in code.co_filename for code in waiting):  # another import would spoil the notes on its wait
         return None
-    from ..liveness import analysis
+    from .liveness import analysis
 
     return analysis.answer(question, answer.__code__)
 
@@ -73,7 +73,7 @@ def answer(number: int, frame: object = None) -> None:
 
 @contained("the threads' waits")
 def preload() -> None:
-    from ..recording import values  # noqa: F401
+    from .recording import values  # noqa: F401
 
 
 def _preloading(original: Any) -> Callable[..., Any]:
