@@ -56,6 +56,7 @@ class Descendants:
     def _tagged(self) -> dict[int, int]:
         if self.is_tagged:
             return process_tags.tagged(self._tree_id)
+        self._journal.catch_up()
         self.keep_track()
         self._known = {pid: one if one and one.is_running() else None for pid, one in self._known.items()}
         return {pid: self._journal.owners.get(pid, 0) for pid, one in self._known.items() if one}
