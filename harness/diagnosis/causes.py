@@ -66,6 +66,8 @@ def _first_that_applies(graph: WaitGraph, chain: list[Node]) -> Cause:
     attempts = [(rule, chain) for rule in _RULES] + [(rule, others) for rule in _RULES_FOR_ANY_THREAD]
     attempts.append((unanswered.exit_blocked, chain))
     attempts += [(rule, others) for rule in _RULES_IF_ALL_SLEEP if evidence.proven]
+    if evidence.proven and (able := [other for node in chain for other in graph.able_to_end(node)]):
+        attempts.append((pools.exhausted, graph.chain(able)))  # whoever could still signal is waiting for a slot
     for rule, nodes in attempts:
         if cause := rule(graph, nodes):
             return cause
