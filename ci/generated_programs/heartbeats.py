@@ -24,6 +24,7 @@ class _Wait:
 
 _CHILD = "child = subprocess.Popen([sys.executable, '-c', 'import os; os.read(0, 1)'], stdin=subprocess.PIPE)\n"
 _HANDLER = "done = threading.Event()\nsignal.signal(signal.SIGUSR1, lambda *_: done.set())\n"
+_NOT_TO_ME = "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])"  # if the sender took it, nobody would wake
 _PIPE = "r, w = os.pipe()\n"
 _WAITS = [
     _Wait("done = threading.Event()\nend = done.set", "done.wait()"),
@@ -60,8 +61,8 @@ _WAITS = [
         _Wait(f"{_HANDLER}main = threading.get_ident()\nend = lambda: {send}", "done.wait()", main_only=True)
         for send in (
             "signal.pthread_kill(main, signal.SIGUSR1)",
-            "os.kill(os.getpid(), signal.SIGUSR1)",
-            "os.system(f'kill -USR1 {os.getpid()}')",
+            f"({_NOT_TO_ME}, os.kill(os.getpid(), signal.SIGUSR1))",
+            f"({_NOT_TO_ME}, os.system('kill -USR1 $PPID'))",
         )
     ),
     # A loop on the waiting thread
