@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,8 +64,7 @@ def _is_expected(result: Result, raises: Any) -> bool:
         return True
     if result.outcome is not Outcome.FAILED or not result.failures:
         return False
-    raised = re.split(r"[:\n]", result.failures[0].summary)[0].rpartition(".")[2]
-    return raised in _names(getattr(raises, "expected_exceptions", raises))
+    return result.failures[0].kind in _names(getattr(raises, "expected_exceptions", raises))
 
 
 def _names(kinds: Any) -> Iterator[str]:

@@ -1,0 +1,18 @@
+# expect: hung owner_exited
+import asyncio
+
+
+async def load(lock):
+    await lock.acquire()
+    raise OSError("no such file")
+
+
+async def main():
+    lock = asyncio.Lock()
+    loader = asyncio.ensure_future(load(lock))
+    await asyncio.wait([loader])
+    async with lock:
+        pass
+
+
+asyncio.run(main())
