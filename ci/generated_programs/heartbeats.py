@@ -108,6 +108,7 @@ _ROUTES = [
     (_BOX + "box.inner = types.SimpleNamespace(action=end)", "box.inner.action()"),
     (_BOX + "box.action = end", "getattr(box, ''.join(['act', 'ion']))()"),
     (_BOX + "box.action = end\ncall = operator.methodcaller('action')", "call(box)"),
+    (_BOX + "box.action = end\nfind = operator.attrgetter('action.__call__')", "find(box)()"),
     (_BOX + "box.action = end", "[action() for action in vars(box).values()]"),
     (_BOX + "Box.level = property(lambda _: end())", "box.level"),
     (_BOX + "Box.__setattr__ = lambda *_: end()", "box.level = 1"),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import gc
 import sys
-from itertools import chain, compress, starmap, tee
+from itertools import chain, compress, starmap
 from types import BuiltinMethodType, FrameType, MethodType
 
 from .. import native
@@ -71,8 +71,10 @@ def variables(frame: FrameType) -> Mapping[str, Any]:
 
 def _alive(key: Callable[[Any], Any], wanted: Collection[Any]) -> list[Any]:
     """In one call: a thread that ran while all objects are held could not finish building a tuple."""
-    objects, again = tee(chain.from_iterable(starmap(gc.get_objects, [()])))
-    return list(compress(objects, map(wanted.__contains__, map(key, again))))
+    every: list[Any] = []  # it will contain itself, so unless it is emptied it keeps everything alive
+    fill = filter(None, map(every.extend, starmap(gc.get_objects, [()])))
+    empty = filter(None, map(list.clear, [every]))
+    return list(chain(fill, compress(every, map(wanted.__contains__, map(key, every))), empty))
 
 
 def alive_at(addresses: Collection[int]) -> dict[int, Any]:

@@ -45,8 +45,8 @@ def answer(question: Question, handler: CodeType) -> Liveness:
         found = found if found.doubt or native.times_asleep() == before else doubt._replace(needs_time=True)
         return found._replace(seconds=Real.monotonic() - began)
     finally:
-        if analysis:  # its parts refer to each other, and would keep the program's objects alive until a collection
-            vars(analysis).clear()
+        if analysis:
+            analysis.forget()
         if was_collecting:
             gc.enable()
         if sys.getswitchinterval() == pinned:
@@ -68,6 +68,12 @@ class _Analysis:
         self._quiet: dict[tuple[Loop, int], Sequence[int] | None] = {}
         self._idents = {getattr(one, "_native_id", 0): ident for ident, one in threading._active.items()}  # type: ignore[attr-defined]
         self._idents.update({one.tid: ident for ident, one in threads.by_ident.items() if not one.ended_at})
+
+    def forget(self) -> None:
+        """Its parts refer to each other, and would keep the program's objects alive until a collection."""
+        self._marker.objects.clear()
+        vars(self._marker).clear()
+        vars(self).clear()
 
     def _visit_specially(self, value: object) -> bool:
         if type(value) is ContextVar:  # nothing in Python refers to a thread's context

@@ -10,6 +10,7 @@ import builtins
 import gc
 import sys
 import threading
+from _operator import attrgetter, methodcaller
 from _weakref import CallableProxyType, ProxyType, ReferenceType, getweakrefs
 from collections import deque
 from types import (
@@ -296,6 +297,8 @@ class Marker:
         kind = type(value)
         if kind is ProxyType or kind is CallableProxyType or issubclass(kind, ReferenceType):
             return self.add(native.ctypes.py_object.from_address(id(value) + object.__basicsize__).value)
+        if kind is attrgetter or kind is methodcaller:
+            self._mention_held_names(*value.__reduce__())
         scopes, parts = self._open_class(kind), gc.get_referents(value)
         if kind.__dictoffset__ or kind.__flags__ & _HEAP_TYPE:
             stored = naming.attributes(value)
@@ -311,6 +314,13 @@ class Marker:
         for reference in getweakrefs(value) if kind.__weakrefoffset__ else ():
             self._add_callback(gc.get_referents(reference))
         return None
+
+    def _mention_held_names(self, maker: Any, arguments: tuple[Any, ...]) -> None:
+        """With keywords, a `methodcaller` is made by a `partial` that has its name."""
+        for path in (*getattr(maker, "args", ()), *arguments):
+            for name in str.split(path, ".") if issubclass(type(path), str) else ():
+                self.mention(name)
+                self.by_users.add(name)
 
     def _add_callback(self, parts: list[Any]) -> None:
         """What runs if the last reference to an object is dropped."""

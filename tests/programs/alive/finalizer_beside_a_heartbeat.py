@@ -1,24 +1,25 @@
-"""The proof asks about the heartbeat meanwhile. That must not keep the box alive."""
+"""The proof asks about the heartbeat meanwhile, and looks through all objects. That must not keep the box alive."""
 
 import gc
+import subprocess
 import threading
-import time
 
 gc.disable()
-done = threading.Event()
+child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+end = child.stdin.close
 
 
 class Box:
     def __del__(self):
-        done.set()
+        end()
 
 
 def beat():
     for _ in range(50):
-        time.sleep(0.02)
+        threading.Event().wait(0.02)
     boxes.clear()
 
 
 boxes = [Box()]
 threading.Thread(target=beat).start()
-done.wait()
+child.wait()

@@ -4,7 +4,8 @@ import asyncio
 
 async def load(lock):
     await lock.acquire()
-    raise OSError("no such file")
+    int("not a number")
+    lock.release()
 
 
 async def main():
