@@ -72,8 +72,8 @@ def variables(frame: FrameType) -> Mapping[str, Any]:
 def _alive(key: Callable[[Any], Any], wanted: Collection[Any]) -> list[Any]:
     """In one call: a thread that ran while all objects are held could not finish building a tuple."""
     every: list[Any] = []  # it will contain itself, so unless it is emptied it keeps everything alive
-    fill = filter(None, map(every.extend, starmap(gc.get_objects, [()])))
-    empty = filter(None, map(list.clear, [every]))
+    fill: Iterator[Any] = filter(None, map(every.extend, starmap(gc.get_objects, [()])))
+    empty: Iterator[Any] = filter(None, map(list.clear, [every]))
     return list(chain(fill, compress(every, map(wanted.__contains__, map(key, every))), empty))
 
 

@@ -37,6 +37,7 @@ __tracebackhide__ = True
 Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
 takers: dict[int, Taker] = {}  # the last of each lock that is alive, by its id
+audit_hooks: list[object] = []  # the program's, which the interpreter does not list
 notes_every_taker = not with_blocks.READABLE  # those who use `with` too
 # A multiprocessing lock uses 32 bytes of a shared page. Its taker is noted further on in that page, where every
 # process can read it, even after the taker was killed.
@@ -183,6 +184,7 @@ def _hide_from_audit_hooks(hook: Callable[[str, Any], object]) -> Callable[[str,
         if not state.busy:
             hook(event, arguments)
 
+    audit_hooks.append(hook)
     state = local  # a hook outlives the teardown of modules
     audit.__cantrace__ = getattr(hook, "__cantrace__", False)  # type: ignore[attr-defined]
     return audit

@@ -13,6 +13,7 @@ from ..frames import stacks, with_blocks
 from ..hooks import threads
 from ..originals import Real
 from ..wire.liveness import Liveness, Question, Sleep
+from . import implicit
 from .loops import Loop, Tasks, is_loop
 from .marking import Marker
 from .sleepers import Sleepers
@@ -84,6 +85,7 @@ class _Analysis:
         question, dangers = self._question, self._marker.dangers
         main, doubt = self._idents.get(question.pid, 0), Liveness(until=question.until, doubt=True)
         known = {self._idents.get(tid) for tid in [*question.ignored, *(sleep.tid for sleep in question.threads)]}
+        self._marker.add_all(implicit.callbacks())
         for sleep in question.threads:
             ident = self._idents.get(sleep.tid, 0)
             if ident in self._frames:

@@ -35,6 +35,8 @@ class Mentions:
         self.may_fail = not operations.isdisjoint(_FAILING) or any(
             operation == "BINARY_OP" and argument in _FAILING_OPERATORS for operation, argument in steps
         )
+        for text in code.co_consts if "format" in code.co_names or "format_map" in code.co_names else ():
+            self.names.update(_attributes_in(text) if type(text) is str else ())
         at = 0
         while at < len(steps):
             at = self._read(steps, at, code.co_name in ("__getattr__", "__getattribute__"))
@@ -70,6 +72,12 @@ class Mentions:
             self.own.add(EVERY_NAME)
         elif not delegates:  # there, the name is one that other code has mentioned
             self.computes_names = True
+
+
+def _attributes_in(template: str) -> list[str]:
+    """Such as `level` in "{0.level}"."""
+    spaced = "".join(letter if letter.isalnum() or letter in "_." else " " for letter in template)
+    return [name for word in spaced.split() for name in word.split(".")[1:]]
 
 
 def _past_attributes(steps: list[tuple[str, Any]], at: int) -> int:

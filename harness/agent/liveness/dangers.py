@@ -21,7 +21,7 @@ STANDARD_MODULES = getattr(sys, "stdlib_module_names", ())
 _LOOPS = ("trio", "anyio", "sniffio", "outcome", "uvloop", "attr", "typing_extensions.py")  # and what they use
 _KIT = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "kit")
 _DISPATCHERS = ("xmlrpc/server.py", "multiprocessing/managers.py")  # they call methods by names from outside
-_HIDES_CALLBACKS = ("_tkinter", "_sqlite3", "sqlite3")
+_HIDES_CALLBACKS = ("_tkinter", "_sqlite3", "sqlite3", "xml.etree.ElementTree", "pyexpat")
 
 _EXITS = {"_exit", "abort", "execv", "execve", "interrupt_main", "raise_signal", "pthread_kill", "alarm", "setitimer"}
 _EXITS |= {"dump_traceback_later", "setrlimit"}
@@ -32,7 +32,10 @@ _DEADLY_NAMES |= {"subprocess_exec", "subprocess_shell", "PyThreadState_SetAsync
 _REFLECTION = {"eval", "exec", "globals", "getattr", "vars", "__import__", "import_module", "run_path", "run_module"}
 _REFLECTION |= {"get_objects", "get_referrers", "get_referents", "collect", "getmembers", "attrgetter", "methodcaller"}
 _REFLECTIVE_NAMES = {"__dict__", "__globals__", "__closure__", "__getattribute__", "__subclasses__", "f_locals"}
-_REFLECTIVE_NAMES |= {"f_globals"}
+_REFLECTIVE_NAMES |= {"f_globals", "__annotations__", "__getstate__", "__reduce__", "__reduce_ex__"}
+# These find code by a name in a string, or among the callbacks that the interpreter keeps.
+_REFLECTION |= {"getsignal", "_run_exitfuncs", "fork"}
+_REFLECTIVE_MODULES = {"pickle", "_pickle", "pkgutil", "pydoc", "timeit", "code", "doctest", "logging.config"}
 _CENSUSES = {"all_tasks", "current_root_task", "active_children"}
 _ON_DESCRIPTORS = {"read", "write", "writev", "close", "closerange", "dup", "dup2", "eventfd_write", "sendfile"}
 _OPENERS = {"open", "fdopen", "FileIO", "socket", "fromfd"}
@@ -128,7 +131,7 @@ class Dangers:
             self.exits |= origin == USER or "fork" not in beside
         elif name in _STARTS or module.endswith("subprocess"):
             self.unknown |= origin == USER
-        elif name in _REFLECTION:
+        elif name in _REFLECTION or module in _REFLECTIVE_MODULES:
             self.reflects(origin if beside or name in ("eval", "exec") else LIBRARY)
         elif name in _CENSUSES or (name, module) == ("enumerate", "threading"):
             self.reaches_all = True

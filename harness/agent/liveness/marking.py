@@ -9,7 +9,6 @@ from __future__ import annotations
 import builtins
 import gc
 import sys
-import threading
 from _operator import attrgetter, methodcaller
 from _weakref import CallableProxyType, ProxyType, ReferenceType, getweakrefs
 from collections import deque
@@ -43,7 +42,7 @@ _NATIVE_CODE = ("method_descriptor", "wrapper_descriptor", "instancemethod", "cy
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__", "__attrs_post_init__", "__init_subclass__")
 _DESCRIPTIONS = ("__repr__", "__str__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 # The interpreter's own code calls these by name, as it does special methods.
-_PROTOCOLS = ("write", "flush", "read", "readinto", "readline", "fileno", "seek", "keys")
+_PROTOCOLS = ("write", "flush", "read", "readinto", "readline", "fileno", "seek", "keys", "find_spec")
 _STREAM_PROTOCOLS = (*_PROTOCOLS, "close", "send", "throw")  # of what `yield from` or an `io` class can wrap
 _HEAP_TYPE = 1 << 9
 # The standard library and the loops list all their threads, tasks and the like, but only for their own bookkeeping.
@@ -59,6 +58,14 @@ _JOB = ("_target", "_args", "_kwargs")
 def _is_worker(kind: type) -> bool:
     """A Thread or a Process."""
     return any("_bootstrap" in vars(base) for base in kind.__mro__)
+
+
+def _called_by_name(kind: type) -> set[str]:
+    """The methods that native code, or a standard module that is not loaded yet, may call."""
+    is_stream = any(name in vars(base) for base in kind.__mro__ for name in ("__next__", "readable", "writable"))
+    standard = [base for base in kind.__mro__ if origin_of_module(base.__module__) == STANDARD]
+    overridden = () if _is_worker(kind) else (name for base in standard for name in vars(base))
+    return {*(_STREAM_PROTOCOLS if is_stream else _PROTOCOLS), *overridden}.difference(_CONSTRUCTORS)
 
 
 class Marker:
@@ -124,10 +131,6 @@ class Marker:
             self._scan(code, frame.f_globals)
             self.add_all(variables.values() if variables is not frame.f_globals else ())
             self.stacked.update(with_blocks.Copy(frame).stack[: bytecode.stack_depth(code, frame.f_lasti)])
-        self.add_all([sys.stderr] if origin_of_module(type(sys.stderr).__module__) == USER else [])
-        hook = getattr(threading, "excepthook", None)
-        if type(hook) is not FunctionType or origin_of_file(hook.__code__.co_filename) == USER:
-            self.add_all([hook] if type(hook) in (FunctionType, MethodType) else [])
 
     def add_stacked(self) -> None:
         """A slot may be stale. Code that really holds a namespace got it by reflection, which its names show."""
@@ -162,6 +165,8 @@ class Marker:
         found, origin = bytecode.mentions(code), origin_of_code(code, space)
         self.dangers.see_code(found, origin)
         names = set(found.names)
+        if found.computes_names and origin == STANDARD:  # as urllib looks for the methods of its handlers
+            self.mention(EVERY_NAME, id(space))
         for first, *rest in found.chains:
             value, is_trusted = space.get(first, vars(builtins).get(first)), origin == STANDARD
             while type(value) is ModuleType and rest and not (is_trusted and rest[0] in _BOOKKEEPING):
@@ -284,12 +289,12 @@ class Marker:
         if base.__flags__ & _HEAP_TYPE or origin != STANDARD:
             space = {name: (one, kind) if type(one) is classmethod else one for name, one in vars(base).items()}
             self.add_space({**space, "__class__": kind} if origin == USER else space, self._scopes[id(kind)], origin)
-            is_stream = any(name in vars(one) for one in kind.__mro__ for name in ("__next__", "readable", "writable"))
+            called = _called_by_name(kind) if origin == USER else ()
             for name, one in vars(base).items():
                 is_native = type(one).__name__ in _NATIVE_CODE and getattr(one, "__objclass__", base) is base
                 self.dangers.reaches_all |= is_native and origin != STANDARD
                 is_special = type(name) is str and name[:2] == name[-2:] == "__" and name not in _CONSTRUCTORS
-                is_special |= origin == USER and name in (_STREAM_PROTOCOLS if is_stream else _PROTOCOLS)
+                is_special |= name in called
                 if is_special and callable(one) and not (origin == STANDARD and name in _DESCRIPTIONS):
                     self.add(one, origin)
 

@@ -25,8 +25,9 @@ _HOLD_PER_SECOND = 0.6  # for which the answer has been wanted
 _TO_BEGIN_SECONDS = 1.0
 
 _BESIDE = (
-    "What runs on ends no wait unseen: not by the finalizer of garbage, nor by releasing a lock that another thread "
-    "holds in a `with` block, nor by a library's native code or reflection ending or signalling a process."
+    "What runs on ends no wait unseen: not by a finalizer or a hook that the interpreter calls, nor by releasing a "
+    "lock that another thread holds in a `with` block, nor by a library's native code or reflection ending or "
+    "signalling a process."
 )
 _ENDLESS = "A task in an endless loop, whose code has no visible way to fail, does not fail."
 
