@@ -60,6 +60,11 @@ def _is_worker(kind: type) -> bool:
     return any("_bootstrap" in vars(base) for base in kind.__mro__)
 
 
+def _bound(method: Any, kind: type) -> object:
+    """A class method has its class. Unlike a tuple, a bound method keeps the origin of whoever refers to it."""
+    return MethodType(method.__func__, kind) if callable(method.__func__) else (method, kind)
+
+
 def _called_by_name(kind: type) -> set[str]:
     """The methods that native code, or a standard module that is not loaded yet, may call."""
     is_stream = any(name in vars(base) for base in kind.__mro__ for name in ("__next__", "readable", "writable"))
@@ -287,7 +292,7 @@ class Marker:
     def _open_base(self, base: type, origin: int, kind: type) -> None:
         self.dangers.unknown |= base.__module__ == "_ctypes" and base.__name__.endswith("CFuncPtr")
         if base.__flags__ & _HEAP_TYPE or origin != STANDARD:
-            space = {name: (one, kind) if type(one) is classmethod else one for name, one in vars(base).items()}
+            space = {name: _bound(one, kind) if type(one) is classmethod else one for name, one in vars(base).items()}
             self.add_space({**space, "__class__": kind} if origin == USER else space, self._scopes[id(kind)], origin)
             called = _called_by_name(kind) if origin == USER else ()
             for name, one in vars(base).items():
