@@ -71,9 +71,9 @@ if __name__ == "__main__":
 def _latency(script: Path) -> float:
     proven_at, original = [], gather.of_stuck_tree
 
-    def stamp(*args: Any) -> Any:
+    def stamp(*args: Any, **options: Any) -> Any:
         proven_at.append(time.monotonic())
-        return original(*args)
+        return original(*args, **options)
 
     with mock.patch.object(gather, "of_stuck_tree", stamp):
         result = Runner(Config(str(script.parent))).run(Script(str(script)), Spec(CURRENT))
