@@ -24,7 +24,7 @@ from . import unawaited, waits
 from .beside import Beside
 from .wakers import Wakers, may_run
 
-SHORTEST_PAUSE, _LONGEST_PAUSE = 0.015, 0.5
+SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _PAUSE_PER_COST = 50  # so that watching takes a fiftieth of a core, however large the tree
 _RECHECK_SECONDS = 0.5  # before the costly rules are tried again on a tree that has not moved
 
