@@ -76,9 +76,15 @@ def preload() -> None:
     from .recording import values  # noqa: F401
 
 
+@contained("the threads' waits")
+def _preload_all() -> None:
+    preload()
+    from .snapshot import describing  # noqa: F401
+
+
 def _preloading(original: Any) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        preload()
+        _preload_all()
         return original(*args, **kwargs)
 
     return call
