@@ -29,6 +29,9 @@ def _answer() -> None:
     turn = object()
     if _answering.setdefault("turn", turn) is not turn:
         return
+    # Before 3.12, an import of ours deletes the note of an import that the signal interrupted, which then fails.
+    imports = vars(sys.modules["_frozen_importlib"])["_blocking_on"] if sys.version_info < (3, 12) else {}
+    note = {ident: lock for ident, lock in list(imports.items()) if ident == Real.get_ident()}
     try:
         request = _read_request()
         if isinstance(request, Request):
@@ -36,6 +39,7 @@ def _answer() -> None:
         elif request.pid == Real.getpid() and Real.monotonic() < request.until:
             journal.write(_analyse(request) or Liveness(until=request.until, doubt=True))
     finally:
+        imports.update(note)
         _answering.clear()
 
 
@@ -60,7 +64,7 @@ def _describe(request: Request) -> None:
 @contained(*Liveness.gap)
 def _analyse(question: Question) -> Liveness | None:
     waiting = [frame.f_code for frame in stacks.walk(sys._getframe()) if not stacks.is_ours(frame.f_code)][:1]
-    if any("importlib" in code.co_filename for code in waiting):  # another import would spoil the notes on its wait
+    if any("importlib" in code.co_filename for code in waiting):  # it may be halfway through a module that we need
         return None
     from .liveness import analysis
 

@@ -23,6 +23,14 @@ STALLS = {
     "polling": "while not done.is_set():\n    time.sleep(0.02)\n    done.wait(0.02)",
     "event loop": IN_A_TASK.format("while not done.is_set()"),
     "native sleep": "assert ctypes.CDLL(None).usleep(1800000) == 0",
+    "an import": """
+with open("slow.py", "w") as file:
+    file.write("import __main__\\n__main__.begun.set()\\n__main__.done.wait()")
+begun = threading.Event()
+threading.Thread(target=__import__, args=["slow"]).start()
+begun.wait()
+import slow
+""",
     "objects are freed": """
 class Thing: pass
 def main():
