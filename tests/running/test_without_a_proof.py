@@ -125,6 +125,12 @@ def test_locals_run_no_code_of_the_programs_and_are_bounded(project):
     )
 
 
+def test_a_task_has_its_locals(project):
+    source = "import asyncio\nasync def main(order):\n    await asyncio.Event().wait()\nasyncio.run(main(41))"
+    (task,) = project.run_source(source, "--locals").result["processes"][0]["threads"][0]["wait"]["tasks"]
+    assert [frame["locals"] for frame in task["frames"] if "locals" in frame] == [{"order": "41"}]
+
+
 @pytest.mark.parametrize("wait", ["never.wait()", "time.sleep(99)"])
 def test_background_is_suggested_only_where_it_gives_a_proof(project, wait):
     source = f"""

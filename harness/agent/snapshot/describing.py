@@ -20,6 +20,7 @@ from .tasks.describing import Tasks
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
+    from typing import Mapping, Sequence
 
 _SHARED = ("shared_queue", "shared_room", "shared_signal")
 _LOCKS = ("lock", "rlock", "shared_lock", "semaphore")
@@ -32,10 +33,10 @@ def write(request: Request, handler: CodeType) -> None:
     collects = gc.isenabled()
     gc.disable()  # so that our own cycles, which hold the program's objects, stay in the youngest generation
     try:
-        snapshot = _Describer(request.futexes, handler).snapshot()
-        frames = stacks.of_threads(handler)
+        snapshot, of_tasks = _Describer(request.futexes, handler).snapshot_and_tasks()
+        frames = {**stacks.of_threads(handler), **of_tasks}
         if request.variables:
-            described = [_with_variables(one, frames.get(one.ident, [])) for one in snapshot.threads]
+            described = [_with_variables(one, frames) for one in snapshot.threads]
             snapshot = snapshot._replace(threads=described)
         if not request.last:
             gc.collect(0)
@@ -48,15 +49,21 @@ def write(request: Request, handler: CodeType) -> None:
         _save_the_rest()
 
 
-def _with_variables(thread: LiveThread, frames: list[FrameType]) -> LiveThread:
-    """The thread may have moved on, and a deep stack has been cut."""
+def _variables(stack: Sequence[stacks.Site], frames: list[FrameType]) -> list[list[tuple[str, str]]]:
+    """Those of each site. The thread may have moved on, and a deep stack has been cut."""
     left: dict[stacks.Site, list[FrameType]] = {}
     for frame in reversed(frames):
         left.setdefault((frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name), []).append(frame)
-    found = [left[site].pop() if left.get(site) else None for site in thread.stack]
-    return thread._replace(
-        variables=[variables.of_frame(one) if one and waits.in_users_code([one]) else [] for one in found]
-    )
+    found = [left[site].pop() if left.get(site) else None for site in stack]
+    return [variables.of_frame(one) if one and waits.in_users_code([one]) else [] for one in found]
+
+
+def _with_variables(thread: LiveThread, frames: Mapping[int, list[FrameType]]) -> LiveThread:
+    """`frames` has those of the tasks too."""
+    if thread.wait:
+        tasks = [one._replace(variables=_variables(one.stack, frames.get(one.id, []))) for one in thread.wait.tasks]
+        thread = thread._replace(wait=thread.wait._replace(tasks=tasks))
+    return thread._replace(variables=_variables(thread.stack, frames.get(thread.ident, [])))
 
 
 def _save_the_rest() -> None:
@@ -93,7 +100,10 @@ class _Describer:
         self._slots = Slots(self._frames, self._waits, self._holders, self._links)
         self._locks_called: dict[str, list[int]] = {}
 
-    def snapshot(self) -> Snapshot:
+    def snapshot_and_tasks(self) -> tuple[Snapshot, dict[int, list[FrameType]]]:
+        return self._snapshot(), self._tasks.frames
+
+    def _snapshot(self) -> Snapshot:
         held = self._holders.held()
         return Snapshot(
             step=records.DESCRIBED,

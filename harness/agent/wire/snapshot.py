@@ -25,6 +25,7 @@ class TaskFacts(Record):
     wait: WaitFacts
     alike: int  # how many it stands for
     descriptor: int  # that it reads or writes, or -1
+    variables: Sequence[Sequence[tuple[str, str]]] = ()  # of each frame of `stack`, on request
 
 
 class HoldFacts(Record):

@@ -89,7 +89,7 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
 def _tasks(tasks: Sequence[TaskFacts], tids: Mapping[int, int], started: float) -> tuple[Task, ...]:
     places, found = {task.id: place for place, task in enumerate(tasks)}, []
     for task in tasks:
-        stack, awaited = frames.stack(task.stack), wait(task.wait, tids, started)
+        stack, awaited = frames.with_variables(task.stack, task.variables), wait(task.wait, tids, started)
         needed = [awaited.holder.tid] if awaited.holder else awaited.threads
         needs = places.get(needed[0]) if len(needed) == 1 else None
         looping = any(frames.is_in_while(frame) for frame in stack if frame.origin != "standard")
