@@ -125,7 +125,9 @@ class Searcher:
             return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
         if seen.lapsed:
             return _error(result, wording.LAPSED, Exploration(count, seed=search.seed))
-        summary = wording.clean(count, exhausted, bound, seen.threads) + wording.scope(search.only, search.skipped)
+        summary = wording.clean(count, exhausted, bound, seen.threads, seen.event_loops)
+        summary += wording.scope(search.only, search.skipped)
+        exhausted = exhausted and not seen.event_loops  # all orders of the threads are not all that can happen
         exploration = Exploration(count, exhausted, bound, search.seed, summary, disclosures=wording.disclosures(seen))
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 

@@ -38,10 +38,11 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def clean(schedules: int, exhausted: bool, bound: int | None, threads: int = 0) -> str:
+def clean(schedules: int, exhausted: bool, bound: int | None, threads: int = 0, event_loops: int = 0) -> str:
     ran = f"No finding in {_counted(schedules, 'schedule')}."
     if exhausted:
-        return f"{ran} " + ("The search is exhaustive." if threads else "The program starts no thread.")
+        whole = "Every order of the threads was tried." if event_loops else "The search is exhaustive."
+        return f"{ran} " + (whole if threads else "The program starts no thread.")
     if bound is None:
         return f"{ran} Only the budget was spent; other schedules remain."
     covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"
@@ -78,6 +79,7 @@ def disclosures(seen: Seen) -> tuple[str, ...]:
         "native_threads": f"{_counted(seen.native_threads, 'native thread')} ran uncontrolled.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
         "children": "Child processes ran beside their parent; the order between processes was not controlled.",
+        "event_loops": "An event loop ran. The timing of its tasks was not varied, so their races were not sought.",
         "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
     }
     return tuple(sentence for name, sentence in sentences.items() if getattr(seen, name))

@@ -47,6 +47,7 @@ class Seen(Record):
     lapsed: int = 0
     native_threads: int = 0
     children: int = 0
+    event_loops: int = 0
 
     def merged(self, other: Seen) -> Seen:
         return self if self == other else Seen(*map(max, self, other))

@@ -13,7 +13,7 @@ from ... import wire
 from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
-from ...wire.records import Event, Spawned
+from ...wire.records import Event, LoopStarted, Spawned
 from ..core.actors import ThreadActor
 from ..core.clock import clock
 from ..core.schedule import STUCK, Loops
@@ -41,7 +41,7 @@ class Worker(Mode):
         self._scope, self._program, self.patient = scope, program, patient
         self.most_idle_ticks = self.most_idle_ticks if patient else 2000
         self._pid = self._reports = self._plans = -1
-        self._forked = self._spawned = False
+        self._forked = self._spawned = self._looped = False
         self.lists_imports = False
         self._old_tids: set[int] = set()
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
@@ -94,6 +94,7 @@ class Worker(Mode):
             lapsed=self.tracer.lapsed,
             native_threads=native_threads,
             children=self.wants_trails and (self._forked or self._spawned),
+            event_loops=self._looped,
         )
         findings, outlasted = scheduler.strategy.findings(), scheduler.timers.learned
         tables, scope.fresh = scope.fresh, []
@@ -121,6 +122,7 @@ class Worker(Mode):
 
     def _on_event(self, event: Event) -> None:
         self._spawned |= isinstance(event, Spawned)
+        self._looped |= isinstance(event, LoopStarted)
 
     def _on_exit(self, status: int) -> NoReturn:
         if self._pid < 0:
