@@ -60,6 +60,10 @@ def _is_worker(kind: type) -> bool:
     return any("_bootstrap" in vars(base) for base in kind.__mro__)
 
 
+def _closes(kind: type) -> bool:
+    return (kind.__module__, kind.__name__) in (("_socket", "socket"), ("_io", "_IOBase"))
+
+
 def _bound(method: Any, kind: type) -> object:
     """A class method has its class. Unlike a tuple, a bound method keeps the origin of whoever refers to it."""
     return MethodType(method.__func__, kind) if callable(method.__func__) else (method, kind)
@@ -87,6 +91,7 @@ class Marker:
         self._mentioned: set[tuple[int, str]] = set()
         self._closed: dict[str, list[tuple[Collection[int], Any, int]]] = {}
         self._scopes: dict[int, Collection[int]] = {}
+        self._contained: set[int] = set()  # in a container that can change
         self._scanned: set[tuple[int, int]] = set()
 
     def has(self, value: object) -> bool:
@@ -320,6 +325,10 @@ class Marker:
                 stored = {name: one for name, one in stored.items() if not (has_begun and name in _JOB)}
                 self.add_all([] if has_begun else [kind])
             self.add_space(stored, scopes)
+            if id(value) in self._contained:  # to drop it would close them
+                self.add_all(one for one in stored.values() if any(map(_closes, type(one).__mro__)))
+        if issubclass(kind, (list, dict, set, deque)):
+            self._contained.update(map(id, parts))
         self.add_all(part for part in parts if part is not kind)
         for reference in getweakrefs(value) if kind.__weakrefoffset__ else ():
             self._add_callback(gc.get_referents(reference))
