@@ -85,13 +85,10 @@ def check(side_by_side, python, name, *, every=1):
     side_by_side(one, chosen)
 
 
-@pytest.mark.parametrize("name", ["woken_threads", "stuck_threads", "woken_tasks", "stuck_tasks", "stuck_other_tasks"])
-def test_a_wait_is_proven_only_if_nothing_can_get_at_it(side_by_side, name):
-    check(side_by_side, sys.executable, name)
-
-
-def test_other_loops_can_be_woken(side_by_side):
-    check(side_by_side, sys.executable, "woken_other_tasks")
+@pytest.mark.parametrize("fate", ["woken", "stuck"])
+@pytest.mark.parametrize("waiters", ["threads", "tasks", "other_tasks"])
+def test_a_wait_is_proven_only_if_nothing_can_get_at_it(side_by_side, fate, waiters):
+    check(side_by_side, sys.executable, f"{fate}_{waiters}")
 
 
 @pytest.mark.parametrize("version", ["3.7", "3.10", "3.12", "3.13", "3.14"])

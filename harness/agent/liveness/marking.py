@@ -276,8 +276,8 @@ class Marker:
     def _visit_class(self, kind: type) -> None:
         """Running code has the class itself, so it may make another."""
         self._open_class(kind)
+        names = (*_CONSTRUCTORS, "run") if _is_worker(kind) else _CONSTRUCTORS
         for base in kind.__mro__[:-1]:
-            names = (*_CONSTRUCTORS, "run") if _is_worker(kind) else _CONSTRUCTORS
             self.add_all(map(vars(base).get, names), origin_of_module(base.__module__))
         if origin_of_module(type(kind).__module__) != STANDARD:
             self._open_class(type(kind))
@@ -290,16 +290,16 @@ class Marker:
             for base, _ in bases:
                 scopes.add(id(getattr(sys.modules.get(base.__module__), "__dict__", base)))
                 scopes.update(id(one.__globals__) for one in vars(base).values() if type(one) is FunctionType)
+            called = _called_by_name(kind) if any(origin == USER for _, origin in bases) else ()
             for base, origin in bases:
-                self._open_base(base, origin, kind)
+                self._open_base(base, origin, kind, called if origin == USER else ())
         return self._scopes[id(kind)]
 
-    def _open_base(self, base: type, origin: int, kind: type) -> None:
+    def _open_base(self, base: type, origin: int, kind: type, called: Collection[str]) -> None:
         self.dangers.unknown |= base.__module__ == "_ctypes" and base.__name__.endswith("CFuncPtr")
         if base.__flags__ & _HEAP_TYPE or origin != STANDARD:
             space = {name: _bound(one, kind) if type(one) is classmethod else one for name, one in vars(base).items()}
             self.add_space({**space, "__class__": kind} if origin == USER else space, self._scopes[id(kind)], origin)
-            called = _called_by_name(kind) if origin == USER else ()
             for name, one in vars(base).items():
                 is_native = type(one).__name__ in _NATIVE_CODE and getattr(one, "__objclass__", base) is base
                 self.dangers.reaches_all |= is_native and origin != STANDARD
