@@ -51,6 +51,13 @@ def times_asleep() -> int:
     return int(usage[16])
 
 
+def hash_by_method(kind: type) -> None:
+    """Make a built-in class use the `__hash__` in its dictionary, as a class that is written in Python does."""
+    model, pointer = type("Model", (), {"__hash__": hash}), ctypes.sizeof(ctypes.c_void_p)
+    slot = object.__basicsize__ + 13 * pointer  # of tp_hash
+    ctypes.memmove(id(kind) + slot, id(model) + slot, pointer)
+
+
 def let_descendants_trace(pid: int) -> None:
     """Under Yama only ancestors may look, and py-spy is the supervisor's child. A fork forgets this setting."""
     if ctypes and sys.platform == "linux":

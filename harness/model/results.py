@@ -68,6 +68,7 @@ class Step:
     at: Frame | None = None
     process: int = 0  # 0 is the target; its forks count up from 1
     preempted: bool = False  # the thread could have gone on, but another one ran
+    late: bool = False  # an event loop departs from its plain timing
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def _search(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:
     widths = [max(map(len, column), default=0) for column in (names, actions, [place(step.at) for step in steps])]
     for step, name, action in zip(steps, names, actions, strict=True):
         source = one_line(_cut(step.at.source, 80)) if step.at else ""
-        mark = ">" if step.preempted else " "
+        mark = ">" if step.preempted or step.late else " "
         yield f"{mark} {name:{widths[0]}}  {action:{widths[1]}}  {place(step.at):{widths[2]}}  {source}".rstrip()
     for disclosure in result.exploration.disclosures:
         yield from wrap(f"Note: {disclosure}")

@@ -124,7 +124,7 @@ class Runner:
                     tree,
                     journal,
                     (*options.background, *target.declared.background),
-                    may_ask=not job,
+                    may_ask=lambda: not job or job.has_let_go(journal),
                     variables=options.variables,
                 )
                 stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall

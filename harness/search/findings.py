@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Exploration, Result
-from . import replay_file, search, story
+from . import loop_story, replay_file, search, story
 from .job import Launch
 from .replay_file import Saved
 
@@ -53,9 +53,8 @@ def repeat(saved: Saved, path: str, program: object, launch: Launch) -> Result:
     if result.outcome in FINDINGS:
         same = result.outcome == saved.outcome
         summary = f"The schedule was followed, and gives `{result.outcome}` {'again' if same else 'this time'}."
-        return replace(
-            result, exploration=replace(exploration, summary=divergence or summary, story=story.tell(records))
-        )
+        summary = divergence or f"{summary} {loop_story.delays(records)}".strip()
+        return replace(result, exploration=replace(exploration, summary=summary, story=story.tell(records)))
     if divergence:  # a pass of some other schedule says nothing about this one
         message = f"{divergence}\nThe run then passed. If the code has changed, search again with --explore."
         return replace(result, outcome=Outcome.ERROR, message=message, exploration=exploration)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..agent import wire
 from ..agent.explorer.driver import log
-from ..agent.explorer.driver.messages import SHRINK, Answer, Request
+from ..agent.explorer.driver.messages import LET_GO, SHRINK, Answer, Request
 from ..agent.wire.record import unpack
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
@@ -63,6 +63,11 @@ class Job:
             self.typical_seconds = (time.monotonic() - self._began) / self.schedules
             self.on_advance()
         return bool(self.schedules > before)
+
+    @staticmethod
+    def has_let_go(journal: Journal) -> bool:
+        """Until then, a thread that waits for its turn would look stuck."""
+        return any(message.topic == LET_GO for message in journal.messages)
 
     def end(self, journal: Journal) -> None:
         self.advanced()

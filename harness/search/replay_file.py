@@ -46,6 +46,10 @@ class Schedule:
     def preemptions(self) -> int:
         return sum(turn.ending == PAUSED for turn in self.turns)
 
+    @property
+    def delays(self) -> int:
+        return sum(turn.ending == CHOSE for turn in self.turns)
+
     def request(self, job: str, program: object) -> Request:
         settings = self.seed, self.hash_seed, self.only, self.skipped, self.format
         return Request(job, program, *settings, list(self.turns), self.loops, dict(self.outlasted))

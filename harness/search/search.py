@@ -20,7 +20,7 @@ from ..agent.explorer.driver.log import Begun, Skipped
 from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Request, Seen
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Exploration, Result
-from . import cores, story, wording
+from . import cores, loop_story, story, wording
 from .job import Job, Launch
 from .replay_file import Schedule
 
@@ -125,9 +125,9 @@ class Searcher:
             return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
         if seen.lapsed:
             return _error(result, wording.LAPSED, Exploration(count, seed=search.seed))
-        summary = wording.clean(count, exhausted, bound, seen.threads, seen.event_loops)
+        summary = wording.clean(count, exhausted, bound, seen)
         summary += wording.scope(search.only, search.skipped)
-        exhausted = exhausted and not seen.event_loops  # all orders of the threads are not all that can happen
+        exhausted = exhausted and not seen.foreign_loops  # all orders of the threads are not all that can happen
         exploration = Exploration(count, exhausted, bound, search.seed, summary, disclosures=wording.disclosures(seen))
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 
@@ -136,7 +136,7 @@ class Searcher:
         raw = replace(self._blank, turns=tuple(log.turns(job.records)), loops=begun.loops, outlasted=begun.outlasted)
         shrunk, plain = self._shrink(raw, job) if job.schedules > 1 else (raw, False)
         seen = job.answer.seen if job.answer else Seen()
-        for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * seen.away)]:
+        for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * max(seen.away, seen.heard_outside))]:
             result, records = replay(schedule, self._program, self._launch)
             exploration = Exploration(count, seed=self._search.seed, disclosures=wording.disclosures(seen))
             if result.outcome in FINDINGS and plain and schedule is shrunk:
@@ -148,8 +148,8 @@ class Searcher:
                 if skipped > _LONGEST_SKIP:
                     exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
                 happened = schedule.as_it_happened(records)
-                summary = wording.found(count, happened.preemptions)
-                told = replace(exploration, summary=summary, strategy=begun.strategy, story=story.tell(records))
+                summary = f"{wording.found(count, happened.preemptions, happened.delays)} {loop_story.delays(records)}"
+                told = replace(exploration, summary=summary.strip(), strategy=begun.strategy, story=story.tell(records))
                 return Found(replace(result, exploration=told), happened)
             if result.outcome is not Outcome.PASSED:
                 return Found(replace(result, exploration=exploration))

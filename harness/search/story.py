@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from ..agent.explorer.core.schedule import AWAY, ENDED, LOOPED, PAUSED, WAITS, process_of
 from ..agent.explorer.driver import log
-from ..agent.explorer.driver.log import Access, Detail
+from ..agent.explorer.driver.log import Access, Delay, Detail, Note
 from ..inspection.gathering import frames
 from ..model.evidence import Frame
 from ..model.results import Step
+from . import loop_story
+
+Entry = Detail | Note | Delay
 
 _PLUMBING = ("threading.py", "queue.py")
 _MOST_STEPS, _MOST_TOUCHES = 30, 3
@@ -24,19 +28,25 @@ _OPERATIONS = {
 _ENDINGS = {WAITS: "waits", AWAY: "is in native code", LOOPED: "loops", ENDED: "ends"}
 
 
-def details(records: list[object]) -> list[Detail]:
+def _entries(records: list[object]) -> list[Entry]:
     """Processes write side by side, so each child's come straight after its fork."""
-    by_process: dict[str, list[Detail]] = {}
-    for detail in log.only(Detail, records):
-        by_process.setdefault(process_of(detail.turn.actor), []).append(detail)
+    by_process: dict[str, list[Entry]] = {}
+    for entry in records:
+        if isinstance(entry, Entry):
+            actor = entry.turn.actor if isinstance(entry, Detail) else entry.actor
+            by_process.setdefault(process_of(actor), []).append(entry)
 
-    def of(process: str) -> Iterator[Detail]:
-        for detail in by_process.get(process, ()):
-            yield detail
-            if detail.turn.ending == "forks":
-                yield from of(detail.child)
+    def of(process: str) -> Iterator[Entry]:
+        for entry in by_process.get(process, ()):
+            yield entry
+            if isinstance(entry, Detail) and entry.turn.ending == "forks":
+                yield from of(entry.child)
 
     return list(of(""))
+
+
+def details(records: list[object]) -> list[Detail]:
+    return [entry for entry in _entries(records) if isinstance(entry, Detail)]
 
 
 def place(detail: Detail) -> Frame | None:
@@ -105,13 +115,19 @@ def _touches(detail: Detail, contested: set[str]) -> list[tuple[str, Frame]]:
 
 
 def tell(records: list[object]) -> tuple[Step, ...]:
-    told = details(records)
-    told = told[: 1 + next((at for at, detail in enumerate(told) if detail.turn.ending == "fails"), len(told))]
-    contested, processes = _contested(told), list(dict.fromkeys(detail.pid for detail in told))
+    entries = _entries(records)
+    failures = (at for at, one in enumerate(entries) if isinstance(one, Detail) and one.turn.ending == "fails")
+    entries = entries[: 1 + next(failures, len(entries))]
+    told = [entry for entry in entries if isinstance(entry, Detail)]
+    contested, processes = _contested(told), list(dict.fromkeys(entry.pid for entry in entries))
     steps: list[Step] = []
     latest: dict[str, Step] = {}
     whole_lives = []
-    for at, detail in enumerate(told):
+    for detail in entries:
+        if not isinstance(detail, Detail):
+            steps += loop_story.steps(detail, processes.index(detail.pid))
+            continue
+        told = told[1:]
         thread, name, process = detail.turn.actor, detail.name, processes.index(detail.pid)
         touches = _touches(detail, contested)
         if detail.turn.ending == ENDED and thread not in latest:
@@ -121,8 +137,12 @@ def tell(records: list[object]) -> tuple[Step, ...]:
         if detail.timed_out and thread in latest:
             steps.append(Step(name, "times out", latest[thread].at, process))
         steps += [Step(name, action, frame, process) for action, frame in touches]
-        step = Step(name, _ending(detail, told[at + 1 :]), place(detail), process, detail.turn.ending == PAUSED)
-        if step != latest.get(thread) or touches or step.preempted:  # a loop of joins is one wait
+        step = Step(name, _ending(detail, told), place(detail), process, detail.turn.ending == PAUSED)
+        raised = [at for at, one in enumerate(steps) if one.action.startswith("raises ") and one.at == step.at]
+        if raised and detail.turn.ending == "fails":  # it was a task, and the rest is the loop's clean-up
+            step, steps = replace(step, thread=steps[raised[-1]].thread), steps[: raised[-1]]
+        is_new = step != latest.get(thread) or touches or step.preempted  # a loop of joins is one wait
+        if is_new and not detail.polls:
             steps.append(step)
         latest[thread] = step
     return _shortened([step for step, _ in groupby(steps)])
@@ -131,7 +151,7 @@ def tell(records: list[object]) -> tuple[Step, ...]:
 def _shortened(steps: list[Step]) -> tuple[Step, ...]:
     if len(steps) <= _MOST_STEPS:
         return tuple(steps)
-    marks = [at for at, step in enumerate(steps) if step.preempted] + [len(steps) - 1]
+    marks = [at for at, step in enumerate(steps) if step.preempted or step.late] + [len(steps) - 1]
     kept = set(sorted(range(len(steps)), key=lambda at: min(abs(at - mark - 1) for mark in marks))[:_MOST_STEPS])
     gap = Step("", "…")
     return tuple(step if at in kept else gap for at, step in enumerate(steps) if at in kept or at - 1 in kept or not at)

@@ -38,15 +38,19 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def clean(schedules: int, exhausted: bool, bound: int | None, threads: int = 0, event_loops: int = 0) -> str:
+def clean(schedules: int, exhausted: bool, bound: int | None, seen: Seen) -> str:
     ran = f"No finding in {_counted(schedules, 'schedule')}."
     if exhausted:
-        whole = "Every order of the threads was tried." if event_loops else "The search is exhaustive."
-        return f"{ran} " + (whole if threads else "The program starts no thread.")
+        whole = "Every order of the threads was tried." if seen.foreign_loops else "The search is exhaustive."
+        steady = ", and its event loop has no timer and no I/O" * bool(seen.event_loops and not seen.foreign_loops)
+        return f"{ran} " + (whole if seen.threads else f"The program starts no thread{steady}.")
     if bound is None:
         return f"{ran} Only the budget was spent; other schedules remain."
     covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"
     return f"{ran} The budget was spent; every schedule with {covered} was among them."
+
+
+ONE_SCHEDULE = clean(1, True, 0, Seen())
 
 
 def scope(only: Sequence[str], skipped: Sequence[str]) -> str:
@@ -60,8 +64,9 @@ def not_loaded(module: str) -> str:
     return f"--explore-in {module} names no module that the program loaded. Give the name that `import` takes."
 
 
-def found(schedules: int, preemptions: int) -> str:
-    needs = _counted(preemptions, "preemption") if preemptions else "no preemption"
+def found(schedules: int, preemptions: int, delays: int) -> str:
+    counts = ((preemptions, "preemption"), (delays, "delay"))
+    needs = " and ".join(_counted(*one) for one in counts if one[0]) or "no preemption"
     return f"Found after {_counted(schedules, 'schedule')}, and repeated in a fresh process with {needs}."
 
 
@@ -79,7 +84,9 @@ def disclosures(seen: Seen) -> tuple[str, ...]:
         "native_threads": f"{_counted(seen.native_threads, 'native thread')} ran uncontrolled.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
         "children": "Child processes ran beside their parent; the order between processes was not controlled.",
-        "event_loops": "An event loop ran. The timing of its tasks was not varied, so their races were not sought.",
+        "foreign_loops": "An event loop ran that cannot be steered, such as uvloop's or trio's. Its timing was not "
+        "varied, so the races of its tasks were not sought. asyncio's own loop is searched.",
+        "heard_outside": "An event loop waited in real time for something outside; when that came was not controlled.",
         "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
     }
     return tuple(sentence for name, sentence in sentences.items() if getattr(seen, name))

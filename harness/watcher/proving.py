@@ -19,7 +19,7 @@ class PytestProver:
         self._setup, self._journal = setup, journal
         self._excuse = procfs.unavailable() or "the watcher died, and another kept the deadline" * stood_down
         self._prover = Prover(
-            Tree(descendants.roots, setup.inherited, lifeline=os.fstat(1).st_ino), journal, may_ask=True
+            Tree(descendants.roots, setup.inherited, lifeline=os.fstat(1).st_ino), journal, may_ask=lambda: True
         )
         self._receiver = 0  # xdist's thread, which hands the worker its next tests and so cannot wake this one
 

@@ -46,7 +46,7 @@ def is_proven(project, python, source, patience):
     journal = Journal(str(project.folder))
     env = {"PYTHONPATH": wire.BOOT_FOLDER, wire.FOLDER_VARIABLE: project.folder}
     program = project.start([python, project.write("case.py", source), "3600"], env=env)
-    prover, declined = Prover(Tree(lambda: [program.pid]), journal, may_ask=True), []
+    prover, declined = Prover(Tree(lambda: [program.pid]), journal, may_ask=lambda: True), []
     prove, limit = prover._prove_beside, time.monotonic() + 40
 
     def count(beside):

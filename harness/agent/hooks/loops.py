@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+on_start: list[Callable[[Any], None]] = []
+
 
 @contained(*records.LoopStarted.gap)
 def _note_loop() -> None:
@@ -38,6 +40,8 @@ def _note_loop() -> None:
         from . import tasks
 
         tasks.watch(loop)
+        for call in on_start:
+            call(loop)
     if loop is not None or record.loop is not None:
         record.loop = ref(loop) if type(loop).__weakrefoffset__ else lambda: None
 

@@ -15,7 +15,7 @@ from . import jobs, patching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
     from ..wire.records import ThreadFacts
 
@@ -24,6 +24,7 @@ __tracebackhide__ = True
 _HEAP_TYPE = 1 << 9
 _MOST_AT_ONE_PLACE = 4
 ended: deque[EndedTask] = deque(maxlen=64)
+on_cancel: list[Callable[[Any], None]] = []
 _watched: set[type] = set()
 
 
@@ -95,6 +96,8 @@ def _watch_methods(kind: Any) -> None:
         caller = sys._getframe().f_back  # timeouts and task groups cancel all the time, and deal with the result
         if caller is not None and not coroutines.is_installed(caller.f_code.co_filename) and not self.done():
             _note(self, None)
+        for call in on_cancel:
+            call(self)
         return original_cancel(self, *args, **kwargs)
 
     def exception(self: Any) -> Any:

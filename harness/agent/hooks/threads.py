@@ -196,13 +196,16 @@ def _end() -> None:
     ended.append(record)
 
 
-def record_exception(error: BaseException | None, *, in_worker: bool = False) -> None:
+def record_exception(error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
+    """`task` names what has died of it, if that is not the thread."""
     if error is not None and not isinstance(error, SystemExit):
         kind = records.WorkerRaised if in_worker else records.Raised
-        contained(*kind.gap)(_write_exception)(error, kind)
+        contained(*kind.gap)(_write_exception)(error, kind, task)
 
 
-def _write_exception(error: BaseException, kind: type[records.Raised]) -> None:
+def _write_exception(error: BaseException, kind: type[records.Raised], task: str) -> None:
+    if task:
+        return journal.write(failures.describe(error, kind, task, main=False))
     record = current()
     main = threading._main_thread._ident == record.ident  # type: ignore[attr-defined]
     raised = failures.describe(error, kind, record.name, main=main)

@@ -37,7 +37,7 @@ class Loop:
         self._loop, self._stored = loop, naming.attributes(loop)
         self._is_trio = "runq" in self._stored
         self._is_native = _is(loop, "uvloop.loop", "Loop")
-        names = [frame.f_code.co_name for frame in frames[:2]]
+        names = [frame.f_code.co_name for frame in frames if not stacks.is_ours(frame.f_code)][:2]
         if self._is_trio:
             self.known = names == ["get_events", "run"]
             self.main = self._stored.get("main_task")
@@ -47,7 +47,7 @@ class Loop:
             self.main = next(filter(self._stops_it, self._futures(frames)), None) if self.known else None
 
     def _futures(self, frames: list[FrameType]) -> Iterator[Any]:
-        for frame in frames[:5]:
+        for frame in frames[:7]:
             yield from (one for one in with_blocks.variables(frame).values() if _is(one, "asyncio", "Future"))
         yield from sys.modules["asyncio"].all_tasks(self._loop)
 

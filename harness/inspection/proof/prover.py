@@ -74,10 +74,10 @@ class _Attempt:
 
 
 class Prover:
-    def __init__(self, tree: Tree, journal: Journal, *, may_ask: bool = False) -> None:
-        """Only if it `may_ask` the agents is there a proof beside threads that run on."""
+    def __init__(self, tree: Tree, journal: Journal, *, may_ask: Callable[[], bool] = bool) -> None:
+        """Only while it `may_ask` the agents is there a proof beside threads that run on."""
         self.tree = tree
-        self._beside = Beside(journal) if may_ask else None
+        self._beside, self._may_ask = Beside(journal), may_ask
         self._journal = journal
         self._awake: procfs.ThreadState | None = None
         self._not_the_gil: set[tuple[int, int]] = set()
@@ -90,7 +90,7 @@ class Prover:
         verdict = self.attempt()
         pause = min(max((time.thread_time() - before) * _PAUSE_PER_COST, SHORTEST_PAUSE), _LONGEST_PAUSE)
         with suppress(_Refused, OSError):  # the first obstacle stands
-            while isinstance(verdict, Obstacle) and self._beside and self._beside.is_due(self.tree.roots):
+            while isinstance(verdict, Obstacle) and self._may_ask() and self._beside.is_due(self.tree.roots):
                 verdict = self._prove_beside(self._beside) or verdict
         return verdict, pause
 

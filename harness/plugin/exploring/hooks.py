@@ -137,7 +137,7 @@ class Exploring:
             if call and (after := thread_use.read(background)) != before:
                 self._search_after(item, call, own_threads=after.starts > before.starts)
             elif call and call.passed:
-                only = Exploration(1, True, seed=self._config.option.harness_seed, summary=wording.clean(1, True, 0))
+                only = Exploration(1, True, seed=self._config.option.harness_seed, summary=wording.ONE_SCHEDULE)
                 role = self._role(item)
                 collector.attach(call, [Result(role.target, CURRENT, Outcome.PASSED, call.duration, exploration=only)])
         finally:

@@ -1,4 +1,4 @@
-"""Tell whether a test has more than one schedule: whether it starts a thread, forks, or wakes an older thread."""
+"""Tell whether a test has more than one schedule: whether it starts a thread or a loop, forks, or wakes a thread."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ def _counted(start: Callable[..., object]) -> Callable[..., object]:
 def _listen() -> None:
     """Not with an audit hook: before 3.12, a new thread may raise no event."""
     os.register_at_fork(before=_count)
+    sys.set_asyncgen_hooks = _counted(sys.set_asyncgen_hooks)  # type: ignore[assignment]  # as every loop does
     for module in (_thread, threading):
         for name in {"start_new_thread", "_start_new_thread", "_start_joinable_thread"} & vars(module).keys():
             setattr(module, name, _counted(getattr(module, name)))
@@ -52,7 +53,7 @@ def _processor_time(tid: int) -> object:
 class Reading(NamedTuple):
     """Two are equal if no other thread ran between them."""
 
-    starts: int  # of threads and forks
+    starts: int  # of threads, loops and forks
     times: dict[int, object]
 
 

@@ -49,6 +49,16 @@ class NativeCall(Record):
     is_lock: bool = False  # one that only a thread of this process can release
 
 
+class Inputs:
+    """Descriptors that a thread waits on in the scheduler, which must look for itself when one of them is ready."""
+
+    def are_ready(self) -> bool:
+        raise NotImplementedError
+
+    def descriptors(self) -> list[int]:
+        raise NotImplementedError
+
+
 class ThreadActor(Actor):
     call = NativeCall()
 
@@ -69,6 +79,7 @@ class ThreadActor(Actor):
         self.went_away = (0, 0.0)  # in virtual and in real time
 
         self.awaits: int | None = None
+        self.inputs: Inputs | None = None  # what it waits on
         self.deadline = self.duration = 0  # of a timed wait, in virtual microseconds
         self.sleeps = self.timed_out = False
         self.hurried = 0

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Callable
+
+from ... import native
 
 __tracebackhide__ = True
 
 real, real_sleep, _processor_time = time.monotonic, time.sleep, time.process_time
-_TICK = 10  # microseconds for each reading, so that a loop on the clock ends
+TICK = 10  # microseconds for each reading, so that a loop on the clock ends
+_times_asleep: Callable[[], float] = native.times_asleep if native.ctypes and sys.platform == "linux" else real
 _NATIVE_WAIT = 0.0009
 
 
@@ -16,11 +20,11 @@ class Clock:
     """It runs with real time, except while a scheduler holds it."""
 
     def __init__(self) -> None:
-        self.now = 0  # microseconds
+        self.now = self.readings = 0  # microseconds, and a count
         self.on_skip: Callable[[int], None] = lambda microseconds: None
         self._held = False
         self._real = real()  # when `now` was last right
-        self._lone_reading: tuple[object, float, float] | None = None
+        self._lone_reading: tuple[object, float, float, float] | None = None
 
     def catch_up(self) -> None:
         """Add the real time since the last `mark`."""
@@ -46,18 +50,18 @@ class Clock:
         self._held = False
 
     def read(self, lone_turn: object) -> int:
-        """`lone_turn` stands for the reader's turn, if no parked thread looks after it."""
+        """In nanoseconds. `lone_turn` stands for the reader's turn, if no parked thread looks after it."""
         if not self._held:
-            return self.now + int((real() - self._real) * 1e6)
+            return (self.now + int((real() - self._real) * 1e6) + 1) * 1000
         if lone_turn:
             self._add_unseen_wait(lone_turn)
-        self.now += _TICK
-        return self.now
+        self.now, self.readings = self.now + TICK, self.readings + 1
+        return self.now * 1000 + self.readings % 333 * 3  # a heap would take two timers of one instant in any order
 
     def _add_unseen_wait(self, turn: object) -> None:
         """With no parked thread to notice it, a wait in native code shows only as time that used no processor."""
-        last, self._lone_reading = self._lone_reading, (turn, real(), _processor_time())
-        if last is not None and last[0] == turn:
+        last, self._lone_reading = self._lone_reading, (turn, real(), _processor_time(), _times_asleep())
+        if last is not None and last[0] == turn and last[3] != self._lone_reading[3]:  # or it only waited for a core
             waited = (self._lone_reading[1] - last[1]) - (self._lone_reading[2] - last[2])
             self.now += int(waited * 1e6) if waited > _NATIVE_WAIT else 0
 

@@ -24,7 +24,7 @@ class Strategy:
 
     def pick(self, actor: Actor, options: list[int]) -> int:
         """Which value does it get? The first is that of the plain schedule."""
-        raise NotImplementedError
+        return options[0]
 
     def demote(self, actor: Actor) -> None:
         """It has looped for long, and must not win every choice."""
@@ -55,6 +55,9 @@ class Host:
     def on_choice(self, choice: Turn) -> None:
         """An actor has got another value than the plain one."""
 
+    def on_timing(self, me: ThreadActor, loop: Any, departure: str, microseconds: int = 0) -> None:
+        """An event loop departs from its plain timing."""
+
     def on_alone(self) -> None:
         """One thread is left, so it needs no switch points."""
 
@@ -78,6 +81,10 @@ class Host:
 
     def expects_news(self, microseconds: int = 0) -> bool:
         """Whether something outside may act within so much real time, which virtual time must then not outrun."""
+        return False
+
+    def keeps_listening(self) -> bool:
+        """Whether event loops that nothing here can wake go into their real waits, where the outside may."""
         return False
 
     def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:

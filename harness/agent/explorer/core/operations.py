@@ -5,7 +5,11 @@ from __future__ import annotations
 from ...wire.record import Record
 
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
+CHOICE = "<choice>"  # the key of every place at which a value is chosen
 READS, WRITES, CALLS, LOOPS, LEAVES = "reads", "writes", "calls", "loops", "leaves"
+# What an event loop does where its timing is chosen. At the first two, a further timer is within reach.
+WAKES, NEAR_A_TIMER, TURNS, SEES_INPUT = "wakes", "turns near a timer", "turns", "sees input"
+LATE, WITHHOLDS, OUTRUNS = "late", "withholds", "outruns"  # how it departs from the plain timing
 FOR_LAP, WHILE_LAP = 1, 10  # a `while` loop is more likely to wait for another thread
 
 

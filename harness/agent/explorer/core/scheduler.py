@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from .actors import MAIN, Actor, ThreadActor
+from .actors import MAIN, Actor, Inputs, ThreadActor
 from .clock import clock, real_sleep
 from .handover import LOOK, Handover
 from .interfaces import Host, Strategy
@@ -44,6 +44,8 @@ class Scheduler(Handover):
         self._longest_turn = _LONGEST_TURN * loops.stretch if rules.is_fair else sys.maxsize
         self._uninterrupted = LEAVES if rules.has_all_sites else CALLS  # the end of a `with`, or what may be one
         self.actors: list[ThreadActor] = []  # all there have been
+        self.choosers: list[Actor] = []  # those that are no threads, and only get values
+        self.heard_outside = False  # a thread has waited on its descriptors in real time
         self.strangers: set[int] = set()  # threads that it does not control
         self.idle_ticks = 0
         self._ask: Callable[..., Any] = strategy.choose  # it gives back one of the threads that it is given
@@ -57,6 +59,7 @@ class Scheduler(Handover):
         controlled[me.ident] = me
         self._start_with(me)
         self.blocked: dict[int, list[ThreadActor]] = {}
+        self.polling: list[ThreadActor] = []  # those that wait on descriptors
         return me
 
     def new_thread(self, name: str) -> ScheduledThread:
@@ -65,13 +68,19 @@ class Scheduler(Handover):
         self.actors.append(actor)
         return actor
 
+    def new_chooser(self, name: str) -> Actor:
+        actor = Actor(name)
+        actor.trail = [] if self.host.wants_trails else None
+        self.choosers.append(actor)
+        return actor
+
     def admit(self, actor: ThreadActor) -> None:
         self.live.append(actor)
         self._ready.append(actor)
         self.alone = False
 
     def restart_in_child(self, parent: ThreadActor) -> ThreadActor:
-        self.actors, self.strangers, self.timers.waiting = [], set(), []
+        self.actors, self.choosers, self.strangers, self.timers.waiting = [], [], set(), []
         self.main = me = self._begin_with(f"{parent.name}f{parent.forks}")
         me.thread, me.place = parent.thread, parent.place
         self.strategy.forked(me.name)
@@ -128,8 +137,10 @@ class Scheduler(Handover):
         elif me.interruption is not None:
             me.raise_interruption()
 
-    def block(self, me: ThreadActor, subject: int | None, seconds: float | None = None, sleeps: bool = False) -> bool:
-        """Wait until `subject` is released. Return False if the time ran out. The caller must then try again."""
+    def block(
+        self, me: ThreadActor, subject: int | Inputs | None, seconds: float | None = None, sleeps: bool = False
+    ) -> bool:
+        """Wait until `subject` is released, or ready. Return False if the time ran out. The caller must try again."""
         if me.interruption is not None:
             me.raise_interruption()
         me.busy = True
@@ -140,6 +151,9 @@ class Scheduler(Handover):
             if self.free:
                 return True
             self._ready.remove(me)
+            if isinstance(subject, Inputs):
+                me.inputs, subject = subject, None
+                self.polling.append(me)
             me.awaits, me.timed_out, me.napped = subject, False, False
             if subject is not None:
                 self.blocked.setdefault(subject, []).append(me)
@@ -151,17 +165,19 @@ class Scheduler(Handover):
         except Exception as error:
             self.host.on_fault(error)
         finally:
-            me.busy = False
+            me.busy, me.inputs = False, None
             if me.interruption is not None:
                 me.raise_interruption()
         return not me.timed_out
 
-    def pick(self, me: ThreadActor, actor: Actor, options: list[int]) -> int:
+    def pick(self, me: ThreadActor, actor: Actor, site: Site, options: list[int]) -> int:
         """Have a value, such as a delay, chosen for an actor that runs on `me`. The first is the plain one."""
         me.busy, value = True, options[0]
         try:
             if len(options) > 1 and not self.free and (not me.suspect or self._rejoin(me)):
-                actor.choices += 1
+                actor.site, actor.choices = site, actor.choices + 1
+                if actor.trail is not None:
+                    actor.trail.append(site)
                 value = self.strategy.pick(actor, options)
                 if value != options[0]:
                     self.host.on_choice(Turn(actor.name, actor.choices, CHOSE, value))
@@ -170,6 +186,12 @@ class Scheduler(Handover):
         finally:
             me.busy = False
         return value
+
+    def run_late(self, me: ThreadActor, microseconds: int) -> None:
+        """Let time pass although `me` could run. It keeps the turn, even where a replay sits that time out."""
+        me.busy = True
+        self.timers.run_late(microseconds)
+        me.busy = False
 
     def sleep(self, me: ThreadActor, seconds: float) -> float:
         """Return what is left to sleep in real time."""
@@ -224,6 +246,8 @@ class Scheduler(Handover):
             if not waiters:
                 del self.blocked[actor.awaits]
             actor.awaits = None
+        elif actor in self.polling:
+            self.polling.remove(actor)
         if actor.in_timed_wait:
             actor.in_timed_wait = False
             self.timers.waiting.remove(actor)
@@ -242,6 +266,9 @@ class Scheduler(Handover):
                 self._ready.append(news)
             elif news not in self._ready and not news.ended:  # a signal handler has ended its wait
                 self._make_ready(news)
+        for actor in self.polling[:]:
+            if actor.inputs and actor.inputs.are_ready():
+                self._make_ready(actor)
         if self.timers.waiting:
             for actor in self.timers.due():
                 actor.timed_out = True
@@ -250,7 +277,7 @@ class Scheduler(Handover):
     def _choose(self, current: ThreadActor | None) -> ThreadActor | None:
         """With no `current`, the turn must go to somebody else. None means that only the outside can help."""
         while True:
-            if self.away or self._news or self.timers.waiting:
+            if self.away or self._news or self.timers.waiting or self.polling:
                 self._catch_up()
             candidates = self._ready if current else [actor for actor in self._ready if not actor.napped]
             if not candidates:
@@ -282,7 +309,12 @@ class Scheduler(Handover):
                 actor.napped = False
             return True
         first = self.timers.earliest() if self.timers.waiting else None
+        if first is None and self.polling and self.host.keeps_listening():
+            self.heard_outside = self.polling[0].timed_out = True
+            self._make_ready(self.polling[0])
+            return True
         if first is None or self.host.expects_news(first.deadline - clock.now):
+            self.heard_outside |= bool(self.polling and first)
             return False
         clock.skip_to(first.deadline)
         self._count_nap(first)

@@ -23,7 +23,7 @@ class Timers:
         self.waiting: list[ThreadActor] = []
         self.outlasted = outlasted  # by loop: how long it is known to wait for another thread
         self.learned: dict[str, int] = {}
-        self._allowance = _SHORT
+        self.allowance = _SHORT
 
     def add(self, actor: ThreadActor, seconds: float, sleeps: bool) -> None:
         actor.duration, actor.sleeps, actor.in_timed_wait = round(seconds * 1e6), sleeps, True
@@ -39,7 +39,7 @@ class Timers:
 
     def hasty(self) -> ThreadActor | None:
         """The wait that may expire next although a thread could run."""
-        limit, found = clock.now + self._allowance, None
+        limit, found = clock.now + self.allowance, None
         for actor in self.waiting:
             is_short = actor.duration <= _SHORT or actor.deadline - clock.now <= actor.duration // _NEARLY_OVER
             if actor.deadline <= limit and is_short and actor.hurried < _MOST_HURRIES:
@@ -47,12 +47,14 @@ class Timers:
         return found
 
     def hurry(self, actor: ThreadActor) -> None:
-        skipped = max(actor.deadline - clock.now, 0)
         actor.hurried += 1
-        self._allowance -= skipped
-        clock.skip_to(actor.deadline)
+        self.run_late(max(actor.deadline - clock.now, 0), actor)
+
+    def run_late(self, microseconds: int, hurried: ThreadActor | None = None) -> None:
+        self.allowance -= microseconds
+        clock.skip_to(clock.now + microseconds)
         for other in self.waiting:
-            other.deadline += skipped if other is not actor and other.duration > _SHORT else 0
+            other.deadline += microseconds if other is not hurried and other.duration > _SHORT else 0
 
     def pass_during_loops(self, looping: list[ThreadActor]) -> None:
         """Every thread that can run has looped for long. Does it compute, or wait for a sleeper?

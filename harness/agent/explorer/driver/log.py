@@ -13,11 +13,12 @@ from ..core.schedule import OPEN, Loops, Turn, process_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Mapping, TypeVar
+    from typing import Mapping, Sequence, TypeVar
 
     T = TypeVar("T")
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
+LOOP = "event loop"  # its name in a story
 NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
 
 
@@ -63,6 +64,28 @@ class Detail(Record):
     variables: list[str]  # the keys that are only names of local variables
     timed_out: bool
     sleeps: bool
+    polls: bool  # it is an event loop that waits for its next turn
+
+
+class Note(Record):
+    """What a replay notes of an event loop's work, for the story."""
+
+    actor: str  # the loop's thread
+    pid: int
+    name: str  # of the task, or the loop
+    action: str
+    stack: list[stacks.Site]
+
+
+class Delay(Record):
+    """An event loop's departure from its plain timing, as a replay notes it."""
+
+    actor: str
+    pid: int
+    departure: str
+    microseconds: int
+    steps: Sequence[tuple[str, list[stacks.Site], float]]  # of the tasks that are ready: what, where, in how many seconds
+    timers: Sequence[tuple[str, list[stacks.Site], float]]  # the next few
 
 
 _descriptor = -1

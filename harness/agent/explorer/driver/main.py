@@ -11,7 +11,7 @@ from ... import wire
 from ...recording import journal
 from ...wire.record import pack
 from ..core.rules import rules
-from ..hooks import clocks, lifecycle, primitives, signals
+from ..hooks import clocks, event_loops, lifecycle, primitives, signals
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from . import log, modes, outside, programs
@@ -106,6 +106,7 @@ def main() -> None:
         clocks.install()
         primitives.install(note_takers=request.job == REPLAY)
         lifecycle.install(tracer)
+        event_loops.install()
         signals.install()
         random.seed(request.seed)
         if request.job == REPLAY:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any, Mapping, Sequence
 
 SEARCH, SHRINK, REPLAY = "search", "shrink", "replay"
+LET_GO = "explorer_let_go"  # in the journal: no thread of a replay is under control any more
 
 
 class Request(Record):
@@ -48,6 +49,9 @@ class Seen(Record):
     native_threads: int = 0
     children: int = 0
     event_loops: int = 0
+    foreign_loops: int = 0  # that cannot be steered
+    timing: int = 0  # a loop's was chosen
+    heard_outside: int = 0
 
     def merged(self, other: Seen) -> Seen:
         return self if self == other else Seen(*map(max, self, other))

@@ -13,7 +13,7 @@ from ..core.actors import ThreadActor
 from ..core.interfaces import Strategy
 from ..core.schedule import Loops, Turn
 from ..core.scheduler import Scheduler, controlled
-from ..hooks import lifecycle
+from ..hooks import event_loops, joins, set_order
 from ..points.tracer import GREEN, Tracer
 from . import log
 from .log import Switch
@@ -50,7 +50,11 @@ class Mode(ProcessHost):
 
     def take_control(self, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
         gc.set_threshold(_RARE_COLLECTIONS)
-        lifecycle.begin_schedule()
+        joins.ends.clear()
+        set_order.begin_schedule()
+        event_loops.begin_schedule()
+        if hasattr(self, "scheduler"):
+            self.earlier_tids = frozenset(actor.tid for actor in self.scheduler.actors)
         self.scheduler = Scheduler(self, strategy, loops, outlasted)
         self.scheduler.main.tid = threads.native_id()
 

@@ -12,6 +12,7 @@ from ..core.actors import MAIN, NativeCall, ThreadActor
 from ..core.clock import real, real_sleep
 from ..core.interfaces import Host
 from ..core.scheduler import Scheduler
+from . import descriptors
 
 _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
@@ -42,9 +43,9 @@ def _tasks(pid: object) -> list[str]:
         return []
 
 
-def _call_of(actor: ThreadActor) -> NativeCall:
+def _call_of(tid: int) -> NativeCall:
     """From the kernel's line on the system call that a thread sleeps in."""
-    line = _read(f"/proc/self/task/{actor.tid}/syscall")
+    line = _read(f"/proc/self/task/{tid}/syscall")
     words = line.split()
     if len(words) < 7:
         return NativeCall(line)
@@ -93,8 +94,8 @@ def _seconds_to_alarm() -> float:
     return _signal.getitimer(_signal.ITIMER_REAL)[0] or float("inf")
 
 
-def other_threads(known: set[int]) -> int:
-    return sum(int(task.rpartition("/")[2]) not in known for task in _tasks("self"))
+def thread_ids() -> set[int]:
+    return {int(task.rpartition("/")[2]) for task in _tasks("self")}
 
 
 class ProcessHost(Host):
@@ -102,10 +103,21 @@ class ProcessHost(Host):
 
     scheduler: Scheduler
     patient = True  # wherever something outside could act, time is real
+    earlier_tids: frozenset[int] = frozenset()  # of the last schedule; the kernel may not be done with them yet
+
+    def native_threads(self) -> set[int]:
+        return thread_ids() - self.earlier_tids - {actor.tid for actor in self.scheduler.actors}
+
+    def _may_get_input(self) -> bool:
+        """Whether something that the scheduler does not know may wake an event loop."""
+        polling = self.scheduler.polling
+        if any(descriptors.may_get_ready(one) for actor in polling if actor.inputs for one in actor.inputs.descriptors()):
+            return True
+        return bool(polling) and not all(_call_of(tid).is_untimed for tid in self.native_threads())
 
     def expects_news(self, microseconds: int = 0) -> bool:
         scheduler = self.scheduler
-        if scheduler.strangers or has_children() or microseconds > _seconds_to_alarm() * 1e6:
+        if scheduler.strangers or has_children() or microseconds > _seconds_to_alarm() * 1e6 or self._may_get_input():
             return True
         if self.patient:
             return scheduler.main.name != MAIN or not all(actor.call.is_lock for actor in scheduler.away)
@@ -116,10 +128,13 @@ class ProcessHost(Host):
         scheduler = self.scheduler
         if scheduler.timers.waiting or scheduler.strangers or has_children() or _seconds_to_alarm() < 1e9:
             return False
-        return all(actor.call.is_lock for actor in scheduler.away)
+        return all(actor.call.is_lock for actor in scheduler.away) and not self._may_get_input()
+
+    def keeps_listening(self) -> bool:
+        return self.patient or not self.is_deadlocked()
 
     def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
-        call = _call_of(runner)
+        call = _call_of(runner.tid)
         if not call.identity:
             return _RUNNING if silence > _BLIND_PATIENCE else None
         if call == _RUNNING or call.identity.startswith(b"-1"):
@@ -128,11 +143,11 @@ class ProcessHost(Host):
             return None
         if not call.is_untimed:
             real_sleep(0.0002)  # it may only wait for the GIL
-        return call if _call_of(runner) == call else None
+        return call if _call_of(runner.tid) == call else None
 
     def settle(self, actor: ThreadActor, returned: Container[object]) -> None:
         began = real()
-        while actor.call != _RUNNING and not actor.busy and _call_of(actor) != actor.call:
+        while actor.call != _RUNNING and not actor.busy and _call_of(actor.tid) != actor.call:
             real_sleep(0.00005)
             call = None if actor.busy else self.stalled_in(actor, real() - began)
             if call or real() > began + _SETTLE_SECONDS:

@@ -15,6 +15,7 @@ from types import ModuleType
 from ...frames import stacks
 from ...hooks import threads
 from ..core.scheduler import controlled
+from ..hooks import event_loops
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -142,6 +143,7 @@ def shut_down(program: Program) -> None:
         atexit._run_exitfuncs()
     except BaseException:  # before 3.10 it raises the last handler's exception, which it has printed already
         pass
+    event_loops.report_lost_exceptions()
     if all(actor.scheduler.alone for actor in list(controlled.values())):
         program.forget()
     for stream in (sys.stdout, sys.stderr):

@@ -8,7 +8,8 @@ from os import _exit
 
 from ...frames import stacks
 from ...hooks import threads
-from ..core.actors import ThreadActor
+from ...recording import journal
+from ..core.actors import MAIN, ThreadActor
 from ..core.clock import clock, real_sleep
 from ..core.operations import SYNC, Site
 from ..core.schedule import PAUSED, WAITS, Turn
@@ -16,8 +17,9 @@ from ..core.scheduler import controlled
 from ..strategies.follow import Follow
 from . import log, programs
 from .log import Access, Detail, Skipped
-from .messages import Request
+from .messages import LET_GO, Request
 from .modes import Mode
+from .narrating import Narrator
 from .programs import Program
 
 TYPE_CHECKING = False
@@ -42,16 +44,17 @@ class Replay(Mode):
         self._left = len(request.turns) + _BEYOND_THE_LIST
         self._in_real_time, self._skipped, self._noted = request.real_time, 0, 0
         clock.on_skip = self._on_skip
+        self.on_timing = Narrator(self._follow.has_values_left).on_timing  # type: ignore[method-assign,assignment]
         record_exception = threads.record_exception
 
-        def record_and_note(error: BaseException | None, *, in_worker: bool = False) -> None:
+        def record_and_note(error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
             me = controlled.get(threads.current().ident)
             if me is not None and error is not None and not isinstance(error, SystemExit):
-                self._describe(me, "fails", stacks.of_traceback(error.__traceback__))
+                self._describe(me, "fails", stacks.of_traceback(error.__traceback__), task)
                 me.quiet += 1
                 self.tracer.suspend()
             self.has_kept_control()
-            record_exception(error, in_worker=in_worker)
+            record_exception(error, in_worker=in_worker, task=task)
 
         threads.record_exception = record_and_note
         self.take_control(self._follow, request.loops, request.outlasted)
@@ -65,6 +68,9 @@ class Replay(Mode):
     def _may_come(self, name: str) -> bool:
         return any(actor.name == name for actor in self.scheduler.away) or bool(self.scheduler.strangers)
 
+    def keeps_listening(self) -> bool:
+        return not (self._follow.is_in_last_turn() and self.is_deadlocked())
+
     def _on_skip(self, microseconds: int) -> None:
         self._skipped += microseconds
         if self._in_real_time:
@@ -73,7 +79,7 @@ class Replay(Mode):
             self._noted = self._skipped
             log.write(Skipped(self._skipped / 1e6))
 
-    def _describe(self, me: ThreadActor, ending: str, stack: list[stacks.Site] | None = None) -> None:
+    def _describe(self, me: ThreadActor, ending: str, stack: list[stacks.Site] | None = None, task: str = "") -> None:
         if self._left <= 0:
             return
         if stack is None:
@@ -84,7 +90,7 @@ class Replay(Mode):
         record = threads.by_ident.get(me.ident)
         detail = Detail(
             turn=Turn(me.name, me.steps, ending),
-            name=record.name if record else f"thread {me.name}",
+            name=task or (record.name if record else f"thread {me.name}"),
             pid=os.getpid(),
             child=f"{me.name}f{me.forks}",
             stack=stack[:30],
@@ -94,6 +100,7 @@ class Replay(Mode):
             variables=list(dict.fromkeys(site.key for site in [*touched, me.site] if site.is_local)),
             timed_out=me.timed_out and not me.sleeps,
             sleeps=ending == WAITS and me.awaits is None and me.sleeps,
+            polls=me.inputs is not None,
         )
         log.write(detail)
         me.timed_out = me.timed_out and ending == WAITS
@@ -105,12 +112,19 @@ class Replay(Mode):
             self._describe(me, ending)
             self._left -= 1
 
+    def on_let_go(self) -> None:
+        super().on_let_go()
+        if self.scheduler.main.name == MAIN and not any(actor.forks for actor in self.scheduler.actors):
+            journal.tell(LET_GO)
+
     def on_fork(self, me: ThreadActor) -> None:
         self._describe(me, "forks")
 
     def on_idle(self) -> None:
         """A hang is proven with the explorer out of the way: every thread in its real wait."""
         self.has_kept_control()
+        if self.scheduler.polling and self.scheduler.timers.waiting:  # no hang so far, and later sleeps may be long
+            return
         if self._follow.is_in_last_turn() or self.is_deadlocked():
             for actor in self.scheduler.live if self.scheduler.alone else ():
                 self._describe(actor, "is stuck")

@@ -71,8 +71,9 @@ class Lane:
         if outdated:  # a worker has only what was known when it was forked
             self._server.retire()
         if plan.strategy == BOUNDED and not report.verdict:
-            uncontrolled = seen.away or seen.strangers or seen.let_go or seen.lapsed
-            is_complete = not uncontrolled and not any(fork.seen.threads for fork in forks)
+            uncontrolled = seen.away or seen.strangers or seen.let_go or seen.lapsed or seen.heard_outside
+            beyond = seen.timing or any(fork.seen.threads or fork.seen.timing for fork in forks)
+            is_complete = not uncontrolled and not beyond
             self._mix.exhaustive.learn(report.findings if is_complete else None)
 
 

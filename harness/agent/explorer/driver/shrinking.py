@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
 
 
-def cost(turns: list[Turn]) -> tuple[int, int]:
-    return sum(turn.ending in (PAUSED, CHOSE) for turn in turns), len(turns)
+def cost(turns: list[Turn]) -> tuple[int, int, int]:
+    return sum(turn.ending in (PAUSED, CHOSE) for turn in turns), len(turns), sum(turn.value for turn in turns)
 
 
 def _run_on(turns: list[Turn], chosen: list[int]) -> list[Turn]:
@@ -62,6 +62,9 @@ def _simpler(turns: list[Turn]) -> Iterator[list[Turn]]:
         yield [turn for at, turn in enumerate(turns) if at not in part]
     for switches in _fewer_switches([turn for turn in turns if turn.ending != CHOSE]):
         yield switches + [turns[at] for at in chosen]
+    for at in chosen:
+        for value in range(1, turns[at].value):
+            yield [*turns[:at], turns[at]._replace(value=value), *turns[at + 1 :]]
 
 
 def shrink(

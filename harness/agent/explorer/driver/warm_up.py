@@ -36,9 +36,9 @@ def _small_program() -> None:
 
 
 def run(worker: Worker) -> None:
-    before, plans = outside.other_threads(set()), Mix(0, 1, "")
+    before, plans = len(outside.thread_ids()), Mix(0, 1, "")
     for number in range(_ROUNDS):
         worker.warm_up(plans.plan(number), Profile(), _small_program)
     deadline = real() + 1
-    while outside.other_threads(set()) > before and real() < deadline:  # a fork must not catch one half gone
+    while len(outside.thread_ids()) > before and real() < deadline:  # a fork must not catch one half gone
         real_sleep(0.0002)

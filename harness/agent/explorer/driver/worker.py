@@ -13,11 +13,12 @@ from ... import wire
 from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
-from ...wire.records import Event, LoopStarted, Spawned
+from ...wire.records import Event, Spawned
 from ..core.actors import ThreadActor
 from ..core.clock import clock
 from ..core.schedule import STUCK, Loops
 from ..core.scheduler import controlled
+from ..hooks import event_loops
 from ..points.scope import Scope
 from ..points.tracer import DISPLACED, Tracer
 from ..strategies import profile
@@ -41,9 +42,8 @@ class Worker(Mode):
         self._scope, self._program, self.patient = scope, program, patient
         self.most_idle_ticks = self.most_idle_ticks if patient else 2000
         self._pid = self._reports = self._plans = -1
-        self._forked = self._spawned = self._looped = False
+        self._forked = self._spawned = False
         self.lists_imports = False
-        self._old_tids: set[int] = set()
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
         patching.restore(threading.Thread, "start", "_bootstrap_inner")
         journal.write, journal.open_faults = self._on_event, lambda: None
@@ -63,6 +63,7 @@ class Worker(Mode):
             if random_state is None or status or not clean or not self.has_kept_control():
                 programs.shut_down(self._program)
                 self._on_exit(status)
+            event_loops.report_lost_exceptions()
             self.tracer.suspend()
             controlled.clear()
             wire.send(reports, self._report(alive=True))
@@ -83,9 +84,7 @@ class Worker(Mode):
     def _report(self, verdict: str = "", alive: bool = False) -> Report:
         scheduler, scope, sample, native_threads = self.scheduler, self._scope, [], 0
         if self.wants_trails:
-            sample, tids = profile.sample(scheduler.actors), {actor.tid for actor in scheduler.actors}
-            native_threads = outside.other_threads(tids | self._old_tids)
-            self._old_tids = tids  # the kernel may not be done with them yet
+            sample, native_threads = profile.sample([*scheduler.actors, *scheduler.choosers]), len(self.native_threads())
         seen = Seen(
             threads=len(scheduler.actors) - 1,
             away=scheduler.went_away,
@@ -94,7 +93,10 @@ class Worker(Mode):
             lapsed=self.tracer.lapsed,
             native_threads=native_threads,
             children=self.wants_trails and (self._forked or self._spawned),
-            event_loops=self._looped,
+            event_loops=any(event_loops.started.values()),
+            foreign_loops=event_loops.started[False],
+            timing=any(actor.choices for actor in scheduler.choosers),
+            heard_outside=scheduler.heard_outside,
         )
         findings, outlasted = scheduler.strategy.findings(), scheduler.timers.learned
         tables, scope.fresh = scope.fresh, []
@@ -122,14 +124,13 @@ class Worker(Mode):
 
     def _on_event(self, event: Event) -> None:
         self._spawned |= isinstance(event, Spawned)
-        self._looped |= isinstance(event, LoopStarted)
 
     def _on_exit(self, status: int) -> NoReturn:
         if self._pid < 0:
             _exit(status)
         self._conclude(f"exit status {status}" if status and getpid() == self._pid else "", status)
 
-    def _on_exception(self, error: BaseException | None, *, in_worker: bool = False) -> None:
+    def _on_exception(self, error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
         if error is not None and not isinstance(error, SystemExit) and not in_worker and self._pid >= 0:
             self._conclude(f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}")
 

@@ -16,10 +16,17 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+_origins: dict[str, int] = {}
+
 
 def _nanoseconds() -> int:
     me = controlled.get(get_ident())
-    return clock.read(me and me.scheduler.observer is None and (me, me.scheduler.switches)) * 1000
+    return clock.read(me and me.scheduler.observer is None and (me, me.scheduler.switches))
+
+
+def peek() -> float:
+    """What `time.monotonic` stands at, without the tick of a reading."""
+    return (_origins["monotonic"] + clock.now * 1000) / 1e9
 
 
 def _sleep(seconds: Any) -> None:
@@ -36,7 +43,7 @@ def _sleep(seconds: Any) -> None:
 
 
 def _readers(name: str) -> dict[str, Callable[[], Any]]:
-    origin = getattr(time, f"{name}_ns")() - _nanoseconds()
+    origin = _origins[name] = getattr(time, f"{name}_ns")() - _nanoseconds()
     return {name: lambda: (origin + _nanoseconds()) / 1e9, f"{name}_ns": lambda: origin + _nanoseconds()}
 
 

@@ -8,14 +8,13 @@ import sys
 import threading
 from _thread import allocate_lock, get_ident
 from _weakref import ref
-from itertools import count
 
 from ...frames import stacks
 from ...hooks import patching, threads
 from ..core.actors import acquire, release
 from ..core.scheduler import controlled
 from ..points.tracer import Tracer
-from . import joins
+from . import joins, set_order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_serials = count(1)
+_after_import: dict[str, list[Callable[[Any], None]]] = {}
 started_unseen = False  # a thread was started while no scheduler was there
 
 
@@ -134,8 +133,8 @@ def _hook_imports(tracer: Tracer) -> None:
             stacks.leave_traceback(error)
             raise
         finally:
-            if name == "concurrent.futures._base" and name in sys.modules:
-                _steady_futures(sys.modules[name])
+            for hook in _after_import.pop(name, ()) if name in sys.modules else ():
+                hook(sys.modules[name])
             if me is not None:
                 if me.quiet <= 1 and not me.scheduler.alone:
                     tracer.start()
@@ -144,22 +143,11 @@ def _hook_imports(tracer: Tracer) -> None:
     patching.replace(machinery, "_find_and_load", _find_and_load)
 
 
-def _serial(thing: Any) -> int:
-    """Sets of threads and futures would be in the order of their addresses, which no replay could repeat."""
-    state = thing.__dict__
-    return state.get("_harness_serial") or state.setdefault("_harness_serial", next(_serials))  # type: ignore[no-any-return]
-
-
-def _steady_futures(module: Any) -> None:
-    if "id" not in vars(module):
-        module.Future.__hash__ = _serial
-        module.id = lambda thing: _serial(thing) if isinstance(thing, module.Future) else id(thing)
-
-
-def begin_schedule() -> None:
-    global _serials
-    _serials = count(1)
-    joins.ends.clear()
+def when_imported(name: str, hook: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        hook(sys.modules[name])
+    else:
+        _after_import.setdefault(name, []).append(hook)
 
 
 def install(tracer: Tracer) -> None:
@@ -168,14 +156,8 @@ def install(tracer: Tracer) -> None:
     patching.replace(module, name, _hook_start(getattr(module, name), tracer))
     patching.replace(_thread, "start_new_thread", _hook_start(_thread.start_new_thread, tracer))
     patching.replace(_thread, "start_new", _thread.start_new_thread)
-    earlier = list(module._dangling)
-    module._dangling.clear()  # its references remember the old hashes
-    module.Thread.__hash__ = _serial
-    all_threads = module._dangling.data  # a WeakSet, whose own code would have switch points
-    module._dangling.add = lambda thread: all_threads.add(ref(thread, all_threads.discard))
-    all_threads.update(ref(thread, all_threads.discard) for thread in earlier)
-    if "concurrent.futures._base" in sys.modules:
-        _steady_futures(sys.modules["concurrent.futures._base"])
+    set_order.of_threads(module)
+    when_imported("concurrent.futures._base", set_order.of_futures)
     joins.install()
     _hook_forks(tracer)
     _hook_imports(tracer)

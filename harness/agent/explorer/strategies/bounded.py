@@ -3,8 +3,8 @@ Systematic Testing of Multithreaded Programs", PLDI 2007.
 
 A schedule is a list of departures from the plain one, in which the running thread goes on for as long as it can. The
 planner goes through these lists depth first, for 0 preemptions, then for 1, and so on. It looks at every site, shared
-key or not, because it is the only strategy that makes a claim about the schedules that it did not run. Any
-value but the plain one counts as a preemption.
+key or not, because it is the only strategy that makes a claim about the schedules that it did not run. It leaves
+chosen values plain, so it makes no claim about a program that has them.
 """
 
 from __future__ import annotations
@@ -36,9 +36,6 @@ class Bounded(Strategy):
             return candidates[0]
         option = self._option(len(candidates), 1 if current else len(candidates) - candidates[-1].in_timed_wait)
         return sorted(candidates, key=lambda one: one is not current)[option] if option else current or candidates[0]
-
-    def pick(self, actor: Actor, options: list[int]) -> int:
-        return options[self._option(len(options), 1)]
 
     def _option(self, count: int, free: int) -> int:
         option, expected = self._departures.pop(len(self._choices), (0, count))

@@ -14,18 +14,22 @@ class Follow(Strategy):
     def __init__(self, turns: Sequence[Turn], patience: float = 0.0, may_come: Callable[[str], bool] = bool) -> None:
         """It waits for `patience` seconds if native code takes longer than before, and that thread `may_come` back."""
         self._all, self._patience, self._may_come = [turn for turn in turns if turn.ending != CHOSE], patience, may_come
-        self._values = {(turn.actor, turn.steps): turn.value for turn in turns if turn.ending == CHOSE}
+        self._chosen = [turn for turn in turns if turn.ending == CHOSE]
         self.forked("")
 
     def forked(self, thread: str) -> None:
         self._turns = [turn for turn in self._all if process_of(turn.actor) == thread][::-1]  # the current one last
+        self._values = {turn[:2]: turn.value for turn in self._chosen if process_of(turn.actor) == thread}
         self._waiting_since = 0.0
 
     def is_in_last_turn(self) -> bool:
-        return len(self._turns) <= 1
+        return len(self._turns) <= 1 and not self._values
+
+    def has_values_left(self) -> bool:
+        return bool(self._values)
 
     def pick(self, actor: Actor, options: list[int]) -> int:
-        value = self._values.get((actor.name, actor.choices), options[0])
+        value = self._values.pop((actor.name, actor.choices), options[0])
         return value if value in options else options[0]
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:

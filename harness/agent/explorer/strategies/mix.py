@@ -10,7 +10,7 @@ from ...wire.record import Record
 from ..core.interfaces import Strategy
 from ..core.operations import SYNC
 from ..core.schedule import Loops
-from . import bounded, held_at_fork, pause
+from . import bounded, held_at_fork, late, pause
 from .follow import Follow
 from .pct import Pct
 from .pos import Pos
@@ -20,7 +20,7 @@ from .surw import Surw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Sequence
+    from typing import Any, Callable, Sequence
 
 
 FOLLOW, BOUNDED = "follow", "bounded"
@@ -32,6 +32,7 @@ STRATEGIES: dict[str, Any] = {
     "pause": pause.Pause,
     "pause-at-lock": pause.Pause,
     "held-at-fork": held_at_fork.HeldAtFork,
+    "late": late.Late,
     BOUNDED: bounded.Bounded,
 }
 # By `python -m ci.benchmarks strategies`.
@@ -62,12 +63,15 @@ class Mix:
         """Searches that differ in `lane` make different schedules. Only the first lane is exhaustive."""
         self.profile, self.exhaustive = Profile(), bounded.Planner()
         self._random = random = Generator(seed * 4096 + lane).random
+
+        def pauses(known: Profile, wanted: Callable[[Visits], bool]) -> pause.Planner:
+            return pause.Planner(random, known, lambda visits: wanted(visits) * pause.share(visits, known))
+
         self._pauses = {
-            "pause": pause.Planner(random, self.profile, lambda visits: True),
-            "pause-at-lock": pause.Planner(random, self.profile, lambda visits: visits.key == SYNC),
-            "held-at-fork": pause.Planner(
-                random, self.profile, lambda visits: held_at_fork.may_be_lost_holding_a_lock(visits, self.profile)
-            ),
+            "pause": pauses(self.profile, lambda visits: True),
+            "pause-at-lock": pauses(self.profile, lambda visits: visits.key == SYNC),
+            "held-at-fork": pauses(self.profile, lambda one: held_at_fork.may_be_lost_holding_a_lock(one, self.profile)),
+            "late": pause.Planner(random, self.profile, late.share),
         }
         names = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane]
         self._rotation, self._is_mix = cycle(names or ["pos"]), not only
@@ -76,12 +80,13 @@ class Mix:
         # See `points/tracing.py` for what skimming is. While it goes on, `profile` describes skimmed schedules.
         self._skims = self._goes_away = False
         self._in_full, self._next_in_full = Profile(), 5
-        self._pauses_in_full = pause.Planner(random, self._in_full, self.profile.lacks)
+        self._pauses_in_full = pauses(self._in_full, self.profile.lacks)
 
     def plan(self, number: int) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""
         at_fork = self.profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1
-        name, exhaustive = "held-at-fork" if at_fork else next(self._rotation), self.exhaustive
+        is_late = self.profile.choices and self._is_mix and number % (3 if self.profile.visits else 2) == 1
+        name, exhaustive = "held-at-fork" if at_fork else "late" if is_late else next(self._rotation), self.exhaustive
         if self._may_exhaust and not at_fork and number > _SAMPLES_FIRST and number % 3 and self._is_tiny():
             name = BOUNDED
         if name == BOUNDED and (exhaustive.given_up or (self._skims and exhaustive.bound is not None)):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ...wire.record import Record
 from ..core.actors import Actor
-from ..core.operations import WRITES
+from ..core.operations import CHOICE, WRITES
 from .profile import Profile, Visits
 from .sampling import Sampler
 
@@ -27,11 +27,12 @@ class PauseAt(Record):
     site: int = 0
     key: str = ""
     visit: int = 0
+    tries: int = 0  # at that site, this one included
 
 
 class Pause(Sampler):
     def begin(self, profile: Profile) -> None:
-        self._thread, self._site, key, self._visit = self._orders
+        self._thread, self._site, key, self._visit, _ = self._orders
         self.focus = profile.shared | {key}
         self._leads = self._random() < 0.7  # the others' work is then still ahead of them
 
@@ -47,29 +48,34 @@ class Pause(Sampler):
         return self.highest(candidates)
 
 
+def share(visits: Visits, profile: Profile) -> float:
+    conflict = 1 + (visits.verb == WRITES) if visits.key in profile.shared else _ELSEWHERE
+    return visits.weight * conflict * (visits.key != CHOICE)
+
+
 class Planner:
-    def __init__(self, random: Random, profile: Profile, wanted: Callable[[Visits], bool]) -> None:
-        """`wanted` picks its sites."""
-        self._random, self._profile, self._wanted = random, profile, wanted
+    def __init__(self, random: Random, profile: Profile, weigh: Callable[[Visits], float]) -> None:
+        self._random, self._profile, self._weigh = random, profile, weigh
         self._tries: dict[Visits, int] = {}
         self._queue: list[Visits] = []
         self._steps = 0
 
     def orders(self) -> PauseAt:
-        if not self._queue or self._steps != self._profile.steps:
+        if not self._queue or self._steps != self._profile.steps + self._profile.choices:
             self._refill()
         if not self._queue:
             return PauseAt()
         visits = self._queue.pop()
         tries = self._tries[visits] = self._tries.get(visits, 0) + 1
         visit = 1 if tries == 1 else 1 + int(visits.times * self._random() ** 2)
-        return PauseAt(visits.actor, visits.site, visits.key, visit)
+        return PauseAt(visits.actor, visits.site, visits.key, visit, tries)
 
     def _refill(self) -> None:
         """Each site comes round in proportion to its weight."""
         profile, due = self._profile, {}
-        for visits in filter(self._wanted, profile.all()):
-            share = visits.weight * (1 + (visits.verb == WRITES) if visits.key in profile.shared else _ELSEWHERE)
-            due[visits] = (self._tries.get(visits, 0) + self._random()) / share
+        for visits in profile.all():
+            weight = self._weigh(visits)
+            if weight:
+                due[visits] = (self._tries.get(visits, 0) + self._random()) / weight
         self._queue = sorted(due, key=due.__getitem__)[: 1 + len(due) // 8][::-1]
-        self._steps = profile.steps
+        self._steps = profile.steps + profile.choices

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ...wire.record import Record
 from ..core.actors import Actor
-from ..core.operations import SYNC, WRITES
+from ..core.operations import CHOICE, SYNC, WRITES
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -45,6 +45,7 @@ class Profile:
         self.weights: dict[str, int] = {}  # by shared key
         self.forkers: set[str] = set()  # the threads that have forked beside others
         self.steps = self.shared_steps = 1
+        self.choices = 0  # of values
 
     def all(self) -> list[Visits]:
         return [visits for passed in self.actors.values() for visits in passed.values()]
@@ -71,8 +72,9 @@ class Profile:
                 self.forkers.add(name)
             if verb == WRITES and key:
                 weights[key] = max(weights.get(key, 0), weight)
+        self.choices = sum(visits.pop(CHOICE, {}).values())
         self.visits = {key: users for key, users in visits.items() if key in weights and len(users) > 1}
         self.weights = {key: weights[key] for key in self.visits}
         self.shared = frozenset([SYNC, *self.visits])
-        self.steps = sum(sum(users.values()) for users in visits.values())
+        self.steps = sum(sum(users.values()) for users in visits.values()) or 1
         self.shared_steps = sum(sum(users.values()) for users in self.visits.values()) or 1

@@ -21,13 +21,17 @@ class Sampler(Strategy):
         self._random, self._orders = random, orders  # these come from its planner, if it has one
         self._priorities: dict[Actor, float] = {}
         self._lowest = 0.0
+        # The chance of another value than the plain one. Most schedules have about one such, and some many.
+        self._departs = min(0.5, (0.7 + 6 * random() ** 3) / profile.choices) if profile.choices else 0.5
         self.begin(profile)
 
     def begin(self, profile: Profile) -> None:
         self.focus = profile.shared
 
     def pick(self, actor: Actor, options: list[int]) -> int:
-        return options[0] if self._random() < 0.5 else options[1 + int(self._random() * (len(options) - 1))]
+        if self._random() >= self._departs:
+            return options[0]
+        return options[1 + int(self._random() ** 2 * (len(options) - 1))]
 
     def weighted(self, weights: Mapping[T, float]) -> T:
         point = self._random() * sum(weights.values())

@@ -8,6 +8,7 @@ from types import AsyncGeneratorType, FunctionType, MethodType
 
 from ...frames import naming
 from ...frames.coroutines import chain, is_installed
+from ...frames.stacks import is_ours
 from ...hooks import threads
 from ..waits import BlockingCall
 
@@ -138,7 +139,7 @@ def _short(name: object) -> str:
 def loops(stacks: dict[int, list[FrameType]]) -> Iterator[Loop]:
     """`stacks` are by ident. uvloop leaves no frame of its own, so a loop begins at the frame that calls it."""
     for ident, frames in stacks.items():
-        record = threads.by_ident.get(ident)
+        record, frames = threads.by_ident.get(ident), [one for one in frames if not is_ours(one.f_code)]
         loop = record.loop() if record and record.loop else None
         if loop is not None and (_is_trios(loop) or (hasattr(loop, "is_running") and loop.is_running())):
             start = next((index for index, frame in enumerate(frames) if _runs_a_loop(frame)), len(frames))
