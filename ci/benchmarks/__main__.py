@@ -9,7 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ("proof", "overhead", "scale", "builds", "watching", "reports", "exploring", "strategies", "races")
+_OF_SEARCHES = ("exploring", "event_loops", "strategies", "races")
+NAMES = ("proof", "overhead", "scale", "builds", "watching", "reports", *_OF_SEARCHES)
 
 
 def main(names: list[str]) -> int:

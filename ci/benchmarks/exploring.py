@@ -18,7 +18,7 @@ from harness.config import Config
 
 from .measuring import HARNESS, Figure, in_turns, run
 
-_BUILD = "pip3.12:frontrun==0.7.0 interleave-test==0.1.0"
+BUILD = "pip3.12:frontrun==0.7.0 interleave-test==0.1.0"
 # Every tool runs the same workers on the same state. frontrun starts the threads itself.
 _SHARED = """
 def model():
@@ -65,7 +65,7 @@ def fetch(state):
 WORKERS, holds = [fetch, fetch, fetch], lambda state: len(state.made) == 2
 """,
 }
-_SCENARIO = "from harness import scenario\nimport {0}\n\n@scenario()\ndef model():\n    {0}.model()\n"
+SCENARIO = "from harness import scenario\nimport {0}\n\n@scenario()\ndef model():\n    {0}.model()\n"
 # Each prints how many schedules it ran, and whether all were fine.
 _PEERS = {
     "interleave-test": """
@@ -88,12 +88,12 @@ Contender = Callable[[int, int], tuple[int, bool]]  # from a budget and a seed: 
 def _contenders(folder: Path, name: str, guard: str) -> dict[str, Contender]:
     module = f"{name}_{guard.partition('.')[0]}"
     (folder / f"{module}.py").write_text(_PROGRAMS[name].replace("GUARD", guard) + _SHARED)
-    (folder / f"scenario_{module}.py").write_text(_SCENARIO.format(module))
-    python = Path(Builds().get(spec.parse(_BUILD, Config(str(folder)))).python)
+    (folder / f"scenario_{module}.py").write_text(SCENARIO.format(module))
+    python = Path(Builds().get(spec.parse(BUILD, Config(str(folder)))).python)
 
     def ours(*words: str) -> Contender:
         def search(budget: int, seed: int) -> tuple[int, bool]:
-            options = "--build", _BUILD, "--json", "report.json", "--explore", str(budget), "--seed", str(seed)
+            options = "--build", BUILD, "--json", "report.json", "--explore", str(budget), "--seed", str(seed)
             run(*HARNESS, "run", *options, *words, folder=folder, status=int("null" in guard))
             result = json.loads((folder / "report.json").read_bytes())["results"][0]
             return result["exploration"]["schedules"], result["outcome"] == "passed"
@@ -128,7 +128,7 @@ def _seconds_and_schedules(search: Contender, budget: int, seed: int, *, fine: b
     return time.perf_counter() - started, count
 
 
-def _rate(search: Contender, budget: int) -> Callable[[], float]:
+def rate(search: Contender, budget: int) -> Callable[[], float]:
     """Without the start-up, which the time to the first bug includes."""
 
     def measure_once() -> float:
@@ -145,7 +145,7 @@ def _first_bug(search: Contender) -> Callable[[], float]:
 
 def _megabytes(folder: Path, schedules: int) -> tuple[float, float]:
     """The most that all its processes hold in the search's second tenth, and in its last."""
-    argv = [*HARNESS, "run", "--build", _BUILD, "--explore", str(schedules), "scenario_cache_threading.py::model"]
+    argv = [*HARNESS, "run", "--build", BUILD, "--explore", str(schedules), "scenario_cache_threading.py::model"]
     sizes = []
     with subprocess.Popen(argv, cwd=folder, stdout=subprocess.PIPE, text=True) as command:
         tree = psutil.Process(command.pid)
@@ -164,9 +164,9 @@ def _megabytes(folder: Path, schedules: int) -> tuple[float, float]:
 def measure(folder: Path) -> Iterator[Figure]:
     for name in _PROGRAMS:
         correct, racy = (_contenders(folder, name, guard) for guard in ("threading.Lock()", "contextlib.nullcontext()"))
-        rates = in_turns(5, *map(_rate, correct.values(), (2000, 500, 1000, 300, 50)))
+        rates = in_turns(5, *map(rate, correct.values(), (2000, 500, 1000, 300, 50)))
         scenario, script, two, *peers = rates
-        detail = ", ".join(f"{tool} {rate:,.0f}/s" for tool, rate in zip(correct, rates, strict=True))
+        detail = ", ".join(f"{tool} {one:,.0f}/s" for tool, one in zip(correct, rates, strict=True))
         yield Figure(f"{name}: scenario against the faster peer", scenario / max(peers), "x", at_least=3, detail=detail)
         yield Figure(f"{name}: script against the faster peer", script / max(peers), "x", at_least=1)
         yield Figure(f"{name}: script with -n 2 against one worker", two / script, "x", at_least=1.7)

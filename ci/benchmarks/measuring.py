@@ -34,7 +34,7 @@ class Figure:
         return f"{mark:7}{self.what:62}{self.value:9.2f} {self.unit:4} {goal:13} {self.detail}".rstrip()
 
 
-def run(*argv: str | Path, folder: Path, status: int = 0, env: Mapping[str, str] | None = None) -> str:
+def run(*argv: str | Path, folder: Path, status: int | None = 0, env: Mapping[str, str] | None = None) -> str:
     """The command's output. A measurement of a command that went wrong would mean nothing, so that raises."""
     done = subprocess.run(
         argv,
@@ -46,7 +46,7 @@ def run(*argv: str | Path, folder: Path, status: int = 0, env: Mapping[str, str]
         start_new_session=True,
         timeout=900,
     )
-    if done.returncode != status:
+    if status not in (None, done.returncode):
         raise RuntimeError(f"{argv} gave status {done.returncode}, not {status}:\n{done.stdout}{done.stderr}")
     return done.stdout
 

@@ -66,10 +66,10 @@ def create(options: Namespace) -> int:
         source = templating.fill(options.kind or "deadlock", function, builds)
         marked = [str(number) for number, line in enumerate(source.split("\n"), 1) if templating.MARK in line]
         notes = [f"It passes as it is. Put your own code at the lines marked {templating.MARK}: {', '.join(marked)}."]
-    elif options.kind not in (None, "race"):
-        raise UsageError("--from takes the place of a template. Drop --kind; only `--kind race` goes with it.")
+    elif options.kind not in (None, "race", "asyncio"):
+        raise UsageError("--from takes the place of a template. Drop --kind; only race and asyncio go with it.")
     else:
-        source, notes = conversion.convert(options.script, path, function, builds, explore=options.kind == "race")
+        source, notes = conversion.convert(options.script, path, function, builds, explore=bool(options.kind))
     _write(path, source)
     word = shlex.quote(os.path.join(os.curdir, path) if path.startswith("-") else path)
     steps = [f"Next:  harness {'compare' if builds else 'run'} {word}"]

@@ -68,7 +68,7 @@ def merge(results: Sequence[Result], symptom: Outcome | None = None) -> Result:
     if whole is None:
         count = sum(search.schedules for search in searches)
         bound = max((search.bound for search in searches if search.bound is not None), default=None)
-        whole = replace(searches[0], schedules=count, bound=bound, summary=wording.clean(count, False, bound))
+        whole = replace(searches[0], schedules=count, bound=bound, summary=wording.spent(count, bound))
     disclosures = tuple(dict.fromkeys(line for search in searches for line in search.disclosures))
     seconds = max(result.seconds for result in results)
     return replace(chosen, seconds=seconds, exploration=replace(whole, disclosures=disclosures))

@@ -39,7 +39,13 @@ class Interrupted(KeyboardInterrupt):
 
 class Watch:
     def __init__(
-        self, launch: Launch, journal: Journal, background: Collection[str], *, may_ask: Callable[[], bool], variables: bool
+        self,
+        launch: Launch,
+        journal: Journal,
+        background: Collection[str],
+        *,
+        may_ask: Callable[[], bool],
+        variables: bool,
     ) -> None:
         self._launch, self._journal, self._variables = launch, journal, variables
         self._may_ask = may_ask

@@ -18,6 +18,7 @@ _OPTIONS = {
     "deadlock": {"symptom": "Outcome.HUNG", **SEARCH},
     "thread-local": {"symptom": "Outcome.FAILED"},
     "race": SEARCH,
+    "asyncio": SEARCH,
     "leak": {"symptom": "Outcome.LEAKED"},
 }
 

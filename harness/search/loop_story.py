@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 
 from ..agent.explorer.core.operations import OUTRUNS, WITHHOLDS
@@ -49,11 +50,12 @@ def _sentence(delay: Delay) -> str:
     late = f"The loop was {_milliseconds(delay.microseconds / 1000)} late"
     late = late if delay.microseconds > 0 else "The loop woke on the dot"
     due = [timer for timer in delay.timers if not timer[2]]
-    steps = [step for step in delay.steps if _place(step[1])][:1]
+    steps = [step for step in delay.steps if _place(step[1])][-1:]
     ahead = next((timer for timer in delay.timers if timer[2]), None)
     if len(due) > 1 or (due and steps):
-        *others, last = [_named(*one) for one in (due if len(due) > 1 else [*steps, *due])]
-        return f"{late}, so {', '.join(others)} and {last} came in the same turn."
+        counts = Counter(_named(*one) for one in (due if len(due) > 1 else [*steps, *due]))
+        named = [name + f" ({count} of them)" * (count > 1) for name, count in counts.items()]
+        return f"{late}, so {' and '.join(named)} came in the same turn."
     if ahead and ahead[2] < _NEAR:
         return f"{late}, which left {_milliseconds(ahead[2] * 1000)} until {_named(*ahead)}."
     return f"{late} for {_named(*due[0])}." if due else f"{late}."

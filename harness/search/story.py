@@ -8,7 +8,6 @@ from dataclasses import replace
 from itertools import groupby
 
 from ..agent.explorer.core.schedule import AWAY, ENDED, LOOPED, PAUSED, WAITS, process_of
-from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Access, Delay, Detail, Note
 from ..inspection.gathering import frames
 from ..model.evidence import Frame
@@ -60,7 +59,9 @@ def place(detail: Detail) -> Frame | None:
 
 
 def _is_plumbing(frame: Frame) -> bool:
-    return os.path.basename(frame.file) in _PLUMBING or f"{os.sep}harness{os.sep}kit{os.sep}" in frame.file
+    return os.path.basename(frame.file) in _PLUMBING or any(
+        part in frame.file for part in ("/harness/kit/", "/asyncio/")
+    )
 
 
 def _doing(verb: str, key: str) -> str:

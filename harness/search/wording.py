@@ -39,11 +39,16 @@ def _counted(count: int, noun: str) -> str:
 
 
 def clean(schedules: int, exhausted: bool, bound: int | None, seen: Seen) -> str:
+    if not exhausted:
+        return spent(schedules, bound)
+    whole = "Every order of the threads was tried." if seen.foreign_loops else "The search is exhaustive."
+    steady = ", and its event loop has no timer and no I/O" * bool(seen.event_loops and not seen.foreign_loops)
+    why = whole if seen.threads else f"The program starts no thread{steady}."
+    return f"No finding in {_counted(schedules, 'schedule')}. {why}"
+
+
+def spent(schedules: int, bound: int | None) -> str:
     ran = f"No finding in {_counted(schedules, 'schedule')}."
-    if exhausted:
-        whole = "Every order of the threads was tried." if seen.foreign_loops else "The search is exhaustive."
-        steady = ", and its event loop has no timer and no I/O" * bool(seen.event_loops and not seen.foreign_loops)
-        return f"{ran} " + (whole if seen.threads else f"The program starts no thread{steady}.")
     if bound is None:
         return f"{ran} Only the budget was spent; other schedules remain."
     covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"

@@ -8,7 +8,7 @@ import pytest
 from harness.scaffolding import KINDS
 
 LIBRARY = """
-    import os, queue, threading, types
+    import asyncio, os, queue, threading, types
 
     FIXED = os.environ["VERSION"] == "fixed"
 
@@ -55,6 +55,18 @@ LIBRARY = """
                 self.issued = number + 1
             return number
 
+    class Pool:
+        def __init__(self):
+            self.slots = asyncio.Semaphore(1)
+
+        async def query(self):
+            await self.slots.acquire()
+            await asyncio.sleep(0.01) if not FIXED else None
+            try:
+                await asyncio.sleep(0.01)
+            finally:
+                self.slots.release()
+
     Settings = threading.local if FIXED else types.SimpleNamespace
 """
 BUILDS = "".join(f'[tool.harness.builds.{name}]\nenv = {{ VERSION = "{name}" }}\n' for name in ("buggy", "fixed"))
@@ -65,6 +77,7 @@ EXAMPLES = {
     "deadlock": (["subject = lib.Bank()", "subject.transfer(0, 1)", "subject.transfer(1, 0)"], "hung", "lock_cycle"),
     "thread-local": (["subject = lib.Settings()", "return vars(subject).get('a')", "subject.a = 1"], "failed", None),
     "race": (["subject = lib.Bank()", "return subject.ticket()", "assert len(set(results)) == 2"], "failed", None),
+    "asyncio": (["subject = lib.Pool()", "await subject.query()", "pass"], "hung", "worker_exited"),
     "leak": (["subject = lib.Worker()", "subject.double(2)", "subject.close()"], "leaked", None),
 }
 

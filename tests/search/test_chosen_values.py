@@ -1,4 +1,4 @@
-"""A schedule's chosen values, from the scheduler through the bounded search, following and shrinking."""
+"""A schedule's chosen values, from the scheduler through sampling, following and shrinking."""
 
 import itertools
 
@@ -7,9 +7,10 @@ import pytest
 from harness.agent.explorer.core import scheduler
 from harness.agent.explorer.core.actors import Actor
 from harness.agent.explorer.core.interfaces import Host
+from harness.agent.explorer.core.operations import BEGINNING
 from harness.agent.explorer.core.schedule import CHOSE, Loops, Turn
 from harness.agent.explorer.driver import shrinking
-from harness.agent.explorer.strategies import bounded, mix
+from harness.agent.explorer.strategies import mix
 from harness.agent.explorer.strategies.follow import Follow
 from harness.agent.explorer.strategies.profile import Profile
 
@@ -22,24 +23,14 @@ def run(strategy, count):
     host.on_choice = recorded.append
     running = scheduler.Scheduler(host, strategy, Loops(), {})
     try:
-        return tuple(running.pick(running.main, actor, DELAYS) for _ in range(count)), recorded
+        return tuple(running.pick(running.main, actor, BEGINNING, DELAYS) for _ in range(count)), recorded
     finally:
         running.let_go()
 
 
-def test_the_bounded_search_tries_each_combination_once_and_the_plainest_first():
-    planner, seen = bounded.Planner(), []
-    while not planner.exhausted:
-        strategy = bounded.Bounded(None, None, planner.orders)
-        seen.append(run(strategy, 3)[0])
-        planner.learn(strategy.findings())
-    assert sorted(seen) == list(itertools.product(DELAYS, repeat=3))
-    assert seen == sorted(seen, key=lambda delays: -delays.count(0))
-
-
 @pytest.mark.parametrize("name", ["random", "pct", "pos", "surw"])
 def test_sampled_values_are_followed(name):
-    runs = [run(mix.Plan(name, seed, None, Loops()).begin(Profile()), 2) for seed in range(200)]
+    runs = [run(mix.Plan(name, seed, None, Loops()).begin(Profile()), 2) for seed in range(400)]
     assert {delays for delays, _ in runs} == set(itertools.product(DELAYS, repeat=2))
     assert [run(Follow(recorded), 2) for _, recorded in runs] == runs
 
@@ -50,4 +41,4 @@ def test_shrinking_keeps_only_the_values_that_matter():
         return recorded if delays[2] and delays[6] else None
 
     found = [Turn("timer", number, CHOSE, 12) for number in range(1, 10)]
-    assert shrinking.shrink(found, trial, lambda: True) == [found[2], found[6]]
+    assert shrinking.shrink(found, trial, lambda: True) == [found[2]._replace(value=5), found[6]._replace(value=5)]

@@ -236,8 +236,3 @@ class TestReplay:
         done = project.harness("replay", saved)
         assert done.status == 2
         assert hint in done.err
-
-
-def test_a_search_that_ran_an_event_loop_is_not_exhaustive(project):
-    done = project.run_source("import asyncio\nasyncio.run(asyncio.sleep(0))", "--explore", "5")
-    assert (done.outcome, search(done)["exhausted"], len(search(done)["disclosures"])) == ("passed", False, 1)

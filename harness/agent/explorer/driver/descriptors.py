@@ -37,7 +37,9 @@ def _option(descriptor: int, *option: int) -> Any:
 
 def _address(descriptor: int, method: Any) -> tuple[str, int] | None:
     address = _ask(descriptor, method)
-    return (address[0].replace("::ffff:", ""), address[1]) if type(address) is tuple and type(address[0]) is str else None
+    return (
+        (address[0].replace("::ffff:", ""), address[1]) if type(address) is tuple and type(address[0]) is str else None
+    )
 
 
 def _links() -> Iterator[tuple[int, str]]:

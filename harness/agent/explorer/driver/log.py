@@ -84,7 +84,9 @@ class Delay(Record):
     pid: int
     departure: str
     microseconds: int
-    steps: Sequence[tuple[str, list[stacks.Site], float]]  # of the tasks that are ready: what, where, in how many seconds
+    steps: Sequence[
+        tuple[str, list[stacks.Site], float]
+    ]  # of the tasks that are ready: what, where, in how many seconds
     timers: Sequence[tuple[str, list[stacks.Site], float]]  # the next few
 
 

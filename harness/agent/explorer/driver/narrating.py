@@ -90,7 +90,9 @@ class Narrator:
                 self._write(me, callbacks.name_of_task(sleeper), "has slept", _awaiting(sleeper))
         elif type(function) is FunctionType and not coroutines.is_installed(function.__code__.co_filename):
             code = function.__code__
-            self._write(me, log.LOOP, f"calls `{code.co_name}`", [(code.co_filename, code.co_firstlineno, code.co_name)])
+            self._write(
+                me, log.LOOP, f"calls `{code.co_name}`", [(code.co_filename, code.co_firstlineno, code.co_name)]
+            )
 
     def _after(self, me: ScheduledThread, task: Any) -> None:
         name, code = callbacks.name_of_task(task), getattr(task._coro, "cr_code", None)
@@ -118,7 +120,7 @@ class Narrator:
         ]
         ready = filter(None, (callbacks.task_of(handle._callback) for handle in loop._ready))
         steps = [(f"the next step of {callbacks.name_of_task(task)}", _awaiting(task), 0.0) for task in ready]
-        log.write(Delay(me.name, os.getpid(), departure, microseconds, steps[:_MOST_TOGETHER], coming))
+        log.write(Delay(me.name, os.getpid(), departure, microseconds, steps[-_MOST_TOGETHER:], coming))
 
 
 def _kind_of(timer: Any) -> str:

@@ -111,7 +111,9 @@ class ProcessHost(Host):
     def _may_get_input(self) -> bool:
         """Whether something that the scheduler does not know may wake an event loop."""
         polling = self.scheduler.polling
-        if any(descriptors.may_get_ready(one) for actor in polling if actor.inputs for one in actor.inputs.descriptors()):
+        if any(
+            descriptors.may_get_ready(one) for actor in polling if actor.inputs for one in actor.inputs.descriptors()
+        ):
             return True
         return bool(polling) and not all(_call_of(tid).is_untimed for tid in self.native_threads())
 

@@ -67,8 +67,9 @@ class Worker(Mode):
             self.tracer.suspend()
             controlled.clear()
             wire.send(reports, self._report(alive=True))
-            if gc.get_count()[0] > 5000:
+            if gc.get_count()[0] > 1000:
                 gc.collect()
+                gc.freeze()
             plan = wire.receive(plans) or _exit(0)
             random.setstate(random_state)
 
@@ -84,7 +85,10 @@ class Worker(Mode):
     def _report(self, verdict: str = "", alive: bool = False) -> Report:
         scheduler, scope, sample, native_threads = self.scheduler, self._scope, [], 0
         if self.wants_trails:
-            sample, native_threads = profile.sample([*scheduler.actors, *scheduler.choosers]), len(self.native_threads())
+            sample, native_threads = (
+                profile.sample([*scheduler.actors, *scheduler.choosers]),
+                len(self.native_threads()),
+            )
         seen = Seen(
             threads=len(scheduler.actors) - 1,
             away=scheduler.went_away,

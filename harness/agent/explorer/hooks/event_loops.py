@@ -5,7 +5,9 @@ from __future__ import annotations
 import gc
 import sys
 from _thread import get_ident
+from itertools import islice
 
+from ...frames import stacks
 from ...hooks import loops, patching, threads
 from ..core.clock import clock
 from ..core.rules import rules
@@ -30,7 +32,9 @@ def begin_schedule() -> None:
 
 
 def _can_be_steered(loop: Any) -> bool:
-    is_standard = issubclass(type(loop), getattr(sys.modules.get("asyncio.selector_events"), "BaseSelectorEventLoop", ()))
+    is_standard = issubclass(
+        type(loop), getattr(sys.modules.get("asyncio.selector_events"), "BaseSelectorEventLoop", ())
+    )
     return is_standard and type(loop._selector).select in _steered and "select" not in vars(loop._selector)
 
 
@@ -61,11 +65,12 @@ def _hook_handler(kind: Any) -> None:
     original = kind.call_exception_handler
 
     def call_exception_handler(self: Any, context: Any) -> Any:
-        """A future that is no task may well be dropped with its exception. A callback's is the program's to handle."""
+        """A future that is no task may well be dropped with its exception. What a library reports, it has handled."""
         error = context.get("exception") if type(context) is dict else None
         if isinstance(error, Exception) and type(error).__name__ != "CancelledError":
             task = context.get("future", context.get("task"))
-            is_asyncios = str(sys._getframe(1).f_globals.get("__name__")).startswith(("asyncio.", "_harness_"))
+            callers = (frame for frame in stacks.walk(sys._getframe(), 8) if not stacks.is_ours(frame.f_code))
+            is_asyncios = any(str(one.f_globals.get("__name__")).startswith("asyncio.") for one in islice(callers, 1))
             if callbacks.is_task(task):
                 threads.record_exception(error, task=callbacks.name_of_task(task))
             elif task is None and is_asyncios and self._exception_handler is None:

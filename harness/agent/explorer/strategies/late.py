@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from ..core.actors import Actor
 from ..core.operations import CHOICE, NEAR_A_TIMER, SEES_INPUT, WAKES
+from .pause import PauseAt
 from .profile import Profile, Visits
 from .random_walk import RandomWalk
 
@@ -18,7 +19,8 @@ _ELSEWHERE = 0.3
 class Late(RandomWalk):
     def begin(self, profile: Profile) -> None:
         super().begin(profile)
-        self._actor, self._site, _, self._visit, self._tries = self._orders
+        orders: PauseAt = self._orders
+        self._actor, self._site, _, self._visit, self._tries = orders
         self._departs *= self._random() < (0.5 if self._tries > 4 else 0)
 
     def pick(self, actor: Actor, options: list[int]) -> int:

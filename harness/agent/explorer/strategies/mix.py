@@ -70,7 +70,9 @@ class Mix:
         self._pauses = {
             "pause": pauses(self.profile, lambda visits: True),
             "pause-at-lock": pauses(self.profile, lambda visits: visits.key == SYNC),
-            "held-at-fork": pauses(self.profile, lambda one: held_at_fork.may_be_lost_holding_a_lock(one, self.profile)),
+            "held-at-fork": pauses(
+                self.profile, lambda one: held_at_fork.may_be_lost_holding_a_lock(one, self.profile)
+            ),
             "late": pause.Planner(random, self.profile, late.share),
         }
         names = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane]
