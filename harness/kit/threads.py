@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 import threading
 
+from .exploring import explorer
 from .misuse import MisusedKit, call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, TypeVar
+    from typing import Any, Callable, Sequence, TypeVar
 
     T = TypeVar("T")
 
@@ -22,12 +23,20 @@ def in_threads(*functions: Callable[[], T], count: int = 1) -> list[T]:
     jobs = [function for function in functions for _ in range(count)]
     if not jobs or not all(map(callable, jobs)):
         raise MisusedKit("in_threads takes functions without arguments: in_threads(f, g) or in_threads(f, count=4)")
+    return run_together(
+        jobs, [f"{getattr(job, '__name__', 'job').strip('<>')}-{index}" for index, job in enumerate(jobs)]
+    )
+
+
+def run_together(jobs: Sequence[Callable[[], T]], names: Sequence[str]) -> list[T]:
     results: list[Any] = [None] * len(jobs)
+    is_explored = bool(explorer() and explorer().chooses_who_starts())  # then a gate would only multiply the orders
     errors: list[BaseException] = []
     all_started = threading.Event()
 
     def run(index: int, job: Callable[[], T]) -> None:
-        all_started.wait()
+        if not is_explored:
+            all_started.wait()
         try:
             results[index] = call(job)
         except BaseException as error:
@@ -35,15 +44,15 @@ def in_threads(*functions: Callable[[], T], count: int = 1) -> list[T]:
             if errors[0] is error:
                 _tell_the_agent(id(errors), error)
 
-    threads = [
-        threading.Thread(target=run, args=(index, job), name=f"{getattr(job, '__name__', 'job').strip('<>')}-{index}")
-        for index, job in enumerate(jobs)
-    ]
-    try:
-        for thread in threads:
-            thread.start()
-    finally:
-        all_started.set()
+    def start() -> None:
+        try:
+            for thread in threads:
+                thread.start()
+        finally:
+            all_started.set()
+
+    threads = [threading.Thread(target=run, args=(index, job), name=names[index]) for index, job in enumerate(jobs)]
+    explorer().in_one_piece(start) if is_explored else start()
     for thread in threads:
         thread.join()
     if errors:

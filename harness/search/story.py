@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
+from ..agent.explorer.core.operations import CALLS, LEAVES, LOOPS, SYNC
 from ..agent.explorer.core.schedule import AWAY, ENDED, LOOPED, PAUSED, WAITS, process_of
-from ..agent.explorer.driver.log import Access, Delay, Detail, Note
+from ..agent.explorer.driver.log import Delay, Detail, Note
 from ..inspection.gathering import frames
 from ..model.evidence import Frame
 from ..model.results import Step
-from . import loop_story
+from . import conflicts, loop_story
+from .conflicts import Use
 
 Entry = Detail | Note | Delay
 
 _PLUMBING = ("threading.py", "queue.py")
-_MOST_STEPS, _MOST_TOUCHES = 30, 3
+_MOST_STEPS = 30
 _OPERATIONS = {
     "acquires": "takes a lock",
     "releases": "releases a lock",
@@ -65,54 +67,33 @@ def _is_plumbing(frame: Frame) -> bool:
 
 
 def _doing(verb: str, key: str) -> str:
-    if key and not key.startswith(("<", "?")):
-        return f"{'uses' if verb == 'calls' else verb} `{key.removesuffix('[]')}`"
-    return _OPERATIONS.get(verb, verb) if key.startswith("<") else "goes on"
+    if key == SYNC:
+        return _OPERATIONS.get(verb, verb)
+    if not key or key.startswith("?"):
+        return "goes on"
+    thing = key[1:] if key.startswith("<") else f"`{key.removesuffix('[]')}`"
+    return f"{'uses' if verb in (CALLS, LEAVES, LOOPS) else verb} {thing}"
 
 
-def _ending(detail: Detail, later: list[Detail]) -> str:
+def _ending(detail: Detail, later: list[Detail], shown: Mapping[int, list[Use]]) -> str:
     if detail.turn.ending != PAUSED:
         return "sleeps" if detail.sleeps else _ENDINGS.get(detail.turn.ending, detail.turn.ending)
     verb, key, file, line = detail.next
-    resumed = next((one.touched for one in later if one.turn.actor == detail.turn.actor), ())
-    # Fetching a container is only a first step.
-    verb = "writes" if Access("writes", key, file, line) in resumed else verb
-    return f"{verb} and is paused" if verb.startswith("has ") else f"is paused before it {_doing(verb, key)}"
+    resumed = next((shown.get(id(one), []) for one in later if one.turn.actor == detail.turn.actor), [])
+    if key != SYNC:  # it may have stopped a few instructions before the one that matters
+        verb, key = next(
+            ((one.verb, one.key) for one in resumed[:1] if (one.file, one.line) == (file, line)), (verb, key)
+        )
+    if verb.startswith("has "):
+        return f"{verb} and is paused"
+    return f"is paused before it {_doing(verb, key)}".removesuffix(" before it goes on")
 
 
-def _contested(told: list[Detail]) -> set[str]:
-    """The keys that one thread writes and another one uses: those next to a pause, or else the program's own."""
-    users: dict[str, set[str]] = {}
-    written, own = set(), set()
-    for detail in told:
-        for verb, key, file, _ in detail.touched:
-            users.setdefault(key, set()).add(detail.turn.actor)
-            written |= {key} if verb == "writes" else set()
-            own |= {key} if frames.origin(file) != "standard" else set()
-    pauses = [d for d in told if d.turn.ending == PAUSED and not d.next.verb.startswith("has ")]
-    shared = {key for key in written if len(users[key]) > 1}
-    at_pauses, before_pauses = {d.next.key for d in pauses}, {key for d in pauses for key in d.last}
-    near = shared & (at_pauses | before_pauses) or shared & own
-    if not told or told[-1].turn.ending != "fails":
-        holds_a_lock = any(detail.next.verb == "releases" for detail in pauses)
-        return set() if holds_a_lock else near  # a hang behind that lock is told by the waits alone
-    variables = {key for detail in told for key in detail.variables}
-    if near <= variables:  # they may well be each thread's own
-        theirs = {key for d in told if d.turn.actor != told[-1].turn.actor for v, key, *_ in d.touched if v == "writes"}
-        near |= set([key for _, key, *_ in told[-1].touched if key in theirs - variables][-2:])
-    return near
-
-
-def _touches(detail: Detail, contested: set[str]) -> list[tuple[str, Frame]]:
-    """One for each line, in order. If there are too many, each key gets one, and writes come before reads."""
-    lines: dict[tuple[str, int], tuple[str, str]] = {}
-    for verb, key, file, line in detail.touched:
-        if key in contested and lines.get((file, line), ("", ""))[0] != "writes":
-            lines[file, line] = verb, key
-    ranked = sorted(reversed(lines), key=lambda line: lines[line][0] != "writes")
-    best_of_each = {lines[line][1]: line for line in reversed(ranked)}.values()
-    chosen = sorted(ranked, key=lambda line: line not in best_of_each)[:_MOST_TOUCHES]
-    return [(_doing(*lines[line]), frames.frame(*line, "")) for line in lines if line in chosen]
+def _involved(told: list[Detail], shown: Mapping[int, list[Use]]) -> set[str]:
+    """The threads to tell of, if a failure comes from accesses. None stands for all."""
+    if not shown or told[-1].turn.ending != "fails":
+        return set()
+    return {one.turn.actor for one in told if id(one) in shown or one.turn.ending in (PAUSED, "fails", "forks")}
 
 
 def tell(records: list[object]) -> tuple[Step, ...]:
@@ -120,7 +101,8 @@ def tell(records: list[object]) -> tuple[Step, ...]:
     failures = (at for at, one in enumerate(entries) if isinstance(one, Detail) and one.turn.ending == "fails")
     entries = entries[: 1 + next(failures, len(entries))]
     told = [entry for entry in entries if isinstance(entry, Detail)]
-    contested, processes = _contested(told), list(dict.fromkeys(entry.pid for entry in entries))
+    shown, processes = conflicts.that_matter(told), list(dict.fromkeys(entry.pid for entry in entries))
+    involved = _involved(told, shown)
     steps: list[Step] = []
     latest: dict[str, Step] = {}
     whole_lives = []
@@ -129,8 +111,12 @@ def tell(records: list[object]) -> tuple[Step, ...]:
             steps += loop_story.steps(detail, processes.index(detail.pid))
             continue
         told = told[1:]
+        if involved and detail.turn.actor not in involved:
+            continue
         thread, name, process = detail.turn.actor, detail.name, processes.index(detail.pid)
-        touches = _touches(detail, contested)
+        touches = [
+            (_doing(one.verb, one.key), frames.frame(one.file, one.line, "")) for one in shown.get(id(detail), ())
+        ]
         if detail.turn.ending == ENDED and thread not in latest:
             if touches in whole_lives:  # one of a crowd
                 continue
@@ -138,7 +124,9 @@ def tell(records: list[object]) -> tuple[Step, ...]:
         if detail.timed_out and thread in latest:
             steps.append(Step(name, "times out", latest[thread].at, process))
         steps += [Step(name, action, frame, process) for action, frame in touches]
-        step = Step(name, _ending(detail, told), place(detail), process, detail.turn.ending == PAUSED)
+        step = Step(
+            detail.task or name, _ending(detail, told, shown), place(detail), process, detail.turn.ending == PAUSED
+        )
         raised = [at for at, one in enumerate(steps) if one.action.startswith("raises ") and one.at == step.at]
         if raised and detail.turn.ending == "fails":  # it was a task, and the rest is the loop's clean-up
             step, steps = replace(step, thread=steps[raised[-1]].thread), steps[: raised[-1]]

@@ -4,7 +4,13 @@ import os
 import random
 from pathlib import Path
 
+import model_programs
 import pytest
+
+from harness.builds import spec
+from harness.config import Config
+from harness.model.targets import Script
+from harness.running.runner import Options, Runner
 
 BRUTE_FORCE = Path(__file__).with_name("brute_force.py")
 VERSIONS = ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
@@ -59,7 +65,7 @@ def main():
 if __name__ == "__main__":
     main()
 """
-# It is left out of the search, where its own steps would multiply the orders.
+# If the search leaves it out, it cannot know which steps conflict, and tries every order.
 CONCURRENT_CALLS = """
     import threading
 
@@ -71,6 +77,31 @@ CONCURRENT_CALLS = """
         thread.join()
         return [*results, mine]
 """
+HIDDEN = """
+import collections, functools, heapq, io, itertools, operator, os, threading
+class Box:
+    __slots__ = ("x", "__dict__")
+    alias = property(operator.attrgetter("x"))
+box, items, counts, numbers, text = Box(), [1], collections.defaultdict(int), itertools.count(), io.StringIO()
+box.x, nested = 0, dict(a=[items])
+view = counts.keys()
+thread = threading.Thread(target={0})
+thread.start()
+seen = {1}
+thread.join()
+print(seen, file=open("outcomes", "a"))
+"""
+# A thread's target, and what the main thread does meanwhile.
+HIDDEN_CONFLICTS = [
+    ("items.clear", "repr(nested)"),
+    ("functools.partial(heapq.heappush, items, 0)", "[one for one in enumerate(items)]"),
+    ("lambda: counts[1]", "len(view)"),
+    ("lambda: next(numbers)", "list(zip('a', numbers))"),
+    ("lambda: setattr(box, 'x', 1)", "box.alias"),
+    ("lambda: items.extend(map(lambda one: one, [2]))", "items[-1]"),
+    ("lambda: text.write('a')", "text.getvalue()"),
+    ("lambda: os.environ.update(A='1')", "os.getenv('A')"),
+]
 
 
 def generate(seed):
@@ -79,9 +110,9 @@ def generate(seed):
     return PROGRAM.format(looks=", ".join(dice.choices(looks, k=2)), changes="; ".join(dice.choices(changes, k=2)))
 
 
-def check(project, interpreter, source):
+def check(project, interpreter, source, *options):
     project.write("concurrent_calls.py", CONCURRENT_CALLS)
-    done = project.run_source(source, "--explore", "5000", "--explore-skip", "concurrent_calls", "--build", interpreter)
+    done = project.run_source(source, "--explore", "5000", *options, "--build", interpreter)
     assert (done.outcome, done.result["exploration"]["exhausted"]) == ("passed", True)
     brute = project.call([interpreter, BRUTE_FORCE, "program.py"])
     assert (brute.status, brute.err) == (0, "")
@@ -99,4 +130,27 @@ def test_a_generated_program(project, python, version, seed):
 @pytest.mark.parametrize("version", ["3.7", "3.13"])
 def test_a_method_may_change_between_its_check_and_its_call(project, python, version):
     source = PROGRAM.format(looks="box.call is not None and box.call()", changes="box.call = None")
-    assert any("TypeError" in outcome for outcome in check(project, python(version), source))
+    outcomes = check(project, python(version), source, "--explore-skip", "concurrent_calls")
+    assert any("TypeError" in outcome for outcome in outcomes)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_reduction_alone_misses_no_outcome(tmp_path, python, version, seed):
+    """Without the samples, which would make up for a schedule that it leaves out by mistake."""
+    source, outcomes = model_programs.generate(f"{version} {seed}")
+    assert reduced(tmp_path, python(version), source) == outcomes, source
+
+
+@pytest.mark.parametrize("source", HIDDEN_CONFLICTS)
+def test_the_reduction_sees_a_conflict_in_native_code(tmp_path, python, source):
+    assert len(reduced(tmp_path, python("3.12"), HIDDEN.format(*source))) > 1
+
+
+def reduced(folder, interpreter, source):
+    (folder / "program.py").write_text(source.replace('"outcomes"', repr(str(folder / "outcomes"))))
+    runner = Runner(Config(str(folder)), Options(explore=5000, strategy="dpor"))
+    result = runner.run(Script(str(folder / "program.py")), spec.parse(interpreter, runner.config))
+    assert (result.outcome, result.message, result.exploration.exhausted) == ("passed", "", True), source
+    print(result.exploration.summary)
+    return set((folder / "outcomes").read_text().splitlines())

@@ -50,8 +50,7 @@ def orders_of(only, lengths, count, seed=0):
         strategy = plan.begin(plans.profile)
         order, actors = run(strategy, lengths)
         plans.learn(plan, sample(actors), went_away=False)
-        if plan.strategy == mix.BOUNDED:
-            plans.exhaustive.learn(strategy.findings())
+        plans.learn_the_choices(plan, strategy.findings())
         orders.append(order)
     return orders
 
@@ -87,7 +86,7 @@ def test_pause_soon_tries_every_single_preemption():
     assert one_pause <= set(orders_of("pause", [6, 6], 60))
 
 
-@pytest.mark.parametrize("name", ["", *sorted(set(mix.STRATEGIES) - {mix.BOUNDED, "held-at-fork"})])
+@pytest.mark.parametrize("name", ["", *sorted(set(mix.STRATEGIES) - {mix.BOUNDED, mix.DPOR, "held-at-fork"})])
 def test_a_seed_settles_every_choice(name):
     first, again, other = (orders_of(name, [3, 3, 3], 40, seed) for seed in (1, 1, 2))
     assert first == again != other

@@ -35,20 +35,18 @@ def _words(frame: FrameType, start: int, count: int) -> list[int]:
 
 
 def _find_variables(marker: object = _words) -> int:
-    """The place of a frame's first variable, in words; 0 where frames cannot be read.
-
-    Without the GIL they cannot: a thread moves on while it is being read, and between the reading and a fork.
-    """
+    """The place of a frame's first variable, in words; 0 where that is not known."""
     known = sys.version_info < (3, 15) and sys.maxsize > 1 << 32 and sys.byteorder == "little"
-    if not known or not native.ctypes or "t" in sys.abiflags:
+    if not known or not native.ctypes:
         return 0
     words = _words(sys._getframe(), 0, 16 if _SEPARATE else FrameType.__basicsize__ // _WORD)
     addresses = [word & ~_TAGS for word in words]
     return addresses.index(id(marker)) if id(marker) in addresses else 0
 
 
-_VARIABLES = _find_variables()
-READABLE = bool(_VARIABLES)
+FIRST_VARIABLE = _find_variables()
+# Without the GIL, another thread moves on while its frame is being read, and between the reading and a fork.
+READABLE = bool(FIRST_VARIABLE) and "t" not in sys.abiflags
 
 
 def variables(frame: FrameType) -> Mapping[str, Any]:
@@ -60,7 +58,7 @@ def variables(frame: FrameType) -> Mapping[str, Any]:
     slots = reference.from_address(id(frame) + object.__basicsize__ + _WORD) if _SEPARATE else None
     slots = native.ctypes.cast(id(frame), reference) if slots is None else slots
     cells = [name for name in code.co_cellvars if not (_SEPARATE and name in code.co_varnames)]
-    for place, name in enumerate([*code.co_varnames, *cells, *code.co_freevars], _VARIABLES):
+    for place, name in enumerate([*code.co_varnames, *cells, *code.co_freevars], FIRST_VARIABLE):
         try:
             value = slots[place]
             found[name] = value.cell_contents if type(value).__name__ == "cell" else value
@@ -99,7 +97,7 @@ class Copy:
         own = len({*code.co_varnames, *code.co_cellvars}) if _SEPARATE else code.co_nlocals + len(code.co_cellvars)
         self._bottom = own + len(code.co_freevars)
         before = 0 if _SEPARATE else _BLOCK_STACK
-        words = _words(frame, _VARIABLES - before, before + self._bottom + code.co_stacksize) if READABLE else []
+        words = _words(frame, FIRST_VARIABLE - before, before + self._bottom + code.co_stacksize) if READABLE else []
         self._header = words[:before]
         # Those above the top of the value stack are left over from earlier.
         self.addresses = [word & ~_TAGS for word in words[before:]]

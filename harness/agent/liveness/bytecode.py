@@ -6,6 +6,8 @@ import dis
 import sys
 from types import CodeType
 
+from ..frames import value_stacks
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -18,7 +20,6 @@ _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _SIMPLE = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CONST", "LOAD_GLOBAL", "LOAD_NAME", "LOAD_SMALL_INT")
 _FAILING = ("RAISE_VARARGS", "BINARY_SUBSCR", "BINARY_TRUE_DIVIDE", "BINARY_FLOOR_DIVIDE", "DELETE_SUBSCR")
 _FAILING_OPERATORS = {at for at, (_, sign) in enumerate(getattr(dis, "_nb_ops", ())) if sign in ("/", "//", "[]")}
-_ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE", "JUMP_BACKWARD")
 
 
 class Mentions:
@@ -124,20 +125,7 @@ def stack_depth(code: CodeType, instruction: int) -> int:
     if sys.version_info < (3, 9):  # `finally` has no fixed depth
         return code.co_stacksize
     if code not in _depths:
-        steps, depths = list(dis.get_instructions(code)), {}
-        places = {step.offset: at for at, step in enumerate(steps)}
-        handlers = getattr(dis.Bytecode(code), "exception_entries", ())
-        work = [(0, int(bool(code.co_flags & 0x2A0)))]  # a generator is sent a value first
-        work += [(places[entry.target], entry.depth + entry.lasti + 1) for entry in handlers]
-        for at, depth in work:
-            if at < len(steps) and steps[at].offset not in depths:
-                step = steps[at]
-                depths[step.offset] = depth
-                if step.opcode in dis.hasjrel or step.opcode in dis.hasjabs:
-                    work.append((places[step.argval], depth + dis.stack_effect(step.opcode, step.arg, jump=True)))
-                if not step.opname.startswith(_ENDS):
-                    work.append((at + 1, depth + dis.stack_effect(step.opcode, step.arg, jump=False)))
-        _depths[code] = depths
+        _depths[code] = value_stacks.depths(code, list(dis.get_instructions(code)))
     # In 3.11 a call counts its arguments as gone one instruction early. A frame may also point into a cache.
     before = [depth for offset, depth in sorted(_depths[code].items()) if offset <= instruction]
     return max(before[-2:], default=code.co_stacksize)

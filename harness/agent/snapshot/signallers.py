@@ -48,7 +48,7 @@ class Links:
         self._reaches: dict[int, reach.Reach] = {}
         self._aheads: dict[int, ahead.Ahead] = {}
         self._signals: dict[tuple[Any, ...], Signallers] = {}
-        self._own = {ident: waits.in_users_code(waits.below_the_runner(stack)) for ident, stack in frames.items()}
+        self._own = {ident: _own_frames(stack) for ident, stack in frames.items()}
         # Ordinary hangs have many idle threads that look alike, and only a few of them are worth the time.
         places = {ident: tuple(stacks.sites(own)) for ident, own in self._own.items()}
         alike = Counter(places.values())
@@ -125,6 +125,12 @@ class Links:
             # A script's top level mentions nearly everything.
             self._reaches[job.serial] = reach.Reach(job, [one for one in frames if one.f_code.co_name != "<module>"])
         return self._reaches.get(job.serial)
+
+
+def _own_frames(stack: list[FrameType]) -> list[FrameType]:
+    """The kit holds what it has given to other threads, and will do nothing more with that."""
+    frames = waits.in_users_code(waits.below_the_runner(stack))
+    return [frame for frame in frames if not str(frame.f_globals.get("__name__")).startswith("harness.kit.")]
 
 
 def _gave_back(task: EndedTask, methods: tuple[str, ...]) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from ...builds.spec import CURRENT
+from ...kit import linearizability
 from ...kit.outcome import Outcome
 from ...model.errors import UsageError
 from ...model.results import FINDINGS, Exploration, Result
@@ -131,7 +132,11 @@ class Exploring:
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         background = watching.background(item)
         before = thread_use.read(background)
-        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        linearizability.announce.append(thread_use.count)
+        try:
+            reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        finally:
+            linearizability.announce.pop()
         call = next((report for report in reports if report.when == "call" and not report.skipped), None)
         try:
             if call and (after := thread_use.read(background)) != before:

@@ -17,7 +17,7 @@ from ..watch.other_tools import server_threads
 _starts = 0
 
 
-def _count() -> None:
+def count() -> None:
     global _starts
     _starts += 1
 
@@ -25,7 +25,7 @@ def _count() -> None:
 def _counted(start: Callable[..., object]) -> Callable[..., object]:
     def start_new_thread(*args: object, **kwargs: object) -> object:
         __tracebackhide__ = True
-        _count()
+        count()
         return start(*args, **kwargs)
 
     return start_new_thread
@@ -34,7 +34,7 @@ def _counted(start: Callable[..., object]) -> Callable[..., object]:
 @cache
 def _listen() -> None:
     """Not with an audit hook: before 3.12, a new thread may raise no event."""
-    os.register_at_fork(before=_count)
+    os.register_at_fork(before=count)
     sys.set_asyncgen_hooks = _counted(sys.set_asyncgen_hooks)  # type: ignore[assignment]  # as every loop does
     for module in (_thread, threading):
         for name in {"start_new_thread", "_start_new_thread", "_start_joinable_thread"} & vars(module).keys():

@@ -10,7 +10,9 @@ from .operations import BEGINNING, Operation, Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Sequence
+
+    from .operations import Touch
 
 # The explorer's own locks go round the hooks.
 acquire: Any = Real.acquire
@@ -30,7 +32,13 @@ class Actor:
         self.site = BEGINNING  # what it does next
         self.subject = 0  # the id of the lock or queue in that, if any
         self.trail: list[Site] | None = None  # all its steps, if somebody wants them
-        self.in_timed_wait = False
+        self.in_timed_wait = self.timed_out = False
+
+        # Only for a strategy that `sees_objects`.
+        self.touches: Sequence[Touch] = ()  # what its next step is known to touch
+        self.surprises: list[Touch] | None = None  # what else its step has touched
+        self.joined: list[Actor] = []  # whose end it has seen in its step
+        self.wanted: Any = None  # a lock that its next step waits for without a time limit
 
     @property
     def operation(self) -> Operation:
@@ -73,6 +81,7 @@ class ThreadActor(Actor):
 
         self.busy = False  # it is inside the scheduler or parked, so a signal handler on it is not under control
         self.quiet = 0  # above 0, it passes switch points by
+        self.keeps_turn = False  # it stays quiet when it starts a thread
         self.suspect = False  # it may have lost its turn, by blocking in native code
         self.dozing = False  # parked without a time limit
         self.interruption: BaseException | None = None  # what a signal handler raised while it was parked
@@ -81,7 +90,7 @@ class ThreadActor(Actor):
         self.awaits: int | None = None
         self.inputs: Inputs | None = None  # what it waits on
         self.deadline = self.duration = 0  # of a timed wait, in virtual microseconds
-        self.sleeps = self.timed_out = False
+        self.sleeps = False
         self.hurried = 0
 
         self.laps: dict[int, int] = {}

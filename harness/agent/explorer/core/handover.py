@@ -12,6 +12,7 @@ from collections import deque
 from .actors import ThreadActor, acquire, release
 from .clock import clock, real
 from .interfaces import Host, Strategy
+from .operations import DOES_ANYTHING
 from .schedule import AWAY, ENDED
 from .timers import Timers
 
@@ -25,6 +26,7 @@ class Handover:
     def __init__(self, host: Host, strategy: Strategy, timers: Timers) -> None:
         self.host, self.strategy, self.timers = host, strategy, timers
         self.free = self.went_away = False
+        self.unexplored = False  # for now, nothing is counted, chosen or recorded
         self.switches = 0
 
     def _start_with(self, me: ThreadActor) -> None:
@@ -46,10 +48,13 @@ class Handover:
             return
         if not self.alone:
             self.switches += 1
-            self.host.on_switch(me, ending, chosen)
+            if not self.unexplored:
+                self.host.on_switch(me, ending, chosen)
             if ending == ENDED and len(self.live) == 1 and chosen is not None:
                 self.alone = True
                 self.host.on_alone()
+                if chosen.surprises is not None:  # it goes on unseen
+                    chosen.surprises.append(DOES_ANYTHING)
         if chosen is me:
             return
         if chosen is None:
@@ -79,7 +84,8 @@ class Handover:
             clock.catch_up()
             chosen = self._choose(None)
             if chosen is not None:
-                self.host.on_switch(None, "", chosen)
+                if not self.unexplored:
+                    self.host.on_switch(None, "", chosen)
                 self.running = chosen
                 self._appoint_observer()
                 chosen.wake()
@@ -154,7 +160,7 @@ class Handover:
                 self._progress, self._silent_since, self._looks = progress, real(), 0
             self._looks += 1
             call = self.host.stalled_in(runner, real() - self._silent_since)
-        if call is None or not self.strategy.lets_leave(runner, real() - self._silent_since):
+        if call is None or not (self.unexplored or self.strategy.lets_leave(runner, real() - self._silent_since)):
             is_fresh = progress == (runner.steps, self.switches) and self._looks < _QUICK_LOOKS
             return LOOK if is_fresh else _SLOW_LOOK
         acquire(self._mutex)
@@ -167,7 +173,8 @@ class Handover:
                 self._ready.remove(runner)
                 self.away.append(runner)
                 self.switches += 1
-                self.host.on_switch(runner, AWAY, None)
+                if not self.unexplored:
+                    self.host.on_switch(runner, AWAY, None)
                 self._go_idle()
         finally:
             release(self._mutex)

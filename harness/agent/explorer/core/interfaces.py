@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .actors import Actor, NativeCall, ThreadActor
+from .operations import Site
 from .schedule import Turn
 
 TYPE_CHECKING = False
@@ -14,6 +15,7 @@ class Strategy:
     """One object makes the choices of one schedule."""
 
     focus: Container[str] | None = None  # it is asked only at sites with these keys, and wherever a thread must stop
+    sees_objects = False  # it is asked at every step, and learns what that touches
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
         """Who runs next? `current` is among the candidates, or None if the last one cannot go on.
@@ -46,8 +48,20 @@ class Strategy:
 class Host:
     """As it stands, it hears nothing, and nothing outside ever acts."""
 
-    wants_trails = False
+    wants_trails = sees_objects = False
     most_idle_ticks = 100_000
+
+    def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
+        """Note what `me` is about to touch: in a step at `site`, or else after its wait for `subject`."""
+
+    def on_start(self, actor: ThreadActor) -> None:
+        """A new thread is ready for its first step."""
+
+    def on_reading(self, me: ThreadActor, value: object) -> None:
+        """`me` reads this in the middle of a step."""
+
+    def on_explored_again(self) -> None:
+        """After a stretch that was left unexplored."""
 
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         """`me` has lost the turn, if anybody had it, and `chosen` gets it, if anybody can run."""

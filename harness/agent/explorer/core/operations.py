@@ -4,6 +4,12 @@ from __future__ import annotations
 
 from ...wire.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterable, Tuple
+
+    Touch = Tuple[int, str, bool]  # the number of an object, the attribute or key in it, and whether it may change
+
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
 CHOICE = "<choice>"  # the key of every place at which a value is chosen
 READS, WRITES, CALLS, LOOPS, LEAVES = "reads", "writes", "calls", "loops", "leaves"
@@ -12,15 +18,28 @@ WAKES, NEAR_A_TIMER, TURNS, SEES_INPUT = "wakes", "turns near a timer", "turns",
 LATE, WITHHOLDS, OUTRUNS = "late", "withholds", "outruns"  # how it departs from the plain timing
 FOR_LAP, WHILE_LAP = 1, 10  # a `while` loop is more likely to wait for another thread
 
+EVERY_OBJECT, WHOLE = 0, ""
+READS_ANYTHING, DOES_ANYTHING = (EVERY_OBJECT, WHOLE, False), (EVERY_OBJECT, WHOLE, True)
+
+
+def conflict(these: Iterable[Touch], those: Iterable[Touch]) -> bool:
+    """Whether the order of two steps may matter."""
+    for thing, part, writes in these:
+        for other, other_part, other_writes in those:
+            if (writes or other_writes) and (thing == other or not (thing and other)):  # noqa: SIM102
+                if part == other_part or not (part and other_part):
+                    return True
+    return False
+
 
 class Site:
-    __slots__ = ("file", "id", "is_local", "key", "lap", "line", "synced", "verb")
+    __slots__ = ("file", "id", "instruction", "key", "lap", "line", "synced", "verb")
 
     def __init__(
-        self, number: int, key: str, verb: str, lap: int, file: str, line: int, is_local: bool = False
+        self, number: int, key: str, verb: str, lap: int, file: str, line: int, instruction: Any = None
     ) -> None:
         self.id, self.key, self.verb, self.lap, self.file, self.line = number, key, verb, lap, file, line
-        self.is_local = is_local  # its key is only the name of a local variable
+        self.instruction = instruction  # what it takes to find the objects that it works on
         self.synced: dict[str, Site] = {}
 
     def sync(self, verb: str) -> Site:

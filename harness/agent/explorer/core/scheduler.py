@@ -9,7 +9,7 @@ from .actors import MAIN, Actor, Inputs, ThreadActor
 from .clock import clock, real_sleep
 from .handover import LOOK, Handover
 from .interfaces import Host, Strategy
-from .operations import CALLS, LEAVES, WHILE_LAP, Site
+from .operations import CALLS, DOES_ANYTHING, LEAVES, WHILE_LAP, Site
 from .rules import rules
 from .schedule import CHOSE, ENDED, LOOPED, PAUSED, POLLING, SPINNING, WAITS, Loops, Turn
 from .timers import Timers
@@ -48,6 +48,7 @@ class Scheduler(Handover):
         self.heard_outside = False  # a thread has waited on its descriptors in real time
         self.strangers: set[int] = set()  # threads that it does not control
         self.idle_ticks = 0
+        self._asks_always, self._sees_objects = strategy.sees_objects, strategy.sees_objects or host.sees_objects
         self._ask: Callable[..., Any] = strategy.choose  # it gives back one of the threads that it is given
         self.main = self._begin_with(MAIN)
         clock.hold()
@@ -65,6 +66,7 @@ class Scheduler(Handover):
     def new_thread(self, name: str) -> ScheduledThread:
         actor = ScheduledThread(name)
         actor.scheduler, actor.trail = self, [] if self.host.wants_trails else None
+        actor.surprises = [] if self._asks_always else None
         self.actors.append(actor)
         return actor
 
@@ -102,12 +104,14 @@ class Scheduler(Handover):
         """`me` is about to do something that another thread could see."""
         me.busy = True
         try:
-            if me.suspect and not self._rejoin(me):
+            if (me.suspect and not self._rejoin(me)) or self.unexplored:
                 return
             me.steps += 1
             me.site, me.subject = site, subject
             if me.trail is not None:
                 me.trail.append(site)
+            if self._sees_objects:
+                self.host.look(me, site, subject)
             if me.skimmed is not None:
                 me.skimmed.f_trace_opcodes, me.skimmed = True, None
             if me.lately is not None and self._owes_a_turn(me, me.lately, site):
@@ -122,6 +126,10 @@ class Scheduler(Handover):
                 chosen = self._choose(me)
                 if chosen is not me:
                     self._switch(me, PAUSED, chosen)
+                    if me.surprises is not None:  # the others may have put more into what it is about to go through
+                        foreseen = me.touches
+                        self.host.look(me, site, subject)
+                        me.surprises += [touch for touch in me.touches if touch not in foreseen]
         except Exception as error:
             self.host.on_fault(error)
         finally:
@@ -161,6 +169,8 @@ class Scheduler(Handover):
             if seconds is not None:
                 self.timers.add(me, seconds, sleeps)
                 self.strategy.renew(me)
+            if self._asks_always and not (self.alone or self.unexplored):
+                self.host.look(me, None, subject or 0)
             self._switch(me, WAITS, self._choose(None))
         except Exception as error:
             self.host.on_fault(error)
@@ -174,7 +184,7 @@ class Scheduler(Handover):
         """Have a value, such as a delay, chosen for an actor that runs on `me`. The first is the plain one."""
         me.busy, value = True, options[0]
         try:
-            if len(options) > 1 and not self.free and (not me.suspect or self._rejoin(me)):
+            if len(options) > 1 and not (self.free or self.unexplored) and (not me.suspect or self._rejoin(me)):
                 actor.site, actor.choices = site, actor.choices + 1
                 if actor.trail is not None:
                     actor.trail.append(site)
@@ -186,6 +196,17 @@ class Scheduler(Handover):
         finally:
             me.busy = False
         return value
+
+    def leave_unexplored(self, me: ThreadActor) -> None:
+        """What follows is one step of `me`, whichever threads run in it."""
+        self.unexplored = True
+        if me.surprises is not None:
+            me.surprises.append(DOES_ANYTHING)
+            if self.has_others_ready() or self.timers.waiting:  # their steps will go unseen
+                self.strategy.demote(me)
+
+    def has_others_ready(self) -> bool:
+        return len(self._ready) > 1
 
     def run_late(self, me: ThreadActor, microseconds: int) -> None:
         """Let time pass although `me` could run. It keeps the turn, even where a replay sits that time out."""
@@ -210,7 +231,7 @@ class Scheduler(Handover):
                 for actor in woken:
                     self._make_ready(actor)
                 starved = [actor for actor in woken if actor.refused[2] >= _MOST_REFUSALS]
-                if starved and rules.is_fair and not me.quiet and not me.ended:
+                if starved and rules.is_fair and not (me.quiet or me.ended or self.unexplored):
                     self._give_way(me, starved)
                 me.busy = False
                 return
@@ -284,10 +305,12 @@ class Scheduler(Handover):
                 if self._pass_time():
                     continue
                 return None
+            if self.unexplored:
+                return candidates[0]
             hasty = self.timers.hasty() if self.timers.waiting else None
             if hasty is not None:
                 candidates = [*candidates, hasty]
-            elif self.alone or (current and len(candidates) == 1):
+            elif self.alone or (current and len(candidates) == 1 and not self._asks_always):
                 return candidates[0]
             chosen: ThreadActor | None = self._ask(candidates, current)
             if chosen is None:  # it wants a thread that is not back yet

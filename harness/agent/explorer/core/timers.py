@@ -1,7 +1,7 @@
 """When virtual time passes, and which waits end with it.
 
 Time passes when no thread can run. It may also pass early, which is how a short wait expires while others could still
-run, but only by `_SHORT` in a whole schedule, and a longer wait is never charged for that.
+run, but only by `SHORT` in a whole schedule, and a longer wait is never charged for that.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from operator import attrgetter
 from .actors import ThreadActor
 from .clock import clock
 
-_SHORT = 400_000  # microseconds
+SHORT = 400_000  # microseconds
 _NEARLY_OVER = 100  # a longer wait counts as short in its last hundredth
 _MOST_HURRIES = 6  # for one thread; a heartbeat must not use up the allowance in its first moments
 _STEPS_PER_MICROSECOND = 2
@@ -23,7 +23,7 @@ class Timers:
         self.waiting: list[ThreadActor] = []
         self.outlasted = outlasted  # by loop: how long it is known to wait for another thread
         self.learned: dict[str, int] = {}
-        self.allowance = _SHORT
+        self.allowance = SHORT
 
     def add(self, actor: ThreadActor, seconds: float, sleeps: bool) -> None:
         actor.duration, actor.sleeps, actor.in_timed_wait = round(seconds * 1e6), sleeps, True
@@ -41,7 +41,7 @@ class Timers:
         """The wait that may expire next although a thread could run."""
         limit, found = clock.now + self.allowance, None
         for actor in self.waiting:
-            is_short = actor.duration <= _SHORT or actor.deadline - clock.now <= actor.duration // _NEARLY_OVER
+            is_short = actor.duration <= SHORT or actor.deadline - clock.now <= actor.duration // _NEARLY_OVER
             if actor.deadline <= limit and is_short and actor.hurried < _MOST_HURRIES:
                 limit, found = actor.deadline - 1, actor
         return found
@@ -54,7 +54,7 @@ class Timers:
         self.allowance -= microseconds
         clock.skip_to(clock.now + microseconds)
         for other in self.waiting:
-            other.deadline += microseconds if other is not hurried and other.duration > _SHORT else 0
+            other.deadline += microseconds if other is not hurried and other.duration > SHORT else 0
 
     def pass_during_loops(self, looping: list[ThreadActor]) -> None:
         """Every thread that can run has looped for long. Does it compute, or wait for a sleeper?

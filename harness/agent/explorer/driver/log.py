@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Mapping, Sequence, TypeVar
 
+    from ..core.operations import Touch
+
     T = TypeVar("T")
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
@@ -55,13 +57,12 @@ class Detail(Record):
 
     turn: Turn
     name: str  # the program's own for the thread
+    task: str  # that has failed, if it is not the thread
     pid: int
     child: str  # the actor of its latest fork
     stack: list[stacks.Site]
     next: Access
-    last: list[str]  # the keys of its last few steps
-    touched: list[Access]
-    variables: list[str]  # the keys that are only names of local variables
+    touched: list[tuple[str, str, str, int, tuple[Touch, ...]]]  # like `next`, and with the objects
     timed_out: bool
     sleeps: bool
     polls: bool  # it is an event loop that waits for its next turn

@@ -11,7 +11,7 @@ from ... import wire
 from ...recording import journal
 from ...wire.record import pack
 from ..core.rules import rules
-from ..hooks import clocks, event_loops, lifecycle, primitives, signals
+from ..hooks import clocks, event_loops, for_the_kit, lifecycle, primitives, signals
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from . import log, modes, outside, programs
@@ -45,7 +45,7 @@ def _serve(request: Request, program: programs.Program, scope: Scope, tracer: Tr
     from .fork_server import ForkServer
     from .worker import Worker
 
-    mix = Mix(request.seed, request.lane, request.strategy)
+    mix = Mix(request.seed, request.lane, request.strategy, sees_all_code=not scope.is_narrowed)
     worker = Worker(tracer, scope, program, patient=request.patient)
     warm_up.run(worker)
     before = _shared_things()
@@ -108,9 +108,10 @@ def main() -> None:
         lifecycle.install(tracer)
         event_loops.install()
         signals.install()
+        for_the_kit.install()
         random.seed(request.seed)
         if request.job == REPLAY:
-            Replay(tracer).play(program, request)
+            Replay(tracer, scope).play(program, request)
         _serve(request, program, scope, tracer)
     except Exception as error:
         modes.fault(error)

@@ -11,9 +11,12 @@ from ...hooks import threads
 from ...recording import journal
 from ..core.actors import ThreadActor
 from ..core.interfaces import Strategy
+from ..core.operations import Site
 from ..core.schedule import Loops, Turn
 from ..core.scheduler import Scheduler, controlled
 from ..hooks import event_loops, joins, set_order
+from ..points.footprints import Footprints
+from ..points.scope import Scope
 from ..points.tracer import GREEN, Tracer
 from . import log
 from .log import Switch
@@ -44,8 +47,9 @@ def _threads_are_green() -> bool:
 class Mode(ProcessHost):
     """By default a schedule is never cut short: where control ends, the program goes on by itself."""
 
-    def __init__(self, tracer: Tracer) -> None:
-        self.tracer = tracer
+    def __init__(self, tracer: Tracer, scope: Scope) -> None:
+        self.tracer, self._scope = tracer, scope
+        self.footprints: Footprints | None = None
         self._thresholds = gc.get_threshold()
 
     def take_control(self, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
@@ -55,6 +59,9 @@ class Mode(ProcessHost):
         event_loops.begin_schedule()
         if hasattr(self, "scheduler"):
             self.earlier_tids = frozenset(actor.tid for actor in self.scheduler.actors)
+        self.footprints = None
+        if strategy.sees_objects or self.sees_objects:
+            self.footprints = Footprints(self._scope)
         self.scheduler = Scheduler(self, strategy, loops, outlasted)
         self.scheduler.main.tid = threads.native_id()
 
@@ -66,7 +73,25 @@ class Mode(ProcessHost):
             journal.tell("explorer_lost_control", reason=reason)
         return not reason
 
+    def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
+        if self.footprints:
+            me.touches = self.footprints.of_step(me, site, subject)
+
+    def on_start(self, actor: ThreadActor) -> None:
+        if self.footprints:
+            actor.touches = self.footprints.of_start(actor)
+
+    def on_reading(self, me: ThreadActor, value: object) -> None:
+        if self.footprints and me.surprises is not None:
+            me.surprises += self.footprints.of_reading(value)
+
+    def on_explored_again(self) -> None:
+        if not self.scheduler.alone:
+            self.tracer.start()
+
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
+        if self.footprints and chosen is not me:
+            self.footprints.identities.forget_the_dead()
         if me is not None and me.ident == get_ident() and not me.quiet:
             self.tracer.check()
         name, steps = (me.name, me.steps) if me else ("", 0)

@@ -11,9 +11,10 @@ from ...hooks import threads
 from ...recording import journal
 from ..core.actors import MAIN, ThreadActor
 from ..core.clock import clock, real_sleep
-from ..core.operations import SYNC, Site
-from ..core.schedule import PAUSED, WAITS, Turn
+from ..core.operations import EVERY_OBJECT, WRITES, Site
+from ..core.schedule import LOOPED, PAUSED, WAITS, Turn
 from ..core.scheduler import controlled
+from ..points.touches import CLOCK, ORDER, OUTPUT
 from ..strategies.follow import Follow
 from . import log, programs
 from .log import Access, Detail, Skipped
@@ -26,9 +27,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from ..core.operations import Touch
+
 
 _BEYOND_THE_LIST = 40  # turns that are still written down
-_MOST_TOUCHES = 2000
+_MOST_TOUCHES, _LAST_TOUCHES = 3000, 30  # at each end of a turn; and those that may repeat earlier ones
 _PATIENCE = 1.0  # seconds that native code may take longer than it took before
 
 
@@ -36,13 +39,18 @@ def _access(site: Site) -> Access:
     return Access(site.verb, site.key, site.file, site.line)
 
 
+def _is_telling(touch: Touch) -> bool:
+    return touch[0] not in (EVERY_OBJECT, CLOCK, OUTPUT) and touch[1] != ORDER
+
+
 class Replay(Mode):
-    wants_trails = True
+    sees_objects = True
 
     def play(self, program: Program, request: Request) -> NoReturn:
         self._follow = Follow(request.turns, _PATIENCE, self._may_come)
         self._left = len(request.turns) + _BEYOND_THE_LIST
         self._in_real_time, self._skipped, self._noted = request.real_time, 0, 0
+        self._touched: dict[ThreadActor, list[tuple[Site, tuple[Touch, ...]]]] = {}
         clock.on_skip = self._on_skip
         self.on_timing = Narrator(self._follow.has_values_left).on_timing  # type: ignore[method-assign,assignment]
         record_exception = threads.record_exception
@@ -79,25 +87,47 @@ class Replay(Mode):
             self._noted = self._skipped
             log.write(Skipped(self._skipped / 1e6))
 
+    def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
+        if self.footprints and site is not None and site.instruction is not None and self._left > 0:
+            touches = tuple([touch for touch in self.footprints.of_site(site, with_guarded=True) if _is_telling(touch)])
+            if touches:
+                self._touched.setdefault(me, []).append((site, touches))
+
+    def _in_words(self, site: Site, touches: tuple[Touch, ...]) -> tuple[str, str, str, int, tuple[Touch, ...]]:
+        kinds, action = self.footprints.identities.kinds if self.footprints else [], site.instruction[0]
+        objects = [kinds[-thing] for thing, _, _ in touches if thing < 0 and "iterator" not in kinds[-thing]]
+        verb = "iterates over" if action == "advance" else site.verb
+        verb = WRITES if action == "update" and any(touch[2] for touch in touches) else verb
+        key = site.instruction[4] if action in ("attribute", "named") else site.key
+        key = touches[-1][1] if key in ("", "self", "__dict__") and touches[-1][1].isidentifier() else key
+        return (
+            verb,
+            key if key.replace("[]", "").isidentifier() and key != "self" else f"<a {[*objects, 'value'][0]}",
+            site.file,
+            site.line,
+            touches,
+        )
+
     def _describe(self, me: ThreadActor, ending: str, stack: list[stacks.Site] | None = None, task: str = "") -> None:
         if self._left <= 0:
             return
         if stack is None:
             stack = stacks.sites(stacks.walk(sys._current_frames().get(me.ident)))
-        trail = me.trail or []
-        done, me.trail = (trail[:-1], trail[-1:]) if ending == PAUSED else (trail, [])
-        touched = [site for site in dict.fromkeys(done) if site.key not in ("", SYNC)]
+        trail = self._touched.get(me, [])
+        is_ahead = ending in (PAUSED, LOOPED) and bool(trail) and trail[-1][0] is me.site
+        done, self._touched[me] = (trail[:-1], trail[-1:]) if is_ahead else (trail, [])
+        touched = [*dict.fromkeys(done[:-_LAST_TOUCHES]), *done[-_LAST_TOUCHES:]]
+        del touched[_MOST_TOUCHES:-_MOST_TOUCHES]
         record = threads.by_ident.get(me.ident)
         detail = Detail(
             turn=Turn(me.name, me.steps, ending),
-            name=task or (record.name if record else f"thread {me.name}"),
+            name=record.name if record else f"thread {me.name}",
+            task=task,
             pid=os.getpid(),
             child=f"{me.name}f{me.forks}",
             stack=stack[:30],
             next=_access(me.site),
-            last=[site.key for site in done[-4:]],
-            touched=[_access(site) for site in touched[-_MOST_TOUCHES:]],
-            variables=list(dict.fromkeys(site.key for site in [*touched, me.site] if site.is_local)),
+            touched=[self._in_words(*one) for one in touched],
             timed_out=me.timed_out and not me.sleeps,
             sleeps=ending == WAITS and me.awaits is None and me.sleeps,
             polls=me.inputs is not None,

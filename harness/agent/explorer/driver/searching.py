@@ -6,7 +6,7 @@ import os
 
 from ..core.clock import real
 from ..core.schedule import POLLING, SPINNING, Turn
-from ..strategies.mix import BOUNDED, FOLLOW, Mix, Plan
+from ..strategies.mix import FOLLOW, Mix, Plan
 from . import log, shrinking
 from .fork_server import ForkServer, silence_output
 from .log import NUMBER
@@ -24,15 +24,15 @@ class Lane:
         self._in_scope: set[str] = set()
 
     def run(self) -> Answer:
-        exhaustive, count, verdict = self._mix.exhaustive, 0, ""
-        while not verdict and not exhaustive.exhausted and count < NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
+        mix, count, verdict = self._mix, 0, ""
+        while not verdict and not mix.exhausted and count < NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
             os.pwrite(self._status, NUMBER.pack(count + 1), 0)
             plan = self._mix.plan(count)
             report = self._first(plan) if not count else self._later(plan)
             count, verdict = count + 1, report.verdict
             self._learn(plan, report)
         self._server.retire()
-        return Answer(False, verdict, exhaustive.exhausted, exhaustive.bound, self._seen, list(self._in_scope))
+        return Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope))
 
     def _first(self, plan: Plan) -> Report:
         """A process is used again only if the program then does just what it did the first time."""
@@ -70,11 +70,11 @@ class Lane:
             self._seen = self._seen.merged(one.seen)
         if outdated:  # a worker has only what was known when it was forked
             self._server.retire()
-        if plan.strategy == BOUNDED and not report.verdict:
+        if not report.verdict:
             uncontrolled = seen.away or seen.strangers or seen.let_go or seen.lapsed or seen.heard_outside
             beyond = seen.timing or any(fork.seen.threads or fork.seen.timing for fork in forks)
             is_complete = not uncontrolled and not beyond
-            self._mix.exhaustive.learn(report.findings if is_complete else None)
+            self._mix.learn_the_choices(plan, report.findings if is_complete else None)
 
 
 def shrink(server: ForkServer, folder: str, request: Request) -> Answer:

@@ -6,6 +6,12 @@ from collections.abc import Callable, Iterator
 
 from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    Trial = Callable[[list[Turn]], list[Turn] | None]
+
+_MOST_MOVED = 3  # pauses
+
 
 def cost(turns: list[Turn]) -> tuple[int, int, int]:
     return sum(turn.ending in (PAUSED, CHOSE) for turn in turns), len(turns), sum(turn.value for turn in turns)
@@ -67,9 +73,22 @@ def _simpler(turns: list[Turn]) -> Iterator[list[Turn]]:
             yield [*turns[:at], turns[at]._replace(value=value), *turns[at + 1 :]]
 
 
-def shrink(
-    turns: list[Turn], trial: Callable[[list[Turn]], list[Turn] | None], has_time: Callable[[], bool]
-) -> list[Turn]:
+def _pause_sooner(turns: list[Turn], at: int, trial: Trial, has_time: Callable[[], bool]) -> list[Turn]:
+    """Then the thread's last step is the one that opens the window, which the story goes by."""
+    too_soon = max((turn.steps for turn in turns[:at] if turn.actor == turns[at].actor), default=0)
+    stride = 1
+    while turns[at].steps > too_soon + 1 and has_time():
+        steps = max(turns[at].steps - stride, (turns[at].steps + too_soon + 1) // 2)
+        sooner = turns[at]._replace(steps=steps)
+        happened = trial([*turns[:at], sooner, *turns[at + 1 :]])
+        if happened is not None and cost(happened) <= cost(turns) and happened[at : at + 1] == [sooner]:
+            turns, stride = happened, stride * 4
+        else:
+            too_soon = steps
+    return turns
+
+
+def shrink(turns: list[Turn], trial: Trial, has_time: Callable[[], bool]) -> list[Turn]:
     """`trial` follows some turns. If the finding comes again, it returns the turns that really happened."""
     tried = {hash(tuple(turns))}
     improved = True
@@ -85,4 +104,8 @@ def shrink(
             if happened is not None and cost(happened) < cost(turns):
                 turns, improved = happened, True
                 break
+    moved = 0
+    for at in range(len(turns)):
+        if at < len(turns) and turns[at].ending == PAUSED and moved < _MOST_MOVED:
+            turns, moved = _pause_sooner(turns, at, trial, has_time), moved + 1
     return turns

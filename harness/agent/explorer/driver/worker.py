@@ -38,8 +38,8 @@ if TYPE_CHECKING:
 class Worker(Mode):
     def __init__(self, tracer: Tracer, scope: Scope, program: Program, *, patient: bool) -> None:
         """Made in the fork server, which every fork then finds ready."""
-        super().__init__(tracer)
-        self._scope, self._program, self.patient = scope, program, patient
+        super().__init__(tracer, scope)
+        self._program, self.patient = program, patient
         self.most_idle_ticks = self.most_idle_ticks if patient else 2000
         self._pid = self._reports = self._plans = -1
         self._forked = self._spawned = False

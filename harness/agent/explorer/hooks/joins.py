@@ -10,7 +10,9 @@ from sys import _getframe
 from ...hooks import patching
 from ..core.actors import ThreadActor, acquire
 from ..core.clock import clock
+from ..core.operations import WHOLE
 from ..core.scheduler import THREAD_ENDS, ScheduledThread, controlled
+from ..core.timers import SHORT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,9 +36,12 @@ def _wait(me: ScheduledThread, other: ThreadActor, seconds: float | None) -> flo
     scheduler, until = me.scheduler, clock.now + round((seconds or 0) * 1e6)
     if seconds == 0 or me.suspect:
         scheduler.sync(me, "checks on a thread", id(other))
+    elif me.surprises is not None and seconds is not None and seconds <= SHORT / 1e6:
+        me.surprises.append((id(other), WHOLE, True))
     while not other.ended and not scheduler.free and seconds != 0:
         if not scheduler.block(me, id(other), seconds and (until - clock.now) / 1e6):
             break
+    me.joined += [other] * (other.ended and me.surprises is not None)
     if other.ended or seconds is None:
         return None
     return max(until - clock.now, 0) / 1e6 if scheduler.free else 0
@@ -47,6 +52,7 @@ def _wait_for_all(me: ScheduledThread) -> None:
     scheduler = me.scheduler
     while not scheduler.free and any(actor is not me and not actor.daemon for actor in scheduler.live):
         scheduler.block(me, THREAD_ENDS)
+    me.joined += [actor for actor in scheduler.actors if not actor.daemon and me.surprises is not None]
 
 
 def join_by_lock(me: ScheduledThread, lock: Any, blocking: Any, timeout: float) -> Any:

@@ -41,6 +41,7 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
         actor, arrived = scheduler.new_thread(f"{me.name}.{me.started + 1}"), allocate_lock()
         acquire(arrived)
         actor.busy, actor.daemon = True, thread is None or thread.daemon
+        actor.quiet = scheduler.unexplored  # for good
         job = [function]
 
         def arrive() -> None:
@@ -59,8 +60,10 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
                 started._flag = True
             me.started += 1
             scheduler.admit(actor)
-            me.quiet = 0  # an import that starts a thread may well race with it
-            tracer.start()
+            if not scheduler.unexplored:
+                me.quiet *= me.keeps_turn  # an import that starts a thread may well race with it
+                tracer.start()
+                scheduler.host.on_start(actor)
             me.busy = False
             scheduler.sync(me, "has started a thread")
             return True
@@ -72,7 +75,8 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
             try:
                 if actor.thread is None:
                     arrive()
-                tracer.begin()
+                if not actor.quiet:
+                    tracer.begin()
                 job.pop()(*args, **kwargs)
             finally:
                 tracer.suspend()
@@ -136,7 +140,7 @@ def _hook_imports(tracer: Tracer) -> None:
             for hook in _after_import.pop(name, ()) if name in sys.modules else ():
                 hook(sys.modules[name])
             if me is not None:
-                if me.quiet <= 1 and not me.scheduler.alone:
+                if me.quiet <= 1 and not (me.scheduler.alone or me.scheduler.unexplored):
                     tracer.start()
                 me.quiet = max(me.quiet - 1, 0)
 

@@ -18,6 +18,7 @@ from ...frames import stacks
 from ...hooks import locks, patching, threads
 from ...hooks.locks import Lock, RLock
 from ..core.clock import clock
+from ..core.operations import WHOLE
 from ..core.scheduler import ScheduledThread, controlled
 from . import joins
 
@@ -40,6 +41,12 @@ def _note_taker(lock: Any, scoped: bool) -> None:
     locks.takers[id(lock)] = (forgetful, threads.current(), frame.f_code, frame.f_lasti, scoped)
 
 
+def _note_unforeseen(me: ScheduledThread, lock: object) -> None:
+    """`threading` takes and releases locks in the middle of a step."""
+    if me.surprises is not None and (id(lock), WHOLE, True) not in me.touches:
+        me.surprises.append((id(lock), WHOLE, True))
+
+
 def _wait_for(
     me: ScheduledThread, subject: Any, attempt: Callable[[], Any], seconds: float | None
 ) -> tuple[Any, float | None]:
@@ -58,6 +65,8 @@ def _hook_lock(kind: Any) -> None:
     is_owned = RLock._is_owned if kind is RLock else None
 
     def contend(me: ScheduledThread, lock: Any, timeout: float) -> bool:
+        _note_unforeseen(me, lock)
+        me.wanted = lock if timeout == -1 else None
         taken, left = _wait_for(me, lock, lambda: take(lock, False), None if timeout == -1 else timeout)
         if not taken and me.scheduler.free:
             kwargs = {"timeout": -1 if left is None else left}  # a snapshot reads this variable
@@ -74,8 +83,11 @@ def _hook_lock(kind: Any) -> None:
             return joins.join_by_lock(me, self, blocking, timeout)
         else:
             if me.suspect or _getframe(1).f_globals is not _THREADING:
+                me.wanted = self if blocking and timeout == -1 else None
                 me.scheduler.sync(me, "acquires", id(self))
+            _note_unforeseen(me, self)
             taken = take(self, False) or (bool(blocking) and timeout != 0 and contend(me, self, timeout))
+            me.wanted = None
         if _note_takers and taken and not again:
             _note_taker(self, False)
         return taken
@@ -88,8 +100,10 @@ def _hook_lock(kind: Any) -> None:
             take(self)
         else:
             if me.suspect or _getframe(1).f_globals is not _THREADING:
+                me.wanted = self
                 me.scheduler.sync(me, "acquires", id(self))
             take(self, False) or contend(me, self, -1)
+            me.wanted = None
         if _note_takers:
             try:
                 _note_taker(self, True)
@@ -97,7 +111,7 @@ def _hook_lock(kind: Any) -> None:
                 pass
         return True
 
-    def release(self: Any, *_: object) -> None:
+    def release(self: Any, *of_a_with: object) -> None:
         me = _actor_of(get_ident())
         try:
             if me is not None and not me.busy and (me.suspect or _getframe(1).f_globals is not _THREADING):
@@ -109,6 +123,8 @@ def _hook_lock(kind: Any) -> None:
                 stacks.leave_traceback(error)
                 raise
             if is_owned is None or not is_owned(self):
+                if me is not None and not of_a_with:
+                    _note_unforeseen(me, self)
                 released(me, self)
 
     for name, method in (("acquire", acquire), ("__enter__", __enter__), ("__exit__", release), ("release", release)):
@@ -144,13 +160,18 @@ def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
 
     def _release_save(self: Any) -> Any:
         state = save(self)
-        released(_actor_of(get_ident()), self)
+        me = _actor_of(get_ident())
+        if me is not None:
+            _note_unforeseen(me, self)
+        released(me, self)
         return state
 
     def _acquire_restore(self: Any, state: Any) -> None:
         me = _actor_of(get_ident())
         if me is not None and not me.busy:
+            _note_unforeseen(me, self)
             take(self, False) or contend(me, self, -1)
+            me.wanted = None
             give(self)
         restore(self, state)
         if _note_takers:

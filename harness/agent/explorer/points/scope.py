@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from types import CodeType
 
 from ..core.rules import rules
-from . import opcodes, sites
+from . import opcodes, operands, sites
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-_OURS = (os.path.join(_PACKAGE, "agent", ""), os.path.join(_PACKAGE, "kit", ""), "<frozen importlib", "<frozen zipimp")
+KIT = os.path.join(_PACKAGE, "kit", "")
+_OURS = (os.path.join(_PACKAGE, "agent", ""), KIT, "<frozen importlib", "<frozen zipimp")
 # The first two do everything under their locks, which are switch points anyway. The rest run the test.
 _TRUSTED = ("threading", "queue", "_pytest", "pluggy", "pytest_timeout")
 _MOST_TABLES = 50_000
@@ -24,6 +25,7 @@ def _is_in(module: str, packages: Iterable[str]) -> bool:
 class Scope:
     def __init__(self, only: Iterable[str], skipped: Iterable[str], own_file: str) -> None:
         self._only, self._skipped, self._own_file = tuple(only), tuple(skipped), own_file
+        self.is_narrowed = bool(self._only or self._skipped)
         self._tables: dict[sites.Identity, sites.Table] = {}
         self.fresh: list[tuple[sites.Identity, sites.Facts]] = []  # what this process had to analyse itself
 
@@ -36,14 +38,15 @@ class Scope:
         table = self._tables.get(identity)
         if table is None:
             facts: sites.Facts = []
-            if self._covers(code.co_filename, str(variables.get("__name__"))):
+            if self.covers(code.co_filename, str(variables.get("__name__"))):
                 facts = sites.analyse(code, variables)
                 facts = opcodes.complete(code, facts) if rules.has_all_sites else facts
+                facts = operands.describe(code, facts)
             self.fresh.append((identity, facts))
             table = self._tables[identity] = sites.table(identity, facts)
         return table
 
-    def _covers(self, file: str, module: str) -> bool:
+    def covers(self, file: str, module: str) -> bool:
         if file.startswith(_OURS) or _is_in(module, self._skipped):
             return False
         return file == self._own_file or (_is_in(module, self._only) if self._only else not _is_in(module, _TRUSTED))

@@ -17,9 +17,9 @@ from ..core.operations import CALLS, FOR_LAP, LOOPS, READS, WHILE_LAP, WRITES, S
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Container, Dict, Iterator, List, Tuple
+    from typing import Any, Container, Dict, Iterator, List, Tuple
 
-    Facts = List[Tuple[int, str, str, int, int]]  # offset, key, verb, lap, line
+    Facts = List[Tuple[Any, ...]]  # offset, key, verb, lap, line, and what `operands.py` adds
     Identity = Tuple[str, int, str, bytes, Tuple[str, ...], Tuple[str, ...]]
     Table = Dict[int, Site]
 
@@ -45,10 +45,8 @@ def identity(code: CodeType) -> Identity:
 
 def table(of: Identity, facts: Facts) -> Table:
     return {
-        offset: Site(
-            hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line, key.partition("[")[0] not in of[4]
-        )
-        for offset, key, verb, lap, line in facts
+        offset: Site(hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line, instruction)
+        for offset, key, verb, lap, line, instruction in facts
     }
 
 
@@ -149,10 +147,21 @@ class _Reader:
         return next(((_key(one), CALLS) for one in operands if one in self._locals), None)
 
 
+_latest: list[Any] = [None, []]
+
+
+def disassembled(code: CodeType) -> list[dis.Instruction]:
+    """Several readers go through one function after another."""
+    latest, steps = _latest
+    if latest is not code:
+        _latest[:] = latest, steps = code, list(dis.get_instructions(code))
+    return steps  # type: ignore[no-any-return]
+
+
 def instructions(code: CodeType) -> Iterator[tuple[dis.Instruction, dis.Instruction, int]]:
     """Each with its line, behind the one that gets its event: a prefix that widens the argument, or itself."""
     lines, line, prefix = dict(dis.findlinestarts(code)), code.co_firstlineno, None
-    for step in dis.get_instructions(code):
+    for step in disassembled(code):
         line, first = lines.get(step.offset) or line, prefix or step
         prefix = first if step.opname == "EXTENDED_ARG" else None
         if not prefix:

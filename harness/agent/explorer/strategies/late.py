@@ -27,7 +27,7 @@ class Late(RandomWalk):
         if actor.site.id == self._site and actor.name == self._actor:
             self._visit -= 1
             if not self._visit:
-                return options[1 + (self._tries - 1) % (len(options) - 1)]
+                return options[1 + int(self._tries - 1) % (len(options) - 1)]
         return super().pick(actor, options)
 
 

@@ -10,7 +10,7 @@ from ...wire.record import Record
 from ..core.interfaces import Strategy
 from ..core.operations import SYNC
 from ..core.schedule import Loops
-from . import bounded, held_at_fork, late, pause
+from . import bounded, dpor, held_at_fork, late, pause
 from .follow import Follow
 from .pct import Pct
 from .pos import Pos
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Sequence
 
 
-FOLLOW, BOUNDED = "follow", "bounded"
+FOLLOW, BOUNDED, DPOR = "follow", "bounded", "dpor"
 STRATEGIES: dict[str, Any] = {
     "random": RandomWalk,
     "pct": Pct,
@@ -34,11 +34,13 @@ STRATEGIES: dict[str, Any] = {
     "held-at-fork": held_at_fork.HeldAtFork,
     "late": late.Late,
     BOUNDED: bounded.Bounded,
+    DPOR: dpor.Dpor,
 }
 # By `python -m ci.benchmarks strategies`.
 _ROTATION = (BOUNDED, "pause", "pos", "surw", "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
-_TINY, _SAMPLES_FIRST = 60, 100  # steps and schedules; after those, most turns go to exhausting such a program
+_TINY, _SAMPLES_FIRST = 60, 24  # steps and schedules; after those, most turns go to exhausting a small program
+_WITHIN_REACH = 5000  # schedules, by the guess of DPOR
 _LONG = 10_000  # steps; beyond, most schedules skim
 
 
@@ -59,9 +61,10 @@ class Plan(Record):
 
 
 class Mix:
-    def __init__(self, seed: int, lane: int, only: str) -> None:
+    def __init__(self, seed: int, lane: int, only: str, *, sees_all_code: bool = False) -> None:
         """Searches that differ in `lane` make different schedules. Only the first lane is exhaustive."""
-        self.profile, self.exhaustive = Profile(), bounded.Planner()
+        self.profile, self.bounded, self.dpor = Profile(), bounded.Planner(), dpor.Planner()
+        self.dpor.given_up = bool(lane) or only not in ("", DPOR) or not sees_all_code
         self._random = random = Generator(seed * 4096 + lane).random
 
         def pauses(known: Profile, wanted: Callable[[Visits], bool]) -> pause.Planner:
@@ -75,7 +78,7 @@ class Mix:
             ),
             "late": pause.Planner(random, self.profile, late.share),
         }
-        names = [name for name in ([only] if only else _ROTATION) if name != BOUNDED or not lane]
+        names = [name for name in ([only] if only else _ROTATION) if name not in (BOUNDED, DPOR) or not lane]
         self._rotation, self._is_mix = cycle(names or ["pos"]), not only
         self._may_exhaust = not only and not lane
 
@@ -88,14 +91,18 @@ class Mix:
         """The first schedule is the plain one: no thread is preempted."""
         at_fork = self.profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1
         is_late = self.profile.choices and self._is_mix and number % (3 if self.profile.visits else 2) == 1
-        name, exhaustive = "held-at-fork" if at_fork else "late" if is_late else next(self._rotation), self.exhaustive
+        profiled = number < 10 or number % 23 == 0
+        if number and not (at_fork or is_late) and self._is_turn_of_dpor(number):
+            return Plan(DPOR, 0, self.dpor.orders, Loops(), profiled)
+        name = "held-at-fork" if at_fork else "late" if is_late else next(self._rotation)
         if self._may_exhaust and not at_fork and number > _SAMPLES_FIRST and number % 3 and self._is_tiny():
             name = BOUNDED
-        if name == BOUNDED and (exhaustive.given_up or (self._skims and exhaustive.bound is not None)):
+        if name == DPOR or (
+            name == BOUNDED and (self.bounded.given_up or (self._skims and self.bounded.bound is not None))
+        ):
             name = "pct"
-        profiled = number < 10 or number % 23 == 0
         if name == BOUNDED or not number:
-            return Plan(BOUNDED, 0, exhaustive.orders, Loops(), profiled)
+            return Plan(BOUNDED, 0, self.bounded.orders, Loops(), profiled)
         skims, pauses = self._skims, self._pauses.get(name)
         if skims and number >= self._next_in_full:  # ever more rarely, and mostly for the sites that skimming hides
             skims, self._next_in_full = False, number + 3 + number // 16
@@ -104,7 +111,28 @@ class Mix:
         return Plan(name, int(self._random() * 2**32), pauses.orders() if pauses else None, loops, profiled)
 
     def _is_tiny(self) -> bool:
-        return self.profile.steps <= _TINY and not self.exhaustive.given_up
+        return self.profile.steps <= _TINY and self.dpor.given_up and not self.bounded.given_up
+
+    def _is_turn_of_dpor(self, number: int) -> bool:
+        """Samples find a bug sooner, so it gets most turns only after them, and only if it may come to an end."""
+        if self.dpor.given_up or self.profile.steps > dpor.MOST_STEPS or self.profile.choices:
+            return False
+        if not self._is_mix:
+            return True
+        if self.dpor.size() > _WITHIN_REACH:
+            return number % 20 == 0
+        return number % 3 == 0 if number < _SAMPLES_FIRST else number % 4 != 0
+
+    @property
+    def exhausted(self) -> bool:
+        return self.bounded.exhausted or self.dpor.exhausted
+
+    def learn_the_choices(self, plan: Plan, findings: Any) -> None:
+        """With no `findings`, the schedule had parts that were not under control."""
+        if plan.strategy == BOUNDED:
+            self.bounded.learn(findings)
+        elif plan.strategy == DPOR:
+            self.dpor.learn(findings)
 
     def learn(self, plan: Plan, sample: Sequence[Visits], *, went_away: bool) -> bool:
         """Return whether the profile has changed."""

@@ -1,0 +1,76 @@
+"""What `harness.kit` asks of the explorer."""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+
+from ..core.clock import clock, real, real_sleep
+from ..core.rules import rules
+from ..core.scheduler import controlled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+__tracebackhide__ = True
+
+_MOST_TICKS = 300
+_PATIENCE = 1.0  # real seconds, for a thread that is in native code
+
+
+def install() -> None:
+    """The kit may not import the agent, whose name it knows."""
+    sys.modules["_harness_explorer"] = sys.modules[__name__]
+
+
+def in_one_piece(function: Callable[[], Any], reads: object = None) -> Any:
+    """Call it without switch points, even if it starts threads."""
+    me = controlled.get(get_ident())
+    if me is None:
+        return function()
+    if reads is not None and me.surprises is not None:
+        me.scheduler.host.on_reading(me, reads)
+    me.quiet, me.keeps_turn, before = me.quiet + 1, True, me.keeps_turn
+    try:
+        return function()
+    finally:
+        me.quiet, me.keeps_turn = max(me.quiet - 1, 0), before
+
+
+def chooses_who_starts() -> bool:
+    return rules.knows_the_kit and get_ident() in controlled
+
+
+def unexplored(function: Callable[[], Any]) -> Any:
+    """Call it, and run the threads that it starts, in the plain order. No schedule counts or records any of that."""
+    me = controlled.get(get_ident())
+    if me is None or me.scheduler.unexplored:
+        return function()
+    scheduler, ticks = me.scheduler, me.scheduler.idle_ticks
+    scheduler.leave_unexplored(me)
+    try:
+        return in_one_piece(function)
+    finally:
+        scheduler.unexplored, scheduler.idle_ticks, me.timed_out = False, ticks, False
+        scheduler.host.on_explored_again()
+
+
+def gets(lock: Any) -> bool:
+    """Take the lock, unless nothing is left that could release it."""
+    me, until = controlled.get(get_ident()), real() + _PATIENCE
+    if me is None:
+        return bool(lock.acquire(True, _PATIENCE))
+    scheduler, seconds, ticks = me.scheduler, 0.0, 0
+    while not lock.acquire(True, seconds + 1e-5):
+        seconds = max(scheduler.timers.earliest().deadline - clock.now, 0) / 1e6 if scheduler.timers.waiting else 0.0
+        if scheduler.has_others_ready() and not scheduler.free and real() < until:
+            seconds = 0.0
+        elif scheduler.timers.waiting and ticks < _MOST_TICKS:
+            ticks += 1
+        elif (scheduler.away or scheduler.free or scheduler.host.expects_news()) and real() < until:
+            seconds = 0.001
+            real_sleep(seconds)
+        else:
+            return False
+    return True

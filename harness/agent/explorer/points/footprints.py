@@ -1,0 +1,81 @@
+"""All that a step touches: what its instruction does, and what the native calls beneath it go on to do."""
+
+from __future__ import annotations
+
+import sys
+import threading
+
+from ...frames import naming, stacks
+from ..core.actors import ThreadActor
+from ..core.operations import DOES_ANYTHING, WHOLE, Site
+from .identities import Identities
+from .scope import Scope
+from .touches import Finder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Sequence
+
+    from ..core.operations import Touch
+
+
+class Footprints:
+    """Of one schedule."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.identities = Identities()
+        self._finder = Finder(scope, self.identities)
+        # By the id of a frame: where it stands, and what the instruction there touches, without a lock and with one.
+        self._open: dict[int, tuple[int, int, list[Touch], list[Touch]]] = {}
+        self._targets: dict[ThreadActor, tuple[list[Touch], list[Touch]]] = {}
+
+    def of_site(self, site: Site, *, with_guarded: bool = False) -> list[Touch]:
+        """The thread is at that site now."""
+        frame, finder = sys._getframe(1), self._finder
+        while stacks.is_ours(frame.f_code) and frame.f_back:
+            frame = frame.f_back
+        finder.begin()
+        finder.at(frame, site.instruction)
+        self._open[id(frame)] = id(frame.f_code), frame.f_lineno, finder.found, finder.guarded
+        return finder.found + finder.guarded * with_guarded
+
+    def of_step(self, me: ThreadActor, site: Site | None, subject: int) -> list[Touch]:
+        """Every step reads its thread's state, which a check on that thread counts as changing."""
+        touches: list[Touch] = [(id(me), WHOLE, False)]
+        if site is not None and site.instruction is not None:
+            self.of_site(site)
+        elif subject and not (site is None and any(id(actor) == subject for actor in self._targets)):  # as a join does
+            touches.append((subject, WHOLE, True))
+        touches += [DOES_ANYTHING] * (site is not None and site.verb in ("forks", "polls"))
+        beneath = [self._targets.get(me, ([], []))]
+        for frame in stacks.walk(sys._getframe(1)):
+            entry = self._open.get(id(frame))
+            if entry is not None and entry[:2] == (id(frame.f_code), frame.f_lineno):
+                beneath.append(entry[2:])
+        is_inside = site is None or site.verb == "acquires" or (site.instruction is not None)
+        for at, (found, guarded) in enumerate(beneath):
+            is_own = at == 1 and site is not None and site.instruction is not None
+            touches += found + guarded * (is_inside and not is_own)
+        return touches
+
+    def of_start(self, actor: ThreadActor) -> list[Touch]:
+        """No site comes before the call of a thread's target."""
+        finder, thread = self._finder, actor.thread and actor.thread()
+        finder.begin()
+        if thread is None:
+            finder.anything()
+        else:
+            state = naming.attributes(thread)
+            is_timer = issubclass(type(thread), threading.Timer)
+            target, arguments, named = map(
+                state.get, ("function", "args", "kwargs") if is_timer else ("_target", "_args", "_kwargs")
+            )
+            if target is not None:
+                finder.spread([target, arguments or (), named or {}])
+        self._targets[actor] = finder.found, finder.guarded
+        return [(id(actor), WHOLE, False), *finder.found]
+
+    def of_reading(self, value: object) -> Sequence[Touch]:
+        self._finder.begin()
+        self._finder.touch(value)
+        return self._finder.found

@@ -1,0 +1,80 @@
+"""What is known of classes and of native functions, so that `touches.py` need not assume the worst of them."""
+
+from __future__ import annotations
+
+from types import BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
+
+# An instance that cannot change; one with attributes and no more; a container; one that changes by being read; one
+# that the scheduler knows; and one with native insides, which may be anything.
+CONSTANT, PLAIN, CONTAINER, ITERATOR, SCHEDULED, NATIVE = range(6)
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_OWN_MODULES = _names("builtins collections _collections types datetime _datetime decimal re _thread _queue typing")
+_BY_NAME = {
+    name: kind
+    for kind, names in [
+        (CONSTANT, "int bool float complex str bytes NoneType ellipsis NotImplementedType range slice code super"),
+        (CONSTANT, "date time datetime timedelta tzinfo timezone Decimal Pattern Match"),
+        (PLAIN, "object Generic type module function property classmethod staticmethod _local"),
+        (CONTAINER, "list tuple dict set frozenset bytearray deque OrderedDict defaultdict SimpleNamespace"),
+        (CONTAINER, "mappingproxy dict_keys dict_values dict_items odict_keys odict_values odict_items"),
+        (ITERATOR, "generator enumerate zip map filter reversed"),
+        (SCHEDULED, "lock RLock SimpleQueue"),
+    ]
+    for name in names.split()
+}
+_NATIVE_MEMBERS = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
+
+# Built-in functions and classes, by what they do to their arguments.
+IGNORE = _names("isinstance issubclass type id callable super object range slice allocate_lock get_ident lock RLock")
+GLANCE = _names("len bool iter next enumerate zip reversed list tuple deque vars")
+READ = _names("""
+    abs all any ascii bin chr divmod format hash hex max min oct ord pow repr round sorted sum map filter
+    int float complex str bytes bytearray dict set frozenset OrderedDict defaultdict SimpleNamespace SimpleQueue
+""")
+READING_MODULES = _names("math cmath")
+CHANGING_MODULES = _names("_heapq _bisect _operator")
+READING_METHODS = _names("""
+    get keys values items copy index count union intersection difference issubset issuperset isdisjoint
+    __contains__ __len__ __iter__ __eq__ __repr__
+""")
+STORING_METHODS = _names("append appendleft insert")  # they do not look into what they are given
+SEARCHING_METHODS = _names("index count remove sort __contains__ __eq__ __repr__")  # they look into the items
+HARMLESS = _names("current_thread main_thread RLock")  # functions of `threading`
+CLOCKS = _names("time monotonic perf_counter time_ns monotonic_ns perf_counter_ns")
+
+_TRUSTED = _names("Condition Event Semaphore Barrier Queue")
+
+_known: dict[int, tuple[type, int]] = {}
+
+
+def _is_native(kind: type) -> bool:
+    members = [member for member in vars(kind).values() if type(member) in _NATIVE_MEMBERS]
+    return any(
+        getattr(member, "__objclass__", None) is kind or getattr(member, "__self__", None) is kind for member in members
+    )
+
+
+def _of_native(kind: type) -> int:
+    name, module = kind.__name__, kind.__module__
+    if issubclass(kind, BaseException) and module == "builtins":
+        return PLAIN
+    if module == "itertools" or (module in _OWN_MODULES and name.endswith("iterator")):
+        return ITERATOR
+    return _BY_NAME.get(name, NATIVE) if module in _OWN_MODULES else NATIVE
+
+
+def is_trusted(kind: type) -> bool:
+    """Its methods have no switch points, and work under a lock of its own."""
+    return any(base.__name__ in _TRUSTED and base.__module__ in ("threading", "queue") for base in kind.__mro__)
+
+
+def of_class(kind: type) -> int:
+    if id(kind) not in _known:
+        found = [_of_native(base) if _is_native(base) else PLAIN for base in kind.__mro__[:-1]]
+        _known[id(kind)] = kind, max(found, default=CONSTANT)
+    return _known[id(kind)][1]

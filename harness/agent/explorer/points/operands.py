@@ -1,0 +1,78 @@
+"""Say for each site what its instruction does with which of the values on the stack. `touches.py` acts on that."""
+
+from __future__ import annotations
+
+import sys
+
+from ...frames import value_stacks
+from ..core.operations import LOOPS
+from .sites import disassembled, instructions
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import dis
+    from types import CodeType
+
+    from .sites import Facts
+
+# What an instruction does. Each is a method of `touches.Finder`.
+NOTHING, ANYTHING = "nothing", "anything"
+_BY_NAME = {
+    name: (action, count)
+    for action, count, names in [
+        (NOTHING, 0, "RAISE_VARARGS DELETE_FAST MATCH_MAPPING MATCH_SEQUENCE"),
+        ("attribute", 1, "LOAD_ATTR LOAD_METHOD IMPORT_FROM STORE_ATTR DELETE_ATTR"),
+        ("inherited", 1, "LOAD_SUPER_ATTR"),
+        ("named", 0, "LOAD_GLOBAL STORE_GLOBAL DELETE_GLOBAL LOAD_NAME STORE_NAME DELETE_NAME"),
+        ("cell", 0, "LOAD_DEREF STORE_DEREF DELETE_DEREF"),
+        ("item", 2, "BINARY_SUBSCR STORE_SUBSCR DELETE_SUBSCR"),
+        ("item", 3, "BINARY_SLICE STORE_SLICE"),
+        ("enter", 1, "SETUP_WITH BEFORE_WITH"),
+        ("leave", 7, "WITH_CLEANUP_START WITH_EXCEPT_START"),
+        ("advance", 1, "FOR_ITER"),
+        ("glance", 1, "TO_BOOL UNARY_NOT GET_ITER GET_LEN UNPACK_SEQUENCE UNPACK_EX LIST_EXTEND DICT_MERGE"),
+        ("operate", 1, "SET_UPDATE DICT_UPDATE FORMAT_SIMPLE CONVERT_VALUE UNARY_NEGATIVE UNARY_POSITIVE UNARY_INVERT"),
+        ("operate", 2, "COMPARE_OP CONTAINS_OP FORMAT_WITH_SPEC"),
+    ]
+    for name in names.split()
+}
+
+
+def _action(step: dis.Instruction) -> tuple[str, int]:
+    name, argument = step.opname, step.arg or 0
+    if name in _BY_NAME:
+        action, count = _BY_NAME[name]
+        return action, 4 if name == "WITH_EXCEPT_START" and sys.version_info >= (3, 11) else count
+    if name.endswith(("IF_TRUE", "IF_FALSE", "_OR_POP")):
+        return "glance", 1
+    if name.startswith(("BINARY_", "INPLACE_")):
+        in_place = name.startswith("INPLACE_") or step.argrepr.endswith("=")
+        return "item" if step.argrepr == "[]" else "update" if in_place else "operate", 2
+    if name == "FORMAT_VALUE":
+        return "operate", 1 + bool(argument & 4)
+    if name.startswith("BUILD_") and "_UNPACK" in name:
+        return "glance", argument
+    if name == "CALL_FUNCTION_EX":
+        return "spread", 4 if sys.version_info >= (3, 14) else 2 + (argument & 1) + (sys.version_info >= (3, 11))
+    extra = {"CALL_FUNCTION": 1, "CALL_FUNCTION_KW": 2, "CALL_METHOD": 2, "CALL": 2, "CALL_KW": 3}.get(name)
+    return (ANYTHING, 0) if extra is None else ("call", argument + extra)
+
+
+def describe(code: CodeType, facts: Facts) -> Facts:
+    """Add to each: the action, how many values it takes, where the stack ends, its opcode's name, and its argument."""
+    steps, described = {first.offset: step for first, step, _ in instructions(code)}, []
+    depths = value_stacks.depths(code, disassembled(code)) if sys.version_info >= (3, 11) else {}
+    variables = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
+    for fact in facts:
+        step = steps[fact[0]]
+        action, count = (NOTHING, 0) if fact[2] == LOOPS and "IF_" not in step.opname else _action(step)
+        depth = depths.get(step.offset, -1) + (step.arg or 0) * (step.opname == "CALL" and sys.version_info < (3, 12))
+        if step.opname == "WITH_EXCEPT_START" and sys.version_info >= (3, 14):
+            count += 1
+        if sys.version_info >= (3, 11) and not count <= depth <= code.co_stacksize:
+            action, count = ANYTHING, 0
+        argument = step.argval if type(step.argval) is str else ""
+        if action == "cell":
+            argument = step.arg + code.co_nlocals * (sys.version_info < (3, 11))  # type: ignore[operator,assignment]
+        described.append((*fact, (action, count, variables + depth, step.opname, argument)))
+    return described

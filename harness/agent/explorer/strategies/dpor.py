@@ -1,0 +1,162 @@
+"""Dynamic partial-order reduction with source sets and sleep sets: Abdulla, Aronis, Jonsson and Sagonas, "Optimal
+Dynamic Partial Order Reduction", POPL 2014 (their first algorithm, which is not the optimal one).
+
+Two schedules are equivalent if they differ only in the order of steps that do not conflict. After each schedule, every
+race in it asks for one in which its two steps come the other way round. A thread sleeps where all that it could begin
+has been tried. Beyond the paper: a wait for a lock races with the step that took the lock, and not with its release;
+and where a short timeout could expire, every choice is tried.
+"""
+
+from __future__ import annotations
+
+from ...hooks.locks import RLock
+from ...wire.record import Record
+from ..core.actors import Actor
+from ..core.interfaces import Strategy
+from ..core.operations import DOES_ANYTHING, conflict
+from .races import Event, reversals
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict, List, Sequence, Tuple
+
+    Tried = Dict[str, bool]  # the threads, each with whether its step touched more than was foreseen
+    Orders = List[Tuple[str, int, Tried]]  # for each step: who takes it, of how many, and who has before
+
+MOST_STEPS = 2000
+
+
+class Findings(Record):
+    steps: Sequence[tuple[str, int, bool]]  # who took each, of how many, and whether it held a surprise
+    wishes: Sequence[tuple[int, tuple[str, ...]]]  # at this step, one of these threads must be tried
+
+
+def _is_held(lock: Any) -> bool:
+    return bool(lock.locked()) if type(lock).__name__ == "lock" else "<locked" in RLock.__repr__(lock)
+
+
+class Dpor(Strategy):
+    sees_objects = True
+
+    def __init__(self, random: object, profile: object, orders: Orders) -> None:
+        self._orders, self._reliable = orders, True
+        self._events: list[Event] = []
+        self._asleep: dict[Actor, bool] = {}
+        self._useful = MOST_STEPS  # from this step on, the schedule repeats an earlier one
+        self._ready: list[Actor] = []
+        self._follows: dict[Actor, list[int]] = {}  # the steps that let each go on
+        self._latest: dict[Actor, int] = {}
+        self._locks: dict[int, Any] = {}
+        self._running: Actor | None = None
+
+    def demote(self, actor: Actor) -> None:
+        self._reliable = False
+
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
+        at = len(self._events)
+        self._reliable &= at < MOST_STEPS
+        if not self._reliable:
+            return current or candidates[0]
+        self._end_the_step()
+        ready = [actor for actor in candidates if not actor.in_timed_wait]
+        for actor in ready:
+            if actor not in self._ready or (actor is self._running and current is None):
+                self._follows.setdefault(actor, []).extend(
+                    self._latest.values() if actor.timed_out else [at - 1] * bool(at)
+                )
+            if actor.wanted is not None:
+                self._locks[id(actor.wanted)] = actor.wanted
+        self._ready = ready
+        held = {address for address, lock in self._locks.items() if _is_held(lock)}
+        able = [actor for actor in ready if id(actor.wanted) not in held]
+        is_open = len(ready) < len(candidates)
+        chosen = self._select(candidates, candidates if is_open else able or ready[:1], current)
+        touches = [*chosen.touches, *[DOES_ANYTHING] * chosen.in_timed_wait]
+        options = [actor.name for actor in (candidates if is_open else able)]
+        asleep = [actor.name for actor in self._asleep]
+        wanted, follows = id(chosen.wanted) if chosen.wanted is not None else 0, self._follows.pop(chosen, [])
+        self._events.append(
+            Event(chosen.name, touches, follows, wanted, held, options, asleep, is_open, len(candidates))
+        )
+        self._running, self._latest[chosen] = chosen, at
+        return chosen
+
+    def _select(self, candidates: list[Actor], able: list[Actor], current: Actor | None) -> Actor:
+        at = len(self._events)
+        if at < len(self._orders):
+            name, count, tried = self._orders[at]
+            self._asleep.update({actor: tried[actor.name] for actor in candidates if actor.name in tried})
+            chosen = next((actor for actor in candidates if actor.name == name), None)
+            self._reliable &= chosen is not None and count == len(candidates)
+            return chosen or candidates[0]
+        awake = [actor for actor in able if actor not in self._asleep]
+        if not awake:
+            self._useful, awake, self._asleep = min(self._useful, at), able, {}
+        return current if current in awake and current is not None else awake[0]
+
+    def _end_the_step(self) -> None:
+        actor = self._running
+        if actor is None or actor.surprises is None:
+            return
+        event = self._events[-1]
+        event.touches += actor.surprises
+        event.is_surprising = bool(actor.surprises)
+        self._follows.setdefault(actor, []).extend(self._latest[one] for one in actor.joined if one in self._latest)
+        actor.surprises, actor.joined = [], []
+        writes = any(touch[2] for touch in event.touches)
+        for other, is_surprising in list(self._asleep.items()):
+            if other.in_timed_wait or (is_surprising and writes) or conflict(other.touches, event.touches):
+                del self._asleep[other]
+
+    def findings(self) -> Findings | None:
+        """None if this schedule does not show what else there is to try."""
+        self._end_the_step()
+        last, events = self._running, self._events
+        is_cut_off = any(actor is not last and not getattr(actor, "ended", True) for actor in self._ready)
+        if not self._reliable or is_cut_off or len(events) < len(self._orders):
+            return None
+        steps = [(event.actor, event.count, event.is_surprising) for event in events[: self._useful]]
+        wishes = {wish for wish in reversals(events, max(len(self._orders) - 1, 0)) if wish[0] < self._useful}
+        return Findings(steps, sorted(wishes))
+
+
+class _Choice:
+    def __init__(self, actor: str, count: int) -> None:
+        self.actor, self.count, self.is_surprising = actor, count, False
+        self.tried: Tried = {}
+        self.left: list[str] = []
+
+
+class Planner:
+    """It goes through the choices depth first."""
+
+    def __init__(self) -> None:
+        self.exhausted = self.given_up = False
+        self.orders: Orders = []
+        self._path: list[_Choice] = []
+
+    def size(self) -> float:
+        """A guess at the number of schedules, from the branches along the current one."""
+        guess = 1.0
+        for choice in self._path:
+            guess *= 1 + len(choice.tried) + len(choice.left)
+        return guess
+
+    def learn(self, findings: Findings | None) -> None:
+        path = self._path
+        if findings is None:
+            self.given_up = True
+            return
+        path += [_Choice(actor, count) for actor, count, _ in findings.steps[len(path) :]]
+        for choice, step in zip(path, findings.steps):
+            choice.is_surprising |= step[2]
+        for at, names in findings.wishes:
+            choice = path[at]
+            if not any(name == choice.actor or name in choice.tried or name in choice.left for name in names):
+                choice.left.append(names[0])
+        while path and not path[-1].left:
+            path.pop()
+        if path:
+            last = path[-1]
+            last.tried[last.actor], last.actor, last.is_surprising = last.is_surprising, last.left.pop(), False
+        self.exhausted, self.orders = not path, [(choice.actor, choice.count, choice.tried) for choice in path]
