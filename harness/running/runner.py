@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import traceback
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -119,7 +119,8 @@ class Runner:
                     f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
-            with closing(Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)) as tree:
+            launch = Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)
+            with closing(launch) as tree, job.going(folder) if job else nullcontext():
                 watch = Watch(
                     tree,
                     journal,
@@ -131,7 +132,7 @@ class Runner:
                 on_stall, interrupt = partial(self._stalled, blank, stall), None
                 try:
                     ending = watch.until_the_end(
-                        timeout, self.builds.cancelled, job.advanced if job else bool, stall, on_stall
+                        timeout, self.builds.cancelled, partial(job.advanced, journal) if job else bool, stall, on_stall
                     )
                 except KeyboardInterrupt as caught:
                     if job or (so_far := watch.cut_short()) is None:

@@ -85,7 +85,7 @@ class Watch:
             if launch.exit_status is not None:
                 return Ending(self._elapsed(), launch.exit_status, None if launch.exit_status else self._survivors())
             if is_advancing:  # so it is not stuck, and a look would only take its processor
-                deadline, pause = time.monotonic() + timeout, _ADVANCING_PAUSE
+                deadline, pause = time.monotonic() + timeout, min(self._elapsed() / 20, _ADVANCING_PAUSE)
                 continue
             verdict: Proof | Obstacle = self._obstacle
             if not self._unavailable:

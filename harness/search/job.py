@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ..agent import wire
 from ..agent.explorer.driver import log
-from ..agent.explorer.driver.messages import LET_GO, SHRINK, Answer, Request
+from ..agent.explorer.driver.messages import EXPLORED, LET_GO, SHRINK, SHRUNK, Answer, Request, Shrunk
 from ..agent.wire.record import unpack
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
@@ -23,9 +25,12 @@ class Job:
     request: Request
     limit: int = 0  # on its schedules; it may be lowered while it runs
     on_advance: Callable[[], None] = lambda: None
+    on_suspect: Callable[[], None] = lambda: None
+    ahead: Future[Request] | None = None  # it is launched before its request is known
     abandoned: bool = False
     schedules: int = 0  # begun so far
     answer: Answer | None = None
+    shrunk: Shrunk | None = None
     records: list[object] = field(default_factory=list)  # the log of its last schedule
     typical_seconds: float = 0.0  # of a schedule
     _status: str = ""
@@ -46,19 +51,42 @@ class Job:
 
     def begin(self, folder: str) -> dict[str, str]:
         """Return the environment variables that it needs."""
-        with open(os.path.join(folder, log.REQUEST), "wb") as file:
-            file.write(wire.encode(self.request._replace(calls=syscalls.NAMES)))
+        if self.ahead:
+            os.mkfifo(os.path.join(folder, log.GATE))
+        else:
+            self._write_request(folder)
         self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
         with open(self._status, "wb") as file:
             file.write(log.NUMBER.pack(0) + log.NUMBER.pack(self.limit))
         return {"PYTHONHASHSEED": str(self.request.hash_seed)}
 
-    def advanced(self) -> bool:
+    def _write_request(self, folder: str) -> None:
+        with open(os.path.join(folder, log.REQUEST), "wb") as file:
+            file.write(wire.encode(self.request._replace(calls=syscalls.NAMES)))
+
+    @contextmanager
+    def going(self, folder: str) -> Iterator[None]:
+        """Once it is launched. If it is ahead, this waits for the request, and raises CancelledError if none comes."""
+        if self.ahead is None:
+            yield
+            return
+        self.request = self.ahead.result()
+        self._write_request(folder)
+        with open(os.path.join(folder, log.GATE), "r+b", buffering=0) as gate:  # which waits for no reader
+            gate.write(b"!")
+            yield
+
+    def advanced(self, journal: Journal) -> bool:
         if self.abandoned:
             raise KeyboardInterrupt
         with open(self._status, "r+b", buffering=0) as file:
             before, (self.schedules,) = self.schedules, log.NUMBER.unpack(file.read(8))
             file.write(log.NUMBER.pack(self.limit))
+        for message in journal.messages if self.answer is None else ():
+            if message.topic == EXPLORED:
+                self.answer = unpack(message.facts["answer"])
+                if self.verdict:
+                    self.on_suspect()
         if self.schedules > before:
             self.typical_seconds = (time.monotonic() - self._began) / self.schedules
             self.on_advance()
@@ -70,15 +98,18 @@ class Job:
         return any(message.topic == LET_GO for message in journal.messages)
 
     def end(self, journal: Journal) -> None:
-        self.advanced()
+        self.on_suspect = lambda: None
+        self.advanced(journal)
         for message in journal.messages:
             if message.topic == "explorer_fault":
                 raise BuildError(f"The explorer failed; please report this.\n{message.facts['text']}")
             if message.topic == "explorer_lost_control":
                 raise BuildError(wording.LOST_CONTROL[message.facts["reason"]])
-            if message.topic == "explored":
-                self.answer = unpack(message.facts["answer"])
-        if os.path.exists(os.path.join(journal.folder, log.FILE)):
+            if message.topic == SHRUNK:
+                self.shrunk = unpack(message.facts["answer"])
+        if self.answer and self.answer.log:
+            self.records = wire.decode(self.answer.log)[0]
+        elif os.path.exists(os.path.join(journal.folder, log.FILE)):
             self.records = log.read(journal.folder)
 
 

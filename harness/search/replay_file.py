@@ -110,6 +110,7 @@ def dumps(saved: Saved) -> str:
             "stretch": schedule.loops.stretch,
             "skim": schedule.loops.skims,
             "outlasted": dict(schedule.outlasted),
+            **({"functions": schedule.loops.functions} if schedule.loops.functions else {}),
         },
     }
     turns = []
@@ -166,7 +167,7 @@ def _decode(data: dict[str, Any]) -> Saved:
         int(data["hash_seed"]) % 2**32,
         _words(data["scope"]["in"]),
         _words(data["scope"]["skip"]),
-        Loops(int(data["loops"]["stretch"]), bool(data["loops"]["skim"])),
+        Loops(int(data["loops"]["stretch"]), bool(data["loops"]["skim"]), _words(data["loops"].get("functions", []))),
         {name: int(time) for name, time in data["loops"]["outlasted"].items()},
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
         int(data["harness_replay"]),

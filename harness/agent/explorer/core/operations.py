@@ -33,18 +33,20 @@ def conflict(these: Iterable[Touch], those: Iterable[Touch]) -> bool:
 
 
 class Site:
-    __slots__ = ("file", "id", "instruction", "key", "lap", "line", "synced", "verb")
+    __slots__ = ("file", "function", "id", "instruction", "key", "lap", "line", "synced", "verb")
 
     def __init__(
         self, number: int, key: str, verb: str, lap: int, file: str, line: int, instruction: Any = None
     ) -> None:
         self.id, self.key, self.verb, self.lap, self.file, self.line = number, key, verb, lap, file, line
         self.instruction = instruction  # what it takes to find the objects that it works on
+        self.function = ""  # see `sites.function_of`
         self.synced: dict[str, Site] = {}
 
     def sync(self, verb: str) -> Site:
         """The site of an operation that the scheduler sees, reached from this one."""
         self.synced[verb] = site = Site(hash((self.id, verb)), SYNC, verb, 0, self.file, self.line)
+        site.function = self.function
         return site
 
     @property

@@ -21,6 +21,7 @@ class Turn(Record):
 class Loops(Record):
     stretch: int = 1  # how much longer than usual one may run before others go first
     skims: bool = False  # see `points/tracing.py`
+    functions: tuple[str, ...] = ()  # if any, only these have switch points
 
 
 def process_of(actor: str) -> str:

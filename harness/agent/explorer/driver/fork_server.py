@@ -17,7 +17,7 @@ from ..core.schedule import STUCK
 from ..points.scope import Scope
 from ..strategies.mix import Plan
 from ..strategies.profile import Profile
-from . import log, modes, outside, preloading
+from . import log, modes, outside, preloading, warm_up
 from .log import Verdict
 from .messages import Report
 from .worker import Worker
@@ -35,6 +35,7 @@ class ForkServer:
         self.uses = 0  # of the process that ran the last schedule
         self.forks: list[Report] = []  # of the last schedule's child processes
         self._pid = self._reports = self._plans = -1
+        self._functions: tuple[str, ...] = ()  # a process keeps the switch points that it has begun with
         native.adopt_orphans()
         gc.freeze()
 
@@ -42,7 +43,7 @@ class ForkServer:
         """One schedule's report. After `seconds` it counts as stuck; without, that is for the supervisor to say."""
         log.clear()
         self.forks = []
-        if self._pid > 0 and self.uses < _MOST_USES:
+        if self._pid > 0 and self.uses < _MOST_USES and plan.loops.functions == self._functions:
             wire.send(self._plans, plan)
         else:
             self.retire()
@@ -58,6 +59,11 @@ class ForkServer:
             self._worker.lists_imports = False
             preloading.load(report.imported)
         return report
+
+    def warm_up(self) -> None:
+        self.retire()
+        warm_up.run(self._worker)
+        gc.freeze()
 
     def _start(self, plan: Plan) -> None:
         reports, their_reports = os.pipe()
@@ -80,6 +86,7 @@ class ForkServer:
         if self.reuses:
             os.close(their_plans)
         self._pid, self._reports, self._plans, self.uses = pid, reports, plans, 0
+        self._functions = plan.loops.functions
 
     def retire(self) -> int:
         """End the worker, if there is one, and return its status."""

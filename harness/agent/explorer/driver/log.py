@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-FILE, STATUS, REQUEST = "schedule", "status", "exploration"
+FILE, STATUS, REQUEST, GATE = "schedule", "status", "exploration", "gate"
 LOOP = "event loop"  # its name in a story
 NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
 
@@ -114,9 +114,13 @@ def write(record: Record) -> None:
         pass
 
 
-def read(folder: str) -> list[object]:
+def as_written(folder: str) -> bytes:
     with open(os.path.join(folder, FILE), "rb") as file:
-        return wire.decode(file.read())[0]
+        return file.read()
+
+
+def read(folder: str) -> list[object]:
+    return wire.decode(as_written(folder))[0]
 
 
 def only(kind: type[T], records: list[object]) -> list[T]:

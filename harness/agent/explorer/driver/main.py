@@ -15,7 +15,8 @@ from ..hooks import clocks, event_loops, for_the_kit, lifecycle, primitives, sig
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from . import log, modes, outside, programs
-from .messages import REPLAY, SHRINK, Answer, Request
+from .messages import EXPLORED, REPLAY, SHRINK, SHRUNK, Answer, Request
+from .replaying import Replay
 
 if sys.version_info >= (3, 12):
     from ..points.monitoring import MonitoringTracer as ThisTracer
@@ -24,7 +25,7 @@ else:
 
 
 def _answer(answer: Answer) -> None:
-    journal.tell("explored", answer=pack(answer))
+    journal.tell(EXPLORED, answer=pack(answer))
 
 
 def _shared_things() -> set[str]:
@@ -41,13 +42,12 @@ def _shared_things() -> set[str]:
 
 def _serve(request: Request, program: programs.Program, scope: Scope, tracer: Tracer) -> None:
     from ..strategies.mix import Mix
-    from . import searching, warm_up
+    from . import searching
     from .fork_server import ForkServer
     from .worker import Worker
 
     mix = Mix(request.seed, request.lane, request.strategy, sees_all_code=not scope.is_narrowed)
     worker = Worker(tracer, scope, program, patient=request.patient)
-    warm_up.run(worker)
     before = _shared_things()
 
     def work() -> None:
@@ -58,10 +58,15 @@ def _serve(request: Request, program: programs.Program, scope: Scope, tracer: Tr
             server = ForkServer(journal.folder, scope, worker, mix.profile)
             worker.lists_imports = hasty = request.prepare and not request.patient
             if request.job == SHRINK:
-                _answer(searching.shrink(server, journal.folder, request))
+                journal.tell(SHRUNK, answer=pack(searching.shrink(server, journal.folder, request)))
             else:
                 server.reuses = hasty and program.repeatable
-                _answer(searching.Lane(server, mix, journal.folder).run())
+                lane = searching.Lane(server, mix, journal.folder)
+                answer = lane.run()
+                _answer(answer)
+                if answer.verdict and request.shrinks and lane.count > 1:
+                    shrunk = searching.shrink_the_finding(lane, server, journal.folder, request, answer)
+                    journal.tell(SHRUNK, answer=pack(shrunk))
         except Exception as error:
             modes.fault(error)
         _exit(0)
@@ -83,17 +88,24 @@ def _take_one_core(core: int | None) -> None:
             pass
 
 
+def _read_request() -> Request:
+    """A replay is started ahead of its schedule, and waits at the gate for that."""
+    gate = os.path.join(journal.folder, log.GATE)
+    if os.path.exists(gate):
+        with open(gate, "rb", buffering=0) as file:
+            file.read(1)
+    with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
+        return wire.receive(file.fileno())  # type: ignore[no-any-return]
+
+
 def main() -> None:
     try:
-        with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
-            request: Request = wire.receive(file.fileno())
+        request = _read_request()
         sys.path[:] = [entry for entry in sys.path if entry]
         rules.use(request.format)
         outside.call_names.update(request.calls)
         log.open_in(journal.folder)
         _take_one_core(request.core)
-        from .replaying import Replay
-
         kind, *arguments = request.program
         if kind == "Tests":
             from .pytest_tests import Tests

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any, Mapping, Sequence
 
 SEARCH, SHRINK, REPLAY = "search", "shrink", "replay"
+EXPLORED, SHRUNK = "explored", "shrunk"  # in the journal
 LET_GO = "explorer_let_go"  # in the journal: no thread of a replay is under control any more
 
 
@@ -33,6 +34,7 @@ class Request(Record):
     patient: bool = False  # take no schedule for endless, and skip no time in which something outside could act
     strategy: str = ""
     lane: int = 0
+    shrinks: bool = False  # a search goes on to shrink what it finds
     trial_seconds: float = 0.0  # for each schedule that is tried while shrinking
     real_time: bool = False  # a replay sits out the time that it skips
     uncontrolled: bool = False  # a replay lets go at once
@@ -70,6 +72,7 @@ class Report(Record):
     tables: Sequence[Any] = ()  # of the code that it had to analyse itself
     imported: Sequence[str] = ()
     in_scope: Sequence[str] = ()
+    sharing: Sequence[tuple[str, int, int]] = ()  # see `points/sharing.py`
 
 
 class Answer(Record):
@@ -81,5 +84,16 @@ class Answer(Record):
     bound: int | None = None
     seen: Seen = Seen()
     in_scope: Sequence[str] = ()
-    turns: Sequence[Turn] = ()  # after shrinking
+    log: bytes = b""  # of the schedule that went wrong
+
+
+class Shrunk(Record):
+    """From the fork server to the harness."""
+
+    turns: Sequence[Turn] = ()
     plain: bool = False  # the finding comes without any choice
+
+
+def trial_seconds(typical_seconds: float) -> float:
+    """How long a schedule may take while shrinking."""
+    return min(0.2 + 10 * typical_seconds, 5.0)

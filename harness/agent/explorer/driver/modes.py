@@ -59,7 +59,7 @@ class Mode(ProcessHost):
         event_loops.begin_schedule()
         if hasattr(self, "scheduler"):
             self.earlier_tids = frozenset(actor.tid for actor in self.scheduler.actors)
-        self.footprints = None
+        self._scope.functions, self.footprints = frozenset(loops.functions), None
         if strategy.sees_objects or self.sees_objects:
             self.footprints = Footprints(self._scope)
         self.scheduler = Scheduler(self, strategy, loops, outlasted)

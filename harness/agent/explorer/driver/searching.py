@@ -4,35 +4,42 @@ from __future__ import annotations
 
 import os
 
+from ... import wire
 from ..core.clock import real
 from ..core.schedule import POLLING, SPINNING, Turn
 from ..strategies.mix import FOLLOW, Mix, Plan
 from . import log, shrinking
 from .fork_server import ForkServer, silence_output
-from .log import NUMBER
-from .messages import Answer, Report, Request, Seen
+from .log import NUMBER, Begun
+from .messages import Answer, Report, Request, Seen, Shrunk, trial_seconds
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
+_COLD_SCHEDULES = 12  # many searches end before a warm-up would pay
 _TAIL = 20  # turns that are kept of a schedule that goes on for ever
 
 
 class Lane:
     def __init__(self, server: ForkServer, mix: Mix, folder: str) -> None:
-        self._server, self._mix = server, mix
+        self._server, self._mix, self._folder = server, mix, folder
+        self.count, self.typical_seconds = 0, 0.0
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen = Seen()
         self._in_scope: set[str] = set()
 
     def run(self) -> Answer:
-        mix, count, verdict = self._mix, 0, ""
+        mix, count, verdict, began = self._mix, 0, "", real()
         while not verdict and not mix.exhausted and count < NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
             os.pwrite(self._status, NUMBER.pack(count + 1), 0)
+            if count == _COLD_SCHEDULES:
+                self._server.warm_up()
             plan = self._mix.plan(count)
             report = self._first(plan) if not count else self._later(plan)
             count, verdict = count + 1, report.verdict
             self._learn(plan, report)
         self._server.retire()
-        return Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope))
+        self.count, self.typical_seconds = count, (real() - began) / max(count, 1)
+        written = log.as_written(self._folder) if verdict else b""
+        return Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)
 
     def _first(self, plan: Plan) -> Report:
         """A process is used again only if the program then does just what it did the first time."""
@@ -43,7 +50,7 @@ class Lane:
             server.reuses = False
             return first
         server.retire()
-        again = [server.run(plan), server.run(plan)]
+        again = [server.run(plan._replace(surveys=False)) for _ in range(2)]
         if not all(
             report.alive and set(report.sample) == set(first.sample) and report.seen.threads == first.seen.threads
             for report in again
@@ -64,7 +71,9 @@ class Lane:
     def _learn(self, plan: Plan, report: Report) -> None:
         seen, forks, outdated = report.seen, self._server.forks, False
         for one in (report, *forks):
-            outdated |= self._mix.learn(plan, one.sample, went_away=bool(one.seen.away)) or bool(one.outlasted)
+            outdated |= self._mix.learn(plan, one.sample, one.sharing, went_away=bool(one.seen.away)) or bool(
+                one.outlasted
+            )
             self._server.outlasted.update(one.outlasted)
             self._in_scope.update(one.in_scope)
             self._seen = self._seen.merged(one.seen)
@@ -77,8 +86,17 @@ class Lane:
             self._mix.learn_the_choices(plan, report.findings if is_complete else None)
 
 
-def shrink(server: ForkServer, folder: str, request: Request) -> Answer:
-    server.outlasted.update(request.outlasted)
+def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Request, answer: Answer) -> Shrunk:
+    records = wire.decode(answer.log)[0]
+    _, loops, outlasted = log.only(Begun, records)[0]
+    seconds = trial_seconds(lane.typical_seconds)
+    request = request._replace(turns=log.turns(records), loops=loops, outlasted=outlasted, trial_seconds=seconds)
+    return shrink(server, folder, request, answer.verdict)
+
+
+def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "") -> Shrunk:
+    """With a `verdict`, this server has just seen the schedule end so."""
+    server.outlasted, server.reuses = dict(request.outlasted), False
     silence_output()
     trials, limit = 0, request.trial_seconds
 
@@ -92,12 +110,12 @@ def shrink(server: ForkServer, folder: str, request: Request) -> Answer:
         again, happened = follow(turns)
         return happened[: len(turns) + _TAIL if endless else None] if again == verdict else None
 
-    verdict, turns = follow(request.turns)
+    verdict, turns = (verdict, request.turns) if verdict else follow(request.turns)
     if not verdict:
-        return Answer(turns=request.turns)
+        return Shrunk(request.turns)
     endless = verdict in (POLLING, SPINNING)
     deadline = real() + (_ENDLESS_SHRINK_SECONDS if endless else _SHRINK_SECONDS)
     plain = trial([])
     if plain is not None:
-        return Answer(turns=plain, plain=True)
-    return Answer(turns=shrinking.shrink(turns, trial, lambda: trials < _MOST_TRIALS and real() < deadline))
+        return Shrunk(plain, True)
+    return Shrunk(shrinking.shrink(turns, trial, lambda: trials < _MOST_TRIALS and real() < deadline))

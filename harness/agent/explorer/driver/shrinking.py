@@ -73,6 +73,11 @@ def _simpler(turns: list[Turn]) -> Iterator[list[Turn]]:
             yield [*turns[:at], turns[at]._replace(value=value), *turns[at + 1 :]]
 
 
+def _is_short(turns: list[Turn]) -> bool:
+    """Then it is not worth a run to save a turn."""
+    return cost(turns)[0] <= 1 and len(turns) <= 2 * len({turn.actor for turn in turns}) + 1
+
+
 def _pause_sooner(turns: list[Turn], at: int, trial: Trial, has_time: Callable[[], bool]) -> list[Turn]:
     """Then the thread's last step is the one that opens the window, which the story goes by."""
     too_soon = max((turn.steps for turn in turns[:at] if turn.actor == turns[at].actor), default=0)
@@ -95,7 +100,7 @@ def shrink(turns: list[Turn], trial: Trial, has_time: Callable[[], bool]) -> lis
     while improved:
         improved = False
         for candidate in _simpler(turns):
-            if hash(tuple(candidate)) in tried:
+            if hash(tuple(candidate)) in tried or (_is_short(turns) and cost(candidate)[::2] >= cost(turns)[::2]):
                 continue
             if not has_time():
                 return turns

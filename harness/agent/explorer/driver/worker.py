@@ -16,10 +16,12 @@ from ...recording import journal
 from ...wire.records import Event, Spawned
 from ..core.actors import ThreadActor
 from ..core.clock import clock
+from ..core.operations import Site
 from ..core.schedule import STUCK, Loops
 from ..core.scheduler import controlled
 from ..hooks import event_loops
 from ..points.scope import Scope
+from ..points.sharing import Survey
 from ..points.tracer import DISPLACED, Tracer
 from ..strategies import profile
 from ..strategies.mix import Plan
@@ -44,6 +46,7 @@ class Worker(Mode):
         self._pid = self._reports = self._plans = -1
         self._forked = self._spawned = False
         self.lists_imports = False
+        self._survey: Survey | None = None
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
         patching.restore(threading.Thread, "start", "_bootstrap_inner")
         journal.write, journal.open_faults = self._on_event, lambda: None
@@ -57,7 +60,9 @@ class Worker(Mode):
         while True:
             self.wants_trails = plan.profiled
             log.write(Begun(plan.strategy, plan.loops, outlasted))
+            self.sees_objects = plan.surveys
             self.take_control(plan.begin(known), plan.loops, outlasted)
+            self._survey = Survey(self.footprints) if plan.surveys and self.footprints else None
             status = programs.execute(self._program.run)
             clean = self.scheduler.alone and not (self.scheduler.free or self._forked or outside.has_children())
             if random_state is None or status or not clean or not self.has_kept_control():
@@ -105,7 +110,8 @@ class Worker(Mode):
         findings, outlasted = scheduler.strategy.findings(), scheduler.timers.learned
         tables, scope.fresh = scope.fresh, []
         imported = preloading.standard_modules() if self.lists_imports else ()
-        return Report(verdict, alive, self._forked, seen, findings, sample, outlasted, tables, imported, scope.loaded())
+        known = findings, sample, outlasted, tables, imported, scope.loaded()
+        return Report(verdict, alive, self._forked, seen, *known, self._survey.functions() if self._survey else ())
 
     def _conclude(self, verdict: str, status: int = 0) -> NoReturn:
         """End this process and, with a verdict, the schedule."""
@@ -137,6 +143,12 @@ class Worker(Mode):
     def _on_exception(self, error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
         if error is not None and not isinstance(error, SystemExit) and not in_worker and self._pid >= 0:
             self._conclude(f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}")
+
+    def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
+        if self._survey is None:
+            super().look(me, site, subject)
+        elif site is not None:
+            self._survey.look(me, site, subject)
 
     def on_fork(self, me: ThreadActor) -> None:
         self._forked = True

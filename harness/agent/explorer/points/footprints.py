@@ -65,13 +65,14 @@ class Footprints:
         if thread is None:
             finder.anything()
         else:
-            state = naming.attributes(thread)
+            state: Any = naming.attributes(thread)
             is_timer = issubclass(type(thread), threading.Timer)
             target, arguments, named = map(
                 state.get, ("function", "args", "kwargs") if is_timer else ("_target", "_args", "_kwargs")
             )
+            is_plain = type(arguments) in (tuple, list) and type(named) is dict
             if target is not None:
-                finder.spread([target, arguments or (), named or {}])
+                finder.calling(target, [*arguments, *named.values()]) if is_plain else finder.anything()
         self._targets[actor] = finder.found, finder.guarded
         return [(id(actor), WHOLE, False), *finder.found]
 

@@ -26,6 +26,7 @@ class Scope:
     def __init__(self, only: Iterable[str], skipped: Iterable[str], own_file: str) -> None:
         self._only, self._skipped, self._own_file = tuple(only), tuple(skipped), own_file
         self.is_narrowed = bool(self._only or self._skipped)
+        self.functions: frozenset[str] = frozenset()  # those of this process's schedules, if not all
         self._tables: dict[sites.Identity, sites.Table] = {}
         self.fresh: list[tuple[sites.Identity, sites.Facts]] = []  # what this process had to analyse itself
 
@@ -34,6 +35,8 @@ class Scope:
         return [name for name in self._only if name in sys.modules]
 
     def table(self, code: CodeType, variables: dict[str, object]) -> sites.Table:
+        if self.functions and sites.function_of(code.co_filename, code.co_name) not in self.functions:
+            return {}
         identity = sites.identity(code)
         table = self._tables.get(identity)
         if table is None:

@@ -43,11 +43,17 @@ def identity(code: CodeType) -> Identity:
     return code.co_filename, code.co_firstlineno, code.co_name, code.co_code, code.co_names, kinds
 
 
+def function_of(file: str, name: str) -> str:
+    """The same on every machine, and when lines move."""
+    return f"{file.rpartition('/')[2]}:{name}"
+
+
 def table(of: Identity, facts: Facts) -> Table:
-    return {
-        offset: Site(hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line, instruction)
-        for offset, key, verb, lap, line, instruction in facts
-    }
+    function, found = function_of(of[0], of[2]), {}
+    for offset, key, verb, lap, line, instruction in facts:
+        site = found[offset] = Site(hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line, instruction)
+        site.function = function
+    return found
 
 
 def _key(expression: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from _random import Random as Generator
 from itertools import cycle
 
@@ -12,6 +11,7 @@ from ..core.operations import SYNC
 from ..core.schedule import Loops
 from . import bounded, dpor, held_at_fork, late, pause
 from .follow import Follow
+from .narrowing import Narrowing
 from .pct import Pct
 from .pos import Pos
 from .profile import Profile, Visits
@@ -41,7 +41,6 @@ _ROTATION = (BOUNDED, "pause", "pos", "surw", "pause-at-lock", "pct", "random", 
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
 _TINY, _SAMPLES_FIRST = 60, 24  # steps and schedules; after those, most turns go to exhausting a small program
 _WITHIN_REACH = 5000  # schedules, by the guess of DPOR
-_LONG = 10_000  # steps; beyond, most schedules skim
 
 
 class Plan(Record):
@@ -52,6 +51,7 @@ class Plan(Record):
     orders: Any  # from the strategy's planner, if it has one
     loops: Loops
     profiled: bool = False
+    surveys: bool = False  # it notes which functions share objects
 
     def begin(self, profile: Profile) -> Strategy:
         if self.strategy == FOLLOW:
@@ -82,40 +82,50 @@ class Mix:
         self._rotation, self._is_mix = cycle(names or ["pos"]), not only
         self._may_exhaust = not only and not lane
 
-        # See `points/tracing.py` for what skimming is. While it goes on, `profile` describes skimmed schedules.
-        self._skims = self._goes_away = False
-        self._in_full, self._next_in_full = Profile(), 5
-        self._pauses_in_full = pauses(self._in_full, self.profile.lacks)
+        # While it is on, `profile` describes the narrow schedules.
+        self._narrowing = Narrowing()
+        self._pauses_in_full = pauses(self._narrowing.in_full, self.profile.lacks)
 
     def plan(self, number: int) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""
-        at_fork = self.profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1
-        is_late = self.profile.choices and self._is_mix and number % (3 if self.profile.visits else 2) == 1
-        profiled = number < 10 or number % 23 == 0
-        if number and not (at_fork or is_late) and self._is_turn_of_dpor(number):
+        narrowing, profiled = self._narrowing, number < 10 or number % 23 == 0
+        if not number:
+            return Plan(BOUNDED, 0, self.bounded.orders, Loops(), True, True)
+        name = self._next_strategy(number)
+        if name == DPOR:
             return Plan(DPOR, 0, self.dpor.orders, Loops(), profiled)
-        name = "held-at-fork" if at_fork else "late" if is_late else next(self._rotation)
-        if self._may_exhaust and not at_fork and number > _SAMPLES_FIRST and number % 3 and self._is_tiny():
-            name = BOUNDED
-        if name == DPOR or (
-            name == BOUNDED and (self.bounded.given_up or (self._skims and self.bounded.bound is not None))
-        ):
-            name = "pct"
-        if name == BOUNDED or not number:
-            return Plan(BOUNDED, 0, self.bounded.orders, Loops(), profiled)
-        skims, pauses = self._skims, self._pauses.get(name)
-        if skims and number >= self._next_in_full:  # ever more rarely, and mostly for the sites that skimming hides
-            skims, self._next_in_full = False, number + 3 + number // 16
+        stretch, seed = _STRETCHES[int(self._random() * len(_STRETCHES))], int(self._random() * 2**32)
+        loops, pauses, surveys = Loops(stretch), self._pauses.get(name), False
+        if narrowing.is_on and narrowing.is_turn_in_full(number, self.profile.steps):
             name, pauses = ("pause", self._pauses_in_full) if self._random() < 0.7 else ("random", None)
-        loops = Loops(_STRETCHES[int(self._random() * len(_STRETCHES))], skims)
-        return Plan(name, int(self._random() * 2**32), pauses.orders() if pauses else None, loops, profiled)
+            is_due = self._may_exhaust and self.bounded.bound is None and not self.bounded.given_up
+            name, surveys = BOUNDED if is_due and self._random() < 0.5 else name, True
+        elif narrowing.is_on:
+            name, loops = "pct" if name == BOUNDED else name, narrowing.loops(stretch)
+            profiled, narrowing.has_changed = profiled or narrowing.has_changed, False
+        if name == BOUNDED:
+            return Plan(BOUNDED, 0, self.bounded.orders, Loops(), profiled, surveys)
+        return Plan(name, seed, pauses.orders() if pauses else None, loops, profiled, surveys)
+
+    def _next_strategy(self, number: int) -> str:
+        profile = self.profile
+        if profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1:
+            return "held-at-fork"
+        if profile.choices and self._is_mix and number % (3 if profile.visits else 2) == 1:
+            return "late"
+        if self._is_turn_of_dpor(number):
+            return DPOR
+        name = next(self._rotation)
+        if self._may_exhaust and number > _SAMPLES_FIRST and number % 3 and self._is_tiny():
+            return BOUNDED
+        return "pct" if name == DPOR or (name == BOUNDED and self.bounded.given_up) else name
 
     def _is_tiny(self) -> bool:
-        return self.profile.steps <= _TINY and self.dpor.given_up and not self.bounded.given_up
+        return self._narrowing.in_full.steps <= _TINY and self.dpor.given_up and not self.bounded.given_up
 
     def _is_turn_of_dpor(self, number: int) -> bool:
         """Samples find a bug sooner, so it gets most turns only after them, and only if it may come to an end."""
-        if self.dpor.given_up or self.profile.steps > dpor.MOST_STEPS or self.profile.choices:
+        if self.dpor.given_up or self._narrowing.is_on or self.profile.choices:
             return False
         if not self._is_mix:
             return True
@@ -134,13 +144,17 @@ class Mix:
         elif plan.strategy == DPOR:
             self.dpor.learn(findings)
 
-    def learn(self, plan: Plan, sample: Sequence[Visits], *, went_away: bool) -> bool:
+    def learn(self, plan: Plan, sample: Sequence[Visits], sharing: Any = (), *, went_away: bool) -> bool:
         """Return whether the profile has changed."""
-        skimmed = plan.loops.skims
-        if not self._in_full.actors:
-            self._in_full.learn(sample)
-            self._skims, self._goes_away = self._in_full.steps > _LONG and sys.version_info < (3, 12), went_away
-        elif skimmed and went_away and not self._goes_away:  # a skimmed loop has waited for another thread
-            self._skims = False
-            return self.profile.learn(self._in_full.all())
-        return (skimmed or not self._skims) and self.profile.learn(sample)
+        narrowing = self._narrowing
+        if not narrowing.in_full.actors:
+            narrowing.learn_the_first(sample, went_away=went_away)
+        elif narrowing.misleads(plan.loops, went_away=went_away):
+            narrowing.is_on = False
+            return self.profile.learn(narrowing.in_full.all())
+        if narrowing.is_on and plan.surveys:
+            narrowing.learn_sharing(sharing)
+            if self.profile.actors:
+                return False
+            sample = [visits for visits in sample if narrowing.has(visits.function)]  # until a narrow one has run
+        return self.profile.learn(sample)

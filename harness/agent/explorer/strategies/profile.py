@@ -27,11 +27,12 @@ class Visits(Record):
     key: str
     verb: str
     weight: int
+    function: str
 
 
 def sample(actors: Iterable[Actor]) -> list[Visits]:
     return [
-        Visits(actor.name, site.id, times, site.key, site.verb, _weight(site.file))
+        Visits(actor.name, site.id, times, site.key, site.verb, _weight(site.file), site.function)
         for actor in actors
         for site, times in Counter(actor.trail).items()
     ]
@@ -65,7 +66,7 @@ class Profile:
     def _sum_up(self) -> None:
         visits: dict[str, dict[str, int]] = {}
         weights = {SYNC: 6}
-        for name, _, times, key, verb, weight in self.all():
+        for name, _, times, key, verb, weight, _ in self.all():
             users = visits.setdefault(key, {})
             users[name] = users.get(name, 0) + times
             if verb == "forks":
