@@ -18,9 +18,9 @@ from ..model.errors import UsageError
 from ..model.results import FINDINGS, Report, Result, Verdict
 from ..model.targets import Command, Target
 from ..reporting import files, github, terminal
+from ..running.interruption import Interrupted
 from ..running.runner import Options, Runner
 from ..running.session import Session, working_folder
-from ..running.watch import Interrupted
 from . import progress, saved_report
 from .echo import Echo
 from .status import ERROR, FINDING, NOTHING_RAN, OK

@@ -19,7 +19,7 @@ from ..kit.outcome import Outcome
 from ..model.errors import UsageError
 from ..model.evidence import Obstacle
 from ..model.results import Result
-from .watch import Interrupted
+from .interruption import Interrupted
 
 DEFAULT_SECONDS = 3.0
 _BUILD = "attached"

@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import closing, nullcontext
@@ -17,19 +18,20 @@ from ..agent import wire
 from ..builds.build import Build, Builds
 from ..builds.spec import CURRENT, Spec
 from ..config import Config
-from ..diagnosis import causes, interrupted, next_steps, obstacles, pytest_frames
+from ..diagnosis import interrupted, next_steps, pytest_frames
 from ..inspection.journal import Journal
 from ..kit.outcome import Outcome
 from ..launching.launch import Echo, KeeperLost, Launch
 from ..model.errors import BuildError
 from ..model.results import Result
 from ..model.targets import Target, is_pytest, runner_of_tests
-from . import invocation, outcomes
-from .watch import Ending, Interrupted, Watch
+from . import invocation
+from .interruption import Interrupted
 
 if TYPE_CHECKING:
     from ..search.job import Job
     from ..search.replay_file import Saved
+    from .watch import Ending
 
 _SHRINK_SECONDS = 60.0  # shrinking limits itself; this is the backstop
 
@@ -121,18 +123,23 @@ class Runner:
                 ) from error
             launch = Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)
             with closing(launch) as tree, job.going(folder) if job else nullcontext():
+                started = time.monotonic()
+                from . import outcomes  # these two load the proof and the causes, while the target starts
+                from .watch import Watch
+
                 watch = Watch(
                     tree,
                     journal,
                     (*options.background, *target.declared.background),
                     may_ask=lambda: not job or job.has_let_go(journal),
                     variables=options.variables,
+                    started=started,
                 )
                 stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
                 on_stall, interrupt = partial(self._stalled, blank, stall), None
                 try:
                     ending = watch.until_the_end(
-                        timeout, self.builds.cancelled, partial(job.advanced, journal) if job else bool, stall, on_stall
+                        timeout, self.builds.cancelled, job.advanced if job else bool, stall, on_stall
                     )
                 except KeyboardInterrupt as caught:
                     if job or (so_far := watch.cut_short()) is None:
@@ -153,6 +160,8 @@ class Runner:
             return result
 
     def _stalled(self, blank: Result, stall: float, ending: Ending) -> None:
+        from ..diagnosis import causes, obstacles
+
         assert self.on_stall and ending.evidence
         evidence = pytest_frames.trim(ending.evidence)
         result = replace(blank, outcome=Outcome.TIMED_OUT, seconds=ending.seconds, evidence=evidence, command="")

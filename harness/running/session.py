@@ -13,8 +13,8 @@ from ..discovery.pairing import Pair, own_build
 from ..kit.outcome import Outcome
 from ..model.results import Report, Result
 from ..model.targets import Target
+from .interruption import Interrupted
 from .runner import Runner
-from .watch import Interrupted
 
 if TYPE_CHECKING:
     from ..search.replay_file import Saved

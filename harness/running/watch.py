@@ -14,7 +14,6 @@ from ..inspection.proof.prover import SHORTEST_PAUSE, Proof, Prover, Tree
 from ..inspection.standstill import Standstill
 from ..launching.launch import Launch
 from ..model.evidence import Evidence, Obstacle
-from ..model.results import Result
 
 _ADVANCING_PAUSE = 0.05
 _STILL_SECONDS, _SETTLE_SECONDS = 0.15, 2.0
@@ -29,14 +28,6 @@ class Ending:
     evidence: Evidence | None = None  # of a stuck target, or of the processes that outlived it
 
 
-class Interrupted(KeyboardInterrupt):
-    """A signal ended the work, and `result` says where that was."""
-
-    def __init__(self, interrupt: KeyboardInterrupt, result: Result) -> None:
-        super().__init__(*interrupt.args)
-        self.result = result
-
-
 class Watch:
     def __init__(
         self,
@@ -46,13 +37,14 @@ class Watch:
         *,
         may_ask: Callable[[], bool],
         variables: bool,
+        started: float,
     ) -> None:
         self._launch, self._journal, self._variables = launch, journal, variables
         self._may_ask = may_ask
         self._obstacle = Obstacle("the run ended before the first look")
         self._unavailable = procfs.unavailable()
         self._tree = Tree(self._roots, launch.inherited, background=background)
-        self._started = time.monotonic()
+        self._started = started
 
     def _roots(self) -> list[int]:
         launch = self._launch

@@ -25,7 +25,6 @@ class Job:
     request: Request
     limit: int = 0  # on its schedules; it may be lowered while it runs
     on_advance: Callable[[], None] = lambda: None
-    on_suspect: Callable[[], None] = lambda: None
     ahead: Future[Request] | None = None  # it is launched before its request is known
     abandoned: bool = False
     schedules: int = 0  # begun so far
@@ -76,17 +75,12 @@ class Job:
             gate.write(b"!")
             yield
 
-    def advanced(self, journal: Journal) -> bool:
+    def advanced(self) -> bool:
         if self.abandoned:
             raise KeyboardInterrupt
         with open(self._status, "r+b", buffering=0) as file:
             before, (self.schedules,) = self.schedules, log.NUMBER.unpack(file.read(8))
             file.write(log.NUMBER.pack(self.limit))
-        for message in journal.messages if self.answer is None else ():
-            if message.topic == EXPLORED:
-                self.answer = unpack(message.facts["answer"])
-                if self.verdict:
-                    self.on_suspect()
         if self.schedules > before:
             self.typical_seconds = (time.monotonic() - self._began) / self.schedules
             self.on_advance()
@@ -98,13 +92,14 @@ class Job:
         return any(message.topic == LET_GO for message in journal.messages)
 
     def end(self, journal: Journal) -> None:
-        self.on_suspect = lambda: None
-        self.advanced(journal)
+        self.advanced()
         for message in journal.messages:
             if message.topic == "explorer_fault":
                 raise BuildError(f"The explorer failed; please report this.\n{message.facts['text']}")
             if message.topic == "explorer_lost_control":
                 raise BuildError(wording.LOST_CONTROL[message.facts["reason"]])
+            if message.topic == EXPLORED:
+                self.answer = unpack(message.facts["answer"])
             if message.topic == SHRUNK:
                 self.shrunk = unpack(message.facts["answer"])
         if self.answer and self.answer.log:

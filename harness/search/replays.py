@@ -1,7 +1,8 @@
-"""Launch a replay, or start its process ahead, while the schedule is still being shrunk."""
+"""Launch a replay, or start its process ahead, while the search still runs."""
 
 from __future__ import annotations
 
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from ..agent.explorer.driver.messages import REPLAY, Request
@@ -20,10 +21,13 @@ def on_a_core(launch: Launch, job: Job) -> Result:
 class Replays:
     def __init__(self, program: object, launch: Launch) -> None:
         self._program, self._launch = program, launch
+        self._starting = threading.Lock()
         self._ahead: tuple[Job, Future[Request], Future[Result]] | None = None
 
     def start_ahead(self, like: Schedule) -> None:
-        if self._ahead is None:
+        with self._starting:  # each lane asks
+            if self._ahead is not None:
+                return
             request: Future[Request] = Future()
             job, pool = Job(like.request(REPLAY, self._program), ahead=request), ThreadPoolExecutor(1)
             self._ahead = job, request, pool.submit(self._launch, job)

@@ -88,12 +88,13 @@ class Searcher:
         jobs = [Job(self._request(SEARCH, self._blank)._replace(lane=lane, shrinks=len(lanes) == 1)) for lane in lanes]
         for index, job in enumerate(jobs):
             job.limit = len(range(index, self._search.budget, len(jobs)))
-            job.on_advance = lambda: self._progress(sum(one.schedules for one in jobs))
 
-        if len(jobs) == 1:
-            jobs[0].on_suspect = lambda: self._replays.start_ahead(self._blank)
+        def on_advance() -> None:
+            self._replays.start_ahead(self._blank)
+            self._progress(sum(one.schedules for one in jobs))
 
         def run(job: Job) -> Result:
+            job.on_advance = on_advance
             try:
                 return on_a_core(self._launch, job)
             finally:
@@ -168,7 +169,6 @@ class Searcher:
         shrunk = search.shrunk
         if shrunk is None:  # the search had other lanes, or was ended from outside
             job = Job(self._request(SHRINK, schedule)._replace(trial_seconds=trial_seconds(search.typical_seconds)))
-            self._replays.start_ahead(self._blank)
             on_a_core(self._launch, job)
             shrunk = job.shrunk or Shrunk(schedule.turns)
         return replace(schedule, turns=tuple(shrunk.turns)), shrunk.plain

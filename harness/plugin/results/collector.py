@@ -18,7 +18,7 @@ from ...kit.outcome import Outcome
 from ...model.errors import UsageError
 from ...model.results import Report, Result
 from ...reporting import document, files, github, text
-from ...running.watch import Interrupted
+from ...running.interruption import Interrupted
 from ...watcher.messages import PARTIAL
 from .. import search_parts
 from . import search_summary

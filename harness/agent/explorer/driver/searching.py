@@ -28,11 +28,12 @@ class Lane:
 
     def run(self) -> Answer:
         mix, count, verdict, began = self._mix, 0, "", real()
-        while not verdict and not mix.exhausted and count < NUMBER.unpack(os.pread(self._status, 8, 8))[0]:
+        budget = self._limit()
+        while not verdict and not mix.exhausted and count < self._limit():
             os.pwrite(self._status, NUMBER.pack(count + 1), 0)
             if count == _COLD_SCHEDULES:
                 self._server.warm_up()
-            plan = self._mix.plan(count)
+            plan = self._mix.plan(count, budget)
             report = self._first(plan) if not count else self._later(plan)
             count, verdict = count + 1, report.verdict
             self._learn(plan, report)
@@ -40,6 +41,9 @@ class Lane:
         self.count, self.typical_seconds = count, (real() - began) / max(count, 1)
         written = log.as_written(self._folder) if verdict else b""
         return Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)
+
+    def _limit(self) -> int:
+        return int(NUMBER.unpack(os.pread(self._status, 8, 8))[0])
 
     def _first(self, plan: Plan) -> Report:
         """A process is used again only if the program then does just what it did the first time."""

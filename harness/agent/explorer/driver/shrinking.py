@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from ..core.actors import MAIN
 from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     Trial = Callable[[list[Turn]], list[Turn] | None]
 
-_MOST_MOVED = 3  # pauses
+_MOST_MOVED = _MOST_GUESSES = 3  # pauses
 
 
 def cost(turns: list[Turn]) -> tuple[int, int, int]:
@@ -44,19 +45,25 @@ def _parts(whole: list[int]) -> Iterator[list[int]]:
 
 
 def _fewer_switches(turns: list[Turn]) -> Iterator[list[Turn]]:
-    """Large cuts first."""
-    length = 0
+    """Large cuts first. Most races need one pause, and it is rarely the main thread's."""
+    pauses = [at for at, turn in enumerate(turns) if turn.ending == PAUSED]
+    if len(pauses) == 1 and len(turns) <= 2 * len({turn.actor for turn in turns}) + 1:  # no run for the sake of a turn
+        yield from (_run_on(turns, pauses), _put_off(turns, pauses))
+        return
+    for kept in sorted(pauses, key=lambda at: turns[at].actor == MAIN)[: _MOST_GUESSES * (len(pauses) > 1)]:
+        yield _run_on(turns, [at for at in pauses if at != kept])
+    length = 1
     while length < len(turns) - 1:
         yield turns[:length]
-        length = 2 * length or 1
+        length = 2 * length
     for thread in dict.fromkeys(turn.actor for turn in turns):
         own = [at for at, turn in enumerate(turns) if turn.actor == thread]
         if len(own) > 1:
             yield _run_on(turns, [at for at in own if turns[at].ending == PAUSED])
             yield _put_off(turns, own)
-    for pauses in _parts([at for at, turn in enumerate(turns) if turn.ending == PAUSED]):
-        yield _run_on(turns, pauses)
-        yield _put_off(turns, pauses)
+    for part in _parts(pauses):
+        yield _run_on(turns, part)
+        yield _put_off(turns, part)
     for at in range(1, len(turns)):
         if turns[at].ending == WAITS:
             yield _put_off(turns, [at])
@@ -71,11 +78,6 @@ def _simpler(turns: list[Turn]) -> Iterator[list[Turn]]:
     for at in chosen:
         for value in range(1, turns[at].value):
             yield [*turns[:at], turns[at]._replace(value=value), *turns[at + 1 :]]
-
-
-def _is_short(turns: list[Turn]) -> bool:
-    """Then it is not worth a run to save a turn."""
-    return cost(turns)[0] <= 1 and len(turns) <= 2 * len({turn.actor for turn in turns}) + 1
 
 
 def _pause_sooner(turns: list[Turn], at: int, trial: Trial, has_time: Callable[[], bool]) -> list[Turn]:
@@ -95,12 +97,12 @@ def _pause_sooner(turns: list[Turn], at: int, trial: Trial, has_time: Callable[[
 
 def shrink(turns: list[Turn], trial: Trial, has_time: Callable[[], bool]) -> list[Turn]:
     """`trial` follows some turns. If the finding comes again, it returns the turns that really happened."""
-    tried = {hash(tuple(turns))}
+    tried = {hash(tuple(turns)), hash(())}
     improved = True
     while improved:
         improved = False
         for candidate in _simpler(turns):
-            if hash(tuple(candidate)) in tried or (_is_short(turns) and cost(candidate)[::2] >= cost(turns)[::2]):
+            if hash(tuple(candidate)) in tried:
                 continue
             if not has_time():
                 return turns

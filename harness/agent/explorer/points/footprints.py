@@ -14,7 +14,7 @@ from .touches import Finder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Sequence
+    from typing import Any, Sequence
 
     from ..core.operations import Touch
 

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     Tried = Dict[str, bool]  # the threads, each with whether its step touched more than was foreseen
     Orders = List[Tuple[str, int, Tried]]  # for each step: who takes it, of how many, and who has before
 
-MOST_STEPS = 2000
+_MOST_STEPS = 2000
+_TO_GUESS_FROM = 12  # schedules
 
 
 class Findings(Record):
@@ -42,7 +43,7 @@ class Dpor(Strategy):
         self._orders, self._reliable = orders, True
         self._events: list[Event] = []
         self._asleep: dict[Actor, bool] = {}
-        self._useful = MOST_STEPS  # from this step on, the schedule repeats an earlier one
+        self._useful = _MOST_STEPS  # from this step on, the schedule repeats an earlier one
         self._ready: list[Actor] = []
         self._follows: dict[Actor, list[int]] = {}  # the steps that let each go on
         self._latest: dict[Actor, int] = {}
@@ -54,7 +55,7 @@ class Dpor(Strategy):
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         at = len(self._events)
-        self._reliable &= at < MOST_STEPS
+        self._reliable &= at < _MOST_STEPS
         if not self._reliable:
             return current or candidates[0]
         self._end_the_step()
@@ -133,17 +134,19 @@ class Planner:
     def __init__(self) -> None:
         self.exhausted = self.given_up = False
         self.orders: Orders = []
+        self._runs = 0
         self._path: list[_Choice] = []
 
-    def size(self) -> float:
-        """A guess at the number of schedules, from the branches along the current one."""
-        guess = 1.0
+    def schedules_left(self) -> float:
+        """A guess, from how far it has come at each choice on the way to the current schedule."""
+        done, share = 0.0, 1.0
         for choice in self._path:
-            guess *= 1 + len(choice.tried) + len(choice.left)
-        return guess
+            share /= 1 + len(choice.tried) + len(choice.left)
+            done += share * len(choice.tried)
+        return self._runs * (1 - done) / max(done, 1e-9) if self._runs > _TO_GUESS_FROM else 0
 
     def learn(self, findings: Findings | None) -> None:
-        path = self._path
+        path, self._runs = self._path, self._runs + 1
         if findings is None:
             self.given_up = True
             return

@@ -37,10 +37,9 @@ STRATEGIES: dict[str, Any] = {
     DPOR: dpor.Dpor,
 }
 # By `python -m ci.benchmarks strategies`.
-_ROTATION = (BOUNDED, "pause", "pos", "surw", "pause-at-lock", "pct", "random", "pause", "surw", "pos")
+_ROTATION = ("pause", "pos", "surw", BOUNDED, "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
-_TINY, _SAMPLES_FIRST = 60, 24  # steps and schedules; after those, most turns go to exhausting a small program
-_WITHIN_REACH = 5000  # schedules, by the guess of DPOR
+_TINY, _SAMPLES_FIRST = 60, 40  # steps and schedules; after those, most turns go to exhausting a small program
 
 
 class Plan(Record):
@@ -86,12 +85,12 @@ class Mix:
         self._narrowing = Narrowing()
         self._pauses_in_full = pauses(self._narrowing.in_full, self.profile.lacks)
 
-    def plan(self, number: int) -> Plan:
+    def plan(self, number: int, budget: int = 0) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""
         narrowing, profiled = self._narrowing, number < 10 or number % 23 == 0
         if not number:
             return Plan(BOUNDED, 0, self.bounded.orders, Loops(), True, True)
-        name = self._next_strategy(number)
+        name = self._next_strategy(number, budget)
         if name == DPOR:
             return Plan(DPOR, 0, self.dpor.orders, Loops(), profiled)
         stretch, seed = _STRETCHES[int(self._random() * len(_STRETCHES))], int(self._random() * 2**32)
@@ -107,13 +106,13 @@ class Mix:
             return Plan(BOUNDED, 0, self.bounded.orders, Loops(), profiled, surveys)
         return Plan(name, seed, pauses.orders() if pauses else None, loops, profiled, surveys)
 
-    def _next_strategy(self, number: int) -> str:
+    def _next_strategy(self, number: int, budget: int) -> str:
         profile = self.profile
         if profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1:
             return "held-at-fork"
         if profile.choices and self._is_mix and number % (3 if profile.visits else 2) == 1:
             return "late"
-        if self._is_turn_of_dpor(number):
+        if self._is_turn_of_dpor(number, budget):
             return DPOR
         name = next(self._rotation)
         if self._may_exhaust and number > _SAMPLES_FIRST and number % 3 and self._is_tiny():
@@ -123,15 +122,15 @@ class Mix:
     def _is_tiny(self) -> bool:
         return self._narrowing.in_full.steps <= _TINY and self.dpor.given_up and not self.bounded.given_up
 
-    def _is_turn_of_dpor(self, number: int) -> bool:
+    def _is_turn_of_dpor(self, number: int, budget: int) -> bool:
         """Samples find a bug sooner, so it gets most turns only after them, and only if it may come to an end."""
         if self.dpor.given_up or self._narrowing.is_on or self.profile.choices:
             return False
         if not self._is_mix:
             return True
-        if self.dpor.size() > _WITHIN_REACH:
-            return number % 20 == 0
-        return number % 3 == 0 if number < _SAMPLES_FIRST else number % 4 != 0
+        if self.dpor.schedules_left() > 2 * (budget - number):
+            return number % 10 == 0
+        return number % 3 == 0 and number > 3 if number < _SAMPLES_FIRST else number % 4 != 0
 
     @property
     def exhausted(self) -> bool:

@@ -34,10 +34,10 @@ class Narrowing:
         return function in self._functions or not self._functions or not function
 
     def is_turn_in_full(self, number: int, usual_steps: int) -> bool:
-        """They get about a fifth of the time, and ever less."""
+        """They get about a fifth of the time, for their steps cost double, and ever less."""
         if number < self._next_in_full:
             return False
-        gap = 4 * (self.in_full.steps + _UPKEEP) // (usual_steps + _UPKEEP)
+        gap = 8 * (self.in_full.steps + _UPKEEP) // (usual_steps + _UPKEEP)
         self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, _LONGEST_GAP)
         return True
 
