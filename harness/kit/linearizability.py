@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 MOST_OPERATIONS = 5
-_MOST_ROWS, _SERIAL_RUNS = 12, 12
+_MOST_ROWS, _SERIAL_RUNS = 12, 10
 _SLIPS = (NameError, AttributeError, TypeError, ImportError)
 _USAGE = "as in linearizable(Counter, lambda c: c.add(), lambda c: c.add(), then=lambda c: c.value)"
 _NOT_SEARCHED = (
@@ -131,6 +131,10 @@ class _Check:
                 matched |= all(any(same(result, one) for one in states) for result, states in zip(seen, serial))
                 slips = [at for at in slips if same(seen[at], serial[at][0])]
                 if matched and not slips:
+                    # It may match by chance. The plainest schedules make sure, and a replay knows them too.
+                    is_plain = list(likeliest) == sorted(likeliest) and not explorer().has_preempted()
+                    for _ in range(_SERIAL_RUNS * is_plain):
+                        self._check_that_it_repeats(order, serial)
                     return
         if not runs:
             raise MisusedKit("An operation blocks in every serial order, so linearizable has nothing to compare with.")

@@ -19,6 +19,7 @@ _OPTIONS = {
     "thread-local": {"symptom": "Outcome.FAILED"},
     "race": SEARCH,
     "asyncio": SEARCH,
+    "linearizable": SEARCH,
     "leak": {"symptom": "Outcome.LEAKED"},
 }
 

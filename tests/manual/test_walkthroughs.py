@@ -93,4 +93,4 @@ def test_the_other_pages_show_what_their_examples_do(reader, side_by_side):
         own.follow(f"docs/{page}.md", only_output=True)
         assert "harness run" in own.commands
 
-    side_by_side(check, ["hang-proof", "causes", "scenarios", "new-scenario"])
+    side_by_side(check, ["hang-proof", "causes", "scenarios", "new-scenario", "asyncio", "thread-safety"])

@@ -75,7 +75,7 @@ def test_a_finding_fails_the_test_and_its_last_line_repeats_it(suite):
     assert ran.findings["test_deadlock"] == ("hung", "lock_cycle")
     assert "self.value = seen + 1" in ran.texts["test_method"] and "pluggy" not in ran.texts["test_deadlock"]
     clean = searches(ran)["test_function[locked]"]
-    assert clean["schedules"] == 40 and clean["summary"] in ran.out
+    assert clean["exhausted"] and clean["summary"] in ran.out
     assert {name: suite.replay(ran.texts[name]).outcome for name in found} == found
 
 

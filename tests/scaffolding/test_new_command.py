@@ -78,6 +78,11 @@ EXAMPLES = {
     "thread-local": (["subject = lib.Settings()", "return vars(subject).get('a')", "subject.a = 1"], "failed", None),
     "race": (["subject = lib.Bank()", "return subject.ticket()", "assert len(set(results)) == 2"], "failed", None),
     "asyncio": (["subject = lib.Pool()", "await subject.query()", "pass"], "hung", "worker_exited"),
+    "linearizable": (
+        ["lib.Bank,", "lib.Bank.ticket,", "lib.Bank.ticket,", "then=lambda bank: bank.issued,"],
+        "failed",
+        None,
+    ),
     "leak": (["subject = lib.Worker()", "subject.double(2)", "subject.close()"], "leaked", None),
 }
 

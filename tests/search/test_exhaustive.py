@@ -100,7 +100,7 @@ HIDDEN_CONFLICTS = [
     ("lambda: setattr(box, 'x', 1)", "box.alias"),
     ("lambda: items.extend(map(lambda one: one, [2]))", "items[-1]"),
     ("lambda: text.write('a')", "text.getvalue()"),
-    ("lambda: os.environ.update(A='1')", "os.getenv('A')"),
+    ("lambda: os.umask(0o77)", "os.umask(0o22)"),
 ]
 
 

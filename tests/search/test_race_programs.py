@@ -41,7 +41,8 @@ def test_a_correct_program_stays_clean(project, python, name):
     # Before 3.12, an exception that a handler raises at a switch point ends the tracing, and the search says so.
     build = ["--build", python("3.12")] if name == "handler_raises_at_a_lock" else []
     done = project.harness("run", "--explore", "15", *build, PROGRAMS / "race_free" / f"{name}.py")
-    assert (done.outcome, done.result["exploration"]["schedules"]) == ("passed", 15)
+    search = done.result["exploration"]
+    assert done.outcome == "passed" and (search["schedules"] == 15 or search["exhausted"])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -13,7 +13,7 @@ from .actors import ThreadActor, acquire, release
 from .clock import clock, real
 from .interfaces import Host, Strategy
 from .operations import DOES_ANYTHING
-from .schedule import AWAY, ENDED
+from .schedule import AWAY, ENDED, PAUSED
 from .timers import Timers
 
 __tracebackhide__ = True
@@ -25,7 +25,7 @@ _QUICK_LOOKS = 2  # at one silence; each takes the core from whoever may end it
 class Handover:
     def __init__(self, host: Host, strategy: Strategy, timers: Timers) -> None:
         self.host, self.strategy, self.timers = host, strategy, timers
-        self.free = self.went_away = False
+        self.free = self.went_away = self.has_preempted = False
         self.unexplored = False  # for now, nothing is counted, chosen or recorded
         self.switches = 0
 
@@ -48,6 +48,7 @@ class Handover:
             return
         if not self.alone:
             self.switches += 1
+            self.has_preempted |= ending == PAUSED
             if not self.unexplored:
                 self.host.on_switch(me, ending, chosen)
             if ending == ENDED and len(self.live) == 1 and chosen is not None:

@@ -42,6 +42,11 @@ def chooses_who_starts() -> bool:
     return rules.knows_the_kit and get_ident() in controlled
 
 
+def has_preempted() -> bool:
+    me = controlled.get(get_ident())
+    return me is not None and me.scheduler.has_preempted
+
+
 def unexplored(function: Callable[[], Any]) -> Any:
     """Call it, and run the threads that it starts, in the plain order. No schedule counts or records any of that."""
     me = controlled.get(get_ident())

@@ -36,6 +36,7 @@ READ = _names("""
     abs all any ascii bin chr divmod format hash hex max min oct ord pow repr round sorted sum map filter
     int float complex str bytes bytearray dict set frozenset OrderedDict defaultdict SimpleNamespace SimpleQueue
 """)
+IGNORING_FUNCTIONS = _names("_abc._abc_instancecheck _abc._abc_subclasscheck sys._getframe sys.exc_info posix.getpid")
 READING_MODULES = _names("math cmath")
 CHANGING_MODULES = _names("_heapq _bisect _operator")
 READING_METHODS = _names("""

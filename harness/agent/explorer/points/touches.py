@@ -231,7 +231,7 @@ class Finder:
             self.operate(arguments)
             self.touch(sys.stdout, True) if type(sys.stdout).__name__ != "TextIOWrapper" else None
             self.found.append((OUTPUT, WHOLE, True))
-        elif not (is_ours and name in kinds.IGNORE):
+        elif not (is_ours and name in kinds.IGNORE) and f"{module}.{name}" not in kinds.IGNORING_FUNCTIONS:
             self.anything()
 
     def _method(self, name: str, arguments: Sequence[Any]) -> None:

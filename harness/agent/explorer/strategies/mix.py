@@ -97,7 +97,7 @@ class Mix:
         loops, pauses, surveys = Loops(stretch), self._pauses.get(name), False
         if narrowing.is_on and narrowing.is_turn_in_full(number, self.profile.steps):
             name, pauses = ("pause", self._pauses_in_full) if self._random() < 0.7 else ("random", None)
-            is_due = self._may_exhaust and self.bounded.bound is None and not self.bounded.given_up
+            is_due = self._may_exhaust and self.bounded.bound is None and not (self.bounded.given_up or narrowing.skims)
             name, surveys = BOUNDED if is_due and self._random() < 0.5 else name, True
         elif narrowing.is_on:
             name, loops = "pct" if name == BOUNDED else name, narrowing.loops(stretch)
@@ -153,7 +153,7 @@ class Mix:
             return self.profile.learn(narrowing.in_full.all())
         if narrowing.is_on and plan.surveys:
             narrowing.learn_sharing(sharing)
-            if self.profile.actors:
+            if self.profile.actors or narrowing.skims:
                 return False
             sample = [visits for visits in sample if narrowing.has(visits.function)]  # until a narrow one has run
         return self.profile.learn(sample)

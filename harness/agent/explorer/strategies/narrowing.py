@@ -27,8 +27,12 @@ class Narrowing:
         self._functions: tuple[str, ...] = ()
 
     def loops(self, stretch: int) -> Loops:
-        """See `points/tracing.py` for what skimming is."""
-        return Loops(stretch, self.in_full.steps > _LONG and sys.version_info < (3, 12), self._functions)
+        return Loops(stretch, self.skims, self._functions)
+
+    @property
+    def skims(self) -> bool:
+        """See `points/tracing.py`."""
+        return self.in_full.steps > _LONG and sys.version_info < (3, 12)
 
     def has(self, function: str) -> bool:
         return function in self._functions or not self._functions or not function
@@ -38,7 +42,7 @@ class Narrowing:
         if number < self._next_in_full:
             return False
         gap = 8 * (self.in_full.steps + _UPKEEP) // (usual_steps + _UPKEEP)
-        self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, _LONGEST_GAP)
+        self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
         return True
 
     def learn_the_first(self, sample: Sequence[Visits], *, went_away: bool) -> None:

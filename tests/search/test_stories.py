@@ -1,0 +1,52 @@
+"""A story shows the accesses that conflict, whatever they are called, and not those that only share a name."""
+
+import pytest
+
+PROGRAM = """
+import threading
+
+class Box:
+    pass
+
+box, mine, table = Box(), [Box(), Box()], dict(a=1)
+box.total = 0
+
+def chatter(own):
+    own.total = 1
+    items = [own.total]
+    items.append(2)
+    return [one for one in items]
+
+def first():
+    chatter(mine[0])
+    {0}
+
+def second():
+    chatter(mine[1])
+    {1}
+
+threads = [threading.Thread(target=first), threading.Thread(target=second)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+assert {2}
+"""
+# The lines of the two threads, and what must hold.
+RACES = {
+    "under two names": ("box.total += 1", "vars(box)['total'] += 1", "box.total == 2"),
+    "an iteration": ("for key in table.keys(): pass", "alias = table; alias['b'] = 2", "True"),
+    "far from the pause": (
+        "seen = box.total; chatter(mine[0]); chatter(mine[0]); box.total = seen + 1",
+        "box.total += 1",
+        "box.total == 2",
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "version"), list(zip([*RACES] * 2, ["3.7", "3.10", "3.11", "3.12", "3.13", "3.14t"])))
+def test_both_sides_of_the_race_are_shown_and_nothing_else(project, python, name, version):
+    done = project.run_source(PROGRAM.format(*RACES[name]), "--explore", "500", "--build", python(version))
+    story = done.result["exploration"]["story"]
+    accesses = [step for step in story if step["action"].startswith(("reads", "writes", "uses", "iterates"))]
+    assert {step["at"]["source"] for step in accesses} == set(RACES[name][:2])
