@@ -42,11 +42,11 @@ class State:
         self.total, self.guard = 0, GUARD
 
 def add(state):
-    for _ in range(3):
+    for _ in range(8 if LARGE else 3):
         with state.guard:
             state.total += 1
 
-WORKERS, holds = [add, add], lambda state: state.total == 6
+WORKERS, holds = [add, add], lambda state: state.total == (16 if LARGE else 6)
 """,
     "cache": """
 import contextlib, threading
@@ -56,13 +56,14 @@ class State:
         self.items, self.made, self.guard = {}, [], GUARD
 
 def fetch(state):
-    for key in "ab":
+    for key in KEYS:
         with state.guard:
             if key not in state.items:
                 state.made.append(key)
                 state.items[key] = key.upper()
 
-WORKERS, holds = [fetch, fetch, fetch], lambda state: len(state.made) == 2
+KEYS = "abc" if LARGE else "ab"
+WORKERS, holds = [fetch] * (len(KEYS) + 1), lambda state: len(state.made) == len(KEYS)
 """,
 }
 SCENARIO = "from harness import scenario\nimport {0}\n\n@scenario()\ndef model():\n    {0}.model()\n"
@@ -80,14 +81,20 @@ budget, seed = map(int, sys.argv[1:])
 result = frontrun.explore(it.State, it.WORKERS, it.holds, strategy="random", max_attempts=budget, seed=seed)
 print(result.num_explored, result.property_holds)
 """,
+    "frontrun-dpor": """
+import sys, frontrun, {0} as it
+result = frontrun.explore(it.State, it.WORKERS, it.holds, max_executions=int(sys.argv[1]), preemption_bound=None)
+print(result.num_explored, result.property_holds)
+""",
 }
 
 Contender = Callable[[int, int], tuple[int, bool]]  # from a budget and a seed: the schedules, and "no finding"
 
 
-def _contenders(folder: Path, name: str, guard: str) -> dict[str, Contender]:
-    module = f"{name}_{guard.partition('.')[0]}"
-    (folder / f"{module}.py").write_text(_PROGRAMS[name].replace("GUARD", guard) + _SHARED)
+def _contenders(folder: Path, name: str, guard: str, *, large: bool = False) -> dict[str, Contender]:
+    """A `large` program has too many schedules to be exhausted."""
+    module = f"{name}_{guard.partition('.')[0]}{'_large' * large}"
+    (folder / f"{module}.py").write_text(_PROGRAMS[name].replace("GUARD", guard).replace("LARGE", str(large)) + _SHARED)
     (folder / f"scenario_{module}.py").write_text(SCENARIO.format(module))
     python = Path(Builds().get(spec.parse(BUILD, Config(str(folder)))).python)
 
@@ -117,6 +124,7 @@ def _contenders(folder: Path, name: str, guard: str) -> dict[str, Contender]:
         "script, -n 2": ours("-n", "2", f"{module}.py"),
         "interleave-test": peer("interleave-test", python),
         "frontrun": peer("frontrun", python.with_name("frontrun"), python),
+        "frontrun, DPOR": peer("frontrun-dpor", python.with_name("frontrun"), python),
     }
 
 
@@ -145,7 +153,7 @@ def _first_bug(search: Contender) -> Callable[[], float]:
 
 def _megabytes(folder: Path, schedules: int) -> tuple[float, float]:
     """The most that all its processes hold in the search's second tenth, and in its last."""
-    argv = [*HARNESS, "run", "--build", BUILD, "--explore", str(schedules), "scenario_cache_threading.py::model"]
+    argv = [*HARNESS, "run", "--build", BUILD, "--explore", str(schedules), "scenario_cache_threading_large.py::model"]
     sizes = []
     with subprocess.Popen(argv, cwd=folder, stdout=subprocess.PIPE, text=True) as command:
         tree = psutil.Process(command.pid)
@@ -163,16 +171,24 @@ def _megabytes(folder: Path, schedules: int) -> tuple[float, float]:
 
 def measure(folder: Path) -> Iterator[Figure]:
     for name in _PROGRAMS:
-        correct, racy = (_contenders(folder, name, guard) for guard in ("threading.Lock()", "contextlib.nullcontext()"))
+        correct = _contenders(folder, name, "threading.Lock()", large=True)
+        del correct["frontrun, DPOR"]
         rates = in_turns(5, *map(rate, correct.values(), (2000, 500, 1000, 300, 50)))
         scenario, script, two, *peers = rates
         detail = ", ".join(f"{tool} {one:,.0f}/s" for tool, one in zip(correct, rates, strict=True))
         yield Figure(f"{name}: scenario against the faster peer", scenario / max(peers), "x", at_least=3, detail=detail)
         yield Figure(f"{name}: script against the faster peer", script / max(peers), "x", at_least=1)
         yield Figure(f"{name}: script with -n 2 against one worker", two / script, "x", at_least=1.7)
+        racy = _contenders(folder, name, "contextlib.nullcontext()")
         del racy["script, -n 2"]
-        for tool, seconds in zip(racy, in_turns(7, *map(_first_bug, racy.values())), strict=True):
-            yield Figure(f"{name}: the whole command to the first bug, {tool}", seconds, "s")
+        seconds = dict(zip(racy, in_turns(9, *map(_first_bug, racy.values())), strict=True))
+        detail = ", ".join(f"{tool} {one:.2f} s" for tool, one in seconds.items())
+        ratio = seconds["script"] / seconds["frontrun"]
+        yield Figure(f"{name}: a script's first bug against frontrun's", ratio, "x", at_most=1, detail=detail)
+        small = _contenders(folder, name, "threading.Lock()")
+        for tool in ("scenario", "frontrun, DPOR"):
+            took, count = _seconds_and_schedules(small[tool], 5000, 0, fine=True)
+            yield Figure(f"{name}: schedules to exhaust it, {tool}", count, "", detail=f"{took:.2f} s")
     early, late = _megabytes(folder, 100_000)
     detail = f"{early:.0f} MB, then {late:.0f} MB"
     yield Figure("memory at the end of 100,000 schedules against the start", late / early, "x", 1.05, detail=detail)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ..model.errors import BuildError
-from ..model.results import Installed
+from ..model.processes import Installed
 from . import installed
 from .spec import Spec
 

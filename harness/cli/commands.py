@@ -70,7 +70,7 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
         scope = tuple(options.explore_in), tuple(options.explore_skip)
         asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
         asked = replace(asked, stall=options.stall, variables=options.locals)
-    session = Session(Runner(config.load(), asked), options.runs, options.workers or 1)
+    session = Session(Runner(config.load(), asked, options.builds), options.runs, options.workers or 1)
     home = os.getcwd()
     try:
         try:

@@ -43,11 +43,14 @@ def _carry_out(words: list[str]) -> int:
     try:
         options = arguments.parse(words)
         gc.disable()  # what the imports make all stays, so collections now and at the exit would find nothing
-        from . import commands
+        from . import head_start
 
-        gc.freeze()
-        gc.enable()
-        return commands.dispatch(options)
+        with head_start.given(options) as options.builds:
+            from . import commands
+
+            gc.freeze()
+            gc.enable()
+            return commands.dispatch(options)
     except SystemExit as ending:  # --help
         return int(ending.code or 0)
     except (UsageError, BuildError) as error:

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable
 
-from ..model.results import Output
+from ..model.processes import Output
 
 KEPT_BYTES = 64 * 1024  # at each end
 

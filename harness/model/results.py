@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from ..kit.outcome import Outcome
 from .evidence import Evidence, Failure, Frame
+from .processes import Installed, Output
 
 FINDINGS = (Outcome.CRASHED, Outcome.HUNG, Outcome.TIMED_OUT, Outcome.FAILED, Outcome.LEAKED)
 
@@ -34,29 +35,6 @@ class Cause:
     at: Frame | None = None  # the line to look at first
     threads: tuple[int, ...] = ()  # the ids of the threads involved
     tasks: tuple[int, ...] = ()  # the ids of the tasks involved, whose loops' threads are among `threads`
-
-
-@dataclass(frozen=True)
-class Output:
-    """The head and the tail of a stream."""
-
-    head: str = ""
-    omitted: int = 0  # bytes between the two
-    tail: str = ""
-
-    def text(self) -> str:
-        gap = f"\n[harness: {self.omitted:,} bytes omitted here]\n" if self.omitted else ""
-        return self.head + gap + self.tail
-
-
-@dataclass(frozen=True)
-class Installed:
-    """What a build really holds."""
-
-    interpreter: str
-    python: str  # its version
-    packages: tuple[str, ...] = ()  # name==version
-    commit: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,8 +76,8 @@ class Result:
     evidence: Evidence = Evidence()  # noqa: RUF009  (frozen)
     failures: tuple[Failure, ...] = ()
     exit_status: int | None = None  # negative for a signal
-    stdout: Output = Output()
-    stderr: Output = Output()
+    stdout: Output = field(default_factory=Output)
+    stderr: Output = field(default_factory=Output)
     command: str = ""  # repeats the run
     installed: Installed | None = None
     exploration: Exploration | None = None

@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import subprocess
-import tempfile
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..agent import wire
 from ..builds.build import Build, Builds
 from ..builds.spec import CURRENT, Spec
 from ..config import Config
 from ..diagnosis import interrupted, next_steps, pytest_frames
-from ..inspection.journal import Journal
 from ..kit.outcome import Outcome
-from ..launching.launch import Echo, KeeperLost, Launch
+from ..launching.launch import Echo, KeeperLost
 from ..model.errors import BuildError
 from ..model.results import Result
-from ..model.targets import Target, is_pytest, runner_of_tests
-from . import invocation
+from ..model.targets import Target, is_pytest
+from . import invocation, starting
 from .interruption import Interrupted
 
 if TYPE_CHECKING:
@@ -97,10 +93,19 @@ class Runner:
         options, budget = self.options, self.budget(target) or 1
         search = Search(budget, options.seed, options.explore_in, options.explore_skip, options.lanes, options.strategy)
         launch, program = partial(self._launch, target, build, blank), invocation.explored_program(target, build)
+        hash_seed, waiting = starting.hash_seed(options.seed), []
+
+        def on_advance(done: int) -> None:
+            if not waiting:  # for the replay of a finding
+                waiting.append(starting.keep_one_waiting(target, build, hash_seed))
+            self.on_schedules(done, budget)
+
         try:
-            found = Searcher(search, program, launch, lambda done: self.on_schedules(done, budget)).run()
+            found = Searcher(search, hash_seed, program, launch, on_advance).run()
         except KeyboardInterrupt as interrupt:  # its threads wait for the scheduler, so their stacks would mislead
             raise _interrupted(interrupt, replace(blank, message="The search had no finding so far.")) from None
+        finally:
+            starting.dismiss(waiting[0] if waiting else None)
         return findings.keep(found, target.words, options.timeout, options.background)
 
     def _launch(self, target: Target, build: Build, blank: Result, job: Job | None = None) -> Result:
@@ -108,47 +113,41 @@ class Runner:
         timeout = options.timeout or target.declared.timeout or self.config.timeout
         if job and job.is_shrinking:
             timeout = _SHRINK_SECONDS
-        stdin = None if options.interactive and not job else subprocess.DEVNULL
-        with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
-            argv = [build.python, "-c", invocation.EXPLORE] if job else invocation.argv(target, build, folder)
-            environment = invocation.environment(target, build, folder) | (job.begin(folder) if job else {})
-            if (test_runner := runner_of_tests(target)) and not job:
-                environment[wire.TEST_RUNNER_VARIABLE] = test_runner
-            try:
-                journal = Journal(folder)
-            except OSError as error:
-                raise BuildError(
-                    f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
-                    "Make room there, or set TMPDIR to another folder."
-                ) from error
-            launch = Launch(argv, environment, folder, stdin=stdin, echo=None if job else options.echo)
-            with closing(launch) as tree, job.going(folder) if job else nullcontext():
-                started = time.monotonic()
-                from . import outcomes  # these two load the proof and the causes, while the target starts
-                from .watch import Watch
+        if job:
+            started = starting.explorer(target, build, job.request.hash_seed)
+        else:
+            stdin = None if options.interactive else subprocess.DEVNULL
+            started = starting.Started(target, build, stdin=stdin, echo=options.echo)
+        with closing(started):
+            tree, journal, began = started.tree, started.journal, time.monotonic()
+            if job:
+                job.begin(journal.folder)
+                started.gate.write(b"!")
+            from . import outcomes  # these two load the proof and the causes, while the target starts
+            from .watch import Watch
 
-                watch = Watch(
-                    tree,
-                    journal,
-                    (*options.background, *target.declared.background),
-                    may_ask=lambda: not job or job.has_let_go(journal),
-                    variables=options.variables,
-                    started=started,
-                )
-                stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
-                on_stall, interrupt = partial(self._stalled, blank, stall), None
-                try:
-                    ending = watch.until_the_end(
-                        timeout, self.builds.cancelled, job.advanced if job else bool, stall, on_stall
-                    )
-                except KeyboardInterrupt as caught:
-                    if job or (so_far := watch.cut_short()) is None:
-                        raise
-                    ending, interrupt = so_far, caught
-                finally:
-                    watch.end_what_the_keeper_cannot_find()
+            watch = Watch(
+                tree,
+                journal,
+                (*options.background, *target.declared.background),
+                may_ask=lambda: not job or job.has_let_go(journal),
+                variables=options.variables,
+                started=began,
+            )
+            stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
+            on_stall, interrupt = partial(self._stalled, blank, stall), None
+            try:
+                advanced = job.advanced if job else bool
+                ending = watch.until_the_end(timeout, self.builds.cancelled, advanced, stall, on_stall)
+            except KeyboardInterrupt as caught:
+                if job or (so_far := watch.cut_short()) is None:
+                    raise
+                ending, interrupt = so_far, caught
+            finally:
+                watch.end_what_the_keeper_cannot_find()
+            started.end()
             if tree.start_error:
-                raise BuildError(f"{argv[0]} cannot be run: {tree.start_error.strerror}")
+                raise BuildError(f"{started.argv[0]} cannot be run: {tree.start_error.strerror}")
             journal.catch_up()
             if job:
                 job.end(journal)

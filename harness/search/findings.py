@@ -12,7 +12,6 @@ from ..model.results import FINDINGS, Exploration, Result
 from . import loop_story, replay_file, search, story
 from .job import Launch
 from .replay_file import Saved
-from .replays import Replays
 
 
 def store(path: str, text: str) -> None:
@@ -42,7 +41,7 @@ def keep(found: search.Found, target: tuple[str, ...], timeout: float | None, ba
 
 
 def repeat(saved: Saved, path: str, program: object, launch: Launch) -> Result:
-    result, records = Replays(program, launch).run(saved.schedule)
+    result, records = search.replay(saved.schedule, program, launch)
     result = replace(result, command=shlex.join(["harness", "replay", path]))
     exploration = Exploration(1, seed=saved.schedule.seed, replay=os.path.abspath(path))
     if result.outcome in (Outcome.ERROR, Outcome.SKIPPED):

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..agent import wire
@@ -25,7 +23,6 @@ class Job:
     request: Request
     limit: int = 0  # on its schedules; it may be lowered while it runs
     on_advance: Callable[[], None] = lambda: None
-    ahead: Future[Request] | None = None  # it is launched before its request is known
     abandoned: bool = False
     schedules: int = 0  # begun so far
     answer: Answer | None = None
@@ -48,32 +45,12 @@ class Job:
         """With no answer, the supervisor has ended the search: a schedule hung, or ran out of time."""
         return self.answer is None or bool(self.verdict)
 
-    def begin(self, folder: str) -> dict[str, str]:
-        """Return the environment variables that it needs."""
-        if self.ahead:
-            os.mkfifo(os.path.join(folder, log.GATE))
-        else:
-            self._write_request(folder)
+    def begin(self, folder: str) -> None:
+        with open(os.path.join(folder, log.REQUEST), "wb") as file:
+            file.write(wire.encode(self.request._replace(calls=syscalls.NAMES)))
         self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
         with open(self._status, "wb") as file:
             file.write(log.NUMBER.pack(0) + log.NUMBER.pack(self.limit))
-        return {"PYTHONHASHSEED": str(self.request.hash_seed)}
-
-    def _write_request(self, folder: str) -> None:
-        with open(os.path.join(folder, log.REQUEST), "wb") as file:
-            file.write(wire.encode(self.request._replace(calls=syscalls.NAMES)))
-
-    @contextmanager
-    def going(self, folder: str) -> Iterator[None]:
-        """Once it is launched. If it is ahead, this waits for the request, and raises CancelledError if none comes."""
-        if self.ahead is None:
-            yield
-            return
-        self.request = self.ahead.result()
-        self._write_request(folder)
-        with open(os.path.join(folder, log.GATE), "r+b", buffering=0) as gate:  # which waits for no reader
-            gate.write(b"!")
-            yield
 
     def advanced(self) -> bool:
         if self.abandoned:

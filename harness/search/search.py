@@ -7,24 +7,21 @@ with fewer corners cut.
 
 from __future__ import annotations
 
-import os
 import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
 
 from ..agent.explorer.core.schedule import POLLING, SPINNING, STUCK
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Begun, Skipped
-from ..agent.explorer.driver.messages import SEARCH, SHRINK, Request, Seen, Shrunk, trial_seconds
+from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Request, Seen, Shrunk, trial_seconds
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Exploration, Result
-from . import loop_story, story, wording
+from . import cores, loop_story, story, wording
 from .job import Job, Launch
 from .replay_file import Schedule
-from .replays import Replays, on_a_core
 
 _REPLAYS = 2  # of a schedule that depends on the timing of native code
 _LEAST_SKIP, _LONGEST_SKIP = 0.02, 10.0  # seconds that are worth sitting out for real
@@ -46,20 +43,28 @@ class Found:
     schedule: Schedule | None = None
 
 
+def replay(
+    schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False, uncontrolled: bool = False
+) -> tuple[Result, list[object]]:
+    job = Job(schedule.request(REPLAY, program)._replace(real_time=real_time, uncontrolled=uncontrolled))
+    return _on_a_core(launch, job), job.records
+
+
+def _on_a_core(launch: Launch, job: Job) -> Result:
+    with cores.claimed() as core:
+        job.request = job.request._replace(core=core)
+        return launch(job)
+
+
 class Searcher:
-    def __init__(self, search: Search, program: object, launch: Launch, progress: Callable[[int], None]) -> None:
+    def __init__(
+        self, search: Search, hash_seed: int, program: object, launch: Launch, progress: Callable[[int], None]
+    ) -> None:
         self._search, self._program, self._launch, self._progress = search, program, launch, progress
-        given = os.environ.get("PYTHONHASHSEED", "")
-        hash_seed = int(given) if given.isdecimal() else search.seed % 2**32
         self._blank = Schedule((), search.seed, hash_seed, search.only, search.skipped)
         self._prepare, self._patient = True, False
-        self._replays = Replays(program, launch)
 
     def run(self) -> Found:
-        with closing(self._replays):
-            return self._search_until_sure()
-
-    def _search_until_sure(self) -> Found:
         while True:
             jobs = self._search_all_lanes()
             if any(job.answer and job.answer.unprepared for job in jobs):
@@ -88,15 +93,11 @@ class Searcher:
         jobs = [Job(self._request(SEARCH, self._blank)._replace(lane=lane, shrinks=len(lanes) == 1)) for lane in lanes]
         for index, job in enumerate(jobs):
             job.limit = len(range(index, self._search.budget, len(jobs)))
-
-        def on_advance() -> None:
-            self._replays.start_ahead(self._blank)
-            self._progress(sum(one.schedules for one in jobs))
+            job.on_advance = lambda: self._progress(sum(one.schedules for one in jobs))
 
         def run(job: Job) -> Result:
-            job.on_advance = on_advance
             try:
-                return on_a_core(self._launch, job)
+                return _on_a_core(self._launch, job)
             finally:
                 # The others go just as far, so that the earliest finding wins however fast each lane is.
                 if job.has_suspect or (job.answer and job.answer.exhausted):
@@ -134,7 +135,7 @@ class Searcher:
         shrunk, plain = self._shrink(raw, job) if job.schedules > 1 else (raw, False)
         seen = job.answer.seen if job.answer else Seen()
         for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * max(seen.away, seen.heard_outside))]:
-            result, records = self._replays.run(schedule)
+            result, records = replay(schedule, self._program, self._launch)
             exploration = Exploration(count, seed=self._search.seed, disclosures=wording.disclosures(seen))
             if result.outcome in FINDINGS and plain and schedule is shrunk:
                 return Found(_error(result, wording.NOT_REPEATABLE, exploration))
@@ -157,10 +158,10 @@ class Searcher:
         is_late = result.outcome is Outcome.TIMED_OUT or result.exit_status == -signal.SIGALRM
         looked_stuck = search.verdict in (STUCK, POLLING, SPINNING)
         if is_late and search.schedules <= 1 and not looked_stuck:
-            by_itself = self._replays.run(self._blank, uncontrolled=True)[0]
+            by_itself = replay(self._blank, self._program, self._launch, uncontrolled=True)[0]
             return wording.TOO_SLOW * (by_itself.outcome is Outcome.PASSED)
         if result.outcome is not Outcome.TIMED_OUT and _LEAST_SKIP < skipped <= _LONGEST_SKIP:
-            in_real_time = self._replays.run(schedule, real_time=True)[0]
+            in_real_time = replay(schedule, self._program, self._launch, real_time=True)[0]
             return wording.NEEDS_VIRTUAL_TIME * (in_real_time.outcome is Outcome.PASSED)
         return ""
 
@@ -169,7 +170,7 @@ class Searcher:
         shrunk = search.shrunk
         if shrunk is None:  # the search had other lanes, or was ended from outside
             job = Job(self._request(SHRINK, schedule)._replace(trial_seconds=trial_seconds(search.typical_seconds)))
-            on_a_core(self._launch, job)
+            _on_a_core(self._launch, job)
             shrunk = job.shrunk or Shrunk(schedule.turns)
         return replace(schedule, turns=tuple(shrunk.turns)), shrunk.plain
 

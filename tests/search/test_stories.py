@@ -44,7 +44,10 @@ RACES = {
 }
 
 
-@pytest.mark.parametrize(("name", "version"), list(zip([*RACES] * 2, ["3.7", "3.10", "3.11", "3.12", "3.13", "3.14t"])))
+VERSIONS = ["3.7", "3.10", "3.11", "3.12", "3.13", "3.14t"]
+
+
+@pytest.mark.parametrize(("name", "version"), list(zip([*RACES] * 2, VERSIONS, strict=True)))
 def test_both_sides_of_the_race_are_shown_and_nothing_else(project, python, name, version):
     done = project.run_source(PROGRAM.format(*RACES[name]), "--explore", "500", "--build", python(version))
     story = done.result["exploration"]["story"]

@@ -17,6 +17,7 @@ SUPERVISOR_VARIABLE = "HARNESS_SUPERVISOR_PID"
 TEST_RUNNER_VARIABLE = "HARNESS_TEST_RUNNER"  # "pytest" or "unittest" as the target; the first agent removes it
 
 JOURNAL = "journal"  # records, appended by every process of the tree
+GATE = "gate"  # a pipe at which the explorer waits until it is told what to do
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
 FAULTS = "{pid}.faults"  # faulthandler's output
 

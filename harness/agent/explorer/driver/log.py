@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-FILE, STATUS, REQUEST, GATE = "schedule", "status", "exploration", "gate"
+FILE, STATUS, REQUEST = "schedule", "status", "exploration"
 LOOP = "event loop"  # its name in a story
 NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
 

@@ -14,9 +14,12 @@ from ..core.rules import rules
 from ..hooks import clocks, event_loops, for_the_kit, lifecycle, primitives, signals
 from ..points.scope import Scope
 from ..points.tracer import Tracer
-from . import log, modes, outside, programs
+from ..strategies.mix import Mix
+from . import log, modes, outside, programs, searching
+from .fork_server import ForkServer
 from .messages import EXPLORED, REPLAY, SHRINK, SHRUNK, Answer, Request
 from .replaying import Replay
+from .worker import Worker
 
 if sys.version_info >= (3, 12):
     from ..points.monitoring import MonitoringTracer as ThisTracer
@@ -41,11 +44,6 @@ def _shared_things() -> set[str]:
 
 
 def _serve(request: Request, program: programs.Program, scope: Scope, tracer: Tracer) -> None:
-    from ..strategies.mix import Mix
-    from . import searching
-    from .fork_server import ForkServer
-    from .worker import Worker
-
     mix = Mix(request.seed, request.lane, request.strategy, sees_all_code=not scope.is_narrowed)
     worker = Worker(tracer, scope, program, patient=request.patient)
     before = _shared_things()
@@ -89,11 +87,9 @@ def _take_one_core(core: int | None) -> None:
 
 
 def _read_request() -> Request:
-    """A replay is started ahead of its schedule, and waits at the gate for that."""
-    gate = os.path.join(journal.folder, log.GATE)
-    if os.path.exists(gate):
-        with open(gate, "rb", buffering=0) as file:
-            file.read(1)
+    """This process may have been started long before it is needed."""
+    with open(os.path.join(journal.folder, wire.GATE), "rb", buffering=0) as gate:
+        gate.read(1)
     with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
         return wire.receive(file.fileno())  # type: ignore[no-any-return]
 

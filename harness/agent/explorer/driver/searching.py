@@ -21,7 +21,7 @@ _TAIL = 20  # turns that are kept of a schedule that goes on for ever
 class Lane:
     def __init__(self, server: ForkServer, mix: Mix, folder: str) -> None:
         self._server, self._mix, self._folder = server, mix, folder
-        self.count, self.typical_seconds = 0, 0.0
+        self.count, self.typical_seconds, self.is_repeatable = 0, 0.0, False
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen = Seen()
         self._in_scope: set[str] = set()
@@ -61,7 +61,7 @@ class Lane:
         ):
             server.reuses = False
             server.retire()
-        server.forks = []  # the first had none
+        server.forks, self.is_repeatable = [], server.reuses  # the first had no forks
         return first
 
     def _later(self, plan: Plan) -> Report:
@@ -95,12 +95,13 @@ def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Req
     _, loops, outlasted = log.only(Begun, records)[0]
     seconds = trial_seconds(lane.typical_seconds)
     request = request._replace(turns=log.turns(records), loops=loops, outlasted=outlasted, trial_seconds=seconds)
+    server.reuses = lane.is_repeatable
     return shrink(server, folder, request, answer.verdict)
 
 
 def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "") -> Shrunk:
     """With a `verdict`, this server has just seen the schedule end so."""
-    server.outlasted, server.reuses = dict(request.outlasted), False
+    server.outlasted = dict(request.outlasted)
     silence_output()
     trials, limit = 0, request.trial_seconds
 

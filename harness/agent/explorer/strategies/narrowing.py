@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Sequence
 
+from ..core.operations import WRITES
 from ..core.schedule import Loops
 from ..points.sharing import RACY
 from .profile import Profile, Visits
@@ -15,7 +16,7 @@ from .profile import Profile, Visits
 _WIDE, _LONG = 1000, 10_000  # steps; beyond, most schedules leave functions out, and skim loops
 _UPKEEP = 3000  # what a schedule costs without any steps, in steps
 _LEAST_SPARE = 300  # steps for the functions that are not racy
-_FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP = 8, 4, 100  # schedules
+_FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP, _SOON = 8, 4, 100, 100  # schedules
 
 
 class Narrowing:
@@ -37,11 +38,14 @@ class Narrowing:
     def has(self, function: str) -> bool:
         return function in self._functions or not self._functions or not function
 
-    def is_turn_in_full(self, number: int, usual_steps: int) -> bool:
+    def is_turn_in_full(self, number: int, narrow: Profile) -> bool:
         """They get about a fifth of the time, for their steps cost double, and ever less."""
         if number < self._next_in_full:
             return False
-        gap = 8 * (self.in_full.steps + _UPKEEP) // (usual_steps + _UPKEEP)
+        gap, shared = 8 * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP), self.in_full.shared
+        skimmed = [one for one in self.in_full.all() if self.skims and narrow.lacks(one) and self.has(one.function)]
+        if number < _SOON and any(one.verb == WRITES and one.key in shared for one in skimmed):
+            gap = 0  # only they can reach that write
         self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
         return True
 

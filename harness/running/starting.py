@@ -1,0 +1,90 @@
+"""Start a target or an explorer, in a temporary folder of its own.
+
+An explorer takes a while to load, and can do that before it is known what it will be asked. So one is kept waiting.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+import threading
+from contextlib import ExitStack, closing
+
+from ..agent import wire
+from ..builds.build import Build
+from ..inspection.journal import Journal
+from ..launching.launch import Echo, Launch
+from ..model.errors import BuildError
+from ..model.targets import Target, runner_of_tests
+from . import invocation
+
+_waiting: dict[object, Started] = {}
+_starting = threading.Lock()
+
+
+def hash_seed(seed: int) -> int:
+    given = os.environ.get("PYTHONHASHSEED", "")
+    return int(given) if given.isdecimal() else seed % 2**32
+
+
+class Started:
+    """With a hash `seed`, it is an explorer. `close` ends its tree and removes its folder."""
+
+    def __init__(
+        self,
+        target: Target,
+        build: Build,
+        seed: int | None = None,
+        *,
+        stdin: int | None = subprocess.DEVNULL,
+        echo: tuple[Echo, Echo] | None = None,
+    ) -> None:
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True))
+            environment = invocation.environment(target, build, folder)
+            if seed is None:
+                self.argv = invocation.argv(target, build, folder)
+                environment |= {wire.TEST_RUNNER_VARIABLE: runner} if (runner := runner_of_tests(target)) else {}
+            else:
+                self.argv, environment["PYTHONHASHSEED"] = [build.python, "-c", invocation.EXPLORE], str(seed)
+            try:
+                self.journal = Journal(folder)
+                if seed is not None:
+                    os.mkfifo(gate := os.path.join(folder, wire.GATE))
+                    self.gate = stack.enter_context(open(gate, "r+b", buffering=0))  # which waits for no reader
+            except OSError as error:
+                raise BuildError(
+                    f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
+                    "Make room there, or set TMPDIR to another folder."
+                ) from error
+            self.tree = Launch(self.argv, environment, folder, stdin=stdin, echo=echo)
+            self._running = ExitStack()
+            self._running.enter_context(closing(self.tree))
+            stack.callback(self.end)
+            self.close = stack.pop_all().close
+
+    def end(self) -> None:
+        """Its folder stays."""
+        self._running.close()
+
+
+def _key(target: Target, build: Build, seed: int) -> object:
+    return build.python, seed, os.getcwd(), frozenset(invocation.environment(target, build, "").items())
+
+
+def keep_one_waiting(target: Target, build: Build, seed: int) -> object:
+    """Return what `dismiss` takes."""
+    with _starting:
+        if (key := _key(target, build, seed)) not in _waiting:
+            _waiting[key] = Started(target, build, seed)
+    return key
+
+
+def explorer(target: Target, build: Build, seed: int) -> Started:
+    return _waiting.pop(_key(target, build, seed), None) or Started(target, build, seed)
+
+
+def dismiss(key: object) -> None:
+    if unused := _waiting.pop(key, None):
+        unused.close()
