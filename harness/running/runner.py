@@ -93,7 +93,8 @@ class Runner:
         options, budget = self.options, self.budget(target) or 1
         search = Search(budget, options.seed, options.explore_in, options.explore_skip, options.lanes, options.strategy)
         launch, program = partial(self._launch, target, build, blank), invocation.explored_program(target, build)
-        hash_seed, waiting = starting.hash_seed(options.seed), []
+        hash_seed = starting.hash_seed(options.seed)
+        waiting: list[object] = []
 
         def on_advance(done: int) -> None:
             if not waiting:  # for the replay of a finding

@@ -39,6 +39,7 @@ STRATEGIES: dict[str, Any] = {
 # By `python -m ci.benchmarks strategies`.
 _ROTATION = ("pause", "pos", "surw", BOUNDED, "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
+_PAUSES_FIRST = 5  # schedules; what they find needs next to no shrinking
 _TINY, _SAMPLES_FIRST = 60, 40  # steps and schedules; after those, most turns go to exhausting a small program
 
 
@@ -112,6 +113,8 @@ class Mix:
             return "held-at-fork"
         if profile.choices and self._is_mix and number % (3 if profile.visits else 2) == 1:
             return "late"
+        if number <= _PAUSES_FIRST and self._is_mix:
+            return "pause"
         if self._is_turn_of_dpor(number, budget):
             return DPOR
         name = next(self._rotation)
@@ -130,7 +133,7 @@ class Mix:
             return True
         if self.dpor.schedules_left() > 2 * (budget - number):
             return number % 10 == 0
-        return number % 3 == 0 and number > 3 if number < _SAMPLES_FIRST else number % 4 != 0
+        return number % 3 == 0 if number < _SAMPLES_FIRST else number % 4 != 0
 
     @property
     def exhausted(self) -> bool:
