@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..agent import wire
 from ..agent.explorer.driver import log
-from ..agent.explorer.driver.messages import EXPLORED, LET_GO, SHRINK, SHRUNK, Answer, Request, Shrunk
+from ..agent.explorer.driver.messages import EXPLORED, IN_CONTROL, SHRINK, SHRUNK, Answer, Request, Shrunk
 from ..agent.wire.record import unpack
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
@@ -66,7 +66,11 @@ class Job:
     @staticmethod
     def has_let_go(journal: Journal) -> bool:
         """Until then, a thread that waits for its turn would look stuck."""
-        return any(message.topic == LET_GO for message in journal.messages)
+        holds = {one.pid: one.facts["holds"] for one in journal.messages if one.topic == IN_CONTROL}
+        is_whole = len(journal.messages) != journal.messages.maxlen
+        return (
+            bool(holds) and is_whole and not any(held and os.path.exists(f"/proc/{pid}") for pid, held in holds.items())
+        )
 
     def end(self, journal: Journal) -> None:
         self.advanced()

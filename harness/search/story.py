@@ -69,7 +69,7 @@ def _is_plumbing(frame: Frame) -> bool:
 def _doing(verb: str, key: str) -> str:
     if key == SYNC:
         return _OPERATIONS.get(verb, verb)
-    if not key or key.startswith("?"):
+    if key in ("", "self") or key.startswith("?"):
         return "goes on"
     thing = key[1:] if key.startswith("<") else f"`{key.removesuffix('[]')}`"
     return f"{'uses' if verb in (CALLS, LEAVES, LOOPS) else verb} {thing}"

@@ -66,3 +66,27 @@ for name in ("asyncio.tasks", "dataclasses", "contextlib"):
 @pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
 def test_every_access_by_name_or_key_is_a_site(project, python, version):
     assert project.call([python(version), project.write("check.py", PRELUDE + HOLES), FOLDER]).status == 0
+
+
+# A wrong depth would make the explorer read an object that is not there.
+DEPTHS = """
+from agent.frames import value_stacks
+for name in sys.argv[2:]:
+    for code in codes(importlib.import_module(name).__loader__.get_code(name)):
+        steps = list(dis.get_instructions(code))
+        depths = value_stacks.depths(code, steps)
+        assert all(0 <= depth <= code.co_stacksize for depth in depths.values()), code
+        assert all(depths.get(step.offset, 1) == 1 for step in steps if step.opname == "RETURN_VALUE"), code
+        variables = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
+        assert not variables or code._varname_from_oparg(variables - 1)
+        try:
+            sys.exit(code._varname_from_oparg(variables))
+        except IndexError:
+            pass
+"""
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14"])
+def test_the_depth_of_the_stack_is_known_at_every_instruction(project, python, version):
+    modules = ["asyncio.taskgroups", "asyncio.tasks", "dataclasses", "contextlib", "typing"]
+    assert project.call([python(version), project.write("check.py", PRELUDE + DEPTHS), FOLDER, *modules]).status == 0

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 SEARCH, SHRINK, REPLAY = "search", "shrink", "replay"
 EXPLORED, SHRUNK = "explored", "shrunk"  # in the journal
-LET_GO = "explorer_let_go"  # in the journal: no thread of a replay is under control any more
+IN_CONTROL = "explorer_in_control"  # in the journal: whether a process of a replay has its threads under control
 
 
 class Request(Record):

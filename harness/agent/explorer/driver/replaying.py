@@ -9,16 +9,17 @@ from os import _exit
 from ...frames import stacks
 from ...hooks import threads
 from ...recording import journal
-from ..core.actors import MAIN, ThreadActor
+from ..core.actors import ThreadActor
 from ..core.clock import clock, real_sleep
 from ..core.operations import EVERY_OBJECT, WRITES, Site
 from ..core.schedule import LOOPED, PAUSED, WAITS, Turn
 from ..core.scheduler import controlled
+from ..points.sharing import is_looked_at
 from ..points.touches import CLOCK, ORDER, OUTPUT
 from ..strategies.follow import Follow
 from . import log, programs
 from .log import Access, Detail, Skipped
-from .messages import LET_GO, Request
+from .messages import IN_CONTROL, Request
 from .modes import Mode
 from .narrating import Narrator
 from .programs import Program
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _BEYOND_THE_LIST = 40  # turns that are still written down
 _MOST_TOUCHES, _LAST_TOUCHES = 3000, 30  # at each end of a turn; and those that may repeat earlier ones
+_IN_A_TURN, _BEFORE_A_SWITCH = 50, 300  # visits to a site and steps, of which each is looked at
 _PATIENCE = 1.0  # seconds that native code may take longer than it took before
 
 
@@ -50,6 +52,7 @@ class Replay(Mode):
         self._follow = Follow(request.turns, _PATIENCE, self._may_come)
         self._left = len(request.turns) + _BEYOND_THE_LIST
         self._in_real_time, self._skipped, self._noted = request.real_time, 0, 0
+        self._visits: dict[Site, int] = {}  # in this turn
         self._touched: dict[ThreadActor, list[tuple[Site, tuple[Touch, ...]]]] = {}
         clock.on_skip = self._on_skip
         self.on_timing = Narrator(self._follow.has_values_left).on_timing  # type: ignore[method-assign,assignment]
@@ -65,6 +68,7 @@ class Replay(Mode):
             record_exception(error, in_worker=in_worker, task=task)
 
         threads.record_exception = record_and_note
+        journal.tell(IN_CONTROL, holds=True)
         self.take_control(self._follow, request.loops, request.outlasted)
         if request.uncontrolled:
             self.scheduler.let_go()
@@ -89,6 +93,9 @@ class Replay(Mode):
 
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
         if self.footprints and site is not None and site.instruction is not None and self._left > 0:
+            visits = self._visits[site] = self._visits.get(site, 0) + 1
+            if not (visits <= _IN_A_TURN or is_looked_at(visits) or self._follow.is_near_the_end(me, _BEFORE_A_SWITCH)):
+                return
             touches = tuple([touch for touch in self.footprints.of_site(site, with_guarded=True) if _is_telling(touch)])
             if touches:
                 self._touched.setdefault(me, []).append((site, touches))
@@ -140,12 +147,14 @@ class Replay(Mode):
             super().on_switch(me, ending, chosen)
         if me is not None:
             self._describe(me, ending)
-            self._left -= 1
+            self._left, self._visits = self._left - 1, {}
 
     def on_let_go(self) -> None:
         super().on_let_go()
-        if self.scheduler.main.name == MAIN and not any(actor.forks for actor in self.scheduler.actors):
-            journal.tell(LET_GO)
+        journal.tell(IN_CONTROL, holds=False)
+
+    def in_child(self) -> None:
+        journal.tell(IN_CONTROL, holds=True)
 
     def on_fork(self, me: ThreadActor) -> None:
         self._describe(me, "forks")

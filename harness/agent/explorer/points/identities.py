@@ -45,7 +45,8 @@ class Identities:
 
     def forget_the_dead(self) -> None:
         """Whatever had an address that the allocator now gives out is dead. It gives the latest ones out first."""
-        made: Iterable[object] = [list(map(make, repeat(model, count))) for count, make, model in _SHORT_LIVED]
+        scale = min(1 + len(self._known) // 50, 20)
+        made: Iterable[object] = [list(map(make, repeat(model, count * scale))) for count, make, model in _SHORT_LIVED]
         for batch in made:
             for address in self._known.keys() & map(id, batch):  # type: ignore[call-overload]
                 del self._known[address]

@@ -32,7 +32,7 @@ _BY_NAME = {
         ("advance", 1, "FOR_ITER"),
         ("glance", 1, "TO_BOOL UNARY_NOT GET_ITER GET_LEN UNPACK_SEQUENCE UNPACK_EX LIST_EXTEND DICT_MERGE"),
         ("operate", 1, "SET_UPDATE DICT_UPDATE FORMAT_SIMPLE CONVERT_VALUE UNARY_NEGATIVE UNARY_POSITIVE UNARY_INVERT"),
-        ("operate", 2, "COMPARE_OP CONTAINS_OP FORMAT_WITH_SPEC"),
+        ("operate", 2, "COMPARE_OP FORMAT_WITH_SPEC"),
     ]
     for name in names.split()
 }
@@ -40,6 +40,8 @@ _BY_NAME = {
 
 def _action(step: dis.Instruction) -> tuple[str, int]:
     name, argument = step.opname, step.arg or 0
+    if name == "CONTAINS_OP" or (name == "COMPARE_OP" and step.argval in ("in", "not in")):
+        return "contains", 2
     if name in _BY_NAME:
         action, count = _BY_NAME[name]
         return action, 4 if name == "WITH_EXCEPT_START" and sys.version_info >= (3, 11) else count

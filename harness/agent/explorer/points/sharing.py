@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # A function's part. It has a conflict without a common lock, or takes a lock; it has one under a lock; or several
 # threads run it, and it calls unknown native code.
 RACY, GUARDED, OPAQUE = range(3)
-_FIRST_VISITS = 4  # after these, ever fewer are looked at
+_FIRST_VISITS = 4
 
 
 class Survey:
@@ -36,7 +36,7 @@ class Survey:
             self._held[me] = held | {subject} if site.verb == "acquires" else held - {subject}
             return
         visits = self._visits[me, site] = self._visits.get((me, site), 0) + 1
-        for touch in self._footprints.of_site(site, with_guarded=True) if _is_looked_at(visits) else ():
+        for touch in self._footprints.of_site(site, with_guarded=True) if is_looked_at(visits) else ():
             if not touch[0]:
                 self._opaque.setdefault(site.function, set()).add(me)
             elif touch[0] not in (CLOCK, OUTPUT) and touch[1] != ORDER:
@@ -52,12 +52,17 @@ class Survey:
                 others = {(one[0], one[2], one[3]) for one in rivals} if touch[2] else writers
                 for other, their_locks, their_function in others:
                     for name in (function, their_function) if other is not actor else ():
-                        parts[name] = min(parts.get(name, OPAQUE), GUARDED if held & their_locks else RACY)
+                        # What a constructor writes, others mostly see only once it is done.
+                        is_safe = (
+                            held & their_locks or function.endswith(":__init__") or their_function.endswith(":__init__")
+                        )
+                        parts[name] = min(parts.get(name, OPAQUE), GUARDED if is_safe else RACY)
         steps: Counter[str] = Counter()
         for (_, site), visits in self._visits.items():
             steps[site.function] += visits
         return sorted((name, part, steps[name]) for name, part in parts.items() if name)
 
 
-def _is_looked_at(visits: int) -> bool:
+def is_looked_at(visits: int) -> bool:
+    """Of the visits to one site in a long loop, ever fewer are."""
     return visits <= _FIRST_VISITS or not visits & (visits - 1)

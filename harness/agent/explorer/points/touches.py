@@ -13,6 +13,8 @@ from _functools import partial  # type: ignore[import-not-found,unused-ignore]
 from types import (
     BuiltinFunctionType,
     FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
     MethodDescriptorType,
     MethodType,
     MethodWrapperType,
@@ -42,7 +44,12 @@ _NATIVE_FUNCTIONS = (BuiltinFunctionType, MethodWrapperType, MethodDescriptorTyp
 _CALLABLES = (MethodType, partial, BuiltinWrapper, *_NATIVE_FUNCTIONS)
 _ATOMS = frozenset([int, str, float, bool, bytes, type(None), type, FunctionType])
 _UNKNOWN = memoryview(b"")  # stands for arguments that cannot be seen
-_dictionary = naming.own_dictionary
+
+
+def _dictionary(value: object) -> Any:
+    """None if it has none, or if asking would run the program's code, as with a proxy."""
+    is_plain = type(naming.of_class(value, "__dict__")) in (GetSetDescriptorType, MemberDescriptorType)
+    return naming.own_dictionary(value) if is_plain else None
 
 
 class Finder:
@@ -61,7 +68,10 @@ class Finder:
         action, count, top, name, argument = instruction
         if not with_blocks.FIRST_VARIABLE:
             return self.anything()
-        getattr(self, action)(value_stacks.operands(frame, top, count) if count else (), name, argument, frame)
+        try:
+            getattr(self, action)(value_stacks.operands(frame, top, count) if count else (), name, argument, frame)
+        except Exception:  # the stack is nearly full, or a metaclass is in the way
+            self.found.append(DOES_ANYTHING)
 
     # The actions
 
@@ -84,10 +94,10 @@ class Finder:
         if type(member) is not FunctionType and kinds.is_trusted(type(owner)):
             self.found.append((self._number(owner), _INSIDE, writes))
         if kind != CONSTANT and not issubclass(type(owner), type):
-            space = _dictionary(owner) if type(owner).__dictoffset__ or type(owner).__name__ == "_local" else None
-            if space is not None and type(member).__name__ != "member_descriptor":
+            space = _dictionary(owner)
+            if space is not None and type(member) is not MemberDescriptorType:
                 self.found.append((self._number(space), attribute, writes))
-            elif type(member) not in (FunctionType, *_NATIVE_FUNCTIONS):
+            elif type(member) not in (FunctionType, *_NATIVE_FUNCTIONS) and type(owner) is not threading.local:
                 self.found.append((self._number(owner), attribute, writes))
 
     def inherited(self, values: Sequence[Any], name: str, attribute: str, *_: object) -> None:
@@ -108,7 +118,7 @@ class Finder:
         if type(container) is dict and type(key) is str and key:
             self.found += [(self._number(container), part, writes) for part in (key, ORDER)[: 1 + writes]]
             return
-        fills_in = naming.of_class(container, "default_factory") is not None
+        fills_in = type(naming.of_class(container, "default_factory")) is MemberDescriptorType
         self.touch(container, writes or fills_in, deep=False)
         self.touch(key)
         if fills_in:
@@ -125,6 +135,10 @@ class Finder:
     def operate(self, values: Sequence[Any], *_: object) -> None:
         for value in values:
             self.touch(value)
+
+    def contains(self, values: Sequence[Any], *_: object) -> None:
+        self.touch(values[0])
+        self.touch(values[1], deep=not issubclass(type(values[1]), (dict, set, frozenset)))
 
     def update(self, values: Sequence[Any], *_: object) -> None:
         self.touch(values[0], kinds.of_class(type(values[0])) != PLAIN, deep=False)
@@ -171,16 +185,16 @@ class Finder:
             return self.found.append((id(value), WHOLE, writes))
         if type(value) not in (tuple, frozenset):
             self.found.append((self._number(value), WHOLE, writes or kind == ITERATOR))
-        if type(value).__dictoffset__ and deep:
-            self.found.append((self._number(_dictionary(value)), WHOLE, writes and kind == PLAIN))
+        space = _dictionary(value) if deep and type(value).__dictoffset__ else None
+        if space is not None:
+            self.found.append((self._number(space), WHOLE, writes and kind == PLAIN))
         is_view = kind == CONTAINER and type(value).__name__.endswith(("_keys", "_values", "_items", "proxy"))
         if (kind == CONTAINER and deep) or is_view or (kind == ITERATOR and type(value).__name__ != "generator"):
-            for part in gc.get_referents(value):
-                is_lazy = (
-                    type(value).__name__ in ("map", "filter", "callable_iterator")
-                    or type(value).__module__ == "itertools"
-                )
-                self.touch(part, deep=deep or is_lazy or (kind == ITERATOR and type(part) is tuple))
+            name, parts = type(value).__name__, gc.get_referents(value)
+            calls_them = name in ("map", "filter", "callable_iterator") or type(value).__module__ == "itertools"
+            self.found += [READS_ANYTHING] * (len(parts) > _MOST_PARTS)
+            for part in parts[:_MOST_PARTS]:
+                self.touch(part, deep=deep or calls_them or (kind == ITERATOR and type(part) is tuple))
 
     # Calls
 
@@ -270,8 +284,8 @@ class Finder:
             self.found.append((self._number(owner), _INSIDE, False))
         elif code.co_name not in kinds.HARMLESS and code.co_name != "__init__":
             self.guarded.append((self._number(owner), _INSIDE, True))
-            if "queue" in _dictionary(owner):
-                self.guarded.append((self._number(_dictionary(owner)["queue"]), WHOLE, True))
+            items = (_dictionary(owner) or {}).get("queue")
+            self.guarded += [(self._number(items), WHOLE, True)] if items is not None else []
             for argument in arguments[1:]:  # the predicate of a Condition
                 self.calling(argument, ()) if type(argument) in _CALLABLES and code.co_name == "wait_for" else None
 

@@ -25,6 +25,9 @@ class Follow(Strategy):
     def is_in_last_turn(self) -> bool:
         return len(self._turns) <= 1 and not self._values
 
+    def is_near_the_end(self, actor: Actor, steps: int) -> bool:
+        return bool(self._turns) and 0 <= self._turns[-1].steps - actor.steps < steps
+
     def has_values_left(self) -> bool:
         return bool(self._values)
 

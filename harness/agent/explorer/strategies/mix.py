@@ -96,7 +96,9 @@ class Mix:
             return Plan(DPOR, 0, self.dpor.orders, Loops(), profiled)
         stretch, seed = _STRETCHES[int(self._random() * len(_STRETCHES))], int(self._random() * 2**32)
         loops, pauses, surveys = Loops(stretch), self._pauses.get(name), False
-        if narrowing.is_on and narrowing.is_turn_in_full(number, self.profile):
+        in_full = narrowing.turn_in_full(number, self.profile, stretch) if narrowing.is_on else None
+        if in_full is not None:
+            loops = in_full
             name, pauses = ("pause", self._pauses_in_full) if self._random() < 0.7 else ("random", None)
             is_due = self._may_exhaust and self.bounded.bound is None and not (self.bounded.given_up or narrowing.skims)
             name, surveys = BOUNDED if is_due and self._random() < 0.5 else name, True

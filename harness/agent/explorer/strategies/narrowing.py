@@ -15,6 +15,7 @@ from .profile import Profile, Visits
 
 _WIDE, _LONG = 1000, 10_000  # steps; beyond, most schedules leave functions out, and skim loops
 _UPKEEP = 3000  # what a schedule costs without any steps, in steps
+_COST = 12  # a schedule in full also surveys, so it takes about three times as long for each step
 _LEAST_SPARE = 300  # steps for the functions that are not racy
 _FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP, _SOON = 8, 4, 100, 100  # schedules
 
@@ -24,6 +25,7 @@ class Narrowing:
         self.in_full = Profile()  # of the first schedule
         self.is_on = self.has_changed = False
         self._goes_away, self._next_in_full = False, _FIRST_IN_FULL
+        self._turns_in_full = 0
         self._shares: dict[str, tuple[int, int]] = {}  # by function: its part, and its steps
         self._functions: tuple[str, ...] = ()
 
@@ -38,16 +40,17 @@ class Narrowing:
     def has(self, function: str) -> bool:
         return function in self._functions or not self._functions or not function
 
-    def is_turn_in_full(self, number: int, narrow: Profile) -> bool:
-        """They get about a fifth of the time, for their steps cost double, and ever less."""
+    def turn_in_full(self, number: int, narrow: Profile, stretch: int) -> Loops | None:
+        """None if this schedule is a narrow one. The others get about a fifth of the time, and ever less."""
         if number < self._next_in_full:
-            return False
-        gap, shared = 8 * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP), self.in_full.shared
+            return None
+        self._turns_in_full += 1
+        gap, shared = _COST * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP), self.in_full.shared
         skimmed = [one for one in self.in_full.all() if self.skims and narrow.lacks(one) and self.has(one.function)]
-        if number < _SOON and any(one.verb == WRITES and one.key in shared for one in skimmed):
-            gap = 0  # only they can reach that write
+        hides_a_write = any(one.verb == WRITES and one.key in shared for one in skimmed)
+        gap *= not (hides_a_write and number < _SOON)
         self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
-        return True
+        return Loops(stretch, self.skims and not hides_a_write and self._turns_in_full % 5 != 0)
 
     def learn_the_first(self, sample: Sequence[Visits], *, went_away: bool) -> None:
         self.in_full.learn(sample)
