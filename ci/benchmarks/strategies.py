@@ -15,11 +15,12 @@ from .measuring import Figure
 from .races import PROGRAMS, schedules_to_find, search
 
 _SEEDS, _BUDGET = 3, 500
+_OF_THREADS = [program for program in PROGRAMS if "import asyncio" not in program.read_text()]
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    programs, seeds = zip(*product(PROGRAMS, range(_SEEDS)), strict=True)
-    for name in [*(name for name in STRATEGIES if name != "held-at-fork"), ""]:
+    programs, seeds = zip(*product(_OF_THREADS, range(_SEEDS)), strict=True)
+    for name in [*(name for name in STRATEGIES if name not in ("held-at-fork", "late")), ""]:
         options = [Options(explore=_BUDGET, seed=seed, strategy=name) for seed in seeds]
         with ThreadPoolExecutor(2) as pool:
             counts = list(map(schedules_to_find, pool.map(search, repeat(folder), programs, options)))

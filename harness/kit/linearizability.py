@@ -25,7 +25,6 @@ __tracebackhide__ = True
 
 MOST_OPERATIONS = 5
 _MOST_ROWS, _SERIAL_RUNS = 12, 10
-_SLIPS = (NameError, AttributeError, TypeError, ImportError)
 _USAGE = "as in linearizable(Counter, lambda c: c.add(), lambda c: c.add(), then=lambda c: c.value)"
 _NOT_SEARCHED = (
     "Nothing searches this call of linearizable, and one run would prove next to nothing. Add --explore 500 to the "
@@ -60,7 +59,9 @@ def linearizable(
 class _Check:
     def __init__(self, make: Callable[[], Any], operations: Sequence[Callable[[Any], object]], then: Any) -> None:
         self._make, self._operations, self._then = make, operations, then
-        self._labels = [f"operation {number}" for number in range(1, len(operations) + 1)] + ["then"] * bool(then)
+        self._labels = [f"operation {number}" for number in range(1, len(operations) + 1)] + ["then"] * (
+            then is not None
+        )
 
     def run(self) -> None:
         subject, ended = self._fresh(), []
@@ -74,7 +75,7 @@ class _Check:
         seen = run_together(
             [partial(job, *one) for one in enumerate(calls)], [one.replace(" ", "-") for one in self._labels]
         )
-        if self._then:
+        if self._then is not None:
             seen.append(job(-1, partial(self._then, subject)))
         explorer().unexplored(partial(self._judge, seen, tuple(ended[: len(calls)])))
 
@@ -114,14 +115,14 @@ class _Check:
             thread.join(None if index in results else 0)
         if misuse:
             raise misuse[0]
-        if self._then and not blocked:
+        if self._then is not None and not blocked:
             serial.append([snapshots.take(_attempt(partial(self._then, subject)), subject)])
         return None if blocked else serial
 
     def _judge(self, seen: list[Any], likeliest: Order) -> None:
         """Most schedules need one serial run: that of the order in which their operations ended."""
         orders = list(dict.fromkeys([likeliest, *permutations(range(len(likeliest)))]))
-        slips = [at for at, result in enumerate(seen) if isinstance(result, Raised) and issubclass(result.kind, _SLIPS)]
+        slips = [at for at, result in enumerate(seen) if isinstance(result, Raised) and result.slip is not None]
         runs: dict[Order, Serial] = {}
         matched = False
         for order in orders:
@@ -139,7 +140,7 @@ class _Check:
         if not runs:
             raise MisusedKit("An operation blocks in every serial order, so linearizable has nothing to compare with.")
         if slips:
-            raise MisusedKit(f"In every order, {self._labels[slips[0]]} {seen[slips[0]]!r}: {seen[slips[0]].text}")
+            raise MisusedKit(f"In every order, {self._labels[slips[0]]} {seen[slips[0]]!r}: {seen[slips[0]].slip}")
         for order in list(runs) * max(_SERIAL_RUNS // len(runs), 1):
             self._check_that_it_repeats(order, runs[order])
         raise NotLinearizable(self._table(seen, runs, len(orders) - len(runs)))

@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_SLIPS = (NameError, UnboundLocalError, AttributeError, TypeError, ImportError, ModuleNotFoundError)
 _DEEPEST, _LONGEST = 30, 60
 
 
 class Raised:
     def __init__(self, error: BaseException) -> None:
-        self.kind, self.text = type(error), str(error)
+        self.kind = type(error)
+        self.slip = str(error) if self.kind in _SLIPS else None  # it looks like a mistake in the operation itself
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Raised) and other.kind is self.kind
