@@ -25,6 +25,9 @@ BUILDS = ["3.7", "3.11", "3.12", "3.13", "3.14", "3.14t"]
 sys.path.append(str(Path(__file__).parents[1]))
 # The tests start thousands of interpreters, and without this each pytest among them compiles its plugins anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A shell starts its background jobs deaf to Ctrl-C, and the programs that the tests interrupt would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import shlex
 import subprocess
-import time
 import traceback
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -114,26 +113,24 @@ class Runner:
         timeout = options.timeout or target.declared.timeout or self.config.timeout
         if job and job.is_shrinking:
             timeout = _SHRINK_SECONDS
-        if job:
-            started = starting.explorer(target, build, job.request.hash_seed)
-        else:
-            stdin = None if options.interactive else subprocess.DEVNULL
-            started = starting.Started(target, build, stdin=stdin, echo=options.echo)
-        with closing(started):
-            tree, journal, began = started.tree, started.journal, time.monotonic()
+        with ExitStack() as stack:
             if job:
-                job.begin(journal.folder)
+                started = stack.enter_context(closing(starting.explorer(target, build, job.request.hash_seed)))
+                job.begin(started.journal.folder)
                 started.gate.write(b"!")
-            from . import outcomes  # these two load the proof and the causes, while the target starts
+            from . import outcomes  # these two load the proof and the causes, which a search need not wait for
             from .watch import Watch
 
+            if not job:
+                stdin = None if options.interactive else subprocess.DEVNULL
+                started = stack.enter_context(closing(starting.Started(target, build, stdin=stdin, echo=options.echo)))
+            tree, journal = started.tree, started.journal
             watch = Watch(
                 tree,
                 journal,
                 (*options.background, *target.declared.background),
                 may_ask=lambda: not job or job.has_let_go(journal),
                 variables=options.variables,
-                started=began,
             )
             stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
             on_stall, interrupt = partial(self._stalled, blank, stall), None

@@ -37,14 +37,13 @@ class Watch:
         *,
         may_ask: Callable[[], bool],
         variables: bool,
-        started: float,
     ) -> None:
         self._launch, self._journal, self._variables = launch, journal, variables
         self._may_ask = may_ask
         self._obstacle = Obstacle("the run ended before the first look")
         self._unavailable = procfs.unavailable()
         self._tree = Tree(self._roots, launch.inherited, background=background)
-        self._started = started
+        self._started = time.monotonic()
 
     def _roots(self) -> list[int]:
         launch = self._launch

@@ -42,10 +42,10 @@ SEARCHES = """
 
     @scenario(catches="global_hooks", symptom=Outcome.FAILED, explore=101)
     def counts():
-        count(3, locked=not os.environ["REFERENCE_ENGINE_BUGS"])
+        count(5, locked=not os.environ["REFERENCE_ENGINE_BUGS"])
 
     @pytest.mark.explore(101)
-    @pytest.mark.parametrize("threads", [3])
+    @pytest.mark.parametrize("threads", [5])
     def test_locked(threads):
         count(threads, locked=True)
 """
@@ -142,7 +142,7 @@ def test_the_parts_of_a_search_are_items_and_make_one_result(suite):
     assert (ran.status, set(ran.tests.values())) == (0, {"Passed"})
     assert set(ran.tests) == {
         *(f"counts[{build}{part}]" for build in ("reference", "reference+global_hooks") for part in ("", "-seeds2")),
-        *("test_locked[3]", "test_locked[3-seeds2]"),
+        *("test_locked[5]", "test_locked[5-seeds2]"),
     }
     assert [one["verdict"] for one in ran.report["comparisons"]] == ["fixed"]
     clean = [one["exploration"]["schedules"] for one in ran.report["results"] if one["outcome"] == "passed"]
@@ -254,13 +254,13 @@ def test_a_finding_made_over_ssh_replays_on_the_controller(suite, ssh_config):
     near = near_side(suite)
     ran = near.run(*over_ssh(suite, ssh_config))
     assert {name for name, outcome in ran.tests.items() if outcome != "Passed"} == {
-        "test_locked[3]",
-        "test_locked[3-seeds2]",
+        "test_locked[5]",
+        "test_locked[5-seeds2]",
     }
     assert (len(ran.tests), [one["verdict"] for one in ran.report["comparisons"]]) == (6, ["fixed"])
     suite.assert_nothing_is_left()
     shutil.rmtree(suite.folder / "far")
     found = [one for one in ran.report["results"] if one["outcome"] == "failed"]
     assert [Path(one["exploration"]["replay"]).parent for one in found] == [near.folder / ".harness" / "replays"] * 2
-    for text in (ran.texts["test_locked[3-seeds2]"], *(one["command"] for one in found)):
+    for text in (ran.texts["test_locked[5-seeds2]"], *(one["command"] for one in found)):
         assert near.replay(text).outcome == "failed"

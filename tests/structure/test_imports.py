@@ -84,7 +84,7 @@ def test_the_reference_engine_is_imported_only_to_list_its_switches():
 
 def test_diagnosis_does_no_io():
     """Nor does what it imports."""
-    places = ["diagnosis", "model/evidence", "model/results", "model/libraries", "kit/outcome"]
+    places = ["diagnosis", "model/evidence", "model/results", "model/processes", "model/libraries", "kit/outcome"]
     own = tuple(f"harness.{place.replace('/', '.')}." for place in places)
     for place in (f"harness/{place}" for place in places):
         outside = {name.split(".")[0] for _, name in imports(place) if not name.startswith(own)}

@@ -35,7 +35,7 @@ class Scheduler(Choosing):
     def __init__(self, host: Host, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
         super().__init__(host, strategy, Timers(outlasted))
         self._focus, self._laps, self.skims = strategy.focus, _LAPS * loops.stretch, loops.skims
-        self._longest_turn = _LONGEST_TURN * loops.stretch if rules.is_fair else sys.maxsize
+        self._longest_turn = _LONGEST_TURN * min(loops.stretch, 8) if rules.is_fair else sys.maxsize
         self._uninterrupted = LEAVES if rules.has_all_sites else CALLS  # the end of a `with`, or what may be one
         self.actors: list[ThreadActor] = []  # all there have been
         self.choosers: list[Actor] = []  # those that are no threads, and only get values

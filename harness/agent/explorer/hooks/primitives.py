@@ -41,6 +41,11 @@ def _note_taker(lock: Any, scoped: bool) -> None:
     locks.takers[id(lock)] = (forgetful, threads.current(), frame.f_code, frame.f_lasti, scoped)
 
 
+def _need_room() -> None:
+    """Near the recursion limit, a `with` block must fail to begin if it could not end. Cold code needs more room."""
+    (lambda: None)()
+
+
 def _note_unforeseen(me: ScheduledThread, lock: object) -> None:
     """`threading` takes and releases locks in the middle of a step."""
     if me.surprises is not None and (id(lock), WHOLE, True) not in me.touches:
@@ -93,6 +98,7 @@ def _hook_lock(kind: Any) -> None:
         return taken
 
     def __enter__(self: Any) -> Any:
+        _need_room()
         me = _actor_of(get_ident())
         if is_owned is not None and is_owned(self):
             return take(self)
