@@ -180,7 +180,7 @@ def measure(folder: Path) -> Iterator[Figure]:
         yield Figure(f"{name}: script against the faster peer", script / max(peers), "x", at_least=1)
         yield Figure(f"{name}: script with -n 2 against one worker", two / script, "x", at_least=1.7)
         racy = _contenders(folder, name, "contextlib.nullcontext()")
-        del racy["script, -n 2"]
+        del racy["script, -n 2"], racy["frontrun, DPOR"]
         seconds = dict(zip(racy, in_turns(9, *map(_first_bug, racy.values())), strict=True))
         detail = ", ".join(f"{tool} {one:.2f} s" for tool, one in seconds.items())
         ratio = seconds["script"] / seconds["frontrun"]

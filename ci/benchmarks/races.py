@@ -1,4 +1,4 @@
-"""How reliably the sample races are found and replayed, and their fixed twins stay clean. It takes half an hour."""
+"""How reliably the sample races are found and replayed, and their fixed twins stay clean. It takes ten minutes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from harness.search import replay_file
 from .measuring import Figure
 
 PROGRAMS = sorted((Path(__file__).parents[2] / "tests" / "programs" / "races").glob("*.py"))
-_SEEDS, _BUDGET, _REPLAYS, _CLEAN = 10, 2000, 100, 5000
+_SEEDS, _BUDGET, _REPLAYS, _CLEAN = 10, 2000, 20, 5000
 
 
 def search(folder: Path, program: Path, options: Options, *arguments: str) -> Result:

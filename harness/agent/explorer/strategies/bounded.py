@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     Choices = List[Tuple[int, int]]  # for each: how many options it had, and how many of these were no preemption
 
 _MOST_CHOICES = 50_000
-_MOST_KEPT = 20_000_000  # bytes; beyond, the search ends with the bound that it is at
+_MOST_KEPT = 3_000_000  # bytes; beyond, the search ends with the bound that it is at
 
 
 class Bounded(Strategy):

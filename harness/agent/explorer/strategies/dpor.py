@@ -30,10 +30,22 @@ _TO_GUESS_FROM = 12  # schedules
 class Findings(Record):
     steps: Sequence[tuple[str, int, bool]]  # who took each, of how many, and whether it held a surprise
     wishes: Sequence[tuple[int, tuple[str, ...]]]  # at this step, one of these threads must be tried
+    orders_of_a_lock: float  # the most that the takings of one lock could come in
 
 
 def _is_held(lock: Any) -> bool:
     return bool(lock.locked()) if type(lock).__name__ == "lock" else "<locked" in RLock.__repr__(lock)
+
+
+def _orders_of_a_lock(events: list[Event]) -> float:
+    takings: dict[int, dict[str, int]] = {}
+    orders: dict[int, float] = {}
+    for event in events:
+        if event.wanted:
+            counts = takings.setdefault(event.wanted, {})
+            counts[event.actor] = counts.get(event.actor, 0) + 1
+            orders[event.wanted] = orders.get(event.wanted, 1) * sum(counts.values()) / counts[event.actor]
+    return max(orders.values(), default=1)
 
 
 class Dpor(Strategy):
@@ -118,7 +130,7 @@ class Dpor(Strategy):
             return None
         steps = [(event.actor, event.count, event.is_surprising) for event in events[: self._useful]]
         wishes = {wish for wish in reversals(events, max(len(self._orders) - 1, 0)) if wish[0] < self._useful}
-        return Findings(steps, sorted(wishes))
+        return Findings(steps, sorted(wishes), _orders_of_a_lock(events))
 
 
 class _Choice:
@@ -134,22 +146,24 @@ class Planner:
     def __init__(self) -> None:
         self.exhausted = self.given_up = False
         self.orders: Orders = []
-        self._runs = 0
+        self._runs, self._at_least = 0, 0.0
         self._path: list[_Choice] = []
 
     def schedules_left(self) -> float:
-        """A guess, from how far it has come at each choice on the way to the current schedule."""
+        """A guess, from the locks, and from how far it has come at each choice on the way to the current schedule."""
         done, share = 0.0, 1.0
         for choice in self._path:
             share /= 1 + len(choice.tried) + len(choice.left)
             done += share * len(choice.tried)
-        return self._runs * (1 - done) / max(done, 1e-9) if self._runs > _TO_GUESS_FROM else 0
+        by_progress = self._runs * (1 - done) / max(done, 1e-9) if self._runs > _TO_GUESS_FROM else 0
+        return max(by_progress, self._at_least - self._runs)
 
     def learn(self, findings: Findings | None) -> None:
         path, self._runs = self._path, self._runs + 1
         if findings is None:
             self.given_up = True
             return
+        self._at_least = self._at_least or findings.orders_of_a_lock
         path += [_Choice(actor, count) for actor, count, _ in findings.steps[len(path) :]]
         for choice, step in zip(path, findings.steps):
             choice.is_surprising |= step[2]

@@ -134,7 +134,7 @@ class Mix:
         if not self._is_mix:
             return True
         if self.dpor.schedules_left() > 2 * (budget - number):
-            return number % 10 == 0
+            return number % 30 == 0
         return number % 3 == 0 if number < _SAMPLES_FIRST else number % 4 != 0
 
     @property
