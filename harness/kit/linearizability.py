@@ -50,7 +50,10 @@ def linearizable(
     if not 2 <= len(operations) <= MOST_OPERATIONS:
         raise MisusedKit(f"linearizable takes 2 to {MOST_OPERATIONS} operations, not {len(operations)}, {_USAGE}")
     if explorer() is not None:
-        return _Check(make, operations, then).run()
+        table = _Check(make, operations, then).run()
+        if table:
+            raise NotLinearizable(table)
+        return
     if not announce:
         raise MisusedKit(_NOT_SEARCHED)
     announce[-1]()
@@ -63,7 +66,8 @@ class _Check:
             then is not None
         )
 
-    def run(self) -> None:
+    def run(self) -> str:
+        """What was seen beside what each order gives, or nothing if one of them matches."""
         subject, ended = self._fresh(), []
 
         def job(index: int, operation: Callable[[], object]) -> Any:
@@ -77,7 +81,7 @@ class _Check:
         )
         if self._then is not None:
             seen.append(job(-1, partial(self._then, subject)))
-        explorer().unexplored(partial(self._judge, seen, tuple(ended[: len(calls)])))
+        return str(explorer().unexplored(partial(self._judge, seen, tuple(ended[: len(calls)]))))
 
     def _fresh(self) -> Any:
         try:
@@ -119,7 +123,7 @@ class _Check:
             serial.append([snapshots.take(_attempt(partial(self._then, subject)), subject)])
         return None if blocked else serial
 
-    def _judge(self, seen: list[Any], likeliest: Order) -> None:
+    def _judge(self, seen: list[Any], likeliest: Order) -> str:
         """Most schedules need one serial run: that of the order in which their operations ended."""
         orders = list(dict.fromkeys([likeliest, *permutations(range(len(likeliest)))]))
         slips = [at for at, result in enumerate(seen) if isinstance(result, Raised) and result.slip is not None]
@@ -136,14 +140,14 @@ class _Check:
                     is_plain = list(likeliest) == sorted(likeliest) and not explorer().has_preempted()
                     for _ in range(_SERIAL_RUNS * is_plain):
                         self._check_that_it_repeats(order, serial)
-                    return
+                    return ""
         if not runs:
             raise MisusedKit("An operation blocks in every serial order, so linearizable has nothing to compare with.")
         if slips:
             raise MisusedKit(f"In every order, {self._labels[slips[0]]} {seen[slips[0]]!r}: {seen[slips[0]].slip}")
         for order in list(runs) * max(_SERIAL_RUNS // len(runs), 1):
             self._check_that_it_repeats(order, runs[order])
-        raise NotLinearizable(self._table(seen, runs, len(orders) - len(runs)))
+        return self._table(seen, runs, len(orders) - len(runs))
 
     def _check_that_it_repeats(self, order: Order, first: Serial) -> None:
         again = self._serial(order) or [[Raised(TimeoutError())]] * len(first)
