@@ -14,7 +14,7 @@ from harness.running.runner import Options
 from .measuring import Figure
 from .races import PROGRAMS, schedules_to_find, search
 
-_SEEDS, _BUDGET = 2, 500
+_SEEDS, _BUDGET = 1, 500
 _OF_THREADS = [program for program in PROGRAMS if "import asyncio" not in program.read_text()]
 
 
