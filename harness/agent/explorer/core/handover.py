@@ -49,8 +49,7 @@ class Handover:
         if not self.alone:
             self.switches += 1
             self.has_preempted |= ending == PAUSED
-            if not self.unexplored:
-                self.host.on_switch(me, ending, chosen)
+            self._report(me, ending, chosen)
             if ending == ENDED and len(self.live) == 1 and chosen is not None:
                 self.alone = True
                 self.host.on_alone()
@@ -70,6 +69,10 @@ class Handover:
         if not me.ended:
             self.park(me)
 
+    def _report(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
+        if not self.unexplored:
+            self.host.on_switch(me, ending, chosen)
+
     def _go_idle(self) -> None:
         self.running = None
         clock.mark()
@@ -85,8 +88,7 @@ class Handover:
             clock.catch_up()
             chosen = self._choose(None)
             if chosen is not None:
-                if not self.unexplored:
-                    self.host.on_switch(None, "", chosen)
+                self._report(None, "", chosen)
                 self.running = chosen
                 self._appoint_observer()
                 chosen.wake()
@@ -174,8 +176,7 @@ class Handover:
                 self._ready.remove(runner)
                 self.away.append(runner)
                 self.switches += 1
-                if not self.unexplored:
-                    self.host.on_switch(runner, AWAY, None)
+                self._report(runner, AWAY, None)
                 self._go_idle()
         finally:
             release(self._mutex)

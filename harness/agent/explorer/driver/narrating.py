@@ -10,9 +10,10 @@ from types import FunctionType, MethodType
 
 from ...frames import coroutines, stacks
 from ...hooks import patching, tasks
+from ..core.clock import TICK
 from ..core.scheduler import ScheduledThread, controlled
 from ..hooks import callbacks, clocks, lifecycle
-from ..strategies.profile import STANDARD_LIBRARY
+from ..strategies.profile import is_standard
 from . import log
 from .log import Delay, Note
 
@@ -24,11 +25,6 @@ __tracebackhide__ = True
 
 _AT_FIRST, _AFTER_A_DELAY = 400, 40  # callbacks that are told
 _MOST_TOGETHER = 3
-_TICK = 1e-5
-
-
-def _is_standard(file: str) -> bool:
-    return file.startswith(STANDARD_LIBRARY) and "-packages" not in file
 
 
 def _awaiting(task: Any) -> list[stacks.Site]:
@@ -101,7 +97,7 @@ class Narrator:
         elif task._exception is not None:
             error = task._exception
             self._write(me, name, f"raises {type(error).__name__}", stacks.of_traceback(error.__traceback__))
-        elif code is not None and not _is_standard(code.co_filename):
+        elif code is not None and not is_standard(code.co_filename):
             self._write(me, name, "ends, cancelled" if task.cancelled() else "ends", [])
 
     def _on_cancel(self, task: Any) -> None:
@@ -115,7 +111,7 @@ class Narrator:
     def on_timing(self, me: ScheduledThread, loop: Any, departure: str, microseconds: int = 0) -> None:
         self._left, now = max(self._left, _AFTER_A_DELAY), clocks.peek()
         coming = [
-            (_kind_of(timer), self._set_at.get(id(timer), []), max(timer._when - now - _TICK, 0.0))
+            (_kind_of(timer), self._set_at.get(id(timer), []), max(timer._when - now - TICK / 1e6, 0.0))
             for timer in islice(callbacks.timers_of(loop), _MOST_TOGETHER)
         ]
         ready = filter(None, (callbacks.task_of(handle._callback) for handle in loop._ready))

@@ -11,11 +11,11 @@ from ...hooks import threads
 from ...recording import journal
 from ..core.actors import ThreadActor
 from ..core.clock import clock, real_sleep
-from ..core.operations import EVERY_OBJECT, WRITES, Site
+from ..core.operations import WRITES, Site
 from ..core.schedule import LOOPED, PAUSED, WAITS, Turn
 from ..core.scheduler import controlled
 from ..points.sharing import is_looked_at
-from ..points.touches import CLOCK, ORDER, OUTPUT
+from ..points.touches import is_on_an_object
 from ..strategies.follow import Follow
 from . import log, programs
 from .log import Access, Detail, Skipped
@@ -39,10 +39,6 @@ _PATIENCE = 1.0  # seconds that native code may take longer than it took before
 
 def _access(site: Site) -> Access:
     return Access(site.verb, site.key, site.file, site.line)
-
-
-def _is_telling(touch: Touch) -> bool:
-    return touch[0] not in (EVERY_OBJECT, CLOCK, OUTPUT) and touch[1] != ORDER
 
 
 class Replay(Mode):
@@ -96,7 +92,9 @@ class Replay(Mode):
             visits = self._visits[site] = self._visits.get(site, 0) + 1
             if not (visits <= _IN_A_TURN or is_looked_at(visits) or self._follow.is_near_the_end(me, _BEFORE_A_SWITCH)):
                 return
-            touches = tuple([touch for touch in self.footprints.of_site(site, with_guarded=True) if _is_telling(touch)])
+            touches = tuple(
+                [touch for touch in self.footprints.of_site(site, with_guarded=True) if is_on_an_object(touch)]
+            )
             if touches:
                 self._touched.setdefault(me, []).append((site, touches))
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from types import BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
 
+from .sites import words
+
 # An instance that cannot change; one with attributes and no more; a container; one that changes by being read; one
 # that the scheduler knows; and one with native insides, which may be anything.
 CONSTANT, PLAIN, CONTAINER, ITERATOR, SCHEDULED, NATIVE = range(6)
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_OWN_MODULES = _names("builtins collections _collections types datetime _datetime decimal re _thread _queue typing")
+_OWN_MODULES = words("builtins collections _collections types datetime _datetime decimal re _thread _queue typing")
 _BY_NAME = {
     name: kind
     for kind, names in [
@@ -30,25 +28,25 @@ _BY_NAME = {
 _NATIVE_MEMBERS = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
 
 # Built-in functions and classes, by what they do to their arguments.
-IGNORE = _names("isinstance issubclass type id callable super object range slice allocate_lock get_ident lock RLock")
-GLANCE = _names("len bool iter next enumerate zip reversed list tuple deque vars")
-READ = _names("""
+IGNORE = words("isinstance issubclass type id callable super object range slice allocate_lock get_ident lock RLock")
+GLANCE = words("len bool iter next enumerate zip reversed list tuple deque vars")
+READ = words("""
     abs all any ascii bin chr divmod format hash hex max min oct ord pow repr round sorted sum map filter
     int float complex str bytes bytearray dict set frozenset OrderedDict defaultdict SimpleNamespace SimpleQueue
 """)
-IGNORING_FUNCTIONS = _names("_abc._abc_instancecheck _abc._abc_subclasscheck sys._getframe sys.exc_info posix.getpid")
-READING_MODULES = _names("math cmath")
-CHANGING_MODULES = _names("_heapq _bisect _operator")
-READING_METHODS = _names("""
+IGNORING_FUNCTIONS = words("_abc._abc_instancecheck _abc._abc_subclasscheck sys._getframe sys.exc_info posix.getpid")
+READING_MODULES = words("math cmath")
+CHANGING_MODULES = words("_heapq _bisect _operator")
+READING_METHODS = words("""
     get keys values items copy index count union intersection difference issubset issuperset isdisjoint
     __contains__ __len__ __iter__ __eq__ __repr__
 """)
-STORING_METHODS = _names("append appendleft insert")  # they do not look into what they are given
-SEARCHING_METHODS = _names("index count remove sort __contains__ __eq__ __repr__")  # they look into the items
-HARMLESS = _names("current_thread main_thread RLock")  # functions of `threading`
-CLOCKS = _names("time monotonic perf_counter time_ns monotonic_ns perf_counter_ns")
+STORING_METHODS = words("append appendleft insert")  # they do not look into what they are given
+SEARCHING_METHODS = words("index count remove sort __contains__ __eq__ __repr__")  # they look into the items
+HARMLESS = words("current_thread main_thread RLock")  # functions of `threading`
+CLOCKS = words("time monotonic perf_counter time_ns monotonic_ns perf_counter_ns")
 
-_TRUSTED = _names("Condition Event Semaphore Barrier Queue")
+_TRUSTED = words("Condition Event Semaphore Barrier Queue")
 
 _known: dict[int, tuple[type, int]] = {}
 

@@ -21,8 +21,7 @@ _BY_NAME = {
     name: (action, count)
     for action, count, names in [
         (NOTHING, 0, "RAISE_VARARGS DELETE_FAST MATCH_MAPPING MATCH_SEQUENCE"),
-        ("attribute", 1, "LOAD_ATTR LOAD_METHOD IMPORT_FROM STORE_ATTR DELETE_ATTR"),
-        ("inherited", 1, "LOAD_SUPER_ATTR"),
+        ("attribute", 1, "LOAD_ATTR LOAD_METHOD LOAD_SUPER_ATTR IMPORT_FROM STORE_ATTR DELETE_ATTR"),
         ("named", 0, "LOAD_GLOBAL STORE_GLOBAL DELETE_GLOBAL LOAD_NAME STORE_NAME DELETE_NAME"),
         ("cell", 0, "LOAD_DEREF STORE_DEREF DELETE_DEREF"),
         ("item", 2, "BINARY_SUBSCR STORE_SUBSCR DELETE_SUBSCR"),
@@ -42,9 +41,10 @@ def _action(step: dis.Instruction) -> tuple[str, int]:
     name, argument = step.opname, step.arg or 0
     if name == "CONTAINS_OP" or (name == "COMPARE_OP" and step.argval in ("in", "not in")):
         return "contains", 2
+    if name == "WITH_EXCEPT_START" and sys.version_info >= (3, 11):
+        return "leave", 5 if sys.version_info >= (3, 14) else 4
     if name in _BY_NAME:
-        action, count = _BY_NAME[name]
-        return action, 4 if name == "WITH_EXCEPT_START" and sys.version_info >= (3, 11) else count
+        return _BY_NAME[name]
     if name.endswith(("IF_TRUE", "IF_FALSE", "_OR_POP")):
         return "glance", 1
     if name.startswith(("BINARY_", "INPLACE_")):
@@ -69,8 +69,6 @@ def describe(code: CodeType, facts: Facts) -> Facts:
         step = steps[fact[0]]
         action, count = (NOTHING, 0) if fact[2] == LOOPS and "IF_" not in step.opname else _action(step)
         depth = depths.get(step.offset, -1) + (step.arg or 0) * (step.opname == "CALL" and sys.version_info < (3, 12))
-        if step.opname == "WITH_EXCEPT_START" and sys.version_info >= (3, 14):
-            count += 1
         if sys.version_info >= (3, 11) and not count <= depth <= code.co_stacksize:
             action, count = ANYTHING, 0
         argument = step.argval if type(step.argval) is str else ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from .footprints import Footprints
-from .touches import CLOCK, ORDER, OUTPUT
+from .touches import is_on_an_object
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Survey:
         for touch in self._footprints.of_site(site, with_guarded=True) if is_looked_at(visits) else ():
             if not touch[0]:
                 self._opaque.setdefault(site.function, set()).add(me)
-            elif touch[0] not in (CLOCK, OUTPUT) and touch[1] != ORDER:
+            elif is_on_an_object(touch):
                 self._uses.setdefault(touch[:2], set()).add((me, touch, held, site.function))
 
     def functions(self) -> list[tuple[str, int, int]]:

@@ -38,6 +38,10 @@ _LOOK_INSIDE = """
 """.split()  # noqa: SIM905
 
 
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def identity(code: CodeType) -> Identity:
     kinds = tuple([type(constant).__name__ for constant in code.co_consts])
     return code.co_filename, code.co_firstlineno, code.co_name, code.co_code, code.co_names, kinds

@@ -24,7 +24,7 @@ from types import (
 from ...frames import naming, stacks, value_stacks, with_blocks
 from ...frames.value_stacks import Missing
 from ...hooks.patching import BuiltinWrapper
-from ..core.operations import DOES_ANYTHING, READS_ANYTHING, WHOLE
+from ..core.operations import DOES_ANYTHING, EVERY_OBJECT, READS_ANYTHING, WHOLE
 from . import kinds
 from .identities import Identities
 from .kinds import CONSTANT, CONTAINER, ITERATOR, NATIVE, PLAIN, SCHEDULED
@@ -37,13 +37,18 @@ if TYPE_CHECKING:
 
     from ..core.operations import Touch
 
-_CLASSES, CLOCK, OUTPUT = 1, 2, 3  # the numbers of things that are no single object
-ORDER, _INSIDE = "<order>", "<inside>"  # of a dictionary's keys; the state of an Event or a Queue
+_CLASSES, _CLOCK, _OUTPUT = 1, 2, 3  # the numbers of things that are no single object
+_ORDER, _INSIDE = "<order>", "<inside>"  # of a dictionary's keys; the state of an Event or a Queue
 _MOST_PARTS = 200
 _NATIVE_FUNCTIONS = (BuiltinFunctionType, MethodWrapperType, MethodDescriptorType, WrapperDescriptorType)
 _CALLABLES = (MethodType, partial, BuiltinWrapper, *_NATIVE_FUNCTIONS)
 _ATOMS = frozenset([int, str, float, bool, bytes, type(None), type, FunctionType])
 _UNKNOWN = memoryview(b"")  # stands for arguments that cannot be seen
+
+
+def is_on_an_object(touch: Touch) -> bool:
+    """One that the program knows, so that a story or a survey can go by it."""
+    return touch[0] not in (EVERY_OBJECT, _CLOCK, _OUTPUT) and touch[1] != _ORDER
 
 
 def _dictionary(value: object) -> Any:
@@ -100,9 +105,6 @@ class Finder:
             elif type(member) not in (FunctionType, *_NATIVE_FUNCTIONS) and type(owner) is not threading.local:
                 self.found.append((self._number(owner), attribute, writes))
 
-    def inherited(self, values: Sequence[Any], name: str, attribute: str, *_: object) -> None:
-        self.attribute(values, name, attribute)
-
     def named(self, _: object, name: str, variable: str, frame: FrameType) -> None:
         spaces = [frame.f_globals, *([frame.f_locals] if name.endswith("NAME") else [])]
         writes = not name.startswith("LOAD")
@@ -116,7 +118,7 @@ class Finder:
         container, key = values[:2]
         writes = not name.startswith("BINARY")
         if type(container) is dict and type(key) is str and key:
-            self.found += [(self._number(container), part, writes) for part in (key, ORDER)[: 1 + writes]]
+            self.found += [(self._number(container), part, writes) for part in (key, _ORDER)[: 1 + writes]]
             return
         fills_in = type(naming.of_class(container, "default_factory")) is MemberDescriptorType
         self.touch(container, writes or fills_in, deep=False)
@@ -208,7 +210,7 @@ class Finder:
             self.calling(function.func, [*function.args, *arguments, *function.keywords.values()])
         elif kind is BuiltinWrapper:
             name = function.__name__
-            self.found += [(CLOCK, WHOLE, True) if name in kinds.CLOCKS else DOES_ANYTHING] * (name != "sleep")
+            self.found += [(_CLOCK, WHOLE, True) if name in kinds.CLOCKS else DOES_ANYTHING] * (name != "sleep")
         elif kind in _NATIVE_FUNCTIONS:
             owner = getattr(function, "__self__", Missing)
             if type(owner) is type(sys):
@@ -244,7 +246,7 @@ class Finder:
         elif is_ours and name == "print":
             self.operate(arguments)
             self.touch(sys.stdout, True) if type(sys.stdout).__name__ != "TextIOWrapper" else None
-            self.found.append((OUTPUT, WHOLE, True))
+            self.found.append((_OUTPUT, WHOLE, True))
         elif not (is_ours and name in kinds.IGNORE) and f"{module}.{name}" not in kinds.IGNORING_FUNCTIONS:
             self.anything()
 

@@ -3,7 +3,7 @@ Systematic Testing of Multithreaded Programs", PLDI 2007.
 
 A schedule is a list of departures from the plain one, in which the running thread goes on for as long as it can. The
 planner goes through these lists depth first, for 0 preemptions, then for 1, and so on. It looks at every site, shared
-key or not, because it is the only strategy that makes a claim about the schedules that it did not run. It leaves
+key or not, because it makes a claim about the schedules that it did not run. It leaves
 chosen values plain, so it makes no claim about a program that has them.
 """
 

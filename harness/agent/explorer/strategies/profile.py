@@ -13,6 +13,10 @@ from ..core.operations import CHOICE, SYNC, WRITES
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
+def is_standard(file: str) -> bool:
+    return file.startswith(STANDARD_LIBRARY) and "-packages" not in file
+
+
 def _weight(file: str) -> int:
     """The nearer to the user, the likelier the bug."""
     return 3 if "-packages" in file else 1 if file.startswith((STANDARD_LIBRARY, "<frozen")) else 6
