@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..model.evidence import Fate, Frame, Party, WaitKind
 from ..model.results import Cause, CauseKind
@@ -33,6 +34,7 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
                 "That thread does not exist in the child, so the lock is never released.",
                 "Hold the lock across the fork, or make a new one in the child, with os.register_at_fork.",
                 wait.taken_at,
+                holder,
             )
         return node.cause(
             CauseKind.OWNER_EXITED,
@@ -41,6 +43,7 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             if holder.tid
             else "A lock does not survive its process: let the process end cleanly, or use a file lock.",
             wait.taken_at,
+            holder,
         )
     return None
 
@@ -116,6 +119,14 @@ def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
         if others_awake or node not in graph.chain() or any(g.fate is Fate.LOST or g.ending for g in wait.gone):
             return None
     waiting = graph.waiting(node)
+    if wait.holder and (taker := graph.find(node.process.pid, wait.holder.task)):
+        blocker = f" in task {node.thread.running_task}" if node.thread.running_task else ""
+        summary = (
+            f"{waiting}, and so blocks its event loop{blocker}. But {graph.name(taker)} took that lock"
+            f"{phrases.at(wait.taken_at)}, and needs the loop to go on."
+        )
+        cause = node.cause(CauseKind.SELF_WAIT, summary, "Do not await while holding a thread's lock: use the loop's.")
+        return replace(cause, threads=(node.thread.tid, taker.thread.tid))
     if wait.holder:
         taken = f"took itself{phrases.at(wait.taken_at)}" if wait.taken_at else "already holds"
         summary, hint = f"{waiting}, which it {taken}.", "Release it first, or use a re-entrant lock."

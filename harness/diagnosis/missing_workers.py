@@ -47,6 +47,7 @@ def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             "os.register_at_fork, so that the next use starts new threads.",
             site,
             (node.thread.tid,),
+            gone=tuple(lost),
         )
     return None
 
@@ -81,6 +82,7 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             else "Keep the worker alive while work can still come, or start it again on the next use.",
             phrases.users_frame(first.last_frames) or phrases.users_frame(first.started_at),
             (node.thread.tid,),
+            gone=tuple(ended),
         )
     return None
 

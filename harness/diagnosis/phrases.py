@@ -114,7 +114,7 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
     """What is waited for. `names` are those of `wait.threads`."""
     match wait.kind:
         case WaitKind.THREAD:
-            return f"thread {wait.name}"
+            return f"thread {names[0] if len(names) == 1 else wait.name}"
         case WaitKind.EXIT:
             return f"the non-daemon thread{'s' * (len(names) != 1)} {listed(names)}".strip()
         case WaitKind.PROCESS:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..model.evidence import Activity, Evidence, Fate, Frame, Process, Task, Thread, WaitKind
+from ..model.evidence import Activity, Evidence, Fate, Frame, Party, Process, Task, Thread, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
 
@@ -52,8 +53,8 @@ class Node:
     def here(self) -> Frame | None:
         return phrases.users_frame(self.thread.frames)
 
-    def cause(self, kind: CauseKind, summary: str, hint: str, at: Frame | None = None) -> Cause:
-        return Cause(kind, summary, hint, at or self.here, (self.thread.tid,))
+    def cause(self, kind: CauseKind, summary: str, hint: str, at: Frame | None = None, *gone: Party) -> Cause:
+        return Cause(kind, summary, hint, at or self.here, (self.thread.tid,), gone=gone)
 
 
 def _tasks_of(loop: Node) -> list[Node]:
@@ -162,17 +163,32 @@ class WaitGraph:
         """Idle workers that nobody waits for do not count."""
         return len({node.process.pid for node in self.chain()}) > 1
 
+    @cached_property
+    def _numbers(self) -> dict[Node, int]:
+        """Each thread's place among those of its process that have the same name."""
+        namesakes: Counter[tuple[int, str]] = Counter()
+        numbers = {}
+        for node in self.nodes:
+            namesakes[node.process.pid, node.thread.name] += 1
+            numbers[node] = namesakes[node.process.pid, node.thread.name]
+        return numbers
+
+    def short_name(self, node: Node) -> str:
+        """No other thread or task of its process has this name: the second `worker` is `worker #2`."""
+        number = self._numbers.get(node, 1)
+        return node.thread.name if number == 1 else f"{node.thread.name} #{number}"
+
     def name(self, node: Node) -> str:
         several = self._spans_processes or node.process is not self.nodes[0].process
-        return f"{node.thread.name} of process {node.process.pid}" if several else node.thread.name
+        return f"{self.short_name(node)} of process {node.process.pid}" if several else self.short_name(node)
 
     def waits_on(self, node: Node) -> str:
-        return phrases.waits_on(node.thread, node.process.pid, [other.thread.name for other in node.needs])
+        return phrases.waits_on(node.thread, node.process.pid, list(map(self.short_name, node.needs)))
 
     def waiting(self, node: Node) -> str:
         """The start of a sentence about a thread that waits."""
         assert node.thread.wait is not None
-        what = phrases.object_of(node.thread.wait, [other.thread.name for other in node.needs])
+        what = phrases.object_of(node.thread.wait, list(map(self.short_name, node.needs)))
         own = tuple(frame for frame in node.thread.frames if node.task and frame.origin == "user")  # no loop's traps
         return f"{self.name(node)} waits for {what}{phrases.within(own or node.thread.frames)}"
 

@@ -61,7 +61,10 @@ class Fate(str, Enum):
 
 @dataclass(frozen=True, slots=True)
 class Party:
-    """A thread that a wait depends on, alive or not. A `tid` of 0 stands for a whole process."""
+    """A thread or task that a wait depends on, alive or not.
+
+    A `tid` of 0 stands for a whole process. A task has a negative `tid` of its own, also after it has ended.
+    """
 
     pid: int
     tid: int
@@ -78,11 +81,15 @@ class Party:
     job: bool = False  # not the thread has ended, but a job on it, whose pool has kept the exception
     stopper: str = ""  # the thread of the tree that sent it the signal of which it ended
     stopped_at: Stack = ()
+    task: int = 0  # of a thread that holds a lock: the id of its suspended task that took the lock
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A pending task of an event loop, and all that are suspended in the same way."""
+    """A pending task of an event loop, and all that wait at the same place for the same object.
+
+    Of a crowd that waits for many different objects, the last ones share a Task whose wait has no `subject` or `name`.
+    """
 
     name: str
     frames: Stack
@@ -154,6 +161,7 @@ class Wait:
     strangers: tuple[str, ...] = ()  # names of multiprocessing workers that cannot reach the object
     signalled_further_up: Frame | None = None  # where the waiter itself would end the wait
     tasks: tuple[Task, ...] = ()
+    subject: int = 0  # the same number for the same object, within one process; 0 if no object is known
 
 
 class Activity(str, Enum):
@@ -178,6 +186,7 @@ class Thread:
     exiting: bool = False  # the interpreter is shutting down on this thread
     starter: str = ""
     started_at: Stack = ()
+    running_task: str = ""  # the name of the task whose code it is in, which keeps its event loop from going on
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +194,7 @@ class HeldLock:
     name: str
     holder: Party
     taken_at: Frame
+    subject: int = 0  # as in the waits for it
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from ..kit.outcome import Outcome
-from .evidence import Evidence, Failure, Frame
+from .evidence import Evidence, Failure, Frame, Party
 from .processes import Installed, Output
 
 FINDINGS = (Outcome.CRASHED, Outcome.HUNG, Outcome.TIMED_OUT, Outcome.FAILED, Outcome.LEAKED)
@@ -35,6 +35,7 @@ class Cause:
     at: Frame | None = None  # the line to look at first
     threads: tuple[int, ...] = ()  # the ids of the threads involved
     tasks: tuple[int, ...] = ()  # the ids of the tasks involved, whose loops' threads are among `threads`
+    gone: tuple[Party, ...] = ()  # the lost or ended threads, tasks, jobs and processes that it blames
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ __tracebackhide__ = True
 
 _HEAP_TYPE = 1 << 9
 _MOST_AT_ONE_PLACE = 4
+IDS = 1_000_000  # of tasks, for each process. The lower half is for those that are pending.
 ended: deque[EndedTask] = deque(maxlen=64)
 on_cancel: list[Callable[[Any], None]] = []
 _watched: set[type] = set()
@@ -48,7 +49,15 @@ class EndedTask(jobs.FailedJob):
 
     def facts(self) -> ThreadFacts:
         own = [site for site in self.last_stack if not coroutines.is_installed(site[0])] or self.last_stack
-        return super().facts()._replace(tid=-1, name=f"task {self.name}, {own[-1][2]}", job=False)
+        return (
+            super()
+            .facts()
+            ._replace(
+                tid=-(self.pid * IDS + IDS // 2 + self.serial % (IDS // 2)),
+                name=f"task {self.name}, {own[-1][2]}",
+                job=False,
+            )
+        )
 
 
 @contained("the end of a task")

@@ -111,7 +111,7 @@ class _Describer:
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
             dead_holders=channels.of_the_dead(),
             held_at_fork=[
-                LockFacts(name=self._lost_lock_name(lock, record), holder=self._who(record), taken_at=hold.site)
+                LockFacts(self._lost_lock_name(lock, record), self._who(record), hold.site, subject=id(lock))
                 for lock, record, hold in [one for one in held if one[1].lost_in][:20]
             ],
             held=[self._held(*one) for one in [one for one in held if not one[1].lost_in][:_MOST_HELD]],
@@ -123,7 +123,8 @@ class _Describer:
         frames = [frame for frame in frames if frame.f_code is hold.code] or frames
         name = self._name(lock, frames)
         name = self._distinct(name, lock) if name else self._lost_lock_name(lock, record)
-        return LockFacts(name=name, holder=holder._replace(started_at=(), last_stack=()), taken_at=hold.site)
+        holder = holder._replace(started_at=(), last_stack=())
+        return LockFacts(name, holder, hold.site, subject=id(lock), task=self._tasks.that_took(hold))
 
     def _thread(self, ident: int) -> LiveThread:
         thread = threading._active.get(ident)  # type: ignore[attr-defined]
@@ -141,6 +142,7 @@ class _Describer:
             may_read=waits.may_read(frames),
             daemon=thread is not None and thread._daemonic,
             main=None if thread is None else thread is threading.main_thread(),
+            running_task=self._tasks.running_on(ident),
         )
 
     def _who(self, record: threads.Record, *, left_work: bool = False) -> records.ThreadFacts:
@@ -158,7 +160,7 @@ class _Describer:
         if kind in ("lock", "rlock"):
             held = self._holders.of_lock(subject)
             if held and held.record:
-                hold = HoldFacts(holder=self._who(held.record), taken_at=held.site, scoped=held.scoped)
+                hold = HoldFacts(self._who(held.record), held.site, held.scoped, self._tasks.that_took(held))
             if held and kind == "lock" and not held.scoped:  # it may serve as a signal, which another thread gives
                 signallers = self._links.signallers(("release",), subjects)
         elif kind == "import":
@@ -197,6 +199,7 @@ class _Describer:
             interruption=interruption,
             signalled_further_up=waits.signalled_further_up(wait),
             tasks=self._tasks.of_loop(ident, self._links, self._distinct),
+            subject=wait.identity,
         )
         return self._tasks.of_thread(ident, facts, subjects)
 

@@ -24,6 +24,7 @@ class Hold:
         self.record = record
         self.scoped = scoped  # taken by `with`, so no other thread is meant to release it
         self.may_have_left = False  # the code in the block releases locks by hand
+        self.suspended: FrameType | None = None  # the frame of the generator or coroutine that took it
         self.code, self._instruction = code, instruction
 
     @property
@@ -81,14 +82,15 @@ class Holders:
                 self._claim(record, copies)
             for one, copy in suspended:
                 if any(any(_locks_behind(block.manager)) for block in copy.blocks(self._alive)):
-                    self._claim(self._driver(one), [copy])
+                    self._claim(self._driver(one), [copy], getattr(one, _FRAME_OF[type(one)]))
 
-    def _claim(self, record: threads.Record | None, copies: list[Copy]) -> None:
+    def _claim(self, record: threads.Record | None, copies: list[Copy], suspended: FrameType | None = None) -> None:
         for index, copy in enumerate(copies):
             for block in copy.blocks(self._alive):
                 for lock in () if block.entering else _locks_behind(block.manager):
                     if not any(self._has_left(lock, inner) for inner in copies[:index]):
                         hold = Hold(record, copy.code, block.instruction, True)
+                        hold.suspended = suspended
                         hold.may_have_left = any("release" in inner.code.co_names for inner in copies[: index + 1])
                         self._claims.setdefault(id(lock), (lock, []))[1].append(hold)
 

@@ -92,6 +92,12 @@ class Links:
             )
         return self._signals[key]
 
+    def ended_with(self, lock: object) -> list[ThreadFacts]:
+        """The ended tasks that have asked for this lock by hand, got it, and had no `finally` block to release it."""
+        takers = [task for task in self._ended_tasks if self._signals_by(task, ("acquire", "release"), [lock])]
+        takers = [task for task in takers if not any(site[2] == "acquire" for site in task.last_stack)]
+        return [task.facts() for task in takers if not _gave_back(task, ("release",))]
+
     def queued_signaller(self, executor: pools.Executor, methods: tuple[str, ...], subjects: list[Any]) -> str:
         """The function of a job that would end the wait, and has no worker yet."""
         return next((name for name, job in executor.jobs() if self._signals_by(job, methods, subjects)), "")

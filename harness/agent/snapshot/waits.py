@@ -67,6 +67,13 @@ class BlockingCall:
         self.kind, self.subject, self.timed = kind, subject, timed
         self.callers = callers  # from the frame that asked for the wait, outwards
 
+    @property
+    def identity(self) -> int:
+        """The same number for all waits on one object, or 0. A descriptor stands for itself."""
+        if self.subject is None:
+            return 0
+        return self.subject if type(self.subject) is int else id(self.subject)
+
 
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))

@@ -32,6 +32,7 @@ class HoldFacts(Record):
     holder: ThreadFacts
     taken_at: Site | None = None
     scoped: bool = False
+    task: int = 0
 
 
 class Signallers(Record):
@@ -70,6 +71,7 @@ class WaitFacts(Record):
     pool: PoolFacts | None = None
     interruption: InterruptionFacts | None = None
     tasks: Sequence[TaskFacts] = ()
+    subject: int = 0
 
 
 class LiveThread(Record):
@@ -82,12 +84,15 @@ class LiveThread(Record):
     main: bool | None  # None if `threading` does not know it
     channels: Sequence[tuple[int, int]] = ()  # the descriptors that it has in hand, each with its distance
     variables: Sequence[Sequence[tuple[str, str]]] = ()  # of each frame of `stack`, on request
+    running_task: str = ""
 
 
 class LockFacts(Record):
     name: str
     holder: ThreadFacts
     taken_at: Site
+    subject: int = 0
+    task: int = 0
 
 
 class DeadHolder(Record):

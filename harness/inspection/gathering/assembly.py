@@ -98,6 +98,7 @@ class Assembly:
             exiting=exiting,
             starter=record.facts.starter if record else "",
             started_at=frames.stack(record.facts.started_at if record else ()),
+            running_task=record.running_task if record else "",
         )
 
     def _name(self, pid: int, tid: int) -> str:

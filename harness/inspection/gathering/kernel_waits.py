@@ -82,7 +82,8 @@ def _futex(thread: procfs.ThreadState, call: procfs.Call, memory: Memory) -> Ker
     if found := gil.find(thread, memory):
         return KernelWait(Wait(WaitKind.GIL), gil_holder=memory.unpack("24Q", found.state(memory).holder))
     libraries = tuple(memory.libraries_on_stack(call))
-    return KernelWait(Wait(WaitKind.NATIVE, timed=calls.is_timed(call)), memory.mutex_owner(call), libraries=libraries)
+    wait = Wait(WaitKind.NATIVE, timed=calls.is_timed(call), subject=call.args[0])
+    return KernelWait(wait, memory.mutex_owner(call), libraries=libraries)
 
 
 def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed: bool) -> KernelWait:
@@ -104,6 +105,7 @@ def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed
         channels=tuple(file.inode for file in inner),
         is_socket=kinds == {"socket"},
         unaccepted=all(map(descriptors.is_unaccepted, inner)),
+        subject=inner[0].inode if len(inner) == 1 else 0,
     )
     return KernelWait(wait, files=inner, ends=ends)
 
@@ -113,4 +115,5 @@ def _file_lock(file: File, descriptors: Descriptors) -> Wait:
     # A forked child shares its parent's lock. The one that took it counts, if it is still there.
     takers = [holder for holder in holders if any(int(lock[1]) == holder.pid for lock in held_locks(holder))]
     pids = {holder.pid for holder in takers or holders}
-    return Wait(WaitKind.FILE_LOCK, name=file.link, holder=Party(pids.pop(), 0, "") if len(pids) == 1 else None)
+    holder = Party(pids.pop(), 0, "") if len(pids) == 1 else None
+    return Wait(WaitKind.FILE_LOCK, name=file.link, holder=holder, subject=file.inode)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...agent.wire.records import Raised, ThreadFacts
 from ...agent.wire.snapshot import InterruptionFacts, LiveThread, LockFacts, PoolFacts, TaskFacts, WaitFacts
@@ -69,7 +69,7 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         name=facts.name,
         detail=facts.detail,
         timed=facts.timed,
-        holder=party(hold.holder, started) if hold else None,
+        holder=replace(party(hold.holder, started), task=hold.task) if hold else None,
         taken_at=frames.frame(*hold.taken_at) if hold and hold.taken_at else None,
         scoped=hold.scoped if hold else facts.kind == WaitKind.IMPORT,
         threads=tuple(tids[ident] for ident in facts.idents if ident in tids),
@@ -83,6 +83,7 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         strangers=tuple(facts.strangers),
         signalled_further_up=frames.frame(*facts.signalled_further_up) if facts.signalled_further_up else None,
         tasks=_tasks(facts.tasks, tids, started),
+        subject=facts.subject,
     )
 
 
@@ -109,7 +110,8 @@ def _interruption(facts: InterruptionFacts) -> Interruption:
 
 
 def held_lock(lock: LockFacts, started: float) -> HeldLock:
-    return HeldLock(lock.name, party(lock.holder, started), frames.frame(*lock.taken_at))
+    holder = replace(party(lock.holder, started), task=lock.task)
+    return HeldLock(lock.name, holder, frames.frame(*lock.taken_at), lock.subject)
 
 
 def failure(raised: Raised) -> Failure:

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Iterable
 
     from .. import signallers
+    from ..holders import Hold
     from .suspended import Task
 
 _MOST_NEEDED = 32
 _MOST_ENDED = 64
-_IDS = 100_000  # for each process, since a cause names its threads without their processes
 _SIGNALS = {**waits.SIGNALS, "lock": ("release",)}
 _TRANSFERS = {"read": "pipe_read", "write": "pipe_write"}
 
@@ -52,12 +52,14 @@ class Tasks:
             lambda task: (task.wait.kind, task.wait.timed, id(task.wait.subject) in orphaned, *task.threads[:1]),
         )
         self._counts = Counter(self._stand_ins.values())
+        self._mixed = {one for task, one in self._stand_ins.items() if task.wait.identity != one.wait.identity}
         self._shown = [task for task, stand_in in self._stand_ins.items() if task is stand_in]
         namesakes: Counter[str] = Counter()
         for number, task in enumerate(self._shown, 1):
             namesakes[task.name] += 1
-            task.id = -(Real.getpid() * _IDS + number)
-            task.name += f" #{namesakes[task.name]}" * (namesakes[task.name] > 1)
+            task.id = -(Real.getpid() * hooks.IDS + number)
+            if namesakes[task.name] > 1:
+                task.name += f" #{namesakes[task.name]}"
         self.frames = {task.id: task.frames[len(task.inner) :] or task.frames[-1:] for task in self._shown}
         self.waits = {task.id: task.wait for task in self._shown}
         self._slots = slots.Slots(self._links, self._shown, self._ident)
@@ -83,6 +85,20 @@ class Tasks:
     def _idents(self, tasks: Iterable[Task]) -> list[int]:
         return list(dict.fromkeys(map(self._ident, tasks)))[:_MOST_NEEDED]
 
+    def running_on(self, ident: int) -> str:
+        """The name of the task whose code this thread is in."""
+        return self._loops[ident].running if ident in self._loops else ""
+
+    def that_took(self, hold: Hold) -> int:
+        """The id of the suspended task that has taken this lock of its thread, or 0."""
+        loop = self._loops.get(hold.record.ident) if hold.record else None
+        if loop is None or (any(frame.f_code is hold.code for frame in loop.frames) and not hold.suspended):
+            return 0
+        inside = [task for task in loop.tasks if any(frame.f_code is hold.code for frame in task.frames)]
+        if hold.suspended:
+            inside = [task for task in inside if hold.suspended in task.frames]
+        return self._stand_ins[inside[0]].id if len(inside) == 1 else 0
+
     def of_thread(self, ident: int, facts: WaitFacts, subjects: list[Any]) -> WaitFacts:
         """A thread's wait, with the part that tasks play in it."""
         loop, idents = self._loops.get(ident), list(facts.idents)
@@ -104,13 +120,17 @@ class Tasks:
                 id=task.id,
                 name=task.name,
                 stack=stacks.sites(task.frames),
-                wait=self._wait(task, found, distinct),
+                wait=self._identified(task, self._wait(task, found, distinct)),
                 alike=self._counts[task],
                 descriptor=task.wait.subject if task.wait.kind in _TRANSFERS else -1,
             )
             for task in self._shown
             if task.loop.ident == ident
         ]
+
+    def _identified(self, task: Task, facts: WaitFacts) -> WaitFacts:
+        """One that stands for waits on different objects names none of them."""
+        return facts._replace(name="") if task in self._mixed else facts._replace(subject=task.wait.identity)
 
     def _wait(self, task: Task, found: signallers.Links, distinct: Callable[[str, object], str]) -> WaitFacts:
         wait, hold, pool, signals = task.wait, None, None, Signallers()
@@ -132,7 +152,7 @@ class Tasks:
             if not needs and kind in _SIGNALS:
                 signals = found.signallers(_SIGNALS[kind], self._both_ends(wait.subject))
         if kind == "lock":
-            hold = self._hold(task, signals)
+            hold = self._hold(task, found)
         idents = [ident for ident, _, variable in pool.takers if not variable] if pool else task.threads
         return WaitFacts(
             kind=kind,
@@ -147,7 +167,7 @@ class Tasks:
             pool=pool,
         )
 
-    def _hold(self, task: Task, signals: Signallers) -> HoldFacts | None:
+    def _hold(self, task: Task, found: signallers.Links) -> HoldFacts | None:
         if len(task.needs) == 1:
             holder = self._stand_ins[task.needs[0]]
             who = ThreadFacts(pid=Real.getpid(), tid=holder.id, name=f"task {holder.name}")
@@ -156,7 +176,7 @@ class Tasks:
         if owners and hasattr(owners[0], "done") and owners[0].done():
             ended = ThreadFacts(pid=Real.getpid(), tid=-1, name="a task", fate="ended")
             return HoldFacts(holder=next((one.facts() for one in self.ended if one.task() is owners[0]), ended))
-        takers = [one for one in signals.gone if not any(site[2] == "acquire" for site in one.last_stack)]
+        takers = found.ended_with(task.wait.subject) if not task.needs else []
         return HoldFacts(holder=takers[0]) if len(takers) == 1 else None
 
     def _name(self, task: Task) -> str:

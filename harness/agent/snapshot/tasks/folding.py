@@ -11,16 +11,18 @@ if TYPE_CHECKING:
     from .suspended import Task
 
 _FEW, _MOST = 12, 300
+_MOST_OBJECTS = 12  # that tasks at one place are kept apart for
 
 
 def fold(tasks: Sequence[Task], roots: Iterable[Task], mark: Callable[[Task], Hashable]) -> dict[Task, Task]:
-    """Each task's stand-in. Two tasks share one if they are at the same place, and all that they need is alike too.
+    """Each task's stand-in. Two tasks share one if they wait at the same place for the same object.
 
-    Tasks with different marks stay apart. The stand-ins come in the order of their importance.
+    Tasks with different marks or needs stay apart. Where a crowd waits for many objects, the rest share one stand-in.
+    The stand-ins come in the order of their importance.
     """
     alike = Counter(task.place for task in tasks)
     stand_ins: dict[Task, Task] = {}
-    first: dict[Hashable, Task] = {}
+    first: dict[Hashable, dict[int | None, Task]] = {}  # of the tasks that are alike, one for each awaited object
     needed: dict[int, frozenset[Task]] = {}  # by the id of a list, which many tasks may share
     met: dict[Task, None] = {}
     for root in [*roots, *sorted(tasks, key=lambda task: alike[task.place])]:
@@ -40,10 +42,15 @@ def fold(tasks: Sequence[Task], roots: Iterable[Task], mark: Callable[[Task], Ha
             in_cycle = task in needed[id(task.needs)] or any(
                 one not in stand_ins for one in needed[id(task.needs)] if one is not task
             )
-            stand_ins[task] = task if in_cycle or len(tasks) <= _FEW else first.setdefault(key, task)
-    kept = [task for task in met if stand_ins[task] is task]
+            stand_ins[task] = task if in_cycle or len(tasks) <= _FEW else _first(first.setdefault(key, {}), task)
+    kept = sorted((task for task in met if stand_ins[task] is task), key=lambda task: alike[task.place])
     spare: dict[Hashable, Task] = {}
     for task in kept[_MOST:]:  # these keep only their place
         stand_ins[task] = spare.setdefault((task.place, id(task.loop)), task)
         task.needs = []
     return {task: stand_ins[stand_ins[task]] for task in met}
+
+
+def _first(by_object: dict[int | None, Task], task: Task) -> Task:
+    has_room = task.wait.identity in by_object or len(by_object) < _MOST_OBJECTS
+    return by_object.setdefault(task.wait.identity if has_room else None, task)

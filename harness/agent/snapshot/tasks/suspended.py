@@ -84,6 +84,7 @@ class Task:
 class Loop:
     def __init__(self, ident: int, loop: Any, frames: list[FrameType], idle: bool) -> None:
         self.ident, self.loop = ident, loop
+        self.frames = frames  # of the task or callback that it is in the middle of
         self.idle = idle  # it is not in the middle of a task or a callback
         if _is_trios(loop):
             found = [(task, task.coro, task.name) for task in list(loop.tasks)]
@@ -94,6 +95,9 @@ class Loop:
             awaited = [task for task in tasks if any(map(_stops_the_loop, callbacks(task)))]
         running = set(map(id, frames))
         self.tasks = [Task(*one, self) for one in found if id(getattr(one[1], "cr_frame", self)) not in running]
+        self.running = next(
+            (_short(name) for _, one, name in found if id(getattr(one, "cr_frame", self)) in running), ""
+        )
         self.tasks.sort(key=lambda task: (len(task.name), task.name))
         if _is_trios(loop):  # its own helpers are no part of the program
             self.tasks = [task for task in self.tasks if not _only_trios(task) or task.task in awaited]
