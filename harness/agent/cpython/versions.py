@@ -1,0 +1,24 @@
+"""What differs between versions of CPython, as named behaviours. Other code asks for these, never for a version."""
+
+import sys
+
+_VERSION = sys.version_info[:2]
+
+# Whether the entries below have been checked against this interpreter. If not, they are guesses, and nothing may be
+# claimed or written to memory on their account.
+IS_KNOWN = (
+    sys.implementation.name == "cpython"
+    and (3, 7) <= _VERSION <= (3, 14)
+    and sys.maxsize > 1 << 32
+    and sys.byteorder == "little"
+)
+IS_FREE_THREADED = "t" in getattr(sys, "abiflags", "")
+
+# The value stack has one depth at each instruction. Earlier, a `finally` block had several.
+HAS_FIXED_STACK_DEPTHS = _VERSION >= (3, 9)
+# A table says which handler guards an instruction. Earlier, instructions pushed blocks on a stack.
+HAS_EXCEPTION_TABLE = _VERSION >= (3, 11)
+# Every call has a place on the stack for `self`, and the lowest bit of LOAD_GLOBAL's argument pushes an empty one.
+CALLS_HAVE_PLACE_FOR_SELF = _VERSION >= (3, 11)
+# The lowest bit of LOAD_ATTR's argument makes it load a method, for which there was LOAD_METHOD.
+LOAD_ATTR_LOADS_METHODS = _VERSION >= (3, 12)
