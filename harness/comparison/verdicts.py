@@ -29,16 +29,26 @@ def judge(buggy: Sequence[Result], fixed: Sequence[Result], symptom: Outcome | N
         return Verdict.NOT_REPRODUCED, "It passes on the buggy build too, so it does not catch the bug."
     if not any(shows(result, symptom) for result in buggy):
         return Verdict.WRONG_SYMPTOM, f"The buggy build gave {found[0]}, but the declared symptom is {symptom}."
-    guilty = dict.fromkeys(name for result in buggy for name in result.failed_tests)
     for result in fixed:
-        # Under unittest, a class or a module fails as a whole if its set-up does.
-        passed = {name.rsplit(".", up)[0] for name in result.passed_tests for up in range(3)}
-        # An old stored result, a search and a build without an agent do not list their tests.
-        name = next((name for name in guilty if name not in passed and (passed or name in result.skipped_tests)), "")
-        if name:
+        if name := _untested(buggy, result):
             fate = "was skipped or failed as expected" if name in result.skipped_tests else "did not run"
             return Verdict.INCONCLUSIVE, f"On the fixed build, {name} {fate}."
     return Verdict.FIXED, ""
+
+
+def _untested(buggy: Sequence[Result], fixed: Result) -> str:
+    """A test or a subtest that may have shown the bug, and that this run on the fixed build has not passed."""
+    guilty = dict.fromkeys(name for result in buggy for name in result.failed_tests)
+    innocent = {name for result in buggy for name in (*result.passed_tests, *result.skipped_tests)}
+    # Under unittest, a class or a module fails as a whole if its set-up does.
+    passed = {name.rsplit(".", up)[0] for name in fixed.passed_tests for up in range(3)}
+    for name in guilty:
+        # An old stored result, a search and a build without an agent do not list their tests.
+        if name not in passed and (passed or name in fixed.skipped_tests):
+            return name
+    # A subtest that hangs or crashes is never reported, so any that the buggy build has not ended may be the one.
+    of_the_guilty = tuple(f"{name} " for name in guilty)
+    return next((name for name in fixed.skipped_tests if name.startswith(of_the_guilty) and name not in innocent), "")
 
 
 def compare(

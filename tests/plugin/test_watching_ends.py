@@ -118,6 +118,26 @@ def test_the_limits_of_pytest_timeout_are_the_deadlines(suite):
     assert ran.status == 1 and ran.tests["test_only_the_call_counts"] == ran.tests["test_has_no_deadline"] == "Passed"
 
 
+@pytest.mark.parametrize("only_the_call", ["false", "true"])
+def test_failing_subtests_neither_put_off_the_deadline_nor_swallow_it(suite, only_the_call):
+    suite.write(
+        "test_it.py",
+        """
+        import time
+
+        def test_goes_on_failing(subtests):
+            while True:
+                with subtests.test():
+                    time.sleep(0.1)
+                    assert False
+
+        def test_next(): pass
+        """,
+    )
+    ran = suite.run("--harness-watch", "--timeout=0.5", "-o", f"timeout_func_only={only_the_call}")
+    assert (ran.findings["test_goes_on_failing"][0], ran.tests["test_next"]) == ("timed_out", "Passed")
+
+
 def test_without_proc_the_deadline_serves(suite):
     suite.write(
         "test_it.py",

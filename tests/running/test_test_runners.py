@@ -54,14 +54,57 @@ def test_unittest_that_skips_everything_is_skipped(project):
     assert project.harness("run", "--", "python", "-m", "unittest", "test_it").outcome == "skipped"
 
 
-@pytest.mark.parametrize(("on_the_new", "verdict"), [("pytest.skip()", "inconclusive"), ("return", "fixed")])
-def test_the_test_that_hung_must_run_on_the_fixed_build(project, on_the_new, verdict):
+def name_two_builds(project):
     for name in ("old", "new"):
         with open(project.folder / "pyproject.toml", "a") as file:
             file.write(f"[tool.harness.builds.{name}]\npython = {json.dumps(sys.executable)}\nenv.SIDE = '{name}'\n")
+
+
+@pytest.mark.parametrize(("on_the_new", "verdict"), [("pytest.skip()", "inconclusive"), ("return", "fixed")])
+def test_the_test_that_hung_must_run_on_the_fixed_build(project, on_the_new, verdict):
+    name_two_builds(project)
     body = f"    if os.environ['SIDE'] == 'new': {on_the_new}\n    threading.Event().wait()\n"
     project.write("test_it.py", f"import os, threading, pytest\n{PASSES}def test_it():\n{body}")
     assert project.harness("compare", "--buggy", "old", "--fixed", "new", "--", "pytest").verdicts == [verdict]
+
+
+WITH_SUBTESTS = """
+import os, threading, unittest
+def step(number):
+    action = {%r: %r, %r: %r}[os.environ["SIDE"]][number]
+    if action == "s": raise unittest.SkipTest("not here")
+    if action == "h": threading.Event().wait()
+    assert action != "f"
+def test_fixture(subtests):
+    for number in range(3):
+        with subtests.test(number=number, thing=object()): step(number)
+def test_unnamed(subtests):
+    for number in range(3):
+        with subtests.test(): step(number)
+class It(unittest.TestCase):
+    def test_method(self):
+        for number in range(3):
+            with self.subTest(number=number): step(number)
+"""
+PYTEST, UNITTEST = "pytest --disable-plugin-autoload -k ", "python -m unittest test_it"
+
+
+@pytest.mark.parametrize(
+    ("command", "old", "new", "verdict"),
+    [  # Each letter is a subtest that passes, fails, hangs or is skipped.
+        (PYTEST + "fixture", "pfp", "psp", "inconclusive"),
+        (PYTEST + "fixture", "php", "psp", "inconclusive"),
+        (PYTEST + "fixture", "sfp", "spp", "fixed"),
+        (PYTEST + "unnamed", "pfp", "psp", "inconclusive"),
+        (PYTEST + "method", "pfp", "psp", "inconclusive"),
+        (UNITTEST, "pfp", "psp", "inconclusive"),
+        (UNITTEST, "pfs", "pps", "fixed"),
+    ],
+)
+def test_the_subtest_that_failed_must_pass_on_the_fixed_build(project, command, old, new, verdict):
+    name_two_builds(project)
+    project.write("test_it.py", WITH_SUBTESTS % ("old", old, "new", new))
+    assert project.harness("compare", "--buggy", "old", "--fixed", "new", "--", *command.split()).verdicts == [verdict]
 
 
 @pytest.mark.parametrize("target", ["test_it.py", "test_it.py::test_other"])

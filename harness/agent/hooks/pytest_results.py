@@ -6,6 +6,7 @@ import os
 
 from ..recording import journal
 from ..wire import records
+from . import subtests
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +71,17 @@ def pytest_runtest_makereport(call: Any) -> Generator[None, Any, None]:
         report.harness_obstacle = obstacle(error)
 
 
+def _described(subtest: Any) -> str:
+    message = "" if subtest.msg is None else f"[{subtest.msg}]"
+    values = ", ".join(f"{name}={value}" for name, value in subtest.kwargs.items())
+    return f"{message} ({values})".lstrip() if values or not message else message
+
+
 def pytest_runtest_logreport(report: Any) -> None:
     if not _in_a_worker and (report.when == "call" or not report.passed):
         obstacle = getattr(report, "harness_obstacle", "") if report.failed else ""
-        journal.write(records.TestState(name=str(report.nodeid), state=str(report.outcome), obstacle=obstacle))
+        test, state, context = str(report.nodeid), str(report.outcome), getattr(report, "context", None)
+        if hasattr(context, "kwargs"):
+            subtests.record(test, _described(context), state, obstacle)
+        else:
+            journal.write(records.TestState(name=test, state=state, obstacle=obstacle))

@@ -6,13 +6,14 @@ import unittest
 
 from ..recording import failures, journal
 from ..wire import records
-from . import patching
+from . import patching, subtests
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 _NOT_LOADED = unittest.loader._FailedTest  # type: ignore[attr-defined]
+_SUBTEST = unittest.case._SubTest  # type: ignore[attr-defined]
 
 
 def install() -> None:
@@ -29,7 +30,13 @@ def _record(test: Any, state: str, error: BaseException | None = None) -> None:
     journal.write(records.TestState(name=name, state=state, obstacle=obstacle))
 
 
+def _record_subtest(subtest: Any, state: str) -> None:
+    subtests.record(str(subtest.test_case.id()), str(subtest._subDescription()), state)
+
+
 class _RecordingResult(unittest.TextTestResult):
+    _has_a_passed_subtest = _has_a_skipped_subtest = False
+
     def startTestRun(self) -> None:
         patching.restore(unittest.TextTestRunner, "resultclass")  # a runner that a test starts is its business
         journal.tell("tests_begun")
@@ -37,6 +44,7 @@ class _RecordingResult(unittest.TextTestResult):
 
     def startTest(self, test: Any) -> None:
         _record(test, "running")
+        self._has_a_passed_subtest = self._has_a_skipped_subtest = False
         super().startTest(test)
 
     def addSuccess(self, test: Any) -> None:
@@ -54,13 +62,24 @@ class _RecordingResult(unittest.TextTestResult):
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
         if err is not None:
             _record(test, "failed", err[1])
-        else:  # if another of its parts is skipped, nothing more is heard of the whole
-            _record(subtest, "passed")
+        self._has_a_passed_subtest |= err is None
+        _record_subtest(subtest, "passed" if err is None else "failed")
         super().addSubTest(test, subtest, err)
 
     def addSkip(self, test: Any, reason: str) -> None:
-        _record(getattr(test, "test_case", test), "skipped")
+        if isinstance(test, _SUBTEST):
+            self._has_a_skipped_subtest = True
+            _record_subtest(test, "skipped")
+        else:
+            self._has_a_passed_subtest = False
+            _record(test, "skipped")
         super().addSkip(test, reason)
+
+    def stopTest(self, test: Any) -> None:
+        """unittest says nothing more of a test that has a skipped subtest. A failure that is on record stays."""
+        if self._has_a_skipped_subtest:
+            _record(test, "passed" if self._has_a_passed_subtest else "skipped")
+        super().stopTest(test)
 
     def addExpectedFailure(self, test: Any, err: Any) -> None:
         _record(test, "skipped")

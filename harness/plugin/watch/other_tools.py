@@ -62,7 +62,7 @@ class _Watchdog:
 class OtherTools:
     def __init__(self, link: Link, watched: Callable[[], pytest.Item | None]) -> None:
         self._link, self._watched = link, watched
-        self._only_the_call = False
+        self._only_the_call = self._keeps_the_deadline = False
         self._timed: tuple[pytest.Item, Any] | None = None  # the test whose time the watcher keeps, and its settings
         link.on_loss = self._hand_back_the_deadline
 
@@ -92,10 +92,19 @@ class OtherTools:
             self._hand_back_the_deadline()
         return True
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_exception_interact(self) -> Generator[None, object, object]:
+        """A failure that is reported in the middle of a step is a subtest's, and the step goes on."""
+        self._keeps_the_deadline = self._link.step in (messages.SETUP, messages.CALL, messages.TEARDOWN)
+        try:
+            return (yield)
+        finally:
+            self._keeps_the_deadline = False
+
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_cancel_timer(self) -> None:
         """It does this after any failure too. The teardown must still end, so that gets the full limit."""
-        if self._link.deadline:
+        if self._link.deadline and not self._keeps_the_deadline:
             self._link.allow(0.0 if self._only_the_call else self._link.limit)
 
     @pytest.hookimpl(tryfirst=True)

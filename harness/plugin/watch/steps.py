@@ -74,6 +74,12 @@ class Steps:
             self.hung_owners.add(link.owner)
             pytest.fail(finding.text, pytrace=False)
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_exception_interact(self) -> None:
+        """A subtest swallows the exception that was to end its test. This hook is called as the subtest is left."""
+        __tracebackhide__ = True
+        self._interrupt()
+
     def note(self, found: Finding) -> None:
         self.hung_owners.update(self.link.subject.test_owners)
         self._wording.found = found
