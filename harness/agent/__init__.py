@@ -24,10 +24,11 @@ def install(folder: str) -> None:
 
     from . import requests
     from .hooks import jobs, locks, loops, processes, threads
-    from .recording import journal
+    from .recording import journal, sanitizer_logs
 
     first = not journal.folder
     journal.open_in(folder)
+    sanitizer_logs.install(folder)
     requests.install()
     if first:
         threads.install()

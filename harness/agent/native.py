@@ -77,9 +77,24 @@ def bare_fork() -> int:
     return pid
 
 
+def sanitizer_variable() -> str:
+    """The variable that holds the options of the sanitizer in this process, if there is one."""
+    for name in ("tsan", "asan", "msan"):
+        if ctypes and hasattr(_libc, f"__{name}_init"):
+            return f"{name.upper()}_OPTIONS"
+    return ""
+
+
+def set_sanitizer_log(path: str) -> None:
+    _libc["__sanitizer_set_report_path"](os.fsencode(path))
+
+
 def handle_at_once(number: int, handler: Callable[[int], None]) -> None:
-    """Run `handler` inside the C signal handler, on whichever thread gets the signal. Its wait is then restarted."""
-    if ctypes and number:
+    """Run `handler` inside the C signal handler, on whichever thread gets the signal. Its wait is then restarted.
+
+    ThreadSanitizer would report each allocation in such a handler, so a process that has it gets none.
+    """
+    if ctypes and number and sanitizer_variable() != "TSAN_OPTIONS":
         callback = ctypes.CFUNCTYPE(None, ctypes.c_int)(handler)
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(callback))  # the kernel holds it until the very end
         _libc.signal(number, callback)

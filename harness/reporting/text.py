@@ -90,10 +90,11 @@ def _installed(result: Result) -> str:
 def _failures(result: Result) -> Iterator[str]:
     failures = [failure for failure in result.failures if failure.outcome != Outcome.SKIPPED]
     for failure in failures[:_MOST_LISTED]:
-        yield from f"In {failure.thread} of process {failure.pid}: {failure.summary[:3000]}".splitlines()
+        thread = f"{failure.thread} of " if failure.thread else ""
+        yield from f"In {thread}process {failure.pid}: {failure.summary[:5000]}".splitlines()
         yield from map(_frame, telling_frames(failure.frames, 6))
     if len(failures) > _MOST_LISTED:
-        yield f"(and {len(failures) - _MOST_LISTED} more exceptions)"
+        yield f"(and {len(failures) - _MOST_LISTED} more failures)"
 
 
 def _search(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:

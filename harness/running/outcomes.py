@@ -13,7 +13,7 @@ from ..kit.outcome import Outcome
 from ..model.evidence import Evidence, Failure, Fate
 from ..model.results import FINDINGS, Cause, CauseKind, Result
 from ..model.targets import Command, Target, is_pytest, runner_of_tests
-from . import printed
+from . import printed, sanitizers
 from .watch import Ending
 
 _PYTEST_TROUBLE = {
@@ -40,6 +40,7 @@ def judge(
 def _judge(result: Result, target: Target, ending: Ending, journal: Journal, pid: int, *, explored: bool) -> Result:
     status = ending.exit_status
     failures = _failures(journal, pid, status, speaks_for_itself=isinstance(target, Command) and not explored)
+    failures = (*result.failures, *failures)  # the reports of sanitizers come first
     result = replace(result, seconds=ending.seconds, exit_status=status, failures=failures)
     result = replace(result, evidence=ending.evidence or result.evidence)
     result = replace(
@@ -144,7 +145,7 @@ def _could_not_test(result: Result, target: Target, journal: Journal) -> str:
     begun = any(one.topic == "tests_begun" for one in journal.messages)
     if status in (0, _NO_TESTS) and begun and not journal.test_records:
         return f"{runner} found no tests."
-    if status == 0 and (unfinished := _tests(journal, "running")):
+    if status == 0 and not result.failures and (unfinished := _tests(journal, "running")):
         return f"{runner} exited with status 0 in the middle of {unfinished[0]}, so that test has no result."
     if status != 1:
         return ""
@@ -158,7 +159,7 @@ def _could_not_start(result: Result, target: Target, journal: Journal, pid: int)
         last = log.last_exception  # its parent then fails, or waits for it for ever
         if last and last.outcome == Outcome.ERROR and worker != pid and journal.is_same_program(worker, pid):
             return f"In process {worker}: {last.summary}"
-    if not status or result.failures or journal.test_records:  # it did start
+    if not status or journal.test_records or not all(map(sanitizers.is_report, result.failures)):  # it did start
         return ""
     last_line = printed.last_line(stderr)
     if isinstance(target, Command):

@@ -91,9 +91,14 @@ class Runner:
 
         options, budget = self.options, self.budget(target) or 1
         search = Search(budget, options.seed, options.explore_in, options.explore_skip, options.lanes, options.strategy)
-        launch, program = partial(self._launch, target, build, blank), invocation.explored_program(target, build)
+        program = invocation.explored_program(target, build)
         hash_seed = starting.hash_seed(options.seed)
         waiting: list[object] = []
+        launches: list[Result] = []
+
+        def launch(job: Job) -> Result:
+            launches.append(result := self._launch(target, build, blank, job))
+            return result
 
         def on_advance(done: int) -> None:
             if not waiting:  # for the replay of a finding
@@ -106,7 +111,10 @@ class Runner:
             raise _interrupted(interrupt, replace(blank, message="The search had no finding so far.")) from None
         finally:
             starting.dismiss(waiting[0] if waiting else None)
-        return findings.keep(found, target.words, options.timeout, options.background)
+        from . import sanitizers
+
+        result = findings.keep(found, target.words, options.timeout, options.background)
+        return sanitizers.fail_if_reported(result, launches)
 
     def _launch(self, target: Target, build: Build, blank: Result, job: Job | None = None) -> Result:
         options = self.options
@@ -118,7 +126,7 @@ class Runner:
                 started = stack.enter_context(closing(starting.explorer(target, build, job.request.hash_seed)))
                 job.begin(started.journal.folder)
                 started.gate.write(b"!")
-            from . import outcomes  # these two load the proof and the causes, which a search need not wait for
+            from . import outcomes, sanitizers  # these load the proof and the causes, which a search need not wait for
             from .watch import Watch
 
             if not job:
@@ -150,6 +158,7 @@ class Runner:
             if job:
                 job.end(journal)
             result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
+            result = sanitizers.add_reports(result, journal.folder, tree.target, None if job else options.echo)
             result = outcomes.judge(result, target, ending, journal, tree.target, explored=job is not None)
             result = _without_pytest(result) if is_pytest(target) else result
             if interrupt:

@@ -12,6 +12,7 @@ import threading
 from contextlib import ExitStack, closing
 
 from ..agent import wire
+from ..agent.recording import sanitizer_logs
 from ..builds.build import Build
 from ..inspection.journal import Journal
 from ..launching.launch import Echo, Launch
@@ -50,6 +51,7 @@ class Started:
                 self.argv, environment["PYTHONHASHSEED"] = [build.python, "-c", invocation.EXPLORE], str(seed)
             try:
                 self.journal = Journal(folder)
+                environment |= sanitizer_logs.redirect(environment, folder)
                 if seed is not None:
                     os.mkfifo(gate := os.path.join(folder, wire.GATE))
                     self.gate = stack.enter_context(open(gate, "r+b", buffering=0))  # which waits for no reader

@@ -12,6 +12,7 @@ from os import _exit
 
 from ... import native, wire
 from ...hooks import threads
+from ...recording import sanitizer_logs
 from ..core.clock import real, real_sleep
 from ..core.schedule import STUCK
 from ..points.scope import Scope
@@ -22,7 +23,7 @@ from .log import Verdict
 from .messages import Report
 from .worker import Worker
 
-CRASHED, LEAKED = "crashed", "leaked"
+CRASHED, LEAKED, REPORTED = "crashed", "leaked", "reported by a sanitizer"
 _SETTLE_SECONDS = 2.0
 _MOST_USES = 500  # of one process, so that what the program keeps cannot pile up
 
@@ -42,7 +43,7 @@ class ForkServer:
     def run(self, plan: Plan, seconds: float | None = None) -> Report:
         """One schedule's report. After `seconds` it counts as stuck; without, that is for the supervisor to say."""
         log.clear()
-        self.forks = []
+        self.forks, logged = [], sanitizer_logs.size(self._folder)
         if self._pid > 0 and self.uses < _MOST_USES and plan.loops.functions == self._functions:
             wire.send(self._plans, plan)
         else:
@@ -53,6 +54,8 @@ class ForkServer:
         report: Report | None = wire.receive(self._reports) if in_time else Report(STUCK)
         if report is None or not report.alive:
             report = self._after_the_process(report)
+        if not report.verdict and sanitizer_logs.size(self._folder) > logged:
+            report = report._replace(verdict=REPORTED)
         for one in (*self.forks, report):
             self._scope.adopt(one.tables)
         if self._worker.lists_imports and report.imported:
