@@ -55,7 +55,7 @@ class Exploration:
     """How a search of thread schedules went."""
 
     schedules: int
-    exhausted: bool = False  # every schedule ran, or every one within `bound`
+    exhausted: bool = False  # every schedule ran, or one that is equivalent
     bound: int | None = None  # every schedule with at most this many preemptions ran
     seed: int = 0
     summary: str = ""  # the above in words
@@ -64,6 +64,7 @@ class Exploration:
     replay: str | None = None  # the path of the replay file
     replay_text: str = ""  # its content, for a machine that shares no disk with this one
     disclosures: tuple[str, ...] = ()  # what the search did not control
+    untried: tuple[str, ...] = ()  # the kinds of thing that a clean search left out, which withdraw its claims
 
 
 @dataclass(frozen=True)
