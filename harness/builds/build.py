@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..model.errors import BuildError
 from ..model.processes import Installed
@@ -72,6 +72,7 @@ class Builds:
         folder, manifest = managed.obtain(spec, for_pytest=for_pytest, announce=self.announce, cancelled=self.cancelled)
         python = os.path.join(folder, "bin", "python")
         facts = Installed(python, manifest["version"], tuple(manifest["packages"]), manifest["commit"])
+        facts = replace(facts, compiled=managed.compiled_in(manifest))
         # A backport such as `typing` must stay behind the standard library, as it does without the harness.
         pinned = {name: place for name, place in manifest["modules"].items() if name not in sys.stdlib_module_names}
         return Build(spec, facts, folder, pinned)
@@ -79,7 +80,7 @@ class Builds:
 
 def _as_it_is(spec: Spec) -> Build:
     if not spec.python:
-        version = sys.version.split()[0] + "t" * ("t" in sys.abiflags)
+        version = sys.version.split()[0] + ("t" if "t" in sys.abiflags else "")
         return Build(spec, Installed(sys.executable, version, installed.packages(sys.path)), sys.prefix)
     from . import interpreters, shadowed
 

@@ -20,7 +20,7 @@ from typing import IO, Any
 from ..model.errors import BuildError
 
 _MANIFEST = "harness-build.json"
-_LAYOUT = 2  # part of every key; raise it when what older code has cached cannot be trusted
+_LAYOUT = 3  # part of every key; raise it when what older code has cached cannot be trusted
 _in_use: dict[str, IO[str]] = {}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import configparser
 import os
 import sys
+from collections.abc import Mapping
 
 from ..model.errors import BuildError
 from . import uv_settings
@@ -33,20 +34,21 @@ def _usable(locations: str) -> list[str]:
     return [place for place, path in paths.items() if "://" in path or "%" in path or os.path.exists(path)]
 
 
-def for_uv() -> tuple[dict[str, str], list[str]]:
+def for_uv(environment: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     """The environment and the options to run uv with. URLs go in the former, because they can hold passwords."""
-    pip, variables = _pip_settings(), uv_settings.variables()
+    pip, variables = _pip_settings(), uv_settings.variables(environment)
     extra = _usable(pip.get("extra-index-url", ""))
     links = [place if "://" in place else os.path.abspath(place) for place in _usable(pip.get("find-links", ""))]
     translated = {
         ("UV_DEFAULT_INDEX", "UV_INDEX_URL"): pip.get("index-url"),
         ("UV_EXTRA_INDEX_URL", "UV_INDEX"): " ".join(extra),
-        ("UV_INDEX_STRATEGY", "UV_INDEX", "UV_EXTRA_INDEX_URL"): "unsafe-best-match" * bool(extra),  # pip's way
+        ("UV_INDEX_STRATEGY", "UV_INDEX", "UV_EXTRA_INDEX_URL"): "unsafe-best-match" if extra else "",  # as pip
         ("UV_FIND_LINKS",): ",".join(links),
         ("UV_INSECURE_HOST",): pip.get("trusted-host"),
         ("SSL_CERT_FILE",): pip.get("cert"),
     }
     for names, value in translated.items():
-        if value and not any(name in os.environ for name in names):
+        if value and not any(name in environment for name in names):
             variables[names[0]] = value
-    return variables, ["--no-index"] * (pip.get("no-index", "").lower() in ("1", "true", "yes", "on"))
+    has_no_index = pip.get("no-index", "").lower() in ("1", "true", "yes", "on")
+    return variables, ["--no-index"] if has_no_index else []

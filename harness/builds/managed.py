@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..config import read_toml
 from ..model.errors import BuildError
-from . import cache, installed, requirements
+from ..model.processes import Compiled, CompiledModule
+from . import cache, compiled, installed, requirements
 from .spec import WORKING_TREE, Spec
 
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ def obtain(
     if for_pytest:
         requires += ["pytest", *(_test_requirements(repository.project) if repository else ())]
     content: list[object] = [_interpreter_key(spec.python), sorted(map(_requirement_key, requires)), commit]
+    # A preloaded sanitizer is meant for the tests. It would end the compiler with reports of its own.
+    own_variables = {name: value for name, value in spec.env.items() if name != "LD_PRELOAD"}
+    variables = sorted({**compiled.build_variables(os.environ), **own_variables}.items())
+    content.append(variables)
     if repository:
         changes = repository.working_files() if spec.git == WORKING_TREE else []
         content += [repository.subfolder, _digest(repository.top, changes)]
@@ -44,7 +49,7 @@ def obtain(
     def make(folder: str) -> dict[str, Any]:
         from .installer import Installer
 
-        installer = Installer(spec.folder, cancelled, announce)
+        installer = Installer(spec.folder, cancelled, announce, dict(variables))
         announce(f"Making an environment for {spec.text}; later runs will reuse it")
         try:
             return _make(folder, spec, requires, repository, commit, installer)
@@ -52,6 +57,17 @@ def obtain(
             raise BuildError(f"The build {spec.text} failed: {error}") from None
 
     return cache.obtain(cache.key_of(*content), make, cancelled)
+
+
+def compiled_in(manifest: dict[str, Any]) -> Compiled:
+    by_distribution, sources = manifest["compiled"], manifest["sources"]
+    return Compiled(
+        distributions=tuple(by_distribution),
+        modules=tuple(CompiledModule(owner, name) for owner, names in by_distribution.items() for name in names),
+        source_files=None if sources is None else len(sources),
+        defined=tuple(sorted({name for names in (sources or {}).values() for name in names})),
+        complaints=manifest["complaints"],
+    )
 
 
 def base_interpreter(spec: Spec) -> str:
@@ -68,29 +84,18 @@ def _make(
 ) -> dict[str, Any]:
     import tempfile
 
-    from . import checkout, interpreters
-    from .repository import PROJECT_FILES
+    from . import interpreters
 
     python = base_interpreter(spec)
     with tempfile.TemporaryDirectory(prefix="harness-") as source:
-        project = []
-        if repository:
-            if spec.git == WORKING_TREE:
-                checkout.of_working_tree(repository, source)
-            else:
-                checkout.of_commit(repository.top, commit, source)
-            project = [os.path.normpath(os.path.join(source, repository.subfolder))]
-            if not any(os.path.exists(os.path.join(project[0], name)) for name in PROJECT_FILES):
-                raise BuildError(
-                    f"{repository.project} has no pyproject.toml or setup.py in that revision, so there is nothing to "
-                    "install. Choose a later revision, or run from the package's own folder."
-                )
-        refresh = any(os.path.isdir(requirements.local_path(one)) for one in requires)
-        installer.make_environment(folder, python, [*project, *requires], refresh=refresh)
+        project = [_check_out(repository, spec.git, commit, source)] if repository else []
+        local = [path for path in map(requirements.local_path, requires) if os.path.isdir(path)]
+        sources = _native_sources([*project, *local])  # before the build adds generated files
+        output = installer.make_environment(folder, python, [*project, *requires], refresh=bool(local))
     made = interpreters.probe(os.path.join(folder, "bin", "python"))
     sites = [path for path in made.search_path if path.endswith("site-packages")]
     packages = installed.packages(sites)
-    modules = installed.modules_of(sites, {installed.canonical(requirements.name_of(one)) for one in spec.requires})
+    named = {installed.canonical(requirements.name_of(one)) for one in spec.requires}
     if repository and not installed.modules_of(sites, ()):
         raise BuildError("The project installs no modules, so every revision would run the working tree's code.")
     # Each run is a fresh process, and some may not write bytecode. A file that does not compile is no matter here.
@@ -99,9 +104,37 @@ def _make(
         "label": f"{spec.text} ({commit[:10]})" if commit else spec.text,
         "version": made.version,
         "packages": packages,
-        "modules": modules,
-        "commit": commit + "+uncommitted" * (spec.git == WORKING_TREE),
+        "modules": installed.modules_of(sites, named),
+        "commit": f"{commit}+uncommitted" if spec.git == WORKING_TREE else commit,
+        "compiled": installed.compiled_modules_of(sites, named),
+        "sources": sources,
+        "complaints": compiled.complaints(output),
     }
+
+
+def _check_out(repository: Repository, revision: str, commit: str, folder: str) -> str:
+    """Return the project's folder in the checkout."""
+    from . import checkout
+    from .repository import PROJECT_FILES
+
+    if revision == WORKING_TREE:
+        checkout.of_working_tree(repository, folder)
+    else:
+        checkout.of_commit(repository.top, commit, folder)
+    project = os.path.normpath(os.path.join(folder, repository.subfolder))
+    if not any(os.path.exists(os.path.join(project, name)) for name in PROJECT_FILES):
+        raise BuildError(
+            f"{repository.project} has no pyproject.toml or setup.py in that revision, so there is nothing to "
+            "install. Choose a later revision, or run from the package's own folder."
+        )
+    return project
+
+
+def _native_sources(projects: list[str]) -> dict[str, list[str]] | None:
+    """None if nothing is built from a folder."""
+    if not projects:
+        return None
+    return {name: modules for one in projects for name, modules in compiled.sources(one, _sources(one)).items()}
 
 
 def _interpreter_key(python: str) -> object:

@@ -1,7 +1,7 @@
-"""The part of the user's uv settings that says where packages come from.
+"""The user's uv settings, less those that are meant for their own environment.
 
-The rest is meant for their own environment. It could send our packages elsewhere, replace a pinned release, or write
-over one of their files, so uv never sees it.
+Those could send our packages elsewhere, replace a pinned release, or write over one of their files, so uv never sees
+them. Any other setting is passed on, also one that is newer than this file.
 """
 
 from __future__ import annotations
@@ -9,44 +9,64 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..config import read_toml
 
 _LOCATIONS = ("index", "index-url", "extra-index-url", "find-links", "cache-dir")
-_KEYS = (
-    *_LOCATIONS,
-    *("no-index", "index-strategy", "torch-backend", "keyring-provider", "offline", "no-cache"),
-    *("allow-insecure-host", "native-tls", "system-certs", "http-proxy", "https-proxy", "no-proxy"),
+# By the name in a file. A variable's name is the same in capitals, after UV_.
+_WITHHELD_KINDS = (
+    # Where packages are installed, and for which interpreter.
+    r"(.*-)?python(-.*)?|system|break-system-packages|target|prefix|project.*|working-dir.*|venv-.*|isolated|link-mode",
+    # Which releases are chosen.
+    r"(build-)?constraints?(-.*)?|overrides?(-.*)?|exclude.*|resolution|prerelease.*|fork-strategy|(no-)?sources.*",
+    r"upgrade.*|reinstall.*|dependency-.*|(.*-)?extras?|(.*-)?groups?|no-deps|universal|(required-)?environments",
+    r"(.*-)?dev(-dependencies)?|(no|only)-install-.*|locked|frozen|no-sync|(require|generate)-.*hashes|strict",
+    # How they are built, which the key of a cached build would not show.
+    r"no-build.*|(no|only)-binary.*|config-settings.*|extra-build-.*|compile-bytecode|no-installer-metadata",
+    # What uv writes.
+    r"output-file|(no-)?emit-.*|no-strip-.*|no-annotate|no-header|annotation-style|custom-compile-command",
+    r"hide-build-output|show-.*|log-context",
+    # What only a project has, and where uv finds its settings.
+    r"workspace|managed|package|conflicts|build-backend|cache-keys|required-version|(no-)?config(-file)?|pip",
 )
-_VARIABLES = re.compile(
-    r"UV_(\w*INDEX\w*|FIND_LINKS|TORCH_BACKEND|KEYRING_PROVIDER|CREDENTIALS_DIR|\w+_TOKEN|\w+_ENDPOINT_URL|OFFLINE"
-    r"|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|HTTP_\w+|REQUEST_TIMEOUT|CONCURRENT_\w+|CACHE_DIR|NO_CACHE|PREVIEW_\w+)"
-)
+_WITHHELD = re.compile("|".join(_WITHHELD_KINDS))
 
 
-def variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name[:3] != "UV_" or _VARIABLES.fullmatch(name)}
+def variables(environment: Mapping[str, str]) -> dict[str, str]:
+    def is_withheld(name: str) -> bool:
+        setting = name.removeprefix("UV_").lower().replace("_", "-")
+        is_a_credential = setting.endswith(("-username", "-password"))  # the name of an index is in the middle
+        return name.startswith("UV_") and not is_a_credential and bool(_WITHHELD.fullmatch(setting))
+
+    return {name: value for name, value in environment.items() if not is_withheld(name)}
 
 
-def as_toml(folder: str) -> str:
-    """The content of a uv.toml. As in uv, a nearer file's value wins, and lists are joined."""
+def read(folder: str) -> dict[str, Any]:
+    """By dotted key. As in uv, a nearer file's value wins, and lists are joined."""
     merged: dict[str, Any] = {}
     for path in _files(Path(folder)):
-        table = _table(path) or {}
-        for prefix, settings in (("", table), ("pip.", table.get("pip"))):
-            if not isinstance(settings, dict):
-                continue
-            for key in (key for key in _KEYS if key in settings):
-                value = _anchored(settings[key], path.parent) if key in _LOCATIONS else settings[key]
-                earlier = merged.setdefault(prefix + key, value)
-                if earlier is not value and isinstance(earlier, list) and isinstance(value, list):
-                    earlier += value
+        for key, value in _passed_on(path):
+            earlier = merged.setdefault(key, value)
+            if earlier is not value and isinstance(earlier, list) and isinstance(value, list):
+                earlier += value
     if isinstance(indexes := merged.get("index"), list):  # one file may not use a name, or be the default, twice
         merged["index"] = [one for at, one in enumerate(indexes) if not any(_hides(o, one) for o in indexes[:at])]
-    return "".join(f"{key} = {_written(value)}\n" for key, value in merged.items())
+    return merged
+
+
+def _passed_on(path: Path) -> Iterator[tuple[str, Any]]:
+    table = _table(path) or {}
+    for prefix, settings in (("", table), ("pip.", table.get("pip"))):
+        for key, value in settings.items() if isinstance(settings, dict) else ():
+            if re.fullmatch(r"[\w-]+", key, re.ASCII) and not _WITHHELD.fullmatch(key):
+                yield prefix + key, _anchored(value, path.parent) if key in _LOCATIONS else value
+
+
+def as_toml(settings: Mapping[str, Any]) -> str:
+    return "".join(f"{key} = {_written(value)}\n" for key, value in settings.items())
 
 
 def _hides(nearer: Any, index: Any) -> bool:

@@ -52,7 +52,7 @@ def exit_status(report: Report) -> int:
         return NOTHING_RAN
     if report.bisection:  # builds that fail are stepped over
         return OK if report.bisection.first else FINDING
-    if Outcome.ERROR in outcomes:
+    if Outcome.ERROR in outcomes or any(comparison.verdict is Verdict.ERROR for comparison in report.comparisons):
         return ERROR
     if report.matrix:
         return FINDING if report.matrix.problems else OK

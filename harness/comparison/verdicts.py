@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Comparison, Rate, Result, Verdict
-from . import statistics
+from . import lost_modules, statistics
 
 
 def shows(result: Result, symptom: Outcome | None) -> bool:
@@ -15,7 +15,9 @@ def shows(result: Result, symptom: Outcome | None) -> bool:
 
 
 def judge(buggy: Sequence[Result], fixed: Sequence[Result], symptom: Outcome | None) -> tuple[Verdict, str]:
-    """The verdict, and one sentence on what it means."""
+    """The verdict, and a sentence on what it means. A compiler's message may follow on further lines."""
+    if lost := lost_modules.explain(fixed[0], buggy[0]) or lost_modules.explain(buggy[0], fixed[0]):
+        return Verdict.ERROR, lost
     for outcome, verdict in ((Outcome.ERROR, Verdict.ERROR), (Outcome.SKIPPED, Verdict.INCONCLUSIVE)):
         for result in (*buggy, *fixed):
             if result.outcome is outcome:

@@ -19,6 +19,23 @@ class Output:
 
 
 @dataclass(frozen=True)
+class CompiledModule:
+    distribution: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """The native code of the distributions that a `pip:` or `git:` build names."""
+
+    distributions: tuple[str, ...] = ()
+    modules: tuple[CompiledModule, ...] = ()
+    source_files: int | None = None  # how many files of native code it has; None if it was not made from a folder
+    defined: tuple[str, ...] = ()  # the modules that those files are seen to define, without their packages
+    complaints: str = ""  # the errors of the build tools
+
+
+@dataclass(frozen=True)
 class Installed:
     """What a build really holds."""
 
@@ -26,3 +43,4 @@ class Installed:
     python: str  # its version
     packages: tuple[str, ...] = ()  # name==version
     commit: str = ""
+    compiled: Compiled | None = None

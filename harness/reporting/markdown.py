@@ -39,7 +39,8 @@ def _fenced(content: str) -> str:
 
 
 def _sentences(sentences: Iterable[str]) -> str:
-    return _fenced("\n".join(textwrap.fill(one, 110, break_on_hyphens=False) for one in sentences))
+    lines = (line for one in sentences for line in one.splitlines())
+    return _fenced("\n".join(textwrap.fill(line, 110, break_on_hyphens=False) for line in lines))
 
 
 def _fitting(parts: Iterable[str], room: int) -> list[str]:

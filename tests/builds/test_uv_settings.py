@@ -1,6 +1,9 @@
-"""Of the user's uv settings, only those about indexes apply."""
+"""The user's uv settings apply, except those that are meant for their own environment."""
+
+import subprocess
 
 import pytest
+import uv
 from test_git_builds import listing
 from workshop import BUGGY, FIXED, offline_workshop  # noqa: F401  (the `shop` fixture)
 
@@ -45,3 +48,23 @@ def test_index_settings_are_found_and_merged_as_uv_does(shop, monkeypatch, files
     shop.project.folder = shop.folder / "part"
     env = {"XDG_CONFIG_HOME": str(shop.folder / "home"), "UV_OFFLINE": "1"}
     assert shop.run("pip:lib==1", env=env).outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("file", "env"),
+    [('tls-ca-store = "nonsense"', {}), ("", {"UV_TLS_CA_STORE": "nonsense"})],
+    ids=["file", "variable"],
+)
+def test_a_setting_that_no_list_names_reaches_uv(shop, file, env):
+    if "--tls-ca-store" not in subprocess.check_output([uv.find_uv_bin(), "help", "venv"], text=True):
+        pytest.skip("this uv has no tls-ca-store")
+    shop.release("1")
+    shop.write("uv.toml", file)
+    assert "nonsense" in shop.run("pip:lib==1", env=env).result["message"]
+
+
+def test_settings_that_uv_takes_only_from_a_project_do_no_harm(shop):
+    shop.release("1")
+    settings = 'from-the-future = 1\npip.likewise = 2\nminimum-libc-version = { glibc = "2.17" }\npackage = true\n'
+    shop.write("pyproject.toml", f"[tool.uv]\n{settings}")
+    assert shop.run("pip:lib==1").outcome == "passed"
