@@ -18,6 +18,7 @@ except ImportError:  # an interpreter built without libffi
 
 _PR_SET_PTRACER, _PR_SET_CHILD_SUBREAPER = 0x59616D61, 36
 _READ_WRITE, _SHARED, _RUSAGE_THREAD = 3, 1, 1
+_THREAD_CLOCK = 6  # the low bits of the id of a thread's clock
 
 
 def write(address: int, data: bytes) -> None:
@@ -49,6 +50,14 @@ def times_asleep() -> int:
     usage = (ctypes.c_long * 18)()
     _libc.getrusage(_RUSAGE_THREAD, usage)
     return int(usage[16])
+
+
+def processor_time(tid: int) -> int:
+    """In nanoseconds, of a thread of this process. Unlike a read of /proc, this keeps the GIL."""
+    seconds_and_nanoseconds = (ctypes.c_long * 2)()
+    if _libc.clock_gettime(~tid << 3 | _THREAD_CLOCK, seconds_and_nanoseconds):
+        return -1
+    return int(seconds_and_nanoseconds[0] * 1_000_000_000 + seconds_and_nanoseconds[1])
 
 
 def hash_by_method(kind: type) -> None:

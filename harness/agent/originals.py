@@ -34,3 +34,5 @@ class Real:
     FileIO = io.FileIO
     monotonic = time.monotonic
     sleep = time.sleep
+    perf_counter = time.perf_counter
+    time = time.time

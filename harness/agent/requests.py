@@ -7,6 +7,7 @@ import os
 import sys
 
 from . import native, wire
+from .cpython import collector
 from .frames import stacks
 from .hooks import patching
 from .originals import Real
@@ -37,7 +38,7 @@ def _answer() -> None:
         if isinstance(request, Request):
             _describe(request)
         elif request.pid == Real.getpid() and Real.monotonic() < request.until:
-            journal.write(_analyse(request) or Liveness(until=request.until, doubt=True))
+            journal.write(_analyse(request) or Liveness(until=request.until, doubt="the analysis did not run"))
     finally:
         imports.update(note)
         _answering.clear()
@@ -66,9 +67,13 @@ def _analyse(question: Question) -> Liveness | None:
     waiting = [frame.f_code for frame in stacks.walk(sys._getframe()) if not stacks.is_ours(frame.f_code)][:1]
     if any("importlib" in code.co_filename for code in waiting):  # it may be halfway through a module that we need
         return None
-    from .liveness import analysis
+    with collector.Paused() as paused:
+        from .liveness import analysis
 
-    return analysis.answer(question, answer.__code__)
+        found = analysis.answer(question, answer.__code__)
+    if not found.doubt and paused.may_collect:  # and so run finalizers, which could do anything
+        return found._replace(doubt="the garbage collector may run", is_passing=True)
+    return found
 
 
 def answer(number: int, frame: object = None) -> None:

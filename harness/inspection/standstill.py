@@ -71,7 +71,7 @@ class Standstill:
         return reached
 
     def _is_repeating(self, main: procfs.ThreadState, now: float) -> bool:
-        (then, before), spent = self._spent, int(procfs.text(main, "schedstat").partition(" ")[0] or 0) / 1e9
+        (then, before), spent = self._spent, procfs.processor_time(main) / 1e9
         if now - then >= self._seconds / 4 or before < 0:
             self._spent = now, spent
             if before >= 0 and spent - before > _BUSY * (now - then):

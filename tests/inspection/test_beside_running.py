@@ -1,4 +1,4 @@
-"""The proof beside threads and tasks that run on: each way to end a wait prevents it, and their look-alikes do not.
+"""The proof beside threads and tasks that run on: it is given beside heartbeats, and beside nothing that ends a wait.
 
 A case sleeps in `later()` before it acts. For the proof that is an hour. Run bare it is a moment, and the case ends.
 """
@@ -41,32 +41,34 @@ def cases(name):
     ]
 
 
-def is_proven(project, python, source, patience):
-    """It ends with a proof, or once the prover has declined that many times to give one."""
+def doubt_about(project, python, source, patience):
+    """Empty for a proof. It gives up once the prover has declined that many times."""
     journal = Journal(str(project.folder))
     env = {"PYTHONPATH": wire.BOOT_FOLDER, wire.FOLDER_VARIABLE: project.folder}
     program = project.start([python, project.write("case.py", source), "3600"], env=env)
     prover, declined = Prover(Tree(lambda: [program.pid]), journal, may_ask=lambda: True), []
-    prove, limit = prover._prove_beside, time.monotonic() + 40
+    prove, limit = prover._prove_beside, time.monotonic() + 30
 
-    def count(beside):
+    def count():
         try:
-            return prove(beside)
+            return prove()
         finally:
             answer = journal.of(program.pid).liveness
-            declined.extend([None] * (not beside._found and not (answer and answer.needs_time)))
+            if not (answer and answer.is_passing):
+                declined.append(answer.doubt if answer and answer.doubt else "the kernel's rules allow no proof")
 
     prover._prove_beside = count
     try:
         while len(declined) < patience and program.poll() is None:
             journal.catch_up()
+            prover.beside.restart()
             if isinstance(verdict := prover.paced_attempt()[0], Proof):
-                return True
-            assert time.monotonic() < limit, verdict
-            time.sleep(0.03)
+                return ""
+            assert time.monotonic() < limit, (verdict, declined[-1:], journal.gap(wire.DETAIL))
+            time.sleep(0.05)
         assert program.poll() is None, program.stderr.read()
         assert not journal.gap(wire.DETAIL)
-        return False
+        return declined[-1]
     finally:
         os.killpg(program.pid, signal.SIGKILL)
         program.communicate()
@@ -77,22 +79,23 @@ def check(side_by_side, python, name, *, every=1):
     chosen = {title: source for title, lowest, source in cases(name)[minor % every :: every] if lowest <= minor}
 
     def one(project, title):
-        is_stuck = name.startswith("stuck")  # on a busy machine, the prover may ask many times before it is
-        assert is_proven(project, python, chosen[title], math.inf if is_stuck else 3) == is_stuck
-        if python == sys.executable and not is_stuck:
+        if name.startswith("stuck"):  # on a busy machine, the prover may ask many times before it is
+            assert doubt_about(project, python, chosen[title], math.inf) == ""
+            return
+        assert doubt_about(project, python, chosen[title], 3) != ""
+        if python == sys.executable:
             assert project.call([python, "case.py", "0.05"]).status == 0
 
     side_by_side(one, chosen)
 
 
-@pytest.mark.parametrize("fate", ["woken", "stuck"])
-@pytest.mark.parametrize("waiters", ["threads", "tasks", "other_tasks"])
-def test_a_wait_is_proven_only_if_nothing_can_get_at_it(side_by_side, fate, waiters):
-    check(side_by_side, sys.executable, f"{fate}_{waiters}")
+@pytest.mark.parametrize("name", sorted(path.stem for path in CASES.iterdir()))
+def test_a_wait_is_proven_only_beside_heartbeats(side_by_side, name):
+    check(side_by_side, sys.executable, name)
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.10", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.12", "3.13", "3.14"])
 def test_on_other_interpreters(side_by_side, python, version):
-    every = 1 if os.environ.get("HARNESS_TEST_EVERY_CASE") else 9
-    for name in ("woken_threads", "stuck_threads", "woken_tasks", "stuck_tasks"):
-        check(side_by_side, python(version), name, every=every)
+    in_full = version in ("3.7", "3.14") or os.environ.get("HARNESS_TEST_EVERY_CASE")
+    for name in ("woken_look_alikes", "stuck_threads", "woken_tasks", "stuck_tasks"):
+        check(side_by_side, python(version), name, every=1 if in_full else 6)

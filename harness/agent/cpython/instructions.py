@@ -132,6 +132,13 @@ class Decoded:
         """Of the instruction that runs first after a jump to this offset."""
         return min(bisect_left(self._offsets, offset), len(self._offsets) - 1)
 
+    def end_of_await(self, index: int) -> int:
+        """The instruction that finds the result on the stack, for the `await` that begins here."""
+        while self.steps[index].name not in ("SEND", "YIELD_FROM"):
+            index += 1
+        end = self.steps[index].target or index + 1
+        return end + 1 if self.steps[end].name == "END_SEND" else end
+
 
 def is_jump(raw: dis.Instruction) -> bool:
     return raw.opcode in dis.hasjrel or raw.opcode in dis.hasjabs

@@ -22,3 +22,16 @@ HAS_EXCEPTION_TABLE = _VERSION >= (3, 11)
 CALLS_HAVE_PLACE_FOR_SELF = _VERSION >= (3, 11)
 # The lowest bit of LOAD_ATTR's argument makes it load a method, for which there was LOAD_METHOD.
 LOAD_ATTR_LOADS_METHODS = _VERSION >= (3, 12)
+# Before, a call of a bound method left that object on the stack, and not its function.
+UNPACKS_BOUND_METHODS = _VERSION >= (3, 11)
+# A generator's first instruction finds a value on the stack.
+GENERATORS_BEGIN_WITH_A_VALUE = (3, 10) <= _VERSION < (3, 13)
+
+# In bytes from the start of a thread's state: its profile function, its trace function, and the exception that another
+# thread has asked it to raise.
+THREAD_HOOK_OFFSETS = {
+    (3, 11): (64, 72, 144),
+    (3, 12): (64, 72, 128),
+    (3, 13): (80, 88, 144),
+    (3, 14): (80, 88, 144),
+}.get(_VERSION, (56, 64, 168))

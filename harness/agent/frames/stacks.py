@@ -8,7 +8,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType, TracebackType
-    from typing import Any, Iterator, Tuple
+    from typing import Tuple
 
     Site = Tuple[str, int, str]
 
@@ -37,13 +37,6 @@ def of_threads(handler: CodeType) -> dict[int, list[FrameType]]:
         codes = enumerate([frame.f_code for frame in frames], 1)
         del frames[: max((depth for depth, code in codes if code is handler or code.co_name == PAUSED_IN), default=0)]
     return found
-
-
-def awaited(coroutine: Any) -> Iterator[Any]:
-    """A coroutine, and those that it is suspended in, outermost first."""
-    while coroutine is not None:
-        yield coroutine
-        coroutine = getattr(coroutine, "cr_await", None) or getattr(coroutine, "gi_yieldfrom", None)
 
 
 def sites(frames: list[FrameType]) -> list[Site]:

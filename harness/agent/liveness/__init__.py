@@ -1,4 +1,5 @@
-"""Which threads and tasks of this process can ever run again, while some of them do.
+"""Show that the threads and tasks which still run are heartbeats: they go round a loop for ever, and wake nobody.
 
-Unlike a snapshot, this is asked before the verdict, of a program that may be correct. It must leave no trace.
+Only what is listed here is understood, and anything else means no proof. Unlike a snapshot, this is asked before the
+verdict, of a program that may be correct, so it runs none of the program's code and keeps none of its objects.
 """

@@ -1,4 +1,4 @@
-"""Start from the threads and timers that run by themselves, and add those that they could wake, and so on."""
+"""Answer the harness's question: are all these threads heartbeats, or event loops in which only heartbeats run?"""
 
 from __future__ import annotations
 
@@ -6,162 +6,110 @@ import _signal  # type: ignore[import-not-found]
 import gc
 import sys
 import threading
-from _contextvars import Context, ContextVar  # type: ignore[import-not-found,unused-ignore]
+from types import FunctionType
 
-from .. import native
-from ..frames import stacks, with_blocks
-from ..hooks import threads
+from .. import loops, native
+from ..cpython import thread_hooks, versions
+from ..cpython.held_frames import HeldFrame
+from ..frames import naming, stacks, with_blocks
+from ..hooks import locks, threads
 from ..originals import Real
-from ..wire.liveness import Liveness, Question, Sleep
-from . import implicit
-from .loops import Loop, Tasks, is_loop
-from .marking import Marker
-from .sleepers import Sleepers
+from ..wire.liveness import Liveness, NotUnderstood, Question
+from . import machine
+from .heap import Heap
+from .heartbeats import Candidate
+from .unpatched import Libraries
+from .values import has_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType
-    from typing import Callable, Sequence
+    from types import CodeType, FrameType
+    from typing import Iterator
 
-_BATCH = 50  # objects between two looks at the clock and at the sleepers
+_LONGEST_HOLD = 0.08  # seconds for which other threads are kept from the GIL
+_LIBRARY_FRAMES = 30  # that a wait may need above its caller
 
 
 def answer(question: Question, handler: CodeType) -> Liveness:
-    """No other thread may run meanwhile, or an object could move from a place not yet seen to one already done."""
-    doubt = Liveness(until=question.until, doubt=True)
-    if any(_signal.getitimer(timer)[0] for timer in range(3)):
-        return doubt
-    if not native.ctypes or not (with_blocks.READABLE or len(sys._current_frames()) == 1):
-        return doubt  # without the GIL, nothing holds the others still
+    if not versions.IS_KNOWN or not with_blocks.READABLE:
+        return Liveness(until=question.until, doubt="the frames of this interpreter cannot be read while it runs")
     usual = sys.getswitchinterval()
-    sys.setswitchinterval(question.seconds * 2)
+    sys.setswitchinterval(_LONGEST_HOLD)
     pinned = sys.getswitchinterval()
     Real.sleep(0)  # a thread that already waits for the GIL would not wait so long
-    was_collecting, before, began = gc.isenabled(), native.times_asleep(), Real.monotonic()
-    gc.disable()
-    analysis = None
     try:
-        analysis = _Analysis(question, handler)
-        found = analysis.run()
-        found = found if found.doubt or native.times_asleep() == before else doubt._replace(needs_time=True)
-        return found._replace(seconds=Real.monotonic() - began)
+        return _answer_with_the_gil(question, handler)
     finally:
-        if analysis:
-            analysis.forget()
-        if was_collecting:
-            gc.enable()
         if sys.getswitchinterval() == pinned:
             sys.setswitchinterval(usual + 1e-7)  # it is rounded down to microseconds
 
 
-class _Analysis:
-    def __init__(self, question: Question, handler: CodeType) -> None:
-        self._question, self._deadline = question, Real.monotonic() + question.seconds
-        self._frames = stacks.of_threads(handler)
-        self._tasks = Tasks()
-        self._variables: list[ContextVar[object]] = []
-        self._marker: Marker = Marker(self._visit_specially)
-        self._live: set[int] = set()
-        self._loops: dict[int, Loop] = {}
-        self._sleepers = Sleepers(self._frames, self._marker, self._live)
-        self._sleepers.loops = self._loops
-        self._asleep: dict[int, Callable[[set[int]], bool]] = {}
-        self._quiet: dict[tuple[Loop, int], Sequence[int] | None] = {}
-        self._idents = {getattr(one, "_native_id", 0): ident for ident, one in threading._active.items()}  # type: ignore[attr-defined]
-        self._idents.update({one.tid: ident for ident, one in threads.by_ident.items() if not one.ended_at})
+def _answer_with_the_gil(question: Question, handler: CodeType) -> Liveness:
+    before, moved = native.times_asleep(), Liveness(until=question.until, doubt="a thread has run", is_passing=True)
+    frames = stacks.of_threads(handler)
+    idents = {record.tid: ident for ident, record in threads.by_ident.items() if not record.ended_at}
+    # What a thread did since the harness saw the others asleep may have woken one. A loop's own state shows that.
+    for tid, spent in question.running.items():
+        if idents.get(tid) != Real.get_ident() and native.processor_time(tid) != spent:
+            return moved
+    try:
+        _require_no_hooks(max(map(len, frames.values())))
+        candidates = [one for tid in question.running for one in _candidates(idents.get(tid, 0), tid, frames)]
+        heap, changes = Heap(_parts_of_loops()), -1
+        while changes != heap.changes:
+            changes = heap.changes
+            for candidate in candidates:
+                candidate.require_heartbeat(heap)
+    except NotUnderstood as error:
+        return Liveness(until=question.until, doubt=str(error))
+    return Liveness(until=question.until) if native.times_asleep() == before else moved
 
-    def forget(self) -> None:
-        """Its parts refer to each other, and would keep the program's objects alive until a collection."""
-        self._marker.objects.clear()
-        vars(self._marker).clear()
-        vars(self).clear()
 
-    def _visit_specially(self, value: object) -> bool:
-        if type(value) is ContextVar:  # nothing in Python refers to a thread's context
-            self._variables.append(value)
-        return type(value) is Context or self._tasks.visit(value, self._marker)
+def _parts_of_loops() -> Iterator[object]:
+    for record in threads.by_ident.values():
+        loop = record.loop() if record.loop else None
+        if loop is not None:
+            yield from (*gc.get_referents(loop), *naming.attributes(loop).values())
 
-    def run(self) -> Liveness:
-        question, dangers = self._question, self._marker.dangers
-        main, doubt = self._idents.get(question.pid, 0), Liveness(until=question.until, doubt=True)
-        known = {self._idents.get(tid) for tid in [*question.ignored, *(sleep.tid for sleep in question.threads)]}
-        self._marker.add_all(implicit.callbacks())
-        for sleep in question.threads:
-            ident = self._idents.get(sleep.tid, 0)
-            if ident in self._frames:
-                self._add(ident, sleep, is_main=ident == main)
-            elif sleep.handles is None:  # a native thread, which could do anything
-                return doubt
-        for ident in self._frames.keys() - known:
-            self._wake(ident)
-        while self._step():
-            if dangers.unknown or (question.is_target and (main in self._live or dangers.exits)):
-                return doubt
-            if Real.monotonic() > self._deadline:
-                return doubt._replace(needs_time=True)
-        # A native thread has no code to read, but native code may wake it.
-        others = [sleep.tid for sleep in question.threads if self._idents.get(sleep.tid) not in self._frames]
-        awake = self._live | self._loops.keys()
-        return Liveness(
-            until=question.until,
-            doubt=dangers.unknown,
-            finishes=main in self._live or dangers.exits,
-            running=[tid for tid, ident in self._idents.items() if ident in awake] + others * dangers.reaches_all,
-            handles=list(self._sleepers.handles().intersection(range(-1, 1 << 16)) | self._addresses()),
-            kills=dangers.kills,
-            spared_tasks=bool(self._tasks.endless),
-        )
 
-    def _addresses(self) -> set[int]:
-        return {handle for handle in self._sleepers.handles() if 0 < handle < 1 << 62 and handle % 4096 == 0}
+def _require_no_hooks(deepest: int) -> None:
+    if any(_signal.getitimer(timer)[0] for timer in range(3)):
+        raise NotUnderstood("an alarm is pending")
+    if locks.audit_hooks or thread_hooks.any_is_set():
+        raise NotUnderstood("a hook for tracing, profiling or auditing is set")
+    if deepest + machine.DEEPEST_CALL + _LIBRARY_FRAMES > sys.getrecursionlimit():
+        raise NotUnderstood("a thread is near the recursion limit")
 
-    def _add(self, ident: int, sleep: Sleep, *, is_main: bool) -> None:
-        marker, loop = self._marker, self._loop_of(ident) if sleep.polled is not None else None
-        if loop is not None and loop.known and (loop.main is not None or not is_main):
-            self._loops[ident] = loop
-            self._quiet.update({(loop, number): handles for number, handles in (sleep.polled or {}).items()})
-            marker.add_all(loop.due())
-            self._asleep[ident] = lambda _: marker.has(loop.main) or marker.dangers.reaches_all or self._stops()
-            return
-        narrow = self._sleepers.condition(ident, sleep) if sleep.futex and sleep.handles is not None else None
-        self._asleep[ident] = lambda reached: narrow() if narrow else self._sleepers.gets_at(sleep.handles, reached)
 
-    def _stops(self) -> bool:
-        return "stop" in self._marker.by_users or self._marker.dangers.leaves
-
-    def _wake(self, ident: int) -> None:
-        self._live.add(ident)
-        self._marker.add_thread(self._frames[ident])
-        loop = self._loop_of(ident)
-        self._marker.add(loop.everything() if loop else None)
-
-    def _loop_of(self, ident: int) -> Loop | None:
-        record = threads.by_ident.get(ident)
-        running = record.loop() if record and record.loop else None
-        return Loop(running, self._frames[ident]) if is_loop(running) else None
-
-    def _step(self) -> bool:
-        """False once nothing changes. What is cheap comes first, since most programs that are asked are not hung."""
-        marker, reached = self._marker, self._sleepers.handles()
-        woken = [ident for ident, may_end in self._asleep.items() if may_end(reached)]
-        for ident in woken:
-            del self._asleep[ident]
-            self._wake(ident)
-        ready = [key for key, handles in self._quiet.items() if self._sleepers.gets_at(handles, reached)]
-        for loop, number in ready:
-            del self._quiet[loop, number]
-            marker.add_all(loop.when_ready(number))
-        if marker.work(_BATCH + len(self._asleep) + len(marker.objects) // 8) or woken or ready:
-            return True
-        if marker.dangers.fails and self._tasks.endless:
-            marker.add(self._tasks.endless)
-            self._tasks.endless = []
-        elif marker.stacked:
-            marker.add_stacked()
-        elif self._variables:
-            contexts = with_blocks.alive_of((Context,))
-            marker.add_all(context.get(variable) for variable in self._variables for context in contexts)
-            self._variables.clear()
+def _candidates(ident: int, tid: int, frames: dict[int, list[FrameType]]) -> Iterator[Candidate]:
+    if not frames.get(ident):
+        raise NotUnderstood("a thread without Python frames runs")
+    record, is_main = threads.by_ident[ident], tid == Real.getpid()
+    loop = loops.adapter_of(record.loop() if record.loop else None)
+    if not is_main and _is_joined(ident, frames):
+        raise NotUnderstood("the program waits for that thread, as a service does for its worker")
+    if loop is None:
+        if is_main or ident == Real.get_ident():
+            raise NotUnderstood("the main thread runs, as that of a service does")
+        yield Candidate(frames[ident][::-1], Libraries())
+        return
+    libraries = Libraries(loop.packages())
+    own_frames = [frame for frame in frames[ident] if not stacks.is_ours(frame.f_code)]
+    tasks = loop.tasks_with_timers(own_frames, is_main=is_main)
+    for part in loop.machinery():
+        if has_type(part, FunctionType, type):
+            libraries.require(part)
         else:
-            return False
-        return True
+            libraries.require_object(part)
+    for task_frames in tasks:
+        yield Candidate(task_frames, libraries, loop.sleeps())
+
+
+def _is_joined(ident: int, frames: dict[int, list[FrameType]]) -> bool:
+    thread = threading._active.get(ident)  # type: ignore[attr-defined]
+    for frame in (frame for stack in frames.values() for frame in stack if frame.f_globals is vars(threading)):
+        if frame.f_code.co_name == "join" and HeldFrame(frame).locals.get("self") is thread:
+            return True
+        if frame.f_code.co_name == "_shutdown" and thread is not None and not vars(thread).get("_daemonic"):
+            return True
+    return False

@@ -186,6 +186,11 @@ def text(thread: ThreadState, name: str) -> str:
         return ""
 
 
+def processor_time(thread: ThreadState) -> int:
+    """In nanoseconds; 0 where the kernel does not say."""
+    return int(text(thread, "schedstat").partition(" ")[0] or 0)
+
+
 def command(thread: ThreadState) -> str:
     return os.fsdecode(read(f"{thread.folder}/cmdline")).replace("\0", " ").strip()
 

@@ -15,10 +15,13 @@ from ..linux.memory import Memory
 
 _INTERRUPTIBLE = (*calls.POLLS, *calls.SLEEPS, *calls.ACCEPTS, "recvfrom", "wait4", "waitid")
 _MSG_WAITALL = 0x100
+_TO_ANSWER_SECONDS = 0.5
 
 
-def ask(journal: Journal, threads: tuple[procfs.ThreadState, ...], question: Question) -> tuple[Liveness, int] | None:
-    """The answer, and the id of the thread that was woken to give it. None if there is no harmless way to get one."""
+def ask(
+    journal: Journal, threads: tuple[procfs.ThreadState, ...], question: Question
+) -> tuple[Liveness, procfs.ThreadState] | None:
+    """The answer, and the thread that was woken to give it. None if there is no harmless way to get one."""
     log = journal.of(question.pid)
     if not log.has_agent or not (way := _way_in(journal, threads)):
         return None
@@ -27,11 +30,11 @@ def ask(journal: Journal, threads: tuple[procfs.ThreadState, ...], question: Que
         file.write(wire.encode(question))
     os.replace(file.name, path)
     _signal(*way)
-    while time.monotonic() < question.until + question.seconds * 4:
+    while time.monotonic() < question.until + _TO_ANSWER_SECONDS:
         time.sleep(0.002)
         journal.catch_up()
         if log.liveness and log.liveness.until == question.until:
-            return log.liveness, way[0].tid
+            return log.liveness, way[0]
         if procfs.read_thread(question.pid, way[0].tid, forgiving=True).state == "Z":
             break
     return None
@@ -82,14 +85,21 @@ def _is_repeated(thread: procfs.ThreadState, call: procfs.Call) -> bool:
 def _signal(thread: procfs.ThreadState, number: int) -> None:
     """It is stopped in its wait: the C handler must not interrupt other code, and an exit removes the handlers."""
     if thread.call and not calls.is_timed(thread.call):
-        with suppress(*[ptrace.Denied] * (number == wire.SNAPSHOT_SIGNAL)):
-            probe = ptrace.Probe(thread)
-            try:
-                probe.stop()
-                return ptrace.signal_thread(thread, number)
-            finally:
-                probe.release(hung=False)
+        try:
+            return _signal_while_stopped(thread, number)
+        except ptrace.Denied:
+            if number != wire.SNAPSHOT_SIGNAL:
+                raise
     now = procfs.read_thread(thread.pid, thread.tid)
     if now.call != thread.call or not now.handles(number):
         raise procfs.Changing
     return ptrace.signal_thread(thread, number)
+
+
+def _signal_while_stopped(thread: procfs.ThreadState, number: int) -> None:
+    probe = ptrace.Probe(thread)
+    try:
+        probe.stop()
+        ptrace.signal_thread(thread, number)
+    finally:
+        probe.release(hung=False)

@@ -1,4 +1,4 @@
-"""Prove that nothing in a process tree can ever run again.
+"""Prove that nothing in a process tree can ever run again, heartbeats aside.
 
 Every thread must sleep in a wait that only the tree could end, and none may have run between two samples. All other
 facts are read between the two, so they held while the whole tree slept. Any doubt is an obstacle, never a proof.
@@ -62,7 +62,8 @@ class _Attempt:
     vouched: dict[int, str] = field(default_factory=dict)  # background threads' names, by id
     questions: list[Question] = field(default_factory=list)  # those that only the process itself can answer
     wakers: dict[procfs.ThreadState, Wakers] = field(default_factory=dict)
-    running: set[int] = field(default_factory=set)
+    running: set[int] = field(default_factory=set)  # heartbeats
+    woken: set[int] = field(default_factory=set)  # sleepers that the agent's answer has woken for a moment
     asked: set[int] = field(default_factory=set)  # processes that have said that they have no alarm
 
     def awaits_gil(self, thread: procfs.ThreadState) -> bool:
@@ -77,7 +78,7 @@ class Prover:
     def __init__(self, tree: Tree, journal: Journal, *, may_ask: Callable[[], bool] = bool) -> None:
         """Only while it `may_ask` the agents is there a proof beside threads that run on."""
         self.tree = tree
-        self._beside, self._may_ask = Beside(journal), may_ask
+        self.beside, self._may_ask = Beside(journal), may_ask
         self._journal = journal
         self._awake: procfs.ThreadState | None = None
         self._not_the_gil: set[tuple[int, int]] = set()
@@ -90,28 +91,36 @@ class Prover:
         verdict = self.attempt()
         pause = min(max((time.thread_time() - before) * _PAUSE_PER_COST, SHORTEST_PAUSE), _LONGEST_PAUSE)
         with suppress(_Refused, OSError):  # the first obstacle stands
-            while isinstance(verdict, Obstacle) and self._may_ask() and self._beside.is_due(self.tree.roots):
-                verdict = self._prove_beside(self._beside) or verdict
+            while isinstance(verdict, Obstacle) and self._may_ask() and self.beside.is_due(self.tree.roots):
+                verdict = self._prove_beside() or verdict
         return verdict, pause
 
-    def _prove_beside(self, beside: Beside) -> Proof | None:
+    def _prove_beside(self) -> Proof | None:
+        """The ordinary proof, without the threads that their agents show to be heartbeats."""
         self._journal.catch_up()
         attempt = self._begin()
         for thread in attempt.sample.threads():
             if (name := self._background_name(thread)) or thread.tid in self.tree.ignored:
                 attempt.vouched[thread.tid] = name
-        descriptors = self._find_wakers(attempt)
-        if not (stuck := beside.settle(attempt.wakers, descriptors, attempt.vouched.keys())):
+        running = [thread for thread in attempt.sleepers(attempt.sample) if waits.why_not_asleep(thread)]
+        if not running or not all(map(self.beside.may_be_heartbeat, running)):
             return None
-        attempt.running, attempt.asked = stuck.running, stuck.asked
-        proof = self._conclude(attempt, descriptors, {})
-        return Proof(proof.sample, tuple(sorted({*stuck.assumptions, *proof.assumptions})), stuck.running)
+        attempt.running, attempt.asked = {one.tid for one in running}, {one.pid for one in running}
+        self._require_plain_files(attempt, self._require_no_waker(attempt))  # to ask would start a timeout again
+        if any(question.thread.pid in attempt.asked for question in attempt.questions):
+            return None
+        if (woken := self.beside.ask(attempt.sample, running)) is None:
+            return None
+        # A loop may have set a timer of the kernel's just before it answered.
+        attempt.woken, attempt.memories = woken, _memories(attempt.sample)
+        attempt.questions.clear()
+        return self._conclude(attempt, self._require_no_waker(attempt), {})
 
     def _begin(self) -> _Attempt:
         first = procfs.sample(self.tree.roots(), self.tree.outside)
         if not first.processes:
             raise procfs.Changing
-        return _Attempt(first, {pid: Memory(threads[0]) for pid, threads in first.processes.items()})
+        return _Attempt(first, _memories(first))
 
     def attempt(self) -> Proof | Obstacle:
         try:
@@ -191,12 +200,9 @@ class Prover:
 
     def _prove_closed(self, attempt: _Attempt) -> Proof:
         gils_before = {pid: found.state(attempt.memories[pid]) for pid, found in attempt.gils.items()}
-        descriptors = self._find_wakers(attempt)
-        if awake := may_run(attempt.wakers):
-            raise _Refused(awake[0], attempt.wakers[awake[0]].outside)
-        return self._conclude(attempt, descriptors, gils_before)
+        return self._conclude(attempt, self._require_no_waker(attempt), gils_before)
 
-    def _find_wakers(self, attempt: _Attempt) -> Descriptors:
+    def _require_no_waker(self, attempt: _Attempt) -> Descriptors:
         first, memories = attempt.sample, attempt.memories
         descriptors = Descriptors(first, self.tree.inherited)
         for pid, threads in first.processes.items():
@@ -204,6 +210,8 @@ class Prover:
             if reason := unawaited.waker(threads[0], memories[pid], files):
                 raise _Refused(threads[0], reason)
         attempt.wakers = {one: waits.of_thread(one, memories, descriptors) for one in attempt.sleepers(first)}
+        if awake := may_run(attempt.wakers):
+            raise _Refused(awake[0], attempt.wakers[awake[0]].outside)
         return descriptors
 
     def _conclude(self, attempt: _Attempt, descriptors: Descriptors, gils_before: dict[int, gil.State]) -> Proof:
@@ -212,13 +220,9 @@ class Prover:
 
         def require_unchanged(stopped: Collection[int] = ()) -> None:
             second = procfs.sample(self.tree.roots(), self.tree.outside)
-            before, after = ([t for t in attempt.sleepers(one) if t.tid not in stopped] for one in (first, second))
+            moved = attempt.woken.union(stopped)
+            before, after = ([t for t in attempt.sleepers(one) if t.tid not in moved] for one in (first, second))
             same_threads = [thread.tid for thread in first.threads()] == [thread.tid for thread in second.threads()]
-            if attempt.running:  # threads may come and go
-                same_threads, after = (
-                    first.processes.keys() == second.processes.keys(),
-                    [t for t in after if t in attempt.wakers],
-                )
             if not same_threads or before != after or first.zombies != second.zombies:
                 raise procfs.Changing
             if any(thread.pending & ~thread.blocked for thread in second.threads()):
@@ -231,7 +235,8 @@ class Prover:
         assumptions = self._require_no_alarm(attempt, require_unchanged)
         assumptions += sorted({sentence for one in attempt.wakers.values() for sentence in one.assumptions})
         names = sorted(set(filter(None, attempt.vouched.values())))
-        return Proof(first, (*(f"Thread {name} wakes no other thread (--background)." for name in names), *assumptions))
+        promises = [f"Thread {name} wakes no other thread (--background)." for name in names]
+        return Proof(first, (*promises, *assumptions), attempt.running)
 
     def _require_plain_files(self, attempt: _Attempt, descriptors: Descriptors) -> None:
         sample = attempt.sample
@@ -267,9 +272,6 @@ class Prover:
             chosen.append(min(asleep, key=lambda thread: (thread.tid in attempt.vouched, ptrace.disturbance(thread))))
             if self.tree.foreign and ptrace.disturbance(chosen[-1]) >= ptrace.NOTICED:
                 raise _Refused(chosen[-1], "may have an alarm pending, and asking would cut its call short")
-        for question in attempt.questions:
-            if question.thread.pid in attempt.asked:
-                raise _Refused(question.thread, question.if_unknown)
         probes: list[ptrace.Probe] = []
         assumptions, hung = set(), False
         unasked: list[procfs.ThreadState] = []  # nothing at all is known of their alarms
@@ -324,6 +326,10 @@ def _require_unheeded(unasked: list[procfs.ThreadState], attempt: _Attempt) -> N
         raise _Refused(
             unasked[0], "may have an alarm pending, and cannot be asked without ptrace; see `harness doctor`"
         )
+
+
+def _memories(sample: procfs.Sample) -> dict[int, Memory]:
+    return {pid: Memory(threads[0]) for pid, threads in sample.processes.items()}
 
 
 def _futex_key(thread: procfs.ThreadState) -> tuple[int, int]:

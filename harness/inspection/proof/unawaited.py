@@ -8,7 +8,6 @@ import signal
 import stat
 from collections.abc import Collection
 
-from ...agent.wire.liveness import ITS_END
 from ..linux import procfs, syscalls
 from ..linux.descriptors import Descriptors, File, is_message_queue
 from ..linux.memory import Memory
@@ -62,4 +61,4 @@ def signalling_files(sample: procfs.Sample, descriptors: Descriptors) -> list[Fi
 def with_signals(thread: procfs.ThreadState, wakers: Wakers, sample: procfs.Sample) -> Wakers:
     """Adds those whose end raises a signal: the children, and by PR_SET_PDEATHSIG the parent."""
     children = sample.children_of(thread.pid) if thread.catches(signal.SIGCHLD) else []
-    return any_of([wakers, in_processes([thread.parent, *children], ITS_END)])
+    return any_of([wakers, in_processes([thread.parent, *children])])

@@ -7,7 +7,6 @@ import stat
 from collections.abc import Mapping
 
 from ...agent import wire
-from ...agent.wire.liveness import ITS_END
 from ..linux import calls, file_settings, procfs, sockets
 from ..linux.descriptors import Descriptors, File, watched_process
 from ..linux.memory import Memory
@@ -58,7 +57,7 @@ def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descri
         shared = None if call.args[1] & _FUTEX_PRIVATE else memory.shared_at(call.args[0])
         if shared is None:
             return in_processes([thread.pid])
-        sharers = Wakers(frozenset((pid, at) for pid, other in memories.items() for at in other.starts_of(shared)))
+        sharers = in_processes(pid for pid, other in memories.items() if other.starts_of(shared))
         if not (name := memory.outside_name(shared)):
             return sharers
         if name.startswith("/dev/shm/sem.") and memory.unpack("I", shared.start + wire.SEMAPHORE_MAKER)[0] in memories:
@@ -69,7 +68,7 @@ def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descri
         return any_of(polled) if polled else Wakers(outside="waits only for a signal")
     if call.name in ("wait4", "waitid"):
         wanted = calls.awaited_child(call)
-        return in_processes([wanted] if wanted > 0 else descriptors.sample.children_of(thread.pid), ITS_END)
+        return in_processes([wanted] if wanted > 0 else descriptors.sample.children_of(thread.pid))
     if call.is_inferred:  # it may be on any of them
         unable = os.O_WRONLY if call.name in calls.READS else os.O_RDONLY
         pipes = [file for file in files.values() if stat.S_ISFIFO(file.mode) and file.flags & os.O_ACCMODE != unable]
@@ -95,7 +94,7 @@ def of_file(file: File | None, descriptors: Descriptors) -> Wakers:
         return any_of(through([one]) if one and one.is_epoll else of_file(one, descriptors) for one in [file, *watched])
     if file.is_pidfd:
         if (pid := watched_process(file)) in descriptors.sample.processes:
-            return in_processes([pid], ITS_END)
+            return in_processes([pid])
         return Wakers(outside="waits on a process outside the tree")
     if file.kind == "other":
         return Wakers(outside=f"waits on {file.describe()}")

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ...agent.wire.liveness import ANYTHING
 from ..linux.descriptors import File
 from ..linux.procfs import ThreadState
 
@@ -15,23 +14,17 @@ from ..linux.procfs import ThreadState
 class Wakers:
     """All who could end one wait. With no field set, it is nobody."""
 
-    # A process, and what its threads would have to use: a descriptor, or the address of shared memory. The end of that
-    # process counts too.
-    handles: frozenset[tuple[int, int]] = frozenset()
+    processes: frozenset[int] = frozenset()  # any of their threads, or their end
     outside: str = ""  # somebody outside the tree, the clock or the thread itself: how, as the rest of a sentence
     assumptions: frozenset[str] = frozenset()  # what must be so for these to be all, as sentences for the result
 
-    @property
-    def processes(self) -> set[int]:
-        return {pid for pid, _ in self.handles}
 
-
-def in_processes(pids: Iterable[int], handle: int = ANYTHING) -> Wakers:
-    return Wakers(frozenset((pid, handle) for pid in pids))
+def in_processes(pids: Iterable[int]) -> Wakers:
+    return Wakers(frozenset(pids))
 
 
 def through(files: Iterable[File]) -> Wakers:
-    return Wakers(frozenset((file.pid, file.number) for file in files))
+    return in_processes(file.pid for file in files)
 
 
 def any_of(alternatives: Iterable[Wakers]) -> Wakers:
@@ -39,13 +32,13 @@ def any_of(alternatives: Iterable[Wakers]) -> Wakers:
     every = list(alternatives)
     outside = next((one.outside for one in every if one.outside), "")
     assumptions = frozenset[str]().union(*(one.assumptions for one in every))
-    return Wakers(frozenset().union(*(one.handles for one in every)), outside, assumptions)
+    return Wakers(frozenset().union(*(one.processes for one in every)), outside, assumptions)
 
 
 def may_run(waits: Mapping[ThreadState, Wakers], ending: Iterable[int] = ()) -> list[ThreadState]:
     """The threads that somebody outside can wake, then those that they could wake, and so on. The rest never run again.
 
-    Such a thread is taken to use every handle of its process. `ending` are processes that may end by themselves.
+    Such a thread is taken to end every wait that its process can. `ending` are processes that may end by themselves.
     """
     waiting: dict[int, list[ThreadState]] = defaultdict(list)
     for thread, wakers in waits.items():

@@ -1,0 +1,50 @@
+"""uvloop. It is compiled and has no attributes to read, so its parts are told apart by their types."""
+
+from __future__ import annotations
+
+import gc
+from collections import deque
+
+from ..originals import Real
+from ..wire.liveness import NotUnderstood
+from .adapter import loaded
+from .asyncio_loop import AsyncioLoop
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any, Sequence
+
+_NEVER = 50 * 365 * 24 * 3600  # seconds. It cuts an infinite sleep to a hundred years.
+
+
+class UvloopLoop(AsyncioLoop):
+    PACKAGES = ("uvloop",)
+
+    @staticmethod
+    def suits(loop: object) -> bool:
+        return loop is not None and type(loop) is loaded("uvloop", "Loop")
+
+    def timers(self, frames: Sequence[FrameType], *, is_main: bool) -> list[tuple[Any, Any]]:
+        # It has no frames of its own, so only under a known caller is it sure that no callback is running.
+        if frames[0].f_globals.get("__name__") != "asyncio.runners" or self.loop.get_debug():
+            raise NotUnderstood("the loop is at work, or in debug mode")
+        parts = gc.get_referents(self.loop)
+        timers: list[Any] = []
+        own_sockets = {part.fileno() for part in parts if type(part) is loaded("socket", "socket")}
+        for part in parts:
+            if type(part) is set and all(type(one) is loaded("uvloop.loop", "TimerHandle") for one in part):
+                timers += part
+            elif type(part) is dict and part.keys() <= own_sockets:
+                pass
+            elif type(part) in (set, dict, deque, loaded("weakref", "WeakValueDictionary")) and len(part):
+                raise NotUnderstood("the loop has work, descriptors, processes or handlers for signals")
+        return [_call_of(timer) for timer in timers if timer.when() < Real.monotonic() + _NEVER]
+
+    def machinery(self) -> list[Any]:
+        return [self.loop, *self.sleeps()]
+
+
+def _call_of(timer: Any) -> tuple[Any, Any]:
+    callback, arguments, *_ = (part for part in gc.get_referents(timer) if part is not type(timer))
+    return callback, arguments if type(arguments) is tuple else ()
