@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from ..model.results import Result
-from ..reporting import text
 from ..reporting.plain import for_terminal, one_line
 from ..running.session import Session
 
@@ -54,8 +53,6 @@ def shown(session: Session) -> Iterator[None]:
             print(for_terminal(one_line(message)), file=sys.stderr, flush=True)
 
         session.runner.builds.announce, session.runner.on_schedules = building, searching
-        session.runner.on_stall = lambda result, seconds: print(
-            text.stalled(result, seconds), file=sys.stderr, flush=True
-        )
+        session.runner.on_warning = lambda warning: print(warning, file=sys.stderr, flush=True)
         session.on_planned, session.on_result = planned, finished
         yield

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..diagnosis.standing_still import stands_still
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Comparison, Rate, Result, Verdict
 from . import lost_modules, statistics
 
 
 def shows(result: Result, symptom: Outcome | None) -> bool:
+    """A hang shows without a proof too, if the run stood still at its deadline."""
+    if symptom is Outcome.HUNG and result.outcome is Outcome.TIMED_OUT:
+        return stands_still(result)
     return result.outcome is symptom if symptom else result.outcome in FINDINGS
 
 

@@ -1,7 +1,8 @@
 """Notice that a process's main thread has stayed in one wait, whatever its other threads do.
 
 One long system call needs only /proc. A wait that is repeated, as by a polling loop or an event loop, counts if three
-looks find the main thread, or the main task, at the same place.
+looks find the main thread, or the main task, at the same place. Long before that, a main thread which does next to
+nothing is worth an early look, for a cycle or a dead worker.
 """
 
 from __future__ import annotations
@@ -11,30 +12,43 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from ..model.evidence import Evidence, Stack, Task
 from .gathering import frames
 from .linux import calls, gil, procfs
 
-_GLANCES = 10  # at /proc, in each period
+_GLANCES, _LONGEST_GLANCE = 10, 0.25  # at /proc in each period, and the seconds between two
+_EARLY_SECONDS, _LONGEST_EARLY_PAUSE = 3.0, 60.0
 _ANY = -2  # in place of a count of sleeps: the thread is on its way back from answering
 _BUSY = 0.25  # of a processor: a thread that takes more is at work
+
+
+@dataclass(frozen=True)
+class Alert:
+    """Why the process was looked at."""
+
+    seconds: float  # for which it has stood still
+    is_early: bool  # that is too short for a stall, so only a diagnosis that is nearly sure is worth a warning
 
 
 class Standstill:
     def __init__(self, pid: int, seconds: float, look: Callable[[], Evidence]) -> None:
         """With 0 `seconds` it never notices anything. `look` must not disturb the process."""
         self._pid, self._seconds, self._look = pid, seconds, look
+        self._glance = min(seconds / _GLANCES, _LONGEST_GLANCE)
+        self._is_watching = bool(seconds) and not procfs.unavailable()
+        self._has_warned = False
         self.restart()
 
     def restart(self) -> None:
         """For a process that is known to have advanced."""
         now = time.monotonic()
-        watching = self._seconds and not procfs.unavailable()
-        self._next_glance = now + min(self._seconds / _GLANCES, 1) if watching else math.inf
+        self._next_glance = now + self._glance if self._is_watching else math.inf
         self._sleeps, self._asleep_since, self._is_asleep = -1, now, False
         self._spent = (now, -1.0)
         self._forget_the_place(now)
+        self._quiet_since, self._spent_before, self._early_pause = now, -1, _EARLY_SECONDS
 
     def _forget_the_place(self, now: float) -> None:
         self._place: object = None
@@ -55,20 +69,37 @@ class Standstill:
         except OSError:
             return None
 
-    def is_reached(self) -> bool:
-        """True once at most, until the next `restart`."""
+    def check(self, warn: Callable[[Evidence, Alert], bool]) -> None:
+        """Call `warn` if a look is due. There is one stall at most, and no early look after one has given a warning."""
         now = time.monotonic()
         if now < self._next_glance:
-            return False
-        self._next_glance = now + min(self._seconds / _GLANCES, 1)
+            return
+        self._next_glance = now + self._glance
         if (main := self._main()) is None:
-            return False
+            return
         has_woken = self._sleeps != _ANY and (self._sleeps != main.sleeps or main.state == "R")
-        self._sleeps, self._is_asleep = main.sleeps, True
         self._asleep_since = now if has_woken else self._asleep_since
-        reached = now - self._asleep_since >= self._seconds or (has_woken and self._is_repeating(main, now))
-        self._next_glance = math.inf if reached else self._next_glance
-        return reached
+        self._sleeps, self._is_asleep = main.sleeps, True
+        if now - self._asleep_since >= self._seconds or (has_woken and self._is_repeating(main, now)):
+            self._is_watching, self._next_glance = False, math.inf
+            warn(self._look(), Alert(self._seconds, is_early=False))
+        elif not self._has_warned and self._is_worth_an_early_look(main, now):
+            self._sleeps, self._spent_before = _ANY, -1  # answering is no work of the program's
+            self._early_pause = min(self._early_pause * 1.5, _LONGEST_EARLY_PAUSE)
+            self._has_warned = warn(self._look(), Alert(_EARLY_SECONDS, is_early=True))
+
+    def _is_worth_an_early_look(self, main: procfs.ThreadState, now: float) -> bool:
+        """It has stayed in one wait, or it only polls."""
+        if self._spent_before < 0:
+            self._quiet_since, self._spent_before = now - self._glance, procfs.processor_time(main)
+        if now - self._quiet_since < self._early_pause or main.call is None:
+            return False
+        if now - self._asleep_since >= _EARLY_SECONDS:
+            return True
+        if not (main.call.name in calls.POLLS or calls.is_timed(main.call)):
+            return False
+        spent, self._spent_before = (procfs.processor_time(main) - self._spent_before) / 1e9, -1
+        return spent < _BUSY * (now - self._quiet_since)
 
     def _is_repeating(self, main: procfs.ThreadState, now: float) -> bool:
         (then, before), spent = self._spent, procfs.processor_time(main) / 1e9

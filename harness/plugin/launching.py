@@ -16,7 +16,6 @@ from ..kit.outcome import Outcome
 from ..model.errors import UsageError
 from ..model.results import Result
 from ..model.targets import Target
-from ..reporting import text
 from ..running.runner import Options, Runner
 from . import stalls
 
@@ -29,10 +28,10 @@ def runner(config: pytest.Config) -> Runner:
     return config.stash[_RUNNER]
 
 
-def _print_the_stall(config: pytest.Config, result: Result, seconds: float) -> None:
+def _print_past_the_capture(config: pytest.Config, warning: str) -> None:
     capture = config.pluginmanager.get_plugin("capturemanager")
     with capture.global_and_fixture_disabled() if capture else nullcontext():
-        print(text.stalled(result, seconds), file=sys.stderr, flush=True)
+        print(warning, file=sys.stderr, flush=True)
 
 
 def run(config: pytest.Config, target: Target, build: str, options: Options) -> Result:
@@ -41,7 +40,7 @@ def run(config: pytest.Config, target: Target, build: str, options: Options) -> 
     try:
         os.chdir(config.invocation_params.dir)
         options = replace(options, stall=stalls.seconds(config, config.option), variables=config.option.showlocals)
-        ours = replace(runner(config), options=options, on_stall=partial(_print_the_stall, config))
+        ours = replace(runner(config), options=options, on_warning=partial(_print_past_the_capture, config))
         return ours.run(target, specs.parse(build, ours.config))
     except UsageError as error:
         return Result(target.label, build, Outcome.ERROR, message=str(error))

@@ -54,8 +54,16 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
 
 
 def stalled(result: Result, seconds: float) -> str:
-    """For a run that goes on, so it has no outcome yet."""
-    head = one_line(f"STALLED  {result.target}  [{result.build}]  in the same wait for {seconds:g} s; it goes on")
+    return _while_it_goes_on(result, "STALLED", f"in the same wait for {seconds:g} s")
+
+
+def probably_stuck(result: Result) -> str:
+    return _while_it_goes_on(result, "WARNING", "is probably stuck")
+
+
+def _while_it_goes_on(result: Result, heading: str, state: str) -> str:
+    """The run has no outcome yet."""
+    head = one_line(f"{heading}  {result.target}  [{result.build}]  {state}; it goes on")
     return "\n" + for_terminal(head) + "\n" + describe(result, with_output=False).partition("\n")[2] + "\n"
 
 

@@ -14,6 +14,8 @@ from .session import Session
 
 def _kind(result: Result) -> tuple[Outcome, str]:
     """The outcome and the type of exception: a build that lacks a function which the test calls fails too."""
+    if shows(result, Outcome.HUNG):
+        return Outcome.HUNG, ""
     kinds = (one.kind for one in result.failures if one.outcome == result.outcome == Outcome.FAILED)
     return result.outcome, next(kinds, "")
 

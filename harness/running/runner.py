@@ -24,6 +24,7 @@ from . import invocation, starting
 from .interruption import Interrupted
 
 if TYPE_CHECKING:
+    from ..inspection.standstill import Alert
     from ..search.job import Job
     from ..search.replay_file import Saved
     from .watch import Ending
@@ -55,7 +56,7 @@ class Runner:
     options: Options = field(default_factory=Options)
     builds: Builds = field(default_factory=Builds)
     on_schedules: Callable[[int, int], None] = lambda done, budget: None
-    on_stall: Callable[[Result, float], None] | None = None  # what the run would be if it ended now, and after how long
+    on_warning: Callable[[str], None] | None = None  # the diagnosis of a run that stands still, and goes on
 
     def budget(self, target: Target) -> int | None:
         return self.options.explore or target.declared.explore
@@ -140,11 +141,13 @@ class Runner:
                 may_ask=lambda: not job or job.has_let_go(journal),
                 variables=options.variables,
             )
-            stall = 0 if job or not self.on_stall else self.config.stall if options.stall is None else options.stall
-            on_stall, interrupt = partial(self._stalled, blank, stall), None
+            stall = self.config.stall if options.stall is None else options.stall
+            stall, interrupt = 0 if job or not self.on_warning else stall, None
             try:
                 advanced = job.advanced if job else bool
-                ending = watch.until_the_end(timeout, self.builds.cancelled, advanced, stall, on_stall)
+                ending = watch.until_the_end(
+                    timeout, self.builds.cancelled, advanced, stall, partial(self._warn, blank)
+                )
             except KeyboardInterrupt as caught:
                 if job or (so_far := watch.cut_short()) is None:
                     raise
@@ -165,14 +168,20 @@ class Runner:
                 raise _interrupted(interrupt, result)
             return result
 
-    def _stalled(self, blank: Result, stall: float, ending: Ending) -> None:
-        from ..diagnosis import causes, obstacles
+    def _warn(self, blank: Result, ending: Ending, alert: Alert) -> bool:
+        """Whether the look has given a warning."""
+        from ..diagnosis import causes, obstacles, standing_still
+        from ..reporting import text
 
-        assert self.on_stall and ending.evidence
+        assert self.on_warning and ending.evidence
         evidence = pytest_frames.trim(ending.evidence)
         result = replace(blank, outcome=Outcome.TIMED_OUT, seconds=ending.seconds, evidence=evidence, command="")
         result = replace(result, cause=causes.diagnose(evidence), message=obstacles.explain(evidence))
-        self.on_stall(next_steps.add(result), stall)
+        if alert.is_early and not standing_still.is_probably_stuck(result, alert.seconds):
+            return False
+        result = next_steps.add(result)
+        self.on_warning(text.probably_stuck(result) if alert.is_early else text.stalled(result, alert.seconds))
+        return True
 
     def _command(self, target: Target, spec: Spec) -> str:
         options = self.options

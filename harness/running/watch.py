@@ -11,7 +11,7 @@ from ..inspection.gathering import gather
 from ..inspection.journal import Journal
 from ..inspection.linux import procfs
 from ..inspection.proof.prover import SHORTEST_PAUSE, Proof, Prover, Tree
-from ..inspection.standstill import Standstill
+from ..inspection.standstill import Alert, Standstill
 from ..launching.launch import Launch
 from ..model.evidence import Evidence, Obstacle
 
@@ -55,17 +55,17 @@ class Watch:
         cancelled: threading.Event,
         advanced: Callable[[], bool],
         stall: float,
-        on_stall: Callable[[Ending], None],
+        warn: Callable[[Ending, Alert], bool],
     ) -> Ending:
         """The deadline starts again whenever the target has `advanced` to its next piece of work.
 
-        `on_stall` is called once, if the target stays in one wait for `stall` seconds.
+        While the target stands still, `warn` gets a look at it now and then, and says whether that was worth a warning.
         """
         launch, prover = self._launch, Prover(self._tree, self._journal, may_ask=self._may_ask)
         while not launch.target:
             launch.listen(1)
         deadline = time.monotonic() + timeout
-        pause, tests, has_stalled = SHORTEST_PAUSE, 0, False
+        pause, tests = SHORTEST_PAUSE, 0
         standstill = Standstill(launch.target, stall, self._gentle_look)
         while True:
             launch.listen(min(pause, deadline - time.monotonic()))
@@ -87,11 +87,10 @@ class Watch:
                 self._obstacle = self._obstacle if verdict.passing and self._obstacle.tid else verdict
                 if time.monotonic() >= deadline:
                     return Ending(self._elapsed(), evidence=self._evidence(self._obstacle))
-                if not has_stalled and tests != (tests := len(self._journal.test_records)):
+                if tests != (tests := len(self._journal.test_records)):
                     standstill.restart()
-                if standstill.is_reached():
-                    on_stall(Ending(self._elapsed(), evidence=self._gentle_look()))
-                    has_stalled = True
+                    prover.beside.restart()
+                standstill.check(lambda evidence, alert: warn(Ending(self._elapsed(), evidence=evidence), alert))
             elif launch.target in verdict.sample.processes:  # otherwise it has just exited, and the keeper will say so
                 return Ending(self._elapsed(), evidence=self._evidence(verdict))
 

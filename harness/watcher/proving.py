@@ -27,6 +27,10 @@ class PytestProver:
     def tree(self) -> Tree:
         return self._prover.tree
 
+    def restart(self) -> None:
+        """For a new step, which should not wait for what the last one made the prover put off."""
+        self._prover.beside.restart()
+
     def attempt(self, phase: Phase) -> tuple[Proof | Obstacle, float]:
         """The attempt's result, and how long to wait before the next."""
         if self._excuse:

@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ..inspection.standstill import Standstill
+from ..inspection.standstill import Alert, Standstill
 from ..model.evidence import Evidence, Obstacle
 from .messages import TERMINATED, FinalFailure, Phase, Setup, now
 from .proving import PytestProver
@@ -31,23 +32,28 @@ class Unproven:
         if phase.serial != self._serial:
             self._serial, self._obstacle = phase.serial, obstacle
             self.standstill = Standstill(self._setup.pid, self._journal.settings.stall, lambda: self._look(phase))
+            self._prover.restart()
         self._obstacle = self._obstacle if obstacle.passing else obstacle
         with suppress(Exception):  # the test goes on, and must not lose its watcher for a report
-            if self.standstill.is_reached():
-                self._print_the_stall(phase)
+            self.standstill.check(partial(self._warn, phase))
 
     def _look(self, phase: Phase) -> Evidence:
         return self._examiner().gather(phase, self._prover.tree, self._obstacle, gently=True)
 
-    def _print_the_stall(self, phase: Phase) -> None:
+    def _warn(self, phase: Phase, evidence: Evidence, alert: Alert) -> bool:
+        from ..diagnosis import standing_still
         from ..reporting import text
         from .findings import is_in_a_debugger
 
-        evidence, seconds = self._look(phase), now() - phase.subject.began
-        if self._journal.phase.serial == phase.serial and not is_in_a_debugger(evidence):
-            result = self._examiner().judge(phase, self._prover.tree, evidence, seconds, final=False)
-            # Our standard error is the one that pytest had before it began to capture.
-            os.write(2, f"{text.stalled(result, self._journal.settings.stall)}\n".encode(errors="backslashreplace"))
+        if self._journal.phase.serial != phase.serial or is_in_a_debugger(evidence):
+            return False
+        result = self._examiner().judge(phase, self._prover.tree, evidence, now() - phase.subject.began, final=False)
+        if alert.is_early and not standing_still.is_probably_stuck(result, alert.seconds):
+            return False
+        warning = text.probably_stuck(result) if alert.is_early else text.stalled(result, alert.seconds)
+        # Our standard error is the one that pytest had before it began to capture.
+        os.write(2, f"{warning}\n".encode(errors="backslashreplace"))
+        return True
 
     def interrupted(self, phase: Phase, *, paused: bool) -> FinalFailure | None:
         from ..diagnosis import interrupted

@@ -21,7 +21,7 @@ def test_waits():
 
 def test_a_stall_gets_through_the_capture_and_the_test_passes(side_by_side):
     def check(project, words):
-        project.write("test_slow.py", "import time\ndef test_slow():\n    order = 41\n    time.sleep(1.5)")
+        project.write("test_slow.py", "import time\ndef test_slow():\n    order = 41\n    time.sleep(3)")
         project.write("pytest.ini", "[pytest]\nharness_stall = 0.5")
         done = project.pytest("--harness-watch", *words)
         assert (done.status, done.err.count("STALLED  test_slow.py::test_slow")) == (

@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import sys
+import textwrap
 
 import pytest
 
@@ -66,6 +67,59 @@ def test_a_stall_is_reported_once_and_changes_nothing(side_by_side):
         assert ("program.py:" in done.err) == (case in STALLS)
 
     side_by_side(check, [*STALLS, *PROGRESS])
+
+
+BESIDE_A_LOGGER = """
+import logging, os, queue, threading, time
+def log():
+    while True:
+        logging.debug("alive")
+        time.sleep(0.05)
+def start(target, *args, **options):
+    thread = threading.Thread(target=target, args=args, daemon=True, **options)
+    thread.start()
+    return thread
+start(log, name="the log")
+"""
+CYCLE = "lock = threading.Lock()\nwith lock:\n    start(lock.acquire).join()"
+DEAD_WORKER = """
+jobs = queue.Queue()
+def work():
+    1 / jobs.get()
+    jobs.task_done()
+start(work)
+jobs.put(0)
+jobs.join()
+"""
+SLOW = "start(time.sleep, 60).join()"
+
+
+def test_a_cycle_or_a_dead_worker_is_diagnosed_early_and_the_run_goes_on(side_by_side):
+    def check(project, case):
+        source, words, warnings = case
+        done = project.run_source(BESIDE_A_LOGGER + source, "--timeout", "7", *words)
+        assert (done.outcome, done.err.count("probably stuck")) == ("timed_out", warnings)
+        assert ("--background 'the log'" in " ".join(done.err.split())) == bool(warnings)
+
+    side_by_side(check, [(CYCLE, (), 1), (DEAD_WORKER, (), 1), (SLOW, (), 0), (CYCLE, ("--stall", "0"), 0)])
+
+
+def test_a_run_that_stands_still_shows_the_symptom_of_a_hang(side_by_side):
+    def check(project, case):
+        body, env, verdict = case
+        scenario = "from harness import scenario\n@scenario(symptom='hung', timeout=2)\ndef it():\n"
+        project.write(
+            "it.py",
+            BESIDE_A_LOGGER + scenario + textwrap.indent(f"if 'BUGGY' not in os.environ:\n    return\n{body}", "    "),
+        )
+        project.write("pyproject.toml", "[tool.harness.builds.old]\nenv = { BUGGY = '1' }")
+        done = project.harness("compare", "--buggy", "old", "--fixed", "current", "it.py", env=env)
+        assert (done.verdicts, done.report["results"][0]["outcome"]) == ([verdict], "timed_out")
+
+    beside_a_cycle = "lock = threading.Lock()\ndef twice():\n    with lock, lock:\n        pass\nstart(twice)\n"
+    cases = [(CYCLE, {}, "fixed"), (CYCLE, {"HARNESS_NO_PROC": "1"}, "fixed"), (SLOW, {}, "wrong_symptom")]
+    cases += [(beside_a_cycle + rest, {}, "wrong_symptom") for rest in ("time.sleep(60)", "while True:\n    pass")]
+    side_by_side(check, cases)
 
 
 def test_the_configuration_sets_the_stall_and_the_option_overrides_it(side_by_side):
