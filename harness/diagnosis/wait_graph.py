@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..model.evidence import Activity, Evidence, Fate, Frame, Party, Process, Task, Thread, WaitKind
@@ -182,13 +182,29 @@ class WaitGraph:
         several = self._spans_processes or node.process is not self.nodes[0].process
         return f"{self.short_name(node)} of process {node.process.pid}" if several else self.short_name(node)
 
+    def needed_names(self, node: Node) -> list[str]:
+        """How many of a crowd of tasks it waits for is not known, so no number is given for them."""
+        names = [self.short_name(other) for other in node.needs]
+        if not any(other.task and other.task.count > 1 for other in node.needs):
+            return names
+        return [f"{', '.join(names[:3])} and others" if len(names) > 1 else f"{names[0]} or others like it"]
+
+    def holder_of(self, party: Party) -> Node | None:
+        """The live thread that holds a lock, or the suspended task of that thread which took it."""
+        if party.fate is not Fate.ALIVE:
+            return None
+        return self.find(party.pid, party.task or party.tid)
+
     def waits_on(self, node: Node) -> str:
-        return phrases.waits_on(node.thread, node.process.pid, list(map(self.short_name, node.needs)))
+        thread, wait = node.thread, node.thread.wait
+        if wait and wait.holder and (holder := self.holder_of(wait.holder)):
+            thread = replace(thread, wait=replace(wait, holder=replace(wait.holder, name=self.short_name(holder))))
+        return phrases.waits_on(thread, node.process.pid, self.needed_names(node))
 
     def waiting(self, node: Node) -> str:
         """The start of a sentence about a thread that waits."""
         assert node.thread.wait is not None
-        what = phrases.object_of(node.thread.wait, list(map(self.short_name, node.needs)))
+        what = phrases.object_of(node.thread.wait, self.needed_names(node))
         own = tuple(frame for frame in node.thread.frames if node.task and frame.origin == "user")  # no loop's traps
         return f"{self.name(node)} waits for {what}{phrases.within(own or node.thread.frames)}"
 

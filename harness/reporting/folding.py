@@ -2,48 +2,89 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from ..diagnosis.wait_graph import Node, WaitGraph
+from ..diagnosis.wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph
 from ..kit.outcome import Outcome
-from ..model.evidence import Activity, Stack
+from ..model.evidence import Activity, Stack, Wait, WaitKind
 from ..model.results import Result
-from .holdings import Holdings
+from . import graph_links
+from .holdings import Holding, Holdings, size
+
+_MOST_APART, _FEW_AT_ONE_PLACE = 4, 8
+_SHARED = (*ON_WORKER_PROCESSES, WaitKind.SHARED_LOCK, WaitKind.FILE_LOCK, WaitKind.PIPE_READ, WaitKind.PIPE_WRITE)
 
 
 @dataclass(frozen=True)
 class Group:
     nodes: tuple[Node, ...]
+    names: tuple[str, ...]  # of the nodes, each unlike any other in its process
     waits_on: str
     involved: bool  # in the cause
-    holds: tuple[str, ...]  # the first thread's locks, in words
+    holds: tuple[str, ...]  # the locks of each, in words
 
     @property
     def size(self) -> int:
-        return sum(node.task.count if node.task else 1 for node in self.nodes)
+        return sum(map(size, self.nodes))
+
+
+def title(graph: WaitGraph, node: Node) -> str:
+    task = node.thread.running_task
+    return f"{graph.short_name(node)}, in task {task}" if task else graph.short_name(node)
+
+
+def likeness(node: Node, holds: Sequence[Holding]) -> Hashable:
+    """Equal for two threads or tasks if all that a report says of one is true of the other."""
+    wait = node.thread.wait
+    held = tuple((one.lock, one.taken_at, id(one.waiters) if one.waiters else 0) for one in holds)
+    return node.thread.frames, node.thread.running_task, wait and _awaited(node, wait), held
+
+
+def _awaited(node: Node, wait: Wait) -> Hashable:
+    holder = wait.holder and (wait.holder.pid, wait.holder.tid, wait.holder.task)
+    known = wait.kind, wait.timed, wait.name, wait.detail, holder, wait.threads, wait.processes, wait.channels
+    if wait.kind is WaitKind.SLEEP:
+        return known
+    if wait.kind in _SHARED and (holder or wait.channels):
+        return known
+    if wait.kind in _SHARED and node.process.fork:  # an inherited object keeps its identity
+        return known, wait.subject, node.process.parent
+    return known, wait.subject, node.process.pid
 
 
 def groups(result: Result) -> list[Group]:
     """Those in the cause first, then those that the main thread waits for."""
     graph = WaitGraph(result.evidence)
-    involved = result.cause.tasks + result.cause.threads if result.cause else ()
-    alike: dict[object, list[Node]] = {}
-    nodes = [*graph.nodes, *graph.tasks]
-    ordered = [node for node in nodes if node.thread.tid in involved] + graph.chain() + nodes
-    for node in dict.fromkeys(ordered):
+    held, guilty = Holdings(graph), graph_links.at_fault(graph, result.cause)
+    alike: dict[Hashable, list[Node]] = {}
+    for node in dict.fromkeys([*guilty, *graph.chain(), *graph.nodes, *graph.tasks]):
         thread = node.thread
         unseen = not (thread.frames or thread.wait) and thread.activity is Activity.UNKNOWN
         if unseen and result.outcome is Outcome.LEAKED:
             continue  # the message has all that is known of it: its name, and the line that started it
-        apart = node if thread.tid in involved[:4] else None
-        alike.setdefault((apart, thread.frames, thread.wait and thread.wait.kind), []).append(node)
-    held = Holdings(graph)
+        key = node if node in guilty[:_MOST_APART] else likeness(node, held.of(node.process.pid, thread.tid))
+        alike.setdefault(key, []).append(node)
+    involved = set(guilty)
 
-    def group(first: Node, *others: Node) -> Group:
+    def group(nodes: list[Node]) -> Group:
+        first, names = nodes[0], tuple(title(graph, node) for node in nodes)
         holds = tuple(one.in_words() for one in held.of(first.process.pid, first.thread.tid))
-        return Group((first, *others), graph.waits_on(first), first.thread.tid in involved, holds)
+        return Group(tuple(nodes), names, graph.waits_on(first), first in involved, holds)
 
-    return [group(*nodes) for nodes in alike.values()]
+    return list(map(group, _crowds_last(list(alike.values()))))
+
+
+def _crowds_last(found: list[list[Node]]) -> list[list[Node]]:
+    """Many that wait at one place, each for an object of its own, must not push the others out of sight."""
+    at_one_place: Counter[Stack] = Counter()
+
+    def is_surplus(nodes: list[Node]) -> bool:
+        at_one_place[nodes[0].thread.frames] += 1
+        return at_one_place[nodes[0].thread.frames] > _FEW_AT_ONE_PLACE
+
+    return sorted(found, key=is_surplus)
 
 
 def telling_frames(stack: Stack, most: int) -> Stack:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from ..diagnosis import phrases
 from ..diagnosis.wait_graph import Node, WaitGraph, is_service
-from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack
-from ..model.results import CauseKind, Result
-from . import graph_links
-from .holdings import Holding, Holdings, slot
+from ..model.evidence import Activity, Fate, Frame, Party, Process, Stack, WaitKind
+from ..model.results import Cause, CauseKind, Result
+from . import folding, graph_links
+from .holdings import Holding, Holdings, size, slot
 
-_MOST_BOXES, _MOST_CARDS, _MOST_APART = 4, 7, 5
+_MOST_BOXES, _MOST_APART = 4, 5
+_MOST_CARDS, _MOST_FOR_THE_CAUSE = 10, 13  # in one box
 
 
 @dataclass(eq=False)
@@ -20,10 +21,11 @@ class Card:
     name: str
     doing: str
     at: Frame | None
-    state: str = ""  # "cause", "lost", "ended" or "running"
+    state: str = ""  # "cause", "lost", "ended", "running", or "omitted" for the part of a cycle that has no room
     holds: list[Holding] = field(default_factory=list)
     members: dict[Hashable, str] = field(default_factory=dict)  # the names of the threads that it stands for
     unnamed: int = 0  # further tasks that it stands for
+    is_blamed: bool = False  # it is lost or has ended, and the cause names it
 
 
 @dataclass(eq=False)
@@ -44,39 +46,86 @@ class Cards:
         self.left_out = 0
         self._graph = graph = WaitGraph(result.evidence)
         self._holdings = Holdings(graph)
-        guilty = graph_links.complete(graph, result.cause)
-        chain = graph.chain()
-        lead = chain[:_MOST_APART] if set(guilty) <= set(chain[:_MOST_APART]) else chain[:1]
-        near = dict.fromkeys([*lead, *graph.chain(guilty), *chain])
-        self._guilty = set(guilty) if result.cause and result.cause.kind is not CauseKind.UNKNOWN else set()
-        self._apart = set(list(near)[:_MOST_APART])
-        own_box = list(dict.fromkeys(node.process.pid for node in near))[: _MOST_BOXES - 1]
+        self._cause = result.cause or Cause(CauseKind.UNKNOWN, "")
+        named = graph_links.complete(graph, result.cause)
+        self._guilty = dict.fromkeys(named if self._cause.kind is not CauseKind.UNKNOWN else ())
+        self._near = _nearest_first(graph, named)
+        self._apart = set(list(self._near)[:_MOST_APART])
+        own_box = list(dict.fromkeys(node.process.pid for node in self._near))[: _MOST_BOXES - 1]
         self._box_keys = {p.pid: p.pid if p.pid in own_box else _likeness(p) for p in result.evidence.processes}
-        cards: dict[Node, Card | None] = {}
-        for node in dict.fromkeys([*near, *graph.tasks, *graph.nodes]):
-            if is_service(node) and node not in self._guilty and node is not graph.nodes[0]:
-                cards[node], self.left_out = None, self.left_out + 1  # it would only crowd the program's own
-                continue
-            cards[node] = card = self._live(node)
-            if card and node in near:
-                self._add_missing(node, card)
-            if card and guilty[:1] == [node] and result.cause and result.cause.kind is CauseKind.WORKER_EXITED:
-                self._add_dead_workers(node, card)
-        for node, card in cards.items():
-            telling = node in self._guilty or not self._guilty  # the others' hopes would be clutter
-            hopes = [other for other in node.hopes_for if telling or other.loop is node]
-            if node is graph.nodes[0] and not node.needs:  # this ties the main thread to the cause
-                hopes = [*hopes, *(other for other in graph.able_to_end(node) if other in self._guilty)]
-            for other, needed in [*((n, True) for n in node.needs), *((n, False) for n in hopes)]:
-                if card is not cards[other] or node is other:
-                    self._arrow(card, cards[other], needed)
-            if card and node.thread.wait and (holder := node.thread.wait.holder) and holder.fate is not Fate.ALIVE:
-                self._arrow(card, self._gone(holder, node.process), True)
-        for process in result.evidence.processes:
+        self._cards: dict[Node, Card] = {}
+        for node in dict.fromkeys([*self._near, *graph.tasks, *graph.nodes]):
+            self._add_live(node)
+        self._close_the_cycle()
+        for node, card in list(self._cards.items()):
+            self._add_arrows(node, card)
+        self._add_the_others_that_are_gone()
+
+    def _add_live(self, node: Node) -> None:
+        would_only_crowd = is_service(node) and node not in self._guilty and node is not self._graph.nodes[0]
+        card = None if would_only_crowd else self._live(node)
+        if card is None:
+            self.left_out += size(node)
+            return
+        self._cards[node] = card
+        card.unnamed += size(node) - 1
+        if node in self._near:
+            self._add_missing(node, card)
+        if self._cause.kind is CauseKind.WORKER_EXITED and node is next(iter(self._guilty), None):
+            self._add_dead_workers(node, card)
+
+    def _close_the_cycle(self) -> None:
+        """Where the cause leads on through threads that got no card, one card stands for that stretch."""
+        for node in [node for node in self._guilty if node in self._cards]:
+            stretch, after = self._undrawn_after(node)
+            box = self._box(node.process)
+            if stretch and after and box:
+                card = Card(f"{len(stretch):,} more", "each waits for the next", None, "omitted")
+                box.cards[card] = self._cards[stretch[0]] = card
+                self.left_out -= sum(map(size, stretch))
+                self._arrow(card, self._cards[after], True)
+
+    def _undrawn_after(self, node: Node) -> tuple[list[Node], Node | None]:
+        """The threads of the cause that this one needs in turn and that have no card, and the next that has one."""
+        stretch: dict[Node, None] = {}
+        while following := next((one for one in node.needs if one in self._guilty and one not in stretch), None):
+            if following in self._cards:
+                break
+            stretch[node := following] = None
+        return list(stretch), following
+
+    def _add_arrows(self, node: Node, card: Card) -> None:
+        for other in node.needs:
+            self._link(node, other, True)
+        for other in self._telling_hopes(node):
+            self._link(node, other, False)
+        holder = node.thread.wait.holder if node.thread.wait else None
+        if holder and holder.fate is not Fate.ALIVE:
+            self._arrow(card, self._gone(holder, node.process), True)
+
+    def _telling_hopes(self, node: Node) -> list[Node]:
+        """Away from the cause, they would be clutter."""
+        is_telling = node in self._guilty or not self._guilty
+        hopes = [other for other in node.hopes_for if is_telling or other.loop is node]
+        if node is self._graph.nodes[0] and not node.needs:  # this ties the main thread to the cause
+            hopes += [other for other in self._graph.able_to_end(node) if other in self._guilty]
+        return hopes
+
+    def _link(self, node: Node, other: Node, needed: bool) -> None:
+        start, end = self._cards[node], self._cards.get(other)
+        if start is not end or node is other:
+            self._arrow(start, end, needed)
+
+    def _add_the_others_that_are_gone(self) -> None:
+        first = next(iter(self._guilty), None)
+        if first:
+            for party in self._cause.gone:
+                self._gone(party, first.process)
+        for process in self._graph.evidence.processes:
             for party in (*process.fork.lost, *process.fork.lost_native) if process.fork else ():
                 self._lost(party, process, awaited=False)
-        if guilty and result.cause and result.cause.kind is CauseKind.PIPE_FULL:
-            self._add_dead_workers(guilty[0], None)
+        if first and self._cause.kind is CauseKind.PIPE_FULL:
+            self._add_dead_workers(first, None)
 
     def _box(self, process: Process) -> Box | None:
         fork = process.fork
@@ -92,7 +141,8 @@ class Cards:
         return self.boxes[key]
 
     def _card(self, box: Box | None, key: Hashable, card: Card, member: Hashable) -> Card | None:
-        if box is None or (key not in box.cards and len(box.cards) == _MOST_CARDS):
+        room = _MOST_FOR_THE_CAUSE if card.state == "cause" else _MOST_CARDS
+        if box is None or (key not in box.cards and len(box.cards) >= room and not card.is_blamed):
             return None
         box.cards.setdefault(key, card).members[member] = card.name
         return box.cards[key]
@@ -102,30 +152,43 @@ class Cards:
             self.arrows[start, end] = needed or self.arrows.get((start, end), False)
 
     def _live(self, node: Node) -> Card | None:
-        thread, wait, guilty = node.thread, node.thread.wait, node in self._guilty
-        doing = "is running" if thread.activity is Activity.SPINNING else "is in no known wait"
-        if node.task and not wait:
-            doing = f"awaits {node.task.awaits}" if node.task.awaits else "is suspended"
-        if wait:
-            what = phrases.object_of(wait, [other.thread.name for other in node.needs])
-            if wait.pool:
-                what = f"{what}, which needs " * wait.pool.executor + slot(wait, wait.pool)
-            doing = f"{'awaits' if node.task else 'waits for'} {what}"
-            doing += ", with a timeout" * (wait.timed and not doing.endswith("sleep"))
-        holds = self._holdings.of(node.process.pid, thread.tid)
-        holds += self._holdings.of(node.process.pid, 0) if thread.main else []
-        alike = tuple(one.lock if one.waiters else one.taken_at for one in holds)
-        key = node if node in self._apart else (thread.frames, wait and wait.kind, guilty, alike)
-        awake = thread.activity in (Activity.POLLING, Activity.SPINNING) or bool(wait and wait.timed)
-        state = "cause" if guilty else "running" * (awake and self._graph.evidence.proven)
-        card = Card(thread.name, doing, phrases.own_frame(thread.frames), state, holds)
-        kept = self._card(self._box(node.process), key, card, node)
-        count = node.task.count if node.task else 1
-        if kept:
-            kept.unnamed += count - 1
-        else:
-            self.left_out += count
-        return kept
+        thread, pid = node.thread, node.process.pid
+        holds = self._holdings.of(pid, thread.tid)
+        if thread.main:
+            holds += self._holdings.of(pid, 0)
+        name, state = folding.title(self._graph, node), self._state(node)
+        card = Card(name, self._doing(node), phrases.own_frame(thread.frames), state, holds)
+        if node in self._apart:
+            key: Hashable = node
+        elif self._box_keys[pid] == pid:
+            key = state, folding.likeness(node, holds)
+        else:  # the box says that it stands for several processes, and each has objects of its own
+            key = state, card.doing, thread.frames, tuple(one.lock for one in holds)
+        return self._card(self._box(node.process), key, card, node)
+
+    def _doing(self, node: Node) -> str:
+        wait = node.thread.wait
+        if wait is None and node.task:
+            return f"awaits {node.task.awaits}" if node.task.awaits else "is suspended"
+        if wait is None:
+            return "is running" if node.thread.activity is Activity.SPINNING else "is in no known wait"
+        what = phrases.object_of(wait, self._graph.needed_names(node))
+        if wait.pool:
+            what = f"{what}, which needs {slot(wait, wait.pool)}" if wait.pool.executor else slot(wait, wait.pool)
+        if wait.timed and wait.kind is not WaitKind.SLEEP:
+            what += ", with a timeout"
+        return f"awaits {what}" if node.task else f"waits for {what}"
+
+    def _state(self, node: Node) -> str:
+        if node in self._guilty:
+            return "cause"
+        thread = node.thread
+        is_awake = thread.activity in (Activity.POLLING, Activity.SPINNING) or bool(thread.wait and thread.wait.timed)
+        is_held_up = node.loop is not None and node.loop.is_blocked and not node.loop.runs_a_loop
+        return "running" if is_awake and not is_held_up and self._graph.evidence.proven else ""
+
+    def _is_blamed(self, party: Party) -> bool:
+        return bool(self._guilty) and any(_identity(one) == _identity(party) for one in self._cause.gone)
 
     def _add_missing(self, node: Node, card: Card) -> None:
         """What a thread or task waits for besides live ones: those that are gone."""
@@ -153,21 +216,32 @@ class Cards:
         doing, at = "does not exist in this process", phrases.own_frame(party.last_frames)
         holds = self._holdings.of(process.pid, party.tid)
         at = at if awaited and at and at.line else None  # of a native thread only the library is known
-        key = awaited, at, tuple(one.lock for one in holds)
-        return self._card(box, key, Card(party.name, doing, at, "lost", holds), member)
+        card = Card(party.name, doing, at, "lost", holds, is_blamed=awaited and self._is_blamed(party))
+        return self._card(box, (awaited, card.is_blamed, at, tuple(one.lock for one in holds)), card, member)
 
     def _gone(self, party: Party, seen_from: Process) -> Card | None:
         if party.fate is Fate.LOST:
             return self._lost(party, seen_from, awaited=True)
-        member, at = (party.pid, party.tid, party.name), phrases.own_frame(party.last_frames)
-        holds = self._holdings.of(party.pid, party.tid)
+        at, holds = phrases.own_frame(party.last_frames), self._holdings.of(party.pid, party.tid)
         name = f"a job on {party.name}" if party.job else party.name
-        card = Card(name, party.ending or "ended normally", at, "ended", holds)
+        card = Card(name, party.ending or "ended normally", at, "ended", holds, is_blamed=self._is_blamed(party))
         if party.tid:
-            key = party.ending, at, tuple(one.lock for one in holds)
-            return self._card(self._box(seen_from), key, card, member)
+            key = party.ending, card.is_blamed, at, tuple(one.lock for one in holds)
+            return self._card(self._box(seen_from), key, card, _identity(party))
         box = self._kept("ended", Box(f"Process {party.pid}", "no longer exists", ended=True), party.pid)
-        return self._card(box, party.ending, card, party.pid)
+        return self._card(box, (party.ending, card.is_blamed), card, party.pid)
+
+
+def _identity(party: Party) -> Hashable:
+    """In the first release's reports all ended tasks have one id, and only their names differ."""
+    return party.pid, party.tid, party.name
+
+
+def _nearest_first(graph: WaitGraph, named: list[Node]) -> dict[Node, None]:
+    """The way from the main thread to the cause if that is short, then the cause, and then all that these wait for."""
+    chain = graph.chain()
+    lead = chain[:_MOST_APART] if set(named) <= set(chain[:_MOST_APART]) else chain[:1]
+    return dict.fromkeys([*lead, *graph.chain(named), *chain])
 
 
 def _likeness(process: Process) -> frozenset[Stack]:

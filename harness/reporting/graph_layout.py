@@ -16,13 +16,13 @@ from ..diagnosis import phrases
 from ..model.evidence import Frame
 from ..model.results import Result
 from .graph_cards import Box, Card, Cards
-from .plain import one_line
+from .plain import one_line, shortened
 
 _COLUMNS, _CARD_WIDTH, _LINE = 38, 302, 17  # characters in a line; pixels
 _PADDING, _HEADER, _BETWEEN_CARDS, _LANE = 14, 54, 30, 12
 _BOX_WIDTH = _CARD_WIDTH + 2 * _PADDING
-_MOST_ARROWS, _MOST_HELD = 24, 12
-_TAGS = {"cause": "◆ CAUSE", "lost": "✕ LOST IN FORK", "ended": "✕ ENDED", "running": "RUNS ON", "": ""}
+_MOST_ARROWS, _MOST_HELD, _LONGEST_NAME = 60, 12, 60
+_TAGS = {"cause": "◆ CAUSE", "lost": "✕ LOST IN FORK", "ended": "✕ ENDED", "running": "RUNS ON"}
 _Point = tuple[int, int]
 
 
@@ -37,6 +37,7 @@ class Shape:
     lines: tuple[tuple[str, str], ...]  # each with its style
     tag: str = ""
     in_full: str = ""
+    is_blamed: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,18 +69,44 @@ def _place(frame: Frame, columns: int = _COLUMNS) -> str:
     return _clipped(where if len(where) <= columns else f"…{where[1 - columns :]}", columns)
 
 
+def _wrapped(text: str) -> list[str]:
+    """A text that three lines cannot hold is cut at its end."""
+    lines = [part for line in textwrap.wrap(one_line(text[:300]), _COLUMNS) for part in chop_cells(line, _COLUMNS)]
+    return lines if len(lines) <= 3 else [*lines[:2], _clipped(" ".join(lines[2:]))]
+
+
 def _holding(what: str, taken_at: Frame | None, here: Frame | None) -> list[str]:
     if taken_at is None:
-        return [_clipped(what)]
+        return _wrapped(what)
     since = f"since line {taken_at.line}" if here and here.file == taken_at.file else f"since {_place(taken_at, 32)}"
-    return [_clipped(f"{what} {since}")] if cell_len(f"{what} {since}") <= _COLUMNS else [_clipped(what), since]
+    return _wrapped(f"{what} {since}") if cell_len(f"{what} {since}") <= _COLUMNS else [*_wrapped(what), since]
 
 
-def _card(card: Card, x: int, y: int) -> Shape:
-    wrapped = [
-        part for line in textwrap.wrap(one_line(card.doing[:200]), _COLUMNS) for part in chop_cells(line, _COLUMNS)
-    ]
-    lines = [("", line) for line in wrapped[:2]] + [("", _clipped(" ".join(wrapped[2:])))] * (len(wrapped) > 2)
+def _heading(card: Card, name: str) -> tuple[str, str, list[tuple[str, str]]]:
+    """The title, the tag beside it, and the lines below, which take what the first one has no room for."""
+    tag = _TAGS["cause"] if card.is_blamed else _TAGS.get(card.state, "")
+    room = _COLUMNS - len(tag) - 1
+    title = chop_cells(name, room)[0] if name else ""
+    if title != name and " " in title:
+        title = title.rpartition(" ")[0]
+    lines = [("name", line) for line in _wrapped(name[len(title) :].lstrip())]
+    if card.is_blamed:
+        lines.append(("fate", _TAGS[card.state]))
+    return title, tag, lines
+
+
+def _others(card: Card) -> str:
+    """The further threads or tasks that the card stands for."""
+    others = [*card.members.values()][1:]
+    named = one_line(f"like it: {', '.join(others[:4])}")
+    if not card.unnamed and len(others) <= 4 and cell_len(named) <= _COLUMNS and card.name not in others:
+        return named
+    return f"and {len(others) + card.unnamed:,} more like it"
+
+
+def _card(card: Card, name: str, x: int, y: int) -> Shape:
+    title, tag, lines = _heading(card, name)
+    lines += [("", line) for line in _wrapped(card.doing)]
     if card.at:
         lines.append(("faint", _place(card.at)))
     verb = "held" if card.state in ("lost", "ended") else "holds"
@@ -88,46 +115,49 @@ def _card(card: Card, x: int, y: int) -> Shape:
     if len(card.holds) > _MOST_HELD:
         lines.append(("holds", f"and {len(card.holds) - _MOST_HELD:,} more locks"))
     if len(card.members) > 1 or card.unnamed:
-        others = [*card.members.values()][1:]
-        named = one_line(f"like it: {', '.join(others[:4])}")
-        whole = not card.unnamed and len(others) <= 4 and cell_len(named) <= _COLUMNS and card.name not in others
-        lines.append(("faint", named if whole else f"and {len(others) + card.unnamed:,} more like it"))
-    tag = _TAGS[card.state]
-    title = _clipped(card.name, _COLUMNS - len(tag) - 1)
+        lines.append(("faint", _others(card)))
     held_in_full = "".join(f"; {verb} {held.in_words()}" for held in card.holds[:_MOST_HELD])
     in_full = f"{card.name} {card.doing}"[:300] + held_in_full[:1000]
-    return Shape(x, y, _CARD_WIDTH, 33 + _LINE * len(lines), card.state, title, tuple(lines), tag, in_full)
+    height = 33 + _LINE * len(lines)
+    return Shape(x, y, _CARD_WIDTH, height, card.state, title, tuple(lines), tag, in_full, card.is_blamed)
 
 
 def _column(box: Box, x: int, y: int) -> tuple[Shape, dict[Card, Shape]]:
     cards, bottom = {}, y + _HEADER
+    names = shortened((one_line(card.name) for card in box.cards.values()), _LONGEST_NAME)
     for card in box.cards.values():
-        cards[card] = shape = _card(card, x + _PADDING, bottom)
+        cards[card] = shape = _card(card, names[one_line(card.name)], x + _PADDING, bottom)
         bottom += shape.height + _BETWEEN_CARDS
-    title = box.title + f" and {len(box.pids) - 1:,} like it" * (len(box.pids) > 1)
+    title = f"{box.title} and {len(box.pids) - 1:,} like it" if len(box.pids) > 1 else box.title
     height = bottom - _BETWEEN_CARDS + _PADDING - y
     note = (("faint", _clipped(box.note, _COLUMNS + 2)),)
-    return Shape(x, y, _BOX_WIDTH, height, "ended" * box.ended, title, note, in_full=box.note), cards
+    return Shape(x, y, _BOX_WIDTH, height, "ended" if box.ended else "", title, note, in_full=box.note), cards
 
 
 def _gaps(start: _Point, end: _Point) -> list[int]:
     """The gaps that an arrow between these columns and rows runs in. Gap N is to the right of column N."""
     if start[0] == end[0]:
         return [] if abs(start[1] - end[1]) == 1 else [start[0]]
-    rightwards = start[0] < end[0]
-    return list(dict.fromkeys([start[0] - (not rightwards), end[0] - rightwards]))
+    gaps = (start[0], end[0] - 1) if start[0] < end[0] else (start[0] - 1, end[0])
+    return list(dict.fromkeys(gaps))
 
 
 def _straight(start: Shape, end: Shape, both_ways: bool) -> list[_Point]:
-    down = start.y < end.y
-    x = start.x + start.width // 2 + (-30 if down else 30) * both_ways
-    return [(x, start.y + start.height * down), (x, end.y + end.height * (not down))]
+    offset = 30 if both_ways else 0
+    middle = start.x + start.width // 2
+    if start.y < end.y:
+        return [(middle - offset, start.y + start.height), (middle - offset, end.y)]
+    return [(middle + offset, start.y), (middle + offset, end.y + end.height)]
+
+
+def _side(shape: Shape, lane: int) -> int:
+    return shape.x + shape.width if lane > shape.x else shape.x
 
 
 def _around(start: Shape, end: Shape, lanes: list[int], above: int) -> list[_Point]:
     """Arrows leave a card above those that arrive, so that the two never share a line."""
-    first = start.x + start.width * (lanes[0] > start.x), start.y + 12
-    last = end.x + end.width * (lanes[-1] > end.x), end.y + 34
+    first = _side(start, lanes[0]), start.y + 12
+    last = _side(end, lanes[-1]), end.y + 34
     if len(lanes) == 1 and start.x != end.x and start.y == end.y:
         y = start.y + (23 if start.x < end.x else 44)
         return [(first[0], y), (last[0], y)]

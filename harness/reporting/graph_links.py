@@ -12,22 +12,25 @@ def complete(graph: WaitGraph, cause: Cause | None) -> list[Node]:
     """Returns the threads and tasks to mark as the cause."""
     _join_tasks(graph)
     _join_pools(graph)
-    guilty = _at_fault(graph, cause)
+    _join_holding_tasks(graph)
+    guilty = at_fault(graph, cause)
     _join_loops(graph, guilty)
     return guilty
 
 
-def _at_fault(graph: WaitGraph, cause: Cause | None) -> list[Node]:
-    """Where the cause lies among a loop's tasks, they are marked, and not the thread that runs them."""
+def at_fault(graph: WaitGraph, cause: Cause | None) -> list[Node]:
+    """In the cause's own order. Where it lies among a loop's tasks, they are named, and not the idle loop's thread."""
     if cause is None:
         return []
-    named = set(cause.threads)
-    found = [node for node in [*graph.nodes, *graph.tasks] if node.thread.tid in named]
-    bare_loops = set(found).difference(node.loop for node in found)  # named, but none of their tasks is
+    places = {tid: place for place, tid in enumerate(dict.fromkeys((*cause.tasks, *cause.threads)))}
+    found = [node for node in [*graph.nodes, *graph.tasks] if node.thread.tid in places]
+    found.sort(key=lambda node: places[node.thread.tid])
+    # In the first release's reports a cause may name a loop, and none of its tasks.
+    bare_loops = {node for node in found if not node.thread.running_task}.difference(node.loop for node in found)
     if pointed_at := [task for task in graph.tasks if task.loop in bare_loops and cause.at in task.thread.frames][:1]:
         found += [task for task in graph.chain(pointed_at) if pointed_at[0] in graph.chain([task])]  # it, or its cycle
     loops = {node.loop for node in found}
-    return [node for node in dict.fromkeys(found) if node not in loops]
+    return [node for node in dict.fromkeys(found) if node not in loops or node.thread.running_task]
 
 
 def _by_loop(graph: WaitGraph) -> dict[Node | None, list[Node]]:
@@ -45,6 +48,17 @@ def _join_tasks(graph: WaitGraph) -> None:
                 node.needs.append(tasks[node.task.needs])
 
 
+def _join_holding_tasks(graph: WaitGraph) -> None:
+    """A thread's lock that a suspended task took is that task's to release, and the task needs its loop for that."""
+    for node in graph.nodes:
+        holder = node.thread.wait.holder if node.thread.wait else None
+        task = graph.holder_of(holder) if holder and holder.task else None
+        if task and task.loop:
+            node.needs = [task if other is task.loop else other for other in node.needs]
+            if task.loop.thread.running_task and task.loop not in task.needs:
+                task.needs.append(task.loop)
+
+
 def _join_pools(graph: WaitGraph) -> None:
     """Whoever has a slot could give it back."""
     for node in [*graph.nodes, *graph.tasks]:
@@ -58,5 +72,5 @@ def _join_loops(graph: WaitGraph, guilty: list[Node]) -> None:
     for loop, tasks in _by_loop(graph).items():
         awaited = {other for task in tasks for other in task.needs}
         leading = (task for task in sorted(tasks, key=awaited.__contains__) if set(guilty) & set(graph.chain([task])))
-        if loop and not any(other.loop is loop for other in loop.needs):
+        if loop and not loop.thread.running_task and not any(other.loop is loop for other in loop.needs):
             loop.hopes_for = [*(other for other in loop.hopes_for if not other.loop), next(leading, tasks[0])]

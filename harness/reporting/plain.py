@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 
 from ..diagnosis.phrases import as_installed
 from ..model.evidence import Frame
@@ -24,6 +25,33 @@ def for_terminal(text: str) -> str:
 
 def one_line(text: str) -> str:
     return visible(text).replace("\n", "\\n")
+
+
+def shortened(names: Iterable[str], most: int) -> dict[str, str]:
+    """Each name in at most this many characters, and unlike the others. A long one loses its middle."""
+    whole = dict.fromkeys(names)
+    short = {name: name for name in whole if len(name) <= most}
+    alike: dict[str, list[str]] = {}
+    for name in whole.keys() - short.keys():
+        alike.setdefault(_without_middle(name, most), []).append(name)
+    for cut, group in sorted(alike.items()):
+        shared = len(os.path.commonprefix(group)) if len(group) > 1 else 0  # noqa: RUF071  (these are no paths)
+        for name in sorted(group):
+            choice = _around(name, shared, most) if shared else cut
+            if choice in short.values():
+                choice = f"{choice[: most - 8]}… ({len(short)})"
+            short[name] = choice
+    return short
+
+
+def _without_middle(name: str, most: int) -> str:
+    return f"{name[: most // 2]}…{name[most // 2 + 1 - most :]}"
+
+
+def _around(name: str, position: int, most: int) -> str:
+    """Its start, and the part at this position."""
+    rest = f"{name[: most // 4]}…{name[max(position - most // 4, most // 4) :]}"
+    return rest if len(rest) <= most else f"{rest[: most - 1]}…"
 
 
 def short_path(path: str) -> str:

@@ -10,18 +10,18 @@ from itertools import groupby
 
 from ..diagnosis import phrases
 from ..kit.outcome import Outcome
-from ..model.evidence import Evidence, Frame, Stack
+from ..model.evidence import Activity, Evidence, Frame, Stack
 from ..model.libraries import is_c_library
 from ..model.results import Result
 from .folding import Group, groups, telling_frames
-from .plain import for_terminal, one_line, place, short_path
+from .plain import for_terminal, one_line, place, short_path, shortened
 
 _WIDTH = 110
 _MOST_GROUPS, _MOST_LISTED, _OUTPUT_LINES = 12, 4, 15
 
 
 def headline(result: Result) -> str:
-    timing = f"{'proven in ' * (result.outcome is Outcome.HUNG)}{result.seconds:.2f} s"
+    timing = f"proven in {result.seconds:.2f} s" if result.outcome is Outcome.HUNG else f"{result.seconds:.2f} s"
     return one_line(f"{result.outcome.upper()}  {result.target}  [{result.build}]  {timing}")
 
 
@@ -110,7 +110,8 @@ def _search(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:
         return
     yield from wrap(result.exploration.summary)
     steps = result.exploration.story
-    names = [one_line(step.thread + f" in child {step.process}" * bool(step.process))[:40] for step in steps]
+    whole = [one_line(f"{step.thread} in child {step.process}" if step.process else step.thread) for step in steps]
+    names = list(map(shortened(whole, 40).__getitem__, whole))
     actions = [one_line(step.action) for step in steps]
     widths = [max(map(len, column), default=0) for column in (names, actions, [place(step.at) for step in steps])]
     for step, name, action in zip(steps, names, actions, strict=True):
@@ -129,15 +130,27 @@ def _threads(result: Result) -> Iterator[str]:
         yield f"  ({rest} more threads or tasks; --json FILE has every stack)"
 
 
+def _doing(group: Group) -> str:
+    first = group.nodes[0]
+    if first.thread.wait:
+        return f"waits for {group.waits_on}"
+    if first.thread.activity is Activity.SPINNING:
+        return "is running"
+    return "is suspended" if first.task else ""
+
+
+def _others(group: Group) -> str:
+    processes = len({node.process.pid for node in group.nodes})
+    where = f", in {processes} processes" if processes > 1 else ""
+    return f"(and {group.size - 1} more like it{where})" if group.size > 1 else ""
+
+
 def _group(group: Group, *, stuck: bool) -> Iterator[str]:
     first = group.nodes[0]
-    thread, others = first.thread, group.size - 1
-    doing = f"waits for {group.waits_on}" if thread.wait else "is running" if thread.activity == "spinning" else ""
-    doing = doing or "is suspended" * bool(first.task)
-    processes = len({node.process.pid for node in group.nodes})
-    alike = f"  (and {others} more like it{f', in {processes} processes' * (processes > 1)})" if others else ""
-    program = f"  ({first.process.command[:60]})" if thread.main and not thread.frames else ""
-    yield one_line(f"  {first.process.pid} {thread.name}  {doing * stuck}{alike}{program}".rstrip())
+    thread = first.thread
+    program = f"({first.process.command[:60]})" if thread.main and not thread.frames else ""
+    parts = [f"{first.process.pid} {group.names[0]}", _doing(group) if stuck else "", _others(group), program]
+    yield one_line(f"  {'  '.join(filter(None, parts))}")
     if group.holds:
         yield one_line(f"    holds {phrases.listed(group.holds, 8)}")
     yield from _native(thread.native_frames)

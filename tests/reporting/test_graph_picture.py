@@ -7,8 +7,9 @@ import pytest
 import sample_reports as samples
 
 from harness.diagnosis.wait_graph import WaitGraph
-from harness.reporting import document, graph_layout
+from harness.reporting import document, folding, graph_layout
 from harness.reporting.holdings import Holdings
+from harness.reporting.plain import shortened
 
 
 def overlap(one, other):
@@ -16,14 +17,16 @@ def overlap(one, other):
     return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
-@pytest.mark.parametrize(("processes", "threads"), [(1, 1), (1, 2), (1, 5), (2, 1), (2, 3), (4, 1), (3, 7), (50, 20)])
+@pytest.mark.parametrize(
+    ("processes", "threads"), [(1, 1), (1, 2), (1, 7), (1, 40), (2, 1), (2, 3), (4, 1), (3, 7), (50, 20)]
+)
 def test_nothing_overlaps_and_every_thread_is_drawn_or_counted(processes, threads):
     picture = graph_layout.draw(samples.ring(processes, threads))
     cards = [(card.x, card.y, card.x + card.width, card.y + card.height) for card in picture.cards]
-    assert len(cards) + picture.threads_left_out == processes * threads and len(cards) <= 28
+    stretches = [int(card.title.split()[0]) for card in picture.cards if card.state == "omitted"]
+    assert len(cards) - len(stretches) + sum(stretches) == processes * threads and len(cards) <= 60
     assert not any(overlap(*pair) for pair in combinations(cards, 2))
-    if not picture.threads_left_out:
-        assert len(picture.arrows) == len(cards)
+    assert len(picture.arrows) == len(cards) and not picture.threads_left_out  # the cycle is closed
     for arrow in picture.arrows:
         points = [(int(x), int(y)) for x, y in re.findall(r"(\d+) (\d+)", arrow.path)]
         assert all(x <= picture.width and y <= picture.height for x, y in points)
@@ -33,8 +36,18 @@ def test_nothing_overlaps_and_every_thread_is_drawn_or_counted(processes, thread
             next(c.title for c in picture.cards if 0 <= x - c.x <= c.width and 0 <= y - c.y <= c.height)
             for x, y in (points[0], points[-1])
         ]
-        waiter, holder = (int(name.removeprefix("eater-")) for name in ends)
-        assert holder == (waiter + 1) % (processes * threads)
+        if all(name.startswith("eater-") for name in ends):
+            waiter, holder = (int(name.removeprefix("eater-")) for name in ends)
+            assert holder == (waiter + 1) % (processes * threads)
+
+
+def test_long_names_that_differ_in_one_place_stay_apart():
+    for names in (
+        ["a" * 90 + one + "b" * 90 for one in "xyz"],
+        ["p" * 30 + one + "q" * 200 + two for one in "12" for two in "34"],
+    ):
+        short = shortened(names, 40).values()
+        assert len(set(short)) == len(names) and max(map(len, short)) <= 40
 
 
 def test_a_lost_holder_is_in_the_childs_box():
@@ -134,3 +147,78 @@ def test_whoever_has_a_slot_of_a_full_pool_is_shown_to_hold_it(project):
     picture = graph_layout.draw(document.decode_result(done.result))
     assert {card.title for card in picture.cards if "holds a slot of Semaphore `slots`" in card.in_full} == {"a", "b"}
     assert len(picture.arrows) == 2
+
+
+def marked(result):
+    return {card.title for card in graph_layout.draw(result).cards if card.state == "cause" or card.is_blamed}
+
+
+def test_only_threads_that_wait_for_one_object_fold_and_namesakes_stay_apart(project):
+    done = project.run_source("""
+        import threading
+        def wait(event):
+            event.wait()
+        for event, count in ((threading.Event(), 5), (threading.Event(), 3)):
+            for _ in range(count):
+                threading.Thread(target=wait, args=(event,), name="worker", daemon=True).start()
+        threading.Event().wait()
+    """)
+    result = document.decode_result(done.result)
+    groups, cards = folding.groups(result), graph_layout.draw(result).cards
+    assert sorted(group.size for group in groups) == [1, 3, 5]
+    assert len({name for group in groups for name in group.names}) == 9
+    assert len({card.title for card in cards}) == len(cards) == 3
+
+
+def test_the_waiters_of_a_lock_include_the_folded_tasks(project):
+    done = project.run_source("""
+        import asyncio
+        async def ask(lock):
+            async with lock:
+                pass
+        async def main():
+            many, few = asyncio.Lock(), asyncio.Lock()
+            async with many, few:
+                await asyncio.gather(*map(ask, [many] * 30 + [few] * 10))
+        asyncio.run(main())
+    """)
+    result = document.decode_result(done.result)
+    held = Holdings(WaitGraph(result.evidence))
+    assert {one.lock: held.wanted_by(one).split()[0] for one in held.all()} == {"`many`": "30", "`few`": "10"}
+    assert sum(group.size for group in folding.groups(result)) == 42
+
+
+def test_a_dead_task_and_the_one_that_waits_for_it_are_marked_and_not_their_loop(project):
+    done = project.run_source("""
+        import asyncio
+        async def consume(jobs):
+            int(await jobs.get())
+            jobs.task_done()
+        async def main():
+            asyncio.current_task().set_name("feeder")
+            jobs = asyncio.Queue()
+            consumer = asyncio.create_task(consume(jobs), name="eater")
+            jobs.put_nowait("two")
+            await jobs.join()
+        asyncio.run(main())
+    """)
+    assert {title.split()[1].rstrip(",") for title in marked(document.decode_result(done.result))} == {
+        "feeder",
+        "eater",
+    }
+
+
+def test_a_threads_lock_is_shown_with_the_task_that_took_it(project):
+    done = project.run_source("""
+        import asyncio, threading
+        lock = threading.Lock()
+        async def keep():
+            with lock:
+                await asyncio.sleep(0)
+        async def main():
+            await asyncio.gather(*(asyncio.create_task(keep(), name=name) for name in ("first", "second")))
+        asyncio.run(main())
+    """)
+    picture = graph_layout.draw(document.decode_result(done.result))
+    assert [card.title for card in picture.cards if "holds" in card.in_full] == ["task first"]
+    assert sum("first" in arrow.in_words and "second" in arrow.in_words for arrow in picture.arrows) == 2

@@ -12,7 +12,7 @@ import sample_reports as samples
 from playwright.sync_api import sync_playwright
 
 from harness.model.evidence import Failure, Frame
-from harness.model.results import Matrix, Report
+from harness.model.results import Matrix, Report, Step
 from harness.reporting import document, html
 from harness.reporting.plain import visible
 
@@ -108,6 +108,13 @@ def test_a_race_has_one_lane_for_each_thread(show):
     assert all(text in page.text_content("article") for text in (found.summary, found.replay_text, *found.disclosures))
 
 
+def test_a_delay_is_marked_in_words(show):
+    race = samples.race()
+    story = (Step("event loop", "is 5 ms late", late=True), Step("task", "ends"))
+    page = show(Report((replace(race, exploration=replace(race.exploration, story=story)),)))
+    assert [step.locator(".tag").count() for step in page.locator(".step").all()] == [1, 0]
+
+
 def test_it_is_legible_in_light_and_dark_and_on_a_narrow_screen(show):
     page = show(samples.compared([samples.fork_hang("s.py::" + "W" * 200, word="W" * 200), samples.race()]))
     backgrounds = set()
@@ -156,7 +163,8 @@ def test_the_matrix_is_one_stop_for_tab_and_its_headers_stay_in_view(show):
     cells[1] = samples.fork_hang(cells[1].target, cells[1].build)
     page = show(Report(tuple(cells), matrix=Matrix(tuple(builds))))
     page.set_viewport_size({"width": 500, "height": 450})
-    for key in ["Tab"] * 2 + ["ArrowDown", "ArrowRight"] * 12:
+    assert page.evaluate("document.documentElement.scrollHeight") > page.locator(".matrix").bounding_box()["height"]
+    for key in ["Tab"] + ["ArrowDown", "ArrowRight"] * 12:
         page.keyboard.press(key)
     assert page.evaluate("document.activeElement.hash") == f"#evidence-{12 * 14 + 13}"
     on_top = "e => (r => e.contains(document.elementFromPoint(r.x + r.width / 2, r.y + r.height / 2)))"
