@@ -29,10 +29,10 @@ print(time.monotonic(), flush=True)
 never.wait()
 """
 _BESIDE_A_THREAD = """\
-import logging, threading, time
-def beat():
+import threading, time
+def beat(beats=0):
     while True:
-        logging.debug("alive")
+        beats += 1
         time.sleep(0.05)
 threading.Thread(target=beat, daemon=True).start()
 print(time.monotonic(), flush=True)
@@ -85,7 +85,7 @@ def _latency(script: Path) -> float:
 def measure(folder: Path) -> Iterator[Figure]:
     for name, source, runs, goal in (
         ("proof after the last thread sleeps (median)", _FALLS_ASLEEP, 31, 50),
-        ("  beside a heartbeat that logs", _BESIDE_A_THREAD, 9, 1000),
+        ("  beside a heartbeat that counts", _BESIDE_A_THREAD, 9, 1000),
         ("  beside a keep-alive task", _BESIDE_A_TASK, 9, 1000),
     ):
         (folder / "asleep.py").write_text(source)

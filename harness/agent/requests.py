@@ -64,6 +64,10 @@ def _describe(request: Request) -> None:
 
 @contained(*Liveness.gap)
 def _analyse(question: Question) -> Liveness | None:
+    if any(_signal.getitimer(timer)[0] for timer in (_signal.ITIMER_REAL, _signal.ITIMER_VIRTUAL, _signal.ITIMER_PROF)):
+        return Liveness(until=question.until, doubt="an alarm is pending")
+    if not question.running:
+        return Liveness(until=question.until)
     waiting = [frame.f_code for frame in stacks.walk(sys._getframe()) if not stacks.is_ours(frame.f_code)][:1]
     if any("importlib" in code.co_filename for code in waiting):  # it may be halfway through a module that we need
         return None

@@ -90,11 +90,7 @@ def examine(options: Namespace) -> int:
             deadlock.cause is not None and deadlock.cause.kind is CauseKind.SELF_WAIT,
             " ".join(deadlock.evidence.notes) or deadlock.message,
         ),
-        (
-            "Rule out alarms that native code set",
-            proven and not deadlock.evidence.assumptions,
-            f"{' '.join(deadlock.evidence.assumptions)} {_PTRACE}" if proven else no_proof,
-        ),
+        ("Prove hangs in native code, whose alarms only ptrace shows", native.outcome is Outcome.HUNG, no_proof),
         (
             "Prove hangs in event loops",
             loop.outcome is Outcome.HUNG,

@@ -65,7 +65,7 @@ def harness(project, machine, *words):
 def test_a_hang_is_still_proven(project, machine):
     done = harness(project, machine, "run", PROGRAMS / "hung" / "lock_held_at_fork.py")
     assert (done.outcome, done.cause) == ("hung", "lock_held_at_fork")
-    assert len(done.result["assumptions"]) == (machine == "no ptrace" or platform.machine() != "x86_64")
+    assert done.result["assumptions"] == []
 
 
 def test_without_ptrace_an_alarm_still_prevents_a_proof(side_by_side):
@@ -73,6 +73,17 @@ def test_without_ptrace_an_alarm_still_prevents_a_proof(side_by_side):
         assert harness(project, "no ptrace", "run", PROGRAMS / "alive" / f"{name}.py").outcome == "passed"
 
     side_by_side(check, ["alarm_handler", "alarm_kills_child", "c_alarm"])
+
+
+def test_without_ptrace_an_alarm_of_native_code_that_would_end_a_worker_prevents_a_proof(project):
+    source = """
+        import ctypes, os, threading
+        if not os.fork():
+            ctypes.CDLL(None).alarm(1)
+            threading.Event().wait()
+        os.wait()
+    """
+    assert harness(project, "no ptrace", "run", project.write("program.py", source)).outcome == "passed"
 
 
 def test_a_process_that_forbids_looking_times_out_with_its_cause(project):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import gc
 import sys
 import threading
@@ -73,8 +72,6 @@ def _parts_of_loops() -> Iterator[object]:
 
 
 def _require_no_hooks(deepest: int) -> None:
-    if any(_signal.getitimer(timer)[0] for timer in range(3)):
-        raise NotUnderstood("an alarm is pending")
     if locks.audit_hooks or thread_hooks.any_is_set():
         raise NotUnderstood("a hook for tracing, profiling or auditing is set")
     if deepest + machine.DEEPEST_CALL + _LIBRARY_FRAMES > sys.getrecursionlimit():

@@ -23,7 +23,7 @@ FAULTS = "{pid}.faults"  # faulthandler's output
 
 # What an agent could not record is noted in a shared page, which has one place for each kind of gap.
 GAPS_FILE, GAP_SIZE = "gaps", 512
-GAPS = DETAIL, ALARM, OUTCOME = range(3)  # it would have helped a diagnosis; prevented a proof; decided the outcome
+GAPS = DETAIL, OUTCOME = range(2)  # what was not recorded would have helped a diagnosis, or decided the outcome
 
 _LAST_SIGNAL = getattr(_signal, "SIGRTMAX", 0)
 # A Python handler: safe at any moment, but only the main thread runs it, and only between bytecodes.

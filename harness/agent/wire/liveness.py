@@ -20,5 +20,5 @@ class Question(Record):
 class Liveness(Event, kw_only=True):
     gap = "which threads can still run", DETAIL
     until: float  # as in the question
-    doubt: str = ""  # empty if they are all heartbeats
+    doubt: str = ""  # empty if they are all heartbeats, and no alarm is pending
     is_passing: bool = False  # the doubt is only about this moment

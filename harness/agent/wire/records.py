@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import ALARM, DETAIL, OUTCOME
+from . import DETAIL, OUTCOME
 from .record import Record
 
 TYPE_CHECKING = False
@@ -101,12 +101,12 @@ class LoopStarted(Event):
 
 
 class WakeupSet(Event):
-    gap = "where signals are written to", ALARM
+    gap = "where signals are written to", DETAIL
     is_set: bool
 
 
 class AlarmSet(Event):
-    gap = "an alarm", ALARM
+    gap = "an alarm", DETAIL
     remaining: float
     repeats: bool
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection
 
-from ...agent.wire.liveness import Liveness, Question
+from ...agent.wire.liveness import Question
 from ..journal import Journal
 from ..linux import calls, procfs, ptrace
 from . import asking, waits
@@ -69,32 +69,37 @@ class Beside:
             return None  # a loop answers for itself, and could meanwhile wake one that answers for another process
         spent = {thread.tid: procfs.processor_time(thread) for thread in running}
         if any(procfs.read_thread(thread.pid, thread.tid).state != "S" for thread in running):
-            return self._try_again()
+            self._try_again()
+            return None
         woken = set()
         for pid in processes:
             ours = {thread.tid: spent[thread.tid] for thread in running if thread.pid == pid}
             able = tuple(thread for thread in sample.processes[pid] if thread.tid == pid or thread.tid not in ours)
-            answer, asked = self._ask_process(able, Question(pid, time.monotonic() + _TO_BEGIN_SECONDS, ours))
-            if answer.doubt:
-                return self._try_again() if answer.is_passing else None
+            if not (asked := self.ask_process(able, ours)):
+                return None
             woken.add(asked)
         return woken
 
-    def _ask_process(self, threads: tuple[procfs.ThreadState, ...], question: Question) -> tuple[Liveness, int]:
-        unanswered = Liveness(until=question.until, doubt="it could not be asked")
+    def ask_process(self, able: tuple[procfs.ThreadState, ...], running: dict[int, int]) -> int:
+        """The id of the thread among `able` that said that there is no alarm, and that only heartbeats run. Or 0."""
+        if not able:
+            return 0
         try:
-            reply = asking.ask(self._journal, threads, question) if threads else None
+            reply = asking.ask(
+                self._journal, able, Question(able[0].pid, time.monotonic() + _TO_BEGIN_SECONDS, running)
+            )
         except ptrace.Denied:
-            reply = None
-        if reply is None:
-            return unanswered, 0
+            return 0
+        if reply is None or not _sleeps_again(reply[1]):
+            return 0
         answer, asked = reply
-        return (answer if _sleeps_again(asked) else unanswered), asked.tid
+        if answer.is_passing:
+            self._try_again()
+        return 0 if answer.doubt else asked.tid
 
-    def _try_again(self) -> set[int] | None:
+    def _try_again(self) -> None:
         self._quick_tries += 1
         self._is_trying_again = self._quick_tries < _QUICK_TRIES
-        return None
 
 
 def _polls(thread: procfs.ThreadState | None) -> bool:

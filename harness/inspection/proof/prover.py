@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import signal
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from ...agent.wire import ALARM, SNAPSHOT_SIGNAL
 from ...model.evidence import Obstacle
 from ..journal import Journal
 from ..linux import alarms, calls, gil, procfs, ptrace
@@ -232,8 +231,8 @@ class Prover:
                     raise procfs.Changing
 
         require_unchanged()
-        assumptions = self._require_no_alarm(attempt, require_unchanged)
-        assumptions += sorted({sentence for one in attempt.wakers.values() for sentence in one.assumptions})
+        self._require_no_alarm(attempt, require_unchanged)
+        assumptions = sorted({sentence for one in attempt.wakers.values() for sentence in one.assumptions})
         names = sorted(set(filter(None, attempt.vouched.values())))
         promises = [f"Thread {name} wakes no other thread (--background)." for name in names]
         return Proof(first, (*promises, *assumptions), attempt.running)
@@ -254,13 +253,36 @@ class Prover:
                 raise _Refused(question.thread, question.if_so)
             attempt.questions += [question] if answer is None else []
 
-    def _require_no_alarm(self, attempt: _Attempt, require_unchanged: Callable[[set[int]], None]) -> list[str]:
+    def _require_no_alarm(self, attempt: _Attempt, require_unchanged: Callable[[set[int]], None]) -> None:
         """The last step, because it is the only one that touches the tree."""
         self._journal.catch_up()
         if self.tree.foreign and not attempt.questions and alarms.none_on_this_machine():
             require_unchanged(set())
-            return []
-        chosen = []
+            return
+        probes: list[ptrace.Probe] = []
+        untraced, hung = [], False
+        try:
+            for thread in sorted(self._threads_to_stop(attempt), key=ptrace.disturbance):
+                if ptrace.disturbance(thread) >= ptrace.NOTICED:  # an alarm may have fired just before it was asked for
+                    require_unchanged({probe.thread.tid for probe in probes})
+                questions = [question for question in attempt.questions if question.thread.pid == thread.pid]
+                try:
+                    probes.append(ptrace.Probe(thread))
+                except ptrace.Denied as denial:
+                    self._require_that_only_an_end_is_unknown(thread, questions, str(denial))
+                    untraced.append(thread)
+                    continue
+                self._ask(probes[-1], questions)
+            if unasked := [thread for thread in untraced if not self._agent_denies_an_alarm(thread.pid, attempt)]:
+                _require_unheeded(unasked, attempt)
+            require_unchanged({probe.thread.tid for probe in probes})
+            hung = True
+        finally:
+            for probe in probes:
+                probe.release(hung=hung)
+
+    def _threads_to_stop(self, attempt: _Attempt) -> Iterator[procfs.ThreadState]:
+        """In each process that has not answered yet, the one that a stop disturbs least."""
         for pid, threads in attempt.sample.processes.items():
             if self._journal.of(pid).alarm_until > time.monotonic():
                 raise _Refused(threads[0], "has an alarm pending")
@@ -269,35 +291,10 @@ class Prover:
             asleep = [thread for thread in threads if thread.call is not None]
             if not asleep:
                 raise procfs.Changing
-            chosen.append(min(asleep, key=lambda thread: (thread.tid in attempt.vouched, ptrace.disturbance(thread))))
-            if self.tree.foreign and ptrace.disturbance(chosen[-1]) >= ptrace.NOTICED:
-                raise _Refused(chosen[-1], "may have an alarm pending, and asking would cut its call short")
-        probes: list[ptrace.Probe] = []
-        assumptions, hung = set(), False
-        unasked: list[procfs.ThreadState] = []  # nothing at all is known of their alarms
-        try:
-            for thread in sorted(chosen, key=ptrace.disturbance):
-                if ptrace.disturbance(thread) >= ptrace.NOTICED:  # an alarm may have fired just before it was asked for
-                    require_unchanged({probe.thread.tid for probe in probes})
-                questions = [question for question in attempt.questions if question.thread.pid == thread.pid]
-                try:
-                    probes.append(ptrace.Probe(thread))
-                except ptrace.Denied as denial:
-                    if questions:
-                        reason = f"{questions[0].if_unknown}, and cannot be asked: {denial}, and so is pidfd_getfd"
-                        raise _Refused(questions[0].thread, reason) from None
-                    unasked += [] if self._agent_knows_the_alarms(thread, str(denial)) else [thread]
-                    assumptions.add(f"Native code set no alarm: {denial}, so only Python's own calls were checked.")
-                    continue
-                self._ask(probes[-1], questions)
-            if unasked:
-                _require_unheeded(unasked, attempt)
-            require_unchanged({probe.thread.tid for probe in probes})
-            hung = True
-        finally:
-            for probe in probes:
-                probe.release(hung=hung)
-        return sorted(assumptions)
+            chosen = min(asleep, key=lambda thread: (thread.tid in attempt.vouched, ptrace.disturbance(thread)))
+            if self.tree.foreign and ptrace.disturbance(chosen) >= ptrace.NOTICED:
+                raise _Refused(chosen, "may have an alarm pending, and asking would cut its call short")
+            yield chosen
 
     def _ask(self, probe: ptrace.Probe, questions: list[Question]) -> None:
         probe.stop()
@@ -309,12 +306,21 @@ class Prover:
         if probe.has_alarm():
             raise _Refused(probe.thread, "has an alarm pending")
 
-    def _agent_knows_the_alarms(self, thread: procfs.ThreadState, denial: str) -> bool:
-        if thread.catches(signal.SIGALRM) or self._journal.gap(ALARM):  # a handler suggests one that no agent saw
-            raise _Refused(thread, f"may have an alarm pending, and cannot be asked: {denial}")
-        if self._journal.of(thread.pid).alarm_until + 0.05 > time.monotonic():
-            raise procfs.Changing
-        return self._journal.of(thread.pid).has_agent and thread.catches(SNAPSHOT_SIGNAL)
+    def _require_that_only_an_end_is_unknown(
+        self, thread: procfs.ThreadState, questions: list[Question], denial: str
+    ) -> None:
+        """For a process that cannot be traced. An alarm that has no handler can do nothing but end it."""
+        if questions:
+            reason = f"{questions[0].if_unknown}, and cannot be asked: {denial}, and so is pidfd_getfd"
+            raise _Refused(questions[0].thread, reason) from None
+        if thread.catches(signal.SIGALRM):
+            raise _Refused(thread, f"may have an alarm pending, and cannot be asked: {denial}") from None
+
+    def _agent_denies_an_alarm(self, pid: int, attempt: _Attempt) -> bool:
+        woken = self.beside.ask_process(attempt.sample.processes[pid][:1], {})
+        if woken:
+            attempt.woken.add(woken)
+        return bool(woken)
 
 
 def _require_unheeded(unasked: list[procfs.ThreadState], attempt: _Attempt) -> None:

@@ -78,6 +78,8 @@ def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descri
         if file and descriptors.is_locked_only_within(file):
             return in_processes(holder.pid for holder in descriptors.lock_holders(file))
         return Wakers(outside="waits for a file lock held outside the tree")
+    if file and file.number == 0 and thread.pid == next(iter(descriptors.sample.processes)):
+        return Wakers(outside="reads standard input")  # as it was when the call began, even if it has been replaced
     wakers = of_file(file, descriptors)
     if file and not wakers.outside:
         channel = procfs.read(f"{thread.folder}/wchan")
