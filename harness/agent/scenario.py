@@ -16,6 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
+_YIELDS = 0x220  # inspect.CO_GENERATOR and inspect.CO_ASYNC_GENERATOR
+
 
 def _import_file(path: str) -> types.ModuleType:
     # Last on the path, so that neither folder hides a package of the build.
@@ -43,6 +45,9 @@ def load(call: dict[str, Any]) -> Callable[[], object]:
         sys.path.append(call["folder"])
     module = _or_error(_import_file, call["path"])
     function = _or_error(lambda name: getattr(module, name), call["function"])
+    # The harness cannot see a `yield` in a body whose syntax is too new for it.
+    if getattr(getattr(function, "__code__", None), "co_flags", 0) & _YIELDS:
+        _or_error(_refuse_generator, call["function"])
     factory = call["engine"] and _or_error(_import_factory, call["engine"])
 
     def run() -> None:
@@ -54,6 +59,10 @@ def load(call: dict[str, Any]) -> Callable[[], object]:
             asyncio.run(result)
 
     return run
+
+
+def _refuse_generator(name: str) -> None:
+    raise TypeError(f"{name} is a generator, so its body would never run")
 
 
 def _or_error(step: Callable[[str], Any], argument: str) -> Any:

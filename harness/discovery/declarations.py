@@ -13,6 +13,7 @@ from ..kit.outcome import Outcome
 from ..model.errors import did_you_mean
 from ..model.results import FINDINGS
 from ..model.targets import Declaration, Scenario
+from . import newer_syntax
 
 _OPTIONS = list(inspect.signature(scenario).parameters)[1:]
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -22,7 +23,7 @@ def read_scenarios(path: str, shown_path: str) -> list[Scenario]:
     """A scenario that is declared wrongly, or a file that does not compile, comes back with its `problem`."""
     try:
         with open(path, "rb") as file:
-            tree = ast.parse(file.read(), shown_path)
+            tree = newer_syntax.parse(file.read(), shown_path)
     except (SyntaxError, ValueError, OSError, RecursionError, MemoryError) as error:
         return [Scenario(path, shown_path, "", problem=f"{shown_path} does not compile: {error}")]
     decorators = set(_names_of_the_decorator(tree))
