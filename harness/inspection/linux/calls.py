@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import select
 import struct
+from functools import cache
 
 from ...agent.wire.calls import READS as READS
 from ...agent.wire.calls import TIMEOUT_MILLISECONDS, TIMEOUT_POINTERS
@@ -16,6 +17,10 @@ POLLS = ("poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "ep
 ACCEPTS = ("accept", "accept4")
 SLEEPS = ("nanosleep", "clock_nanosleep")
 _FUTEX_WAITS = (0, 9)
+_FUTEX_WAIT, _FUTEX_PRIVATE = 0, 0x80
+_GLIBC_SEM_WAIT = 0x109  # FUTEX_WAIT_BITSET with FUTEX_CLOCK_REALTIME
+# musl has one operation for all its waits, so the value tells a semaphore: the first in old releases, then the second.
+_MUSL_SEMAPHORE_WITH_WAITERS = (0xFFFFFFFF, 0x80000000)
 _FCNTL_LOCK_WAITS = (7, 38)  # F_SETLKW, F_OFD_SETLKW
 
 
@@ -37,7 +42,21 @@ def is_futex_wait(call: procfs.Call | None) -> bool:
 
 def is_lock_wait(call: procfs.Call) -> bool:
     """The futex operation of Python's own locks, which never hold the GIL while they wait."""
-    return call.name == "futex" and call.args[1] | 0x80 == 0x189
+    if call.name != "futex":
+        return False
+    operation, expected = call.args[1] & ~_FUTEX_PRIVATE, call.args[2] & 0xFFFFFFFF
+    if _has_glibc():
+        return operation == _GLIBC_SEM_WAIT
+    return operation == _FUTEX_WAIT and expected in _MUSL_SEMAPHORE_WITH_WAITERS
+
+
+@cache
+def _has_glibc() -> bool:
+    """The harness's own C library is taken for that of the machine."""
+    try:
+        return bool(os.confstr("CS_GNU_LIBC_VERSION"))
+    except (OSError, ValueError):
+        return False
 
 
 def is_file_lock(call: procfs.Call) -> bool:
