@@ -15,21 +15,24 @@ COMMAND, PYTEST, ATTACHED = "command", "pytest", "attached"  # how the program i
 _OPTIONS = {COMMAND: ("--background", "--locals"), PYTEST: ("--harness-background", "-l"), ATTACHED: ("", "--locals")}
 
 
-def add(result: Result, door: str = COMMAND, whole: Evidence | None = None) -> Result:
-    """An unknown cause with no hint gets the step as that too. `whole` has the threads that the result leaves out."""
+def add(result: Result, door: str = COMMAND, whole: Evidence | None = None, *, has_variables: bool = False) -> Result:
+    """An unknown cause with no hint gets the step as that too.
+
+    `whole` has the threads that the result leaves out. `has_variables` says that the user has asked for those already.
+    """
     cause = result.cause
     is_unknown = cause is not None and cause.kind is CauseKind.UNKNOWN
     if not is_unknown and result.outcome is not Outcome.TIMED_OUT:
         return result
-    step = _choose(result, door, whole or result.evidence)
-    return replace(
-        result, next_step=step, cause=replace(cause, hint=cause.hint or step * is_unknown) if cause else None
-    )
+    step = _choose(result, door, whole or result.evidence, "" if has_variables else _OPTIONS[door][1])
+    if cause and is_unknown and not cause.hint:
+        cause = replace(cause, hint=step)
+    return replace(result, next_step=step, cause=cause)
 
 
-def _choose(result: Result, door: str, whole: Evidence) -> str:
-    graph, cause = WaitGraph(result.evidence), result.cause
-    background, variables = _OPTIONS[door]
+def _choose(result: Result, door: str, whole: Evidence, variables: str) -> str:
+    """`variables` is the option that would show them, if it is still to be given."""
+    graph, cause, background = WaitGraph(result.evidence), result.cause, _OPTIONS[door][0]
     if not graph.nodes:
         return "Run it again, and let it reach its end or its deadline. `harness doctor` tells what can be seen here."
     if background and (names := _background_threads(WaitGraph(whole))):
@@ -38,26 +41,25 @@ def _choose(result: Result, door: str, whole: Evidence) -> str:
         return f"If {phrases.listed(names)} {wakes} no other thread, get a proof with: {options}"
     if cause and cause.kind is not CauseKind.UNKNOWN:
         return f"Fix the cause above, starting{phrases.at(cause.at) or ' at its first thread'}, and run it again."
-    if door == ATTACHED and not result.evidence.proven and all(node.is_blocked for node in graph.chain()):
-        return f"{_about_the_wait(graph, variables)} Under `harness run`, its locks and ended threads are known too."
-    if door == ATTACHED:
-        return f"Attach again with {variables}, to see whether it moves. Under `harness run`, more can be seen."
-    if any(node.thread.activity is Activity.SPINNING for node in graph.chain()):
-        return f"If it is only slow, raise --timeout. If it is in an endless loop, {variables} shows the variables."
-    if not result.evidence.proven and any(not node.is_blocked for node in graph.chain()):
-        here = phrases.at(next(node for node in graph.chain() if not node.is_blocked).here)
-        return f"If it is only slow, raise --timeout. Otherwise see what the wait{here} is for, with {variables}."
-    return _about_the_wait(graph, variables)
+    step = _about_the_unknown(graph, variables, has_deadline=door != ATTACHED)
+    return f"{step} Under `harness run`, its locks and ended threads are known too." if door == ATTACHED else step
 
 
-def _about_the_wait(graph: WaitGraph, variables: str) -> str:
-    last = graph.chain()[-1]
-    wait, here = last.thread.wait, phrases.at(last.here)
+def _about_the_unknown(graph: WaitGraph, variables: str, *, has_deadline: bool) -> str:
+    if_slow = "If it is only slow, raise --timeout." if has_deadline else "It may only be slow."
+    look = f"; {variables} shows the variables there." if variables else "."
+    chain = graph.chain()
+    if spinning := next((node for node in chain if node.thread.activity is Activity.SPINNING), None):
+        return f"{if_slow} Otherwise see why the code{phrases.at(spinning.here)} runs on{look}"
+    awake = next((node for node in chain if not node.is_blocked), None)
+    if awake and not graph.evidence.proven:
+        return f"{if_slow} Otherwise see what the wait{phrases.at(awake.here)} is for{look}"
+    wait, here = chain[-1].thread.wait, phrases.at(chain[-1].here)
     if wait and wait.kind is WaitKind.SYSTEM_CALL and not graph.evidence.proven:
         return f"Check on whoever should answer the call{here}, and give that call a timeout."
     if wait and wait.kind in (WaitKind.NATIVE, WaitKind.MUTEX) and wait.detail:
         return f"The wait{here} is in native code: `gdb -p PID -batch -ex 'thread apply all bt'` shows it all."
-    return f"Find out who should end the wait{here}; {variables} shows the variables there."
+    return f"Find out who should end the wait{here}{look}"
 
 
 def _background_threads(graph: WaitGraph) -> list[str]:

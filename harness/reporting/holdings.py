@@ -47,6 +47,12 @@ class Holdings:
         self._graph = graph
         self._by_holder: dict[tuple[int, int], list[Holding]] = {}
         self._queues: dict[object, list[Node]] = {}  # all the slots of a pool have the same waiters
+        self._holders_words = {
+            (process.pid, held.subject): f"`{held.name}`"
+            for process in graph.evidence.processes
+            for held in process.held
+            if held.subject and held.name
+        }
         for node in [*graph.nodes, *graph.tasks]:
             wait = node.thread.wait
             if wait and wait.pool:
@@ -63,6 +69,7 @@ class Holdings:
         words = f"`{wait.name}`" if has_a_plain_name else phrases.thing(wait)
         # An identity means nothing in another process.
         subject = wait.subject if holder.pid == node.process.pid or holder.fate is Fate.LOST else 0
+        words = self._holders_words.get((node.process.pid, subject), words)  # the holder may call it something else
         self._add(node.process.pid, _lock(words, wait.name, holder, wait.taken_at, subject)).waiters.append(node)
 
     def _add_slots(self, node: Node, wait: Wait, pool: Pool) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,7 +38,7 @@ def attach(pid: int, seconds: float, *, variables: bool) -> Result:
     except KeyboardInterrupt as caught:
         interrupt = caught
     elapsed, evidence = time.monotonic() - started, gather.from_outside(tree, verdict, variables=variables)
-    command = shlex.join(["harness", "attach", *["--locals"] * variables, str(pid)])
+    command = f"harness attach --locals {pid}" if variables else f"harness attach {pid}"
     if not any(process.pid == pid for process in evidence.processes):
         raise UsageError(
             f"Process {pid} ended while it was being looked at, so it was not stuck. Nothing is left to do."
@@ -48,7 +47,7 @@ def attach(pid: int, seconds: float, *, variables: bool) -> Result:
     evidence = pytest_frames.trim(replace(evidence, notes=(*evidence.notes, _NO_AGENT), assumptions=assumptions))
     outcome, why = Outcome.HUNG if evidence.proven else Outcome.TIMED_OUT, obstacles.explain(evidence)
     result = Result(target, _BUILD, outcome, elapsed, why, causes.diagnose(evidence), evidence, command=command)
-    result = next_steps.add(result, next_steps.ATTACHED)
+    result = next_steps.add(result, next_steps.ATTACHED, has_variables=variables)
     if interrupt:
         raise Interrupted(interrupt, interrupted.mark(result))
     return result

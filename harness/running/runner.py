@@ -78,7 +78,7 @@ class Runner:
         try:
             build = self.builds.get(spec, for_pytest=is_pytest(target))
             blank = replace(blank, installed=build.installed)
-            return next_steps.add(work(target, build, blank))
+            return self._with_next_step(work(target, build, blank))
         except BuildError as error:
             return replace(blank, message=str(error))
         except KeeperLost:
@@ -109,7 +109,8 @@ class Runner:
         try:
             found = Searcher(search, hash_seed, program, launch, on_advance).run()
         except KeyboardInterrupt as interrupt:  # its threads wait for the scheduler, so their stacks would mislead
-            raise _interrupted(interrupt, replace(blank, message="The search had no finding so far.")) from None
+            so_far = replace(blank, message="The search had no finding so far.")
+            raise self._interrupted(interrupt, so_far) from None
         finally:
             starting.dismiss(waiting[0] if waiting else None)
         from . import sanitizers
@@ -165,7 +166,7 @@ class Runner:
             result = outcomes.judge(result, target, ending, journal, tree.target, explored=job is not None)
             result = _without_pytest(result) if is_pytest(target) else result
             if interrupt:
-                raise _interrupted(interrupt, result)
+                raise self._interrupted(interrupt, result)
             return result
 
     def _warn(self, blank: Result, ending: Ending, alert: Alert) -> bool:
@@ -179,25 +180,27 @@ class Runner:
         result = replace(result, cause=causes.diagnose(evidence), message=obstacles.explain(evidence))
         if alert.is_early and not standing_still.is_probably_stuck(result, alert.seconds):
             return False
-        result = next_steps.add(result)
+        result = self._with_next_step(result)
         self.on_warning(text.probably_stuck(result) if alert.is_early else text.stalled(result, alert.seconds))
         return True
+
+    def _with_next_step(self, result: Result) -> Result:
+        return next_steps.add(result, has_variables=self.options.variables)
+
+    def _interrupted(self, interrupt: KeyboardInterrupt, result: Result) -> Interrupted:
+        return Interrupted(interrupt, self._with_next_step(interrupted.mark(result)))
 
     def _command(self, target: Target, spec: Spec) -> str:
         options = self.options
         words = ["harness", "run"] + (["--build", spec.text] if spec.text != CURRENT else [])
         words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
         words += [word for name in options.background for word in ("--background", name)]
-        words += ["--locals"] * options.variables
+        words += ["--locals"] if options.variables else []
         words += ["--explore", str(options.explore)] if options.explore else []
         words += ["--seed", str(options.seed)] if options.seed else []
         words += [word for name in options.explore_in for word in ("--explore-in", name)]
         words += [word for name in options.explore_skip for word in ("--explore-skip", name)]
         return shlex.join([*words, *target.words])
-
-
-def _interrupted(interrupt: KeyboardInterrupt, result: Result) -> Interrupted:
-    return Interrupted(interrupt, next_steps.add(interrupted.mark(result)))
 
 
 def _without_pytest(result: Result) -> Result:

@@ -78,15 +78,17 @@ class Examiner:
             is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.subject.test_owners)
             if is_own or node in chain or tid in cause.threads:
                 self.abandoned[tid], self._stuck_at[tid] = phase.subject.target, node.thread.frames
+        settings = self._journal.settings
+        result = Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
+        result = replace(result, command=settings.run_again(phase.subject))
         if evidence.obstacle is None:
-            hung = Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
-            return next_steps.add(hung, next_steps.PYTEST)
+            return next_steps.add(result, next_steps.PYTEST, has_variables=settings.variables)
         why = obstacles.explain(whole)
         if test := earlier.get(evidence.obstacle.tid) or earlier.get(evidence.obstacle.pid):
             why += f" What prevents the proof was left behind by {test}."
         message = f"Timeout (>{phase.limit}s). {why}" if final else why
-        result = Result(phase.label, CURRENT, Outcome.TIMED_OUT, seconds, message, cause, evidence)
-        return next_steps.add(result, next_steps.PYTEST, whole)
+        result = replace(result, outcome=Outcome.TIMED_OUT, message=message)
+        return next_steps.add(result, next_steps.PYTEST, whole, has_variables=settings.variables)
 
 
 def is_in_a_debugger(evidence: Evidence) -> bool:

@@ -6,6 +6,8 @@ keeps its steps on the shared page. The watcher appends JSON lines to a file of 
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Iterable
 from enum import Enum
 from functools import partial
@@ -86,6 +88,15 @@ class Setup(NamedTuple):
 class Settings(NamedTuple):
     stall: float = 0.0
     variables: bool = False
+    command: tuple[str, ...] = ()  # with a test's name, it runs that test again as it ran here
+    root: str = "."  # where node ids start, as seen from where pytest was started
+
+    def run_again(self, subject: Subject) -> str:
+        """Outside a test or a collector there is nothing to name."""
+        if not self.command or not subject.target:
+            return ""
+        file, colons, rest = subject.target.partition("::")
+        return shlex.join([*self.command, os.path.normpath(os.path.join(self.root, file)) + colons + rest])
 
 
 class Finding(NamedTuple):

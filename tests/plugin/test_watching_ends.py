@@ -1,6 +1,7 @@
 """A watched run always ends, wherever it is stuck and however it is stopped, and leaves nothing behind."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -136,6 +137,26 @@ def test_failing_subtests_neither_put_off_the_deadline_nor_swallow_it(suite, onl
     )
     ran = suite.run("--harness-watch", "--timeout=0.5", "-o", f"timeout_func_only={only_the_call}")
     assert (ran.findings["test_goes_on_failing"][0], ran.tests["test_next"]) == ("timed_out", "Passed")
+
+
+@BOTH_WAYS
+def test_the_last_line_of_a_finding_runs_that_test_again(suite, words):
+    suite.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--mode')")
+    suite.write(
+        "test_it.py",
+        """
+        import threading, pytest
+
+        @pytest.mark.parametrize("word", ["two words", "fine"])
+        def test_waits(request, word):
+            if word != "fine" and request.config.option.mode == "stuck": threading.Event().wait()
+        """,
+    )
+    ran = suite.run("--harness-watch", "--timeout", "90", "-l", "--mode", "stuck", *words, "test_it.py")
+    command = shlex.split(ran.out.partition("Run again:")[2].partition("\n")[0])
+    assert command[:4] == ["pytest", "--harness-watch", "--timeout=90.0", "-l"]
+    again = suite.run(*command[1:])
+    assert again.findings == ran.findings != {} and len(again.tests) == 1
 
 
 def test_without_proc_the_deadline_serves(suite):

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 
 from harness.inspection.linux import procfs
+from harness.reporting import document, folding
 
 CYCLE = """
 import threading
@@ -27,6 +28,11 @@ CASES = {  # the source, the outcome and the cause
         "import threading\nlock = threading.Lock()\nwith lock:\n    with lock:\n        pass",
         "hung",
         "self_wait",
+    ),
+    "in its own block": (
+        "import queue, threading\nwith threading.RLock(): queue.SimpleQueue().get()",
+        "hung",
+        "unknown",
     ),
     "alarm": ("import signal, threading\nsignal.alarm(99)\nthreading.Event().wait()", "timed_out", "unknown"),
     "sleep": ("import time\ntime.sleep(99)", "timed_out", "unknown"),
@@ -58,12 +64,51 @@ def attach(project, pid, *words):
 def test_a_running_tree_is_explained_and_left_alone(side_by_side):
     def check(project, case):
         source, outcome, cause = CASES[case]
+        with_locals = case in ("cycle", "sleep", "alarm")
         with asleep(project, source) as pid:
-            done = attach(project, pid, *["--locals"] * (case == "cycle"))
+            done = attach(project, pid, "--locals") if with_locals else attach(project, pid)
         assert (done.status, done.outcome, done.cause) == (1, outcome, cause)
         assert ("amount = 41" in done.out) == (case == "cycle") and "stuck.py:" in done.out
+        assert not (with_locals and "--locals" in done.result["next_step"])
 
     side_by_side(check, CASES)
+
+
+CROSSING = """
+import threading
+locks, both, seen = [threading.Lock(), threading.Lock()], threading.Barrier(2), []
+class Meeting:
+    def __enter__(self): both.wait()
+    def __exit__(self, *error): pass
+def take(y):
+    with y: pass
+def cross(x, y, i, j):
+%s
+threading.Thread(target=cross, args=(*locks, 0, 1)).start()
+cross(*reversed(locks), 1, 0)
+"""
+WAYS_TO_CROSS = {
+    "blocks": "    with x:\n        both.wait()\n        with y:\n            pass",
+    "one line": "    with x:\n        both.wait()\n        with y: pass",
+    "one line that calls": "    with x:\n        both.wait()\n        with y as got: seen.append(got)  # noted",
+    "a callee": "    with x: both.wait(); take(y)",
+    "by hand": "    with x, Meeting():\n        y.acquire(\n            True)",
+    "one statement": "    meeting = Meeting()\n    with (x,\n          meeting,\n          y):\n        pass",
+    "items of a list": "    with locks[i]:\n        both.wait()\n        with locks[j]: pass",
+}
+
+
+def test_a_cycle_is_found_however_it_is_written_and_nobody_holds_what_it_waits_for(side_by_side):
+    def check(project, way):
+        with asleep(project, CROSSING % WAYS_TO_CROSS[way]) as pid:
+            done = attach(project, pid)
+        assert done.cause == "lock_cycle"
+        groups = folding.groups(document.decode_result(done.result))
+        wanted = [group.waits_on.split("`")[1].partition("#")[2] for group in groups]
+        held = [lock.split("`")[1].partition("#")[2] for group in groups for lock in group.holds]
+        assert sorted(wanted) == ["1", "2"] and held == wanted[::-1]
+
+    side_by_side(check, WAYS_TO_CROSS)
 
 
 def test_every_format_is_written(project):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import ast
-import linecache
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from itertools import pairwise, product
+from math import prod
 
-from ...model.evidence import Frame, Party, Process, Thread, Wait, WaitKind
+from ...model.evidence import Frame, HeldLock, Party, Process, Thread, Wait, WaitKind
 from ...model.libraries import is_interpreter
+from . import source_locks
+from .source_locks import Mention, Reading
 
 # By the standard library's file and function. The outermost on a stack is the one that the program called.
 _CALLS = {
@@ -27,37 +27,123 @@ _CALLS = {
     ("pool.py", "wait"): WaitKind.POOL_RESULT,
 }
 _WAITS_BY_CLASS = {"Condition": WaitKind.CONDITION, "Event": WaitKind.EVENT, "Barrier": WaitKind.BARRIER}
-_NAME = r"[^\W\d][\w.]*"
+_METHODS = ("wait", "wait_for", "get", "put", "join", "result", "acquire")
+_MOST_COMBINATIONS = 256
+
+_Holders = dict[Hashable, dict[int, Mention]]  # by a lock's identity, and then by thread
 
 
 def add(process: Process) -> Process:
     """The frames must have their variables, whose addresses tell one lock from another."""
-    holders: dict[object, list[tuple[Thread, Frame]]] = {}
+    holders: _Holders = {}
     for thread in process.threads:
-        for frame in thread.frames:
-            for name, line in _entered(frame):
-                site = replace(frame, line=line, source=linecache.getline(frame.file, line).strip(), locals=())
-                holders.setdefault(_identity(name, frame), []).append((thread, site))
-    holders.pop(None, None)
-
-    def explained(thread: Thread) -> Thread:
-        wait = thread.wait
-        if wait is None or wait.kind is not WaitKind.NATIVE or not thread.frames:
-            return thread
-        if found := _standard_wait(thread, process):
-            return replace(thread, wait=replace(found, timed=wait.timed))
-        name = _wanted(thread.frames[0]) if not wait.detail or is_interpreter(wait.detail) else ""
-        if not name:
-            return thread
-        lock = Wait(WaitKind.LOCK, name, timed=wait.timed)
         # A thread that waits for something of `threading` inside the block may have released it, as a Condition does.
-        inside = [one for one in holders.get(_identity(name, thread.frames[0]), ()) if not _may_have_let_go(one[0])]
-        if len({holder.tid for holder, _ in inside}) == 1:
-            holder, site = inside[-1]
-            lock = replace(lock, holder=Party(process.pid, holder.tid, holder.name), taken_at=site, scoped=True)
-        return replace(thread, wait=lock)
+        if not _may_have_let_go(thread):
+            holders = _with_holds(holders, thread.tid, tuple(_surely_held(thread)))
+    chosen = _choose({thread.tid: found for thread in process.threads if (found := _readings(thread))}, holders)
+    for tid, reading in chosen.items():
+        holders = _with_holds(holders, tid, reading.held)
+    locks = _Locks(process, holders, {tid: one.wanted for tid, one in chosen.items() if one.wanted})
+    threads = tuple(replace(thread, wait=locks.wait_of(thread)) for thread in process.threads)
+    return replace(process, threads=threads, held=(*process.held, *locks.held()))
 
-    return replace(process, threads=tuple(map(explained, process.threads)))
+
+class _Locks:
+    def __init__(self, process: Process, holders: _Holders, wanted: dict[int, Mention]) -> None:
+        self._process, self._wanted = process, wanted
+        self._subjects: dict[Hashable, int] = {}
+        parties = {thread.tid: Party(process.pid, thread.tid, thread.name) for thread in process.threads}
+        self._holds: dict[Hashable, tuple[Party, Mention]] = {}  # only of locks that are waited for
+        for lock in wanted.values():
+            if len(holders.get(lock.identity, ())) == 1:
+                ((tid, taken),) = holders[lock.identity].items()
+                self._holds[lock.identity] = parties[tid], taken
+        mentions = [*wanted.values(), *(taken for _, taken in self._holds.values())]
+        pairs = {(one.name, one.identity) for one in mentions if one.identity}
+        self._names_mislead = not len(pairs) == len(dict(pairs)) == len({identity for _, identity in pairs})
+
+    def _subject(self, identity: Hashable) -> int:
+        return self._subjects.setdefault(identity or object(), len(self._subjects) + 1)
+
+    def _name(self, lock: Mention) -> str:
+        """Where one name is of several locks, or one lock has several, a number says which lock is meant."""
+        return f"{lock.name} #{self._subject(lock.identity)}" if self._names_mislead and lock.identity else lock.name
+
+    def held(self) -> Iterator[HeldLock]:
+        for holder, taken in self._holds.values():
+            yield HeldLock(self._name(taken), holder, taken.at, self._subject(taken.identity))
+
+    def wait_of(self, thread: Thread) -> Wait | None:
+        wait = thread.wait
+        if wait is None or wait.kind is not WaitKind.NATIVE:
+            return wait
+        if lock := self._wanted.get(thread.tid):
+            found = Wait(WaitKind.LOCK, self._name(lock), timed=wait.timed, subject=self._subject(lock.identity))
+            if lock.identity not in self._holds:
+                return found
+            holder, taken = self._holds[lock.identity]
+            return replace(found, holder=holder, taken_at=taken.at, scoped=True)
+        kind, caller = _standard_call(thread)
+        return wait if kind is None else replace(self._standard_wait(thread, kind, caller), timed=wait.timed)
+
+    def _standard_wait(self, thread: Thread, kind: WaitKind, caller: Frame | None) -> Wait:
+        others = [other for other in self._process.threads if other is not thread and other.frames and not other.main]
+        if kind in (WaitKind.THREAD, WaitKind.EXIT) and len(others) == 1 and thread.main:
+            return Wait(kind, others[0].name if kind is WaitKind.THREAD else "", threads=(others[0].tid,))
+        called = source_locks.only_receiver(caller, _METHODS) if caller else None
+        if called is None:
+            return Wait(kind)
+        # Only the user's frames have variables. Idle workers of a library's pool would otherwise never fold.
+        return Wait(kind, called.name, subject=self._subject(called.identity) if called.at.origin == "user" else 0)
+
+
+def _with_holds(holders: _Holders, tid: int, locks: tuple[Mention, ...]) -> _Holders:
+    more = {lock.identity: {tid: lock, **holders.get(lock.identity, {})} for lock in locks if lock.identity}
+    return holders | more if more else holders
+
+
+def _surely_held(thread: Thread) -> Iterator[Mention]:
+    for frame in thread.frames:
+        yield from source_locks.entered_above(frame)
+    for callee, frame in pairwise(thread.frames):
+        yield from source_locks.entered_before_calling(frame, callee)
+
+
+def _readings(thread: Thread) -> list[Reading]:
+    """Empty unless it may be waiting for a lock."""
+    wait, frames = thread.wait, thread.frames
+    if wait is None or wait.kind is not WaitKind.NATIVE or not frames or _standard_call(thread)[0]:
+        return []
+    if wait.detail and not is_interpreter(wait.detail):
+        return []
+    is_entering_a_condition = frames[0].origin == "standard" and frames[0].function == "__enter__" and len(frames) > 1
+    return source_locks.readings(frames[1] if is_entering_a_condition else frames[0])
+
+
+def _choose(readings: dict[int, list[Reading]], holders: _Holders) -> dict[int, Reading]:
+    """By thread. Of a line that can be read in several ways, only one way must fit what the other threads hold."""
+    chosen = {tid: found[0] for tid, found in readings.items() if len(found) == 1}
+    unsure = {tid: found for tid, found in readings.items() if len(found) > 1}
+    if prod(map(len, unsure.values())) > _MOST_COMBINATIONS:
+        return chosen
+    combinations = (dict(zip(unsure, one, strict=True)) for one in product(*unsure.values()))
+    possible = [combination for combination in combinations if _is_possible(combination, holders)]
+    for tid in unsure:
+        if len(ways := {combination[tid] for combination in possible}) == 1:
+            chosen[tid] = ways.pop()
+    return chosen
+
+
+def _is_possible(combination: dict[int, Reading], holders: _Holders) -> bool:
+    """No lock would have two holders, and each that is waited for would have one."""
+    for tid, reading in combination.items():
+        holders = _with_holds(holders, tid, reading.held)
+    for reading in combination.values():
+        if any(len(holders.get(lock.identity, ())) > 1 for lock in reading.held):
+            return False
+        if reading.wanted and reading.wanted.identity and reading.wanted.identity not in holders:
+            return False
+    return True
 
 
 def _may_have_let_go(thread: Thread) -> bool:
@@ -72,70 +158,7 @@ def _standard_call(thread: Thread) -> tuple[WaitKind | None, Frame | None]:
         if frame.origin != "standard":
             break
         key = os.path.basename(frame.file), frame.function
-        found = _WAITS_BY_CLASS.get(_class_at(frame)) if key == ("threading.py", "wait") else _CALLS.get(key)
+        is_wait = key == ("threading.py", "wait")
+        found = _WAITS_BY_CLASS.get(source_locks.class_at(frame)) if is_wait else _CALLS.get(key)
         kind, caller = (found, above) if found else (kind, caller)
     return kind, caller
-
-
-def _standard_wait(thread: Thread, process: Process) -> Wait | None:
-    kind, caller = _standard_call(thread)
-    if kind is None:
-        return None
-    called = re.findall(rf"({_NAME})\.(?:wait|wait_for|get|put|join|result|acquire)\(", caller.source if caller else "")
-    others = [other for other in process.threads if other is not thread and other.frames and not other.main]
-    if kind in (WaitKind.THREAD, WaitKind.EXIT) and len(others) == 1 and thread.main:
-        return Wait(kind, others[0].name * (kind is WaitKind.THREAD), threads=(others[0].tid,))
-    return Wait(kind, called[0] if len(called) == 1 else "")
-
-
-def _wanted(frame: Frame) -> str:
-    """The lock that this line takes, if it does nothing else that could wait."""
-    found = re.match(rf"with ({_NAME}):\s*(#.*)?$|(?:\w+ = )?({_NAME})\.acquire\([\w=., ]*\)\s*(#.*)?$", frame.source)
-    return found[1] or found[3] if found else ""
-
-
-def _identity(name: str, frame: Frame) -> object:
-    """Equal for two expressions only if they are the same object. None if that is not known."""
-    first, _, rest = name.partition(".")
-    if address := re.search(r" at (0x[0-9a-f]+)>$", dict(frame.locals).get(first, "")):
-        return address[1], rest
-    scopes = [node for node in _around(frame) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
-    for node in (node for scope in scopes for node in ast.walk(scope)):
-        is_assigned = isinstance(node, ast.Name) and node.id == first and isinstance(node.ctx, ast.Store)
-        if is_assigned or (isinstance(node, ast.arg) and node.arg == first):
-            return None
-    return frame.file, name
-
-
-def _entered(frame: Frame) -> Iterator[tuple[str, int]]:
-    """What the `with` blocks around this line have entered, and where."""
-    for node in reversed(_around(frame)):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            return
-        if isinstance(node, ast.With) and node.body[0].lineno <= frame.line != node.lineno:
-            names = (ast.unparse(item.context_expr) for item in node.items)
-            yield from ((name, node.lineno) for name in names if re.fullmatch(_NAME, name))
-
-
-def _class_at(frame: Frame) -> str:
-    return next((node.name for node in _around(frame) if isinstance(node, ast.ClassDef)), "")
-
-
-def _around(frame: Frame) -> list[ast.AST]:
-    return _nodes_at(frame.file, frame.line)
-
-
-@lru_cache(maxsize=4096)
-def _nodes_at(file: str, line: int) -> list[ast.AST]:
-    """Outermost first."""
-    return [node for node in _blocks(file) if node.lineno <= line <= (node.end_lineno or 0)]
-
-
-@lru_cache(maxsize=256)
-def _blocks(file: str) -> list[ast.stmt | ast.expr]:
-    try:
-        tree = ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError, RecursionError):  # written for another version
-        return []
-    kinds = (ast.With, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
-    return [node for node in ast.walk(tree) if isinstance(node, kinds)]

@@ -20,10 +20,10 @@ from ...pytest_internals import runtestprotocol, timeout_settings, xfail
 from ...reporting import text
 from ...running.runner import Options
 from ...search import wording
-from .. import launching, marker, search_parts
+from .. import inner_pytest, launching, marker, search_parts
 from ..results import collector
 from ..watch import watching
-from . import inner_pytest, search_report, thread_use
+from . import search_report, thread_use
 
 _NOT_ALONE = "Not searched: it starts no thread of its own, and does not pass alone."
 

@@ -57,8 +57,11 @@ class Leaks:
             own = tuple(one.thread for one in left if not one.process)
             processes = [Process(self._link.pid, self._journal.of(self._link.pid).parent, "pytest", own)] * bool(own)
             processes += [Process(p.pid, p.parent, p.command, (one.thread,)) for one in left if (p := one.process)]
-            evidence = Evidence(tuple(processes))
-            attach(report, [Result(item.nodeid, CURRENT, Outcome.LEAKED, message="\n".join(lines), evidence=evidence)])
+            evidence, command = Evidence(tuple(processes)), self._link.settings.run_again(self._link.subject)
+            result = Result(
+                item.nodeid, CURRENT, Outcome.LEAKED, 0.0, "\n".join(lines), evidence=evidence, command=command
+            )
+            attach(report, [result])
             vars(report)["harness_leaks"] = lines
         return report
 

@@ -31,7 +31,7 @@ _CODES = {step: code for code, step in enumerate(messages.STEPS)}
 
 class Link:
     def __init__(self, channel: Channel | None, controller: str = "") -> None:
-        self.pid, self.subject = os.getpid(), Subject()
+        self.pid, self.subject, self.settings = os.getpid(), Subject(), Settings()
         self.serial, self.step, self.owner, self.deadline, self.limit = 0, "", 0, 0.0, 0.0
         self.on_interrupt: Callable[[], None] = lambda: None
         self.on_loss: Callable[[], None] = lambda: None  # no watcher is left to keep the deadline

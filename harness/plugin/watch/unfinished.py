@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from dataclasses import replace
 from types import TracebackType
 
 import pytest
@@ -35,5 +36,6 @@ def _from_the_traceback(link: Link, interrupt: BaseException) -> FinalFailure:
     evidence = pytest_frames.trim(Evidence((Process(link.pid, 0, "pytest", (main,)),), notes=(note,)))
     target, seconds = link.subject.target, now() - link.subject.began
     result = Result(target, CURRENT, Outcome.TIMED_OUT, seconds, cause=causes.diagnose(evidence), evidence=evidence)
-    result = next_steps.add(interrupted.mark(result), next_steps.PYTEST)
+    result = replace(result, command=link.settings.run_again(link.subject))
+    result = next_steps.add(interrupted.mark(result), next_steps.PYTEST, has_variables=link.settings.variables)
     return FinalFailure(CALL, target, {}, findings.for_pytest(result))

@@ -16,7 +16,7 @@ from ... import pytest_internals
 from ...config import DEFAULT_STALL
 from ...watcher import messages
 from ...watcher.messages import Channel, Settings, Subject, now
-from .. import marker, stalls
+from .. import inner_pytest, marker, stalls
 from . import exiting, other_tools, report_log, wider_fixtures, workers
 from .link import Link
 from .steps import Steps
@@ -56,6 +56,19 @@ def _named_background(config: pytest.Config, options: Namespace) -> tuple[str, .
     return (*config.getini("harness_background"), *getattr(options, "harness_background", ()))
 
 
+def _command_for_one_test(config: pytest.Config) -> tuple[str, ...]:
+    """Only once conftest.py has added its options can their values be told from paths."""
+    options = vars(config.option)
+    words = ["pytest", "--harness-leaks" if options["harness_leaks"] else "--harness-watch"]
+    for flag, name in (("--rootdir", "rootdir"), ("--config-file", "inifilename"), ("--timeout", "timeout")):
+        if options.get(name) is not None:
+            words.append(f"{flag}={options[name]}")
+    words += [f"--harness-background={name}" for name in options["harness_background"]]
+    if options.get("showlocals"):
+        words.append("-l")
+    return (*words, *inner_pytest.typed_options(config))
+
+
 def paused(item: pytest.Item) -> AbstractContextManager[None]:
     """For a search, which the runner watches."""
     ours = _sessions and _sessions[0] is item.config.pluginmanager.get_plugin("harness-watching")
@@ -82,11 +95,12 @@ class Watching:
             register(report_log.ReportLog(config, link), "harness-report-log")
         self._outside_tests(messages.START_UP)
 
-    def _send_settings(self, options: Namespace) -> None:
-        stall = stalls.seconds(self._config, options)
-        self._link.send(
-            Settings(DEFAULT_STALL if stall is None else stall, bool(getattr(options, "showlocals", False)))
-        )
+    def _send_settings(self, options: Namespace, command: tuple[str, ...] = ()) -> None:
+        config, stall = self._config, stalls.seconds(self._config, options)
+        variables = bool(getattr(options, "showlocals", False))
+        root = os.path.relpath(config.rootpath, config.invocation_params.dir)
+        self._link.settings = Settings(DEFAULT_STALL if stall is None else stall, variables, command, root)
+        self._link.send(self._link.settings)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -110,7 +124,7 @@ class Watching:
     def pytest_configure(self, config: pytest.Config) -> None:
         getattr(config, "workeroutput", {})[workers.WATCHED] = True
         self.steps.background = _named_background(config, config.option)
-        self._send_settings(config.option)
+        self._send_settings(config.option, _command_for_one_test(config))
         if config.option.harness_leaks:
             from . import leaks
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ... import pytest_internals
-from ...model.targets import Command
+from .. import pytest_internals
+from ..model.targets import Command
 
 # They choose tests, workers or reports. A replay file keeps the command, so it must not depend on them.
 _DROPPED_GROUPS = ("harness", "xdist", "cov", "terminal reporting")
@@ -43,7 +43,7 @@ def target(item: pytest.Item) -> OneTest:
         # Given only one test, pytest might find another root and another ini file.
         places, start = {"--rootdir": config.rootpath, "--config-file": config.inipath}, config.invocation_params.dir
         settings = [f"{name}={os.path.relpath(path, start)}" for name, path in places.items() if path]
-        config.stash[_OPTIONS] = ["-qq", *settings, *_typed_options(config)]
+        config.stash[_OPTIONS] = ["-qq", *settings, *typed_options(config)]
     name = name_of(item)
     return OneTest(("pytest", *config.stash[_OPTIONS], name), name=name)
 
@@ -61,7 +61,8 @@ def _expanded(words: Iterable[object], start: Path) -> Iterator[_Word]:
             yield _Word(word)
 
 
-def _typed_options(config: pytest.Config) -> Iterator[str]:
+def typed_options(config: pytest.Config) -> Iterator[str]:
+    """Those that bear on how a test runs."""
     words = list(_expanded(config.invocation_params.args, config.invocation_params.dir))
     paths = set(map(id, pytest_internals.paths_among(config, words)))
     dropped = {"--", *_DROPPED, *pytest_internals.option_names(config, _DROPPED_GROUPS)}
