@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 
+from ..model import systems
 from ..model.errors import BuildError, UsageError
 from . import arguments, streams
 from .status import ERROR, WRONG_USAGE
@@ -24,6 +25,9 @@ def _terminate(number: int, frame: object) -> None:
 
 
 def main(words: list[str] | None = None) -> int:
+    if lack := systems.lack():
+        print(f"harness: {lack}. On Windows, run it under WSL or in a Linux container.", file=sys.stderr)
+        return ERROR
     stdout = streams.guard()
     status = _carry_out(sys.argv[1:] if words is None else words)
     sys.stdout.flush()

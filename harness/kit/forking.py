@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from .expectations import skip
 from .misuse import MisusedKit, call
 
 TYPE_CHECKING = False
@@ -25,6 +26,8 @@ def in_forked_child(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
 
     if not callable(function):
         raise MisusedKit("in_forked_child takes a function and its arguments: in_forked_child(f, 1), not (f(1))")
+    if not hasattr(os, "fork"):
+        skip("this system has no fork")
     _flush()  # or the child would print the parent's buffered output again
     # A file, not a pipe: another thread's fork would inherit a pipe's write end and hold it open.
     with tempfile.TemporaryFile() as answer:

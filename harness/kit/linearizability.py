@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from _functools import partial  # type: ignore[import-not-found,unused-ignore]
 from _thread import allocate_lock
 from itertools import permutations
 
 from . import snapshots
+from .expectations import skip
 from .exploring import explorer
 from .misuse import MisusedKit, call
 from .snapshots import Raised, same, shown
@@ -54,6 +56,8 @@ def linearizable(
         if table:
             raise NotLinearizable(table)
         return
+    if not hasattr(os, "fork"):
+        skip("linearizable needs a search, and this system has no fork")
     if not announce:
         raise MisusedKit(_NOT_SEARCHED)
     announce[-1]()

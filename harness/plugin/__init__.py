@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+_WORKS_HERE = hasattr(os, "fork")  # as in model/systems.py, which an unused plugin must not import
 _REPORTS = {"json": "JSON", "html": "an HTML page", "markdown": "Markdown"}
 _BACKGROUND = "a watched thread, or a pattern of names, that wakes no other thread"
 _STALL = "print the diagnosis of a test that stays in one wait so long, and go on (default: 30; 0: never)"
@@ -49,7 +50,7 @@ def _is_explored() -> bool:
 
 
 def _watches_all(config: pytest.Config, options: Any) -> bool:
-    if _is_explored():
+    if _is_explored() or not _WORKS_HERE:
         return False
     try:
         asked = options.harness_watch or options.harness_leaks or options.harness_explore
@@ -74,6 +75,11 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     config.addinivalue_line("markers", "explore(N): run this test under up to N thread schedules; False for never")
     if _is_explored():
+        return
+    if not _WORKS_HERE:
+        from . import unsupported
+
+        unsupported.warn_of_options(config)
         return
     config.pluginmanager.register(_Reports(config), "harness-reports")
     if config.option.harness_stall is not None:
@@ -102,14 +108,14 @@ def pytest_collect_file(
         return collectors
     if b"harness" not in source or b"scenario" not in source:
         return collectors
-    from .scenarios import items
+    from .scenarios import files
 
-    return items.collectors_for(file_path, source, parent, collectors)
+    return files.collectors_for(file_path, source, parent, collectors)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
-    if _is_explored():
+    if _is_explored() or not _WORKS_HERE:
         return
     marks = {mark.name for item in session.items for mark in item.iter_markers()}
     if "explore" in marks or session.config.option.harness_explore:
@@ -129,9 +135,10 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     """xdist's controller collects nothing, so it cannot know whether a worker will meet the marker."""
-    from .watch import workers
+    if _WORKS_HERE:
+        from .watch import workers
 
-    workers.connect(node)
+        workers.connect(node)
 
 
 class _Reports:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -14,8 +12,6 @@ from typing import Any
 import pytest
 
 from ...builds import spec as specs
-from ...discovery.catalogue import is_scenario_file
-from ...discovery.declarations import read_scenarios
 from ...discovery.pairing import own_build
 from ...kit.outcome import Outcome
 from ...model.errors import UsageError
@@ -27,23 +23,13 @@ from .. import launching, search_parts
 from ..results import collector
 
 
-def collectors_for(
-    path: Path, source: bytes, parent: pytest.Collector, theirs: list[pytest.Collector]
-) -> list[pytest.Collector]:
-    config = parent.config
-    found = read_scenarios(str(path), os.path.relpath(path, config.invocation_params.dir))
-    if not is_scenario_file(source, found):
-        return theirs
+def register(config: pytest.Config) -> None:
     if not config.pluginmanager.has_plugin("harness-scenarios"):
         try:
             launching.runner(config)
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         config.pluginmanager.register(_Hooks(), "harness-scenarios")
-    # A file that also has ordinary tests must be imported for them.
-    tests = {name.decode() for name in re.findall(rb"(?m)^(?:async )?(?:def|class) ((?:test|Test)\w*)", source)}
-    ordinary = tests - {one.function for one in found} if found[0].function else set()
-    return [ScenarioFile.from_parent(parent, path=path, scenarios=found), *(theirs if ordinary else [])]
 
 
 def divide_searches(session: pytest.Session) -> None:
@@ -69,7 +55,9 @@ class ScenarioFile(pytest.File):
             builds = [(build, False) for build in dict.fromkeys(good)]
             builds += [] if asked else [(pair[0], True) for pair in declared.pairs]
             for (build, buggy), run in product(builds, range(1, declared.runs + 1)):
-                parts = [scenario.case, build * (build != specs.CURRENT), f"run{run}" * (declared.runs > 1)]
+                parts = [scenario.case, "" if build == specs.CURRENT else build]
+                if declared.runs > 1:
+                    parts.append(f"run{run}")
                 name = f"{scenario.function or 'scenarios'}[{'-'.join(filter(None, parts))}]".removesuffix("[]")
                 yield ScenarioItem.from_parent(self, name=name, scenario=scenario, build=build, buggy=buggy, run=run)
 
