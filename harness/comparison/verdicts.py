@@ -49,7 +49,7 @@ def _untested(buggy: Sequence[Result], fixed: Result) -> str:
     # Under unittest, a class or a module fails as a whole if its set-up does.
     passed = {name.rsplit(".", up)[0] for name in fixed.passed_tests for up in range(3)}
     for name in guilty:
-        # An old stored result, a search and a build without an agent do not list their tests.
+        # An old stored result and a build without an agent do not list their tests.
         if name not in passed and (passed or name in fixed.skipped_tests):
             return name
     # A subtest that hangs or crashes is never reported, so any that the buggy build has not ended may be the one.

@@ -111,6 +111,12 @@ def test_a_cycle_is_found_however_it_is_written_and_nobody_holds_what_it_waits_f
     side_by_side(check, WAYS_TO_CROSS)
 
 
+def test_the_waits_of_the_standard_library_are_named(project):
+    with asleep(project, "import queue\njobs = queue.Queue()\njobs.get()") as pid:
+        (thread,) = attach(project, pid).result["processes"][0]["threads"]
+    assert (thread["wait"]["kind"], thread["wait"]["name"]) == ("queue_get", "jobs")
+
+
 def test_every_format_is_written(project):
     formats = [word for name in ("junit", "html", "markdown") for word in (f"--{name}", name)]
     with asleep(project, CYCLE) as pid:

@@ -107,6 +107,14 @@ def test_the_subtest_that_failed_must_pass_on_the_fixed_build(project, command, 
     assert project.harness("compare", "--buggy", "old", "--fixed", "new", "--", *command.split()).verdicts == [verdict]
 
 
+@pytest.mark.parametrize(("new", "verdict"), [("psp", "inconclusive"), ("ppp", "fixed")])
+def test_that_holds_in_a_search_too(project, new, verdict):
+    name_two_builds(project)
+    project.write("test_it.py", WITH_SUBTESTS % ("old", "pfp", "new", new))
+    words = "--explore", "3", "--", *PYTEST.split(), "fixture"
+    assert project.harness("compare", "--buggy", "old", "--fixed", "new", *words).verdicts == [verdict]
+
+
 @pytest.mark.parametrize("target", ["test_it.py", "test_it.py::test_other"])
 def test_a_file_of_tests_is_no_script(project, target):
     project.write("test_it.py", PASSES)

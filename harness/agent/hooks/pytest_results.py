@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..recording import journal
+from ..recording.journal import write  # bound now, because the explorer replaces it
 from ..wire import records
 from . import subtests
 
@@ -54,7 +54,7 @@ def pytest_xdist_newgateway(gateway: Any) -> None:
 
 def pytest_runtest_logstart(nodeid: str) -> None:
     if not _in_a_worker:
-        journal.write(records.TestState(name=str(nodeid), state="running"))
+        write(records.TestState(name=str(nodeid), state="running"))
 
 
 @_hook(hookwrapper=True)
@@ -84,4 +84,4 @@ def pytest_runtest_logreport(report: Any) -> None:
         if hasattr(context, "kwargs"):
             subtests.record(test, _described(context), state, obstacle)
         else:
-            journal.write(records.TestState(name=test, state=state, obstacle=obstacle))
+            write(records.TestState(name=test, state=state, obstacle=obstacle))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from ..recording import journal
+from ..recording.journal import write  # bound now, because the explorer replaces it
 from ..wire import records
 
 _skipped: set[str] = set()
@@ -12,8 +10,9 @@ _skipped: set[str] = set()
 
 def record(test: str, description: str, state: str, obstacle: str = "") -> None:
     """Several subtests may have one description. They then count as passed only if all of them do."""
-    name = f"{test} {re.sub(' at 0x[0-9a-f]+', '', description)}"  # an address differs from run to run
+    first, *rest = description.split(" at 0x")  # an address differs from run to run
+    name = f"{test} {first}" + "".join(part.lstrip("0123456789abcdef") for part in rest)
     if state == "skipped":
         _skipped.add(name)
     if state != "passed" or name not in _skipped:
-        journal.write(records.TestState(name=name, state=state, obstacle=obstacle))
+        write(records.TestState(name=name, state=state, obstacle=obstacle))

@@ -46,7 +46,8 @@ def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThrea
         python, below, values = [], [], []
         for frame in thread["frames"]:
             if frame["module"] is None:
-                python.append((frame["filename"], frame["line"], frame["name"]))
+                function = frame["name"].rpartition(".")[2]  # on newer Pythons it comes with its class
+                python.append((frame["filename"], frame["line"], function))
                 values.append([(one["name"], (one["repr"] or "?")[:200]) for one in (frame["locals"] or ())[:40]])
             elif not python:
                 below.append(Frame(frame["module"], 0, frame["name"], origin="native"))

@@ -9,7 +9,7 @@ from unittest import SkipTest
 
 import pytest
 
-from ...hooks import threads
+from ...hooks import pytest_results, threads
 from ...recording import journal
 from ..core.scheduler import controlled
 from .programs import Program
@@ -115,6 +115,7 @@ class Tests(Program):
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        pytest_results.pytest_runtest_logreport(report)
         self._passed |= report.when == "call" and report.passed
         if report.skipped and not self._excuse:
             expected = getattr(report, "wasxfail", None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from _weakref import ref
 from heapq import heappop, heappush
 from types import BuiltinMethodType, CoroutineType, FunctionType, MethodType
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 _STEPPERS = ("TaskStepMethWrapper", "TaskWakeupMethWrapper")
+_namesakes: dict[str, int] = {}
+_numbers: dict[tuple[int, str], tuple[ref[Any], str]] = {}  # by the id and the name of a task
 
 
 def is_future(value: object) -> bool:
@@ -47,9 +50,16 @@ def name_of(callback: Any) -> str:
 
 
 def name_of_task(task: Any) -> str:
+    """No two tasks get the same: the second `worker (run)` is `worker #2 (run)`."""
     coroutine = task._coro
-    name = task.get_name() if hasattr(task, "get_name") else "Task"
-    return f"{name} ({coroutine.__name__})" if type(coroutine) is CoroutineType else str(name)
+    name = str(task.get_name()) if hasattr(task, "get_name") else "Task"
+    function = f" ({coroutine.__name__})" if type(coroutine) is CoroutineType else ""
+    known, numbered = _numbers.get((id(task), name), (None, ""))
+    if known is None or known() is not task:  # an ended task's address may be used again
+        count = _namesakes[name + function] = _namesakes.get(name + function, 0) + 1
+        numbered = name if count == 1 else f"{name} #{count}"
+        _numbers[id(task), name] = ref(task), numbered
+    return numbered + function
 
 
 def frames_of(task: Any) -> list[FrameType]:
