@@ -23,7 +23,14 @@ _RULES = (
 )
 # An idle thread may wait on a dead worker for ever and do no harm, but these are faults wherever they are.
 _RULES_FOR_ANY_THREAD = (held_locks.holder_is_gone, held_locks.cycle)
-_RULES_IF_ALL_SLEEP = (missing_workers.lost_at_fork, connections.pipe_full, connections.own_end, unanswered.own_signal)
+_RULES_IF_MAIN_IS_STUCK = (
+    missing_workers.lost_at_fork,
+    connections.pipe_full,
+    connections.own_end,
+    unanswered.own_signal,
+)
+# What these rest on stays true whatever else is going on. The others also need to know what is not there.
+_RULES_FROM_FACTS_ALONE = (*_RULES_FOR_ANY_THREAD, missing_workers.lost_at_fork, connections.pipe_full)
 
 
 def diagnose(evidence: Evidence) -> Cause:
@@ -60,15 +67,16 @@ def _at_users_line(cause: Cause, nodes: list[Node]) -> Cause:
 
 
 def _first_that_applies(graph: WaitGraph, chain: list[Node]) -> Cause:
-    evidence = graph.evidence
     on_chain = set(chain)
     others = [node for node in [*graph.nodes, *graph.tasks] if node not in on_chain]
     attempts = [(rule, chain) for rule in _RULES] + [(rule, others) for rule in _RULES_FOR_ANY_THREAD]
     attempts.append((unanswered.exit_blocked, chain))
-    attempts += [(rule, others) for rule in _RULES_IF_ALL_SLEEP if evidence.proven]
-    if evidence.proven and (able := [other for node in chain for other in graph.able_to_end(node)]):
-        attempts.append((pools.exhausted, graph.chain(able)))  # whoever could still signal is waiting for a slot
+    if chain and graph.is_stuck(chain[0]):
+        attempts += [(rule, list(filter(graph.is_stuck, others))) for rule in _RULES_IF_MAIN_IS_STUCK]
+        if able := [other for node in chain for other in graph.able_to_end(node)]:
+            attempts.append((pools.exhausted, graph.chain(able)))  # whoever could still signal is waiting for a slot
+    is_complete = not any(node.process.incomplete for node in chain)
     for rule, nodes in attempts:
-        if cause := rule(graph, nodes):
+        if (is_complete or rule in _RULES_FROM_FACTS_ALONE) and (cause := rule(graph, nodes)):
             return cause
-    return (unanswered.never_signalled(graph) if graph.nodes else None) or unanswered.unknown(graph)
+    return (unanswered.never_signalled(graph) if chain and is_complete else None) or unanswered.unknown(graph)

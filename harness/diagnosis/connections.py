@@ -5,15 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.evidence import Activity, WaitKind
+from ..model.evidence import WaitKind
 from ..model.results import Cause, CauseKind
 from .wait_graph import Node, WaitGraph
-
-
-def _only_repeats(node: Node) -> bool:
-    thread = node.thread
-    serves = thread.wait is not None and thread.wait.kind is WaitKind.CONNECTION
-    return (thread.looping or serves) and not thread.main and thread.activity is not Activity.SPINNING
 
 
 def _will_not_read(node: Node) -> bool:
@@ -29,8 +23,8 @@ def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         peers = [peer for peer in graph.peers(node) if peer is not node]
         others = [other for pid in wait.processes for other in graph.by_process.get(pid, ()) if other is not node]
         # A connection that one thread has in hand is no business of the server's loop.
-        readers = [*peers, *(other for other in others if not (peers and wait.is_socket and _only_repeats(other)))]
-        if not graph.evidence.proven and not all(map(_will_not_read, readers)):
+        readers = [*peers, *(other for other in others if not (peers and wait.is_socket and other.only_repeats))]
+        if not graph.is_stuck(node) and not all(map(_will_not_read, readers)):
             continue
         instead = f" {graph.waiting(readers[0])} instead." if readers and readers[0].thread.wait else ""
         cause = (readers[0] if readers else node).cause(
@@ -52,12 +46,12 @@ def _reads(node: Node) -> set[int]:
 
 def _is_settled(graph: WaitGraph, ends: Sequence[Node]) -> bool:
     """No other thread is on its way to send something, or to close an end."""
-    if graph.evidence.proven:
+    if all(map(graph.is_stuck, ends)):
         return True
     peers = {peer for end in ends for peer in graph.peers(end)}
     pids = {end.process.pid for end in ends}
     others = [other for other in [*graph.nodes, *graph.tasks] if other.process.pid in pids and not other.runs_a_loop]
-    return all(other.is_blocked or (_only_repeats(other) and other not in peers) for other in others)
+    return all(other.is_blocked or (other.only_repeats and other not in peers) for other in others)
 
 
 def peer_wait(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
@@ -79,14 +73,17 @@ def own_end(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     """The reader is itself the only one at the other end."""
     for node in filter(_reads, nodes):
         wait = node.thread.wait
-        if wait is None or graph.peers(node) != [node] or len(wait.channels) > 1:  # as with a loop's wake-up pipe
+        if wait is None or graph.peers(node) != [node] or len(wait.channels) > 1 or wait.multiplexed:
             continue
         if wait.unaccepted and _is_settled(graph, [node]):
             summary = f"{graph.waiting(node)}, but it is itself the only thread that could accept that connection."
             hint = "Make the request on another thread than the server's, or on an event loop await it."
             return node.cause(CauseKind.SELF_WAIT, summary, hint)
-        others = [thread for thread in node.process.threads if thread is not node.thread]
-        if graph.evidence.proven and all({frame.origin for frame in one.frames} == {"standard"} for one in others):
+        others = [one for one in graph.by_process[node.process.pid] if one is not node]
+        others = [one for one in others if one.thread.may_read or not one.only_repeats]
+        if graph.is_stuck(node) and all(
+            {frame.origin for frame in one.thread.frames} == {"standard"} for one in others
+        ):
             end = "other end" if wait.is_socket else "write end"
             summary = f"{graph.waiting(node)}, but it holds the only {end} itself, so no end of file can come."
             return node.cause(CauseKind.SELF_WAIT, summary, f"Close the {end} before reading.")

@@ -27,7 +27,8 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         holder, waiting = wait.holder, graph.waiting(node)
         taken = f"{phrases.party(holder, node.process.pid)} took it{phrases.at(wait.taken_at)}"
         if holder.fate is Fate.LOST:
-            taken = "an earlier " * (holder.name == node.thread.name) + taken  # the child has started its own
+            if holder.name == node.thread.name:  # the child has started its own
+                taken = f"an earlier {taken}"
             return node.cause(
                 CauseKind.LOCK_HELD_AT_FORK,
                 f"{waiting}, but {taken} and still held it at the fork{phrases.at(fork_site(graph, holder))}. "
@@ -115,7 +116,7 @@ def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
     assert wait is not None
     if wait.kind in (WaitKind.LOCK, WaitKind.SHARED_LOCK) and not wait.scoped:
         # Taking a lock twice is also how a thread parks itself until another one releases it.
-        others_awake = any(not other.is_blocked for other in graph.nodes) and not graph.evidence.proven
+        others_awake = any(not other.is_blocked for other in graph.nodes) and not graph.is_stuck(node)
         if others_awake or node not in graph.chain() or any(g.fate is Fate.LOST or g.ending for g in wait.gone):
             return None
     waiting = graph.waiting(node)

@@ -7,14 +7,14 @@ from dataclasses import replace
 from ..kit.outcome import Outcome
 from ..model.results import Cause, CauseKind, Result
 
-_BY_THE_SIGNAL = ("killed by SIGTERM", "killed by SIGINT", "KeyboardInterrupt")
+_BY_THE_SIGNAL = (2, 15)  # SIGINT and SIGTERM
 _SOMEBODY_ENDED = (CauseKind.WORKER_EXITED, CauseKind.OWNER_EXITED)
 
 
 def mark(result: Result, *, reached_the_tree: bool = False) -> Result:
     """If the signal may have `reached_the_tree` too, those that died of it are no cause."""
     cause, ended = result.cause, result.evidence.ended
-    victims = reached_the_tree and any(one.party.ending.startswith(_BY_THE_SIGNAL) for one in ended)
+    victims = reached_the_tree and any(one.party.signal in _BY_THE_SIGNAL for one in ended)
     if cause and cause.kind in _SOMEBODY_ENDED and victims:
         summary = "Some of the processes died of the same signal before they could be looked at."
         hint = "Set a deadline, or a stall time, shorter than the time after which the run is stopped."

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..model.evidence import Activity, Fate, Party, Wait, WaitKind
 from ..model.libraries import is_shared_by_all
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .held_locks import fork_site
-from .wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph
+from .wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph, is_service
 
 _ON_A_PROCESS = (*ON_WORKER_PROCESSES, WaitKind.PIPE_READ)
 
@@ -19,7 +20,7 @@ def _waits(nodes: Sequence[Node]) -> list[tuple[Node, Wait]]:
 
 
 def _nobody_else_works(graph: WaitGraph, node: Node) -> bool:
-    return graph.evidence.proven or all(
+    return graph.is_stuck(node) or all(
         other is node or other.is_blocked for other in graph.by_process[node.process.pid]
     )
 
@@ -70,9 +71,10 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             continue
         first = ended[0]
         about = ", ".join(filter(None, [first.name, phrases.started(first)]))
-        others = f" So did {phrases.listed(sorted({party.name for party in ended[1:]}))}." if ended[1:] else ""
+        others = f" So did {phrases.listed(sorted(party.name for party in ended[1:]))}." if ended[1:] else ""
         work = ", and its queue has work that nobody takes" if first.left_work else ""
-        work += ". Its pool has kept the exception in the job's result" * first.job
+        if first.job:
+            work += ". Its pool has kept the exception in the job's result"
         return Cause(
             CauseKind.WORKER_EXITED,
             f"{graph.waiting(node)}, but the worker that would end that wait ({about}) "
@@ -93,7 +95,11 @@ def _dead_workers(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     quiet = all(other.is_blocked for other in others) and all(
         other.thread.activity is not Activity.SPINNING for other in graph.nodes
     )
-    if wait.kind not in _ON_A_PROCESS or not (graph.evidence.proven or quiet):
+    if not (graph.is_stuck(node) or quiet):
+        return []
+    if graph.relays(node):
+        return _gone_from_an_executor(graph, pid)
+    if wait.kind not in _ON_A_PROCESS:
         return []
     # A pipe that only live processes can write to has nothing to do with a dead one.
     if wait.kind is WaitKind.PIPE_READ and pid not in wait.processes and not _asks_a_manager(node):
@@ -106,12 +112,25 @@ def _dead_workers(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
         dead = [ended for ended in dead if _may_belong_to_a_pool(ended.party)]
     if any(frame.file.endswith("multiprocessing/pool.py") for other in others for frame in other.thread.frames):
         # A pool is at work, so one that was shut down earlier is not what is waited for.
-        dead = [ended for ended in dead if not any(f.function == "_terminate_pool" for f in ended.party.stopped_at)]
+        dead = [ended for ended in dead if not _was_shut_down(ended.party)]
     return [ended.party for ended in dead if ended.name not in wait.strangers]
+
+
+def _gone_from_an_executor(graph: WaitGraph, pid: int) -> list[Party]:
+    """The worker processes that have died. Or the last one to retire, if none is left to do the work."""
+    ended = [one.party for one in graph.evidence.ended if one.worker and one.parent == pid]
+    children = [nodes[0] for nodes in graph.by_process.values() if nodes]
+    children = [one for one in children if (one.process.works_for or one.process.parent) == pid and not is_service(one)]
+    retired = [] if children else [replace(party, left_work=True) for party in ended[-1:]]
+    return [party for party in ended if party.ending] or retired
 
 
 def _asks_a_manager(node: Node) -> bool:
     return any(f.function == "_callmethod" and f.origin == "standard" for f in node.thread.frames)
+
+
+def _was_shut_down(worker: Party) -> bool:
+    return any(frame.function == "_terminate_pool" and frame.origin != "user" for frame in worker.stopped_at)
 
 
 def _may_belong_to_a_pool(worker: Party) -> bool:

@@ -19,12 +19,8 @@ def exhausted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             continue
         pool = wait.pool
         takers = [(other, taker) for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
-        holds = list(
-            dict.fromkeys(
-                _hold(graph, node, other, taker)
-                for other, taker in sorted(takers, key=lambda pair: pair[0] is not node)
-            )
-        )
+        takers = sorted(dict.fromkeys(takers), key=lambda pair: pair[0] is not node)
+        holds = [_hold(graph, node, other, taker) for other, taker in takers[: _MOST_TAKERS + 1]]
         more = "; and others" if len(holds) > _MOST_TAKERS else ""
         who = f": {'; '.join(holds[:_MOST_TAKERS])}{more}." if holds else _unseen(wait)
         return Cause(
@@ -41,7 +37,7 @@ def exhausted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 
 def _stays_empty(graph: WaitGraph, node: Node, pool: Pool) -> bool:
     """A busy pool is often full for a while. Without a proof, nobody may be on the way to giving a slot back."""
-    if graph.evidence.proven:
+    if graph.is_stuck(node):
         return True
     others = [other for other in graph.by_process[node.process.pid] if other is not node]
     others += [task for task in graph.tasks if task.process is node.process and not pool.takers]
@@ -77,7 +73,7 @@ def _hold(graph: WaitGraph, waiter: Node, node: Node, taker: Taker) -> str:
 
 
 def _unseen(wait: Wait) -> str:
-    ended = phrases.listed(sorted({party.name for party in wait.gone}))
+    ended = phrases.listed(sorted(party.name for party in wait.gone))
     return ". Nobody is seen to hold one, so an earlier use may not have given it back." + (
         f" It was used by {ended}, now ended." if ended else ""
     )

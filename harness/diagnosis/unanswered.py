@@ -58,7 +58,7 @@ def interrupted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 
 def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     """The waiter is itself the one that would end the wait."""
-    for node in nodes if graph.evidence.proven else ():
+    for node in filter(graph.is_stuck, nodes):
         wait = node.thread.wait
         if wait and wait.signalled_further_up:
             return node.cause(
@@ -106,11 +106,11 @@ def _last_in_line(graph: WaitGraph) -> Node:
         node = following
 
 
-def _is_unexplained(node: Node, able: bool) -> bool:
-    """One that runs on, or listens, is not stuck. The proof has shown that it cannot end the wait."""
+def _is_unexplained(graph: WaitGraph, node: Node, able: bool) -> bool:
+    """One that runs on, or listens, is not stuck. It has been found unable to end the wait."""
     wait = node.thread.wait
     if wait is None:
-        return node.thread.activity not in (Activity.POLLING, Activity.SPINNING)
+        return graph.evidence.proven and node.thread.activity not in (Activity.POLLING, Activity.SPINNING)
     return node.is_blocked and (wait.kind is WaitKind.NATIVE or (wait.kind is WaitKind.SYSTEM_CALL and able))
 
 
@@ -120,10 +120,14 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     # A Python thread that is stuck for an unknown reason may be the one that should signal.
     able = graph.able_to_end(node)
     unexplained = any(
-        other.thread.frames and _is_unexplained(other, other in able) for other in graph.by_process[node.process.pid]
+        other.thread.frames and _is_unexplained(graph, other, other in able)
+        for other in graph.by_process[node.process.pid]
     )
     signals = _SIGNALS | _FOR_TASKS if node.task and node.is_blocked else _SIGNALS
-    if not graph.evidence.proven or wait is None or wait.kind not in signals or unexplained:
+    if wait is None or wait.kind not in signals or wait.incomplete or unexplained:
+        return None
+    # A Future that a pool of processes has taken on is no forgotten signal: its worker or its job has gone missing.
+    if not (graph.is_stuck(node) and graph.is_stuck(graph.nodes[0])) or graph.relays(node):
         return None
     action, hint = signals[wait.kind]
     nobody = "no task or thread" if graph.tasks else "no thread"

@@ -12,8 +12,22 @@ from ..model.results import Cause, CauseKind
 from . import phrases
 
 ON_WORKER_PROCESSES = (WaitKind.POOL_RESULT, WaitKind.SHARED_QUEUE, WaitKind.SHARED_ROOM, WaitKind.SHARED_SIGNAL)
+FUTURES = (WaitKind.FUTURE, WaitKind.FUTURES)
 # Waits that another process could end, although it is not known that it must.
 _ACROSS_PROCESSES = (*ON_WORKER_PROCESSES, WaitKind.EVENT_LOOP)
+_ON_OTHER_PROCESSES = (*ON_WORKER_PROCESSES, WaitKind.PIPE_READ, WaitKind.PIPE_WRITE)
+# Only the threads that these need can end them.
+_OWNED = (
+    WaitKind.THREAD,
+    WaitKind.PROCESS,
+    WaitKind.EVENT_LOOP,
+    WaitKind.RLOCK,
+    WaitKind.MUTEX,
+    WaitKind.GIL,
+    WaitKind.IMPORT,
+    WaitKind.FILE_LOCK,
+    WaitKind.SHARED_LOCK,
+)
 _SERVICES = ("/resource_tracker.py", "/semaphore_tracker.py", "/forkserver.py")
 
 
@@ -45,6 +59,13 @@ class Node:
         return thread.activity is Activity.SPINNING or (pausing and not thread.looping and not self.is_blocked)
 
     @property
+    def only_repeats(self) -> bool:
+        """It is a heartbeat, or a server that waits for its next client."""
+        thread = self.thread
+        serves = thread.wait is not None and thread.wait.kind is WaitKind.CONNECTION
+        return (thread.looping or serves) and not thread.main and thread.activity is not Activity.SPINNING
+
+    @property
     def is_consumer(self) -> bool:
         """It waits for its next piece of work, as it does whenever it has none."""
         return self.thread.wait is not None and self.thread.wait.repeats and not self.thread.main
@@ -67,7 +88,16 @@ def _tasks_of(loop: Node) -> list[Node]:
 
 def is_service(node: Node) -> bool:
     """A resource tracker or a fork server, which does none of the program's work."""
-    return any(frame.function == "main" and frame.file.endswith(_SERVICES) for frame in node.thread.frames[:2])
+    installed = [frame for frame in node.thread.frames[:2] if frame.origin != "user"]
+    return any(frame.function == "main" and frame.file.endswith(_SERVICES) for frame in installed)
+
+
+def _escapes_the_agent(node: Node) -> bool:
+    """The agent has not counted it as running: it is a native thread, or it has run while it seemed to wait."""
+    wait = node.thread.wait
+    if not node.thread.frames:
+        return wait is None or not node.is_blocked or wait.kind in (WaitKind.SYSTEM_CALL, WaitKind.CONNECTION)
+    return wait is not None and wait.out_of_reach and not (node.is_blocked or node.runs_a_loop)
 
 
 class WaitGraph:
@@ -106,7 +136,7 @@ class WaitGraph:
         if node.runs_a_loop and not node.needs:
             node.hopes_for += [task for task in self.tasks if task.loop is node]
         others = list(wait.processes)
-        if wait.kind in _ACROSS_PROCESSES or (wait.kind is WaitKind.FUTURE and not wait.threads):
+        if wait.kind in _ACROSS_PROCESSES or (wait.kind in FUTURES and not wait.threads):
             others += [one.pid for one in self.evidence.processes if (one.works_for or one.parent) == pid]
             others = [other for other in others if not any(map(is_service, self.by_process.get(other, [])[:1]))]
         for other in dict.fromkeys(others):
@@ -154,9 +184,70 @@ class WaitGraph:
         return [self._by_id[key] for key in keys if key in self._by_id and self._by_id[key] is not node]
 
     def may_yet_be_ended(self, node: Node) -> bool:
-        return not self.evidence.proven and any(
-            not other.is_blocked for other in [*self.able_to_end(node), *self.owing(node)]
-        )
+        if self.is_stuck(node):
+            return False
+        if node.thread.wait and node.thread.wait.incomplete:
+            return True
+        return any(not other.is_blocked for other in [*self.able_to_end(node), *self.owing(node)])
+
+    def relays(self, node: Node) -> list[Node]:
+        """For a wait on a Future: the threads that would complete it with what a worker process sends them."""
+        wait = node.thread.wait
+        able = self.able_to_end(node) if wait and wait.kind in FUTURES and not wait.threads else []
+        kinds = (WaitKind.PIPE_READ, WaitKind.PROCESS, WaitKind.SHARED_QUEUE)
+        return [
+            one for one in able if one.thread.wait and one.thread.wait.kind in kinds and not one.thread.wait.is_socket
+        ]
+
+    def is_stuck(self, node: Node) -> bool:
+        """Its wait never ends. That is proven, or else nothing that may still run leads to what it waits for."""
+        return self.evidence.proven or node not in self._going_on
+
+    @cached_property
+    def _going_on(self) -> set[Node | int]:
+        """The threads and tasks that may run again, and the processes in which one of those may use a pipe."""
+        doubtful = {node.process.pid for node in self.nodes if _escapes_the_agent(node)}
+        wakes: dict[Node | int, list[Node | int]] = {}
+        going: list[Node | int] = []
+        for node in [*self.nodes, *self.tasks]:
+            wakers = None if node.process.pid in doubtful else self._wakers(node)
+            if wakers is None:
+                going.append(node)
+            elif node.runs_a_loop and not node.is_blocked:  # one of its timers may use a pipe
+                going.append(node.process.pid)
+            for waker in wakers or ():
+                wakes.setdefault(waker, []).append(node)
+            if (node.thread.may_read or not node.only_repeats) and not is_service(node):
+                wakes.setdefault(node, []).append(node.process.pid)
+        found = set(going)
+        for one in going:
+            fresh = [other for other in dict.fromkeys(wakes.get(one, ())) if other not in found]
+            found.update(fresh)
+            going += fresh
+        return found
+
+    @cached_property
+    def _has_a_hidden_obstacle(self) -> bool:
+        """No thread that runs accounts for the lack of a proof, so a timer in the kernel may."""
+        obstacle = self.evidence.obstacle
+        named = [self._by_tid[obstacle.tid]] if obstacle and obstacle.tid in self._by_tid else self.nodes
+        return all(node.is_blocked and not node.only_repeats for node in named)
+
+    def _wakers(self, node: Node) -> list[Node | int] | None:
+        """The threads, tasks and processes that could end its wait if they went on. None if it needs none of them."""
+        wait = node.thread.wait
+        if wait is None or not (node.is_blocked or node.runs_a_loop):
+            return None
+        if wait.kind in _ON_OTHER_PROCESSES:
+            if self._has_a_hidden_obstacle:
+                return None
+            return [*(wait.processes if wait.channels else self.by_process), *self.peers(node)]
+        if wait.kind is WaitKind.EXIT:  # it needs them all, so one that is blocked keeps it
+            return [*([other for other in node.needs if other.is_blocked] or node.needs)] or None
+        if wait.out_of_reach:
+            return [*node.needs]
+        is_owned = not node.task and (wait.scoped or wait.kind in _OWNED)
+        return [*node.needs] if is_owned and node.needs else None
 
     @cached_property
     def _spans_processes(self) -> bool:
@@ -231,7 +322,7 @@ class WaitGraph:
                 needed_by[other].append(node)
         free = [node for node in nodes if node not in stuck]
         for node in free:
-            freed = [waiter for waiter in dict.fromkeys(needed_by[node]) if waiter in stuck]
+            freed = [one for one in dict.fromkeys(needed_by[node]) if one in stuck and not self.is_stuck(one)]
             stuck.difference_update(freed)
             free += freed
         return stuck

@@ -81,6 +81,7 @@ class Party:
     job: bool = False  # not the thread has ended, but a job on it, whose pool has kept the exception
     stopper: str = ""  # the thread of the tree that sent it the signal of which it ended
     stopped_at: Stack = ()
+    signal: int = 0  # of a process: the one that has killed it, or that has raised KeyboardInterrupt in it
     task: int = 0  # of a thread that holds a lock: the id of its suspended task that took the lock
 
 
@@ -162,6 +163,9 @@ class Wait:
     signalled_further_up: Frame | None = None  # where the waiter itself would end the wait
     tasks: tuple[Task, ...] = ()
     subject: int = 0  # the same number for the same object, within one process; 0 if no object is known
+    out_of_reach: bool = False  # no code of its process that may still run leads to it; only where there is no proof
+    incomplete: bool = False  # not all the code was looked at that could have ended it
+    multiplexed: bool = False  # it is an epoll, which a loop has for its own wake-up if for nothing else
 
 
 class Activity(str, Enum):
@@ -181,7 +185,7 @@ class Thread:
     activity: Activity = Activity.UNKNOWN
     main: bool = False
     daemon: bool = False
-    may_read: bool = True  # false if the code that it is in mentions no way to read a pipe
+    may_read: bool = True  # false if the code that it is in leads to no pipe, socket or shared semaphore
     looping: bool = False  # it is inside a `while` statement
     exiting: bool = False  # the interpreter is shutting down on this thread
     starter: str = ""
@@ -216,6 +220,7 @@ class Process:
     ended_threads: tuple[Party, ...] = ()
     held: tuple[HeldLock, ...] = ()  # by its live and ended threads, whether or not another waits for them
     works_for: int = 0  # the process that had a fork server start it
+    incomplete: bool = False  # its agent was asked what its threads wait for, and did not answer
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from harness.diagnosis.causes import diagnose
-from harness.diagnosis.wait_graph import WaitGraph
+from harness.diagnosis.wait_graph import ON_WORKER_PROCESSES, WaitGraph
 from harness.model.evidence import (
     Activity,
     Evidence,
@@ -37,6 +37,10 @@ def evidence(*waits, proven=True, **main):
     threads = [Thread(tid, f"t{tid}", HERE, wait=wait, activity=Activity.IDLE) for tid, wait in enumerate(waits, 1)]
     threads[0] = replace(threads[0], main=True, **main)
     return Evidence((Process(1, 0, "program", tuple(threads)),), proven=proven)
+
+
+def unanswered(facts):
+    return replace(facts, processes=(replace(facts.processes[0], incomplete=True),))
 
 
 def lock(holder, **facts):
@@ -114,6 +118,16 @@ CASES = {
     "signaller finished": (evidence(event(gone=(ENDED,))), "never_signalled", (1,)),
     "only a bystander's signaller died": (evidence(event(), event(gone=(DIED,))), "never_signalled", (1,)),
     "nobody signals, unproven": (evidence(event(), SLEEP, proven=False), "unknown", (1,)),
+    "nothing that runs leads to it": (evidence(event(out_of_reach=True), SLEEP, proven=False), "never_signalled", (1,)),
+    "it has run while it seemed to wait": (
+        evidence(event(out_of_reach=True), proven=False, activity=Activity.POLLING),
+        "unknown",
+        (1,),
+    ),
+    "not all the code was looked at": (evidence(event(incomplete=True)), "unknown", (1,)),
+    "the agent has not answered": (unanswered(evidence(OWN_PIPE)), "unknown", (1,)),
+    "a cycle needs no agent": (unanswered(evidence(lock(2), lock(1))), "lock_cycle", (1, 2)),
+    "an epoll on its own socket": (evidence(replace(OWN_PIPE, multiplexed=True)), "never_signalled", (1,)),
     "the signaller may be in native code": (evidence(event(), Wait(WaitKind.NATIVE)), "unknown", (1,)),
     "the pipe's reader is blocked": (evidence(FULL_PIPE, event()), "pipe_full", (1, 2)),
     "the pipe's reader is slow": (evidence(FULL_PIPE, SLEEP, proven=False), "unknown", (1,)),
@@ -220,7 +234,7 @@ def is_supported(cause, facts):
         case "exit_blocked":
             return facts.processes[0].threads[0].exiting
         case "never_signalled":
-            return facts.proven
+            return facts.proven or waits[0].kind in (WaitKind.PIPE_READ, *ON_WORKER_PROCESSES)
     return cause.kind == "unknown"
 
 

@@ -35,3 +35,5 @@ THREAD_HOOK_OFFSETS = {
     (3, 13): (80, 88, 144),
     (3, 14): (80, 88, 144),
 }.get(_VERSION, (56, 64, 168))
+# A suspended generator or coroutine refers to its variables and its value stack. Earlier, its frame object did.
+GENERATORS_OWN_THEIR_FRAMES = _VERSION >= (3, 11)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
 from . import naming
@@ -16,11 +15,6 @@ if TYPE_CHECKING:
 _FRAME = {CoroutineType: "cr_frame", GeneratorType: "gi_frame", AsyncGeneratorType: "ag_frame"}
 _AWAITED = {CoroutineType: "cr_await", GeneratorType: "gi_yieldfrom", AsyncGeneratorType: "ag_await"}
 _ADAPTERS = ("async_generator_asend", "async_generator_athrow", "coroutine_wrapper", "anext_awaitable")
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-
-
-def is_installed(file: str) -> bool:
-    return file.startswith((_STANDARD_LIBRARY, "<frozen ")) or "-packages/" in file
 
 
 def chain(awaitable: Any) -> Iterator[tuple[Any, FrameType]]:

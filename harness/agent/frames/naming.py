@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from itertools import islice
-from types import FunctionType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType
 
 from . import with_blocks
 
@@ -29,11 +29,32 @@ def attributes(value: Any) -> dict[str, Any]:
     for kind in type(value).__mro__:
         if "__slots__" in vars(kind):
             for name, slot in vars(kind).items():
-                if type(slot).__name__ == "member_descriptor":
+                if type(slot) is MemberDescriptorType:
                     try:
                         found[name] = slot.__get__(value)
                     except AttributeError:
                         pass
+    return found
+
+
+def attribute(value: object, name: str) -> Any:
+    """One stored attribute, or None."""
+    found = own_dictionary(value).get(name)
+    slot = of_class(value, name) if found is None else None
+    try:
+        return slot.__get__(value) if type(slot) is MemberDescriptorType else found
+    except AttributeError:
+        return None
+
+
+def closure(function: FunctionType) -> dict[str, Any]:
+    """The variables that it has from the functions around it."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        try:
+            found[name] = cell.cell_contents
+        except ValueError:  # it has no value yet
+            pass
     return found
 
 

@@ -13,12 +13,11 @@ from . import patching, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType, TracebackType
+    from types import TracebackType
     from typing import Any, Callable
 
 __tracebackhide__ = True
 
-_DEEPEST = 4  # of a job's frames, those whose variables are noted
 _PLAIN = (str, bytes, int, float, type(None))
 failed: deque[FailedJob] = deque(maxlen=16)
 _watched: set[str] = set()
@@ -31,20 +30,7 @@ class FailedJob(threads.Job):
         super().__init__()
         self.pid, self.tid, self.ended_at = Real.getpid(), threads.current().tid, Real.monotonic()
         self.error, self.last_stack = _summary(error), stacks.of_traceback(traceback)
-        frames: list[FrameType] = []
-        while traceback is not None and len(frames) < _DEEPEST:
-            frames.append(traceback.tb_frame)
-            traceback = traceback.tb_next
-        self.take_frames(frames)
-
-    def take_frames(self, frames: list[FrameType]) -> None:
-        for frame in frames[:_DEEPEST]:
-            self.codes.append((frame.f_code, str(frame.f_globals.get("__name__"))))
-            variables = list(frame.f_locals.items())[:32] if frame.f_locals is not frame.f_globals else []
-            self._name_variables(frame.f_code, variables)
-            for _, value in variables:
-                if type(value) is not type(_summary):  # a function's code would count as the job's own
-                    self._remember(value, 1)
+        self.take_traceback(traceback)
 
     def facts(self) -> records.ThreadFacts:
         return records.ThreadFacts(

@@ -7,6 +7,7 @@ import _signal  # type: ignore[import-not-found]
 import atexit
 import os
 import sys
+from collections import deque
 
 from .. import native, wire
 from ..frames import stacks
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 _forks: dict[int, Any] = {}  # by the forking thread's ident: what it saw just before
-workers: dict[str, threads.Job] = {}  # the latest that multiprocessing started from here, by name
-_MOST_WORKERS, _MOST_LOOKS = 200, 4
+workers: deque[tuple[str, threads.Job]] = deque(maxlen=200)  # that multiprocessing started from here, with their names
+_MOST_LOOKS = 4
 _ENDING_SIGNALS = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "ABRT", "KILL", "SEGV", "TERM")}
 _about_a_process = contained(*records.ProcessEvent.gap)
 
@@ -66,9 +67,7 @@ def _note_worker() -> None:
         if process is not None:
             job = threads.Job()
             job.take_from(process)
-            workers[threads.name_of(process)] = job
-            for name in list(workers)[:-_MOST_WORKERS]:
-                workers.pop(name, None)
+            workers.append((threads.name_of(process), job))
             return
 
 

@@ -9,6 +9,7 @@ import sys
 from _weakref import ref
 from collections import deque
 
+from ..cpython import origins
 from ..frames import coroutines, stacks
 from ..recording.containment import contained
 from . import jobs, patching
@@ -39,7 +40,7 @@ class EndedTask(jobs.FailedJob):
         if error is None:
             frames = [frame for _, frame in coroutines.chain(task._coro)]
             self.error, self.last_stack = "CancelledError", stacks.sites(frames[::-1])
-            self.take_frames(frames)
+            self.take_frames([(frame, frame.f_lasti) for frame in frames])
 
     @property
     def is_over(self) -> bool:
@@ -48,7 +49,7 @@ class EndedTask(jobs.FailedJob):
         return task is None or (task.done() and (task.cancelled() or not self.cancelled))
 
     def facts(self) -> ThreadFacts:
-        own = [site for site in self.last_stack if not coroutines.is_installed(site[0])] or self.last_stack
+        own = [site for site in self.last_stack if not origins.is_installed(site[0])] or self.last_stack
         return (
             super()
             .facts()
@@ -103,7 +104,7 @@ def _watch_methods(kind: Any) -> None:
 
     def cancel(self: Any, *args: Any, **kwargs: Any) -> Any:
         caller = sys._getframe().f_back  # timeouts and task groups cancel all the time, and deal with the result
-        if caller is not None and not coroutines.is_installed(caller.f_code.co_filename) and not self.done():
+        if caller is not None and not origins.is_installed(caller.f_code.co_filename) and not self.done():
             _note(self, None)
         for call in on_cancel:
             call(self)
@@ -115,7 +116,7 @@ def _watch_methods(kind: Any) -> None:
         except BaseException as raised:
             stacks.leave_traceback(raised)
             raise
-        if error is not None and not coroutines.is_installed(sys._getframe(1).f_code.co_filename):
+        if error is not None and not origins.is_installed(sys._getframe(1).f_code.co_filename):
             _note(self, error)
         return error
 

@@ -18,13 +18,14 @@ from . import patching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType
+    from types import CodeType, FrameType, TracebackType
     from typing import Any, Callable, Iterable
 
     from ..frames.with_blocks import Copy
 
 __tracebackhide__ = True
 
+_DEEPEST = 4  # of the frames that an exception has left, those whose variables are noted
 _serials = count(1)
 by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until another thread gets its ident
 ended: deque[Record] = deque(maxlen=64)
@@ -54,6 +55,8 @@ class Job:
         self.codes: list[tuple[CodeType, str]] = []  # what it runs, and in which module
         self.variables: dict[tuple[CodeType, str], Any] = {}  # the objects behind its parameters and closures
         self.keep: object = None  # once lost: the Thread, which still has its target and arguments
+        self.error = ""
+        self.stopped_at: list[tuple[CodeType, int]] = []  # the instruction of each frame that its exception has left
 
     def take_from(self, worker: Any) -> None:
         """`worker` is a Thread or a Process that has not run yet."""
@@ -70,6 +73,24 @@ class Job:
             code = target.__code__
             self._name_variables(code, [*zip(code.co_varnames[: code.co_argcount], arguments), *keywords.items()])
 
+    def take_traceback(self, traceback: TracebackType | None) -> None:
+        places = []
+        while traceback is not None:
+            places.append((traceback.tb_frame, traceback.tb_lasti))
+            traceback = traceback.tb_next
+        self.take_frames([one for one in places if one[0].f_globals.get("__name__") != "threading"])
+
+    def take_frames(self, places: list[tuple[FrameType, int]]) -> None:
+        """Note where it has stopped, and what it had in hand. The outermost frame comes first."""
+        self.stopped_at = [(frame.f_code, offset) for frame, offset in places[:200]]
+        for frame, _ in places[:_DEEPEST]:
+            self.codes.append((frame.f_code, str(frame.f_globals.get("__name__"))))
+            variables = list(frame.f_locals.items())[:32] if frame.f_locals is not frame.f_globals else []
+            self._name_variables(frame.f_code, variables)
+            for _, value in variables:
+                if type(value) is not FunctionType:  # a function's code would count as the job's own
+                    self._remember(value, 1)
+
     def _name_variables(self, code: CodeType, pairs: Iterable[tuple[str, Any]]) -> None:
         self.variables.update({(code, name): ref(value) for name, value in pairs if type(value).__weakrefoffset__})
 
@@ -77,8 +98,9 @@ class Job:
         """Note an object, and what a function, method or partial would take with it when it dies."""
         if type(value) is FunctionType:
             self.codes.append((value.__code__, value.__module__))
-            parts = [_content(cell) for cell in value.__closure__ or ()]
-            self._name_variables(value.__code__, zip(value.__code__.co_freevars, parts))
+            captured = naming.closure(value)
+            parts = list(captured.values())
+            self._name_variables(value.__code__, captured.items())
         elif type(value) is MethodType:
             parts = [value.__func__, value.__self__]
         elif type(value).__name__ == "partial" and type(value).__module__ == "functools":
@@ -108,7 +130,6 @@ class Record(Job):
         self._name = name_of(thread) or f"thread {self.tid}"
         self.starter, self.started_at = _starting.pop(id(thread), ("", []))
         self.ended_at = 0.0
-        self.error = ""
         self.last_stack: list[stacks.Site] = []  # at its exception, or at the fork that lost it
         self.last_frames: list[Copy] = []  # at that fork
         self.loop: Callable[[], Any] | None = None  # gives the event loop that it runs, if it has ever run one
@@ -134,13 +155,6 @@ class Record(Job):
             lost_in=self.lost_in,
             left_work=left_work,
         )
-
-
-def _content(cell: Any) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return None
 
 
 def current() -> Record:
@@ -193,6 +207,11 @@ def _begin(thread: threading.Thread) -> None:
 def _end() -> None:
     record = current()
     record.ended_at, record._name = Real.monotonic(), record.name
+    if len(ended) == ended.maxlen:  # threads that have done their work must not push out one that has died
+        try:
+            ended.remove(next(one for one in list(ended) if not one.error))
+        except (StopIteration, ValueError):  # all have died, or another thread has just made room
+            pass
     ended.append(record)
 
 
@@ -211,6 +230,8 @@ def _write_exception(error: BaseException, kind: type[records.Raised], task: str
     raised = failures.describe(error, kind, record.name, main=main)
     record.error, record.last_stack = raised.summary, list(raised.stack)
     journal.write(raised)
+    if not main:
+        record.take_traceback(BaseException.__traceback__.__get__(error))  # type: ignore[union-attr]
 
 
 def _watch_exceptions(module: Any) -> None:

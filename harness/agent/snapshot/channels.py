@@ -7,6 +7,7 @@ import sys
 from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 
+from ..cpython import origins
 from ..frames import naming, stacks
 from ..hooks import jobs, threads
 from ..originals import Real
@@ -16,12 +17,13 @@ from . import reach
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Iterator
+    from typing import Any, Callable, Iterator
 
     from ..wire.records import ThreadFacts
 
 _FARTHEST, _WIDEST, _FEW = 5, 150, 16
-_SECONDS, _MOST_DEAD = 0.5, 4
+_MOST_DEAD, _MOST_THREADS = 4, 500
+_USING = {"read", "readv", "write", "writev", "close", "dup2", "splice", "sendfile", "eventfd_write", "open", "fdopen"}
 _OPAQUE = (str, bytes, int, float, type(None), type, ModuleType, FunctionType)
 
 
@@ -84,10 +86,31 @@ def _in_hand(frames: list[FrameType]) -> dict[int, int]:
     return found
 
 
-def of_live_threads(frames: dict[int, list[FrameType]]) -> dict[int, list[tuple[int, int]]]:
-    """By ident: each descriptor and its distance. An argument has 0, a local variable 1, and each attribute adds 1."""
-    deadline = Real.monotonic() + _SECONDS
-    return {ident: list(_in_hand(own).items()) for ident, own in frames.items() if Real.monotonic() < deadline}
+def of_live_threads(
+    frames: dict[int, list[FrameType]], first: Callable[[int], bool]
+) -> dict[int, list[tuple[int, int]]]:
+    """By ident: each descriptor and its distance. An argument has 0, a local variable 1, and each attribute adds 1.
+
+    Of very many threads, those for which `first` is true are preferred.
+    """
+    chosen = sorted(reversed(list(frames)), key=first, reverse=True)[:_MOST_THREADS]
+    return {ident: list(_in_hand(frames[ident]).items()) for ident in chosen}
+
+
+def may_use_one(found: reach.Reach | None) -> bool:
+    """Whether some code leads to a pipe, a socket or a semaphore of multiprocessing, or handles bare descriptors."""
+    if found is None or not found.complete:
+        return True
+    if any(_number(one) > 2 or naming.attribute(one, "_semlock") is not None for one in found.objects.values()):
+        return True
+    codes = [code for code in found.codes if not origins.is_standard(code.co_filename)]
+    return any(not _USING.isdisjoint(code.co_names) for code in codes)
+
+
+def _reached(job: threads.Job) -> list[Any]:
+    found = reach.Reach.of_job(job)
+    found.explore()
+    return list(found.objects.values())
 
 
 def of_the_dead() -> list[DeadHolder]:
@@ -95,7 +118,7 @@ def of_the_dead() -> list[DeadHolder]:
     dead: list[tuple[threads.Job, ThreadFacts]] = [(one, one.facts("ended")) for one in threads.ended if one.error]
     dead = [*dead[-_MOST_DEAD:], *((job, job.facts()) for job in list(jobs.failed)[-_MOST_DEAD:])]
     return [
-        DeadHolder(who=who, numbers=[n for n in map(_number, reach.Reach(job).objects.values()) if n >= 0])
+        DeadHolder(who=who, numbers=[n for n in map(_number, _reached(job)) if n >= 0])
         for job, who in dead
         if who.pid == Real.getpid()
     ]

@@ -6,26 +6,30 @@ import gc
 import sys
 import threading
 
+from ..cpython import origins
 from ..frames import naming, stacks, variables
 from ..hooks import locks, processes, threads
 from ..originals import Real
 from ..recording import journal
 from ..wire import records
 from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
-from . import ahead, channels, holders, interruptions, waits
+from . import callbacks, channels, holders, interruptions, running, waits
 from .signallers import Links
 from .slots import Slots
 from .tasks.describing import Tasks
+from .workers import Workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Mapping, Sequence
+    from typing import Any, Mapping, Sequence
 
 _SHARED = ("shared_queue", "shared_room", "shared_signal")
 _LOCKS = ("lock", "rlock", "shared_lock", "semaphore")
+_ACROSS_PROCESSES = (*_SHARED, "shared_lock", "process")
 _MOST_HELD = 2000
-_SECONDS_FOR_LINKS = 1.0
+_MOST_NAMED = 200  # of the held locks
+_MOST_SEARCHED = 16  # of the waits in native code, for a lock of an extension
 
 
 def write(request: Request, handler: CodeType) -> None:
@@ -33,7 +37,7 @@ def write(request: Request, handler: CodeType) -> None:
     collects = gc.isenabled()
     gc.disable()  # so that our own cycles, which hold the program's objects, stay in the youngest generation
     try:
-        snapshot, of_tasks = _Describer(request.futexes, handler).snapshot_and_tasks()
+        snapshot, of_tasks = _Describer(request, handler).snapshot_and_tasks()
         frames = {**stacks.of_threads(handler), **of_tasks}
         if request.variables:
             described = [_with_variables(one, frames) for one in snapshot.threads]
@@ -77,49 +81,64 @@ def _save_the_rest() -> None:
     journal.write(records.Answering(step=records.FLUSHED))
 
 
+def _subjects(wait: waits.BlockingCall) -> list[Any]:
+    if wait.kind == "futures":
+        return [future for future in wait.subject or () if future._state != "FINISHED"]
+    return [wait.subject]
+
+
+def _starts_the_thread(frame: FrameType) -> bool:
+    return origins.installed_module(frame) == "threading" and frame.f_code.co_name.startswith("_bootstrap")
+
+
 class _Describer:
-    def __init__(self, futexes: dict[int, int], handler: CodeType) -> None:
-        self._futexes = futexes
+    def __init__(self, request: Request, handler: CodeType) -> None:
+        self._futexes, self._proven = request.futexes, request.proven
+        self._handler = handler
         self._frames = stacks.of_threads(handler)
         self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
-        self._channels = channels.of_live_threads(self._frames)
         self._holders = holders.Holders(self._frames)
         self._waits = {
             ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
         }
-        self._tasks = Tasks(self._frames, self._waits)
+        self._channels = channels.of_live_threads(self._frames, lambda ident: self._waits[ident] is None)
+        workers = Workers(self._frames, self._waits)
+        self._tasks = Tasks(self._frames, self._waits, workers)
+        self._handlers = interruptions.signal_handlers()
+        self._extension_locks: dict[int, tuple[str, threads.Record] | None] = {}  # by the address of the futex
         self._names: dict[int, str] = {}
-        self._links_until = Real.monotonic() + _SECONDS_FOR_LINKS
         self._links = Links(
             {**self._frames, **self._tasks.frames},
             {**self._waits, **self._tasks.waits},
             self._who,
-            self._links_until,
             self._tasks.ended,
         )
-        self._slots = Slots(self._frames, self._waits, self._holders, self._links)
-        self._locks_called: dict[str, list[int]] = {}
+        self._slots = Slots(self._frames, workers, self._holders, self._links)
+        self._locks_called: dict[str, dict[int, int]] = {}  # the number of each among its namesakes, by its id
 
     def snapshot_and_tasks(self) -> tuple[Snapshot, dict[int, list[FrameType]]]:
         return self._snapshot(), self._tasks.frames
 
     def _snapshot(self) -> Snapshot:
         held = self._holders.held()
+        lost = [one for one in held if one[1].lost_in][:20]
+        others = [one for one in held if not one[1].lost_in][:_MOST_HELD]
+        described = [self._thread(ident) for ident in self._frames if self._frames[ident]]
         return Snapshot(
             step=records.DESCRIBED,
-            threads=[self._thread(ident) for ident in self._frames if self._frames[ident]],
+            threads=described if self._proven else self._with_reach(described),
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
             dead_holders=channels.of_the_dead(),
             held_at_fork=[
                 LockFacts(self._lost_lock_name(lock, record), self._who(record), hold.site, subject=id(lock))
-                for lock, record, hold in [one for one in held if one[1].lost_in][:20]
+                for lock, record, hold in lost
             ],
-            held=[self._held(*one) for one in [one for one in held if not one[1].lost_in][:_MOST_HELD]],
+            held=[self._held(*one, named=count < _MOST_NAMED) for count, one in enumerate(others)],
         )
 
-    def _held(self, lock: object, record: threads.Record, hold: holders.Hold) -> LockFacts:
+    def _held(self, lock: object, record: threads.Record, hold: holders.Hold, *, named: bool) -> LockFacts:
         holder = self._who(record)
-        frames = self._frames[record.ident] if holder.fate == "alive" and Real.monotonic() < self._links_until else []
+        frames = self._frames[record.ident] if holder.fate == "alive" and named else []
         frames = [frame for frame in frames if frame.f_code is hold.code] or frames
         name = self._name(lock, frames)
         name = self._distinct(name, lock) if name else self._lost_lock_name(lock, record)
@@ -133,13 +152,15 @@ class _Describer:
             facts = record.facts("alive")
         else:
             facts = records.ThreadFacts(pid=0, tid=getattr(thread, "native_id", 0) or 0, name=threads.name_of(thread))
+        is_blocked = wait is not None and not wait.timed
         return LiveThread(
             ident=ident,
             facts=facts if thread is None else facts._replace(name=threads.name_of(thread)),
             stack=self._stacks[ident],
             wait=self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames),
             channels=self._channels.get(ident, ()),
-            may_read=waits.may_read(frames),
+            may_read=is_blocked or channels.may_use_one(self._links.reach(record) if record else None),
+            looping=waits.is_looping(frames),
             daemon=thread is not None and thread._daemonic,
             main=None if thread is None else thread is threading.main_thread(),
             running_task=self._tasks.running_on(ident),
@@ -150,13 +171,51 @@ class _Describer:
         return record.facts("lost" if record.lost_in else "alive" if alive else "ended", left_work=left_work)
 
     def _extension_lock(self, tid: int, frames: list[FrameType]) -> WaitFacts | None:
-        searching = tid in self._futexes and Real.monotonic() < self._links_until
-        found = holders.of_extension_lock(self._futexes[tid], frames) if searching else None
-        return found and WaitFacts(kind="rlock", name=found[0], hold=HoldFacts(holder=self._who(found[1])))
+        address = self._futexes.get(tid, 0)
+        if address and address not in self._extension_locks and len(self._extension_locks) < _MOST_SEARCHED:
+            self._extension_locks[address] = holders.of_extension_lock(address, frames)
+        found = self._extension_locks.get(address)
+        return found and WaitFacts("rlock", found[0], hold=HoldFacts(holder=self._who(found[1])), subject=address)
+
+    def _with_reach(self, described: list[LiveThread]) -> list[LiveThread]:
+        """Mark the waits that no running code leads to."""
+        now = stacks.of_threads(self._handler)
+        sleepers = {one.ident: self._sleeper(one, now.get(one.ident, [])) for one in described}
+        tasks, by_id = self._tasks.sleepers(sleepers)
+        by_id.update((ident, [one]) for ident, one in sleepers.items())
+        idents = {one.facts.tid: one.ident for one in described}
+        for thread in described:
+            if thread.wait:
+                holder = [idents.get(thread.wait.hold.holder.tid, 0)] if thread.wait.hold else []
+                needed = [*thread.wait.idents, *holder]
+                sleepers[thread.ident].needs = [one for ident in needed for one in by_id.get(ident, ())]
+        running.wake_up([*sleepers.values(), *tasks], self._tasks.callbacks())
+
+        def marked(wait: WaitFacts, ident: int) -> WaitFacts:
+            own = [task._replace(wait=marked(task.wait, task.id)) for task in wait.tasks]
+            return wait._replace(out_of_reach=not any(one.awake for one in by_id[ident]), tasks=own)
+
+        return [one._replace(wait=marked(one.wait, one.ident)) if one.wait else one for one in described]
+
+    def _sleeper(self, thread: LiveThread, frames_now: list[FrameType]) -> running.Sleeper:
+        wait, stack = self._waits[thread.ident], self._frames[thread.ident]
+        frames = waits.below_the_runner(wait.callers if wait and wait.callers else stack)
+        frames = [one for one in frames if not stacks.is_ours(one.f_code) and not _starts_the_thread(one)]
+        if wait is None or thread.wait is None or wait.timed or wait.kind in _ACROSS_PROCESSES:
+            return running.Sleeper(frames, awake=True)
+        if wait.kind == "event_loop":  # it ends with its main task, if it has one
+            return running.Sleeper(frames, awake=not thread.wait.idents)
+        has_moved = frames_now[:1] != stack[:1]
+        sleeper = running.Sleeper(frames, awake=has_moved or bool(thread.main and callbacks.may_interrupt_main()))
+        is_owned = thread.wait.hold is not None and thread.wait.hold.scoped
+        if not is_owned and wait.kind not in ("thread", "exit", "rlock", "import"):
+            sleeper.subjects, sleeper.signals = _subjects(wait), waits.SIGNALS.get(wait.kind, ("release",))
+        sleeper.needs_all = wait.kind == "exit"
+        return sleeper
 
     def _wait(self, wait: waits.BlockingCall, ident: int) -> WaitFacts:
         kind, subject, name = wait.kind, wait.subject, self._name(wait.subject, wait.callers)
-        hold, signallers, subjects, idents = None, Signallers(), [subject], []
+        hold, signallers, subjects, idents = None, Signallers(), _subjects(wait), []
         if kind in ("lock", "rlock"):
             held = self._holders.of_lock(subject)
             if held and held.record:
@@ -176,11 +235,9 @@ class _Describer:
             name, idents = threads.name_of(subject), [subject.ident]
         elif kind == "exit":
             idents = [t.ident for t in threading.enumerate() if not t.daemon and t.ident != ident]
-        elif kind in ("future", "futures"):
-            subjects = subjects if kind == "future" else [f for f in subject or () if f._state != "FINISHED"]
-        workers, pool = self._slots.of_wait(wait, name, subjects)
+        workers, pool = self._slots.of_wait(wait, subjects)
         callers = waits.in_users_code(wait.callers)
-        interruption = interruptions.of_wait(wait, ident) if Real.monotonic() < self._links_until else None
+        interruption = interruptions.of_wait(wait, ident, self._handlers)
         name = self._distinct(name, subject) if name and kind in _LOCKS else name
         facts = WaitFacts(
             kind=kind,
@@ -191,10 +248,8 @@ class _Describer:
             idents=[*idents, *workers],
             children=[subject.pid] if kind == "process" else (),
             signallers=self._links.signallers(waits.SIGNALS[kind], subjects) if kind in waits.SIGNALS else signallers,
-            strangers=self._links.strangers(subject)
-            if kind in ("shared_queue", "shared_room", "shared_signal")
-            else (),
-            repeats=kind in ("queue_get", "condition") and any(map(ahead.repeats, callers[:2])),
+            strangers=self._links.strangers(subject) if kind in _SHARED else (),
+            repeats=kind in ("queue_get", "condition") and any(map(waits.repeats, callers[:2])),
             pool=pool,
             interruption=interruption,
             signalled_further_up=waits.signalled_further_up(wait),
@@ -211,10 +266,9 @@ class _Describer:
 
     def _distinct(self, name: str, lock: object) -> str:
         """Two locks are often the same attribute of two objects, or the same parameter in two threads."""
-        namesakes = self._locks_called.setdefault(name, [])
-        if id(lock) not in namesakes:
-            namesakes.append(id(lock))
-        return name if namesakes[0] == id(lock) else f"{name} #{namesakes.index(id(lock)) + 1}"
+        namesakes = self._locks_called.setdefault(name, {})
+        number = namesakes.setdefault(id(lock), len(namesakes) + 1)
+        return name if number == 1 else f"{name} #{number}"
 
     def _lost_lock_name(self, lock: object, record: threads.Record) -> str:
         spaces = [naming.attributes(sys.modules.get(module)) for module in {module for _, module in record.codes}]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import dis
 import sys
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 
 from .. import native
+from ..cpython import rlocks
+from ..cpython.instructions import decode
 from ..frames import coroutines, naming, stacks
 from ..frames.with_blocks import Copy, alive_at, alive_of
 from ..hooks import locks, threads
@@ -29,9 +30,8 @@ class Hold:
 
     @property
     def site(self) -> stacks.Site:
-        code = self.code
-        lines = [line for offset, line in dis.findlinestarts(code) if offset <= self._instruction and line]
-        return code.co_filename, lines[-1] if lines else code.co_firstlineno, code.co_name
+        decoded = decode(self.code)
+        return self.code.co_filename, decoded.steps[decoded.index_at(self._instruction)].line, self.code.co_name
 
 
 def _is_lock(value: object) -> bool:
@@ -55,8 +55,7 @@ def owner_of(lock: Any) -> int | None:
     """The ident of an RLock's owner, or 0 if it is free. A Lock has none."""
     if type(lock) is locks.Lock:
         return None
-    owner, count = locks.RLock.__repr__(lock).rpartition(" owner=")[2].split()[:2]
-    return 0 if count == "count=0" else int(owner)
+    return rlocks.owner(lock)
 
 
 class Holders:
@@ -195,6 +194,10 @@ def _resumed_by(value: Any) -> Iterator[object]:
             yield from (coroutine for coroutine, _ in coroutines.chain(task._coro))
 
 
+def _may_be_a_lock(kind: type) -> bool:
+    return any("acquire" in vars(base) or "__enter__" in vars(base) for base in kind.__mro__)
+
+
 def of_extension_lock(address: int, frames: list[FrameType]) -> tuple[str, threads.Record] | None:
     """The name and holder of a C extension's lock, such as Cython's FastRLock or the one in a buffered file.
 
@@ -205,7 +208,7 @@ def of_extension_lock(address: int, frames: list[FrameType]) -> tuple[str, threa
     candidates = [pair for frame in frames[:2] for pair in naming.expressions(frame)]
     candidates += [(f"sys.{name}", getattr(getattr(sys, name), "buffer", None)) for name in ("stdout", "stderr")]
     for module, space in [(name, naming.attributes(module)) for name, module in list(sys.modules.items())]:
-        candidates += [(f"{module}.{name}", v) for name, v in space.items() if "lock" in type(v).__name__.lower()]
+        candidates += [(f"{module}.{name}", v) for name, v in space.items() if _may_be_a_lock(type(v))]
     records = {record.ident: record for record in [*threads.ended, *threads.lost, *threads.by_ident.values()]}
     for name, value in candidates:
         if not type(value).__itemsize__ and 32 <= type(value).__basicsize__ <= 512:

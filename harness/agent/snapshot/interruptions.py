@@ -11,38 +11,40 @@ from ..frames import stacks
 from ..hooks import threads
 from ..originals import Real
 from ..wire.snapshot import InterruptionFacts
-from . import ahead, reach, waits
+from . import reach, waits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
+    from types import CodeType, FrameType
 
 
-def of_wait(wait: waits.BlockingCall, ident: int) -> InterruptionFacts | None:
+def signal_handlers() -> list[CodeType]:
+    handlers = (_signal.getsignal(number) for number in range(1, _signal.NSIG))
+    functions = (handler.__func__ if type(handler) is MethodType else handler for handler in handlers)
+    return [one.__code__ for one in functions if type(one) is FunctionType]
+
+
+def of_wait(wait: waits.BlockingCall, ident: int, handlers: list[CodeType]) -> InterruptionFacts | None:
     methods = waits.SIGNALS.get(wait.kind, ("release",))
     for index, frame in enumerate(wait.callers[:-1]):
-        kind = _handler_kind(frame)
+        kind = _handler_kind(frame, handlers)
         beneath = [one for one in wait.callers[index + 1 :] if not stacks.is_ours(one.f_code)] if kind else []
         if beneath:
-            signal = ahead.Ahead(waits.below_the_runner(beneath), set(methods)).call(methods, wait.subject)
+            signal = reach.ahead_of(waits.below_the_runner(beneath)).sure_call(methods, wait.subject)
             return InterruptionFacts(
                 kind=kind, by=frame.f_code.co_name, stack=stacks.sites(beneath), needed=bool(signal)
             )
     for frames in _other_greenlets() if ident == Real.get_ident() and wait.kind in waits.SIGNALS else ():
-        if reach.Reach(threads.Job(), waits.below_the_runner(frames)).calls(methods, wait.subject):
+        if reach.Reach.of_job(threads.Job(), waits.below_the_runner(frames)).may_call(methods, wait.subject):
             return InterruptionFacts(kind="greenlet", by="", stack=stacks.sites(frames), needed=True)
     return None
 
 
-def _handler_kind(frame: FrameType) -> str:
+def _handler_kind(frame: FrameType, handlers: list[CodeType]) -> str:
     code = frame.f_code
     if code.co_name == "__del__" or (code.co_name == "__call__" and frame.f_globals.get("__name__") == "weakref"):
         return "finaliser"
-    if code.co_argcount < 2 and not code.co_flags & 0x04:  # it could not take a signal's number and a frame
-        return ""
-    handlers = (_signal.getsignal(number) for number in range(1, 32))
-    functions = (handler.__func__ if type(handler) is MethodType else handler for handler in handlers)
-    return "signal_handler" if any(type(one) is FunctionType and one.__code__ is code for one in functions) else ""
+    return "signal_handler" if any(one is code for one in handlers) else ""
 
 
 def _other_greenlets() -> list[list[FrameType]]:

@@ -1,186 +1,266 @@
-"""Tell a wait for a pool's slot from other waits, and find who has the slots.
+"""Tell a wait for a pool's slot from other waits.
 
-An empty pool and an empty work queue are the same object. They differ in how the code uses them: a pool lends, and
-takes back.
+An empty pool and an empty work queue are the same object, and may be called anything. They differ in what the code
+does with the thing that it takes: a pool's item is given back.
 """
 
 from __future__ import annotations
 
-import linecache
-import re
-from types import FunctionType, GeneratorType, MethodType, ModuleType
+from collections import deque
+from types import FunctionType
 
+from ..cpython import expressions, origins
 from ..frames import naming
-from ..hooks import threads
-from . import ahead, reach, waits
+from . import reach, waits
+from .loans import Returns, Trail, calls_within
+from .scopes import Scope, owner_of, parameters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
-    from typing import Any, Iterator, Mapping
+    from types import CodeType
+    from typing import Any, Iterator
 
-    from ..frames.stacks import Site
+    from ..cpython.expressions import Expression
 
-_POOL = re.compile(r"pool|limiter|semaphore|throttle", re.IGNORECASE)
-_STOCK = re.compile(r"(?<![a-z])(pool|free|idle|available|slots|permits|conn(ection)?s)$")
-_LENDS = re.compile(r"acquire|check_?out|borrow|(?<!re)lease|reserve|conn(ect(ion)?)?$|^_*(do_)?(get|take|enter)_*$")
-_TAKES_BACK = re.compile(r"release|check_?in|put_?conn|return|give_?back|^_*(put|free|cache)$")
-_SIZE = re.compile(r"_*(initial_value|(max|pool)_?(size|conn(ection)?s?)|size|capacity|limit)")
-_ENDS_A_LOAN = ("close", "release", "__exit__")
+_KINDS = ("semaphore", "queue_get", "condition", "event", "future")
 _NEAREST = 5
-_MOST_QUEUED = 16
+_CONTAINERS = (list, deque, set, dict)
+_TAKING = ("pop", "popleft", "popitem")
+_ENTERING = {"__enter__": "__exit__", "__aenter__": "__aexit__"}
+# The fields in which the semaphores and queues of the standard library, trio and anyio keep their limit.
+_LIMITS = ("_initial_value", "_bound_value", "_max_value", "_total_tokens", "maxsize", "_maxsize")
 
 
 class Lender:
-    def __init__(self, name: str, parts: list[Any], calls: list[str]) -> None:
-        self.calls = calls  # the names of the functions that hand a slot out
-        self.name, self.parts = name, parts  # the awaited object, and the objects around it that make up the pool
-
-    @property
-    def size(self) -> int:
-        stored = [pair for part in self.parts for pair in naming.attributes(part).items()]
-        if any("overflow" in name and type(value) is int and value > 0 for name, value in stored):
-            return 0
-        return next((value for name, value in stored if type(value) is int and value > 0 and _SIZE.fullmatch(name)), 0)
+    def __init__(self, owner: object, returns: Returns, lending: list[CodeType], size: int = 0) -> None:
+        self.owner = owner  # the object that is the pool: the awaited one, or one around it
+        self.returns = returns
+        self.lending = lending  # the functions that hand a slot out, innermost first
+        self.name = "" if owner is returns.subject else type(owner).__name__
+        self.size = size or limit_of([returns.subject])
 
 
-def lender(wait: waits.BlockingCall, name: str, *, entered: bool) -> Lender | None:
-    """`name` is the program's for the awaited object. `entered` says that some `with` block is on it."""
-    callers = waits.in_users_code(wait.callers)
-    if wait.kind not in ("semaphore", "queue_get", "condition", "event") or not callers:
+def limit_of(parts: list[Any]) -> int:
+    limits = (naming.attribute(part, name) for part in parts for name in _LIMITS)
+    return next((limit for limit in limits if type(limit) is int and limit > 0), 0)
+
+
+def lender(wait: waits.BlockingCall, *, entered: bool) -> Lender | None:
+    """`entered` says that some `with` block is on the awaited object."""
+    callers = [Scope.of_frame(frame) for frame in waits.in_users_code(waits.below_the_runner(wait.callers))]
+    if wait.kind not in _KINDS or not callers:
         return None
-    owners = [frame.f_locals.get("self") for frame in callers]
-    for index, (frame, owner) in enumerate(zip(callers[:_NEAREST], owners)):
-        is_its_worker = all(other is owner for other in owners[index:])
-        if owner is not None and not is_its_worker and _LENDS.search(frame.f_code.co_name) and _lends(owner, wait):
-            parts = [wait.subject, *(one for one in owners[: index + 1] if one is not None)]
-            calls = [one.f_code.co_name for one, other in zip(callers, owners) if other is owner]
-            return Lender(type(owner).__name__, parts, calls)
+    returns = Returns(wait.subject, waits.SIGNALS[wait.kind], _stock(callers[0]) if wait.kind == "condition" else [])
     if wait.kind == "semaphore":
-        line = linecache.getline(callers[0].f_code.co_filename, callers[0].f_lineno or 0)
-        entered = entered or line.lstrip().startswith("with ")  # without the GIL, blocks cannot be read from frames
-        bounded = "_initial_value" in naming.attributes(wait.subject)
-        lends = bounded or entered or bool(ahead.Ahead(callers, {"release"}).call(["release"], wait.subject))
-    elif wait.kind == "queue_get":
-        is_stock = bool(_STOCK.search(name))
-        lends = ahead.puts_back(callers[0], wait.subject) and (is_stock or not ahead.repeats(callers[0]))
-        lends = lends or (is_stock and bool(_LENDS.search(callers[0].f_code.co_name)))
-    else:
-        lends = False
-    return (
-        Lender("", [wait.subject], ["get", callers[0].f_code.co_name] if wait.kind == "queue_get" else [])
-        if lends
-        else None
-    )
+        return Lender(wait.subject, returns, []) if entered or _is_lending_semaphore(wait, callers) else None
+    owners = _owners(callers)
+    for owner, count in owners:
+        size = _used_up(owner, callers[count - 1])
+        if size:
+            return Lender(owner, returns, [scope.code for scope in callers[:count]], size)
+    if not _has_handed_out(wait) and not returns.stock:
+        return _counting(callers, owners, returns) if wait.kind == "condition" else None
+    return _stocked(callers, owners, returns) or _counting(callers, owners, returns)
 
 
-def _lends(owner: object, wait: waits.BlockingCall) -> bool:
-    """It is called a pool, and takes things back. A pool of workers takes jobs in one queue, and answers in another."""
-    kinds, job = type(owner).__mro__, threads.Job()
-    methods = [one for kind in kinds for name, one in vars(kind).items() if _TAKES_BACK.search(name)]
-    methods = [one for one in methods if type(one) is FunctionType]
-    if not methods or not any(_POOL.search(kind.__name__) for kind in kinds):
-        return False
-    for method in methods:
-        job.take_call(MethodType(method, owner), (), None)
-    job.objects.append(lambda: owner)
-    return wait.kind != "queue_get" or reach.Reach(job).calls(waits.SIGNALS[wait.kind], wait.subject)
+def _is_lending_semaphore(wait: waits.BlockingCall, callers: list[Scope]) -> bool:
+    if limit_of([wait.subject]) or callers[0].current.method in _ENTERING:
+        return True
+    if reach.ahead_of(scope.frame for scope in callers if scope.frame).sure_call(["release"], wait.subject):
+        return True
+    return any(_leaves_with_signal(scope, Returns(wait.subject, ("release",), [])) for scope in callers[:_NEAREST])
 
 
-def is_loan(pool: Lender, manager: object) -> bool:
-    """Whether a `with` block on this manager has a slot: it is the pool, or a `contextmanager` that gives one back."""
-    generator = naming.attributes(manager).get("gen")
-    frame = generator.gi_frame if type(generator) is GeneratorType else None
-    if frame is None:
-        is_guard = type(manager).__name__ == "Condition"
-        return not is_guard and (manager is pool.parts[0] or manager is pool.parts[-1])
-    gives_back = any(map(_TAKES_BACK.search, frame.f_code.co_names))
-    return gives_back and any(one is pool.parts[0] or one is pool.parts[-1] for _, one in naming.expressions(frame))
+def _has_handed_out(wait: waits.BlockingCall) -> bool:
+    """A queue counts the items that were put and never marked as done. SimpleQueue does not."""
+    counts = [naming.attribute(wait.subject, name) for name in ("unfinished_tasks", "_unfinished_tasks")]
+    return wait.kind == "queue_get" and 0 not in counts
 
 
-def loans(pool: Lender, frames: list[FrameType], passed: set[int], depth: int = 3) -> Iterator[tuple[str, Site]]:
-    """The variables on a stack that hold something of the pool's, and the lines that set them.
-
-    Such a thing can be closed or released, and refers to the pool. So do the objects through which the pool is asked,
-    whose ids are `passed`. Or it came from a call that hands slots out, and has not been given back.
-    """
-    parts, seen = set(map(id, pool.parts)), set(passed)
-    for frame in reversed(frames):
-        gives_back = any(map(_TAKES_BACK.search, frame.f_code.co_names))
-        known = [text for text, one in naming.expressions(frame) if id(one) in parts]
-        asked = [f"{text}.{call}(" for text in known for call in pool.calls]
-        for name, value in list(frame.f_locals.items())[:200]:
-            things = [one for one in (value[:8] if type(value) in (list, tuple) else [value]) if id(one) not in seen]
-            things = [one for one in things if any(naming.of_class(one, method) for method in _ENDS_A_LOAN)]
-            seen.update(map(id, things))
-            refers = any(_refers(one, parts, passed, depth) for one in things)
-            site = ahead.last_store(frame, name) if refers or asked else None
-            called = site and any(call in linecache.getline(*site[:2]) for call in asked)
-            if site and (refers or (called and (not gives_back or ahead.uses(frame, name)))):
-                yield name, site
+def _stock(waiter: Scope) -> list[Any]:
+    """The empty containers from which a function takes something once its Condition has been notified."""
+    found = []
+    for scope, call in calls_within(waiter, waiter.ahead(waiter.outline.calls), 1):
+        receiver, method = scope.method_called(call)
+        if method == "heappop" and call.arguments:
+            receiver = scope.value(call.arguments[0])
+        if method in (*_TAKING, "heappop") and type(receiver) in _CONTAINERS and not receiver:
+            found.append(receiver)
+    return found
 
 
-def _refers(value: object, parts: set[int], passed: set[int], depth: int) -> bool:
-    level = [value]
-    for _ in range(depth):
-        level = [one for owner in level[:64] for one in naming.attributes(owner).values()]
-        if any(id(one) in parts for one in level):
+def _owners(callers: list[Scope]) -> list[tuple[Any, int]]:
+    """The nearest objects whose methods wait, innermost first, each with the number of frames up to its outermost."""
+    owners = [owner_of(scope.frame) for scope in callers if scope.frame]
+    found = {id(owner): (owner, count) for count, owner in enumerate(owners[:_NEAREST], 1) if owner is not None}
+    # An object whose methods fill all of the stack is a worker, and lends nothing to anybody.
+    return [(owner, count) for owner, count in found.values() if any(one is not owner for one in owners[count:])]
+
+
+def _stocked(callers: list[Scope], owners: list[tuple[Any, int]], returns: Returns) -> Lender | None:
+    """A pool of things: the waiter would give the awaited one back, or its owner makes them and takes them back."""
+    trails = list(_trails(callers, returns))
+    lending = [trail.scope.code for trail in trails if trail.is_passed_on()]
+    for owner, count in reversed(owners):
+        is_token = not returns.stock and trails[0].is_dropped()
+        lends = is_token or any(one.code in lending and one.frame and owner_of(one.frame) is owner for one in callers)
+        if lends and _takes_back(owner, returns, is_token=is_token) and _makes_items(owner, trails[:count], returns):
+            return Lender(owner, returns, [scope.code for scope in callers[:count]])
+    if any(_would_give_back(trail, returns) for trail in trails):
+        keepers = [owner for owner, _ in owners if any(one is returns.subject for one in _fields(owner))]
+        return Lender(keepers[0] if keepers else returns.subject, returns, lending)
+    return None
+
+
+def _trails(callers: list[Scope], returns: Returns) -> Iterator[Trail]:
+    """The awaited item in each frame that it would pass through, innermost first."""
+    for index, scope in enumerate(callers):
+        sources = [scope.current]
+        if index == 0 and returns.stock:
+            sources = [call for call in scope.ahead(scope.outline.calls) if _takes_from(scope, call, returns.stock)]
+        trail = Trail(scope, sources)
+        yield trail
+        if not trail.is_passed_on():
+            return
+
+
+def _takes_from(scope: Scope, call: Expression, stock: list[Any]) -> bool:
+    found = calls_within(scope, [call], 1)
+    return any(one.is_call_on(inner, _TAKING, stock) or inner.method == "heappop" for one, inner in found)
+
+
+def _would_give_back(trail: Trail, returns: Returns) -> bool:
+    """A consumer that puts back only the items that have failed does not use a pool."""
+    scope, flow = trail.scope, trail.scope.outline.flow
+    calls = [call for call in scope.ahead(scope.outline.calls, raising=True) if returns.is_made_by(trail, call)]
+    if trail.is_dropped():  # a token, which any other will replace
+        calls = [call for call in scope.ahead(scope.outline.calls) if _puts_a_constant(scope, call, returns)]
+    if calls and flow.is_in_while(scope.position):
+        return flow.always_comes_to(scope.position, {call.index for call in calls})
+    return bool(calls) or (trail.is_used() and _leaves_with_signal(scope, returns))
+
+
+def _puts_a_constant(scope: Scope, call: Expression, returns: Returns) -> bool:
+    constant = all(one.kind == expressions.CONSTANT for one in call.arguments)
+    return constant and not returns.stock and scope.is_call_on(call, returns.methods, [returns.subject])
+
+
+def _leaves_with_signal(scope: Scope, returns: Returns) -> bool:
+    """It is the way into a `with` block whose way out gives the signal."""
+    owner = owner_of(scope.frame) if scope.frame and scope.code.co_name in _ENTERING else None
+    leave = naming.of_class(owner, _ENTERING.get(scope.code.co_name, ""))
+    return type(leave) is FunctionType and returns.is_signalled_in(Scope.of_method(leave, owner))
+
+
+def _methods(owner: object) -> list[Scope]:
+    kinds = [kind for kind in type(owner).__mro__ if kind.__module__ not in ("builtins", "threading", "queue")]
+    functions = {name: one for kind in reversed(kinds) for name, one in vars(kind).items() if type(one) is FunctionType}
+    return [Scope.of_method(function, owner) for function in functions.values()]
+
+
+def _fields(owner: object) -> list[Any]:
+    return list(naming.attributes(owner).values())
+
+
+def _takes_back(owner: object, returns: Returns, *, is_token: bool) -> bool:
+    for scope in _methods(owner):
+        if scope.code.co_name == "__init__":
+            continue
+        if is_token:
+            if len(parameters(scope.code)) == 1 and returns.is_signalled_in(scope):
+                return True
+        elif returns.is_made_in(Trail(scope, [], parameters(scope.code)[1:])):
             return True
-        level = [one for one in level if id(one) not in passed and not issubclass(type(one), (type, ModuleType))]
-        level = [one for one in level if type(one).__module__ != "builtins"]
     return False
 
 
-class Executor:
-    """A ThreadPoolExecutor or a ThreadPool, as its workers' frames show it."""
-
-    def __init__(self, queue: Any) -> None:
-        self.workers: list[int] = []
-        self.running: dict[object, int] = {}  # the worker of each job, by the job's `key`
-        self._queued = [item for item in naming.items(queue) if _key(item) is not None]
-        self.queued = set(map(_key, self._queued))
-        self._jobs: list[tuple[str, threads.Job]] | None = None
-
-    def jobs(self) -> list[tuple[str, threads.Job]]:
-        """The first of those that wait for a worker, with their functions' names."""
-        if self._jobs is None:
-            self._jobs = []
-            for item in self._queued[:_MOST_QUEUED]:
-                stored, job = naming.attributes(item), threads.Job()
-                call = stored.get("task") or [stored.get(name) for name in ("fn", "args", "kwargs")]
-                job.take_call(*(item[2:] if type(item) is tuple else call))
-                self._jobs += [(code.co_name, job) for code, _ in job.codes[:1]]
-        return self._jobs
+def _makes_items(owner: object, trails: list[Trail], returns: Returns) -> bool:
+    """Its constructor lays in the stock, or the method that hands an item out may make a new one."""
+    if any(trail.may_return_a_new_thing() for trail in trails):
+        return True
+    constructors = [vars(kind).get("__init__") for kind in type(owner).__mro__]
+    for start in [Scope.of_method(one, owner) for one in constructors if type(one) is FunctionType]:
+        if any(_lays_in(start, call, returns, is_token=trails[0].is_dropped()) for call in start.outline.calls):
+            return True
+        stored = [value for target, value in start.outline.stores if returns.is_stock(start.value(target))]
+        if any(map(_has_items, stored)):
+            return True
+    return False
 
 
-def key(result: object) -> object:
-    """What ties a Future, or a ThreadPool's result, to its job."""
-    number = naming.attributes(result).get("_job")
-    return id(result) if number is None else ("job", number)
+def _lays_in(constructor: Scope, call: Expression, returns: Returns, *, is_token: bool) -> bool:
+    """It adds tokens, new things or several things. A single given one is the first job of a work queue."""
+    fills = [(scope, one) for scope, one in calls_within(constructor, [call], 2) if returns.is_filled_by(scope, one)]
+    if not fills:
+        return False
+    return is_token or any(
+        one.index in scope.outline.flow.following(one.index) or any(x.kind == expressions.CALL for x in one.arguments)
+        for scope, one in [(constructor, call), *fills]
+    )
 
 
-def _key(item: Any) -> object:
-    if type(item) is tuple and len(item) == 5:
-        return "job", item[0]
-    future = naming.attributes(item).get("future")
-    return None if future is None else id(future)
+def _has_items(container: Expression) -> bool:
+    """Whether an expression that makes a container gives it something to begin with."""
+    if container.kind == expressions.CALL:
+        return len(container.arguments) > len(container.name)
+    return bool(container.parts) and container.kind in (expressions.DISPLAY, expressions.OPERATION, expressions.MIXED)
 
 
-# By the module and function of a worker's loop: its variables for the queue and the job.
-_WORKERS = {
-    ("concurrent.futures.thread", "_worker"): ("work_queue", "work_item"),
-    ("multiprocessing.pool", "worker"): ("inqueue", "task"),
-}
+def _counting(callers: list[Scope], owners: list[tuple[Any, int]], returns: Returns) -> Lender | None:
+    """A semaphore of the program's own: one method waits and counts, and the waiter would later call its opposite."""
+    for owner, count in owners:
+        counted = _changed(callers[0], ("+=", "-="))
+        if not counted or count == len(callers) or _brings_an_item(callers[count - 1]):
+            continue
+        later = [(scope, call) for scope in callers[count:] for call in scope.ahead(scope.outline.calls)]
+        entered = [scope.enter(call) for scope, call in later if not call.arguments]
+        opposites = [one[0] for one in entered if one and one[0].code is not callers[count - 1].code]
+        is_undone = any(counted & _changed(one, ("+=", "-=")) and returns.is_signalled_in(one) for one in opposites)
+        if is_undone or _leaves_with_signal(callers[count - 1], returns):
+            return Lender(owner, returns, [scope.code for scope in callers[:count]])
+    return None
 
 
-def executors(stacks: Mapping[int, list[FrameType]]) -> list[Executor]:
-    found: dict[int, Executor] = {}
-    for ident, frames in stacks.items():
-        for frame in frames[-8:]:
-            names = _WORKERS.get((frame.f_globals.get("__name__", ""), frame.f_code.co_name))
-            queue, item = map(frame.f_locals.get, names) if names else (None, None)
-            if reach.is_queue(queue):
-                executor = found.get(id(queue)) or found.setdefault(id(queue), Executor(queue))
-                executor.workers.append(ident)
-                executor.running[_key(item)] = ident
-    return list(found.values())
+def _changed(scope: Scope, signs: tuple[str, ...]) -> set[str]:
+    """The attributes that the function changes in place with one of these operators."""
+    changes = [one.parts[0] for one in scope.outline.operations if one.name in signs]
+    return {one.name for one in changes if one.kind == expressions.ATTRIBUTE}
+
+
+def _brings_an_item(scope: Scope) -> bool:
+    """A method that takes something and returns nothing waits for room, as a producer does."""
+    gives_nothing = all(one.kind == expressions.CONSTANT for one in scope.outline.results)
+    return gives_nothing and Trail(scope, [], parameters(scope.code)[1:]).is_kept()
+
+
+def _used_up(owner: object, outermost: Scope) -> int:
+    """The limit of an object that counts what it has lent, if it has lent that much; else 0."""
+    if origins.is_standard(outermost.code.co_filename) or _brings_an_item(outermost):
+        return 0
+    methods = _methods(owner)
+    for scope in methods:
+        for operation in [one for one in scope.outline.operations if one.name in ("<>", "-")]:
+            for used, limit in (operation.parts, operation.parts[::-1]):
+                most = scope.value(limit) if limit.kind == expressions.ATTRIBUTE else None
+                if type(most) is int and most > 0 and _amount(scope, used) == most and _shrinks(methods, used):
+                    return most
+    return 0
+
+
+def _amount(scope: Scope, expression: Expression) -> int | None:
+    """The value of `self.count`, or of `len(self.members)`."""
+    if expression.kind == expressions.ATTRIBUTE:
+        count = scope.value(expression)
+        return count if type(count) is int else None
+    if expression.kind == expressions.CALL and expression.parts[0].name == "len" and expression.arguments:
+        members = scope.value(expression.arguments[0])
+        return len(members) if type(members) in _CONTAINERS else None
+    return None
+
+
+def _shrinks(methods: list[Scope], amount: Expression) -> bool:
+    """Some method lowers the count, or removes a member that it is given."""
+    if amount.kind == expressions.ATTRIBUTE:
+        return any(amount.name in _changed(scope, ("-=",)) for scope in methods)
+    removals = [call for one in methods for call in one.outline.calls if call.method in ("remove", "discard")]
+    return any(call.receiver.name == amount.arguments[0].name for call in removals)

@@ -1,34 +1,35 @@
-"""Which objects a thread's code can get at. This ties a thread that is gone to a wait that it would have ended.
+"""Could this code end that wait? Find which objects some code can get at, and which of their methods it calls.
 
 Attributes and globals are followed only by names that the code mentions. Following every reference would tie each
-thread to everything.
+thread to everything. The work is bounded by a count and not by the clock, so a busy machine gets the same answer.
 """
 
 from __future__ import annotations
 
-import dis
 import gc
-import os
 import sys
 from collections import deque
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 
-from ..frames import naming, stacks
+from ..cpython import expressions, origins
+from ..cpython.expressions import outline
+from ..frames import naming, stacks, with_blocks
 from ..hooks import threads
-from ..originals import Real
+from .scopes import Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Iterable, Mapping
+    from typing import Any, Collection, Iterable, Iterator, Mapping
 
-_SECONDS = 0.1
-_WIDEST = 200
+    from ..cpython.expressions import Expression
+    from ..frames.stacks import Site
+
+_MOST_STEPS = 60_000
+_WIDEST = 200  # of a container's items, those that are looked at before all else
 _HEAP_TYPE = 1 << 9
 _PRIMITIVES = ("Event", "Condition", "Semaphore", "BoundedSemaphore", "Barrier")
-_LOOPS = ("asyncio.", "_asyncio", "uvloop", "trio._core")
-_PLAIN = (str, bytes, int, float, bool, type(None))
-_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+LOOPS = ("asyncio.", "_asyncio", "uvloop", "trio._core")
 
 
 def is_queue(value: object) -> bool:
@@ -36,108 +37,200 @@ def is_queue(value: object) -> bool:
 
 
 class Reach:
-    def __init__(self, job: threads.Job, frames: Iterable[FrameType] = ()) -> None:
-        self.names: set[str] = set()
+    """Give it starting points with the `add` methods, and then ask."""
+
+    def __init__(self, most_steps: int = _MOST_STEPS) -> None:
+        self.names: set[str] = set()  # that the code mentions
         self.objects: dict[int, Any] = {}
+        self.codes: dict[CodeType, Mapping[str, Any]] = {}  # with their globals
+        self.steps, self._most_steps = 0, most_steps
         self._unmentioned: dict[str, list[Any]] = {}  # by the name that would lead to them
         self._spaces: set[int] = set()
-        self._variables = job.variables
-        self._codes: dict[CodeType, Mapping[str, Any]] = {}  # with their globals
         self._attributes: dict[str, list[Any]] = {}  # by name, whoever has them
-        self._methods: set[tuple[str, int]] = set()  # bound ones: the name, and the id of the object
-        self._work: deque[Any] = deque(reference() for reference in job.objects)
-        self.complete = False
-        # A loop, and so each of its objects, leads to every task. That counts only if its thread is gone.
-        self._stops_at_loops = not (isinstance(job, threads.Record) and job.loop and (job.lost_in or job.ended_at))
-        self._work.extend(naming.attributes(job.keep).get(name) for name in ("_args", "_kwargs"))
-        for frame in frames:
-            self._add_code(frame.f_code, frame.f_globals)
-            self._work.extend(frame.f_locals.values())
+        self._variables: dict[CodeType, dict[str, Any]] = {}  # those whose values are known
+        self._bound: set[tuple[str, int]] = set()  # methods: the name, and the id of the object
+        self._ahead: list[tuple[Scope, Expression]] = []  # attributes that running frames have yet to load
+        self._work: deque[Any] = deque()
+        self._rest: deque[list[Any]] = deque()  # of wide containers
+        self._enters_loops = False  # a loop, and so each of its objects, leads to every task
+
+    @classmethod
+    def of_job(cls, job: threads.Job, frames: Iterable[FrameType] = ()) -> Reach:
+        """All that a thread, a task or a job was started to do, and all the code of these frames."""
+        found = cls()
+        found._enters_loops = isinstance(job, threads.Record) and bool(job.loop and (job.lost_in or job.ended_at))
+        for (code, name), reference in job.variables.items():
+            found._variables.setdefault(code, {})[name] = reference()
+        found.add_job(job)
+        found.add_frames(frames)
+        return found
+
+    def add(self, values: Iterable[Any]) -> None:
+        found = list(filter(_may_lead_on, values))
+        self._work.extend(found[:_WIDEST])
+        if len(found) > _WIDEST:
+            self._rest.append(found[_WIDEST:])
+
+    def add_job(self, job: threads.Job) -> None:
+        self.add(reference() for reference in job.objects)
+        self.add(naming.attribute(job.keep, name) for name in ("_args", "_kwargs"))
         for code, module in job.codes:
             if module != "threading" and not stacks.is_ours(code):
                 self._add_code(code, getattr(sys.modules.get(module), "__dict__", {}))
-        self._explore()
 
-    def _explore(self) -> None:
-        deadline = Real.monotonic() + _SECONDS
-        while self._work and Real.monotonic() < deadline:
+    def add_frames(self, frames: Iterable[FrameType]) -> None:
+        for frame in frames:
+            self._add_code(frame.f_code, frame.f_globals)
+            variables = with_blocks.variables(frame)
+            if variables is not frame.f_globals:
+                self.add(variables.values())
+
+    def add_expressions(self, scope: Scope, found: Iterable[Expression]) -> None:
+        for one in found:
+            if one.kind == expressions.ATTRIBUTE:
+                self._mention([one.name])
+                self._ahead.append((scope, one))
+            elif type(one.name) is CodeType:
+                self._add_code(one.name, scope.globals)
+            elif not one.parts:
+                self.add([scope.value(one)])
+
+    def add_ahead(self, frames: Iterable[FrameType], *, next_round: bool = False) -> None:
+        """Only what the frames would run if their wait ended. `next_round` takes in all of a loop."""
+        for scope in map(Scope.of_frame, frames):
+            here = scope.position
+            loads = [one for one in scope.ahead(scope.outline.loads) if next_round or one.index > here]
+            self.add_expressions(scope, [one for one in loads if one.kind != expressions.CONSTANT])
+
+    @property
+    def complete(self) -> bool:
+        self.explore()
+        return not (self._work or self._rest)
+
+    def explore(self) -> None:
+        while (self._work or self._rest) and self.steps < self._most_steps:
+            if not self._work:
+                self._work.extend(self._rest.popleft())
             value = self._work.popleft()
-            if type(value) not in _PLAIN and id(value) not in self.objects:
+            self.steps += 1
+            if id(value) not in self.objects:
                 self.objects[id(value)] = value
                 self._visit(value)
-        self.complete = not self._work
 
-    def calls(self, methods: tuple[str, ...], subject: object) -> bool:
-        """Whether its code may call one of these methods on the subject, and not just on some other object."""
-        if id(subject) not in self.objects:
+    def has(self, subject: object) -> bool:
+        self.explore()
+        return id(subject) in self.objects
+
+    def may_call(self, methods: Collection[str], subject: object) -> bool:
+        """Whether the code can get at the subject, and calls one of these methods on what may be the subject."""
+        if not self.has(subject):
             return False
-        if any((method, id(subject)) in self._methods for method in methods):
+        if any((method, id(subject)) in self._bound for method in methods):
             return True
-        for code in [code for code in self._codes if set(methods) & set(code.co_names)]:
-            steps = list(dis.get_instructions(code))
-            for before, step in zip(steps, steps[1:]):
-                if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in methods:
-                    receivers = [] if step.is_jump_target else self._loaded_by(before, code)
-                    if not receivers or any(value is subject or type(value) is property for value in receivers):
-                        return True
-        return False
+        return any(not known or _is_among(subject, known) for _, known in self._uses(methods))
 
-    def _loaded_by(self, step: dis.Instruction, code: CodeType) -> list[Any]:
-        """What this instruction may load; nothing if that is not known."""
-        name = step.argval[-1] if type(step.argval) is tuple and step.argval else step.argval
-        if step.opname == "LOAD_ATTR":
-            return self._attributes.get(name, [])
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in self._codes[code]:
-            return [self._codes[code][name]]
-        if step.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) and (code, name) in self._variables:
-            return [self._variables[code, name]()]
-        return []
+    def sure_call(self, methods: Collection[str], subject: object) -> Site | None:
+        """Where the code calls one of these methods on what is known to be the subject."""
+        self.explore()
+        return next((site for site, known in self._uses(methods) if _is_among(subject, known)), None)
+
+    def _uses(self, methods: Collection[str]) -> Iterator[tuple[Site, list[Any]]]:
+        """Each place that loads one of these methods, with the objects that it may be of; none if that is not known."""
+        for scope, load in self._ahead:
+            if load.name in methods:
+                owner = scope.value(load.parts[0])
+                yield scope.outline.site(load.index), [] if owner is None else [owner]
+        wanted = set(methods)
+        for code, space in self.codes.items():
+            if not wanted.isdisjoint(code.co_names):
+                scope = Scope(code, self._variables.get(code, {}), space)
+                for load in scope.outline.loads:
+                    if load.kind == expressions.ATTRIBUTE and load.name in wanted:
+                        yield scope.outline.site(load.index), self._candidates(scope, load.parts[0])
+
+    def _candidates(self, scope: Scope, owner: Expression) -> list[Any]:
+        value = scope.value(owner)
+        if owner.kind == expressions.ATTRIBUTE:
+            named = self._attributes.get(owner.name, []) if value is None else [value]
+            return [] if any(type(one) is property for one in named) else named
+        return [] if value is None or _changes_each_round(scope.code, owner) else [value]
 
     def has_queued_work(self) -> bool:
-        takes = bool(self.names & {"get", "get_nowait"})
-        return takes and any(is_queue(value) and naming.items(value) for value in self.objects.values())
+        """The code takes from a queue that is not empty."""
+        self.explore()
+        found = list(self.objects.values())
+        if "popleft" in self.names and any(type(one) is deque and one and self._is_taken(one) for one in found):
+            return True
+        return not self.names.isdisjoint(["get", "get_nowait"]) and any(is_queue(q) and naming.items(q) for q in found)
+
+    def _is_taken(self, items: object) -> bool:
+        return self.sure_call(["popleft"], items) is not None
 
     def _visit(self, value: Any) -> None:
         kind = type(value)
         if kind is FunctionType:
-            if value.__module__ not in ("threading", "queue") and not stacks.is_ours(value.__code__):
-                self._add_code(value.__code__, value.__globals__)
-                self._work.extend([*(value.__closure__ or ()), *(value.__defaults__ or ())])
-        elif kind is ModuleType:
-            path = vars(value).get("__file__") or _STANDARD_LIBRARY
-            if not path.startswith(_STANDARD_LIBRARY) or "-packages" in path:
-                self._add_space(vars(value), value)
-        elif issubclass(kind, type):
-            for base in value.__mro__[:-1]:
-                self._add_space(vars(base), base)
+            self._visit_function(value)
         elif kind is CodeType:
             self._add_code(value, {})
-        elif kind.__module__ == "threading" and kind.__name__ in _PRIMITIVES:
-            pass
-        elif self._stops_at_loops and str(kind.__module__).startswith(_LOOPS):
-            self._work.extend(list(naming.attributes(value).get("_queue") or ())[:_WIDEST])
+        elif kind is ModuleType:
+            file = vars(value).get("__file__")
+            if type(file) is str and not origins.is_standard(file):
+                self._add_space(vars(value), value)
+        elif issubclass(kind, type):
+            self._visit_class(value)
+        elif kind in (BuiltinMethodType, MethodType):
+            self._visit_method(value)
+        elif kind.__module__ != "threading" or kind.__name__ not in _PRIMITIVES:
+            self._visit_instance(value)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        if function.__module__ not in ("threading", "queue") and not stacks.is_ours(function.__code__):
+            self._add_code(function.__code__, function.__globals__)
+            self.add([*naming.closure(function).values(), *(function.__defaults__ or ())])
+
+    def _visit_class(self, kind: type) -> None:
+        """For a class that the code has in hand, and so may call."""
+        self._add_methods(kind)
+
+    def _add_methods(self, kind: type) -> None:
+        if id(kind) not in self._spaces:
+            for base in kind.__mro__[:-1]:
+                self._add_space(vars(base), base)
+
+    def _visit_method(self, method: Any) -> None:
+        function = getattr(method, "__func__", method)
+        self.add([method.__self__, function])
+        if function is method or type(function) is FunctionType:
+            self._mention([function.__name__])
+            self._bound.add((function.__name__, id(method.__self__)))
+
+    def _visit_instance(self, value: Any) -> None:
+        kind = type(value)
+        if self._stops_at(value):
+            self.add(list(naming.attribute(value, "_queue") or ()))
         elif is_queue(value):
-            self._work.extend([kind, *naming.items(value)[:_WIDEST]])
-        elif kind.__name__ in ("builtin_function_or_method", "method"):
-            function = getattr(value, "__func__", value)
-            self._work.extend([value.__self__, function])
-            if function is value or type(function) is FunctionType:
-                self._mention([function.__name__])
-                self._methods.add((function.__name__, id(value.__self__)))
+            self._add_methods(kind)
+            self.add(naming.items(value))
         elif kind.__flags__ & _HEAP_TYPE and naming.attributes(value) and not issubclass(kind, (list, dict, set)):
             self._add_space(naming.attributes(value), value)
-            self._work.append(kind)
+            self._add_methods(kind)
         else:  # containers, cells, partials, coroutines; a coroutine's frame also refers to all its globals
-            parts = gc.get_referents(value)[:_WIDEST]
-            self._work.extend(part for part in parts if not (type(part) is dict and "__name__" in part))
+            parts = [part for part in gc.get_referents(value) if part is not kind]
+            self._add_methods(kind)
+            self.add(part for part in parts if not (type(part) is dict and "__name__" in part))
 
-    def _add_code(self, code: CodeType, scope: Mapping[str, Any]) -> None:
-        self._codes[code] = self._codes.get(code) or scope
-        self._work.extend(scope[name] for name in code.co_names if name in scope)
+    def _stops_at(self, value: object) -> bool:
+        return not self._enters_loops and str(type(value).__module__).startswith(LOOPS)
+
+    def _add_code(self, code: CodeType, space: Mapping[str, Any]) -> None:
+        if self.codes.get(code):
+            return
+        self.codes[code] = space
+        self.add(space[name] for name in code.co_names if name in space)
         self._mention(code.co_names)
         for constant in code.co_consts:
             if type(constant) is CodeType:
-                self._add_code(constant, scope)
+                self._add_code(constant, space)
 
     def _add_space(self, space: Mapping[str, Any], owner: object) -> None:
         if id(owner) not in self._spaces:
@@ -145,11 +238,34 @@ class Reach:
             for name, value in list(space.items()):
                 self._attributes.setdefault(name, []).append(value)
                 if name in self.names or name == "__call__":
-                    self._work.append(value)
+                    self.add([value])
                 else:
                     self._unmentioned.setdefault(name, []).append(value)
 
-    def _mention(self, names: Any) -> None:
+    def _mention(self, names: Iterable[str]) -> None:
         for name in names:
             self.names.add(name)
-            self._work.extend(self._unmentioned.pop(name, ()))
+            if name in self._unmentioned:
+                self.add(self._unmentioned.pop(name))
+
+
+def ahead_of(frames: Iterable[FrameType], *, next_round: bool = False) -> Reach:
+    found = Reach()
+    found.add_ahead(frames, next_round=next_round)
+    return found
+
+
+def _may_lead_on(value: object) -> bool:
+    return type(value) not in (str, bytes, int, float, bool, type(None))
+
+
+def _is_among(subject: object, known: list[Any]) -> bool:
+    """A lock of multiprocessing is waited for through the semaphore inside it."""
+    return any(one is subject or naming.attribute(one, "_semlock") is subject for one in known)
+
+
+def _changes_each_round(code: CodeType, variable: Expression) -> bool:
+    """A variable that a loop sets has had other values than its present one, and will have more."""
+    found = outline(code)
+    stores = [target for target, _ in found.stores if (target.kind, target.name) == (variable.kind, variable.name)]
+    return not variable.parts and any(one.index in found.flow.following(one.index) for one in stores)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import linecache
 from collections import Counter
 
-from ..frames import stacks
+from ..cpython import expressions, origins
+from ..cpython.expressions import outline
+from ..frames import with_blocks
 from ..hooks import jobs, processes, threads
 from ..originals import Real
 from ..wire.snapshot import Signallers
-from . import ahead, pools, reach, waits
+from . import reach, waits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 
 _MOST_BYSTANDERS = 8
 _MOST_FOLLOWED = 24
-_METHODS = {method for methods in waits.SIGNALS.values() for method in methods}
+_MOST_STEPS = 1_000_000  # for all of a snapshot's questions together
+_STEPS_TO_ASK = 5  # what it costs to ask about code that has been explored before
 
 
 class _Task(threads.Job):
@@ -30,7 +32,7 @@ class _Task(threads.Job):
         self.ident = ident
         self.codes = [(frame.f_code, str(frame.f_globals.get("__name__"))) for frame in frames[-1:]]
         for frame in frames:
-            self._name_variables(frame.f_code, frame.f_locals.items())
+            self._name_variables(frame.f_code, with_blocks.variables(frame).items())
 
 
 class Links:
@@ -39,118 +41,128 @@ class Links:
         frames: Mapping[int, list[FrameType]],
         blocked: Mapping[int, waits.BlockingCall | None],
         who: Callable[..., ThreadFacts],
-        until: float,
         ended_tasks: Sequence[EndedTask] = (),
     ) -> None:
-        """`frames` and `blocked` are by ident; a task's is negative. Nothing new is looked into after `until`."""
-        self._frames, self._waits, self._who, self._until = frames, blocked, who, until
-        self._ended_tasks = ended_tasks
+        """`frames` and `blocked` are by ident; a task's is negative."""
+        self._waits, self._who, self._ended_tasks = blocked, who, ended_tasks
+        self._steps_left = _MOST_STEPS
+        self._missed = False  # some of the code that the present question is about was not explored
         self._reaches: dict[int, reach.Reach] = {}
-        self._aheads: dict[int, ahead.Ahead] = {}
+        self._aheads: dict[int, reach.Reach] = {}
         self._signals: dict[tuple[Any, ...], Signallers] = {}
-        self._own = {ident: _own_frames(stack) for ident, stack in frames.items()}
+        self._own = {ident: waits.own_frames(stack) for ident, stack in frames.items()}
         # Ordinary hangs have many idle threads that look alike, and only a few of them are worth the time.
-        places = {ident: tuple(stacks.sites(own)) for ident, own in self._own.items()}
+        places = {ident: tuple((id(one.f_code), one.f_lasti) for one in own) for ident, own in self._own.items()}
         alike = Counter(places.values())
         self._alive: list[threads.Record | _Task] = [
             *(r for ident, r in list(threads.by_ident.items()) if ident in frames and not r.ended_at),
             *(_Task(ident, stack) for ident, stack in frames.items() if ident < 0),
         ]
         self._alive.sort(key=lambda record: (not places[record.ident], alike[places[record.ident]]))
+        self._idents = {record.serial: record.ident for record in self._alive}
 
     def signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> Signallers:
         """The threads whose code calls one of these methods on a subject: live ones, and gone ones not replaced."""
-
-        def signals(job: threads.Job) -> bool:
-            return self._signals_by(job, methods, subjects)
-
-        def entry(record: threads.Job) -> list[Any]:
-            return [code for code, module in record.codes if module != "threading"][:1]
-
         key = (methods, *map(id, subjects))
         if key not in self._signals:
-            gone = [record for record in [*threads.lost, *reversed(threads.ended)] if signals(record)]
-            failed = [job for job in reversed(jobs.failed) if job.pid == Real.getpid() and signals(job)]
-            failed = [job for job in failed if not any(_signals_anyway(site, methods) for site in job.last_stack)]
-            # A consumer's `finally` block does nothing for the items that it has not taken.
-            failed += [task for task in self._ended_tasks if signals(task) and not _gave_back(task, methods)]
-            alive = [
-                record for record in self._alive[: None if gone or failed else _MOST_BYSTANDERS] if signals(record)
-            ]
-            alive = [record for record in alive if getattr(self._waits[record.ident], "kind", "") != "event_loop"]
-            replaced = [entry(record) for record in alive]
-            failed = [job for job in failed if not (getattr(job, "cancelled", False) and entry(job) in replaced)]
-            gone = [record for record in gone if record.error or entry(record) not in replaced]
+            self._missed = False
+            gone = [one for one in [*threads.lost, *reversed(threads.ended)] if self.signals(one, methods, subjects)]
+            failed = self._failed(methods, subjects)
+            alive = self._able(methods, subjects, None if gone or failed else _MOST_BYSTANDERS)
+            replaced = [_entry(record) for record in alive]
+            failed = [job for job in failed if not (getattr(job, "cancelled", False) and _entry(job) in replaced)]
+            gone = [record for record in gone if record.error or _entry(record) not in replaced]
+            able = [record.ident for record in alive if not self._waits_on(record.ident, subjects)]
             others = [r.ident for r in self._alive[:_MOST_FOLLOWED] if not self._waits_on(r.ident, subjects)]
             self._signals[key] = Signallers(
-                able=[record.ident for record in alive if not self._waits_on(record.ident, subjects)][
-                    :_MOST_BYSTANDERS
-                ],
+                able=sorted(able, key=self._is_blocked)[:_MOST_BYSTANDERS],
                 gone=[self._who(record, left_work=self._reaches[record.serial].has_queued_work()) for record in gone]
                 + [job.facts() for job in failed],
                 owing=[ident for ident in others if self._owes(ident, methods, subjects)],
+                complete=not self._missed,
             )
         return self._signals[key]
 
+    def _failed(self, methods: tuple[str, ...], subjects: list[Any]) -> list[jobs.FailedJob]:
+        """The jobs and tasks that have raised before they gave the signal."""
+        failed = [job for job in reversed(jobs.failed) if job.pid == Real.getpid() and not _cleaned_up(job, methods)]
+        # A consumer's `finally` block does nothing for the items that it has not taken.
+        failed += [task for task in self._ended_tasks if methods != ("release",) or not _cleaned_up(task, methods)]
+        return [job for job in failed if self.signals(job, methods, subjects)]
+
+    def _able(self, methods: tuple[str, ...], subjects: list[Any], most: int | None) -> list[threads.Record | _Task]:
+        found = []
+        for record in self._alive[:most]:
+            if self._steps_left <= 0:
+                self._missed = True
+                break
+            is_a_loop = getattr(self._waits[record.ident], "kind", "") == "event_loop"
+            if not is_a_loop and self.signals(record, methods, subjects):
+                found.append(record)
+        return found
+
     def ended_with(self, lock: object) -> list[ThreadFacts]:
         """The ended tasks that have asked for this lock by hand, got it, and had no `finally` block to release it."""
-        takers = [task for task in self._ended_tasks if self._signals_by(task, ("acquire", "release"), [lock])]
-        takers = [task for task in takers if not any(site[2] == "acquire" for site in task.last_stack)]
-        return [task.facts() for task in takers if not _gave_back(task, ("release",))]
-
-    def queued_signaller(self, executor: pools.Executor, methods: tuple[str, ...], subjects: list[Any]) -> str:
-        """The function of a job that would end the wait, and has no worker yet."""
-        return next((name for name, job in executor.jobs() if self._signals_by(job, methods, subjects)), "")
+        takers = [task for task in self._ended_tasks if self.signals(task, ("acquire", "release"), [lock])]
+        return [task.facts() for task in takers if not _was_acquiring(task) and not _cleaned_up(task, ("release",))]
 
     def strangers(self, subject: object) -> list[str]:
-        """The workers that were given no way to reach this object."""
-        reaches = {name: self._reach(job) for name, job in list(processes.workers.items())}
-        return [
-            name for name, found in reaches.items() if found and found.complete and id(subject) not in found.objects
-        ]
+        """The names that only such workers have as were given no way to reach this object."""
+        reaches = [(name, self.reach(job)) for name, job in list(processes.workers)]
+        related = {name for name, found in reaches if found is None or found.has(subject) or not found.complete}
+        return sorted({name for name, _ in reaches} - related)
 
-    def _signals_by(self, job: threads.Job, methods: tuple[str, ...], subjects: list[Any]) -> bool:
-        within = self._reach(job)
-        return within is not None and any(within.calls(methods, subject) for subject in subjects)
+    def signals(self, job: threads.Job, methods: tuple[str, ...], subjects: list[Any]) -> bool:
+        within = self.reach(job)
+        if within is not None and any(within.may_call(methods, subject) for subject in subjects):
+            return True
+        self._missed = self._missed or within is None or (bool(job.error) and not within.complete)
+        return False
 
     def _owes(self, ident: int, methods: tuple[str, ...], subjects: list[Any]) -> bool:
-        if ident not in self._aheads and Real.monotonic() < self._until:
+        if ident not in self._aheads:
             wait = self._waits[ident]
             # One that waits for a lock or for room is in the middle of its work. Others may have done their part.
             working = wait is None or wait.kind in ("lock", "rlock", "queue_put")
-            self._aheads[ident] = ahead.Ahead(self._own[ident], _METHODS, next_round=working)
-        return ident in self._aheads and any(self._aheads[ident].call(methods, subject) for subject in subjects)
+            self._aheads[ident] = reach.ahead_of(self._own[ident], next_round=working)
+        return any(self._aheads[ident].sure_call(methods, subject) for subject in subjects)
+
+    def _is_blocked(self, ident: int) -> bool:
+        wait = self._waits[ident]
+        return wait is not None and not wait.timed
 
     def _waits_on(self, ident: int, subjects: list[Any]) -> bool:
         wait = self._waits[ident]
         return wait is not None and any(wait.subject is subject for subject in subjects)
 
-    def _reach(self, job: threads.Job) -> reach.Reach | None:
-        if job.serial not in self._reaches and Real.monotonic() < self._until:
-            frames = self._own[job.ident] if isinstance(job, (threads.Record, _Task)) and job in self._alive else []
+    def reach(self, job: threads.Job) -> reach.Reach | None:
+        """None once too much has been explored."""
+        self._steps_left -= _STEPS_TO_ASK
+        if job.serial not in self._reaches and self._steps_left > 0:
+            frames = self._own[self._idents[job.serial]] if job.serial in self._idents else []
             # A script's top level mentions nearly everything.
-            self._reaches[job.serial] = reach.Reach(job, [one for one in frames if one.f_code.co_name != "<module>"])
+            found = reach.Reach.of_job(job, [one for one in frames if one.f_code.co_name != "<module>"])
+            found.explore()
+            self._reaches[job.serial] = found
+            self._steps_left -= found.steps
         return self._reaches.get(job.serial)
 
 
-def _own_frames(stack: list[FrameType]) -> list[FrameType]:
-    """The kit holds what it has given to other threads, and will do nothing more with that."""
-    frames = waits.in_users_code(waits.below_the_runner(stack))
-    return [frame for frame in frames if not str(frame.f_globals.get("__name__")).startswith("harness.kit.")]
+def _entry(job: threads.Job) -> list[Any]:
+    return [code for code, module in job.codes if module != "threading"][:1]
 
 
-def _gave_back(task: EndedTask, methods: tuple[str, ...]) -> bool:
-    return methods == ("release",) and any(_signals_anyway(site, methods) for site in task.last_stack)
+def _was_acquiring(task: EndedTask) -> bool:
+    return any(function == "acquire" and origins.is_installed(file) for file, _, function in task.last_stack)
 
 
-def _signals_anyway(site: stacks.Site, methods: tuple[str, ...]) -> bool:
-    """An exception at this line passes through a `finally` block that calls one of the methods."""
-    import ast
-
-    try:
-        tree = ast.parse("".join(linecache.getlines(site[0])))
-    except (SyntaxError, ValueError):
-        return False
-    around = [n for n in ast.walk(tree) if isinstance(n, ast.Try) and n.finalbody]
-    last = [line for n in around if n.lineno <= site[1] < n.finalbody[0].lineno for line in n.finalbody]
-    return any(isinstance(n, ast.Attribute) and n.attr in methods for line in last for n in ast.walk(line))
+def _cleaned_up(job: threads.Job, methods: tuple[str, ...]) -> bool:
+    """Its exception has passed through a `finally` block that calls one of the methods."""
+    for code, offset in job.stopped_at:
+        if not set(methods).isdisjoint(code.co_names):
+            found = outline(code)
+            cleanup = found.flow.cleanup(found.flow.position(offset))
+            loads = (one for one in found.loads if one.kind == expressions.ATTRIBUTE and one.name in methods)
+            if any(one.index in cleanup for one in loads):
+                return True
+    return False

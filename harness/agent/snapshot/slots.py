@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from types import GeneratorType
+
+from ..frames import naming
 from ..wire.snapshot import PoolFacts
 from . import pools, waits
+from .loans import Loans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +17,7 @@ if TYPE_CHECKING:
     from ..frames.stacks import Site
     from .holders import Holders
     from .signallers import Links
+    from .workers import Executor, Workers
 
 _MOST_TAKERS = 6  # that are shown
 _MOST_NEEDED = 64  # beyond this, a wait gets no edges: some of them would suggest that the others cannot end it
@@ -20,69 +25,62 @@ _MOST_SEARCHED = 64
 
 
 class Slots:
-    def __init__(
-        self,
-        frames: Mapping[int, list[FrameType]],
-        blocked: Mapping[int, waits.BlockingCall | None],
-        holders: Holders,
-        links: Links,
-    ) -> None:
-        self._frames, self._waits, self._holders, self._links = frames, blocked, holders, links
-        self._executors = pools.executors(frames)
-        self._known: dict[int, PoolFacts | None] = {}  # by the awaited object
+    def __init__(self, frames: Mapping[int, list[FrameType]], workers: Workers, holders: Holders, links: Links) -> None:
+        self._frames, self._workers, self._holders, self._links = frames, workers, holders, links
+        self._known: dict[object, PoolFacts | None] = {}  # by the awaited object and the place of the wait
         self._lent: dict[int, PoolFacts] = {}  # by the pool
         self._blocks: list[tuple[object, int, Site, bool]] | None = None
 
-    def of_wait(self, wait: waits.BlockingCall, name: str, subjects: list[Any]) -> tuple[list[int], PoolFacts | None]:
+    def of_wait(self, wait: waits.BlockingCall, subjects: list[Any]) -> tuple[list[int], PoolFacts | None]:
         """The workers that run the awaited jobs or that would, and the pool if it has no slot for the waiter."""
-        if wait.kind in ("future", "futures", "pool_result"):
-            keys = list(map(pools.key, subjects))
-            running = [one.running[key] for one in self._executors for key in keys if key in one.running]
-            behind = [one for one in self._executors if not one.queued.isdisjoint(keys)]
-            if running or behind:
-                workers = running or [ident for one in behind for ident in one.workers]
-                return list(dict.fromkeys(workers)), None if running else _shown(_busy(behind[0], ""))
         if wait.kind not in waits.SIGNALS:
             return [], None
-        if id(wait.subject) not in self._known:
-            self._known[id(wait.subject)] = self._lender(wait, name) or self._queued(wait, subjects)
-        pool = self._known[id(wait.subject)]
+        running = self._workers.running(subjects) if wait.kind in ("future", "futures", "pool_result") else []
+        if running:
+            return running, None
+        executor = self._workers.behind(subjects)
+        if executor:
+            return executor.workers, _shown(busy(executor, ""))
+        key = id(wait.subject), *((id(frame.f_code), frame.f_lasti) for frame in wait.callers)
+        if key not in self._known:
+            self._known[key] = self._lender(wait) or self._queued(wait, subjects)
+        pool = self._known[key]
         if pool is None:
             return [], None
         needed = pool.takers if len(pool.takers) <= _MOST_NEEDED else ()
         return [ident for ident, _, variable in needed if not variable], _shown(pool)
 
     def _queued(self, wait: waits.BlockingCall, subjects: list[Any]) -> PoolFacts | None:
-        for executor in self._executors:
-            owing = self._links.signallers(waits.SIGNALS[wait.kind], subjects).owing if executor.queued else ()
-            if not set(owing).isdisjoint(executor.workers):
+        methods = waits.SIGNALS[wait.kind]
+        for executor in [one for one in self._workers.executors if one.jobs()]:
+            if not set(self._links.signallers(methods, subjects).owing).isdisjoint(executor.workers):
                 continue  # a job that has its worker would end the wait too, so more workers would not help
-            job = self._links.queued_signaller(executor, waits.SIGNALS[wait.kind], subjects)
-            if job:
-                return _busy(executor, job)
+            for name, job in executor.jobs():
+                if self._links.signals(job, methods, subjects):
+                    return busy(executor, name)
         return None
 
-    def _lender(self, wait: waits.BlockingCall, name: str) -> PoolFacts | None:
+    def _lender(self, wait: waits.BlockingCall) -> PoolFacts | None:
         entered = wait.kind == "semaphore" and any(block[0] is wait.subject for block in self._all_blocks())
-        lender = pools.lender(wait, name, entered=entered)
+        lender = pools.lender(wait, entered=entered)
         if lender is None:
             return None
-        if id(lender.parts[-1]) not in self._lent:
-            inside = [block for block in self._all_blocks() if not block[3] and pools.is_loan(lender, block[0])]
-            takers = [(ident, site, "") for _, ident, site, _ in inside] or self._loans(lender)
-            self._lent[id(lender.parts[-1])] = PoolFacts(lender.name, lender.size, takers)
-        return self._lent[id(lender.parts[-1])]
+        if id(lender.owner) not in self._lent:
+            self._lent[id(lender.owner)] = PoolFacts(lender.name, lender.size, self._takers(lender))
+        return self._lent[id(lender.owner)]
 
-    def _loans(self, lender: pools.Lender) -> list[tuple[int, Site, str]]:
-        stacks = {ident: waits.below_the_runner(self._frames[ident]) for ident in list(self._frames)[-_MOST_SEARCHED:]}
-        passed = set(map(id, lender.parts))
-        for frames in stacks.values():
-            owners = [id(frame.f_locals.get("self")) for frame in frames]
-            passed.update(owners if id(lender.parts[-1]) in owners else ())
-        return [
+    def _takers(self, lender: pools.Lender) -> list[tuple[int, Site, str]]:
+        """The threads in a `with` block that has a slot, or else those that have one in a variable."""
+        loans = Loans(lender.owner, lender.returns, lender.lending)
+        inside = [
+            (ident, site, "")
+            for manager, ident, site, entering in self._all_blocks()
+            if not entering and _has_a_slot(manager, lender, loans)
+        ]
+        return inside or [
             (ident, site, variable)
-            for ident, frames in stacks.items()
-            for variable, site in pools.loans(lender, waits.in_users_code(frames), passed)
+            for ident in list(self._frames)[-_MOST_SEARCHED:]
+            for variable, site in loans.on(waits.own_frames(self._frames[ident]))
         ]
 
     def _all_blocks(self) -> list[tuple[object, int, Site, bool]]:
@@ -96,10 +94,19 @@ class Slots:
         return self._blocks
 
 
+def _has_a_slot(manager: object, lender: pools.Lender, loans: Loans) -> bool:
+    """It is the pool, or a `contextmanager` whose generator has taken something from the pool."""
+    generator = naming.attribute(manager, "gen")
+    frame = generator.gi_frame if type(generator) is GeneratorType else None
+    if frame is not None:
+        return loans.were_made_to(frame)
+    return manager is lender.owner and "notify" not in vars(type(manager))  # a Condition only guards its pool
+
+
 def _shown(pool: PoolFacts) -> PoolFacts:
     return pool._replace(takers=pool.takers[:_MOST_TAKERS])
 
 
-def _busy(executor: pools.Executor, job: str) -> PoolFacts:
+def busy(executor: Executor, job: str) -> PoolFacts:
     takers = [(ident, None, "") for ident in executor.workers]
     return PoolFacts("executor", len(executor.workers), takers, executor=True, queued_job=job)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import linecache
-import re
 from itertools import takewhile
-from types import BuiltinMethodType
+from types import BuiltinMethodType, MethodType
 
+from ..cpython import expressions, origins
+from ..cpython.expressions import outline
 from ..frames import naming, stacks
 from ..hooks import locks
 from . import reach
+from .scopes import Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any
+    from typing import Any, Iterable, Iterator
+
+    from ..cpython.expressions import Expression
 
 # By module, function and (where one name serves several classes) class: the kind of wait.
 _CALLS = {
@@ -45,8 +48,7 @@ _CALLS = {
     ("asyncio.base_events", "_run_once", "BaseEventLoop"): "event_loop",
 }
 _PLUMBING = ("threading", "queue", "concurrent", "multiprocessing", "subprocess", "selectors", "asyncio")
-_RUNNERS = ("_pytest", "pluggy", "unittest.case", "runpy")
-_READING = re.compile(r"(?<![a-z])(read(?!y)|recv|communicate|std(out|err)|get|load|copyfileobj|pipe|stream|drain)")
+_RUNNERS = ("_pytest", "pluggy", "pytest_timeout", "execnet", "unittest.case", "runpy")
 # The methods that end each kind of wait.
 SIGNALS = {
     "condition": ("notify", "notify_all", "notifyAll"),
@@ -75,12 +77,8 @@ class BlockingCall:
         return self.subject if type(self.subject) is int else id(self.subject)
 
 
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
-
-
 def _is_plumbing(frame: FrameType) -> bool:
-    return stacks.is_ours(frame.f_code) or _module(frame).partition(".")[0] in _PLUMBING
+    return stacks.is_ours(frame.f_code) or origins.installed_module(frame).partition(".")[0] in _PLUMBING
 
 
 def of_thread(frames: list[FrameType], entered: object) -> BlockingCall | None:
@@ -105,7 +103,7 @@ def of_thread(frames: list[FrameType], entered: object) -> BlockingCall | None:
 
 def _kind(frame: FrameType) -> str:
     classes = [kind.__name__ for kind in type(frame.f_locals.get("self")).__mro__]
-    found = (_CALLS.get((_module(frame), frame.f_code.co_name, name)) for name in [*classes, ""])
+    found = (_CALLS.get((origins.installed_module(frame), frame.f_code.co_name, name)) for name in [*classes, ""])
     return next(filter(None, found), "")
 
 
@@ -125,7 +123,7 @@ def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> BlockingCall 
             importing = callers[0].f_locals.get("self") if callers else None
             if type(importing).__name__ == "_ModuleLock" and naming.attributes(importing).get("wakeup") is lock:
                 return BlockingCall("import", importing, False, callers)
-            caller = callers[0] if callers and _module(callers[0]) == "threading" else None
+            caller = callers[0] if callers and origins.installed_module(callers[0]) == "threading" else None
             # threading builds its own waits from private locks, and those say nothing.
             if caller is not None and (
                 caller.f_code.co_name in ("_wait_for_tstate_lock", "_shutdown") or caller.f_locals.get("waiter") is lock
@@ -136,21 +134,40 @@ def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> BlockingCall 
 
 
 def _simple_queue_wait(frames: list[FrameType]) -> BlockingCall | None:
-    """SimpleQueue is written in C and leaves no frame, so look for its `get` in the line that is running."""
-    for frame in frames[:1]:
-        line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
-        for text, value in naming.expressions(frame) if "get" in line else ():
-            if type(value) is BuiltinMethodType and value.__name__ == "get":
-                value, called = value.__self__, re.search(rf"(?<![\w.]){re.escape(text)}\(", line) is not None
-            else:
-                called = reach.is_queue(value) and _calls(line, text, ("get",))
-            if called and type(value).__name__ == "SimpleQueue" and reach.is_queue(value):
-                return BlockingCall("queue_get", value, "timeout" in line, frames)
+    """SimpleQueue is written in C and leaves no frame, so look at the call that the innermost frame is in."""
+    if not frames:
+        return None
+    scope = Scope.of_frame(frames[0])
+    current = scope.current
+    calls = current.parts if current.kind == expressions.ITEM else [current]
+    for queue, _ in queue_gets(scope, calls):
+        if any(kind.__module__ == "_queue" for kind in type(queue).__mro__):
+            return BlockingCall("queue_get", queue, current.kind == expressions.CALL and _has_timeout(scope), frames)
     return None
 
 
-def _calls(source: str, expression: str, methods: tuple[str, ...]) -> bool:
-    return re.search(rf"(?<![\w.]){re.escape(expression)}\.({'|'.join(methods)})\b", source) is not None
+def queue_gets(scope: Scope, calls: Iterable[Expression]) -> Iterator[tuple[Any, int]]:
+    """The queues that these calls take from, by `queue.get()` or by `iter(queue.get, last)`, each with its index."""
+    for call in calls:
+        receiver, method = scope.method_called(call)
+        if call.kind == expressions.CALL and call.parts[0].name == "iter" and len(call.arguments) == 2:
+            bound = scope.value(call.arguments[0])
+            if type(bound) in (BuiltinMethodType, MethodType):
+                receiver, method = bound.__self__, bound.__name__
+        if method == "get" and reach.is_queue(receiver):
+            yield receiver, call.index
+
+
+def _has_timeout(scope: Scope) -> bool:
+    """Of a call of `get(block, timeout)`. One whose value cannot be told counts."""
+    call = scope.current
+    positional = len(call.arguments) - len(call.name)
+    given = dict(zip([*("block", "timeout")[:positional], *call.name], call.arguments))
+    timeout = given.get("timeout")
+    if timeout is None:
+        return False
+    is_known = timeout.kind in (expressions.CONSTANT, expressions.VARIABLE, expressions.GLOBAL)
+    return scope.value(timeout) is not None or not is_known
 
 
 def signalled_further_up(wait: BlockingCall) -> stacks.Site | None:
@@ -158,24 +175,34 @@ def signalled_further_up(wait: BlockingCall) -> stacks.Site | None:
 
     The frames next to a wait do not count, except for `Queue.join`: consumers wait and then notify as a rule.
     """
-    import dis
-
     if wait.kind in ("barrier", "semaphore") or wait.kind not in SIGNALS:
         return None
-    for frame in wait.callers[0 if wait.kind == "queue_join" else 2 :]:
-        code = frame.f_code
-        if _is_plumbing(frame) or code.co_name == "<module>" or not set(SIGNALS[wait.kind]) & set(code.co_names):
-            continue
-        names = [text for text, value in naming.expressions(frame) if value is wait.subject]
-        for line in sorted({line for _, line in dis.findlinestarts(code) if line and line > frame.f_lineno}):
-            if any(_calls(linecache.getline(code.co_filename, line), name, SIGNALS[wait.kind]) for name in names):
-                return code.co_filename, line, code.co_name
+    methods = SIGNALS[wait.kind]
+    for frame in in_users_code(wait.callers[0 if wait.kind == "queue_join" else 2 :]):
+        if frame.f_code.co_name != "<module>" and not set(methods).isdisjoint(frame.f_code.co_names):
+            scope = Scope.of_frame(frame)
+            for call in scope.ahead(scope.outline.calls):
+                if call.index > scope.position and scope.is_call_on(call, methods, [wait.subject]):
+                    return scope.outline.site(call.index)
     return None
 
 
-def may_read(frames: list[FrameType]) -> bool:
-    names = {name for frame in in_users_code(frames) for name in frame.f_code.co_names + frame.f_code.co_varnames}
-    return any(_READING.search(name) for name in names)
+def repeats(frame: FrameType) -> bool:
+    """The call that the frame is in stands in a loop."""
+    flow = outline(frame.f_code).flow
+    here = flow.position(frame.f_lasti)
+    return here in flow.following(here)
+
+
+def is_looping(frames: list[FrameType]) -> bool:
+    """The program's own code is inside a `while` statement, or has handed the thread to a server's loop."""
+    frames = [frame for frame in frames if not stacks.is_ours(frame.f_code)]
+    own = [frame for frame in below_the_runner(frames) if not origins.is_standard(frame.f_code.co_filename)]
+    for frame in own or frames[:1]:
+        flow = outline(frame.f_code).flow
+        if flow.is_in_while(flow.position(frame.f_lasti)):
+            return True
+    return any(one.f_code.co_name == "serve_forever" and origins.installed_module(one) for one in frames[:2])
 
 
 def in_users_code(frames: list[FrameType]) -> list[FrameType]:
@@ -184,4 +211,10 @@ def in_users_code(frames: list[FrameType]) -> list[FrameType]:
 
 def below_the_runner(frames: list[FrameType]) -> list[FrameType]:
     """Without the frames of a test runner, whose variables lead to every test and fixture."""
-    return list(takewhile(lambda frame: not _module(frame).startswith(_RUNNERS), frames))
+    return list(takewhile(lambda frame: not origins.installed_module(frame).startswith(_RUNNERS), frames))
+
+
+def own_frames(stack: list[FrameType]) -> list[FrameType]:
+    """The kit holds what it has given to other threads, and will do nothing more with that."""
+    frames = in_users_code(below_the_runner(stack))
+    return [frame for frame in frames if not str(frame.f_globals.get("__name__")).startswith("harness.kit.")]

@@ -16,6 +16,7 @@ class Request(Record):
     futexes: dict[int, int]  # the address that each thread sleeps on, by its id
     last: bool  # the process will be killed afterwards
     variables: bool = False
+    proven: bool = False  # nothing runs, so there is no need to find out what running code leads to
 
 
 class TaskFacts(Record):
@@ -25,6 +26,7 @@ class TaskFacts(Record):
     wait: WaitFacts
     alike: int  # how many it stands for
     descriptor: int  # that it reads or writes, or -1
+    looping: bool
     variables: Sequence[Sequence[tuple[str, str]]] = ()  # of each frame of `stack`, on request
 
 
@@ -39,6 +41,7 @@ class Signallers(Record):
     able: Sequence[int] = ()
     gone: Sequence[ThreadFacts] = ()
     owing: Sequence[int] = ()
+    complete: bool = True
 
 
 class PoolFacts(Record):
@@ -72,6 +75,7 @@ class WaitFacts(Record):
     interruption: InterruptionFacts | None = None
     tasks: Sequence[TaskFacts] = ()
     subject: int = 0
+    out_of_reach: bool = False
 
 
 class LiveThread(Record):
@@ -85,6 +89,7 @@ class LiveThread(Record):
     channels: Sequence[tuple[int, int]] = ()  # the descriptors that it has in hand, each with its distance
     variables: Sequence[Sequence[tuple[str, str]]] = ()  # of each frame of `stack`, on request
     running_task: str = ""
+    looping: bool = False
 
 
 class LockFacts(Record):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 from ...model.evidence import Activity
@@ -11,31 +12,57 @@ from ..linux import procfs
 from ..proof.prover import Tree
 
 _LOOKS, _PAUSE_SECONDS = 6, 0.02
+_BUSY_NANOSECONDS = 15_000_000  # a thread that computes for this long without a sleep is spinning
+_LONGEST_SECONDS = 3.0
 
 
 def observe(tree: Tree) -> tuple[procfs.Sample, dict[int, Activity]]:
     """A sample that shows each thread in a wait if it was ever seen in one, and each thread's activity."""
     seen: dict[int, list[procfs.ThreadState]] = defaultdict(list)
-    spent: dict[int, list[int]] = defaultdict(list)
+    spent_before: dict[int, int] = {}
     started = time.monotonic()
     for look in range(_LOOKS):
         time.sleep(_PAUSE_SECONDS if look else 0)
         sample = procfs.sample(tree.roots(), tree.outside, forgiving=True)
         for thread in sample.threads():
             seen[thread.tid].append(thread)
-            if look in (0, _LOOKS - 1):
-                spent[thread.tid].append(int(procfs.text(thread, "schedstat").partition(" ")[0] or 0))  # nanoseconds
+            if thread.tid not in spent_before:
+                spent_before[thread.tid] = _spent(thread)
+    _watch_the_starved([seen[thread.tid] for thread in sample.threads()], spent_before)
     window = (time.monotonic() - started) * 1e9
 
-    def classify(tid: int) -> Activity:
-        first, last = seen[tid][0], seen[tid][-1]
-        if len(seen[tid]) == _LOOKS and first == last and first.state != "R":
+    def classify(thread: procfs.ThreadState) -> Activity:
+        looks = seen[thread.tid]
+        if len(looks) == _LOOKS and looks[0] == looks[-1] and looks[0].state != "R":
             return Activity.IDLE
-        busy = spent[tid][-1] - spent[tid][0] > 0.15 * window or all(thread.state == "R" for thread in seen[tid])
+        busy = _spent(thread) - spent_before[thread.tid] > 0.15 * window or _was_never_asleep(looks)
         return Activity.SPINNING if busy else Activity.POLLING
 
     def waiting(thread: procfs.ThreadState) -> procfs.ThreadState:
         return next((earlier for earlier in reversed(seen[thread.tid]) if earlier.call), thread)
 
     processes = {pid: tuple(map(waiting, threads)) for pid, threads in sample.processes.items()}
-    return replace(sample, processes=processes), {thread.tid: classify(thread.tid) for thread in sample.threads()}
+    return replace(sample, processes=processes), {thread.tid: classify(thread) for thread in sample.threads()}
+
+
+def _spent(thread: procfs.ThreadState) -> int:
+    """Its processor time, in nanoseconds."""
+    return int(procfs.text(thread, "schedstat").partition(" ")[0] or 0)
+
+
+def _was_never_asleep(looks: list[procfs.ThreadState]) -> bool:
+    return all(look.state == "R" for look in looks)
+
+
+def _watch_the_starved(threads: list[list[procfs.ThreadState]], spent_before: dict[int, int]) -> None:
+    """On a busy machine a thread can be ready to run at every look, and yet do next to nothing. Add looks at those."""
+    deadline = time.monotonic() + _LONGEST_SECONDS
+    while time.monotonic() < deadline:
+        ready = filter(_was_never_asleep, threads)
+        threads = [one for one in ready if 0 < _spent(one[0]) < spent_before[one[0].tid] + _BUSY_NANOSECONDS]
+        if not threads:
+            return
+        time.sleep(_PAUSE_SECONDS / 4)
+        for looks in threads:
+            with suppress(OSError):
+                looks.append(procfs.read_thread(looks[0].pid, looks[0].tid, forgiving=True))

@@ -47,6 +47,7 @@ class Assembly:
     ) -> None:
         self._journal, self._sample, self._places, self._python = journal, sample, places, python
         self._started, self._kernel, self._activities, self._ignored = started, kernel, activities, ignored
+        self._names = {thread.tid: thread.name for found in python.by_process.values() for thread in found}
         self._peers = Peers(journal, sample, kernel)
         self._live = {state.tid: state for state in sample.threads()}
 
@@ -72,14 +73,14 @@ class Assembly:
         made.sort(key=lambda thread: not thread.main)
         log = self._journal.of(pid)
         works_for = log.order.pid if log.order else 0
-        return Process(pid, parent, command, tuple(made), self._fork(pid), ended, held, works_for=works_for)
+        incomplete = pid in self._python.unanswered
+        return Process(pid, parent, command, tuple(made), self._fork(pid), ended, held, works_for, incomplete)
 
     def _thread(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Thread:
         record = thread.record
         exiting = any(f.origin == "standard" and f.function in _EXIT_FUNCTIONS for f in thread.frames)
-        own = [frame for frame in thread.frames if frame.origin != "standard"] or thread.frames[:1]
-        looping, wait = any(map(frames.is_in_while, own)), self._wait(pid, thread, tids)
-        looping = looping or any(f.origin == "standard" and f.function == "serve_forever" for f in thread.frames[:2])
+        looping = record.looping if record else frames.is_looping(thread.frames)
+        wait = self._wait(pid, thread, tids)
         activity, kernel = self._activities.get(thread.tid, Activity.UNKNOWN), self._kernel.get(thread.tid)
         if wait and kernel and kernel.wait.timed and activity is Activity.IDLE:
             wait = replace(wait, timed=True)
@@ -102,9 +103,8 @@ class Assembly:
         )
 
     def _name(self, pid: int, tid: int) -> str:
-        for thread in self._python.by_process.get(pid, ()):
-            if thread.tid == tid and thread.name:
-                return thread.name
+        if name := self._names.get(tid):
+            return name
         if name := self._journal.of(pid).threads.get(tid, (0, ""))[1]:
             return name
         if tid == pid and self._python.by_process.get(pid):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import os
 import re
-import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -40,20 +41,32 @@ class Loop(NamedTuple):
     may_be_polling: bool  # it is a `while`, or has an early way out
 
 
+@lru_cache(maxsize=64)
+def _statements(file: str) -> list[ast.stmt]:
+    """The loops and functions of a file, outer ones first. There are none if this Python cannot parse it."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return [
+        one for one in ast.walk(tree) if isinstance(one, (ast.While, ast.For, ast.FunctionDef, ast.AsyncFunctionDef))
+    ]
+
+
 @lru_cache(maxsize=4096)
 def _loops(frame: Frame) -> list[Loop]:
-    """Innermost first. Going by indentation, which serves the source of any Python version."""
-    depth, lines, loops = sys.maxsize, linecache.getlines(frame.file), []
-    for number, line in reversed(list(enumerate(lines[: frame.line], 1))):
-        text = line.lstrip()
-        if text and not text.startswith(("#", ")")) and len(line) - len(text) < depth:
-            depth = len(line) - len(text)
-            if re.match(r"(async )?def\b", text):
-                break
-            if found := re.match(r"(while|for)\b", text):
-                body = re.match(rf"(?:[ \t]{{{depth + 1},}}.*\n|\s*\n)*", "".join(lines[number : number + 200]))
-                has_exit = bool(body and re.search(r"\b(break|return)\b", body[0]))
-                loops.append(Loop(number, found[1] == "while", found[1] == "while" or has_exit))
+    """Innermost first. This is for a process whose agent has not read the bytecode."""
+    loops: list[Loop] = []
+    for one in _statements(frame.file):
+        if not one.lineno <= frame.line <= (one.end_lineno or 0):
+            continue
+        if isinstance(one, (ast.While, ast.For)):
+            has_exit = any(isinstance(inner, (ast.Break, ast.Return)) for inner in ast.walk(one))
+            loops.insert(0, Loop(one.lineno, isinstance(one, ast.While), isinstance(one, ast.While) or has_exit))
+        else:
+            loops.clear()
     return loops
 
 
@@ -61,8 +74,12 @@ def loop_around(frame: Frame) -> Loop | None:
     return next(iter(_loops(frame)), None)
 
 
-def is_in_while(frame: Frame) -> bool:
-    return any(loop.is_while for loop in _loops(frame))
+def is_looping(stack: Stack) -> bool:
+    """The program's own code is inside a `while` statement, or has handed the thread to a server's loop."""
+    own = [frame for frame in stack if frame.origin != "standard"] or stack[:1]
+    if any(frame.origin == "standard" and frame.function == "serve_forever" for frame in stack[:2]):
+        return True
+    return any(loop.is_while for frame in own for loop in _loops(frame))
 
 
 def with_variables(sites: Sequence[tuple[str, int, str]], variables: Sequence[Sequence[tuple[str, str]]]) -> Stack:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...model.evidence import Party, Wait, WaitKind
 from ..journal import Journal
@@ -72,7 +72,8 @@ def _of_thread(
             return KernelWait(Wait(WaitKind.PROCESS, timed=timed, processes=watched))
         writing = bool(polled) and all(file.kind == "pipe" and file.writes for file in polled)
         writing = writing or calls.polls_only_to_write(call, memory)
-        return _transfer(WaitKind.PIPE_WRITE if writing else WaitKind.PIPE_READ, polled, descriptors, timed)
+        found = _transfer(WaitKind.PIPE_WRITE if writing else WaitKind.PIPE_READ, polled, descriptors, timed)
+        return replace(found, wait=replace(found.wait, multiplexed=call.name.startswith("epoll")))
     if call.name in calls.SLEEPS or (timed and call.name in calls.POLLS):
         return KernelWait(Wait(WaitKind.SLEEP, timed=True))
     return KernelWait(Wait(WaitKind.SYSTEM_CALL, detail=call.name, timed=timed))

@@ -23,6 +23,9 @@ class PythonThreads:
         self._journal, self._states, self._variables = journal, states, variables
         self.by_process: dict[int, list[PythonThread]] = {pid: [] for pid in states}
         self.notes: list[str] = []
+        self.unanswered: set[int] = set()  # the processes whose agents were asked in vain
+        self._tids: dict[int, dict[int, int]] = {}  # of each process, by ident
+        self._live = {pid: {state.tid for state in found} for pid, found in states.items()}
 
     def gather(self, stuck_gil: Collection[int], *, proven: bool, last: bool, gently: bool = False) -> None:
         # Where the GIL is stuck, running the agent would hand it to a waiter, and the stacks would move on.
@@ -34,6 +37,8 @@ class PythonThreads:
             )
         for pid in askable:
             log = self._journal.of(pid)
+            if log.snapshot is None:
+                self.unanswered.add(pid)
             if log.snapshot_failure:
                 self.notes.append(f"The agent in process {pid} could not describe its waits: {log.snapshot_failure}")
             self.by_process[pid] = [
@@ -86,12 +91,13 @@ class PythonThreads:
     def _identify(self, pid: int, thread: PythonThread) -> PythonThread:
         """Fill in the kernel's id and the name, which not every source knows."""
         states = self._states[pid]
-        live = {state.tid for state in states}
+        live = self._live[pid]
         if thread.name and thread.tid and (thread.tid in live or not live):
             return thread
         known = self._journal.of(pid).threads
-        tids = [tid for tid, (ident, _) in known.items() if ident == thread.ident and (tid in live or not live)]
-        tid = thread.tid if thread.tid in live else tids[-1] if tids else _by_stack(states, thread.ident)
+        if pid not in self._tids:
+            self._tids[pid] = {ident: tid for tid, (ident, _) in known.items() if tid in live or not live}
+        tid = thread.tid if thread.tid in live else self._tids[pid].get(thread.ident) or _by_stack(states, thread.ident)
         return replace(thread, tid=tid, name=thread.name or known.get(tid, (0, ""))[1])
 
 

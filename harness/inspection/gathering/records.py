@@ -84,6 +84,8 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         signalled_further_up=frames.frame(*facts.signalled_further_up) if facts.signalled_further_up else None,
         tasks=_tasks(facts.tasks, tids, started),
         subject=facts.subject,
+        out_of_reach=facts.out_of_reach,
+        incomplete=not facts.signallers.complete,
     )
 
 
@@ -93,8 +95,7 @@ def _tasks(tasks: Sequence[TaskFacts], tids: Mapping[int, int], started: float) 
         stack, awaited = frames.with_variables(task.stack, task.variables), wait(task.wait, tids, started)
         needed = [awaited.holder.tid] if awaited.holder else awaited.threads
         needs = places.get(needed[0]) if len(needed) == 1 else None
-        looping = any(frames.is_in_while(frame) for frame in stack if frame.origin != "standard")
-        found.append(Task(task.name, stack, "", needs, task.id, awaited, task.alike, looping))
+        found.append(Task(task.name, stack, "", needs, task.id, awaited, task.alike, task.looping))
     return tuple(found)
 
 
@@ -134,6 +135,7 @@ def ended_process(pid: int, log: ProcessLog, status: int | None, started: float)
         ending=exception.summary.partition("\n")[0] if exception else ending,
         last_frames=frames.stack(exception.stack if exception else ()),
         killed=code < 0 and not exception,
+        signal=int(signal.SIGINT) if exception and exception.kind == "KeyboardInterrupt" else max(-code, 0),
         stopper="" if sent is None else "itself" if sent.pid == pid else f"{sent.thread} of process {sent.pid}",
         stopped_at=frames.stack(sent.stack if sent else ()),
     )

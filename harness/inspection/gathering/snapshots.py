@@ -14,10 +14,14 @@ from ..journal import Journal
 from ..linux import calls, procfs, ptrace
 from ..proof import asking, waits
 from . import faults
+from .own_time import OwnTime
 
+# These are seconds in which a process has slept or has had a processor, so that a busy machine gets the same evidence.
 _TO_BEGIN_SECONDS = 0.5
-_TO_FINISH_SECONDS = 10.0
+_TO_FINISH_SECONDS = 30.0
 _TO_FLUSH_SECONDS = 0.05
+_STALLED_SECONDS = 5.0  # for which all of a process sleeps, although it has begun to answer
+_MOST_SLOWDOWN = 20  # how many times longer it may take by the clock
 
 
 def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadState]:
@@ -46,7 +50,7 @@ def request(
     """
     futexes = {t.tid: t.call.args[0] for group in threads.values() for t in group if t.call and t.call.name == "futex"}
     with open(os.path.join(journal.folder, wire.REQUEST), "wb") as file:
-        file.write(wire.encode(Request(futexes=futexes, last=last, variables=variables)))
+        file.write(wire.encode(Request(futexes=futexes, last=last, variables=variables, proven=proven)))
     for pid in threads:
         log = journal.of(pid)
         log.snapshot, log.snapshot_failure, log.answering = None, "", 0
@@ -92,12 +96,17 @@ def _is_unchanged(thread: procfs.ThreadState) -> bool:
 
 def _wait(journal: Journal, pids: Collection[int], step: int, seconds: float) -> None:
     """Wait for these processes to reach `step`, for as long as any of them makes progress."""
-    deadline, waiting = time.monotonic() + seconds, len(pids)
+    waiting, clocks = list(pids), {pid: OwnTime(pid) for pid in pids}
+    deadline = time.monotonic() + seconds * _MOST_SLOWDOWN
     while waiting and time.monotonic() < deadline:
         time.sleep(0.002)
         journal.catch_up()
-        left = sum(journal.of(pid).answering < step for pid in pids)
-        deadline, waiting = time.monotonic() + seconds if left < waiting else deadline, left
+        left = [pid for pid in waiting if journal.of(pid).answering < step]
+        if len(left) < len(waiting):  # it may have held what the others need
+            clocks, deadline = {pid: OwnTime(pid) for pid in left}, time.monotonic() + seconds * _MOST_SLOWDOWN
+        if all(clocks[pid].has_passed(seconds, asleep=min(seconds, _STALLED_SECONDS)) for pid in left):
+            return
+        waiting = left
 
 
 def bare_stacks(journal: Journal, pid: int) -> str:

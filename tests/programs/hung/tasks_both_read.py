@@ -1,4 +1,4 @@
-# expect: hung peer_wait
+# expect: timed_out peer_wait
 import asyncio
 
 

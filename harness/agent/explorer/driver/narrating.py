@@ -8,7 +8,8 @@ from _thread import get_ident
 from itertools import islice
 from types import FunctionType, MethodType
 
-from ...frames import coroutines, stacks
+from ...cpython import origins
+from ...frames import stacks
 from ...hooks import patching, tasks
 from ..core.clock import TICK
 from ..core.scheduler import ScheduledThread, controlled
@@ -84,7 +85,7 @@ class Narrator:
                 self._write(me, log.LOOP, f"fires {_kind_of(handle)} set at", set_at)
             else:
                 self._write(me, callbacks.name_of_task(sleeper), "has slept", _awaiting(sleeper))
-        elif type(function) is FunctionType and not coroutines.is_installed(function.__code__.co_filename):
+        elif type(function) is FunctionType and not origins.is_installed(function.__code__.co_filename):
             code = function.__code__
             self._write(
                 me, log.LOOP, f"calls `{code.co_name}`", [(code.co_filename, code.co_firstlineno, code.co_name)]

@@ -10,8 +10,11 @@ from ...frames import naming, stacks
 from ...hooks import tasks as hooks
 from ...originals import Real
 from ...wire.records import ThreadFacts
-from ...wire.snapshot import HoldFacts, PoolFacts, Signallers, TaskFacts, WaitFacts
-from .. import ahead, reach, waits
+from ...wire.snapshot import HoldFacts, Signallers, TaskFacts, WaitFacts
+from .. import reach, waits
+from ..running import Sleeper
+from ..scopes import parameters
+from ..slots import busy
 from . import awaiting, folding, links, slots, suspended
 
 TYPE_CHECKING = False
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
     from .. import signallers
     from ..holders import Hold
+    from ..workers import Executor, Workers
     from .suspended import Task
 
 _MOST_NEEDED = 32
@@ -30,14 +34,17 @@ _TRANSFERS = {"read": "pipe_read", "write": "pipe_write"}
 
 
 class Tasks:
-    def __init__(self, frames: dict[int, list[FrameType]], blocked: dict[int, waits.BlockingCall | None]) -> None:
+    def __init__(
+        self, frames: dict[int, list[FrameType]], blocked: dict[int, waits.BlockingCall | None], workers: Workers
+    ) -> None:
         """`frames` and `blocked` are the threads', by ident. An idle loop's wait is entered in `blocked`."""
         self._loops = {loop.ident: loop for loop in suspended.loops(frames)}
         self._objects = gc.get_objects() if self._loops else []
         every = [task for loop in self._loops.values() for task in loop.tasks]
         self.ended = _ended(self._objects)
-        self._links = links.Links(every, {ident: stack for ident, stack in frames.items() if ident not in self._loops})
-        self._queued: set[Task] = set()
+        self._links = links.Links(every)
+        self._every, self._workers = every, workers
+        self._queued: dict[Task, Executor] = {}
         for task in every:
             awaiting.read(task)
         for task in every:
@@ -45,11 +52,16 @@ class Tasks:
         for loop in self._loops.values():
             if loop.idle:
                 blocked[loop.ident] = waits.BlockingCall("event_loop", loop.loop, False, [])
-        orphaned = {key for record in self.ended[:16] for key in reach.Reach(record).objects}
+        orphaned = [reach.Reach.of_job(record) for record in self.ended[:16]]
         self._stand_ins = folding.fold(
             every,
             [loop.main for loop in self._loops.values() if loop.main],
-            lambda task: (task.wait.kind, task.wait.timed, id(task.wait.subject) in orphaned, *task.threads[:1]),
+            lambda task: (
+                task.wait.kind,
+                task.wait.timed,
+                any(one.has(task.wait.subject) for one in orphaned),
+                *task.threads[:1],
+            ),
         )
         self._counts = Counter(self._stand_ins.values())
         self._mixed = {one for task, one in self._stand_ins.items() if task.wait.identity != one.wait.identity}
@@ -65,6 +77,7 @@ class Tasks:
         self._slots = slots.Slots(self._links, self._shown, self._ident)
         self._names: dict[int, str] = {}
         self._ends: dict[int, list[Any]] | None = None
+        self._due: dict[int, reach.Reach] | None = None
 
     def _link(self, task: Task) -> None:
         wait = task.wait
@@ -75,8 +88,11 @@ class Tasks:
         if task.needs:
             wait.kind = "tasks"
         elif wait.kind == "future":
-            task.threads, queued = self._links.workers(task)
-            self._queued.update([task] if queued else [])
+            awaited = links.results(task) or [task.task]
+            task.threads = [one for one in self._workers.running(awaited) if one not in self._loops]
+            executor = None if task.threads else self._workers.behind(awaited)
+            if executor:
+                task.threads, self._queued[task] = executor.workers, executor
 
     def _ident(self, task: Task) -> int:
         """While a loop's thread is held up, that is what holds up its tasks."""
@@ -108,11 +124,46 @@ class Tasks:
             idents = self._idents(self._links.serving(subjects))
             if not idents and facts.kind != "queue_get":
                 idents = [one.ident for one in self._loops.values() if any(one.will_complete(f) for f in subjects)]
-        own = {task.id for task in self._shown if task.loop is loop}
+        if not idents and facts.kind in waits.SIGNALS:
+            idents = self._held_up_loops(waits.SIGNALS[facts.kind], subjects)
+        own = {task.id for task in self._shown if task.loop is loop} if loop else set()
         able = {*facts.signallers.able, *facts.signallers.owing}
         if able and able <= own and not idents:
             return facts._replace(idents=[ident], signallers=Signallers())
         return facts._replace(idents=idents)
+
+    def _held_up_loops(self, methods: tuple[str, ...], subjects: list[Any]) -> list[int]:
+        """The threads that keep their loops from a callback which would give this signal."""
+        if self._due is None:
+            self._due = {ident: reach.Reach() for ident, loop in self._loops.items() if not loop.idle}
+            for ident, found in self._due.items():
+                found.add(self._loops[ident].callbacks(self._objects))
+        return [ident for ident, found in self._due.items() if any(found.may_call(methods, one) for one in subjects)]
+
+    def callbacks(self) -> list[Any]:
+        return [callback for loop in self._loops.values() for callback in loop.callbacks(self._objects)]
+
+    def sleepers(self, threads: dict[int, Sleeper]) -> tuple[list[Sleeper], dict[int, list[Sleeper]]]:
+        """One for each task; and by the id of each stand-in, those that it stands for. `threads` are by ident."""
+        made = {task: Sleeper(task.own or task.frames, awake=_may_go_on(task)) for task in self._every}
+        needed: dict[int, list[Sleeper]] = {}  # by the id of a list, which many tasks may share
+        by_id: dict[int, list[Sleeper]] = {}
+        for task, sleeper in made.items():
+            if id(task.needs) not in needed:
+                needed[id(task.needs)] = [made[one] for one in task.needs]
+            sleeper.needs = needed[id(task.needs)] or [threads[one] for one in task.threads if one in threads]
+            sleeper.needs_all = task.wait.kind == "tasks" and not links.takes_any(task)
+            sleeper.subjects = [
+                task.task,
+                task.future,
+                *task.parts,
+                *self._subjects(task),
+                *task.scopes,
+                task.loop.loop,
+            ]
+            sleeper.signals = (*_SIGNALS.get(task.wait.kind, ()), "cancel")
+            by_id.setdefault(self._stand_ins[task].id, []).append(sleeper)
+        return list(made.values()), by_id
 
     def of_loop(self, ident: int, found: signallers.Links, distinct: Callable[[str, object], str]) -> list[TaskFacts]:
         return [
@@ -123,6 +174,7 @@ class Tasks:
                 wait=self._identified(task, self._wait(task, found, distinct)),
                 alike=self._counts[task],
                 descriptor=task.wait.subject if task.wait.kind in _TRANSFERS else -1,
+                looping=waits.is_looping(task.frames[len(task.inner) :] or task.frames[-1:]),
             )
             for task in self._shown
             if task.loop.ident == ident
@@ -145,12 +197,12 @@ class Tasks:
         name = self._name(task)
         name = name and distinct(name, wait.subject) if kind in ("lock", "semaphore") else name
         if task in self._queued:
-            takers = [(ident, None, "") for ident in task.threads[:_MOST_NEEDED]]
-            pool = PoolFacts("executor", len(task.threads), takers, executor=True)
+            pool = busy(self._queued[task], "")
+            pool = pool._replace(takers=pool.takers[:_MOST_NEEDED])
         elif not task.threads and wait.subject is not None:
-            pool = self._slots.of_task(task, name)
+            pool = self._slots.of_task(task)
             if not needs and kind in _SIGNALS:
-                signals = found.signallers(_SIGNALS[kind], self._both_ends(wait.subject))
+                signals = found.signallers(_SIGNALS[kind], self._subjects(task))
         if kind == "lock":
             hold = self._hold(task, found)
         idents = [ident for ident, _, variable in pool.takers if not variable] if pool else task.threads
@@ -163,7 +215,7 @@ class Tasks:
             signallers=signals,
             repeats=kind in ("queue_get", "condition")
             and task is not task.loop.main
-            and any(map(ahead.repeats, task.frames[len(task.inner) :][:2])),
+            and any(map(waits.repeats, task.frames[len(task.inner) :][:2])),
             pool=pool,
         )
 
@@ -184,18 +236,23 @@ class Tasks:
         subject, own = task.wait.subject, task.frames[len(task.inner) :]
         if id(subject) not in self._names:
             names = (naming.name_of(part, own) for part in [subject, *self._links.wrappers(task)] if part is not None)
-            name = next(filter(None, names), "") or naming.name_of(subject, task.wait.callers) * bool(task.parts)
-            if any(name in _parameters(frame) for frame in own):
+            name = next(filter(None, names), "")
+            if not name and task.parts:
+                name = naming.name_of(subject, task.wait.callers)
+            if any(name in parameters(frame.f_code) for frame in own):
                 frames = (frame for one in [task, *self._shown[:20]] for frame in one.frames[len(one.inner) :])
                 given = (
                     text
                     for frame in frames
                     for text, value in frame.f_locals.items()
-                    if value is subject and text not in _parameters(frame)
+                    if value is subject and text not in parameters(frame.f_code)
                 )
                 name = next(given, name)
             self._names[id(subject)] = name
         return self._names[id(subject)]
+
+    def _subjects(self, task: Task) -> list[Any]:
+        return (task.wait.kind == "future" and links.results(task)) or self._both_ends(task.wait.subject)
 
     def _both_ends(self, subject: object) -> list[Any]:
         """The ends of a channel are separate objects, around one state."""
@@ -217,8 +274,12 @@ def _state(end: object) -> object:
     return state if gc.is_tracked(state) else None
 
 
-def _parameters(frame: FrameType) -> tuple[str, ...]:
-    return frame.f_code.co_varnames[: frame.f_code.co_argcount]
+def _may_go_on(task: Task) -> bool:
+    """Its wait ends with time, or by what the kernel does."""
+    has_lost_its_needs = task.wait.kind == "tasks" and not task.needs
+    if task.wait.timed or task.wait.kind in ("read", "write", "process") or has_lost_its_needs:
+        return True
+    return task.has_deadline or (task.future is not None and task.future.done())
 
 
 def _held_up(needs: list[Task]) -> list[Task]:

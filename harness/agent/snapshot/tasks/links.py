@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import gc
-import linecache
-import re
 from functools import partial
 from types import FrameType, FunctionType, MethodType
 
+from ...cpython.origins import installed_module, is_installed
 from ...frames import naming
-from ...frames.coroutines import is_installed
-from .. import reach
+from ..scopes import Scope
 from .suspended import callbacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Iterable, Mapping
+    from typing import Any, Iterable
 
     from ...frames.stacks import Site
     from .suspended import Task
 
-_MOST_QUEUED = 1000
+_FUTURES = ("_asyncio", "asyncio.futures", "concurrent.futures._base")
+_TAKING, _GIVING = ("acquire", "get"), ("release", "put", "put_nowait")
 
 
 def _captured(callback: object) -> list[Any]:
@@ -35,7 +34,7 @@ def _captured(callback: object) -> list[Any]:
 
 
 def _is_future(value: object) -> bool:
-    return any(kind.__name__ == "Future" for kind in type(value).__mro__)
+    return any(kind.__name__ == "Future" and kind.__module__ in _FUTURES for kind in type(value).__mro__)
 
 
 def _gathered(future: Any) -> list[Any]:
@@ -43,9 +42,8 @@ def _gathered(future: Any) -> list[Any]:
 
 
 class Links:
-    def __init__(self, tasks: list[Task], threads: Mapping[int, list[FrameType]]) -> None:
-        """`threads` are the stacks of those that run no loop."""
-        self._tasks, self._threads = tasks, threads
+    def __init__(self, tasks: list[Task]) -> None:
+        self._tasks = tasks
         self.by_object = {id(task.task): task for task in tasks}
         self._completed_by: dict[int, list[Task]] = {}  # by the future, or the queue, that their end is passed to
         self._inside: dict[int, list[Task]] = {}  # by the object whose block they are in
@@ -57,24 +55,6 @@ class Links:
                 self._completed_by.setdefault(value, []).append(task)
             for value in {id(entry[0]) for entry in task.entered}:
                 self._inside.setdefault(value, []).append(task)
-        self._running: dict[int, list[int]] = {}  # threads, by the objects that their libraries' frames have
-        self._queued: dict[int, list[int]] = {}  # and by those that wait in their queues
-        self._index_threads()
-
-    def _index_threads(self) -> None:
-        queues: dict[int, tuple[Any, list[int]]] = {}
-        for ident, frames in self._threads.items() if self._tasks else ():
-            for frame in frames[-8:]:
-                values = list(frame.f_locals.values()) if is_installed(frame.f_code.co_filename) else []
-                for queue in [one for value in values for one in (value, *_fields(value)) if reach.is_queue(one)]:
-                    idents = queues.setdefault(id(queue), (queue, []))[1]
-                    idents += [] if ident in idents[-1:] else [ident]
-                for value in values:
-                    for one in (value, *_fields(value)):
-                        self._running[id(one)] = [ident]
-        for queue, idents in queues.values():
-            for item in naming.items(queue)[:_MOST_QUEUED]:
-                self._queued.update(dict.fromkeys(map(id, _fields(item)), idents))
 
     def joined(self, task: Task) -> list[Task]:
         """Through `await`, gather, wait, wait_for, shield, as_completed, a task group or a nursery."""
@@ -88,9 +68,7 @@ class Links:
             awaited = [frame.f_locals.get(name) for frame in task.inner[:2] for name in ("fut", "fs")]
             awaited = [one for value in awaited for one in (value if type(value) is set else [value])]
             return self._behind(task.future) or [one for future in awaited for one in self._behind(future)]
-        inside_asyncio = (
-            task.wait.callers[0].f_globals.get("__name__") == "asyncio.tasks" if task.wait.callers else False
-        )
+        inside_asyncio = any(installed_module(frame) == "asyncio.tasks" for frame in task.wait.callers[:1])
         return self._completed_by.get(id(task.wait.subject), []) if inside_asyncio else []
 
     def _behind(self, future: Any) -> list[Task]:
@@ -108,17 +86,6 @@ class Links:
     def _known(self, objects: Iterable[Any]) -> list[Task]:
         found = [self.by_object[id(one)] for one in objects if id(one) in self.by_object]
         return sorted(found, key=lambda task: (len(task.name), task.name))
-
-    def workers(self, task: Task) -> tuple[list[int], bool]:
-        """The threads that run what the task awaits, and whether it is still queued for one of them."""
-        futures: list[Any] = [task.future, *(frame.f_locals.get("fut") for frame in task.inner[:2])]
-        futures += _gathered(task.future)[:100]
-        futures = [one for one in futures if _is_future(one) and not one.done()]
-        sources = [one for future in futures for callback in callbacks(future) for one in _captured(callback)]
-        keys = [id(one) for one in [*futures, *filter(_is_future, sources)]] or [id(task.task)]
-        running = [ident for key in keys for ident in self._running.get(key, ())]
-        queued = next((self._queued[key] for key in keys if key in self._queued), [])
-        return running or queued, bool(queued) and not running
 
     def serving(self, subjects: list[Any]) -> list[Task]:
         """The tasks that are to answer a thread, which waits on these futures or queues."""
@@ -153,7 +120,7 @@ class Links:
             places: dict[object, list[Task]] = {}
             for task in self._tasks:
                 places.setdefault(task.place, []).append(task)
-            groups = [g for g in places.values() if any(_lines_behind(f, r"\.(acquire|get)") for f in _own(g[0]))]
+            groups = [g for g in places.values() if any(map(_may_take, _own(g[0])))]
             self._acquiring = [task for group in sorted(groups, key=len) for task in group[:16]][:64]
         return self._acquiring
 
@@ -173,37 +140,36 @@ def _own(task: Task) -> list[FrameType]:
     return task.frames[len(task.inner) :] + [held for held, _, _ in task.entered if type(held) is FrameType]
 
 
-def _fields(value: object) -> list[Any]:
-    if type(value) in (tuple, list):
-        return list(value[:8])  # type: ignore[index]
-    return [one for name, one in naming.attributes(value).items() if name in ("future", "queue", "_tx", "_queue")]
+def results(task: Task) -> list[Any]:
+    """The futures that the task awaits, and those of other kinds whose result would be passed on to them."""
+    futures: list[Any] = [task.future, *(frame.f_locals.get("fut") for frame in task.inner[:2])]
+    futures += _gathered(task.future)[:100]
+    futures = [one for one in futures if _is_future(one) and not one.done()]
+    sources = [one for future in futures for callback in callbacks(future) for one in _captured(callback)]
+    return list({id(one): one for one in [*futures, *filter(_is_future, sources)]}.values())
 
 
-def _lines_behind(frame: FrameType, pattern: str, ahead: int = 0) -> list[tuple[int, str]]:
-    """The lines of the frame's function, above the one that it is at, in which the pattern occurs."""
-    file, numbers = frame.f_code.co_filename, range(frame.f_code.co_firstlineno, (frame.f_lineno or 0) + ahead)
-    lines = [(number, linecache.getline(file, number)) for number in numbers]
-    return [line for line in lines if re.search(pattern, line[1])]
-
-
-def _mentions(frame: FrameType, objects: list[Any], form: str, ahead: int = 0) -> list[tuple[int, str]]:
-    names = [re.escape(text) for text, value in naming.expressions(frame) if any(value is one for one in objects)]
-    return _lines_behind(frame, form.format(rf"(?<![\w.])({'|'.join(names)})"), ahead) if names else []
+def _may_take(frame: FrameType) -> bool:
+    return not set(_TAKING).isdisjoint(frame.f_code.co_names)
 
 
 def _acquired(task: Task, parts: list[Any]) -> Site | None:
-    """Where the task has called `acquire` or `get`, with no `release` or `put` between there and its present line."""
-    for frame in _own(task):
-        takes = not {"acquire", "get"}.isdisjoint(frame.f_code.co_names)
-        calls = _mentions(frame, parts, r"{}\.(acquire|get|release|put)") if takes else []
-        if calls and re.search(r"\.(acquire|get)", calls[-1][1]):
-            return frame.f_code.co_filename, calls[-1][0], frame.f_code.co_name
+    """Where the task has called `acquire` or `get`, with no `release` or `put` between there and where it is now."""
+    for scope in map(Scope.of_frame, filter(_may_take, _own(task))):
+        behind = [call for call in scope.outline.calls if call.index < scope.position]
+        calls = [call for call in behind if scope.is_call_on(call, (*_TAKING, *_GIVING), parts)]
+        is_asking = any(call in scope.current.parts for call in calls[-1:])  # as in `wait_for(lock.acquire())`
+        if calls and scope.is_call_on(calls[-1], _TAKING, parts) and not is_asking:
+            return scope.outline.site(calls[-1].index)
     return None
 
 
 def taken_at(holder: Task, parts: list[Any]) -> Site | None:
     for held, manager, frame in holder.entered:
         if any(held is part for part in parts):
-            lines = _mentions(frame, [manager], r"\bwith\b.*{}\b", 1) or _lines_behind(frame, r"\bwith\b")
-            return frame.f_code.co_filename, lines[-1][0] if lines else frame.f_lineno, frame.f_code.co_name
+            scope = Scope.of_frame(frame)
+            behind = [call for call in scope.outline.calls if call.index < scope.position]
+            entries = [call for call in behind if call.method in ("__aenter__", "__enter__")]
+            entries = [call for call in entries if scope.value(call.receiver) is manager] or entries
+            return scope.outline.site(entries[-1].index if entries else scope.position)
     return _acquired(holder, parts)

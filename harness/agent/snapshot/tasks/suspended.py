@@ -6,10 +6,13 @@ import gc
 import sys
 from types import AsyncGeneratorType, FunctionType, MethodType
 
+from ...cpython import versions
+from ...cpython.origins import is_installed
 from ...frames import naming
-from ...frames.coroutines import chain, is_installed
+from ...frames.coroutines import chain
 from ...frames.stacks import is_ours
 from ...hooks import threads
+from ..reach import LOOPS
 from ..waits import BlockingCall
 
 TYPE_CHECKING = False
@@ -22,7 +25,7 @@ _EXITS = ("__aexit__", "__exit__")
 
 def contents(coroutine: Any, frame: FrameType) -> list[Any]:
     """Its variables and its value stack."""
-    return gc.get_referents(coroutine if sys.version_info >= (3, 11) else frame)
+    return gc.get_referents(coroutine if versions.GENERATORS_OWN_THEIR_FRAMES else frame)
 
 
 def _entered(coroutine: Any, frame: FrameType, depth: int = 3) -> Iterator[tuple[Any, Any, FrameType]]:
@@ -75,6 +78,27 @@ class Task:
         self.threads: list[int] = []
         self.id = 0
 
+    @property
+    def own(self) -> list[FrameType]:
+        """Its frames without those of the libraries that run it and through which it waits."""
+        frames = self.frames[len(self.inner) :]
+        while frames and is_installed(frames[-1].f_code.co_filename):
+            frames.pop()
+        return frames
+
+    @property
+    def scopes(self) -> list[Any]:
+        """The managers of the blocks that it is in, some of which can cancel it."""
+        managers = [manager for held, manager, _ in self.entered if held is manager]
+        managers += [naming.attribute(manager, name) for manager in managers for name in ("cancel_scope", "_scope")]
+        return [one for one in managers if naming.of_class(one, "cancel") or naming.of_class(one, "reschedule")]
+
+    @property
+    def has_deadline(self) -> bool:
+        """One of trio's cancel scopes, however far off. The timers of other loops are among their callbacks."""
+        status = getattr(self.task, "_cancel_status", None)
+        return status is not None and bool(status.effective_deadline() < float("inf"))
+
     def _leave(self, manager: object) -> None:
         last = [index for index, entry in enumerate(self.entered) if entry[0] is manager and entry[1] is manager]
         if last:
@@ -112,6 +136,14 @@ class Loop:
                 if id(self.loop) in captured and (id(future) in captured or callback in future._done_callbacks):
                     return True
         return False
+
+    def callbacks(self, objects: list[Any]) -> list[Any]:
+        """What it has yet to call: at once, at a time, or for a descriptor. `objects` are all that are alive."""
+        kinds = {kind for kind in set(map(type, objects)) if kind.__name__ in ("Handle", "TimerHandle")}
+        handles = [one for one in objects if type(one) in kinds and str(type(one).__module__).startswith(LOOPS)]
+        handles = [one for one in handles if any(part is self.loop for part in gc.get_referents(one))]
+        handles = [one for one in handles if naming.attribute(one, "_when") != float("inf")]
+        return [part for one in handles for part in gc.get_referents(one) if type(part).__name__ != "Context"]
 
     def now(self) -> float:
         return float(self.loop.clock.current_time() if _is_trios(self.loop) else self.loop.time())

@@ -1,0 +1,115 @@
+"""The user's code that the interpreter or a library may call, although no running code names it."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import sys
+from types import FunctionType, MethodType
+
+from ..cpython import origins
+from ..cpython.expressions import outline
+from ..frames import naming, stacks, with_blocks
+from ..hooks import threads
+from . import waits
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any, Collection
+
+_SIGNALS = {method for methods in waits.SIGNALS.values() for method in methods}
+CONSTRUCTORS = ("__new__", "__init__")
+_CALL_NOTHING = ("builtins", "threading", "abc", "typing", "enum")  # as the base of a class of the user's
+
+
+def _code_of(value: Any) -> CodeType | None:
+    function = value.__func__ if type(value) is MethodType else value
+    return function.__code__ if type(function) is FunctionType else None
+
+
+def is_users(function: object) -> bool:
+    code = _code_of(function)
+    return code is not None and not origins.is_installed(code.co_filename) and not stacks.is_ours(code)
+
+
+def signal_handlers() -> list[Any]:
+    return [one for one in map(_signal.getsignal, range(1, _signal.NSIG)) if is_users(one)]
+
+
+def may_interrupt_main() -> bool:
+    """The program expects an alarm, or has a handler that ends the main thread's wait by raising."""
+    codes = filter(None, map(_code_of, signal_handlers()))
+    return is_users(_signal.getsignal(_signal.SIGALRM)) or any(outline(code).raises for code in codes)
+
+
+def _has_a_framework(kind: type) -> bool:
+    """One of its bases comes from a library, which may call the methods of its subclasses by any route."""
+    modules = [str(vars(base).get("__module__", "builtins")) for base in kind.__mro__[1:]]
+    files = [naming.attribute(sys.modules.get(name), "__file__") for name in modules if name not in _CALL_NOTHING]
+    return any(type(file) is str and origins.is_installed(file) for file in files)
+
+
+def unnamed_methods(kind: Any) -> list[Any]:
+    """Those that a class of the user's defines for the interpreter or a framework to call."""
+    getters = [one.fget for one in vars(kind).values() if type(one) is property and is_users(one.fget)]
+    methods = {name: one for name, one in vars(kind).items() if is_users(one) and name not in CONSTRUCTORS}
+    everything = bool(methods) and _has_a_framework(kind)
+    return getters + [method for name, method in methods.items() if everything or name[:2] == "__"]
+
+
+def registered(started: Collection[CodeType], awaited: Collection[int]) -> list[Any]:
+    """The functions that have been handed to somebody, and the objects that have finalizers or serve a framework.
+
+    A function that is `started`, as the job of a thread or a task, was handed over only for that. `awaited` has the
+    ids of the objects that are waited for, whose own methods may have been handed on too.
+    """
+    jobs = {code for record in [*threads.ended, *threads.by_ident.values()] for code, _ in record.codes[:2]}
+    found, signals = _functions(awaited)
+    handed = [one for one in _handed_on(found) if _code_of(one) not in started and _code_of(one) not in jobs]
+    hooks = [value for name in ("sys", "threading") for value in vars(sys.modules[name]).values()]
+    streams = [MethodType(write, one) for one in hooks for write in [naming.of_class(one, "write")] if is_users(write)]
+    kinds = tuple(kind for kind in _classes() if _is_called_unseen(kind))
+    return [*handed, *signals, *streams, *(with_blocks.alive_of(kinds) if kinds else ())]
+
+
+def _functions(awaited: Collection[int]) -> tuple[list[Any], list[Any]]:
+    """The user's functions and bound methods, and the bound methods that would end a wait."""
+    alive = with_blocks.alive_of((FunctionType, MethodType))
+    bound = [one for one in alive if type(one) is MethodType and id(one.__self__) in awaited]
+    own = [one for one in alive if is_users(one) and getattr(_code_of(one), "co_name", "") != "<module>"]
+    return own, [one for one in bound if getattr(_code_of(one), "co_name", "") in _SIGNALS]
+
+
+def _handed_on(functions: list[Any]) -> list[Any]:
+    """The bound methods, and the functions that something holds besides the module or class that defines them."""
+    functions.append(_Once.method)
+    counts = list(map(sys.getrefcount, functions))
+    return [
+        one for one, count in zip(functions, counts) if type(one) is MethodType or _is_inner(one) or count > counts[-1]
+    ]
+
+
+def _is_inner(function: FunctionType) -> bool:
+    """Such a function is alive only because something has been given it."""
+    return function.__qualname__.rpartition(".")[0].endswith("<locals>") or function.__name__ == "<lambda>"
+
+
+class _Once:
+    def method(self) -> None:
+        """Only its class holds this, so it shows how many references that makes."""
+
+
+def _classes() -> list[type]:
+    kinds: list[type] = [object]
+    seen: set[int] = set()
+    for kind in kinds:
+        subclasses: list[type] = type.__subclasses__(kind)
+        fresh = [one for one in subclasses if id(one) not in seen]
+        seen.update(map(id, fresh))
+        kinds += fresh
+    return kinds
+
+
+def _is_called_unseen(kind: type) -> bool:
+    methods = {name for base in kind.__mro__ for name, one in vars(base).items() if is_users(one)}
+    return "__del__" in methods or (bool(methods) and _has_a_framework(kind))

@@ -1,0 +1,206 @@
+"""Find the waits that no code which may still run leads to. Without a proof, only those count as never ending.
+
+It starts from the threads and tasks that run, and adds each one that they could wake. Where the code is free to go
+anywhere, no wait is out of its reach. That is a diagnosis and no proof: it misses the hooks that native code keeps.
+"""
+
+from __future__ import annotations
+
+import sys
+from _weakref import CallableProxyType, ProxyType
+from types import BuiltinMethodType, FunctionType, ModuleType
+
+from ..cpython import expressions, origins
+from ..cpython.expressions import outline
+from ..frames import naming, with_blocks
+from . import callbacks, reach
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any, Iterable, Mapping, Sequence
+
+    from ..cpython.expressions import Expression
+    from .scopes import Scope
+
+_MOST_STEPS = 200_000
+_MOST_ROUNDS = 20
+# Methods of the awaited objects that look at them or wait for them.
+_HARMLESS = {
+    *("is_set", "qsize", "empty", "full", "locked", "done", "running", "cancelled", "get_name", "statistics"),
+    *("wait", "wait_for", "result", "exception", "join", "acquire", "get", "receive"),
+}
+_REFLECTION = {"getattr", "vars", "globals", "__dict__", "__getattribute__", "attrgetter", "methodcaller", "format_map"}
+_SEPARATORS = str.maketrans(".{}[]!:", "       ")
+_ENDING = {"_exit", "kill", "killpg", "pthread_kill", "raise_signal", "interrupt_main"}
+_UNBOUNDED = {
+    *_ENDING,
+    *("exit", "SystemExit", "abort", "alarm", "setitimer"),
+    *("execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe"),
+    *("eval", "exec", "__import__", "import_module", "get_objects", "_current_frames", "all_tasks", "ctypes", "pickle"),
+}
+
+
+class Sleeper:
+    """A thread or a task, as far as this needs to know it."""
+
+    def __init__(self, frames: list[FrameType], *, awake: bool) -> None:
+        self.frames, self.awake = frames, awake
+        self.subjects: list[Any] = []  # any of which can be used to end its wait
+        self.signals: tuple[str, ...] = ()  # the methods that usually end it
+        self.needs: Sequence[Sleeper] = ()  # it goes on when one of these does
+        self.needs_all = False  # or only when all of them end, or one fails
+
+
+class Running(reach.Reach):
+    """Unlike its base, it follows code that is called without being named."""
+
+    def __init__(self) -> None:
+        super().__init__(_MOST_STEPS)
+        self.is_unbounded = False
+        self._on_stacks: set[CodeType] = set()
+        self._reflects = False  # the user's code looks attributes up by names that it works out
+
+    def add_frames(self, frames: Iterable[FrameType]) -> None:
+        frames = list(frames)
+        self._on_stacks.update(frame.f_code for frame in frames)
+        super().add_frames(frames)
+        for frame in frames:
+            self._variables.setdefault(frame.f_code, dict(with_blocks.variables(frame)))
+
+    def may_use(self, subject: object, signals: tuple[str, ...]) -> bool:
+        """Whether the code does more with the subject than look at it, or wait for it too."""
+        if naming.of_class(subject, "run_forever"):
+            return self.may_call(["stop"], subject)
+        names = {*naming.attributes(subject), *(name for kind in type(subject).__mro__ for name in vars(kind))}
+        names = {name for name in names - _HARMLESS if name[:2] != "__"}
+        return self._reflects or self.may_call({*names, *signals}, subject)
+
+    def signals_blindly(self, signals: tuple[str, ...]) -> bool:
+        """The user's code calls one of these methods on something that cannot be told, which may be anything."""
+        return any(not known and not origins.is_installed(site[0]) for site, known in self._uses(signals))
+
+    def _candidates(self, scope: Scope, owner: Expression) -> list[Any]:
+        """A function that is running may be called again, with other arguments."""
+        found = super()._candidates(scope, owner)
+        if owner.kind == expressions.ATTRIBUTE:
+            found = [*found, *self._attributes.get(owner.name, ())] if found else []
+        return [] if any(type(one) in (ProxyType, CallableProxyType) for one in found) else found
+
+    def _visit_method(self, method: Any) -> None:
+        super()._visit_method(method)
+        if type(method) is BuiltinMethodType and type(method.__self__) is ModuleType:
+            self.is_unbounded = self.is_unbounded or method.__name__ in _ENDING
+
+    def _add_code(self, code: CodeType, space: Mapping[str, Any]) -> None:
+        if self.codes.get(code):
+            return
+        super()._add_code(code, space)
+        is_generated = code.co_filename.startswith("<") and not origins.is_standard(code.co_filename)
+        file = str(space.get("__file__", code.co_filename)) if is_generated else code.co_filename
+        if origins.is_standard(file):
+            return
+        texts = [one for one in code.co_consts if type(one) is str]  # a format string can name attributes too
+        self._mention(word for text in texts for word in text.translate(_SEPARATORS).split())
+        if code in self._on_stacks or not origins.is_library(file):  # a library uses these for ends of its own
+            self.is_unbounded = self.is_unbounded or not _UNBOUNDED.isdisjoint(code.co_names)
+            self._reflects = self._reflects or not _REFLECTION.isdisjoint(code.co_names)
+            if self._reflects:
+                self.add(space.values())
+                self._mention(list(self._unmentioned))
+            for name in outline(code).imports:
+                self.is_unbounded = self.is_unbounded or name not in sys.modules
+                self.add([sys.modules.get(name), sys.modules.get(name.partition(".")[0])])
+
+    def _add_space(self, space: Mapping[str, Any], owner: object) -> None:
+        super()._add_space(space, owner)
+        if self._reflects:
+            self._mention(list(space))
+        elif issubclass(type(owner), type):
+            self.add(callbacks.unnamed_methods(owner))
+
+    def _visit_class(self, kind: type) -> None:
+        super()._visit_class(kind)
+        self.add(
+            vars(base).get(name)
+            for base in kind.__mro__[:-1]
+            for name in callbacks.CONSTRUCTORS
+            if callbacks.is_users(vars(base).get(name))
+        )
+
+    def _visit_function(self, function: FunctionType) -> None:
+        super()._visit_function(function)
+        self.add([*(function.__kwdefaults__ or {}).values(), *vars(function).values()])
+
+    def _visit_instance(self, value: Any) -> None:
+        super()._visit_instance(value)
+        if not self._stops_at(value) and not reach.is_queue(value):
+            self.is_unbounded = self.is_unbounded or type(value).__name__ == "_FuncPtr"  # of ctypes
+            if naming.attributes(value) and not _is_python_class(type(value)):  # such as an `lru_cache`
+                self.add(naming.attributes(value).values())
+
+    def _stops_at(self, value: object) -> bool:
+        """Only at loops and tasks: each task is a sleeper of its own."""
+        kind = type(value)
+        is_loop_or_task = naming.of_class(value, "run_forever") or kind.__name__ in ("Task", "Runner")
+        return bool(is_loop_or_task) and any(str(one.__module__).startswith(reach.LOOPS) for one in kind.__mro__)
+
+
+def _is_python_class(kind: type) -> bool:
+    return any(type(one) is FunctionType for base in kind.__mro__ for one in vars(base).values())
+
+
+def wake_up(sleepers: list[Sleeper], due: Iterable[Any]) -> None:
+    """Set `awake` for all that may run again. `due` is what the event loops have yet to call."""
+    running = Running()
+    fresh = [one for one in sleepers if one.awake]
+    asleep = [one for one in sleepers if not one.awake]
+    running.add([*due, *callbacks.signal_handlers()])
+    if fresh and asleep:
+        awaited = {id(subject) for one in asleep for subject in one.subjects}
+        running.add(callbacks.registered({frame.f_code for one in sleepers for frame in one.frames}, awaited))
+    for _ in range(_MOST_ROUNDS):
+        running.add_frames(frame for one in fresh for frame in one.frames)
+        if not running.complete or running.is_unbounded:
+            break
+        fresh = _Round(running).wake(asleep)
+        if not fresh:
+            return
+        asleep = [one for one in asleep if not one.awake]
+    for one in asleep:
+        one.awake = True
+
+
+class _Round:
+    """Crowds wait for the same objects, and for the same list of others, so each question is asked once."""
+
+    def __init__(self, running: Running) -> None:
+        self._running = running
+        self._answers: dict[object, bool] = {}
+
+    def wake(self, asleep: list[Sleeper]) -> list[Sleeper]:
+        for one in asleep:
+            one.awake = self._is_reached(one) or self._has_its_needs(one)
+        return [one for one in asleep if one.awake]
+
+    def _is_reached(self, one: Sleeper) -> bool:
+        if one.signals not in self._answers:
+            self._answers[one.signals] = self._running.signals_blindly(one.signals)
+        reached = [subject for subject in one.subjects if self._running.has(subject)]
+        for subject in reached:
+            if (id(subject), one.signals) not in self._answers:
+                self._answers[id(subject), one.signals] = self._running.may_use(subject, one.signals)
+        return self._answers[one.signals] or any(self._answers[id(subject), one.signals] for subject in reached)
+
+    def _has_its_needs(self, one: Sleeper) -> bool:
+        key = id(one.needs), one.needs_all
+        if key not in self._answers:
+            awake = [other for other in one.needs if other.awake]
+            may_end = not one.needs_all or len(awake) == len(one.needs) or any(map(self._may_fail, awake))
+            self._answers[key] = bool(awake) and may_end
+        return self._answers[key]
+
+    def _may_fail(self, one: Sleeper) -> bool:
+        """A task's own code raises, or other code cancels it."""
+        cancelled = any(self._running.may_call(["cancel"], task) for task in one.subjects[:1])
+        return cancelled or any(outline(frame.f_code).raises for frame in one.frames)
