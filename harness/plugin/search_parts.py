@@ -11,7 +11,7 @@ import pytest
 
 from ..comparison.verdicts import shows
 from ..kit.outcome import Outcome
-from ..model.results import Result
+from ..model.results import Exploration, Result
 
 _SMALLEST = 50  # schedules; fewer do not pay for starting a process, and leave the strategies no time to learn
 _PART = pytest.StashKey["Part"]()
@@ -64,11 +64,13 @@ def merge(results: Sequence[Result], symptom: Outcome | None = None) -> Result:
         return chosen
     from ..search import wording
 
-    whole = next((search for search in searches if search.exhausted), None)
+    untried = tuple(sorted({gap for search in searches for gap in search.untried}))
+    whole = next((search for search in searches if search.exhausted and not untried), None)
     if whole is None:
         count = sum(search.schedules for search in searches)
         bound = max((search.bound for search in searches if search.bound is not None), default=None)
-        whole = replace(searches[0], schedules=count, bound=bound, summary=wording.spent(count, bound))
+        bound = None if untried else bound
+        whole = Exploration(count, False, bound, searches[0].seed, wording.spent(count, bound), untried=untried)
     disclosures = tuple(dict.fromkeys(line for search in searches for line in search.disclosures))
     seconds = max(result.seconds for result in results)
     return replace(chosen, seconds=seconds, exploration=replace(whole, disclosures=disclosures))

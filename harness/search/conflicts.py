@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..agent.explorer.core.operations import WRITES, conflict
-from ..agent.explorer.core.schedule import PAUSED
 from ..agent.explorer.driver.log import Detail
 
 _MOST_OBJECTS, _MOST_LOST = 2, 3
@@ -18,8 +17,7 @@ class Use(NamedTuple):
     order: int
     verb: str
     key: str
-    file: str
-    line: int
+    at: tuple[str, int, str]  # the file, the line and the function
     touches: tuple[tuple[int, str, bool], ...]
 
 
@@ -33,7 +31,7 @@ def _pairs(own: Iterable[Use], others: Sequence[Use], most: int = _MOST_OBJECTS)
     for use in own:
         for touch in use.touches:
             rival = next((one for one in by_object.get(touch[0], ()) if conflict([touch], one.touches)), None)
-            if rival is not None and not all(any(part in one.file for part in _PLUMBING) for one in (use, rival)):
+            if rival is not None and not all(any(part in one.at[0] for part in _PLUMBING) for one in (use, rival)):
                 found.setdefault(touch[:2], (use, rival))
                 break
         if len(found) == most:
@@ -54,7 +52,7 @@ def that_matter(told: Sequence[Detail]) -> dict[int, list[Use]]:
         same = [at for at in turns if told[at].pid == detail.pid and (told[at].turn.actor == detail.turn.actor) == own]
         return [use for at in same for use in uses[at]]
 
-    pauses, chosen = [at for at, detail in enumerate(told) if detail.turn.ending == PAUSED], []
+    pauses, chosen = [at for at, detail in enumerate(told) if detail.is_preempted], []
     has_failed = bool(told) and told[-1].turn.ending == "fails"
     if not has_failed and any(told[at].next.verb == "releases" for at in pauses):
         return {}  # a hang behind that lock is told by the waits alone
@@ -77,5 +75,5 @@ def that_matter(told: Sequence[Detail]) -> dict[int, list[Use]]:
             break
     shown: dict[int, dict[object, Use]] = {}
     for use in sorted(set(chosen)):
-        shown.setdefault(id(told[use.turn]), {}).setdefault((use.file, use.line, use.verb, use.key), use)
+        shown.setdefault(id(told[use.turn]), {}).setdefault((use.at[:2], use.verb, use.key), use)
     return {turn: list(some.values()) for turn, some in shown.items()}

@@ -41,10 +41,8 @@ class Schedule:
     outlasted: Mapping[str, int] = field(default_factory=dict, compare=False)
     marks: tuple[Mark, ...] = ()  # one for each turn, once it has happened
     format: int = NEWEST_FORMAT  # whose rules its steps are counted by
-
-    @property
-    def preemptions(self) -> int:
-        return sum(turn.ending == PAUSED for turn in self.turns)
+    insides: bool = False  # these two are as in a `Request`
+    real_clock: bool = False
 
     @property
     def delays(self) -> int:
@@ -52,16 +50,18 @@ class Schedule:
 
     def request(self, job: str, program: object) -> Request:
         settings = self.seed, self.hash_seed, self.only, self.skipped, self.format
-        return Request(job, program, *settings, list(self.turns), self.loops, dict(self.outlasted))
+        return Request(
+            job, program, *settings, list(self.turns), self.loops, dict(self.outlasted), self.insides, self.real_clock
+        )
 
     def as_it_happened(self, records: list[object]) -> Schedule:
         marks = {}
         for detail in story.details(records):
             frame = story.place(detail)
             where = (f"{os.path.basename(frame.file)}:{frame.line}", frame.source) if frame else ()
-            marks[detail.turn] = Mark(detail.name, *where)
+            marks[detail.turn[:4]] = Mark(detail.name, *where)
         turns = sorted(log.turns(records), key=lambda turn: process_of(turn.actor))
-        return replace(self, turns=tuple(turns), marks=tuple(marks.get(turn, Mark()) for turn in turns))
+        return replace(self, turns=tuple(turns), marks=tuple(marks.get(turn[:4], Mark()) for turn in turns))
 
     def divergence(self, happened: Schedule) -> str:
         """The first step that went otherwise, in words. Lines may move, as long as the code on them stays."""
@@ -71,12 +71,20 @@ class Schedule:
         for number, (turn, mark) in enumerate(zip(self.turns, self.marks, strict=True), 1):
             rest = actual.get(process_of(turn.actor))
             other, seen = rest.pop() if rest else (None, Mark())
-            same_actor = other is not None and other.actor == turn.actor
-            if same_actor and (turn.ending == OPEN or (other, seen.source) == (turn, mark.source)):
+            is_alike = other is not None and _ends_alike(turn, other)
+            if is_alike and (turn.ending == OPEN or seen.source == mark.source):
                 continue
             instead = _in_words(other, seen) if other else "nothing more happened"
             return f"The code diverged at step {number}: the file has {_in_words(turn, mark)}; now {instead}."
         return ""
+
+
+def _ends_alike(recorded: Turn, now: Turn) -> bool:
+    if recorded.actor != now.actor or recorded.ending == OPEN:
+        return recorded.actor == now.actor
+    if recorded.place:
+        return (recorded.ending, recorded.place, recorded.visits) == (now.ending, now.place, now.visits)
+    return (recorded.ending, recorded.steps, recorded.value) == (now.ending, now.steps, now.value)
 
 
 def _in_words(turn: Turn, mark: Mark) -> str:
@@ -105,7 +113,8 @@ def dumps(saved: Saved) -> str:
         **{name: getattr(saved, name) for name in ("target", "build", "python", "outcome", "timeout", "background")},
         "seed": schedule.seed,
         "hash_seed": schedule.hash_seed,
-        "scope": {"in": schedule.only, "skip": schedule.skipped},
+        "scope": {"in": schedule.only, "skip": schedule.skipped, "insides": schedule.insides},
+        "real_clock": schedule.real_clock,
         "loops": {
             "stretch": schedule.loops.stretch,
             "skim": schedule.loops.skims,
@@ -115,7 +124,8 @@ def dumps(saved: Saved) -> str:
     }
     turns = []
     for turn, mark in zip(schedule.turns, schedule.marks, strict=True):
-        more = {name: fact for name, fact in {"value": turn.value, **vars(mark)}.items() if fact}
+        facts = {"value": turn.value, "place": turn.place, "visits": turn.visits, **vars(mark)}
+        more = {name: fact for name, fact in facts.items() if fact}
         turns.append(json.dumps({"thread": turn.actor, "steps": turn.steps, "then": turn.ending, **more}))
     lines = [f"  {json.dumps(name)}: {json.dumps(value)}," for name, value in head.items()]
     return "\n".join(
@@ -153,10 +163,13 @@ def _words(values: Any) -> tuple[str, ...]:
     return tuple(values)
 
 
+def _turn(data: dict[str, Any]) -> Turn:
+    anchor = str(data.get("place", "")), int(data.get("visits", 0))
+    return Turn(str(data["thread"]), int(data["steps"]), data["then"], int(data.get("value", 0)), *anchor)
+
+
 def _decode(data: dict[str, Any]) -> Saved:
-    turns = tuple(
-        Turn(str(one["thread"]), int(one["steps"]), one["then"], int(one.get("value", 0))) for one in data["turns"]
-    )
+    turns = tuple(map(_turn, data["turns"]))
     if wrong := [turn.ending for turn in turns if turn.ending not in _ENDINGS]:
         raise ValueError(f"a turn cannot end with {wrong[0]!r}")
     if not _words(data["target"]):
@@ -171,6 +184,8 @@ def _decode(data: dict[str, Any]) -> Saved:
         {name: int(time) for name, time in data["loops"]["outlasted"].items()},
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
         int(data["harness_replay"]),
+        bool(data["scope"].get("insides")),
+        bool(data.get("real_clock")),
     )
     build, python, outcome = (str(data[name]) for name in ("build", "python", "outcome"))
     timeout = data["timeout"] and float(data["timeout"])

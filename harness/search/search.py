@@ -2,7 +2,7 @@
 
 The search cuts corners for speed: it forks from a prepared process, skips time, and takes a schedule for stuck as soon
 as it looks so. The result is always that of the replay, which cuts none. If the two disagree, the search starts again
-with fewer corners cut.
+with fewer corners cut. That is allowed for a failure only if the cut corner brings it about every time.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 
+from ..agent.explorer.core import gaps
 from ..agent.explorer.core.schedule import POLLING, SPINNING, STUCK
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Begun, Skipped
@@ -24,7 +25,19 @@ from .job import Job, Launch
 from .replay_file import Schedule
 
 _REPLAYS = 2  # of a schedule that depends on the timing of native code
-_LEAST_SKIP, _LONGEST_SKIP = 0.02, 10.0  # seconds that are worth sitting out for real
+# The seconds of skipped time that are worth sitting out for real. If the plain schedule passes with its skips, they are
+# less likely to be the cause of a finding.
+_SKIPS_IN_THE_FIRST, _SKIPS_IN_A_LATER = (0.0, 55.0), (0.02, 10.0)
+_GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure which was seen
+_GAPS_BY_COUNT = {
+    "native_threads": gaps.NATIVE_THREAD,
+    "strangers": gaps.NATIVE_THREAD,
+    "children": gaps.CHILD,
+    "foreign_loops": gaps.FOREIGN_LOOP,
+    "away": gaps.OUTSIDE,
+    "heard_outside": gaps.OUTSIDE,
+    "let_go": gaps.OUTSIDE,
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,10 @@ class Search:
 class Found:
     result: Result
     schedule: Schedule | None = None
+
+
+class _NeedsTheRealClock(Exception):
+    """Virtual time has made a schedule fail."""
 
 
 def replay(
@@ -66,22 +83,48 @@ class Searcher:
 
     def run(self) -> Found:
         while True:
-            jobs = self._search_all_lanes()
-            if any(job.answer and job.answer.unprepared for job in jobs):
-                self._prepare = False
+            try:
+                found = self._attempt()
+            except _NeedsTheRealClock:
+                self._blank = replace(self._blank, real_clock=True)
                 continue
-            suspects = [job for job in jobs if job.has_suspect]
-            first = min(suspects, key=lambda job: job.schedules, default=None)
-            count = sum(min(job.schedules, first.schedules) if first else job.schedules for job in jobs)
-            if first is None:
-                return Found(self._clean(jobs, count))
-            found = self._confirm(first, max(count, 1))
             if found is not None:
                 return found
-            if self._patient and not self._prepare:
-                message = wording.unconfirmed(count, first.verdict or jobs[first].outcome)
-                return Found(_error(jobs[first], message, Exploration(count, seed=self._search.seed)))
-            self._prepare, self._patient = self._prepare and not self._patient, True
+
+    def _attempt(self) -> Found | None:
+        """None if the search must start again, in the way that this has settled."""
+        jobs = self._search_all_lanes()
+        answers = [job.answer for job in jobs if job.answer]
+        if any(answer.unprepared for answer in answers):
+            self._prepare = False
+            return None
+        first = min((job for job in jobs if job.has_suspect), key=lambda job: job.schedules, default=None)
+        if first is None:
+            if self._blank.insides or not any(gaps.INSIDES in answer.seen.gaps for answer in answers):
+                return Found(self._clean(jobs))
+            self._blank = replace(self._blank, insides=True)
+            return None
+        count = sum(min(job.schedules, first.schedules) for job in jobs)
+        found = self._confirm(first, max(count, 1))
+        if found is not None:
+            return found
+        if (self._patient and not self._prepare) or not self._comes_from_a_cut_corner(first):
+            message = wording.unconfirmed(count, first.verdict or jobs[first].outcome)
+            return Found(_error(jobs[first], message, Exploration(count, seed=self._search.seed)))
+        self._prepare, self._patient = self._prepare and not self._patient, True
+        return None
+
+    def _comes_from_a_cut_corner(self, search: Job) -> bool:
+        """For a verdict that a fresh process did not repeat."""
+        if search.verdict in _GUESSES:
+            return True
+        job = Job(self._request(SHRINK, self._recorded(search))._replace(must_repeat=search.verdict))
+        _on_a_core(self._launch, job)
+        return job.shrunk is not None and job.shrunk.repeats
+
+    def _recorded(self, job: Job) -> Schedule:
+        begun = next(iter(log.only(Begun, job.records)), Begun())
+        return replace(self._blank, turns=tuple(log.turns(job.records)), loops=begun.loops, outlasted=begun.outlasted)
 
     def _request(self, job: str, schedule: Schedule) -> Request:
         request = schedule.request(job, self._program)
@@ -113,57 +156,89 @@ class Searcher:
                     job.abandoned = True
                 raise
 
-    def _clean(self, jobs: dict[Job, Result], count: int) -> Result:
+    def _clean(self, jobs: dict[Job, Result]) -> Result:
         answers = [job.answer for job in jobs if job.answer]
-        exhausted, bound = answers[0].exhausted, answers[0].bound
+        has_ended, bound = answers[0].exhausted, answers[0].bound
         seen = reduce(Seen.merged, (answer.seen for answer in answers))
-        count = next(iter(jobs)).schedules if exhausted else count
+        count = next(iter(jobs)).schedules if has_ended else sum(job.schedules for job in jobs)
         result, search = max(jobs.values(), key=lambda result: result.seconds), self._search
         if unknown := [name for name in search.only if not any(name in answer.in_scope for answer in answers)]:
             return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
         if seen.lapsed:
             return _error(result, wording.LAPSED, Exploration(count, seed=search.seed))
-        summary = wording.clean(count, exhausted, bound, seen)
-        summary += wording.scope(search.only, search.skipped)
-        exhausted = exhausted and not seen.foreign_loops  # all orders of the threads are not all that can happen
-        exploration = Exploration(count, exhausted, bound, search.seed, summary, disclosures=wording.disclosures(seen))
+        untried = self._untried(seen)
+        summary = wording.clean(count, has_ended, bound, seen, untried) + wording.scope(search.only, search.skipped)
+        exploration = Exploration(
+            count, seed=search.seed, summary=summary, disclosures=self._notes(seen), untried=untried
+        )
+        if not untried:
+            exploration = replace(exploration, exhausted=has_ended, bound=bound)
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 
+    def _untried(self, seen: Seen) -> tuple[str, ...]:
+        found = {*seen.gaps, *(gap for name, gap in _GAPS_BY_COUNT.items() if getattr(seen, name))}
+        if seen.threads and (self._search.only or self._search.skipped):
+            found.add(gaps.SCOPE)
+        return tuple(sorted(found))
+
+    def _notes(self, seen: Seen) -> tuple[str, ...]:
+        notes = wording.disclosures(seen)
+        return (*notes, wording.ON_THE_REAL_CLOCK) if self._blank.real_clock else notes
+
     def _confirm(self, job: Job, count: int) -> Found | None:
-        begun = next(iter(log.only(Begun, job.records)), Begun())
-        raw = replace(self._blank, turns=tuple(log.turns(job.records)), loops=begun.loops, outlasted=begun.outlasted)
+        raw = self._recorded(job)
         shrunk, plain = self._shrink(raw, job) if job.schedules > 1 else (raw, False)
         seen = job.answer.seen if job.answer else Seen()
-        for schedule in [*dict.fromkeys([shrunk, raw]), *[raw] * (_REPLAYS * max(seen.away, seen.heard_outside))]:
+        exploration = Exploration(count, seed=self._search.seed, disclosures=self._notes(seen))
+        further = [raw] * _REPLAYS if seen.away or seen.heard_outside or raw.real_clock else []
+        for schedule in [*dict.fromkeys([shrunk, raw]), *further]:
             result, records = replay(schedule, self._program, self._launch)
-            exploration = Exploration(count, seed=self._search.seed, disclosures=wording.disclosures(seen))
             if result.outcome in FINDINGS and plain and schedule is shrunk:
                 return Found(_error(result, wording.NOT_REPEATABLE, exploration))
             if result.outcome in FINDINGS:
-                skipped = max((one.seconds for one in log.only(Skipped, records)), default=0)
-                if doubt := self._own_doing(result, schedule, job, skipped):
-                    return Found(_error(result, doubt, exploration))
-                if skipped > _LONGEST_SKIP:
-                    exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
-                happened = schedule.as_it_happened(records)
-                summary = f"{wording.found(count, happened.preemptions, happened.delays)} {loop_story.delays(records)}"
-                told = replace(exploration, summary=summary.strip(), strategy=begun.strategy, story=story.tell(records))
-                return Found(replace(result, exploration=told), happened)
+                return self._finding(replace(result, exploration=exploration), schedule, records, job)
             if result.outcome is not Outcome.PASSED:
                 return Found(replace(result, exploration=exploration))
         return None
 
-    def _own_doing(self, result: Result, schedule: Schedule, search: Job, skipped: float) -> str:
-        """Words on a finding that only the explorer's virtual time or slowness brings about."""
+    def _finding(self, result: Result, schedule: Schedule, records: list[object], search: Job) -> Found:
+        exploration, happened = result.exploration or Exploration(0), schedule.as_it_happened(records)
+        if self._is_only_too_slow(result, search):
+            return Found(_error(result, wording.TOO_SLOW, exploration))
+        skipped = max((one.seconds for one in log.only(Skipped, records)), default=0)
+        least, most = _SKIPS_IN_THE_FIRST if search.schedules <= 1 else _SKIPS_IN_A_LATER
+        if skipped > most:
+            exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
+        elif result.outcome is not Outcome.TIMED_OUT and not schedule.real_clock:
+            self._check_on_the_real_clock(schedule, happened, search, has_skipped=skipped > least)
+        summary = f"{wording.found(exploration.schedules, *story.switches(records))} {loop_story.delays(records)}"
+        strategy = next(iter(log.only(Begun, search.records)), Begun()).strategy
+        told = replace(exploration, summary=summary.strip(), strategy=strategy, story=story.tell(records))
+        return Found(replace(result, exploration=told), happened)
+
+    def _is_only_too_slow(self, result: Result, search: Job) -> bool:
         is_late = result.outcome is Outcome.TIMED_OUT or result.exit_status == -signal.SIGALRM
-        looked_stuck = search.verdict in (STUCK, POLLING, SPINNING)
-        if is_late and search.schedules <= 1 and not looked_stuck:
-            by_itself = replay(self._blank, self._program, self._launch, uncontrolled=True)[0]
-            return wording.TOO_SLOW * (by_itself.outcome is Outcome.PASSED)
-        if result.outcome is not Outcome.TIMED_OUT and _LEAST_SKIP < skipped <= _LONGEST_SKIP:
-            in_real_time = replay(schedule, self._program, self._launch, real_time=True)[0]
-            return wording.NEEDS_VIRTUAL_TIME * (in_real_time.outcome is Outcome.PASSED)
-        return ""
+        if not is_late or search.schedules > 1 or search.verdict in (STUCK, POLLING, SPINNING):
+            return False
+        return replay(self._blank, self._program, self._launch, uncontrolled=True)[0].outcome is Outcome.PASSED
+
+    def _check_on_the_real_clock(
+        self, schedule: Schedule, happened: Schedule, search: Job, *, has_skipped: bool
+    ) -> None:
+        """Virtual time runs ahead of real time where it skips, and lags where a thread works or waits unseen.
+
+        On the real clock a schedule may go otherwise. Its pass then says little, unless the schedule was the plain one
+        or had waits in native code. A replay that sits out its skips goes exactly as before, but it still lags.
+        """
+        seen = search.answer.seen if search.answer else Seen()
+        if seen.reads_the_clock and not happened.delays:
+            result, records = replay(replace(schedule, real_clock=True), self._program, self._launch)
+            if result.outcome is not Outcome.PASSED:
+                return
+            if search.schedules <= 1 or seen.away or not happened.divergence(schedule.as_it_happened(records)):
+                raise _NeedsTheRealClock
+        if has_skipped and replay(schedule, self._program, self._launch, real_time=True)[0].outcome is Outcome.PASSED:
+            raise _NeedsTheRealClock
 
     def _shrink(self, schedule: Schedule, search: Job) -> tuple[Schedule, bool]:
         """Also whether the finding now comes without any choice, in the schedule that passed at first."""

@@ -7,18 +7,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
-from ..agent.explorer.core.operations import CALLS, LEAVES, LOOPS, SYNC
-from ..agent.explorer.core.schedule import AWAY, ENDED, LOOPED, PAUSED, WAITS, process_of
-from ..agent.explorer.driver.log import Delay, Detail, Note
+from ..agent.explorer.core.operations import CALLS, LEAVES, LETS_GO, LOOPS, RETURNS, SYNC
+from ..agent.explorer.core.schedule import AWAY, CHOSE, ENDED, LOOPED, PAUSED, WAITS, process_of
+from ..agent.explorer.driver import log
+from ..agent.explorer.driver.log import Delay, Detail, Note, Woken
 from ..inspection.gathering import frames
-from ..model.evidence import Frame
+from ..model.evidence import Frame, Stack
 from ..model.results import Step
 from . import conflicts, loop_story
 from .conflicts import Use
 
-Entry = Detail | Note | Delay
+Entry = Detail | Note | Delay | Woken
 
 _PLUMBING = ("threading.py", "queue.py")
+_CLOCK = "the clock"  # its name in a story
 _MOST_STEPS = 30
 _OPERATIONS = {
     "acquires": "takes a lock",
@@ -26,6 +28,8 @@ _OPERATIONS = {
     "gets": "gets an item",
     "puts": "puts an item",
 }
+_MINOR = {LETS_GO: "lets go of an object", RETURNS: "leaves the function"}
+_LEAST_SKIP = 1000  # microseconds
 _ENDINGS = {WAITS: "waits", AWAY: "is in native code", LOOPED: "loops", ENDED: "ends"}
 
 
@@ -53,22 +57,28 @@ def details(records: list[object]) -> list[Detail]:
 def place(detail: Detail) -> Frame | None:
     """A pause is shown where it falls, and a wait where the program asked for it."""
     stack = frames.stack(detail.stack)
-    if detail.turn.ending in (PAUSED, "fails"):
-        telling = [f for f in stack if f.origin != "standard" or not (_is_plumbing(f) or f.file.startswith("<s"))]
-    else:
-        telling = [frame for frame in stack if frame.origin != "standard" and frame.file != "<string>"]
-    return next(iter(telling or stack), None) if detail.turn.ending != ENDED else None
+    if detail.turn.ending not in (PAUSED, "fails"):
+        return _asked_at(stack) if detail.turn.ending != ENDED else None
+    telling = [f for f in stack if f.origin != "standard" or not _is_plumbing(f)]
+    return next(iter(telling or stack), None)
+
+
+def _asked_at(stack: Stack) -> Frame | None:
+    telling = [frame for frame in stack if frame.origin != "standard" and frame.file != "<string>"]
+    return next(iter(telling or stack), None)
 
 
 def _is_plumbing(frame: Frame) -> bool:
-    return os.path.basename(frame.file) in _PLUMBING or any(
-        part in frame.file for part in ("/harness/kit/", "/asyncio/")
-    )
+    if os.path.basename(frame.file) in _PLUMBING or frame.file.startswith(("<s", "<frozen importlib")):
+        return True
+    return any(part in frame.file for part in ("/harness/kit/", "/asyncio/"))
 
 
 def _doing(verb: str, key: str) -> str:
     if key == SYNC:
         return _OPERATIONS.get(verb, verb)
+    if verb in _MINOR:
+        return _MINOR[verb]
     if key in ("", "self") or key.startswith("?"):
         return "goes on"
     thing = key[1:] if key.startswith("<") else f"`{key.removesuffix('[]')}`"
@@ -76,14 +86,14 @@ def _doing(verb: str, key: str) -> str:
 
 
 def _ending(detail: Detail, later: list[Detail], shown: Mapping[int, list[Use]]) -> str:
+    if detail.turn.ending == LOOPED and detail.is_preempted:
+        return "is paused in a loop"
     if detail.turn.ending != PAUSED:
         return "sleeps" if detail.sleeps else _ENDINGS.get(detail.turn.ending, detail.turn.ending)
     verb, key, file, line = detail.next
     resumed = next((shown.get(id(one), []) for one in later if one.turn.actor == detail.turn.actor), [])
     if key != SYNC:  # it may have stopped a few instructions before the one that matters
-        verb, key = next(
-            ((one.verb, one.key) for one in resumed[:1] if (one.file, one.line) == (file, line)), (verb, key)
-        )
+        verb, key = next(((one.verb, one.key) for one in resumed[:1] if one.at[:2] == (file, line)), (verb, key))
     if verb.startswith("has "):
         return f"{verb} and is paused"
     return f"is paused before it {_doing(verb, key)}".removesuffix(" before it goes on")
@@ -93,48 +103,82 @@ def _involved(told: list[Detail], shown: Mapping[int, list[Use]]) -> set[str]:
     """The threads to tell of, if a failure comes from accesses. None stands for all."""
     if not shown or told[-1].turn.ending != "fails":
         return set()
-    return {one.turn.actor for one in told if id(one) in shown or one.turn.ending in (PAUSED, "fails", "forks")}
+    return {
+        one.turn.actor for one in told if id(one) in shown or one.is_preempted or one.turn.ending in ("fails", "forks")
+    }
+
+
+def switches(records: list[object]) -> tuple[int, int]:
+    """The preemptions, forced ones too, and the delays: values chosen for a loop, and waits that ended early."""
+    entries = _until_the_failure(records)
+    preemptions = sum(isinstance(entry, Detail) and entry.is_preempted for entry in entries)
+    chosen = sum(turn.ending == CHOSE for turn in log.turns(records))
+    return preemptions, chosen + sum(isinstance(entry, Woken) and entry.is_early for entry in entries)
+
+
+def _until_the_failure(records: list[object]) -> list[Entry]:
+    entries = _entries(records)
+    failures = (at for at, one in enumerate(entries) if isinstance(one, Detail) and one.turn.ending == "fails")
+    return entries[: 1 + next(failures, len(entries))]
+
+
+def _duration(microseconds: int) -> str:
+    return f"{microseconds / 1000:.0f} ms" if microseconds < 999_500 else f"{round(microseconds / 1e6, 1):,g} s"
+
+
+def _waking(woken: Woken, process: int, *, is_involved: bool) -> Iterator[Step]:
+    if woken.skipped >= _LEAST_SKIP or woken.is_early:
+        slow = " while other threads could run" if woken.is_early else ""
+        yield Step(_CLOCK, f"skips {_duration(woken.skipped)}{slow}", None, process, late=woken.is_early)
+    if woken.has_timed_out and is_involved:
+        yield Step(woken.name, "times out", _asked_at(frames.stack(woken.stack)), process)
+
+
+class _Teller:
+    def __init__(self, told: list[Detail]) -> None:
+        self.steps: list[Step] = []
+        self._later, self._shown = told, conflicts.that_matter(told)
+        self._involved = _involved(told, self._shown)
+        self._latest: dict[str, Step] = {}  # by thread
+        self._whole_lives: list[object] = []
+
+    def is_involved(self, thread: str) -> bool:
+        return not self._involved or thread in self._involved
+
+    def turn(self, detail: Detail, process: int) -> None:
+        self._later, thread = self._later[1:], detail.turn.actor
+        if not self.is_involved(thread):
+            return
+        touches = [(_doing(one.verb, one.key), frames.frame(*one.at)) for one in self._shown.get(id(detail), ())]
+        if detail.turn.ending == ENDED and thread not in self._latest:
+            if touches in self._whole_lives:  # one of a crowd
+                return
+            self._whole_lives.append(touches)
+        self.steps += [Step(detail.name, action, frame, process) for action, frame in touches]
+        action = _ending(detail, self._later, self._shown)
+        step = Step(detail.task or detail.name, action, place(detail), process, detail.is_preempted)
+        raised = [at for at, one in enumerate(self.steps) if one.action.startswith("raises ") and one.at == step.at]
+        if raised and detail.turn.ending == "fails":  # it was a task, and the rest is the loop's clean-up
+            step, self.steps = replace(step, thread=self.steps[raised[-1]].thread), self.steps[: raised[-1]]
+        is_new = step != self._latest.get(thread) or touches or step.preempted  # a loop of joins is one wait
+        if is_new and not detail.polls:
+            self.steps.append(step)
+        self._latest[thread] = step
 
 
 def tell(records: list[object]) -> tuple[Step, ...]:
-    entries = _entries(records)
-    failures = (at for at, one in enumerate(entries) if isinstance(one, Detail) and one.turn.ending == "fails")
-    entries = entries[: 1 + next(failures, len(entries))]
-    told = [entry for entry in entries if isinstance(entry, Detail)]
-    shown, processes = conflicts.that_matter(told), list(dict.fromkeys(entry.pid for entry in entries))
-    involved = _involved(told, shown)
-    steps: list[Step] = []
-    latest: dict[str, Step] = {}
-    whole_lives = []
-    for detail in entries:
-        if not isinstance(detail, Detail):
-            steps += loop_story.steps(detail, processes.index(detail.pid))
-            continue
-        told = told[1:]
-        if involved and detail.turn.actor not in involved:
-            continue
-        thread, name, process = detail.turn.actor, detail.name, processes.index(detail.pid)
-        touches = [
-            (_doing(one.verb, one.key), frames.frame(one.file, one.line, "")) for one in shown.get(id(detail), ())
-        ]
-        if detail.turn.ending == ENDED and thread not in latest:
-            if touches in whole_lives:  # one of a crowd
-                continue
-            whole_lives.append(touches)
-        if detail.timed_out and thread in latest:
-            steps.append(Step(name, "times out", latest[thread].at, process))
-        steps += [Step(name, action, frame, process) for action, frame in touches]
-        step = Step(
-            detail.task or name, _ending(detail, told, shown), place(detail), process, detail.turn.ending == PAUSED
-        )
-        raised = [at for at, one in enumerate(steps) if one.action.startswith("raises ") and one.at == step.at]
-        if raised and detail.turn.ending == "fails":  # it was a task, and the rest is the loop's clean-up
-            step, steps = replace(step, thread=steps[raised[-1]].thread), steps[: raised[-1]]
-        is_new = step != latest.get(thread) or touches or step.preempted  # a loop of joins is one wait
-        if is_new and not detail.polls:
-            steps.append(step)
-        latest[thread] = step
-    return _shortened([step for step, _ in groupby(steps)])
+    entries = _until_the_failure(records)
+    teller = _Teller([entry for entry in entries if isinstance(entry, Detail)])
+    processes = list(dict.fromkeys(entry.pid for entry in entries))
+    for entry in entries:
+        process = processes.index(entry.pid)
+        if isinstance(entry, Detail):
+            teller.turn(entry, process)
+        elif isinstance(entry, Woken):
+            teller.steps += _waking(entry, process, is_involved=teller.is_involved(entry.actor))
+        else:
+            teller.steps += loop_story.steps(entry, process)
+    return _shortened([step for step, _ in groupby(teller.steps)])
 
 
 def _shortened(steps: list[Step]) -> tuple[Step, ...]:

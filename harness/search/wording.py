@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..agent.explorer.driver.messages import Seen
+from ..agent.explorer.core import gaps
+from ..agent.explorer.driver.messages import REAL_CLOCK_SECONDS, Seen
 from ..agent.explorer.points.tracer import DISPLACED, GREEN, NO_TOOL_ID
 
 NOT_REPEATABLE = (
     "The same schedule passed at first and fails now, so the order of threads is not the reason. The program may leave "
     "something behind, such as a file: make each run start clean. If it fails by chance, count with --runs N."
 )
-NEEDS_VIRTUAL_TIME = (
-    "A schedule failed while sleeps were skipped, and passes when they take their time. The program depends on a clock "
-    "that the explorer does not control, such as a file's time, another process or a native thread. Try --runs N."
+ON_THE_REAL_CLOCK = (
+    "A schedule failed in virtual time and passed on the real clock, so the search ran on the real clock. "
+    f"Such a search begins no schedule after {REAL_CLOCK_SECONDS:.0f} s."
 )
 TOO_SLOW = (
     "The first schedule ran out of real time, and an uncontrolled run passes. Exploring is much slower: give the "
@@ -34,24 +35,52 @@ LAPSED = (
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
 
+_LEFT_OUT = {
+    gaps.TIMEOUT: "a timeout that expires while another thread could run",
+    gaps.SLEEP: "a sleep that ends while another thread could run",
+    gaps.CLOCK: "a thread that comes late to a reading of the clock",
+    gaps.LOOP: "a long loop that runs on without giving way",
+    gaps.IMPORT: "a switch inside the import of a library",
+    gaps.NATIVE_CALL: "a switch inside a native call on something that threads share without a lock",
+    gaps.DEATH: "the later moments at which a free-threaded build may free an object",
+    gaps.INSIDES: "a switch inside `threading`, whose private attributes the program uses",
+    gaps.SIGNAL: "other moments for a signal's handler",
+    gaps.SCOPE: "a switch in the code outside the scope",
+    gaps.NATIVE_THREAD: "the steps of native threads",
+    gaps.CHILD: "the order between processes",
+    gaps.FOREIGN_LOOP: "the timing of an event loop",
+    gaps.OUTSIDE: "other moments for what came from outside or from native code",
+}
+
+
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def clean(schedules: int, exhausted: bool, bound: int | None, seen: Seen) -> str:
-    if not exhausted:
-        return spent(schedules, bound)
-    whole = "Every order of the threads was tried." if seen.foreign_loops else "The search is exhaustive."
-    steady = ", and its event loop has no timer and no I/O" * bool(seen.event_loops and not seen.foreign_loops)
-    why = whole if seen.threads else f"The program starts no thread{steady}."
-    return f"No finding in {_counted(schedules, 'schedule')}. {why}"
+def _but_not(untried: Sequence[str]) -> str:
+    return f"It did not try {'; nor '.join(_LEFT_OUT[gap] for gap in untried)}."
 
 
-def spent(schedules: int, bound: int | None) -> str:
+def clean(schedules: int, has_ended: bool, bound: int | None, seen: Seen, untried: Sequence[str] = ()) -> str:
+    """`has_ended` and `bound` speak of the switch points alone."""
+    ran = f"No finding in {_counted(schedules, 'schedule')}."
+    if not has_ended:
+        return spent(schedules, bound, untried)
+    if untried:
+        return f"{ran} The search is incomplete: it covered only the orders of its switch points. {_but_not(untried)}"
+    if seen.threads:
+        return f"{ran} The search is exhaustive."
+    steady = ", and its event loop has no timer and no I/O" if seen.event_loops else ""
+    return f"{ran} The program starts no thread{steady}."
+
+
+def spent(schedules: int, bound: int | None, untried: Sequence[str] = ()) -> str:
     ran = f"No finding in {_counted(schedules, 'schedule')}."
     if bound is None:
         return f"{ran} Only the budget was spent; other schedules remain."
     covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"
+    if untried:
+        return f"{ran} The budget was spent; the search covered its switch points with {covered}. {_but_not(untried)}"
     return f"{ran} The budget was spent; every schedule with {covered} was among them."
 
 
@@ -78,7 +107,8 @@ def found(schedules: int, preemptions: int, delays: int) -> str:
 def unconfirmed(schedules: int, ending: str) -> str:
     return (
         f"Schedule {schedules:,} went wrong ({ending}), but a fresh process did not repeat that. The program "
-        "depends on something that the explorer does not control, such as another process. Try --runs N."
+        "depends on something that the explorer does not control, such as another process, a file that "
+        "an earlier or, with -n, a simultaneous schedule has written, or chance. Try --runs N."
     )
 
 

@@ -1,6 +1,7 @@
 """Run `first` and `second` of a program on two threads in every order of their instructions, and print the outcomes.
 
-It shares nothing with the explorer, and passes by only the instructions that plainly move values within a frame.
+It shares nothing with the explorer, and passes by only the instructions that plainly move values within a frame. A
+program may name further functions to stop in as `ALSO_IN`, and further instructions to stop at as `ALSO_AT`.
 """
 
 import dis
@@ -14,16 +15,16 @@ MOVES += ("ROT_", "RETURN_", "RESUME", "PRECALL", "NOP", "NOT_TAKEN", "JUMP_FORW
 
 program = runpy.run_path(sys.argv[1])
 functions = [program["first"], program["second"]]
-codes = [function.__code__ for function in functions]
-stops = [{step.offset for step in dis.get_instructions(code) if not step.opname.startswith(MOVES)} for code in codes]
-gates, arrivals = [SimpleQueue(), SimpleQueue()], SimpleQueue()
+codes = [function.__code__ for function in (*functions, *program.get("ALSO_IN", ()))]
+moves = tuple(set(MOVES) - set(program.get("ALSO_AT", ())))
+stops = [{step.offset for step in dis.get_instructions(code) if not step.opname.startswith(moves)} for code in codes]
+gates, arrivals, here = [SimpleQueue(), SimpleQueue()], SimpleQueue(), threading.local()
 
 
 def on_instruction(code, offset):
-    party = codes.index(code)
-    if offset in stops[party]:
+    if hasattr(here, "party") and offset in stops[codes.index(code)]:
         arrivals.put("stopped")
-        gates[party].get()
+        gates[here.party].get()
 
 
 def trace(frame, event, argument):
@@ -38,6 +39,7 @@ def run(order):
     box, results, live, taken, others = program["fresh"](), [None, None], [], [], []
 
     def work(party):
+        here.party = party
         results[party] = program["attempt"](functions[party], box)
         arrivals.put("ended")
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+from itertools import cycle
 from pathlib import Path
 
 import model_programs
@@ -15,6 +16,7 @@ from harness.running.runner import Options, Runner
 BRUTE_FORCE = Path(__file__).with_name("brute_force.py")
 VERSIONS = ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
 SEEDS = int(os.environ.get("HARNESS_TEST_SEEDS", "1"))  # for each version
+WITHOUT_THE_GIL = {"3.14t": ["native_call"]}  # what a search may leave untried there
 
 # For each shared thing: expressions that look at it, and statements that change it.
 THINGS = [
@@ -65,7 +67,43 @@ def main():
 if __name__ == "__main__":
     main()
 """
-# If the search leaves it out, it cannot know which steps conflict, and tries every order.
+INDIRECT = """
+import weakref
+
+class Thing:
+    pass
+
+def numbers():
+    yield 1
+    yield 2
+    yield 3
+
+def first(box, log, alive, source, kind):
+    {0}
+
+def second(box, log, alive, source, kind):
+    {1}
+
+ALSO_IN, ALSO_AT = [numbers], ["STORE_FAST", "POP_TOP", "RETURN_"]
+
+def fresh():
+    box, source = [Thing()], numbers()
+    next(source)
+    return box, [0], weakref.ref(box[0]), source, type("Fresh", (), {{}})
+
+def outcome(shared, results):
+    return repr((results, shared[1], [name for name in vars(shared[4]) if len(name) == 1]))
+""" + PROGRAM[PROGRAM.index("\ndef attempt") :].replace("{", "{{").replace("}", "}}")
+SEES_THE_DEATH = "return log[0], alive() is None"
+INDIRECT_RACES = {
+    "a frame ends": ("thing = box.pop(); log[0] = 1", SEES_THE_DEATH),
+    "a variable is bound anew": ("thing = box.pop(); log[0] = 1; thing = None; log[0] = 2", SEES_THE_DEATH),
+    "a result is dropped": ("box.pop()", "return not box, alive() is None"),
+    "a generator is resumed": ("return source.__next__()", "return source.__next__()"),
+    "a class gets an attribute": ("kind.a = 1", "return 'a' in kind.__dict__"),
+    "attributes come in an order": ("kind.a = 1", "kind.b = 1"),
+    "a variable is deleted": ("thing = box.pop(); log[0] = 1; del thing", SEES_THE_DEATH),
+}
 CONCURRENT_CALLS = """
     import threading
 
@@ -110,10 +148,12 @@ def generate(seed):
     return PROGRAM.format(looks=", ".join(dice.choices(looks, k=2)), changes="; ".join(dice.choices(changes, k=2)))
 
 
-def check(project, interpreter, source, *options):
+def check(project, interpreter, source, untried=None):
     project.write("concurrent_calls.py", CONCURRENT_CALLS)
-    done = project.run_source(source, "--explore", "5000", *options, "--build", interpreter)
-    assert (done.outcome, done.result["exploration"]["exhausted"]) == ("passed", True)
+    done = project.run_source(source, "--explore", "5000", "--build", interpreter)
+    search = done.result["exploration"]
+    assert done.outcome == "passed" and search["schedules"] < 5000
+    assert search["exhausted"] or search["untried"] == untried
     brute = project.call([interpreter, BRUTE_FORCE, "program.py"])
     assert (brute.status, brute.err) == (0, "")
     outcomes = set(brute.out.splitlines())
@@ -124,13 +164,18 @@ def check(project, interpreter, source, *options):
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_generated_program(project, python, version, seed):
-    check(project, python(version), generate(f"{version} {seed}"))
+    check(project, python(version), generate(f"{version} {seed}"), untried=WITHOUT_THE_GIL.get(version))
+
+
+@pytest.mark.parametrize(("kind", "version"), list(zip(INDIRECT_RACES, cycle(VERSIONS[-2::-1]))))
+def test_a_race_without_an_access_of_its_own(project, python, kind, version):
+    assert len(check(project, python(version), INDIRECT.format(*INDIRECT_RACES[kind]))) > 1
 
 
 @pytest.mark.parametrize("version", ["3.7", "3.13"])
 def test_a_method_may_change_between_its_check_and_its_call(project, python, version):
     source = PROGRAM.format(looks="box.call is not None and box.call()", changes="box.call = None")
-    outcomes = check(project, python(version), source, "--explore-skip", "concurrent_calls")
+    outcomes = check(project, python(version), source)
     assert any("TypeError" in outcome for outcome in outcomes)
 
 
@@ -139,7 +184,8 @@ def test_a_method_may_change_between_its_check_and_its_call(project, python, ver
 def test_the_reduction_alone_misses_no_outcome(tmp_path, python, version, seed):
     """Without the samples, which would make up for a schedule that it leaves out by mistake."""
     source, outcomes = model_programs.generate(f"{version} {seed}")
-    assert reduced(tmp_path, python(version), source) == outcomes, source
+    untried = ("native_call",) if version in WITHOUT_THE_GIL else None
+    assert reduced(tmp_path, python(version), source, untried) == outcomes, source
 
 
 @pytest.mark.parametrize("source", HIDDEN_CONFLICTS)
@@ -147,10 +193,12 @@ def test_the_reduction_sees_a_conflict_in_native_code(tmp_path, python, source):
     assert len(reduced(tmp_path, python("3.12"), HIDDEN.format(*source))) > 1
 
 
-def reduced(folder, interpreter, source):
+def reduced(folder, interpreter, source, untried=None):
     (folder / "program.py").write_text(source.replace('"outcomes"', repr(str(folder / "outcomes"))))
     runner = Runner(Config(str(folder)), Options(explore=5000, strategy="dpor"))
     result = runner.run(Script(str(folder / "program.py")), spec.parse(interpreter, runner.config))
-    assert (result.outcome, result.message, result.exploration.exhausted) == ("passed", "", True), source
+    assert (result.outcome, result.message) == ("passed", ""), source
+    assert result.exploration.exhausted or result.exploration.untried == untried, source
+    assert result.exploration.schedules < 5000
     print(result.exploration.summary)
     return set((folder / "outcomes").read_text().splitlines())

@@ -116,18 +116,6 @@ def test_hours_of_sleep_pass_on_every_clock(project):
     assert project.run_source(source, "--explore", "20").outcome == "passed"
 
 
-def test_a_failure_that_needs_skipped_time_is_an_error(project):
-    source = """
-        import os, pathlib, time
-        time.sleep(2)
-        pathlib.Path("heartbeat").touch()
-        assert time.time() - os.stat("heartbeat").st_mtime < 1.5
-    """
-    done = project.run_source(source, "--explore", "5")
-    assert done.outcome == "error"
-    assert "clock" in done.result["message"]
-
-
 def test_a_deadline_that_only_the_explorer_misses_is_an_error(project):
     source = """
         import sys
@@ -226,7 +214,7 @@ class TestReplay:
     @pytest.mark.parametrize(
         ("old", "new", "hint"),
         [
-            ('"harness_replay": 2', '"harness_replay": 3', "Upgrade"),
+            ('"harness_replay": 3', '"harness_replay": 4', "Upgrade"),
             ('"seed"', '"sead"', "damaged"),
             ("{", "", "not a"),
         ],

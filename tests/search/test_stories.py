@@ -53,3 +53,35 @@ def test_both_sides_of_the_race_are_shown_and_nothing_else(project, python, name
     story = done.result["exploration"]["story"]
     accesses = [step for step in story if step["action"].startswith(("reads", "writes", "uses", "iterates"))]
     assert {step["at"]["source"] for step in accesses} == set(RACES[name][:2])
+    assert {step["at"]["function"] for step in accesses} == {"first", "second"}
+
+
+def story(project, source):
+    return project.run_source("import threading, time\n" + source, "--explore", "200").result["exploration"]["story"]
+
+
+def test_a_timeout_is_told_at_its_wait_and_with_the_time_that_it_skips(project):
+    source = """
+done = threading.Event()
+worker = threading.Thread(target=done.set)
+worker.start()
+assert done.wait(0.1)
+"""
+    told = story(project, source)
+    assert [step["at"]["source"] for step in told if step["action"] == "times out"] == ["assert done.wait(0.1)"]
+    assert ["100 ms" in step["action"] for step in told if step["late"]] == [True]
+
+
+def test_a_forced_switch_is_a_preemption(project):
+    source = """
+count = 0
+def work():
+    global count
+    while count < 100:
+        count += 1
+def look():
+    assert count in (0, 100)
+threading.Thread(target=work).start()
+threading.Thread(target=look).start()
+"""
+    assert [step["at"]["function"] for step in story(project, source) if step["preempted"]] == ["work"]

@@ -99,7 +99,7 @@ def test_shrinking_keeps_the_finding_and_reaches_its_one_preemption(seed):
 
     def happen(turns):
         done, order, happened = dict.fromkeys("abc", 0), "", []
-        for thread, steps, ending, _ in [*turns, *(Turn(name, 0, OPEN) for name in done)]:
+        for thread, steps, ending, *_ in [*turns, *(Turn(name, 0, OPEN) for name in done)]:
             until = steps if ending == PAUSED else 10
             if until > done[thread]:
                 order, done[thread] = order + thread * (until - done[thread]), until

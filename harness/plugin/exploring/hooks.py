@@ -139,7 +139,7 @@ class Exploring:
             linearizability.announce.pop()
         call = next((report for report in reports if report.when == "call" and not report.skipped), None)
         try:
-            if call and (after := thread_use.read(background)) != before:
+            if call and not (after := thread_use.read(background, before)).shows_no_thread_since(before):
                 self._search_after(item, call, own_threads=after.starts > before.starts)
             elif call and call.passed:
                 only = Exploration(1, True, seed=self._config.option.harness_seed, summary=wording.ONE_SCHEDULE)

@@ -9,10 +9,12 @@ import threading
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
-from time import clock_gettime_ns
+from time import clock_gettime_ns, process_time_ns
 from typing import NamedTuple
 
 from ..watch.other_tools import server_threads
+
+_TASKS = "/proc/self/task"
 
 _starts = 0
 
@@ -51,16 +53,33 @@ def _processor_time(tid: int) -> object:
 
 
 class Reading(NamedTuple):
-    """Two are equal if no other thread ran between them."""
-
     starts: int  # of threads, loops and forks
     times: dict[int, object]
+    tids: frozenset[int]  # of all the threads that there were before the test
+    time_of_others: tuple[int, int]  # the least and the most that any other threads may have used
+
+    def shows_no_thread_since(self, earlier: Reading) -> bool:
+        return self[:2] == earlier[:2] and self.time_of_others[0] <= earlier.time_of_others[1]
 
 
-def read(background: Sequence[str]) -> Reading:
+def _time_of_others(known: frozenset[int]) -> tuple[int, int]:
+    """The process's time counts a thread that native code has started, even once it has ended."""
+
+    def of_the_known() -> int:
+        return sum(time for time in map(_processor_time, known) if isinstance(time, int))
+
+    before, whole, after = of_the_known(), process_time_ns(), of_the_known()
+    return whole - after, whole - before
+
+
+def read(background: Sequence[str], earlier: Reading | None = None) -> Reading:
     _listen()
     threads = [one for one in threading.enumerate() if not isinstance(one, threading._DummyThread)]
     threads = [one for one in threads if one is not threading.current_thread()]  # after a fork, its id may be stale
     others = {one.native_id for one in threads if not any(fnmatchcase(one.name, name) for name in background)}
     others -= set(server_threads())
-    return Reading(_starts, {tid: _processor_time(tid) for tid in others if tid})
+    times = {tid: _processor_time(tid) for tid in others if tid}
+    if not os.path.isdir(_TASKS):
+        return Reading(_starts, times, frozenset(), (0, 0))
+    tids = earlier.tids if earlier else frozenset(map(int, os.listdir(_TASKS)))
+    return Reading(_starts, times, tids, _time_of_others(tids))

@@ -73,6 +73,7 @@ class ThreadActor(Actor):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.ident = self.tid = self.started = self.forks = 0
+        self.work = 0  # its steps at sites that are not minor
         self.daemon = self.ended = False
         self.thread: Any = None  # a weak reference, if `threading` started it
         self.gate = allocate_lock()  # it sleeps on this while another thread runs
@@ -95,15 +96,15 @@ class ThreadActor(Actor):
 
         self.laps: dict[int, int] = {}
         self.napped = False  # it has looped for long, and others go first
-        self.naps = self.napped_at = 0  # how often it has, or has slept alone, and its steps at the last time
+        self.naps = self.napped_at = 0  # how often it has, or has slept alone, and its work at the last time
         self.lately: set[Site] | None = None  # the sites of its loop, once that has gone on for very long
         self.owed: set[Site] = set()  # at each of these it gives way once
         self.refused = (0, 0, 0)  # what it last waited for, at which step, and how often it then found that taken again
         self.loop: Site | None = None
-        self.loop_began = (0, 0)  # the time, and its steps
+        self.loop_began = (0, 0)  # the time, and its work
         self.lifetime_laps: dict[Site, int] = {}
         self.skimmed: Any = None  # a frame whose loop runs untraced until this thread's next step
-        self.counted = 0  # the steps that the clock has been charged for
+        self.counted = 0  # the work that the clock has been charged for
 
     def raise_interruption(self) -> None:
         error, self.interruption = self.interruption, None

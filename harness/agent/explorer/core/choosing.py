@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from . import gaps
 from .actors import ThreadActor
 from .clock import clock, real_sleep
 from .handover import LOOK, Handover
@@ -25,6 +26,7 @@ class Choosing(Handover):
     def __init__(self, host: Host, strategy: Strategy, timers: Timers) -> None:
         super().__init__(host, strategy, timers)
         self.idle_ticks = 0
+        self.gaps: set[str] = set()
         self.heard_outside = False  # a thread has waited on its descriptors in real time
         self._ask: Callable[..., Any] = strategy.choose  # it gives back one of the threads that it is given
         self._asks_always = strategy.sees_objects
@@ -84,7 +86,7 @@ class Choosing(Handover):
                 return None
             if self.unexplored:
                 return candidates[0]
-            hasty = self.timers.hasty() if self.timers.waiting else None
+            hasty = self._next_to_expire() if self.timers.waiting else None
             if hasty is not None:
                 candidates = [*candidates, hasty]
             elif self.alone or (current and len(candidates) == 1 and not self._asks_always):
@@ -97,6 +99,13 @@ class Choosing(Handover):
                 self.timers.hurry(chosen)
                 self._catch_up()
             return chosen
+
+    def _next_to_expire(self) -> ThreadActor | None:
+        """The timed wait that may end although a thread could run. If an earlier one may not, that is a gap."""
+        hasty, first = self.timers.hasty(), self.timers.earliest()
+        if hasty is not first and not self.alone:
+            self.gaps.add(gaps.SLEEP if first.sleeps else gaps.TIMEOUT)
+        return hasty
 
     def _pass_time(self) -> bool:
         if self._ready:
@@ -128,7 +137,7 @@ class Choosing(Handover):
 
     def _count_nap(self, actor: ThreadActor) -> None:
         actor.laps.clear()
-        actor.naps, actor.napped_at = actor.naps + 1, actor.steps
+        actor.naps, actor.napped_at = actor.naps + 1, actor.work
         if actor.naps % _NAPS_IN_A_ROUND == 0 and rules.is_fair:
             actor.owed, actor.lately = actor.lately or set(), set()
 
@@ -141,6 +150,7 @@ class Choosing(Handover):
         if site not in me.owed or len(self._ready) == 1:
             return False
         me.owed.remove(site)
+        self.gaps.add(gaps.LOOP)
         return True
 
     def _give_way(self, me: ThreadActor, others: list[ThreadActor]) -> None:
@@ -154,10 +164,12 @@ class Choosing(Handover):
     def _nap(self, me: ThreadActor, site: Site) -> None:
         self._count_nap(me)
         if me.loop is not site:
-            me.loop, me.loop_began = site, (clock.now, me.steps)
-        if me.steps > _MOST_STEPS:
+            me.loop, me.loop_began = site, (clock.now, me.work)
+        if me.work > _MOST_STEPS:
             self.host.on_endless(SPINNING)
             return self.let_go()
+        if len(self._ready) > 1 or self.timers.waiting:
+            self.gaps.add(gaps.LOOP)
         me.napped = True
         self.strategy.demote(me)
         self._switch(me, LOOPED, self._choose(None))

@@ -14,13 +14,16 @@ real, real_sleep, _processor_time = time.monotonic, time.sleep, time.process_tim
 TICK = 10  # microseconds for each reading, so that a loop on the clock ends
 _times_asleep: Callable[[], float] = native.times_asleep if native.ctypes and sys.platform == "linux" else real
 _NATIVE_WAIT = 0.0009
+_BEGAN = real()
 
 
 class Clock:
     """It runs with real time, except while a scheduler holds it."""
 
     def __init__(self) -> None:
-        self.now = self.readings = 0  # microseconds, and a count
+        self.now: int = 0  # microseconds
+        self.readings = 0
+        self.is_read_by_the_program = False
         self.on_skip: Callable[[int], None] = lambda microseconds: None
         self._held = False
         self._real = real()  # when `now` was last right
@@ -66,4 +69,29 @@ class Clock:
             self.now += int(waited * 1e6) if waited > _NATIVE_WAIT else 0
 
 
+class _RealClock(Clock):
+    """For a program that compares Python's clocks with others. Nothing holds it, and it waits in place of a skip."""
+
+    @property
+    def now(self) -> int:
+        return int((real() - _BEGAN) * 1e6)
+
+    @now.setter
+    def now(self, moment: int) -> None:
+        pass
+
+    def skip_to(self, moment: int) -> None:
+        while self.now < moment:
+            real_sleep(max(moment - self.now, 0) / 1e6)
+
+    def read(self, lone_turn: object) -> int:
+        self.readings += 1
+        return int((real() - _BEGAN) * 1e9)
+
+
 clock = Clock()
+
+
+def use_real_time() -> None:
+    """Before the clock is first read. Other modules have imported the object, so it must stay the same one."""
+    clock.__class__ = _RealClock

@@ -68,6 +68,8 @@ class Handover:
             chosen.wake()
         if not me.ended:
             self.park(me)
+            if self.alone:
+                self.host.on_going_on_alone()
 
     def _report(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         if not self.unexplored:

@@ -66,6 +66,9 @@ class Host:
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         """`me` has lost the turn, if anybody had it, and `chosen` gets it, if anybody can run."""
 
+    def on_time_out(self, me: ThreadActor) -> None:
+        """`me` goes on after a sleep, or after a wait whose time has run out."""
+
     def on_choice(self, choice: Turn) -> None:
         """An actor has got another value than the plain one."""
 
@@ -74,6 +77,9 @@ class Host:
 
     def on_alone(self) -> None:
         """One thread is left, so it needs no switch points."""
+
+    def on_going_on_alone(self) -> None:
+        """On that thread, once it has the turn."""
 
     def on_fork(self, me: ThreadActor) -> None:
         """Just before it."""

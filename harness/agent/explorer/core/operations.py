@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
 CHOICE = "<choice>"  # the key of every place at which a value is chosen
 READS, WRITES, CALLS, LOOPS, LEAVES = "reads", "writes", "calls", "loops", "leaves"
+LETS_GO, RETURNS, COMPUTES, ENDS, PRINTS = _MINOR = "lets go", "returns", "computes", "ends", "prints"
 # What an event loop does where its timing is chosen. At the first two, a further timer is within reach.
 WAKES, NEAR_A_TIMER, TURNS, SEES_INPUT = "wakes", "turns near a timer", "turns", "sees input"
 LATE, WITHHOLDS, OUTRUNS = "late", "withholds", "outruns"  # how it departs from the plain timing
@@ -33,14 +34,21 @@ def conflict(these: Iterable[Touch], those: Iterable[Touch]) -> bool:
 
 
 class Site:
-    __slots__ = ("file", "function", "id", "instruction", "key", "lap", "line", "synced", "verb")
+    __slots__ = (
+        "file", "function", "id", "instruction", "is_minor", "key", "lap", "line", "offset", "subject_at", "synced",
+        "verb",
+    )  # fmt: skip
 
     def __init__(
         self, number: int, key: str, verb: str, lap: int, file: str, line: int, instruction: Any = None
     ) -> None:
         self.id, self.key, self.verb, self.lap, self.file, self.line = number, key, verb, lap, file, line
         self.instruction = instruction  # what it takes to find the objects that it works on
-        self.function = ""  # see `sites.function_of`
+        self.function, self.offset = "", 0  # see `sites.function_of`
+        # A step at a minor site takes no virtual time and brings no forced switch nearer. So a schedule that does not
+        # stop at such sites is the same with them and without them.
+        self.is_minor = verb in _MINOR
+        self.subject_at: Any = None  # if set, the site is passed by while the values there are plain constants
         self.synced: dict[str, Site] = {}
 
     def sync(self, verb: str) -> Site:
@@ -48,6 +56,11 @@ class Site:
         self.synced[verb] = site = Site(hash((self.id, verb)), SYNC, verb, 0, self.file, self.line)
         site.function = self.function
         return site
+
+    @property
+    def place(self) -> str:
+        """Its name in a replay file, which holds when lines move and when other sites are added."""
+        return self.verb if self.instruction is None else f"{self.function}+{self.offset}"
 
     @property
     def name(self) -> str:

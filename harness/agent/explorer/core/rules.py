@@ -1,12 +1,13 @@
 """The rules that differ between the formats of a replay file.
 
-A file counts steps and lists turns, so it can only be followed under the rules by which it was written. Whatever adds
-or removes a switch point or a forced switch needs a new format, and a name here.
+A file of format 1 or 2 counts steps, so it can only be followed with the switch points by which it was written. Since
+format 3 a switch is anchored at a place, and a new kind of switch point needs no rule here as long as it is minor (see
+`Site.is_minor`).
 """
 
 from __future__ import annotations
 
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 
 
 class Rules:
@@ -19,6 +20,7 @@ class Rules:
         self.is_fair = file_format >= 2  # a thread that polls lets others take the locks that it releases
         self.knows_the_kit = file_format >= 2  # its threads start in one piece, and need no gate
         self.steers_loops = file_format >= 2  # an event loop waits in the scheduler, and its timing is chosen
+        self.has_anchors = file_format >= 3  # and with them minor sites, and switch points inside an import
 
 
 rules = Rules()

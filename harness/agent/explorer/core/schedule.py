@@ -16,6 +16,9 @@ class Turn(Record):
     steps: int  # the actor's count of them when its turn ended
     ending: str
     value: int = 0
+    # A replay file says where the turn ended, and in which of the actor's visits there. That holds over `steps`.
+    place: str = ""
+    visits: int = 0
 
 
 class Loops(Record):

@@ -101,30 +101,41 @@ class Scheduler(Choosing):
                 me.trail.append(site)
             if self._sees_objects:
                 self.host.look(me, site, subject)
-            if me.skimmed is not None:
-                me.skimmed.f_trace_opcodes, me.skimmed = True, None
-            if me.lately is not None and self._owes_a_turn(me, me.lately, site):
-                return self._give_way(me, [actor for actor in self._ready if actor is not me])
-            if me.steps - me.napped_at > self._longest_turn:
-                return self._nap(me, site)
-            if site.lap:
-                laps = me.laps[site.id] = me.laps.get(site.id, 0) + site.lap
-                if laps >= self._laps:
-                    return self._nap(me, site)
+            if not site.is_minor and self._counts_to_a_forced_switch(me, site):
+                return
             if self._focus is None or site.key in self._focus:
                 chosen = self._choose(me)
                 if chosen is not me:
-                    self._switch(me, PAUSED, chosen)
-                    if me.surprises is not None:  # the others may have put more into what it is about to go through
-                        foreseen = me.touches
-                        self.host.look(me, site, subject)
-                        me.surprises += [touch for touch in me.touches if touch not in foreseen]
+                    self._pause(me, chosen)
         except Exception as error:
             self.host.on_fault(error)
         finally:
             me.busy = False
-            if me.interruption is not None and site.verb != self._uninterrupted:
+            if me.interruption is not None and site.verb != self._uninterrupted and not site.is_minor:
                 me.raise_interruption()
+
+    def _counts_to_a_forced_switch(self, me: ThreadActor, site: Site) -> bool:
+        """Count the step, and let the others go first if `me` has run for too long. Return whether it had."""
+        me.work += 1
+        if me.skimmed is not None:
+            me.skimmed.f_trace_opcodes, me.skimmed = True, None
+        if me.lately is not None and self._owes_a_turn(me, me.lately, site):
+            self._give_way(me, [actor for actor in self._ready if actor is not me])
+            return True
+        laps = 0
+        if site.lap:
+            laps = me.laps[site.id] = me.laps.get(site.id, 0) + site.lap
+        if laps >= self._laps or me.work - me.napped_at > self._longest_turn:
+            self._nap(me, site)
+            return True
+        return False
+
+    def _pause(self, me: ThreadActor, chosen: ThreadActor | None) -> None:
+        self._switch(me, PAUSED, chosen)
+        if me.surprises is not None:  # the others may have put more into what it is about to go through
+            foreseen = me.touches
+            self.host.look(me, me.site, me.subject)
+            me.surprises += [touch for touch in me.touches if touch not in foreseen]
 
     def sync(self, me: ThreadActor, verb: str, subject: int = 0) -> None:
         if not (self.alone or me.quiet):
@@ -154,13 +165,15 @@ class Scheduler(Choosing):
             me.awaits, me.timed_out, me.napped = subject, False, False
             if subject is not None:
                 self.blocked.setdefault(subject, []).append(me)
-                me.refused = subject, me.steps, me.refused[2] + 1 if me.refused[:2] == (subject, me.steps) else 0
+                me.refused = subject, me.work, me.refused[2] + 1 if me.refused[:2] == (subject, me.work) else 0
             if seconds is not None:
                 self.timers.add(me, seconds, sleeps)
                 self.strategy.renew(me)
             if self._asks_always and not (self.alone or self.unexplored):
                 self.host.look(me, None, subject or 0)
             self._switch(me, WAITS, self._choose(None))
+            if me.timed_out:
+                self.host.on_time_out(me)
         except Exception as error:
             self.host.on_fault(error)
         finally:

@@ -63,14 +63,14 @@ class Timers:
         later schedules skip that much at once. Only a sleep is cut short on suspicion, and never near a time limit.
         """
         for actor in looping:
-            clock.now += (actor.steps - actor.counted) // _STEPS_PER_MICROSECOND
-            actor.counted = actor.steps
+            clock.now += (actor.work - actor.counted) // _STEPS_PER_MICROSECOND
+            actor.counted = actor.work
         if not self.waiting:
             return
         first = self.earliest()
         ages = {actor.loop.name: first.deadline - actor.loop_began[0] for actor in looping if actor.loop}
         known = all(self.outlasted.get(name, 0) >= age for name, age in ages.items())
-        endless = all(actor.steps - actor.loop_began[1] > _ENDLESS_STEPS for actor in looping)
+        endless = all(actor.work - actor.loop_began[1] > _ENDLESS_STEPS for actor in looping)
         far_from_limits = all(
             actor.sleeps or actor.deadline - clock.now > 2 * (first.deadline - clock.now) for actor in self.waiting
         )

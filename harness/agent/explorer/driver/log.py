@@ -35,6 +35,8 @@ class Switch(Record):
     steps: int
     ending: str
     following: str  # who runs next, if anybody can
+    place: str = ""  # as in a `Turn`; only a replay knows these two
+    visits: int = 0
 
 
 class Verdict(Record):
@@ -62,10 +64,22 @@ class Detail(Record):
     child: str  # the actor of its latest fork
     stack: list[stacks.Site]
     next: Access
-    touched: list[tuple[str, str, str, int, tuple[Touch, ...]]]  # like `next`, and with the objects
-    timed_out: bool
+    touched: list[tuple[str, str, stacks.Site, tuple[Touch, ...]]]  # the verb, the key, the place and the objects
+    is_preempted: bool  # it could have gone on, and another thread runs
     sleeps: bool
     polls: bool  # it is an event loop that waits for its next turn
+
+
+class Woken(Record):
+    """What a replay notes when a thread's sleep ends, or its wait times out."""
+
+    actor: str
+    pid: int
+    name: str
+    stack: list[stacks.Site]
+    has_timed_out: bool
+    skipped: int  # microseconds of virtual time since the last of these
+    is_early: bool  # that time passed although other threads could have run
 
 
 class Note(Record):
@@ -134,6 +148,6 @@ def turns(records: list[object]) -> list[Turn]:
             found.append(record)
         elif isinstance(record, Switch):
             if record.actor:
-                found.append(Turn(record.actor, record.steps, record.ending))
+                found.append(Turn(record.actor, record.steps, record.ending, 0, record.place, record.visits))
             running[process_of(record.actor or record.following)] = record.following
     return found + [Turn(actor, 0, OPEN) for actor in running.values() if actor]

@@ -10,8 +10,9 @@ from os import _exit
 from ... import wire
 from ...recording import journal
 from ...wire.record import pack
+from ..core.clock import use_real_time
 from ..core.rules import rules
-from ..hooks import clocks, event_loops, for_the_kit, lifecycle, primitives, signals
+from ..hooks import clocks, event_loops, for_the_kit, imports, lifecycle, primitives, printing, signals
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from ..strategies.mix import Mix
@@ -59,7 +60,7 @@ def _serve(request: Request, program: programs.Program, scope: Scope, tracer: Tr
                 journal.tell(SHRUNK, answer=pack(searching.shrink(server, journal.folder, request)))
             else:
                 server.reuses = hasty and program.repeatable
-                lane = searching.Lane(server, mix, journal.folder)
+                lane = searching.Lane(server, mix, journal.folder, request)
                 answer = lane.run()
                 _answer(answer)
                 if answer.verdict and request.shrinks and lane.count > 1:
@@ -109,11 +110,15 @@ def main() -> None:
             program: programs.Program = Tests(*arguments)
         else:
             program = getattr(programs, kind)(*arguments)
-        scope = Scope(request.only, request.skipped, program.file)
+        scope = Scope(request.only, request.skipped, program.file, insides=request.insides)
         tracer = ThisTracer(scope)
+        if request.real_clock:
+            use_real_time()
         clocks.install()
         primitives.install(note_takers=request.job == REPLAY)
         lifecycle.install(tracer)
+        imports.install(tracer)
+        printing.install()
         event_loops.install()
         signals.install()
         for_the_kit.install()

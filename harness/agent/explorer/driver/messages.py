@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 SEARCH, SHRINK, REPLAY = "search", "shrink", "replay"
 EXPLORED, SHRUNK = "explored", "shrunk"  # in the journal
 IN_CONTROL = "explorer_in_control"  # in the journal: whether a process of a replay has its threads under control
+REAL_CLOCK_SECONDS = 15.0  # after which a search on the real clock begins no further schedule
 
 
 class Request(Record):
@@ -28,6 +29,8 @@ class Request(Record):
     turns: list[Turn]
     loops: Loops
     outlasted: dict[str, int]
+    insides: bool = False  # queues, events and the like have switch points inside
+    real_clock: bool = False  # time is not virtual
     core: int | None = None
     calls: Mapping[int, str] = {}  # the names of the system calls, by number
     prepare: bool = True  # do once what every schedule would begin with
@@ -36,12 +39,13 @@ class Request(Record):
     lane: int = 0
     shrinks: bool = False  # a search goes on to shrink what it finds
     trial_seconds: float = 0.0  # for each schedule that is tried while shrinking
+    must_repeat: str = ""  # in place of shrinking, find out whether the schedule gives this verdict every time
     real_time: bool = False  # a replay sits out the time that it skips
     uncontrolled: bool = False  # a replay lets go at once
 
 
 class Seen(Record):
-    """What a result must disclose. Each is a count, or the highest count of several schedules."""
+    """What a result must disclose. All but the last are counts, or the highest of several schedules."""
 
     threads: int = 0
     away: int = 0
@@ -54,9 +58,13 @@ class Seen(Record):
     foreign_loops: int = 0  # that cannot be steered
     timing: int = 0  # a loop's was chosen
     heard_outside: int = 0
+    reads_the_clock: int = 0
+    gaps: frozenset[str] = frozenset()
 
     def merged(self, other: Seen) -> Seen:
-        return self if self == other else Seen(*map(max, self, other))
+        if self == other:
+            return self
+        return Seen(*map(max, self, other))._replace(gaps=self.gaps | other.gaps)
 
 
 class Report(Record):
@@ -80,7 +88,7 @@ class Answer(Record):
 
     unprepared: bool = False  # it must be asked again, without `prepare`
     verdict: str = ""
-    exhausted: bool = False
+    exhausted: bool = False  # this and `bound` speak of the switch points, whatever gaps there are
     bound: int | None = None
     seen: Seen = Seen()
     in_scope: Sequence[str] = ()
@@ -92,6 +100,7 @@ class Shrunk(Record):
 
     turns: Sequence[Turn] = ()
     plain: bool = False  # the finding comes without any choice
+    repeats: bool = False  # the answer to `must_repeat`
 
 
 def trial_seconds(typical_seconds: float) -> float:

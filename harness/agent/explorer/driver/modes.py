@@ -76,6 +76,8 @@ class Mode(ProcessHost):
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
         if self.footprints:
             me.touches = self.footprints.of_step(me, site, subject)
+            if self.footprints.has_finalizers:  # which thread runs one depends on steps that seem not to conflict
+                self.scheduler.strategy.demote(me)
 
     def on_start(self, actor: ThreadActor) -> None:
         if self.footprints:
@@ -94,8 +96,15 @@ class Mode(ProcessHost):
             self.footprints.identities.forget_the_dead()
         if me is not None and me.ident == get_ident() and not me.quiet:
             self.tracer.check()
-        name, steps = (me.name, me.steps) if me else ("", 0)
-        log.write(Switch(name, steps, ending, chosen.name if chosen else ""))
+        following = chosen.name if chosen else ""
+        if me is None:
+            log.write(Switch("", 0, ending, following))
+        else:
+            log.write(Switch(me.name, me.steps, ending, following, *self.anchor(me, ending)))
+
+    def anchor(self, me: ThreadActor, ending: str) -> tuple[str, int]:
+        """The place at which its turn ends, and its visits there. Only a replay counts those."""
+        return "", 0
 
     def on_choice(self, choice: Turn) -> None:
         log.write(choice)

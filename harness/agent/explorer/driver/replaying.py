@@ -18,7 +18,7 @@ from ..points.sharing import is_looked_at
 from ..points.touches import is_on_an_object
 from ..strategies.follow import Follow
 from . import log, programs
-from .log import Access, Detail, Skipped
+from .log import Access, Detail, Skipped, Woken
 from .messages import IN_CONTROL, Request
 from .modes import Mode
 from .narrating import Narrator
@@ -26,7 +26,7 @@ from .programs import Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
     from ..core.operations import Touch
 
@@ -34,11 +34,17 @@ if TYPE_CHECKING:
 _BEYOND_THE_LIST = 40  # turns that are still written down
 _MOST_TOUCHES, _LAST_TOUCHES = 3000, 30  # at each end of a turn; and those that may repeat earlier ones
 _IN_A_TURN, _BEFORE_A_SWITCH = 50, 300  # visits to a site and steps, of which each is looked at
+_MOST_WAKINGS = 200
 _PATIENCE = 1.0  # seconds that native code may take longer than it took before
 
 
 def _access(site: Site) -> Access:
     return Access(site.verb, site.key, site.file, site.line)
+
+
+def _name(actor: ThreadActor) -> str:
+    record = threads.by_ident.get(actor.ident)
+    return record.name if record else f"thread {actor.name}"
 
 
 class Replay(Mode):
@@ -51,7 +57,11 @@ class Replay(Mode):
         self._visits: dict[Site, int] = {}  # in this turn
         self._touched: dict[ThreadActor, list[tuple[Site, tuple[Touch, ...]]]] = {}
         clock.on_skip = self._on_skip
-        self.on_timing = Narrator(self._follow.has_values_left).on_timing  # type: ignore[method-assign,assignment]
+        self._told_skipped, self._wakings_left = 0, _MOST_WAKINGS
+        self._hurries: dict[ThreadActor, int] = {}
+        self._last_visit: dict[ThreadActor, tuple[str, int]] = {}
+        self._last_major_visit: dict[ThreadActor, tuple[str, int]] = {}
+        self._narrator = Narrator(self._follow.has_values_left)
         record_exception = threads.record_exception
 
         def record_and_note(error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
@@ -87,8 +97,34 @@ class Replay(Mode):
             self._noted = self._skipped
             log.write(Skipped(self._skipped / 1e6))
 
+    def on_time_out(self, me: ThreadActor) -> None:
+        skipped, self._told_skipped = self._skipped - self._told_skipped, self._skipped
+        is_early, self._hurries[me] = me.hurried > self._hurries.get(me, 0), me.hurried
+        if self.scheduler.unexplored or self._left <= 0 or not (is_early or self._wakings_left > 0):
+            return
+        self._wakings_left -= 1
+        is_a_loop = me.inputs is not None  # the narrator tells of its timers, and of their coming early
+        has_timed_out = not (me.sleeps or is_a_loop)
+        stack = stacks.here()[:30]
+        log.write(Woken(me.name, os.getpid(), _name(me), stack, has_timed_out, skipped, is_early and not is_a_loop))
+
+    def on_timing(self, me: ThreadActor, loop: Any, departure: str, microseconds: int = 0) -> None:
+        self._told_skipped = self._skipped
+        self._narrator.on_timing(me, loop, departure, microseconds)  # type: ignore[arg-type]
+
+    def anchor(self, me: ThreadActor, ending: str) -> tuple[str, int]:
+        """Only a pause is anchored at a minor site, because a later release may have more of those."""
+        return (self._last_visit if ending == PAUSED else self._last_major_visit).get(me, ("", 0))
+
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
-        if self.footprints and site is not None and site.instruction is not None and self._left > 0:
+        if site is None or self._left <= 0:
+            return
+        place = site.place
+        self._last_visit[me] = visit = place, self._follow.visit(me, place)
+        if site.is_minor:
+            return
+        self._last_major_visit[me] = visit
+        if self.footprints and site.instruction is not None:
             visits = self._visits[site] = self._visits.get(site, 0) + 1
             if not (visits <= _IN_A_TURN or is_looked_at(visits) or self._follow.is_near_the_end(me, _BEFORE_A_SWITCH)):
                 return
@@ -98,7 +134,7 @@ class Replay(Mode):
             if touches:
                 self._touched.setdefault(me, []).append((site, touches))
 
-    def _in_words(self, site: Site, touches: tuple[Touch, ...]) -> tuple[str, str, str, int, tuple[Touch, ...]]:
+    def _in_words(self, site: Site, touches: tuple[Touch, ...]) -> tuple[str, str, stacks.Site, tuple[Touch, ...]]:
         kinds, action = self.footprints.identities.kinds if self.footprints else [], site.instruction[0]
         objects = [kinds[-thing] for thing, _, _ in touches if thing < 0 and "iterator" not in kinds[-thing]]
         verb = "iterates over" if action == "advance" else site.verb
@@ -108,12 +144,19 @@ class Replay(Mode):
         return (
             verb,
             key if key.replace("[]", "").isidentifier() and key != "self" else f"<a {[*objects, 'value'][0]}",
-            site.file,
-            site.line,
+            (site.file, site.line, site.function.rpartition(":")[2]),
             touches,
         )
 
-    def _describe(self, me: ThreadActor, ending: str, stack: list[stacks.Site] | None = None, task: str = "") -> None:
+    def _describe(
+        self,
+        me: ThreadActor,
+        ending: str,
+        stack: list[stacks.Site] | None = None,
+        task: str = "",
+        *,
+        is_preempted: bool = False,
+    ) -> None:
         if self._left <= 0:
             return
         if stack is None:
@@ -123,28 +166,27 @@ class Replay(Mode):
         done, self._touched[me] = (trail[:-1], trail[-1:]) if is_ahead else (trail, [])
         touched = [*dict.fromkeys(done[:-_LAST_TOUCHES]), *done[-_LAST_TOUCHES:]]
         del touched[_MOST_TOUCHES:-_MOST_TOUCHES]
-        record = threads.by_ident.get(me.ident)
         detail = Detail(
             turn=Turn(me.name, me.steps, ending),
-            name=record.name if record else f"thread {me.name}",
+            name=_name(me),
             task=task,
             pid=os.getpid(),
             child=f"{me.name}f{me.forks}",
             stack=stack[:30],
             next=_access(me.site),
             touched=[self._in_words(*one) for one in touched],
-            timed_out=me.timed_out and not me.sleeps,
+            is_preempted=is_preempted,
             sleeps=ending == WAITS and me.awaits is None and me.sleeps,
             polls=me.inputs is not None,
         )
         log.write(detail)
-        me.timed_out = me.timed_out and ending == WAITS
 
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         if self._left > 0:
             super().on_switch(me, ending, chosen)
         if me is not None:
-            self._describe(me, ending)
+            gives_way = ending == LOOPED and chosen is not None and chosen is not me
+            self._describe(me, ending, is_preempted=ending == PAUSED or gives_way)
             self._left, self._visits = self._left - 1, {}
 
     def on_let_go(self) -> None:

@@ -5,22 +5,28 @@ from __future__ import annotations
 import os
 
 from ... import wire
+from ..core import gaps
 from ..core.clock import real
 from ..core.schedule import POLLING, SPINNING, Turn
 from ..strategies.mix import FOLLOW, Mix, Plan
 from . import log, shrinking
 from .fork_server import ForkServer, silence_output
 from .log import NUMBER, Begun
-from .messages import Answer, Report, Request, Seen, Shrunk, trial_seconds
+from .messages import REAL_CLOCK_SECONDS, Answer, Report, Request, Seen, Shrunk, trial_seconds
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
 _COLD_SCHEDULES = 12  # many searches end before a warm-up would pay
+_SAMPLES_AFTER = 20  # schedules that check on a search which has come to its end
+_REPEATS = 4
 _TAIL = 20  # turns that are kept of a schedule that goes on for ever
 
 
 class Lane:
-    def __init__(self, server: ForkServer, mix: Mix, folder: str) -> None:
-        self._server, self._mix, self._folder = server, mix, folder
+    def __init__(self, server: ForkServer, mix: Mix, folder: str, request: Request) -> None:
+        self._server, self._mix, self._folder, self._request = server, mix, folder, request
+        self._samples_left = 0 if request.strategy else _SAMPLES_AFTER
+        self._history: list[Plan] = []  # of the process that ran the last schedule
+        self._failed_log = b""
         self.count, self.typical_seconds, self.is_repeatable = 0, 0.0, False
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen = Seen()
@@ -29,7 +35,7 @@ class Lane:
     def run(self) -> Answer:
         mix, count, verdict, began = self._mix, 0, "", real()
         budget = self._limit()
-        while not verdict and not mix.exhausted and count < self._limit():
+        while not verdict and count < self._limit() and not self._is_done(real() - began):
             os.pwrite(self._status, NUMBER.pack(count + 1), 0)
             if count == _COLD_SCHEDULES:
                 self._server.warm_up()
@@ -39,8 +45,19 @@ class Lane:
             self._learn(plan, report)
         self._server.retire()
         self.count, self.typical_seconds = count, (real() - began) / max(count, 1)
-        written = log.as_written(self._folder) if verdict else b""
+        written = (self._failed_log or log.as_written(self._folder)) if verdict else b""
         return Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)
+
+    def _is_done(self, seconds: float) -> bool:
+        seen = self._seen
+        if gaps.INSIDES in seen.gaps and not self._request.insides:  # the harness starts again with more switch points
+            return True
+        if self._request.real_clock and seconds > REAL_CLOCK_SECONDS:
+            return True
+        if not self._mix.exhausted or gaps.LOOP in seen.gaps:  # samples force their switches at other laps
+            return False
+        self._samples_left -= 1
+        return self._samples_left < 0 or not seen.threads
 
     def _limit(self) -> int:
         return int(NUMBER.unpack(os.pread(self._status, 8, 8))[0])
@@ -54,23 +71,39 @@ class Lane:
             server.reuses = False
             return first
         server.retire()
-        again = [server.run(plan._replace(surveys=False)) for _ in range(2)]
-        if not all(
-            report.alive and set(report.sample) == set(first.sample) and report.seen.threads == first.seen.threads
-            for report in again
-        ):
-            server.reuses = False
-            server.retire()
+        for _ in range(2):
+            again = self._later(plan._replace(surveys=False))
+            if again.verdict:
+                return again
+            is_same = set(again.sample) == set(first.sample) and again.seen.threads == first.seen.threads
+            if not (again.alive and is_same and server.reuses):
+                server.reuses = False
+                server.retire()
+                break
         server.forks, self.is_repeatable = [], server.reuses  # the first had no forks
         return first
 
     def _later(self, plan: Plan) -> Report:
         server = self._server
         report = server.run(plan)
-        if report.verdict and server.uses > 1:  # earlier schedules may be to blame
-            server.reuses = False
-            return server.run(plan)
+        self._history[server.uses - 1 :] = [plan]
+        if not report.verdict or server.uses == 1:
+            return report
+        # What earlier schedules left in the process is to blame if the schedule passes alone, and fails after them.
+        written, server.reuses = log.as_written(self._folder), False
+        alone = server.run(plan)
+        if alone.verdict or self._after_the_same_history() == report.verdict:
+            return alone
+        self._failed_log = written
         return report
+
+    def _after_the_same_history(self) -> str:
+        server = self._server
+        server.reuses = True
+        verdicts = [server.run(plan).verdict for plan in self._history]
+        server.reuses = False
+        server.retire()
+        return verdicts[-1]
 
     def _learn(self, plan: Plan, report: Report) -> None:
         seen, forks, outdated = report.seen, self._server.forks, False
@@ -103,7 +136,7 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     """With a `verdict`, this server has just seen the schedule end so."""
     server.outlasted = dict(request.outlasted)
     silence_output()
-    trials, limit = 0, request.trial_seconds
+    trials, limit = 0, None if request.must_repeat else request.trial_seconds
 
     def follow(turns: list[Turn]) -> tuple[str, list[Turn]]:
         nonlocal trials
@@ -115,6 +148,8 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
         again, happened = follow(turns)
         return happened[: len(turns) + _TAIL if endless else None] if again == verdict else None
 
+    if request.must_repeat:
+        return Shrunk(repeats=all(follow(request.turns)[0] == request.must_repeat for _ in range(_REPEATS)))
     verdict, turns = (verdict, request.turns) if verdict else follow(request.turns)
     if not verdict:
         return Shrunk(request.turns)

@@ -17,9 +17,10 @@ from ...wire.records import Event, Spawned
 from ..core.actors import ThreadActor
 from ..core.clock import clock
 from ..core.operations import Site
-from ..core.schedule import STUCK, Loops
+from ..core.schedule import ENDED, STUCK, Loops
 from ..core.scheduler import controlled
 from ..hooks import event_loops
+from ..points.overlaps import Overlaps
 from ..points.scope import Scope
 from ..points.sharing import Survey
 from ..points.tracer import DISPLACED, Tracer
@@ -30,6 +31,7 @@ from . import log, outside, preloading, programs
 from .log import Begun, Verdict
 from .messages import Report, Seen
 from .modes import Mode
+from .native_threads import NativeThreads
 from .programs import Program
 
 TYPE_CHECKING = False
@@ -47,6 +49,8 @@ class Worker(Mode):
         self._forked = self._spawned = False
         self.lists_imports = False
         self._survey: Survey | None = None
+        self._overlaps: Overlaps | None = None
+        self._native_threads = NativeThreads(self)
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
         patching.restore(threading.Thread, "start", "_bootstrap_inner")
         journal.write, journal.open_faults = self._on_event, lambda: None
@@ -60,9 +64,11 @@ class Worker(Mode):
         while True:
             self.wants_trails = plan.profiled
             log.write(Begun(plan.strategy, plan.loops, outlasted))
-            self.sees_objects = plan.surveys
+            self.sees_objects = plan.surveys or plan.is_systematic
             self.take_control(plan.begin(known), plan.loops, outlasted)
+            self._native_threads = NativeThreads(self)
             self._survey = Survey(self.footprints) if plan.surveys and self.footprints else None
+            self._overlaps = Overlaps(self.footprints) if plan.is_systematic and self.footprints else None
             status = programs.execute(self._program.run)
             clean = self.scheduler.alone and not (self.scheduler.free or self._forked or outside.has_children())
             if random_state is None or status or not clean or not self.has_kept_control():
@@ -88,26 +94,26 @@ class Worker(Mode):
         wire.encode(self._report())
 
     def _report(self, verdict: str = "", alive: bool = False) -> Report:
-        scheduler, scope, sample, native_threads = self.scheduler, self._scope, [], 0
-        if self.wants_trails:
-            sample, native_threads = (
-                profile.sample([*scheduler.actors, *scheduler.choosers]),
-                len(self.native_threads()),
-            )
+        scheduler, scope = self.scheduler, self._scope
+        sample = profile.sample([*scheduler.actors, *scheduler.choosers]) if self.wants_trails else []
         seen = Seen(
             threads=len(scheduler.actors) - 1,
             away=scheduler.went_away,
             strangers=len(scheduler.strangers),
             let_go=scheduler.free,
             lapsed=self.tracer.lapsed,
-            native_threads=native_threads,
-            children=self.wants_trails and (self._forked or self._spawned),
+            native_threads=self._native_threads.count(scheduler) if self._overlaps is not None else 0,
+            children=self._forked or self._spawned,
             event_loops=any(event_loops.started.values()),
             foreign_loops=event_loops.started[False],
             timing=any(actor.choices for actor in scheduler.choosers),
             heard_outside=scheduler.heard_outside,
+            reads_the_clock=clock.is_read_by_the_program,
+            gaps=frozenset([*scheduler.gaps, *(self._overlaps.gaps() if self._overlaps else ())]),
         )
         findings, outlasted = scheduler.strategy.findings(), scheduler.timers.learned
+        if self._overlaps is not None and not self._overlaps.has_seen_all:
+            findings = None
         tables, scope.fresh = scope.fresh, []
         imported = preloading.standard_modules() if self.lists_imports else ()
         known = findings, sample, outlasted, tables, imported, scope.loaded()
@@ -145,10 +151,27 @@ class Worker(Mode):
             self._conclude(f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}")
 
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
-        if self._survey is None:
+        is_wanted = me.surprises is not None  # by the strategy
+        if is_wanted:
             super().look(me, site, subject)
-        elif site is not None:
+        if site is not None and self._overlaps is not None:
+            self._overlaps.look(me, site, subject, is_found=is_wanted)
+        if site is not None and self._survey is not None:
             self._survey.look(me, site, subject)
+
+    def on_start(self, actor: ThreadActor) -> None:
+        super().on_start(actor)
+        if self._overlaps is not None:
+            self._overlaps.note(actor)
+
+    def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
+        super().on_switch(me, ending, chosen)
+        if ending == ENDED and self._overlaps is not None:
+            self._native_threads.on_end()
+
+    def on_going_on_alone(self) -> None:
+        if self._overlaps is not None and self.wants_trails:  # it takes a moment, so only some schedules do it
+            self._native_threads.on_going_on_alone(self.scheduler)
 
     def on_fork(self, me: ThreadActor) -> None:
         self._forked = True
@@ -158,6 +181,7 @@ class Worker(Mode):
             if descriptor >= 0:
                 os.close(descriptor)
         self._reports = self._plans = -1
+        self._native_threads = NativeThreads(self)
 
     def on_idle(self) -> None:
         if not self.patient and self.is_deadlocked():

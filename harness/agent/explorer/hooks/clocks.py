@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import time
 from _thread import get_ident
+from sys import _getframe
 
 from ...frames import stacks
 from ...hooks import patching
+from ..core import gaps
 from ..core.clock import clock, real_sleep
 from ..core.scheduler import controlled
 
@@ -16,12 +18,32 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+# These only work out how long to wait, which the scheduler then sees. The last two time a test.
+_FOR_TIMEOUTS = (
+    "threading", "queue", "concurrent.futures._base", "asyncio.base_events", "asyncio.timeouts", "_pytest.timing",
+    "_pytest.runner",
+)  # fmt: skip
+
 _origins: dict[str, int] = {}
 
 
 def _nanoseconds() -> int:
     me = controlled.get(get_ident())
+    if me is not None and not me.quiet and gaps.CLOCK not in me.scheduler.gaps and _reader() not in _FOR_TIMEOUTS:
+        clock.is_read_by_the_program = True
+        if not me.scheduler.alone:
+            me.scheduler.gaps.add(gaps.CLOCK)
     return clock.read(me and me.scheduler.observer is None and (me, me.scheduler.switches))
+
+
+def _reader() -> object:
+    """The name of the module that asks for the time."""
+    frame = _getframe(2)
+    while stacks.is_ours(frame.f_code) and frame.f_back:
+        frame = frame.f_back
+    if frame.f_globals.get("__name__") == "asyncio.base_events" and frame.f_back:  # it asks on behalf of its caller
+        frame = frame.f_back
+    return frame.f_globals.get("__name__")
 
 
 def peek() -> float:

@@ -12,7 +12,6 @@ from ..core.actors import ThreadActor, acquire
 from ..core.clock import clock
 from ..core.operations import WHOLE
 from ..core.scheduler import THREAD_ENDS, ScheduledThread, controlled
-from ..core.timers import SHORT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def _wait(me: ScheduledThread, other: ThreadActor, seconds: float | None) -> flo
     scheduler, until = me.scheduler, clock.now + round((seconds or 0) * 1e6)
     if seconds == 0 or me.suspect:
         scheduler.sync(me, "checks on a thread", id(other))
-    elif me.surprises is not None and seconds is not None and seconds <= SHORT / 1e6:
+    elif me.surprises is not None and seconds is not None:
         me.surprises.append((id(other), WHOLE, True))
     while not other.ended and not scheduler.free and seconds != 0:
         if not scheduler.block(me, id(other), seconds and (until - clock.now) / 1e6):

@@ -1,20 +1,22 @@
-"""Bring new threads and forks under the scheduler, and keep imports in one piece."""
+"""Bring new threads and forks under the scheduler."""
 
 from __future__ import annotations
 
 import _thread
 import os
-import sys
 import threading
 from _thread import allocate_lock, get_ident
 from _weakref import ref
+from types import FunctionType, MethodType
 
 from ...frames import stacks
 from ...hooks import patching, threads
 from ..core.actors import acquire, release
-from ..core.scheduler import controlled
+from ..core.operations import ENDS
+from ..core.rules import rules
+from ..core.scheduler import ScheduledThread, controlled
 from ..points.tracer import Tracer
-from . import joins, set_order
+from . import imports, joins, set_order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,8 +25,33 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_after_import: dict[str, list[Callable[[Any], None]]] = {}
 started_unseen = False  # a thread was started while no scheduler was there
+
+
+def _end(me: ScheduledThread) -> None:
+    """Others may see the thread's last step while it is still alive."""
+    if rules.has_anchors:
+        me.scheduler.sync(me, ENDS)
+    me.scheduler.finish(me)
+
+
+def _stop_after_the_target(thread: Any) -> None:
+    """A target such as `event.set` has no site at its return, after which the thread lets go of its arguments."""
+    target = vars(thread).get("_target")
+    function = target.__func__ if type(target) is MethodType else target
+    if type(function) is FunctionType:
+        if function.__module__ not in ("threading", "queue") and not stacks.is_ours(function.__code__):
+            return
+    elif function is None:
+        return
+
+    def call(*args: Any, **kwargs: Any) -> None:
+        target(*args, **kwargs)
+        me = controlled.get(get_ident())
+        if me is not None:
+            me.scheduler.sync(me, ENDS)
+
+    vars(thread)["_target"] = call
 
 
 def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[..., Any]:
@@ -61,9 +88,12 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
             me.started += 1
             scheduler.admit(actor)
             if not scheduler.unexplored:
-                me.quiet *= me.keeps_turn  # an import that starts a thread may well race with it
+                if not me.keeps_turn:  # an import that starts a thread may well race with it
+                    me.quiet = 0
                 tracer.start()
                 scheduler.host.on_start(actor)
+                if actor.thread is not None and rules.has_anchors:
+                    _stop_after_the_target(actor.thread())
             me.busy = False
             scheduler.sync(me, "has started a thread")
             return True
@@ -80,7 +110,7 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[...,
                 job.pop()(*args, **kwargs)
             finally:
                 tracer.suspend()
-                scheduler.finish(controlled.get(actor.ident, actor))  # a fork gives the thread another actor
+                _end(controlled.get(actor.ident, actor))  # a fork gives the thread another actor
 
         if thread is not None:
             # `Thread.start` waits for this event, so its two ends are where each thread meets the scheduler.
@@ -121,39 +151,6 @@ def _hook_forks(tracer: Tracer) -> None:
     os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
 
 
-def _hook_imports(tracer: Tracer) -> None:
-    """Module bodies are long, and run once: switching inside them would cost much and find little."""
-    machinery: Any = sys.modules["_frozen_importlib"]
-    real_load = machinery._find_and_load
-
-    def _find_and_load(name: str, importer: object) -> Any:
-        me = controlled.get(get_ident())
-        if me is not None:
-            me.quiet += 1
-            tracer.suspend()
-        try:
-            return real_load(name, importer)
-        except BaseException as error:
-            stacks.leave_traceback(error)
-            raise
-        finally:
-            for hook in _after_import.pop(name, ()) if name in sys.modules else ():
-                hook(sys.modules[name])
-            if me is not None:
-                if me.quiet <= 1 and not (me.scheduler.alone or me.scheduler.unexplored):
-                    tracer.start()
-                me.quiet = max(me.quiet - 1, 0)
-
-    patching.replace(machinery, "_find_and_load", _find_and_load)
-
-
-def when_imported(name: str, hook: Callable[[Any], None]) -> None:
-    if name in sys.modules:
-        hook(sys.modules[name])
-    else:
-        _after_import.setdefault(name, []).append(hook)
-
-
 def install(tracer: Tracer) -> None:
     module: Any = threading
     name = "_start_joinable_thread" if hasattr(module, "_start_joinable_thread") else "_start_new_thread"
@@ -161,7 +158,6 @@ def install(tracer: Tracer) -> None:
     patching.replace(_thread, "start_new_thread", _hook_start(_thread.start_new_thread, tracer))
     patching.replace(_thread, "start_new", _thread.start_new_thread)
     set_order.of_threads(module)
-    when_imported("concurrent.futures._base", set_order.of_futures)
+    imports.when_imported("concurrent.futures._base", set_order.of_futures)
     joins.install()
     _hook_forks(tracer)
-    _hook_imports(tracer)

@@ -8,6 +8,7 @@ from _thread import get_ident
 
 from ...frames import stacks
 from ...hooks import patching
+from ..core import gaps
 from ..core.scheduler import controlled
 
 TYPE_CHECKING = False
@@ -25,6 +26,8 @@ class _Handler:
         self.function = function
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
+        for actor in list(controlled.values())[:1]:
+            actor.scheduler.gaps.add(gaps.SIGNAL)
         try:
             self.function(number, frame)
         except BaseException as error:

@@ -8,15 +8,24 @@ import threading
 from ...frames import naming, stacks
 from ..core.actors import ThreadActor
 from ..core.operations import DOES_ANYTHING, WHOLE, Site
+from . import finalizers
 from .identities import Identities
 from .scope import Scope
 from .touches import Finder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Any, Sequence
 
     from ..core.operations import Touch
+
+
+def _program_frame() -> FrameType:
+    frame = sys._getframe(2)
+    while stacks.is_ours(frame.f_code) and frame.f_back:
+        frame = frame.f_back
+    return frame
 
 
 class Footprints:
@@ -24,16 +33,15 @@ class Footprints:
 
     def __init__(self, scope: Scope) -> None:
         self.identities = Identities()
-        self._finder = Finder(scope, self.identities)
+        self.finder = Finder(scope, self.identities)
+        self.has_finalizers = False  # one has run beside other threads, or may do so unseen
         # By the id of a frame: where it stands, and what the instruction there touches, without a lock and with one.
         self._open: dict[int, tuple[int, int, list[Touch], list[Touch]]] = {}
         self._targets: dict[ThreadActor, tuple[list[Touch], list[Touch]]] = {}
 
     def of_site(self, site: Site, *, with_guarded: bool = False) -> list[Touch]:
         """The thread is at that site now."""
-        frame, finder = sys._getframe(1), self._finder
-        while stacks.is_ours(frame.f_code) and frame.f_back:
-            frame = frame.f_back
+        frame, finder = _program_frame(), self.finder
         finder.begin()
         finder.at(frame, site.instruction)
         self._open[id(frame)] = id(frame.f_code), frame.f_lineno, finder.found, finder.guarded
@@ -44,6 +52,7 @@ class Footprints:
         touches: list[Touch] = [(id(me), WHOLE, False)]
         if site is not None and site.instruction is not None:
             self.of_site(site)
+            self.has_finalizers |= self.finder.makes_a_finalizer or finalizers.runs_in(_program_frame())
         elif subject and not (site is None and any(id(actor) == subject for actor in self._targets)):  # as a join does
             touches.append((subject, WHOLE, True))
         touches += [DOES_ANYTHING] * (site is not None and site.verb in ("forks", "polls"))
@@ -60,8 +69,10 @@ class Footprints:
 
     def of_start(self, actor: ThreadActor) -> list[Touch]:
         """No site comes before the call of a thread's target."""
-        finder, thread = self._finder, actor.thread and actor.thread()
+        finder, thread = self.finder, actor.thread and actor.thread()
         finder.begin()
+        if actor.surprises is not None:
+            self.has_finalizers |= finalizers.any_without_steps()
         if thread is None:
             finder.anything()
         else:
@@ -77,6 +88,6 @@ class Footprints:
         return [(id(actor), WHOLE, False), *finder.found]
 
     def of_reading(self, value: object) -> Sequence[Touch]:
-        self._finder.begin()
-        self._finder.touch(value)
-        return self._finder.found
+        self.finder.begin()
+        self.finder.touch(value)
+        return self.finder.found

@@ -11,14 +11,16 @@ from .sites import words
 CONSTANT, PLAIN, CONTAINER, ITERATOR, SCHEDULED, NATIVE = range(6)
 
 
-_OWN_MODULES = words("builtins collections _collections types datetime _datetime decimal re _thread _queue typing")
+_OWN_MODULES = words("""
+    builtins collections _collections types datetime _datetime decimal re _thread _queue typing _random
+""")
 _BY_NAME = {
     name: kind
     for kind, names in [
         (CONSTANT, "int bool float complex str bytes NoneType ellipsis NotImplementedType range slice code super"),
         (CONSTANT, "date time datetime timedelta tzinfo timezone Decimal Pattern Match"),
         (PLAIN, "object Generic type module function property classmethod staticmethod _local"),
-        (CONTAINER, "list tuple dict set frozenset bytearray deque OrderedDict defaultdict SimpleNamespace"),
+        (CONTAINER, "list tuple dict set frozenset bytearray deque OrderedDict defaultdict SimpleNamespace Random"),
         (CONTAINER, "mappingproxy dict_keys dict_values dict_items odict_keys odict_values odict_items"),
         (ITERATOR, "generator enumerate zip map filter reversed"),
         (SCHEDULED, "lock RLock SimpleQueue"),
@@ -65,6 +67,11 @@ def _of_native(kind: type) -> int:
     if module == "itertools" or (module in _OWN_MODULES and name.endswith("iterator")):
         return ITERATOR
     return _BY_NAME.get(name, NATIVE) if module in _OWN_MODULES else NATIVE
+
+
+def has_native_insides(kind: type) -> bool:
+    """Of this very class, apart from its bases."""
+    return kind is not object and _is_native(kind) and _of_native(kind) == NATIVE
 
 
 def is_trusted(kind: type) -> bool:

@@ -9,6 +9,7 @@ from ...frames import stacks
 from ...hooks import patching
 from ..core.rules import rules
 from ..core.scheduler import controlled
+from .minor_sites import is_idle
 from .scope import Scope
 from .tracer import DISPLACED, NO_TOOL_ID, Tracer
 
@@ -41,7 +42,10 @@ class MonitoringTracer(Tracer):
                 return disable
             me = actor_of(get_ident())
             if me is not None and not (me.busy or me.quiet or me.scheduler.alone):
-                me.place = site
+                if not site.is_minor:
+                    me.place = site
+                elif site.subject_at is not None and is_idle(site, sys._getframe(1)):
+                    return None
                 me.scheduler.step(me, site)
             return None
 

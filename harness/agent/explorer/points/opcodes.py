@@ -54,7 +54,7 @@ _LOOK_INTO_THE_TOP = words("""
 
 
 def _is_arithmetic(step: dis.Instruction, right: dis.Instruction, left: dis.Instruction) -> bool:
-    """An operator with a number on its right, which is taken to work on a number."""
+    """An operator with a number on its right. `minor_sites.py` makes it a site where the left is no number."""
     family, kind = step.opname.partition("_")[0], type(right.argval)
     if right.opname not in ("LOAD_CONST", "LOAD_SMALL_INT"):
         return False

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from ...frames import value_stacks
-from ..core.operations import LOOPS
-from .sites import disassembled, instructions
+from ..core.operations import LETS_GO, LOOPS, RETURNS
+from .sites import decoded, instructions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ _BY_NAME = {
         ("enter", 1, "SETUP_WITH BEFORE_WITH"),
         ("leave", 7, "WITH_CLEANUP_START WITH_EXCEPT_START"),
         ("advance", 1, "FOR_ITER"),
-        ("glance", 1, "TO_BOOL UNARY_NOT GET_ITER GET_LEN UNPACK_SEQUENCE UNPACK_EX LIST_EXTEND DICT_MERGE"),
+        ("measure", 1, "TO_BOOL UNARY_NOT GET_LEN"),
+        ("glance", 1, "GET_ITER UNPACK_SEQUENCE UNPACK_EX LIST_EXTEND DICT_MERGE"),
         ("operate", 1, "SET_UPDATE DICT_UPDATE FORMAT_SIMPLE CONVERT_VALUE UNARY_NEGATIVE UNARY_POSITIVE UNARY_INVERT"),
         ("operate", 2, "COMPARE_OP FORMAT_WITH_SPEC"),
     ]
@@ -46,7 +47,7 @@ def _action(step: dis.Instruction) -> tuple[str, int]:
     if name in _BY_NAME:
         return _BY_NAME[name]
     if name.endswith(("IF_TRUE", "IF_FALSE", "_OR_POP")):
-        return "glance", 1
+        return "measure", 1
     if name.startswith(("BINARY_", "INPLACE_")):
         in_place = name.startswith("INPLACE_") or step.argrepr.endswith("=")
         return "item" if step.argrepr == "[]" else "update" if in_place else "operate", 2
@@ -61,18 +62,25 @@ def _action(step: dis.Instruction) -> tuple[str, int]:
 
 
 def describe(code: CodeType, facts: Facts) -> Facts:
-    """Add to each: the action, how many values it takes, where the stack ends, its opcode's name, and its argument."""
+    """Add the two last arguments of each site: `instruction` and `subject_at`.
+
+    The first has the action, how many values it takes, where the stack ends, the opcode's name, and its argument.
+    """
     steps, described = {first.offset: step for first, step, _ in instructions(code)}, []
-    depths = value_stacks.depths(code, disassembled(code)) if sys.version_info >= (3, 11) else {}
+    depths = value_stacks.depths(code, decoded(code).raw) if sys.version_info >= (3, 11) else {}
     variables = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
     for fact in facts:
-        step = steps[fact[0]]
-        action, count = (NOTHING, 0) if fact[2] == LOOPS and "IF_" not in step.opname else _action(step)
-        depth = depths.get(step.offset, -1) + (step.arg or 0) * (step.opname == "CALL" and sys.version_info < (3, 12))
-        if sys.version_info >= (3, 11) and not count <= depth <= code.co_stacksize:
-            action, count = ANYTHING, 0
+        step, (values, places) = steps[fact[0]], fact[5:] or (0, ())
+        is_idle = fact[2] in (LETS_GO, RETURNS) or (fact[2] == LOOPS and "IF_" not in step.opname)
+        action, count = (NOTHING, 0) if is_idle else _action(step)
+        depth = depths.get(step.offset, -1)
+        if step.opname == "CALL" and sys.version_info < (3, 12):
+            depth += step.arg or 0
+        if sys.version_info >= (3, 11) and not max(count, values) <= depth <= code.co_stacksize:
+            action, count, values = ANYTHING, 0, 0
         argument = step.argval if type(step.argval) is str else ""
         if action == "cell":
             argument = step.arg + code.co_nlocals * (sys.version_info < (3, 11))  # type: ignore[operator,assignment]
-        described.append((*fact, (action, count, variables + depth, step.opname, argument)))
+        subject_at = (variables + depth, values, places) if values or places else None
+        described.append((*fact[:5], (action, count, variables + depth, step.opname, argument), subject_at))
     return described

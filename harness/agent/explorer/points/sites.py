@@ -12,6 +12,7 @@ import builtins
 import dis
 import sys
 
+from ...cpython.instructions import Decoded
 from ..core.operations import CALLS, FOR_LAP, LOOPS, READS, WHILE_LAP, WRITES, Site
 
 TYPE_CHECKING = False
@@ -54,9 +55,9 @@ def function_of(file: str, name: str) -> str:
 
 def table(of: Identity, facts: Facts) -> Table:
     function, found = function_of(of[0], of[2]), {}
-    for offset, key, verb, lap, line, instruction in facts:
+    for offset, key, verb, lap, line, instruction, subject_at in facts:
         site = found[offset] = Site(hash((of[:3], offset)), sys.intern(key), verb, lap, of[0], line, instruction)
-        site.function = function
+        site.function, site.offset, site.subject_at = function, offset, subject_at
     return found
 
 
@@ -157,21 +158,21 @@ class _Reader:
         return next(((_key(one), CALLS) for one in operands if one in self._locals), None)
 
 
-_latest: list[Any] = [None, []]
+_latest: list[Any] = [None]
 
 
-def disassembled(code: CodeType) -> list[dis.Instruction]:
+def decoded(code: CodeType) -> Decoded:
     """Several readers go through one function after another."""
-    latest, steps = _latest
-    if latest is not code:
-        _latest[:] = latest, steps = code, list(dis.get_instructions(code))
-    return steps  # type: ignore[no-any-return]
+    latest = _latest[0]
+    if latest is None or latest.code is not code:
+        latest = _latest[0] = Decoded(code)
+    return latest  # type: ignore[no-any-return]
 
 
 def instructions(code: CodeType) -> Iterator[tuple[dis.Instruction, dis.Instruction, int]]:
     """Each with its line, behind the one that gets its event: a prefix that widens the argument, or itself."""
     lines, line, prefix = dict(dis.findlinestarts(code)), code.co_firstlineno, None
-    for step in disassembled(code):
+    for step in decoded(code).raw:
         line, first = lines.get(step.offset) or line, prefix or step
         prefix = first if step.opname == "EXTENDED_ARG" else None
         if not prefix:

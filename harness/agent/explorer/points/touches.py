@@ -10,6 +10,7 @@ import gc
 import sys
 import threading
 from _functools import partial  # type: ignore[import-not-found,unused-ignore]
+from _weakref import ref
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -21,11 +22,13 @@ from types import (
     WrapperDescriptorType,
 )
 
+from ...cpython import versions
 from ...frames import naming, stacks, value_stacks, with_blocks
 from ...frames.value_stacks import Missing
+from ...hooks import patching
 from ...hooks.patching import BuiltinWrapper
 from ..core.operations import DOES_ANYTHING, EVERY_OBJECT, READS_ANYTHING, WHOLE
-from . import kinds
+from . import finalizers, kinds, natives
 from .identities import Identities
 from .kinds import CONSTANT, CONTAINER, ITERATOR, NATIVE, PLAIN, SCHEDULED
 from .scope import KIT, Scope
@@ -37,18 +40,24 @@ if TYPE_CHECKING:
 
     from ..core.operations import Touch
 
-_CLASSES, _CLOCK, _OUTPUT = 1, 2, 3  # the numbers of things that are no single object
+# The numbers of things that are no single object. The last two are the count behind the default names of threads, and
+# whatever unknown native code keeps for itself.
+_CLASSES, _CLOCK, _OUTPUT, _THREAD_NAMES, _NATIVE_STATE = 1, 2, 3, 4, 5
+_MEMORY = "<memory>"  # the part of the native state that buffers may share
 _ORDER, _INSIDE = "<order>", "<inside>"  # of a dictionary's keys; the state of an Event or a Queue
+_STATE, _FACTS, _START = "<state>", "<facts>", "<start>"  # of a Thread: whether it runs; its name and id; its start
+_OF_A_THREAD = frozenset(patching.original(threading.Thread, "__init__").__code__.co_names)
 _MOST_PARTS = 200
 _NATIVE_FUNCTIONS = (BuiltinFunctionType, MethodWrapperType, MethodDescriptorType, WrapperDescriptorType)
 _CALLABLES = (MethodType, partial, BuiltinWrapper, *_NATIVE_FUNCTIONS)
 _ATOMS = frozenset([int, str, float, bool, bytes, type(None), type, FunctionType])
+_class_dictionary = vars(type)["__dict__"].__get__
 _UNKNOWN = memoryview(b"")  # stands for arguments that cannot be seen
 
 
 def is_on_an_object(touch: Touch) -> bool:
     """One that the program knows, so that a story or a survey can go by it."""
-    return touch[0] not in (EVERY_OBJECT, _CLOCK, _OUTPUT) and touch[1] != _ORDER
+    return touch[0] not in (EVERY_OBJECT, _CLOCK, _OUTPUT, _THREAD_NAMES) and touch[1] != _ORDER
 
 
 def _dictionary(value: object) -> Any:
@@ -64,19 +73,35 @@ class Finder:
         self._scope, self._number = scope, identities.of
         self.found: list[Touch] = []
         self.guarded: list[Touch] = []  # what `threading` or `queue` will touch once it has its own lock
+        self._reached: list[Touch] = []  # by native code in this step, beyond what `found` has by name
+        self._is_divisible = False  # other threads could really run in the midst of this step
         self._parts = 0
+        # These four are about all steps so far.
+        self.insides: set[int] = set()  # the containers of the queues
+        self.looks_inside = False  # at what `threading` or `queue` changes without switch points
+        self.follows_a_weak_reference = False
+        self.makes_a_finalizer = False  # one that takes no steps
 
     def begin(self) -> None:
-        self.found, self.guarded, self._parts = [], [], 0
+        self.found, self.guarded, self._reached, self._is_divisible, self._parts = [], [], [], False, 0
+
+    def by_atomicity(self) -> tuple[list[Touch], list[Touch]]:
+        """What the step touches in one piece, and what it touches while other threads may run."""
+        touches = [touch for touch in (*self.found, *self._reached) if touch[0] < 0 or touch[0] == _NATIVE_STATE]
+        if not self._is_divisible:
+            return touches, [touch for touch in touches if touch[1] == _START]
+        if self._parts > _MOST_PARTS:
+            touches.append(READS_ANYTHING)
+        return [], touches
 
     def at(self, frame: FrameType, instruction: Any) -> None:
         action, count, top, name, argument = instruction
-        if not with_blocks.FIRST_VARIABLE:
-            return self.anything()
+        if not (with_blocks.FIRST_VARIABLE and versions.IS_KNOWN):
+            return self._in_native_code(natives.UNKNOWN)
         try:
             getattr(self, action)(value_stacks.operands(frame, top, count) if count else (), name, argument, frame)
         except Exception:  # the stack is nearly full, or a metaclass is in the way
-            self.found.append(DOES_ANYTHING)
+            self._in_native_code(natives.UNKNOWN)
 
     # The actions
 
@@ -84,32 +109,61 @@ class Finder:
         pass
 
     def anything(self, *_: object) -> None:
-        self.found.append(DOES_ANYTHING)
+        """The interpreter's own work, on values that cannot be named."""
+        self._in_native_code(natives.UNKNOWN if versions.IS_FREE_THREADED else natives.KEEPS_THE_GIL)
 
     def attribute(self, values: Sequence[Any], name: str, attribute: str, *_: object) -> None:
         owner, writes = values[0], name.startswith(("STORE", "DELETE"))
         kind, member = kinds.of_class(type(owner)), naming.of_class(owner, attribute)
-        self.found.append((_CLASSES, attribute, writes and issubclass(type(owner), type)))
+        is_a_class = issubclass(type(owner), type)
+        self.found.append((_CLASSES, attribute, writes and is_a_class))
         if writes and attribute.startswith("__") and attribute.endswith("__"):  # the interpreter reads these unseen
             self.anything()
         if type(member) is property and type(member.fset if writes else member.fget) is not FunctionType:
             self.anything()
         if kind == NATIVE and type(member) not in _NATIVE_FUNCTIONS and type(owner) not in _CALLABLES:
             self.found.append(DOES_ANYTHING if writes else READS_ANYTHING)
-        if type(member) is not FunctionType and kinds.is_trusted(type(owner)):
+        if type(member) is not FunctionType:
+            self._of_threading(owner, attribute, type(member) is property, writes)
+        if is_a_class and writes:  # `vars` gives a view of this dictionary
+            self._entry(gc.get_referents(_class_dictionary(owner))[0], attribute, name)
+        elif kind != CONSTANT and not is_a_class:
+            self._stored_attribute(owner, attribute, member, name)
+
+    def _stored_attribute(self, owner: Any, attribute: str, member: object, name: str) -> None:
+        space = _dictionary(owner)
+        if space is not None and type(member) is not MemberDescriptorType:
+            self._entry(space, attribute, name)
+        elif type(member) not in (FunctionType, *_NATIVE_FUNCTIONS) and type(owner) is not threading.local:
+            self.found.append((self._number(owner), attribute, name.startswith(("STORE", "DELETE"))))
+
+    def _entry(self, space: Any, key: str, name: str) -> None:
+        """Of a dictionary of attributes or variables. A new key comes last, so its order with other new ones shows."""
+        writes = name.startswith(("STORE", "DELETE"))
+        self.found.append((self._number(space), key, writes))
+        if writes and not (issubclass(type(space), dict) and dict.__contains__(space, key)):
+            self.found.append((self._number(space), _ORDER, True))
+
+    def _of_threading(self, owner: Any, attribute: str, is_property: bool, writes: bool) -> None:
+        """If the owner is one of `threading`'s or `queue`'s, their code also uses the attribute, without a step."""
+        if kinds.is_trusted(type(owner)):
             self.found.append((self._number(owner), _INSIDE, writes))
-        if kind != CONSTANT and not issubclass(type(owner), type):
-            space = _dictionary(owner)
-            if space is not None and type(member) is not MemberDescriptorType:
-                self.found.append((self._number(space), attribute, writes))
-            elif type(member) not in (FunctionType, *_NATIVE_FUNCTIONS) and type(owner) is not threading.local:
-                self.found.append((self._number(owner), attribute, writes))
+            is_opened = self._scope.has_insides and not issubclass(type(owner), threading.Condition)
+            is_a_method = type((_dictionary(owner) or {}).get(attribute)) in _CALLABLES
+            self.looks_inside |= not (is_property or is_opened or is_a_method)
+        elif issubclass(type(owner), threading.Thread) and (is_property or attribute in _OF_A_THREAD):
+            self.found.append((self._number(owner), _FACTS, writes))
+            is_anothers = (_dictionary(owner) or {}).get("_ident") not in (None, threading.get_ident())
+            self.looks_inside |= is_anothers and not is_property
 
     def named(self, _: object, name: str, variable: str, frame: FrameType) -> None:
-        spaces = [frame.f_globals, *([frame.f_locals] if name.endswith("NAME") else [])]
-        writes = not name.startswith("LOAD")
-        spaces += [frame.f_builtins] * (not writes and variable not in frame.f_globals)
-        self.found += [(self._number(space), variable, writes) for space in spaces]
+        spaces = [frame.f_globals]
+        if name.endswith("NAME"):
+            spaces.append(frame.f_locals)
+        if name.startswith("LOAD") and variable not in frame.f_globals:
+            spaces.append(frame.f_builtins)
+        for space in spaces:
+            self._entry(space, variable, name)
 
     def cell(self, _: object, name: str, place: int, frame: FrameType) -> None:
         self.found.append((self._number(value_stacks.variable(frame, place)), WHOLE, name != "LOAD_DEREF"))
@@ -121,7 +175,8 @@ class Finder:
             self.found += [(self._number(container), part, writes) for part in (key, _ORDER)[: 1 + writes]]
             return
         fills_in = type(naming.of_class(container, "default_factory")) is MemberDescriptorType
-        self.touch(container, writes or fills_in, deep=False)
+        is_one_item = not (fills_in or name.endswith("SLICE") or type(key) is slice)
+        self.touch(container, writes or fills_in, deep=False, is_atomic=is_one_item)
         self.touch(key)
         if fills_in:
             self.calling(container.default_factory, ())
@@ -134,13 +189,19 @@ class Finder:
 
     advance = glance
 
+    def measure(self, values: Sequence[Any], *_: object) -> None:
+        """A length, or a test of truth."""
+        for value in values:
+            self.touch(value, deep=False, is_atomic=True)
+
     def operate(self, values: Sequence[Any], *_: object) -> None:
         for value in values:
             self.touch(value)
 
     def contains(self, values: Sequence[Any], *_: object) -> None:
         self.touch(values[0])
-        self.touch(values[1], deep=not issubclass(type(values[1]), (dict, set, frozenset)))
+        is_hashed = issubclass(type(values[1]), (dict, set, frozenset))
+        self.touch(values[1], deep=not is_hashed, is_atomic=is_hashed)
 
     def update(self, values: Sequence[Any], *_: object) -> None:
         self.touch(values[0], kinds.of_class(type(values[0])) != PLAIN, deep=False)
@@ -171,34 +232,67 @@ class Finder:
 
     # Objects
 
-    def touch(self, value: Any, writes: bool = False, *, deep: bool = True) -> None:
-        """What native code may do with a value. The methods of a Python class have steps of their own."""
+    def touch(self, value: Any, writes: bool = False, *, deep: bool = True, is_atomic: bool = False) -> None:
+        """What native code may do with a value. The methods of a Python class have steps of their own.
+
+        `is_atomic` says that a built-in container does this in one piece even without the GIL.
+        """
         if type(value) in _ATOMS:
             return
         if type(value) in _CALLABLES:
             return self.calling(value, [_UNKNOWN]) if deep else None
         kind = kinds.of_class(type(value))
+        if value is _UNKNOWN:
+            return self.found.append(DOES_ANYTHING)
+        if kind == NATIVE and natives.is_only_for_the_user(value):
+            return self.found.append((_OUTPUT, WHOLE, True))
         self._parts += 1
-        if self._parts > _MOST_PARTS or kind == NATIVE:
-            self.found.append(DOES_ANYTHING if writes or kind == NATIVE else READS_ANYTHING)
-        if kind == CONSTANT or self._parts > _MOST_PARTS:
-            return
+        if kind == NATIVE:
+            self._in_native_code(natives.of_class(type(value)))
+        if self._parts > _MOST_PARTS:
+            return self.found.append(DOES_ANYTHING if writes else READS_ANYTHING)
         if kind == SCHEDULED:
             return self.found.append((id(value), WHOLE, writes))
+        if kind != CONSTANT:
+            is_plain_atomic = kind == CONTAINER and is_atomic
+            self._is_divisible |= versions.IS_FREE_THREADED and not is_plain_atomic and (deep or kind != PLAIN)
+            self._touch_object(value, kind, writes, deep)
+
+    def _touch_object(self, value: Any, kind: int, writes: bool, deep: bool) -> None:
+        name = type(value).__name__
         if type(value) not in (tuple, frozenset):
-            self.found.append((self._number(value), WHOLE, writes or kind == ITERATOR))
+            self.found.append((self._number(value), WHOLE, writes or kind in (ITERATOR, NATIVE)))
+        if name in ("bytearray", "memoryview", "array", "mmap"):  # another object may be a view of the same memory
+            self._reached.append((_NATIVE_STATE, _MEMORY, writes or kind == NATIVE))
         space = _dictionary(value) if deep and type(value).__dictoffset__ else None
         if space is not None:
             self.found.append((self._number(space), WHOLE, writes and kind == PLAIN))
-        is_view = kind == CONTAINER and type(value).__name__.endswith(("_keys", "_values", "_items", "proxy"))
-        if (kind == CONTAINER and deep) or is_view or (kind == ITERATOR and type(value).__name__ != "generator"):
-            name, parts = type(value).__name__, gc.get_referents(value)
-            calls_them = name in ("map", "filter", "callable_iterator") or type(value).__module__ == "itertools"
-            self.found += [READS_ANYTHING] * (len(parts) > _MOST_PARTS)
-            for part in parts[:_MOST_PARTS]:
-                self.touch(part, deep=deep or calls_them or (kind == ITERATOR and type(part) is tuple))
+        is_view = kind == CONTAINER and name.endswith(("_keys", "_values", "_items", "proxy"))
+        if (kind == CONTAINER and deep) or is_view or (kind == ITERATOR and name != "generator"):
+            self._touch_parts(value, kind, deep)
+
+    def _touch_parts(self, value: Any, kind: int, deep: bool) -> None:
+        name, parts = type(value).__name__, gc.get_referents(value)
+        calls_them = name in ("map", "filter", "callable_iterator") or type(value).__module__ == "itertools"
+        if len(parts) > _MOST_PARTS:
+            self.found.append(READS_ANYTHING)
+        for part in parts[:_MOST_PARTS]:
+            self.touch(part, deep=deep or calls_them or (kind == ITERATOR and type(part) is tuple))
 
     # Calls
+
+    def _in_native_code(self, manner: int, arguments: Sequence[Any] = ()) -> None:
+        """It may touch anything. While other threads run, it can only do what its `manner` in `natives.py` allows."""
+        self.found.append(DOES_ANYTHING)
+        self._is_divisible |= manner != natives.KEEPS_THE_GIL
+        if manner == natives.UNKNOWN:
+            self._reached.append((_NATIVE_STATE, WHOLE, True))
+        found, self.found = self.found, self._reached
+        try:
+            for value in arguments:
+                self.touch(value, True)
+        finally:
+            self.found = found
 
     def calling(self, function: Any, arguments: Sequence[Any]) -> None:
         kind = type(function)
@@ -209,8 +303,7 @@ class Finder:
         elif kind is partial:
             self.calling(function.func, [*function.args, *arguments, *function.keywords.values()])
         elif kind is BuiltinWrapper:
-            name = function.__name__
-            self.found += [(_CLOCK, WHOLE, True) if name in kinds.CLOCKS else DOES_ANYTHING] * (name != "sleep")
+            self._replaced(function.__name__, arguments)
         elif kind in _NATIVE_FUNCTIONS:
             owner = getattr(function, "__self__", Missing)
             if type(owner) is type(sys):
@@ -219,16 +312,37 @@ class Finder:
                 self._method(function.__name__, arguments if owner is Missing else [owner, *arguments])
         elif issubclass(kind, type) and type(naming.of_class(function, "__call__")) is not FunctionType:
             self._making(function, arguments)
+        elif type(naming.of_class(function, "__call__")) is FunctionType:
+            self.calling(naming.of_class(function, "__call__"), [function, *arguments])
         elif function is not None:
-            method = naming.of_class(function, "__call__")
-            self.calling(method, [function, *arguments]) if type(method) is FunctionType else self.anything()
+            self.follows_a_weak_reference |= issubclass(kind, ref)
+            self._in_native_code(natives.of_class(kind), [function, *arguments])
+
+    def _replaced(self, name: str, arguments: Sequence[Any]) -> None:
+        """A built-in function that a hook stands in for."""
+        if name == "print":
+            self._printing(arguments)
+        elif name in kinds.CLOCKS:
+            self.found.append((_CLOCK, WHOLE, True))
+        elif name != "sleep":
+            self.found.append(DOES_ANYTHING)
+
+    def _printing(self, arguments: Sequence[Any]) -> None:
+        self.operate(arguments)
+        self.found += [(self._number(vars(sys)), "stdout", False), (_OUTPUT, WHOLE, True)]
+        if not natives.is_only_for_the_user(sys.stdout):
+            self.touch(sys.stdout, True)
 
     def _making(self, made: type, arguments: Sequence[Any]) -> None:
         kind = kinds.of_class(made)
+        if issubclass(made, ref):
+            self.makes_a_finalizer |= any(finalizers.has_no_steps(callback) for callback in arguments[1:2])
+        if issubclass(made, threading.Thread):
+            self.found.append((_THREAD_NAMES, WHOLE, True))
         if made.__module__ in ("builtins", "_thread", "collections") and made.__name__ in kinds.IGNORE | kinds.GLANCE:
             self._built_in("builtins", made.__name__, arguments)
         elif kind == NATIVE:
-            self.anything()
+            self._in_native_code(natives.of_class(made), arguments)
         elif kind != PLAIN or any(base.__name__ in kinds.READ for base in made.__mro__):
             self.operate(arguments)
 
@@ -236,6 +350,8 @@ class Finder:
         is_ours = module in ("builtins", "_thread")
         if is_ours and name.endswith("attr") and len(arguments) > 1 and type(arguments[1]) is str:
             self.attribute(arguments, "STORE" if name in ("setattr", "delattr") else "LOAD", arguments[1])
+        elif is_ours and name in ("len", "bool"):
+            self.measure(arguments)
         elif is_ours and name in kinds.GLANCE and not any(type(one) in _CALLABLES for one in arguments):
             self.glance(arguments)
         elif (is_ours and name in kinds.READ) or module in kinds.READING_MODULES:
@@ -244,11 +360,9 @@ class Finder:
             for value in arguments:
                 self.touch(value, True)
         elif is_ours and name == "print":
-            self.operate(arguments)
-            self.touch(sys.stdout, True) if type(sys.stdout).__name__ != "TextIOWrapper" else None
-            self.found.append((_OUTPUT, WHOLE, True))
+            self._printing(arguments)
         elif not (is_ours and name in kinds.IGNORE) and f"{module}.{name}" not in kinds.IGNORING_FUNCTIONS:
-            self.anything()
+            self._in_native_code(natives.of_module(module), arguments)
 
     def _method(self, name: str, arguments: Sequence[Any]) -> None:
         if (
@@ -257,9 +371,17 @@ class Finder:
             and type(arguments[1]) is str
         ):
             return self.attribute(arguments, "LOAD" if name == "__getattribute__" else "STORE", arguments[1])
-        if not arguments or arguments[0] is None or (issubclass(type(arguments[0]), type) and name != "__new__"):
-            return self.anything()
-        self.touch(arguments[0], name not in kinds.READING_METHODS, deep=name in kinds.SEARCHING_METHODS)
+        if not arguments or arguments[0] is None:
+            return self._in_native_code(natives.UNKNOWN, arguments)
+        owner = arguments[0]
+        if issubclass(type(owner), type) and name != "__new__":
+            return self._in_native_code(natives.of_class(owner), arguments[1:])
+        if name in ("format", "format_map") and type(owner) is str and ("." in owner or "[" in owner):
+            self.found.append(READS_ANYTHING)  # a field may name an attribute of an attribute
+        writes, deep = name not in kinds.READING_METHODS, name in kinds.SEARCHING_METHODS
+        self.touch(owner, writes, deep=deep, is_atomic=name in natives.ATOMIC_METHODS)
+        if kinds.of_class(type(owner)) == NATIVE and not natives.is_only_for_the_user(owner):
+            self._in_native_code(natives.of_class(type(owner)), arguments[1:])
         if name not in kinds.STORING_METHODS:
             self.operate(arguments[1:])
 
@@ -267,30 +389,40 @@ class Finder:
         """Only code without switch points does anything in the step that calls it."""
         code, module = function.__code__, str(function.__globals__.get("__name__"))
         owner = arguments[0] if arguments else None
-        if self._scope.covers(code.co_filename, module):
+        if self._scope.covers(code, module):
             return
         if code.co_filename.startswith(KIT):
             for argument in arguments:
                 self.calling(argument, [_UNKNOWN]) if type(argument) in _CALLABLES else None
-        elif stacks.is_ours(code):  # a hook, whose own step follows
-            is_known = kinds.of_class(type(owner)) == SCHEDULED or issubclass(type(owner), threading.Condition)
-            self.found += [DOES_ANYTHING] * (not (is_known or issubclass(type(owner), threading.Thread)))
-            self._of_a_thread(owner)
-        elif module not in ("threading", "queue") or not (
-            code.co_varnames[:1] == ("self",) or code.co_name in kinds.HARMLESS
-        ):
-            self.anything()
+        elif module not in ("threading", "queue") and not stacks.is_ours(code):
+            self._in_native_code(natives.of_module(module), arguments)
         elif issubclass(type(owner), threading.Thread):
-            self._of_a_thread(owner)
-        elif code.co_name in ("is_set", "isSet", "locked"):
+            self._of_a_thread(owner, function.__name__)
+        elif stacks.is_ours(code):  # a hook, whose own step follows
+            if kinds.of_class(type(owner)) != SCHEDULED and not issubclass(type(owner), threading.Condition):
+                self.found.append(DOES_ANYTHING)
+        elif code.co_varnames[:1] == ("self",):
+            self._under_its_lock(code.co_name, owner, arguments[1:])
+        elif code.co_name not in kinds.HARMLESS:
+            self.found.append(DOES_ANYTHING)
+
+    def _under_its_lock(self, method: str, owner: Any, arguments: Sequence[Any]) -> None:
+        """A method of an Event, a Queue or the like."""
+        if method in ("is_set", "isSet", "locked"):
             self.found.append((self._number(owner), _INSIDE, False))
-        elif code.co_name not in kinds.HARMLESS and code.co_name != "__init__":
+        elif method != "__init__":
             self.guarded.append((self._number(owner), _INSIDE, True))
             items = (_dictionary(owner) or {}).get("queue")
-            self.guarded += [(self._number(items), WHOLE, True)] if items is not None else []
-            for argument in arguments[1:]:  # the predicate of a Condition
-                self.calling(argument, ()) if type(argument) in _CALLABLES and code.co_name == "wait_for" else None
+            if items is not None:
+                self.guarded.append((self._number(items), WHOLE, True))
+                self.insides.add(self._number(items))
+            for argument in arguments if method == "wait_for" else ():  # the predicate of a Condition
+                self.calling(argument, ()) if type(argument) in _CALLABLES else None
 
-    def _of_a_thread(self, thread: Any) -> None:
-        if issubclass(type(thread), threading.Thread):
-            self.found.append((self._number(thread), "<state>", True))
+    def _of_a_thread(self, thread: Any, method: str) -> None:
+        """`start` checks that the thread has not started, and starts it, with no lock around the two."""
+        self.found.append((self._number(thread), _STATE, True))
+        if method not in ("join", "is_alive"):
+            self.found.append((self._number(thread), _FACTS, True))
+        if method == "start":
+            self._reached.append((self._number(thread), _START, True))

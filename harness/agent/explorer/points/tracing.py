@@ -9,12 +9,14 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
+from ...cpython.variable_copies import is_copied
 from ...frames import stacks
 from ...hooks import patching
 from ..core.operations import FOR_LAP
 from ..core.rules import rules
 from ..core.scheduler import controlled
 from . import program_trace
+from .minor_sites import is_idle, overwrites_a_variable
 from .program_trace import Pair, get_trace, set_trace, slot
 from .scope import Scope
 from .tracer import DISPLACED, Tracer
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
+    from ..core.operations import Site
+    from ..core.scheduler import ScheduledThread
     from .sites import Table
 
 
@@ -49,8 +53,34 @@ def _stop_tracing() -> None:
             frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = _program_trace_of(frame), False, True
 
 
+def _let_go_in_sight(frame: FrameType, trace: Any) -> None:
+    """The next instruction overwrites a variable, whose old value lives on in the interpreter's copy.
+
+    That copy is renewed for the next event, where a finalizer would run untraced. So the values are held a moment
+    longer, and dropped with tracing on.
+    """
+    held = list(frame.f_locals.values())
+
+    def drop(frame: FrameType, event: str, argument: object) -> None:
+        frame.f_trace = trace
+        sys.call_tracing(held.clear, ())
+        frame.f_locals  # noqa: B018
+        trace(frame, event, argument)
+
+    if frame.f_trace is trace:
+        frame.f_trace = drop
+
+
+def _count_a_lap(frame: FrameType, site: Site, me: ScheduledThread) -> None:
+    if site.lap == FOR_LAP and me.scheduler.skims:
+        laps = me.lifetime_laps[site] = me.lifetime_laps.get(site, 0) + 1
+        if laps > _LAPS_IN_FULL:
+            frame.f_trace_opcodes, me.skimmed = False, frame
+
+
 def _tracer(code: CodeType, table: Table) -> Any:
     site_at, actor_of, shares_variables = table.get, controlled.get, bool(code.co_cellvars or code.co_freevars)
+    overwriting = {site for site in table.values() if overwrites_a_variable(site) and rules.has_anchors}
 
     def trace(frame: FrameType, event: str, argument: object) -> None:
         site = site_at(frame.f_lasti)
@@ -61,18 +91,20 @@ def _tracer(code: CodeType, table: Table) -> Any:
         elif site is not None:
             me = actor_of(get_ident())
             if me is None or me.scheduler.alone:
-                _stop_tracing()
-            elif not (me.busy or me.quiet):
+                return _stop_tracing()
+            if me.busy or me.quiet or (site.subject_at is not None and is_idle(site, frame)):
+                return
+            if not site.is_minor:
                 me.place = site
-                me.scheduler.step(me, site)
-                if site.lap == FOR_LAP and me.scheduler.skims:
-                    laps = me.lifetime_laps[site] = me.lifetime_laps.get(site, 0) + 1
-                    if laps > _LAPS_IN_FULL:
-                        frame.f_trace_opcodes, me.skimmed = False, frame
-                if shares_variables:
-                    # The interpreter writes its copy of the variables back after this call, which would undo what
-                    # other threads have stored in them meanwhile. Reading the attribute renews the copy.
-                    frame.f_locals  # noqa: B018
+            me.scheduler.step(me, site)
+            if site.lap:
+                _count_a_lap(frame, site, me)
+            if shares_variables and is_copied(frame):
+                # The interpreter writes its copy of the variables back after this call, which would undo what other
+                # threads have stored in them meanwhile. Reading the attribute renews the copy.
+                frame.f_locals  # noqa: B018
+            if site in overwriting and is_copied(frame):
+                _let_go_in_sight(frame, trace)
 
     return trace
 

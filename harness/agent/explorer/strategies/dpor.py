@@ -176,4 +176,4 @@ class Planner:
         if path:
             last = path[-1]
             last.tried[last.actor], last.actor, last.is_surprising = last.is_surprising, last.left.pop(), False
-        self.exhausted, self.orders = not path, [(choice.actor, choice.count, choice.tried) for choice in path]
+        self.exhausted, self.orders = not path, [(choice.actor, choice.count, dict(choice.tried)) for choice in path]

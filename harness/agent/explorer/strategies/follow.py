@@ -9,6 +9,8 @@ from ..core.clock import real
 from ..core.interfaces import Strategy
 from ..core.schedule import AWAY, CHOSE, OPEN, PAUSED, Turn, process_of
 
+_NOT_YET = 1 << 62
+
 
 class Follow(Strategy):
     def __init__(self, turns: Sequence[Turn], patience: float = 0.0, may_come: Callable[[str], bool] = bool) -> None:
@@ -21,6 +23,19 @@ class Follow(Strategy):
         self._turns = [turn for turn in self._all if process_of(turn.actor) == thread][::-1]  # the current one last
         self._values = {turn[:2]: turn.value for turn in self._chosen if process_of(turn.actor) == thread}
         self._waiting_since = 0.0
+        self._visits: dict[tuple[str, str], int] = {}  # by actor and place
+        self._anchors = {(turn.actor, turn.place, turn.visits) for turn in self._turns if turn.place}
+        self._reached: dict[tuple[str, str, int], int] = {}  # the actor's steps at each anchor
+
+    def visit(self, actor: Actor, place: str) -> int:
+        """Count a step, and return which of the actor's visits to that place it is."""
+        visits = self._visits[actor.name, place] = self._visits.get((actor.name, place), 0) + 1
+        if (actor.name, place, visits) in self._anchors:
+            self._reached[actor.name, place, visits] = actor.steps
+        return visits
+
+    def _last_step(self, turn: Turn) -> int:
+        return self._reached.get((turn.actor, turn.place, turn.visits), _NOT_YET) if turn.place else turn.steps
 
     def is_in_last_turn(self) -> bool:
         return len(self._turns) <= 1 and not self._values
@@ -38,7 +53,7 @@ class Follow(Strategy):
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
         turns = self._turns
         if not self._waiting_since and turns:
-            steps, ending = turns[-1].steps, turns[-1].ending
+            steps, ending = self._last_step(turns[-1]), turns[-1].ending
             # A call that blocked last time may return at once.
             if current and not (ending in (PAUSED, AWAY) and current.steps >= steps + (ending == AWAY)):
                 return current
@@ -62,4 +77,4 @@ class Follow(Strategy):
         if not self._turns or seconds >= self._patience:
             return True
         turn = self._turns[-1]
-        return turn.ending == OPEN or (turn.ending == AWAY and actor.steps >= turn.steps)
+        return turn.ending == OPEN or (turn.ending == AWAY and actor.steps >= self._last_step(turn))

@@ -53,6 +53,11 @@ class Plan(Record):
     profiled: bool = False
     surveys: bool = False  # it notes which functions share objects
 
+    @property
+    def is_systematic(self) -> bool:
+        """Whether a claim about the schedules that did not run will rest on this one."""
+        return self.strategy in (BOUNDED, DPOR)
+
     def begin(self, profile: Profile) -> Strategy:
         if self.strategy == FOLLOW:
             return Follow(self.orders)
@@ -117,6 +122,9 @@ class Mix:
             return "late"
         if number <= _PAUSES_FIRST and self._is_mix:
             return "pause"
+        if self.exhausted:
+            name = next(self._rotation)
+            return "random" if name in (BOUNDED, DPOR) else name
         if self._is_turn_of_dpor(number, budget):
             return DPOR
         name = next(self._rotation)

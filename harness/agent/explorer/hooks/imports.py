@@ -1,0 +1,107 @@
+"""Decide where a thread may lose its turn while it imports a module.
+
+The import machinery runs in one piece, because its steps depend on which files are cached. The body of one of the
+program's own modules has switch points. That of an installed library, which may be very long, has one at its start.
+That of a standard module has none, because the fork server imports those ahead of the schedules.
+"""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+
+from ...frames import coroutines, stacks
+from ...hooks import patching
+from ..core import gaps
+from ..core.rules import rules
+from ..core.scheduler import ScheduledThread, controlled
+from ..points.tracer import Tracer
+from ..strategies.profile import is_standard
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any, Callable
+
+__tracebackhide__ = True
+
+_after_import: dict[str, list[Callable[[Any], None]]] = {}
+_explored: set[object] = set()  # the names of the modules whose bodies have had switch points
+
+
+def when_imported(name: str, hook: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        hook(sys.modules[name])
+    else:
+        _after_import.setdefault(name, []).append(hook)
+
+
+def _has_company(me: ScheduledThread) -> bool:
+    return not (me.scheduler.alone or me.scheduler.unexplored)
+
+
+def _enter_one_piece(me: ScheduledThread, tracer: Tracer) -> None:
+    me.quiet += 1
+    tracer.suspend()
+
+
+def _leave_one_piece(me: ScheduledThread, tracer: Tracer) -> None:
+    if me.quiet <= 1 and _has_company(me):
+        tracer.start()
+    me.quiet = max(me.quiet - 1, 0)
+
+
+def _hook_machinery(tracer: Tracer) -> None:
+    machinery: Any = sys.modules["_frozen_importlib"]
+    real_load = machinery._find_and_load
+
+    def _find_and_load(name: str, importer: object) -> Any:
+        me = controlled.get(get_ident())
+        is_new_beside_threads = me is not None and _has_company(me) and name not in sys.modules
+        if me is not None:
+            _enter_one_piece(me, tracer)
+        try:
+            return real_load(name, importer)
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+        finally:
+            for hook in _after_import.pop(name, ()) if name in sys.modules else ():
+                hook(sys.modules[name])
+            if me is not None:
+                if is_new_beside_threads and name in sys.modules and name not in _explored:
+                    me.scheduler.gaps.add(gaps.IMPORT)
+                _leave_one_piece(me, tracer)
+
+    patching.replace(machinery, "_find_and_load", _find_and_load)
+
+
+def _hook_bodies(tracer: Tracer) -> None:
+    def run_body(code: CodeType, variables: dict[str, Any]) -> None:
+        me, file = controlled.get(get_ident()), code.co_filename
+        is_open = False
+        if me is not None and me.quiet == 1 and not me.keeps_turn and _has_company(me) and not is_standard(file):
+            is_open = not coroutines.is_installed(file)
+            _leave_one_piece(me, tracer)
+            if is_open:
+                _explored.add(variables.get("__name__"))
+            else:
+                me.scheduler.sync(me, "runs a module")
+                _enter_one_piece(me, tracer)
+        try:
+            exec(code, variables)
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+        finally:
+            if is_open and me is not None:
+                _enter_one_piece(me, tracer)
+
+    loaders: Any = sys.modules["_frozen_importlib_external"]
+    loaders.exec = run_body  # the loaders find it there before the built-in one
+
+
+def install(tracer: Tracer) -> None:
+    _hook_machinery(tracer)
+    if rules.has_anchors:
+        _hook_bodies(tracer)
