@@ -41,7 +41,7 @@ CORRECT = {
     "locked": "Counter, *[Counter.add_locked] * 3, then=lambda c: c.value",
     "blocks in one order": "queue.Queue, lambda q: q.get(), lambda q: q.put(1), then=queue.Queue.empty",
     "times out in one order": "queue.Queue, lambda q: q.get(timeout=0.2), lambda q: q.put(1)",
-    "a result that changes later": "Counter, lambda c: [c.note('a'), time.time()][0], lambda c: c.note('b')",
+    "a result that changes later": "Counter, lambda c: [c.note('a'), c.value][0], lambda c: c.note('b')",
     "a lock that knows its thread": "threading.RLock, *[lambda lock: lock.acquire(False)] * 2",
     "native methods that raise": "lambda: [1], list.pop, list.pop, then=len",
     "itself, and nan": "Counter, lambda c: c, lambda c: [float('nan')]",

@@ -75,6 +75,9 @@ class Host:
     def on_timing(self, me: ThreadActor, loop: Any, departure: str, microseconds: int = 0) -> None:
         """An event loop departs from its plain timing."""
 
+    def on_end(self) -> None:
+        """On a thread that has taken its last step, even an unexplored one."""
+
     def on_alone(self) -> None:
         """One thread is left, so it needs no switch points."""
 

@@ -251,6 +251,7 @@ class Scheduler(Choosing):
         try:
             if not me.suspect or self._rejoin(me):
                 me.ended = True
+                self.host.on_end()
                 self._ready.remove(me)
                 self.live.remove(me)
                 for actor in self.blocked.get(id(me), []) + self.blocked.get(THREAD_ENDS, []):

@@ -17,7 +17,7 @@ from ...wire.records import Event, Spawned
 from ..core.actors import ThreadActor
 from ..core.clock import clock
 from ..core.operations import Site
-from ..core.schedule import ENDED, STUCK, Loops
+from ..core.schedule import STUCK, Loops
 from ..core.scheduler import controlled
 from ..hooks import event_loops
 from ..points.overlaps import Overlaps
@@ -164,9 +164,8 @@ class Worker(Mode):
         if self._overlaps is not None:
             self._overlaps.note(actor)
 
-    def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
-        super().on_switch(me, ending, chosen)
-        if ending == ENDED and self._overlaps is not None:
+    def on_end(self) -> None:
+        if self._overlaps is not None:
             self._native_threads.on_end()
 
     def on_going_on_alone(self) -> None:
