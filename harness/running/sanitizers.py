@@ -26,7 +26,8 @@ _UNDEFINED = "UndefinedBehaviorSanitizer"
 _REPORT = re.compile(
     r"^(?:==(?P<pid>\d+)== ?)?(?:WARNING|ERROR): (?P<tool>\w+Sanitizer): (?P<what>.*)\n"
     r"(?P<body>(?:(?!SUMMARY: |={18}).*\n)*)(?:SUMMARY: \w+: (?P<summary>.*))?"
-    r"|^.+?: runtime error: (?P<undefined>.*)\n(?P<stack>(?:(?!.*: runtime error: |={18}).+\n)*)",
+    r"|^(?P<at>.+?): runtime error: (?P<undefined>.*)\n(?P<stack>(?:(?!.*: runtime error: |={18}|SUMMARY: ).+\n)*)"
+    rf"|^SUMMARY: {_UNDEFINED}: (?P<check>\S+) (?P<place>\S+)",
     re.MULTILINE,
 )
 _FRAME = re.compile(r" +#(?P<depth>\d+) (?:0x[0-9a-f]+ +(?:in )?)?(?P<rest>.*)")
@@ -42,19 +43,16 @@ def add_reports(result: Result, folder: str, pid: int, echo: tuple[Echo, Echo] |
         with suppress(OSError), open(log, errors="replace") as file:
             text = file.read(_MOST_BYTES)
             writer = re.search(r"\.(\d+)", suffix)
-            found += _reports(text, int(writer[1]) if writer else pid)
+            found += reports_in(text, int(writer[1]) if writer else pid)
             if not _copy(log, link, suffix):
                 for_stderr += text
     # A process that was given other options, and has no agent, still writes to standard error.
-    found += [report for report in _reports(result.stderr.text(), pid) if report.frames]
-    distinct: dict[str, Failure] = {}
-    for report in found:
-        distinct.setdefault(report.summary.partition("\n")[0], report)
+    found += [report for report in reports_in(result.stderr.text(), pid) if report.frames]
     for_stderr = for_stderr[-KEPT_BYTES:]
     if echo and for_stderr:
         echo[1](for_stderr)
     stderr = _extended(result.stderr, for_stderr)
-    return replace(result, failures=tuple(distinct.values())[:_MOST_REPORTS], stderr=stderr)
+    return replace(result, failures=_distinct(found), stderr=stderr)
 
 
 def _extended(output: Output, text: str) -> Output:
@@ -88,20 +86,34 @@ def fail_if_reported(search: Result, launches: list[Result]) -> Result:
     return replace(search, outcome=Outcome.FAILED, message=message, failures=failures, exploration=exploration)
 
 
-def _reports(text: str, pid: int) -> list[Failure]:
+def reports_in(text: str, pid: int) -> list[Failure]:
     found = []
     for report in _REPORT.finditer(_COLOUR.sub("", text)):
-        tool, body = report["tool"] or _UNDEFINED, report["body"] or report["stack"] or ""
-        if report["undefined"]:
-            headline = f"{tool}: {report['undefined']} at {report[0].partition(': runtime error: ')[0]}"
-        elif report["summary"] or _FRAME.search(body):
-            headline = f"{tool}: {report['summary'] or report['what']}"
-        else:  # the sanitizer complains of its own trouble, such as a lack of memory
-            continue
-        writer = re.search(r"\(pid=(\d+)\)", report[0])
-        summary = "\n".join([headline, *_shortened(body)])
-        found.append(Failure(int(writer[1] if writer else report["pid"] or pid), "", summary, _stack(body), kind=tool))
+        if headline := _headline(report):
+            tool, body = report["tool"] or _UNDEFINED, report["body"] or report["stack"] or ""
+            named = re.search(r"\(pid=(\d+)\)", report[0])
+            writer = int(named[1] if named else report["pid"] or pid)
+            summary = "\n".join([f"{tool}: {headline}", *_shortened(body)])
+            found.append(Failure(writer, "", summary, _stack(body), kind=tool))
     return found
+
+
+def _headline(report: re.Match[str]) -> str:
+    """Empty if the sanitizer only complains of its own trouble, such as a lack of memory."""
+    if report["undefined"]:
+        return f"{report['undefined']} at {report['at']}"
+    if report["check"]:
+        return f"{report['check']} at {report['place']}"
+    return report["summary"] or (report["what"] if _FRAME.search(report["body"]) else "")
+
+
+def _distinct(reports: list[Failure]) -> tuple[Failure, ...]:
+    """Undefined behaviour counts once at each place, and a report with a stack goes before a bare summary."""
+    distinct: dict[str, Failure] = {}
+    for report in sorted(reports, key=lambda one: not one.frames):
+        headline = report.summary.partition("\n")[0]
+        distinct.setdefault(headline.rpartition(" at ")[2] if report.kind == _UNDEFINED else headline, report)
+    return tuple(distinct.values())[:_MOST_REPORTS]
 
 
 def _shortened(body: str) -> list[str]:

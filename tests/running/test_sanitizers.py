@@ -40,7 +40,8 @@ def compiled(tmp_path_factory):
     (folder / "library.c").write_text(LIBRARY)
 
     def variables(sanitizer):
-        library, runtime = folder / f"{sanitizer}.so", {"thread": "libtsan.so", "address": "libasan.so"}.get(sanitizer)
+        library = folder / f"{sanitizer}.so"
+        runtime = {"thread": "libtsan.so", "address": "libasan.so"}.get(sanitizer.partition(",")[0])
         command = ["gcc", "-g", "-shared", "-fPIC", f"-fsanitize={sanitizer}", folder / "library.c", "-o", library]
         if not shutil.which("gcc") or (not library.exists() and subprocess.run(command).returncode):
             pytest.skip(f"gcc with -fsanitize={sanitizer} is not installed")
@@ -96,6 +97,20 @@ def test_a_child_that_nobody_listens_to(project, sanitized, variables):
 def test_pytest_does_not_swallow_it(sanitized):
     words = "--", "pytest", "--disable-plugin-autoload", "test_it.py"
     assert reported(sanitized("thread", "race", *words, TSAN_OPTIONS="exitcode=0")) == RACE
+
+
+def test_undefined_behaviour_beside_the_address_sanitizer_is_not_swallowed_either(sanitized):
+    done = sanitized("address,undefined", "overflow", "--", "pytest", "--disable-plugin-autoload", "test_it.py")
+    assert done.outcome == "failed" and "library.c:" in done.result["message"]
+
+
+@pytest.mark.parametrize("options", ["exitcode=0", "exitcode=0:log_path=races"])
+def test_a_watched_pytest_fails_the_test_that_it_comes_in(project, compiled, options):
+    project.write("test_it.py", f"{CALL}def test_next(): pass\n")
+    variables = {**compiled("thread"), "FUNCTION": "race", "TSAN_OPTIONS": options}
+    words = "--disable-plugin-autoload", "-pharness.plugin", "--harness-watch", "--harness-json=report.json"
+    done = project.call([sys.executable, "-m", "pytest", *words], env=variables)
+    assert (done.status, reported(done), done.result["target"]) == (1, RACE, "test_it.py::test_it")
 
 
 def test_a_search_ends_with_it(sanitized):

@@ -12,7 +12,7 @@ _LOGS = "sanitizers"
 _VARIABLES = ("TSAN_OPTIONS", "ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS", "MSAN_OPTIONS")
 
 
-def _wanted_path(options: str) -> str:
+def wanted_path(options: str) -> str:
     """The last `log_path` among a sanitizer's options, unless it names a stream."""
     import re
 
@@ -33,11 +33,12 @@ def redirect(variables: dict[str, str], folder: str) -> dict[str, str]:
     """The variables that send every sanitizer's text to the run's folder. Of two options, the later one wins."""
     os.mkdir(os.path.join(folder, _LOGS))
     changed = {}
-    wanted = {name: _wanted_path(variables.get(name, "")) for name in _VARIABLES}
+    wanted = {name: wanted_path(variables.get(name, "")) for name in _VARIABLES}
     for name in _VARIABLES:
         # One sanitizer reads the variables of several, so a path that is in only one of them stands for all.
         path = _reserve(folder, name, wanted[name] or next(filter(None, wanted.values()), ""))
-        defaults = "print_stacktrace=1" if name == "UBSAN_OPTIONS" else ""
+        # gcc's UBSan, beside its ASan, writes nothing but the summary to the log.
+        defaults = "print_stacktrace=1:print_summary=1:report_error_type=1" if name == "UBSAN_OPTIONS" else ""
         changed[name] = ":".join(filter(None, [defaults, variables.get(name), f'log_path="{path}"']))
     return changed
 
@@ -67,6 +68,6 @@ def install(folder: str) -> None:
 
     logs, variable = os.path.join(folder, _LOGS), native.sanitizer_variable()
     if variable and os.path.isdir(logs):
-        wanted = _wanted_path(os.environ.get(variable, ""))
+        wanted = wanted_path(os.environ.get(variable, ""))
         if os.path.dirname(wanted) != logs:
             native.set_sanitizer_log(_reserve(folder, f"process-{os.getpid()}", wanted))

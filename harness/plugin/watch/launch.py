@@ -15,7 +15,7 @@ from types import ModuleType
 
 import pytest
 
-from ...agent import wire
+from ...agent import native, wire
 from ...agent.wire import BOOT_FOLDER
 from ...watcher.messages import SUCCESSOR_VARIABLE, Channel, Setup
 
@@ -45,7 +45,7 @@ def start_watcher(folder: str, tree_id: int, channel: Channel | None, controller
             stdin=subprocess.DEVNULL,
             stdout=its_end,
             pass_fds=[stdout, *([channel.outgoing] if channel else [])],
-            env={name: value for name, value in os.environ.items() if not name.startswith(_NOT_FOR_THE_WATCHER)},
+            env=_watchers_variables(),
             start_new_session=True,
             check=True,
         )
@@ -55,6 +55,14 @@ def start_watcher(folder: str, tree_id: int, channel: Channel | None, controller
     pid = int(os.read(lifeline, 32).split()[0])
     os.set_blocking(lifeline, False)
     return pid, wire.out_of_the_way(lifeline)
+
+
+def _watchers_variables() -> dict[str, str]:
+    """A preloaded sanitizer is meant for the tests, and ThreadSanitizer crashes some shells."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_FOR_THE_WATCHER)}
+    if native.sanitizer_variable():
+        variables.pop("LD_PRELOAD", None)
+    return variables
 
 
 def signal_on_loss(lifeline: int, *, wanted: bool) -> None:

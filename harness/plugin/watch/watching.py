@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 
 from ... import pytest_internals
+from ...agent import native
 from ...config import DEFAULT_STALL
 from ...watcher import messages
 from ...watcher.messages import Channel, Settings, Subject, now
@@ -129,6 +130,10 @@ class Watching:
             from . import leaks
 
             config.pluginmanager.register(leaks.Leaks(self._link, self._fixtures), "harness-leaks")
+        if variable := native.sanitizer_variable():
+            from .sanitized import Sanitized
+
+            config.pluginmanager.register(Sanitized(self._link, variable), "harness-sanitized")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
