@@ -47,7 +47,19 @@ def _entries(records: list[object]) -> list[Entry]:
             if isinstance(entry, Detail) and entry.turn.ending == "forks":
                 yield from of(entry.child)
 
-    return list(of(""))
+    return list(_with_distinct_names(of("")))
+
+
+def _with_distinct_names(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """The second thread of a process that is called `worker` becomes `worker #2`, and so gets a lane of its own."""
+    namesakes: dict[tuple[int, str], dict[str, int]] = {}
+    for entry in entries:
+        if isinstance(entry, Detail | Woken):
+            numbers = namesakes.setdefault((entry.pid, entry.name), {})
+            actor = entry.turn.actor if isinstance(entry, Detail) else entry.actor
+            if (number := numbers.setdefault(actor, len(numbers) + 1)) > 1:
+                entry = entry._replace(name=f"{entry.name} #{number}")
+        yield entry
 
 
 def details(records: list[object]) -> list[Detail]:

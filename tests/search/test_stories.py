@@ -85,3 +85,36 @@ threading.Thread(target=work).start()
 threading.Thread(target=look).start()
 """
     assert [step["at"]["function"] for step in story(project, source) if step["preempted"]] == ["work"]
+
+
+THREADS_OF_ONE_NAME = """
+    import threading
+    total = 0
+    def add():
+        global total
+        seen = total
+        total = seen + 1
+    threads = [threading.Thread(target=add, name="twin") for _ in range(2)]
+    [one.start() for one in threads], [one.join() for one in threads]
+    assert total == 2
+"""
+TASKS_OF_ONE_NAME = """
+    import asyncio
+    left = 1
+    async def take(pause):
+        global left
+        await asyncio.sleep(pause)
+        if left:
+            await asyncio.sleep(0.01)
+            left -= 1
+    async def main():
+        await asyncio.gather(*[asyncio.create_task(take(pause), name="twin") for pause in (0.01, 0.08)])
+        assert left == 0
+    asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("source", [THREADS_OF_ONE_NAME, TASKS_OF_ONE_NAME], ids=["threads", "tasks"])
+def test_namesakes_get_a_lane_each(project, source):
+    story = project.run_source(source, "--explore", "200").result["exploration"]["story"]
+    assert len({step["thread"] for step in story if "twin" in step["thread"]}) == 2
