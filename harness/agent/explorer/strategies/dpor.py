@@ -9,6 +9,8 @@ and where a short timeout could expire, every choice is tried.
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from ...hooks.locks import RLock
 from ...wire.record import Record
 from ..core.actors import Actor
@@ -105,7 +107,11 @@ class Dpor(Strategy):
         awake = [actor for actor in able if actor not in self._asleep]
         if not awake:
             self._useful, awake, self._asleep = min(self._useful, at), able, {}
-        return current if current in awake and current is not None else awake[0]
+        if current is not None and current in awake:
+            return current
+        # The oldest thread mostly joins the others. If it were left to go on alone, its steps would go unseen, and so
+        # race with the end of every other.
+        return min(awake, key=attrgetter("name"))
 
     def _end_the_step(self) -> None:
         actor = self._running
