@@ -10,7 +10,8 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from ...frames import coroutines, stacks
+from ...cpython import origins
+from ...frames import stacks
 from ...hooks import patching
 from ..core import gaps
 from ..core.rules import rules
@@ -81,7 +82,7 @@ def _hook_bodies(tracer: Tracer) -> None:
         me, file = controlled.get(get_ident()), code.co_filename
         is_open = False
         if me is not None and me.quiet == 1 and not me.keeps_turn and _has_company(me) and not is_standard(file):
-            is_open = not coroutines.is_installed(file)
+            is_open = not origins.is_installed(file)
             _leave_one_piece(me, tracer)
             if is_open:
                 _explored.add(variables.get("__name__"))
