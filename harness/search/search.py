@@ -108,6 +108,9 @@ class Searcher:
         found = self._confirm(first, max(count, 1))
         if found is not None:
             return found
+        seen = first.answer.seen if first.answer else Seen()
+        if gaps.CLOCK in seen.gaps and seen.away and not (seen.children or self._blank.real_clock):
+            raise _NeedsTheRealClock  # the virtual one counts a native wait only from the moment that it was noticed
         if (self._patient and not self._prepare) or not self._comes_from_a_cut_corner(first):
             message = wording.unconfirmed(count, first.verdict or jobs[first].outcome)
             return Found(_error(jobs[first], message, Exploration(count, seed=self._search.seed)))

@@ -42,7 +42,7 @@ _LEFT_OUT = {
     gaps.LOOP: "a long loop that runs on without giving way",
     gaps.IMPORT: "a switch inside the import of a library",
     gaps.NATIVE_CALL: "a switch inside a native call on something that threads share without a lock",
-    gaps.DEATH: "the later moments at which a free-threaded build may free an object",
+    gaps.DEATH: "other moments at which the interpreter may free an object",
     gaps.INSIDES: "a switch inside `threading`, whose private attributes the program uses",
     gaps.SIGNAL: "other moments for a signal's handler",
     gaps.SCOPE: "a switch in the code outside the scope",

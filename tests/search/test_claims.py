@@ -93,6 +93,15 @@ UNTRIED = {
     "native_call": "memset, out = ctypes.CDLL(None).memset, bytes(9); both(*[lambda: memset(out, 0, 1)] * 2)",
     "insides": "condition = threading.Condition(); both(int, lambda: len(condition._waiters))",
     "signal": "import signal; signal.signal(10, lambda *_: None); os.kill(os.getpid(), 10); time.sleep(0)",
+    "death": """
+        class Cycle:
+            def __del__(self):
+                log.append(1)
+        def leave_one():
+            one = Cycle()
+            one.itself = one
+        both(leave_one, int)
+    """,
     "child": "os.waitpid(os.fork() or os._exit(0), 0)",
     "native_thread": """
         both(int, int)

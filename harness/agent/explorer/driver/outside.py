@@ -73,6 +73,11 @@ def has_children() -> bool:
     return True
 
 
+def has_had_children() -> bool:
+    """Even one that native code has started and waited for leaves its page faults in this process's accounts."""
+    return _read("/proc/self/stat").rpartition(b") ")[2].split()[8:9] not in ([], [b"0"])
+
+
 def _is_at_work(task: str) -> bool:
     return _read(f"{task}/stat").rpartition(b") ")[2][:1] in (b"R", b"D")
 

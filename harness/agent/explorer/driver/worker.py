@@ -103,7 +103,7 @@ class Worker(Mode):
             let_go=scheduler.free,
             lapsed=self.tracer.lapsed,
             native_threads=self._native_threads.count(scheduler) if self._overlaps is not None else 0,
-            children=self._forked or self._spawned,
+            children=self._forked or self._spawned or (self.wants_trails and outside.has_had_children()),
             event_loops=any(event_loops.started.values()),
             foreign_loops=event_loops.started[False],
             timing=any(actor.choices for actor in scheduler.choosers),
@@ -171,6 +171,7 @@ class Worker(Mode):
     def on_going_on_alone(self) -> None:
         if self._overlaps is not None and self.wants_trails:  # it takes a moment, so only some schedules do it
             self._native_threads.on_going_on_alone(self.scheduler)
+            self._overlaps.look_for_garbage()
 
     def on_fork(self, me: ThreadActor) -> None:
         self._forked = True

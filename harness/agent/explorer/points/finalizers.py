@@ -8,16 +8,18 @@ import threading
 from _weakref import ref
 from types import BuiltinFunctionType, FunctionType, MethodType
 
-from ...frames import stacks, value_stacks, with_blocks
+from ...cpython import garbage
+from ...frames import naming, stacks, value_stacks, with_blocks
 from ...hooks import locks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any
+    from typing import Any, Container
 
 # The interpreter's own callbacks, for the caches of abstract classes and for `threading.local`.
 _UNNOTICED = ("_destroy", "_localdummy_destroyed", "clear_locals")
+_MOST_OBJECTS = 100_000
 _dereference, _callback_of = ref.__call__, vars(ref)["__callback__"].__get__
 
 
@@ -50,3 +52,28 @@ def has_no_steps(callback: Any) -> bool:
 
 def any_without_steps() -> bool:
     return any(issubclass(type(one), ref) and has_no_steps(_callback_of(one)) for one in gc.get_objects())
+
+
+def _noticed(objects: list[Any], followed: Container[int]) -> set[int]:
+    """The ids of the objects whose death the program would notice."""
+    kinds = {id(type(one)): one for one in objects}
+    finalized = {kind for kind, one in kinds.items() if type(naming.of_class(one, "__del__")) is FunctionType}
+    found = {id(one) for one in objects if id(type(one)) in finalized}
+    for one in objects:
+        if issubclass(type(one), ref):
+            has_callback = type(_callback_of(one)) is FunctionType or has_no_steps(_callback_of(one))
+            if has_callback or id(one) in followed:
+                found.add(id(_dereference(one)))
+    return found
+
+
+def awaits_the_collector(followed: Container[int]) -> bool:
+    """Whether there is cyclic garbage whose death would be noticed. A schedule never collects it; a plain run may.
+
+    `followed` has the ids of the weak references that threads have called.
+    """
+    objects = gc.get_objects() if gc.isenabled() else []
+    if len(objects) > _MOST_OBJECTS:
+        return True
+    noticed = _noticed(objects, followed)
+    return bool(noticed) and not noticed.isdisjoint(garbage.unreachable(objects))

@@ -20,7 +20,7 @@ NOTHING, ANYTHING = "nothing", "anything"
 _BY_NAME = {
     name: (action, count)
     for action, count, names in [
-        (NOTHING, 0, "RAISE_VARARGS DELETE_FAST MATCH_MAPPING MATCH_SEQUENCE"),
+        (NOTHING, 0, "DELETE_FAST MATCH_MAPPING MATCH_SEQUENCE"),
         ("attribute", 1, "LOAD_ATTR LOAD_METHOD LOAD_SUPER_ATTR IMPORT_FROM STORE_ATTR DELETE_ATTR"),
         ("named", 0, "LOAD_GLOBAL STORE_GLOBAL DELETE_GLOBAL LOAD_NAME STORE_NAME DELETE_NAME"),
         ("cell", 0, "LOAD_DEREF STORE_DEREF DELETE_DEREF"),
@@ -51,6 +51,8 @@ def _action(step: dis.Instruction) -> tuple[str, int]:
     if name.startswith(("BINARY_", "INPLACE_")):
         in_place = name.startswith("INPLACE_") or step.argrepr.endswith("=")
         return "item" if step.argrepr == "[]" else "update" if in_place else "operate", 2
+    if name == "RAISE_VARARGS":
+        return "raising", argument
     if name == "FORMAT_VALUE":
         return "operate", 1 + bool(argument & 4)
     if name.startswith("BUILD_") and "_UNPACK" in name:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from ...cpython import versions
 from ..core import gaps
 from ..core.operations import EVERY_OBJECT, conflict
+from . import finalizers
 from .footprints import Footprints
 
 TYPE_CHECKING = False
@@ -34,7 +35,7 @@ class Overlaps:
 
     def __init__(self, footprints: Footprints) -> None:
         self._footprints, self._finder = footprints, footprints.finder
-        self._steps_left = _MOST_STEPS
+        self._steps_left, self._has_garbage = _MOST_STEPS, False
         self._held: dict[ThreadActor, frozenset[int]] = {}
         self._uses: dict[int, set[Use]] = {}  # by object
         self._divisible: set[Use] = set()
@@ -67,6 +68,9 @@ class Overlaps:
             if touch[0] != EVERY_OBJECT:
                 self._uses.setdefault(touch[0], set()).add((actor, touch, held))
 
+    def look_for_garbage(self) -> None:
+        self._has_garbage = self._has_garbage or finalizers.awaits_the_collector(self._finder.followed)
+
     def _rivals(self, thing: int) -> Iterable[Use]:
         return self._uses[thing] if thing != EVERY_OBJECT else [use for uses in self._uses.values() for use in uses]
 
@@ -76,6 +80,7 @@ class Overlaps:
             found.append(gaps.NATIVE_CALL)
         if self._finder.looks_inside or not self._finder.insides.isdisjoint(self._uses):
             found.append(gaps.INSIDES)
-        if versions.IS_FREE_THREADED and (self._finder.follows_a_weak_reference or self._footprints.has_finalizers):
+        sees_deaths = self._finder.followed or self._footprints.has_finalizers
+        if self._has_garbage or (versions.IS_FREE_THREADED and sees_deaths):
             found.append(gaps.DEATH)
         return found

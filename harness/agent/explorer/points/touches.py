@@ -52,6 +52,7 @@ _NATIVE_FUNCTIONS = (BuiltinFunctionType, MethodWrapperType, MethodDescriptorTyp
 _CALLABLES = (MethodType, partial, BuiltinWrapper, *_NATIVE_FUNCTIONS)
 _ATOMS = frozenset([int, str, float, bool, bytes, type(None), type, FunctionType])
 _class_dictionary = vars(type)["__dict__"].__get__
+_arguments_of = vars(BaseException)["args"].__get__
 _UNKNOWN = memoryview(b"")  # stands for arguments that cannot be seen
 
 
@@ -79,7 +80,7 @@ class Finder:
         # These four are about all steps so far.
         self.insides: set[int] = set()  # the containers of the queues
         self.looks_inside = False  # at what `threading` or `queue` changes without switch points
-        self.follows_a_weak_reference = False
+        self.followed: set[int] = set()  # the ids of the weak references that were called
         self.makes_a_finalizer = False  # one that takes no steps
 
     def begin(self) -> None:
@@ -207,6 +208,12 @@ class Finder:
         self.touch(values[0], kinds.of_class(type(values[0])) != PLAIN, deep=False)
         self.touch(values[1])
 
+    def raising(self, values: Sequence[Any], *_: object) -> None:
+        """An exception gets its traceback and its context."""
+        for value in values:
+            if issubclass(type(value), BaseException):
+                self.found.append((self._number(_dictionary(value)), WHOLE, True))
+
     def enter(self, values: Sequence[Any], *_: object) -> None:
         self.calling(naming.of_class(values[0], "__enter__"), values)
 
@@ -267,6 +274,8 @@ class Finder:
         space = _dictionary(value) if deep and type(value).__dictoffset__ else None
         if space is not None:
             self.found.append((self._number(space), WHOLE, writes and kind == PLAIN))
+        if deep and issubclass(type(value), BaseException):
+            self.touch(_arguments_of(value))
         is_view = kind == CONTAINER and name.endswith(("_keys", "_values", "_items", "proxy"))
         if (kind == CONTAINER and deep) or is_view or (kind == ITERATOR and name != "generator"):
             self._touch_parts(value, kind, deep)
@@ -315,7 +324,8 @@ class Finder:
         elif type(naming.of_class(function, "__call__")) is FunctionType:
             self.calling(naming.of_class(function, "__call__"), [function, *arguments])
         elif function is not None:
-            self.follows_a_weak_reference |= issubclass(kind, ref)
+            if issubclass(kind, ref):
+                self.followed.add(id(function))
             self._in_native_code(natives.of_class(kind), [function, *arguments])
 
     def _replaced(self, name: str, arguments: Sequence[Any]) -> None:
