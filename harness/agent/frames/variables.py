@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from collections import deque
 from itertools import islice
-from types import BuiltinFunctionType, CoroutineType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 
 from . import naming
 
@@ -72,8 +71,8 @@ def forget(frames: list[FrameType]) -> None:
     """Before 3.13, reading `f_locals` leaves a copy on the frame, which would keep the program's objects alive."""
     if sys.version_info >= (3, 13):
         return
-    for frame in [*frames, *(one.cr_frame for one in gc.get_objects() if type(one) is CoroutineType)]:
-        if frame is not None and frame.f_code.co_flags & _OPTIMIZED:
+    for frame in frames:
+        if frame.f_code.co_flags & _OPTIMIZED:
             code, copy = frame.f_code, frame.f_locals
             # The program may hold the copy, from `locals()`, and a Python tracer writes it back into the frame.
             if sys.getrefcount(copy) <= 3 and frame.f_trace is None:

@@ -79,7 +79,7 @@ def alive_at(addresses: Collection[int]) -> dict[int, Any]:
     return {id(one): one for one in _alive(id, set(addresses))}
 
 
-def alive_of(kinds: tuple[type, ...]) -> list[Any]:
+def alive_of(kinds: Collection[type]) -> list[Any]:
     return _alive(type, kinds)
 
 

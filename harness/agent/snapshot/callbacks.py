@@ -8,7 +8,7 @@ from types import FunctionType, MethodType
 
 from ..cpython import origins
 from ..cpython.expressions import outline
-from ..frames import naming, stacks, with_blocks
+from ..frames import naming, stacks
 from ..hooks import threads
 from . import waits
 
@@ -16,6 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
     from typing import Any, Collection
+
+    from .census import Census
 
 _SIGNALS = {method for methods in waits.SIGNALS.values() for method in methods}
 CONSTRUCTORS = ("__new__", "__init__")
@@ -57,24 +59,23 @@ def unnamed_methods(kind: Any) -> list[Any]:
     return getters + [method for name, method in methods.items() if everything or name[:2] == "__"]
 
 
-def registered(started: Collection[CodeType], awaited: Collection[int]) -> list[Any]:
+def registered(census: Census, started: Collection[CodeType], awaited: Collection[int]) -> list[Any]:
     """The functions that have been handed to somebody, and the objects that have finalizers or serve a framework.
 
     A function that is `started`, as the job of a thread or a task, was handed over only for that. `awaited` has the
     ids of the objects that are waited for, whose own methods may have been handed on too.
     """
     jobs = {code for record in [*threads.ended, *threads.by_ident.values()] for code, _ in record.codes[:2]}
-    found, signals = _functions(awaited)
+    found, signals = _functions(census, awaited)
     handed = [one for one in _handed_on(found) if _code_of(one) not in started and _code_of(one) not in jobs]
     hooks = [value for name in ("sys", "threading") for value in vars(sys.modules[name]).values()]
     streams = [MethodType(write, one) for one in hooks for write in [naming.of_class(one, "write")] if is_users(write)]
-    kinds = tuple(kind for kind in _classes() if _is_called_unseen(kind))
-    return [*handed, *signals, *streams, *(with_blocks.alive_of(kinds) if kinds else ())]
+    return [*handed, *signals, *streams, *census.of(list(filter(_is_called_unseen, census.kinds)))]
 
 
-def _functions(awaited: Collection[int]) -> tuple[list[Any], list[Any]]:
+def _functions(census: Census, awaited: Collection[int]) -> tuple[list[Any], list[Any]]:
     """The user's functions and bound methods, and the bound methods that would end a wait."""
-    alive = with_blocks.alive_of((FunctionType, MethodType))
+    alive = census.of([FunctionType, MethodType])
     bound = [one for one in alive if type(one) is MethodType and id(one.__self__) in awaited]
     own = [one for one in alive if is_users(one) and getattr(_code_of(one), "co_name", "") != "<module>"]
     return own, [one for one in bound if getattr(_code_of(one), "co_name", "") in _SIGNALS]
@@ -97,17 +98,6 @@ def _is_inner(function: FunctionType) -> bool:
 class _Once:
     def method(self) -> None:
         """Only its class holds this, so it shows how many references that makes."""
-
-
-def _classes() -> list[type]:
-    kinds: list[type] = [object]
-    seen: set[int] = set()
-    for kind in kinds:
-        subclasses: list[type] = type.__subclasses__(kind)
-        fresh = [one for one in subclasses if id(one) not in seen]
-        seen.update(map(id, fresh))
-        kinds += fresh
-    return kinds
 
 
 def _is_called_unseen(kind: type) -> bool:

@@ -104,7 +104,7 @@ def may_use_one(found: reach.Reach | None) -> bool:
     if any(_number(one) > 2 or naming.attribute(one, "_semlock") is not None for one in found.objects.values()):
         return True
     codes = [code for code in found.codes if not origins.is_standard(code.co_filename)]
-    return any(not _USING.isdisjoint(code.co_names) for code in codes)
+    return any(not _USING.isdisjoint(reach.foreign_names(code, found.codes[code])) for code in codes)
 
 
 def _reached(job: threads.Job) -> list[Any]:

@@ -14,6 +14,7 @@ from ..recording import journal
 from ..wire import records
 from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
 from . import callbacks, channels, holders, interruptions, running, waits
+from .census import Census
 from .signallers import Links
 from .slots import Slots
 from .tasks.describing import Tasks
@@ -37,14 +38,14 @@ def write(request: Request, handler: CodeType) -> None:
     collects = gc.isenabled()
     gc.disable()  # so that our own cycles, which hold the program's objects, stay in the youngest generation
     try:
-        snapshot, of_tasks = _Describer(request, handler).snapshot_and_tasks()
+        snapshot, of_tasks, suspended = _Describer(request, handler).snapshot_and_tasks()
         frames = {**stacks.of_threads(handler), **of_tasks}
         if request.variables:
             described = [_with_variables(one, frames) for one in snapshot.threads]
             snapshot = snapshot._replace(threads=described)
         if not request.last:
             gc.collect(0)
-            variables.forget([frame for stack in frames.values() for frame in stack])
+            variables.forget([frame for stack in [*frames.values(), suspended] for frame in stack])
         journal.write(snapshot)
     finally:
         if collects:
@@ -94,19 +95,20 @@ def _starts_the_thread(frame: FrameType) -> bool:
 class _Describer:
     def __init__(self, request: Request, handler: CodeType) -> None:
         self._futexes, self._proven = request.futexes, request.proven
-        self._handler = handler
+        self._handler, self._census = handler, Census(gently=request.gently)
         self._frames = stacks.of_threads(handler)
         self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
-        self._holders = holders.Holders(self._frames)
+        self._holders = holders.Holders(self._frames, self._census)
         self._waits = {
             ident: waits.of_thread(frames, self._holders.wanted_by(ident)) for ident, frames in self._frames.items()
         }
         self._channels = channels.of_live_threads(self._frames, lambda ident: self._waits[ident] is None)
         workers = Workers(self._frames, self._waits)
-        self._tasks = Tasks(self._frames, self._waits, workers)
+        self._tasks = Tasks(self._frames, self._waits, workers, self._census)
         self._handlers = interruptions.signal_handlers()
         self._extension_locks: dict[int, tuple[str, threads.Record] | None] = {}  # by the address of the futex
         self._names: dict[int, str] = {}
+        self._searched: set[object] = set()  # each object with the code in which its name has been looked for
         self._links = Links(
             {**self._frames, **self._tasks.frames},
             {**self._waits, **self._tasks.waits},
@@ -116,8 +118,9 @@ class _Describer:
         self._slots = Slots(self._frames, workers, self._holders, self._links)
         self._locks_called: dict[str, dict[int, int]] = {}  # the number of each among its namesakes, by its id
 
-    def snapshot_and_tasks(self) -> tuple[Snapshot, dict[int, list[FrameType]]]:
-        return self._snapshot(), self._tasks.frames
+    def snapshot_and_tasks(self) -> tuple[Snapshot, dict[int, list[FrameType]], list[FrameType]]:
+        """With the frames of the tasks that are shown, by id, and those of all tasks."""
+        return self._snapshot(), self._tasks.frames, self._tasks.every_frame
 
     def _snapshot(self) -> Snapshot:
         held = self._holders.held()
@@ -126,8 +129,9 @@ class _Describer:
         described = [self._thread(ident) for ident in self._frames if self._frames[ident]]
         return Snapshot(
             step=records.DESCRIBED,
-            threads=described if self._proven else self._with_reach(described),
+            threads=described if self._proven or not self._census.complete else self._with_reach(described),
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
+            complete=self._census.complete,
             dead_holders=channels.of_the_dead(),
             held_at_fork=[
                 LockFacts(self._lost_lock_name(lock, record), self._who(record), hold.site, subject=id(lock))
@@ -189,7 +193,7 @@ class _Describer:
                 holder = [idents.get(thread.wait.hold.holder.tid, 0)] if thread.wait.hold else []
                 needed = [*thread.wait.idents, *holder]
                 sleepers[thread.ident].needs = [one for ident in needed for one in by_id.get(ident, ())]
-        running.wake_up([*sleepers.values(), *tasks], self._tasks.callbacks())
+        running.wake_up([*sleepers.values(), *tasks], self._tasks.callbacks(), self._census)
 
         def marked(wait: WaitFacts, ident: int) -> WaitFacts:
             own = [task._replace(wait=marked(task.wait, task.id)) for task in wait.tasks]
@@ -237,7 +241,7 @@ class _Describer:
             idents = [t.ident for t in threading.enumerate() if not t.daemon and t.ident != ident]
         workers, pool = self._slots.of_wait(wait, subjects)
         callers = waits.in_users_code(wait.callers)
-        interruption = interruptions.of_wait(wait, ident, self._handlers)
+        interruption = interruptions.of_wait(wait, ident, self._handlers, self._census)
         name = self._distinct(name, subject) if name and kind in _LOCKS else name
         facts = WaitFacts(
             kind=kind,
@@ -259,7 +263,9 @@ class _Describer:
         return self._tasks.of_thread(ident, facts, subjects)
 
     def _name(self, subject: object, callers: list[FrameType]) -> str:
-        if id(subject) not in self._names or not self._names[id(subject)]:
+        place = id(subject), *(id(frame.f_code) for frame in callers[:4])
+        if not self._names.get(id(subject)) and place not in self._searched:
+            self._searched.add(place)
             users = waits.in_users_code(callers)
             self._names[id(subject)] = naming.name_of(subject, users) or naming.name_of(subject, callers)
         return self._names[id(subject)]

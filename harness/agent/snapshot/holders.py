@@ -9,13 +9,15 @@ from .. import native
 from ..cpython import rlocks
 from ..cpython.instructions import decode
 from ..frames import coroutines, naming, stacks
-from ..frames.with_blocks import Copy, alive_at, alive_of
+from ..frames.with_blocks import Copy
 from ..hooks import locks, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any, Iterator, Mapping
+
+    from .census import Census
 
 _FRAME_OF = {GeneratorType: "gi_frame", CoroutineType: "cr_frame", AsyncGeneratorType: "ag_frame"}
 
@@ -59,20 +61,21 @@ def owner_of(lock: Any) -> int | None:
 
 
 class Holders:
-    def __init__(self, frames: Mapping[int, list[FrameType]]) -> None:
+    def __init__(self, frames: Mapping[int, list[FrameType]], census: Census) -> None:
         """`frames` are those of each live thread, by its ident."""
-        named = [value for stack in frames.values() for frame in stack[:1] for _, value in naming.expressions(frame)]
+        tops = [frame for stack in frames.values() for frame in stack[:1] if not stacks.is_ours(frame.f_code)]
+        named = [value for frame in tops for _, value in naming.expressions(frame)]
         self._frames = frames
         self._live = {ident: [Copy(frame) for frame in stack] for ident, stack in frames.items()}
         running = {id(frame) for stack in frames.values() for frame in stack}
-        resumable = [(one, getattr(one, _FRAME_OF[type(one)])) for one in alive_of(tuple(_FRAME_OF))]
+        resumable = [(one, getattr(one, _FRAME_OF[type(one)])) for one in census.of(_FRAME_OF)]
         suspended = [(one, Copy(frame)) for one, frame in resumable if frame and id(frame) not in running]
         self._stacks = [(threads.by_ident.get(ident), copies) for ident, copies in self._live.items()]
         self._stacks += [(record, record.last_frames) for record in threads.lost]
         copies = [*(copy for _, copies in self._stacks for copy in copies), *(copy for _, copy in suspended)]
         wanted = {address for copy in copies for address in copy.addresses}
         self._alive = {
-            **alive_at(wanted),
+            **census.at(wanted),
             **{id(one): one for one in named},
         }  # not every lock is known to the collector
         self._claims: dict[int, tuple[Any, list[Hold]]] = {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
-import gc
 import sys
 from types import FunctionType, MethodType
 
@@ -17,6 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
 
+    from .census import Census
+
 
 def signal_handlers() -> list[CodeType]:
     handlers = (_signal.getsignal(number) for number in range(1, _signal.NSIG))
@@ -24,7 +25,7 @@ def signal_handlers() -> list[CodeType]:
     return [one.__code__ for one in functions if type(one) is FunctionType]
 
 
-def of_wait(wait: waits.BlockingCall, ident: int, handlers: list[CodeType]) -> InterruptionFacts | None:
+def of_wait(wait: waits.BlockingCall, ident: int, handlers: list[CodeType], census: Census) -> InterruptionFacts | None:
     methods = waits.SIGNALS.get(wait.kind, ("release",))
     for index, frame in enumerate(wait.callers[:-1]):
         kind = _handler_kind(frame, handlers)
@@ -34,7 +35,7 @@ def of_wait(wait: waits.BlockingCall, ident: int, handlers: list[CodeType]) -> I
             return InterruptionFacts(
                 kind=kind, by=frame.f_code.co_name, stack=stacks.sites(beneath), needed=bool(signal)
             )
-    for frames in _other_greenlets() if ident == Real.get_ident() and wait.kind in waits.SIGNALS else ():
+    for frames in _other_greenlets(census) if ident == Real.get_ident() and wait.kind in waits.SIGNALS else ():
         if reach.Reach.of_job(threads.Job(), waits.below_the_runner(frames)).may_call(methods, wait.subject):
             return InterruptionFacts(kind="greenlet", by="", stack=stacks.sites(frames), needed=True)
     return None
@@ -47,7 +48,7 @@ def _handler_kind(frame: FrameType, handlers: list[CodeType]) -> str:
     return "signal_handler" if any(one is code for one in handlers) else ""
 
 
-def _other_greenlets() -> list[list[FrameType]]:
+def _other_greenlets(census: Census) -> list[list[FrameType]]:
     """The stacks of this thread's suspended greenlets. No other thread can resume them."""
     module = sys.modules.get("greenlet")
     if module is None or not hasattr(module, "getcurrent"):
@@ -58,6 +59,6 @@ def _other_greenlets() -> list[list[FrameType]]:
         return [] if one is None else [one, *lineage(kind.parent.__get__(one))]
 
     own = lineage(module.getcurrent())
-    others = [one for one in gc.get_objects() if issubclass(type(one), kind) and lineage(one)[-1] is own[-1]]
+    others = [one for one in census.instances(kind) if lineage(one)[-1] is own[-1]]
     tops = [kind.gr_frame.__get__(one) for one in {id(one): one for one in [*reversed(own), *others]}.values()]
     return [stacks.walk(top) for top in tops if top is not None][:8]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import gc
 import sys
 from collections import deque
+from itertools import islice
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 
 from ..cpython import expressions, origins
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _MOST_STEPS = 60_000
 _WIDEST = 200  # of a container's items, those that are looked at before all else
+_LONGEST = 50_000
 _HEAP_TYPE = 1 << 9
 _PRIMITIVES = ("Event", "Condition", "Semaphore", "BoundedSemaphore", "Barrier")
 LOOPS = ("asyncio.", "_asyncio", "uvloop", "trio._core")
@@ -52,6 +54,7 @@ class Reach:
         self._ahead: list[tuple[Scope, Expression]] = []  # attributes that running frames have yet to load
         self._work: deque[Any] = deque()
         self._rest: deque[list[Any]] = deque()  # of wide containers
+        self._has_skipped = False  # the most of a huge container
         self._enters_loops = False  # a loop, and so each of its objects, leads to every task
 
     @classmethod
@@ -100,12 +103,15 @@ class Reach:
         for scope in map(Scope.of_frame, frames):
             here = scope.position
             loads = [one for one in scope.ahead(scope.outline.loads) if next_round or one.index > here]
+            # In `replies.put(requests.get())` the method has been loaded before the wait, and is called after it.
+            begun = [call for call in scope.ahead(scope.outline.calls) if call.parts[0].index < here < call.index]
+            loads += [one for call in begun for one in call.parts[0].walk()]
             self.add_expressions(scope, [one for one in loads if one.kind != expressions.CONSTANT])
 
     @property
     def complete(self) -> bool:
         self.explore()
-        return not (self._work or self._rest)
+        return not (self._work or self._rest or self._has_skipped)
 
     def explore(self) -> None:
         while (self._work or self._rest) and self.steps < self._most_steps:
@@ -215,9 +221,20 @@ class Reach:
             self._add_space(naming.attributes(value), value)
             self._add_methods(kind)
         else:  # containers, cells, partials, coroutines; a coroutine's frame also refers to all its globals
-            parts = [part for part in gc.get_referents(value) if part is not kind]
+            parts = [part for part in self._parts(value) if part is not kind]
             self._add_methods(kind)
             self.add(part for part in parts if not (type(part) is dict and "__name__" in part))
+
+    def _parts(self, value: Any) -> list[Any]:
+        """Of a huge container, only the first: to copy it would hold the program up."""
+        base: Any = next(
+            (one for one in (list, tuple, set, frozenset, deque, dict) if issubclass(type(value), one)), None
+        )
+        if base is None or base.__len__(value) <= _LONGEST:
+            return gc.get_referents(value)
+        first = list(islice(dict.values(value) if base is dict else base.__iter__(value), _WIDEST))
+        self._has_skipped = self._has_skipped or any(map(_may_lead_on, first))
+        return first
 
     def _stops_at(self, value: object) -> bool:
         return not self._enters_loops and str(type(value).__module__).startswith(LOOPS)
@@ -253,6 +270,16 @@ def ahead_of(frames: Iterable[FrameType], *, next_round: bool = False) -> Reach:
     found = Reach()
     found.add_ahead(frames, next_round=next_round)
     return found
+
+
+def foreign_names(code: CodeType, space: Mapping[str, Any]) -> set[str]:
+    """The names that the code mentions, but for the globals that are the user's own, and so may be called anything."""
+    return {name for name in code.co_names if name not in space or _is_imported(space[name])}
+
+
+def _is_imported(value: object) -> bool:
+    is_library_function = type(value) is FunctionType and origins.is_installed(value.__code__.co_filename)
+    return is_library_function or type(value) in (BuiltinMethodType, ModuleType)
 
 
 def _may_lead_on(value: object) -> bool:

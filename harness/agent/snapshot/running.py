@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from typing import Any, Iterable, Mapping, Sequence
 
     from ..cpython.expressions import Expression
+    from .census import Census
     from .scopes import Scope
 
 _MOST_STEPS = 200_000
@@ -103,8 +104,9 @@ class Running(reach.Reach):
         texts = [one for one in code.co_consts if type(one) is str]  # a format string can name attributes too
         self._mention(word for text in texts for word in text.translate(_SEPARATORS).split())
         if code in self._on_stacks or not origins.is_library(file):  # a library uses these for ends of its own
-            self.is_unbounded = self.is_unbounded or not _UNBOUNDED.isdisjoint(code.co_names)
-            self._reflects = self._reflects or not _REFLECTION.isdisjoint(code.co_names)
+            names = reach.foreign_names(code, space)
+            self.is_unbounded = self.is_unbounded or not _UNBOUNDED.isdisjoint(names)
+            self._reflects = self._reflects or not _REFLECTION.isdisjoint(names)
             if self._reflects:
                 self.add(space.values())
                 self._mention(list(self._unmentioned))
@@ -150,7 +152,7 @@ def _is_python_class(kind: type) -> bool:
     return any(type(one) is FunctionType for base in kind.__mro__ for one in vars(base).values())
 
 
-def wake_up(sleepers: list[Sleeper], due: Iterable[Any]) -> None:
+def wake_up(sleepers: list[Sleeper], due: Iterable[Any], census: Census) -> None:
     """Set `awake` for all that may run again. `due` is what the event loops have yet to call."""
     running = Running()
     fresh = [one for one in sleepers if one.awake]
@@ -158,7 +160,7 @@ def wake_up(sleepers: list[Sleeper], due: Iterable[Any]) -> None:
     running.add([*due, *callbacks.signal_handlers()])
     if fresh and asleep:
         awaited = {id(subject) for one in asleep for subject in one.subjects}
-        running.add(callbacks.registered({frame.f_code for one in sleepers for frame in one.frames}, awaited))
+        running.add(callbacks.registered(census, {frame.f_code for one in sleepers for frame in one.frames}, awaited))
     for _ in range(_MOST_ROUNDS):
         running.add_frames(frame for one in fresh for frame in one.frames)
         if not running.complete or running.is_unbounded:

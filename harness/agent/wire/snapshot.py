@@ -16,6 +16,7 @@ class Request(Record):
     futexes: dict[int, int]  # the address that each thread sleeps on, by its id
     last: bool  # the process will be killed afterwards
     variables: bool = False
+    gently: bool = False  # the program may be healthy, and must not be held up
     proven: bool = False  # nothing runs, so there is no need to find out what running code leads to
 
 
@@ -111,3 +112,4 @@ class Snapshot(Answering):
     held_at_fork: Sequence[LockFacts] = ()
     held: Sequence[LockFacts] = ()
     dead_holders: Sequence[DeadHolder] = ()
+    complete: bool = True  # false if the heap was too large to look through

@@ -23,7 +23,7 @@ class PythonThreads:
         self._journal, self._states, self._variables = journal, states, variables
         self.by_process: dict[int, list[PythonThread]] = {pid: [] for pid in states}
         self.notes: list[str] = []
-        self.unanswered: set[int] = set()  # the processes whose agents were asked in vain
+        self.unanswered: set[int] = set()  # the processes whose agents have not given a full answer
         self._tids: dict[int, dict[int, int]] = {}  # of each process, by ident
         self._live = {pid: {state.tid for state in found} for pid, found in states.items()}
 
@@ -37,7 +37,7 @@ class PythonThreads:
             )
         for pid in askable:
             log = self._journal.of(pid)
-            if log.snapshot is None:
+            if log.snapshot is None or not log.snapshot.complete:
                 self.unanswered.add(pid)
             if log.snapshot_failure:
                 self.notes.append(f"The agent in process {pid} could not describe its waits: {log.snapshot_failure}")

@@ -50,7 +50,7 @@ def request(
     """
     futexes = {t.tid: t.call.args[0] for group in threads.values() for t in group if t.call and t.call.name == "futex"}
     with open(os.path.join(journal.folder, wire.REQUEST), "wb") as file:
-        file.write(wire.encode(Request(futexes=futexes, last=last, variables=variables, proven=proven)))
+        file.write(wire.encode(Request(futexes=futexes, last=last, variables=variables, gently=gently, proven=proven)))
     for pid in threads:
         log = journal.of(pid)
         log.snapshot, log.snapshot_failure, log.answering = None, "", 0

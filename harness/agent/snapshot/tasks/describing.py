@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Iterable
 
     from .. import signallers
+    from ..census import Census
     from ..holders import Hold
     from ..workers import Executor, Workers
     from .suspended import Task
@@ -35,13 +36,17 @@ _TRANSFERS = {"read": "pipe_read", "write": "pipe_write"}
 
 class Tasks:
     def __init__(
-        self, frames: dict[int, list[FrameType]], blocked: dict[int, waits.BlockingCall | None], workers: Workers
+        self,
+        frames: dict[int, list[FrameType]],
+        blocked: dict[int, waits.BlockingCall | None],
+        workers: Workers,
+        census: Census,
     ) -> None:
         """`frames` and `blocked` are the threads', by ident. An idle loop's wait is entered in `blocked`."""
         self._loops = {loop.ident: loop for loop in suspended.loops(frames)}
-        self._objects = gc.get_objects() if self._loops else []
+        self._census = census
         every = [task for loop in self._loops.values() for task in loop.tasks]
-        self.ended = _ended(self._objects)
+        self.ended = _ended(census.instances(getattr(sys.modules.get("asyncio"), "Task", ())) if self._loops else [])
         self._links = links.Links(every)
         self._every, self._workers = every, workers
         self._queued: dict[Task, Executor] = {}
@@ -101,6 +106,10 @@ class Tasks:
     def _idents(self, tasks: Iterable[Task]) -> list[int]:
         return list(dict.fromkeys(map(self._ident, tasks)))[:_MOST_NEEDED]
 
+    @property
+    def every_frame(self) -> list[FrameType]:
+        return [frame for task in self._every for frame in task.frames]
+
     def running_on(self, ident: int) -> str:
         """The name of the task whose code this thread is in."""
         return self._loops[ident].running if ident in self._loops else ""
@@ -137,11 +146,11 @@ class Tasks:
         if self._due is None:
             self._due = {ident: reach.Reach() for ident, loop in self._loops.items() if not loop.idle}
             for ident, found in self._due.items():
-                found.add(self._loops[ident].callbacks(self._objects))
+                found.add(self._loops[ident].callbacks(self._census))
         return [ident for ident, found in self._due.items() if any(found.may_call(methods, one) for one in subjects)]
 
     def callbacks(self) -> list[Any]:
-        return [callback for loop in self._loops.values() for callback in loop.callbacks(self._objects)]
+        return [callback for loop in self._loops.values() for callback in loop.callbacks(self._census)]
 
     def sleepers(self, threads: dict[int, Sleeper]) -> tuple[list[Sleeper], dict[int, list[Sleeper]]]:
         """One for each task; and by the id of each stand-in, those that it stands for. `threads` are by ident."""
@@ -258,12 +267,8 @@ class Tasks:
         """The ends of a channel are separate objects, around one state."""
         if self._ends is None:
             self._ends = {}
-            kinds = {
-                kind
-                for kind in set(map(type, self._objects))
-                if any("_nowait" in name for name in map(str, vars(kind)))
-            }
-            for end in [one for one in self._objects if type(one) in kinds]:
+            kinds = [kind for kind in self._census.kinds if any("_nowait" in name for name in map(str, vars(kind)))]
+            for end in self._census.of(kinds):
                 self._ends.setdefault(id(_state(end)), []).append(end)
         return [subject] if _state(subject) is None else self._ends.get(id(_state(subject)), [subject])[:_MOST_NEEDED]
 
@@ -287,13 +292,12 @@ def _held_up(needs: list[Task]) -> list[Task]:
     return [task for task in needs if not task.wait.timed and task.wait.kind != "sleep"] or needs
 
 
-def _ended(objects: list[Any]) -> list[hooks.EndedTask]:
+def _ended(tasks: list[Any]) -> list[hooks.EndedTask]:
     """Those that were noted as they ended, and those that still exist. `exception()` would mark it as seen."""
     found = [one for one in reversed(hooks.ended) if one.pid == Real.getpid() and one.is_over]
-    base = getattr(sys.modules.get("asyncio"), "Task", ())
     noted = {id(one.task()) for one in found}
     places: Counter[object] = Counter()
-    for task in [one for one in reversed(objects) if issubclass(type(one), base) and one.done()]:
+    for task in [one for one in reversed(tasks) if one.done()]:
         # A cancelled one keeps its CancelledError until it is awaited.
         errors = [one for one in gc.get_referents(task) if issubclass(type(one), BaseException)]
         error = task._exception or (errors[0] if errors and task.cancelled() else None)

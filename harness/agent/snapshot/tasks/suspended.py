@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Iterator
 
+    from ..census import Census
+
 _EXITS = ("__aexit__", "__exit__")
 
 
@@ -137,10 +139,10 @@ class Loop:
                     return True
         return False
 
-    def callbacks(self, objects: list[Any]) -> list[Any]:
-        """What it has yet to call: at once, at a time, or for a descriptor. `objects` are all that are alive."""
-        kinds = {kind for kind in set(map(type, objects)) if kind.__name__ in ("Handle", "TimerHandle")}
-        handles = [one for one in objects if type(one) in kinds and str(type(one).__module__).startswith(LOOPS)]
+    def callbacks(self, census: Census) -> list[Any]:
+        """What it has yet to call: at once, at a time, or for a descriptor."""
+        kinds = [kind for kind in census.kinds if kind.__name__ in ("Handle", "TimerHandle")]
+        handles = census.of([kind for kind in kinds if str(kind.__module__).startswith(LOOPS)])
         handles = [one for one in handles if any(part is self.loop for part in gc.get_referents(one))]
         handles = [one for one in handles if naming.attribute(one, "_when") != float("inf")]
         return [part for one in handles for part in gc.get_referents(one) if type(part).__name__ != "Context"]
