@@ -84,7 +84,8 @@ def _ends_alike(recorded: Turn, now: Turn) -> bool:
         return recorded.actor == now.actor
     if recorded.place:
         return (recorded.ending, recorded.place, recorded.visits) == (now.ending, now.place, now.visits)
-    return (recorded.ending, recorded.steps, recorded.value) == (now.ending, now.steps, now.value)
+    is_same_value = recorded.ending != CHOSE or recorded.value == now.value
+    return (recorded.ending, recorded.steps) == (now.ending, now.steps) and is_same_value
 
 
 def _in_words(turn: Turn, mark: Mark) -> str:

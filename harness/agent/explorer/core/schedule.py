@@ -6,11 +6,15 @@ from ...wire.record import Record
 
 PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"
 CHOSE = "chose"
+COMPUTING = 1
 STUCK, POLLING, SPINNING = "stuck", "polling", "spinning"  # verdicts on a schedule that does not end
 
 
 class Turn(Record):
-    """With the ending `CHOSE` it is no switch: the actor got `value` in its choice number `steps`."""
+    """With the ending `CHOSE` it is no switch: the actor got `value` in its choice number `steps`.
+
+    With `AWAY`, the value is `COMPUTING` if the native code was at work, and not waiting.
+    """
 
     actor: str
     steps: int  # the actor's count of them when its turn ended

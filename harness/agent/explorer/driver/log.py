@@ -35,7 +35,8 @@ class Switch(Record):
     steps: int
     ending: str
     following: str  # who runs next, if anybody can
-    place: str = ""  # as in a `Turn`; only a replay knows these two
+    value: int = 0  # these three are as in a `Turn`; only a replay knows the last two
+    place: str = ""
     visits: int = 0
 
 
@@ -148,6 +149,6 @@ def turns(records: list[object]) -> list[Turn]:
             found.append(record)
         elif isinstance(record, Switch):
             if record.actor:
-                found.append(Turn(record.actor, record.steps, record.ending, 0, record.place, record.visits))
+                found.append(Turn(record.actor, record.steps, record.ending, record.value, record.place, record.visits))
             running[process_of(record.actor or record.following)] = record.following
     return found + [Turn(actor, 0, OPEN) for actor in running.values() if actor]

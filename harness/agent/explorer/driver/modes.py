@@ -12,7 +12,7 @@ from ...recording import journal
 from ..core.actors import ThreadActor
 from ..core.interfaces import Strategy
 from ..core.operations import Site
-from ..core.schedule import Loops, Turn
+from ..core.schedule import AWAY, COMPUTING, Loops, Turn
 from ..core.scheduler import Scheduler, controlled
 from ..hooks import event_loops, joins, set_order
 from ..points.footprints import Footprints
@@ -20,7 +20,7 @@ from ..points.scope import Scope
 from ..points.tracer import GREEN, Tracer
 from . import log
 from .log import Switch
-from .outside import ProcessHost
+from .outside import RUNNING, ProcessHost
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -100,7 +100,8 @@ class Mode(ProcessHost):
         if me is None:
             log.write(Switch("", 0, ending, following))
         else:
-            log.write(Switch(me.name, me.steps, ending, following, *self.anchor(me, ending)))
+            value = COMPUTING if ending == AWAY and me.call == RUNNING else 0
+            log.write(Switch(me.name, me.steps, ending, following, value, *self.anchor(me, ending)))
 
     def anchor(self, me: ThreadActor, ending: str) -> tuple[str, int]:
         """The place at which its turn ends, and its visits there. Only a replay counts those."""

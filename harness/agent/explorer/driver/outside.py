@@ -20,7 +20,7 @@ _BUSY_PATIENCE, _IMPORT_PATIENCE = 0.2, 5.0
 _SETTLE_SECONDS = 0.05
 _PRIVATE_FUTEX = 128
 _UNTIMED = (*READS, *WRITES, "accept", "accept4")
-_RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
+RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
 
 call_names: dict[int, str] = {}  # by number, on this processor
 
@@ -143,9 +143,9 @@ class ProcessHost(Host):
     def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
         call = _call_of(runner.tid)
         if not call.identity:
-            return _RUNNING if silence > _BLIND_PATIENCE else None
-        if call == _RUNNING or call.identity.startswith(b"-1"):
-            return _RUNNING if silence > (_IMPORT_PATIENCE if runner.quiet else _BUSY_PATIENCE) else None
+            return RUNNING if silence > _BLIND_PATIENCE else None
+        if call == RUNNING or call.identity.startswith(b"-1"):
+            return RUNNING if silence > (_IMPORT_PATIENCE if runner.quiet else _BUSY_PATIENCE) else None
         if silence < _HELPER_PATIENCE and _helper_is_at_work(self.scheduler):
             return None
         if not call.is_untimed:
@@ -154,10 +154,10 @@ class ProcessHost(Host):
 
     def settle(self, actor: ThreadActor, returned: Container[object]) -> None:
         began = real()
-        while actor.call != _RUNNING and not actor.busy and _call_of(actor.tid) != actor.call:
+        while actor.call != RUNNING and not actor.busy and _call_of(actor.tid) != actor.call:
             real_sleep(0.00005)
             call = None if actor.busy else self.stalled_in(actor, real() - began)
             if call or real() > began + _SETTLE_SECONDS:
-                actor.call = call or _RUNNING
+                actor.call = call or RUNNING
         while actor.busy and actor not in returned and real() < began + _SETTLE_SECONDS:
             real_sleep(0.00005)

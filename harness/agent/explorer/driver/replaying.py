@@ -9,7 +9,7 @@ from os import _exit
 from ...frames import stacks
 from ...hooks import threads
 from ...recording import journal
-from ..core.actors import ThreadActor
+from ..core.actors import NativeCall, ThreadActor
 from ..core.clock import clock, real_sleep
 from ..core.operations import WRITES, Site
 from ..core.schedule import LOOPED, PAUSED, WAITS, Turn
@@ -22,6 +22,7 @@ from .log import Access, Detail, Skipped, Woken
 from .messages import IN_CONTROL, Request
 from .modes import Mode
 from .narrating import Narrator
+from .outside import RUNNING
 from .programs import Program
 
 TYPE_CHECKING = False
@@ -85,6 +86,10 @@ class Replay(Mode):
 
     def _may_come(self, name: str) -> bool:
         return any(actor.name == name for actor in self.scheduler.away) or bool(self.scheduler.strangers)
+
+    def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
+        """The call may be much quicker this time."""
+        return RUNNING if self._follow.is_due_to_leave_at_work(runner) else super().stalled_in(runner, silence)
 
     def keeps_listening(self) -> bool:
         return not (self._follow.is_in_last_turn() and self.is_deadlocked())

@@ -41,6 +41,11 @@ def _has_company(me: ScheduledThread) -> bool:
     return not (me.scheduler.alone or me.scheduler.unexplored)
 
 
+def _may_switch(me: ScheduledThread) -> bool:
+    """The kit keeps the turn for its own work, which may import."""
+    return _has_company(me) and not me.keeps_turn
+
+
 def _enter_one_piece(me: ScheduledThread, tracer: Tracer) -> None:
     me.quiet += 1
     tracer.suspend()
@@ -58,7 +63,7 @@ def _hook_machinery(tracer: Tracer) -> None:
 
     def _find_and_load(name: str, importer: object) -> Any:
         me = controlled.get(get_ident())
-        is_new_beside_threads = me is not None and _has_company(me) and name not in sys.modules
+        is_new_beside_threads = me is not None and _may_switch(me) and name not in sys.modules
         if me is not None:
             _enter_one_piece(me, tracer)
         try:
@@ -81,7 +86,7 @@ def _hook_bodies(tracer: Tracer) -> None:
     def run_body(code: CodeType, variables: dict[str, Any]) -> None:
         me, file = controlled.get(get_ident()), code.co_filename
         is_open = False
-        if me is not None and me.quiet == 1 and not me.keeps_turn and _has_company(me) and not is_standard(file):
+        if me is not None and me.quiet == 1 and _may_switch(me) and not is_standard(file):
             is_open = not origins.is_installed(file)
             _leave_one_piece(me, tracer)
             if is_open:

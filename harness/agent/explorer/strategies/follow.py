@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ..core.actors import Actor
 from ..core.clock import real
 from ..core.interfaces import Strategy
-from ..core.schedule import AWAY, CHOSE, OPEN, PAUSED, Turn, process_of
+from ..core.schedule import AWAY, CHOSE, COMPUTING, OPEN, PAUSED, Turn, process_of
 
 _NOT_YET = 1 << 62
 
@@ -72,6 +72,15 @@ class Follow(Strategy):
     def _waits_for(self, name: str) -> bool:
         self._waiting_since = self._waiting_since or real()
         return real() - self._waiting_since < self._patience and self._may_come(name)
+
+    def is_due_to_leave_at_work(self, actor: Actor) -> bool:
+        """Whether the others went on during this very step, in which the actor computes in native code."""
+        turn = self._turns[-1] if self._turns else Turn("", 0, OPEN)
+        return (turn.actor, turn.ending, turn.value) == (
+            actor.name,
+            AWAY,
+            COMPUTING,
+        ) and actor.steps == self._last_step(turn)
 
     def lets_leave(self, actor: Actor, seconds: float) -> bool:
         if not self._turns or seconds >= self._patience:
