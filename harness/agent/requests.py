@@ -55,9 +55,10 @@ def _read_request() -> Request | Question:
 def _describe(request: Request) -> None:
     try:
         journal.write(records.Answering(step=records.BEGUN))  # before the import, which is slow
-        from .snapshot import describing
+        with collector.Paused():
+            from .snapshot import describing
 
-        describing.write(request, answer.__code__)
+            describing.write(request, answer.__code__)
     except Exception as error:  # our fault must not become the program's exception
         journal.write(records.Answering(step=records.DESCRIBED, failure=repr(error)))
 

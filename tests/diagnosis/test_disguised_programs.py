@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,15 +13,10 @@ SEEDS = int(os.environ.get("HARNESS_TEST_SEEDS", "0"))
 
 
 def cases():
-    """`# case: CAUSE, TITLE [the lowest version]` begins each. The text before the first is shared."""
-    text = (PROGRAMS / "pools_and_workers.txt").read_text()
-    shared, *parts = re.split(r"(?m)^# case: (\w+), (.*?)(?: 3\.(\d+))?\n", text)
-    found = zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True)
-    return {
-        title: (cause, shared + source)
-        for cause, title, lowest, source in found
-        if sys.version_info[1] >= int(lowest or 7)
-    }
+    """`# case: CAUSE, TITLE` begins each. The text before the first is shared."""
+    shared, *parts = re.split(r"(?m)^# case: (\w+), (.*)\n", (PROGRAMS / "pools_and_workers.txt").read_text())
+    found = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    return {title: (cause, shared + source) for cause, title, source in found}
 
 
 def proven_programs():

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Collection
 
-_MOST_BLOCKS = 700_000  # of memory. A pass over so many objects takes a few hundredths of a second.
+_MOST_BLOCKS = 2_500_000  # of memory. A pass over so many objects takes up to a tenth of a second.
 
 
 class Census:

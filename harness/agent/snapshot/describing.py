@@ -34,22 +34,19 @@ _MOST_SEARCHED = 16  # of the waits in native code, for a lock of an extension
 
 
 def write(request: Request, handler: CodeType) -> None:
-    """`handler` is the signal handler that has called this, on top of one thread's own frames."""
-    collects = gc.isenabled()
-    gc.disable()  # so that our own cycles, which hold the program's objects, stay in the youngest generation
-    try:
-        snapshot, of_tasks, suspended = _Describer(request, handler).snapshot_and_tasks()
-        frames = {**stacks.of_threads(handler), **of_tasks}
-        if request.variables:
-            described = [_with_variables(one, frames) for one in snapshot.threads]
-            snapshot = snapshot._replace(threads=described)
-        if not request.last:
-            gc.collect(0)
-            variables.forget([frame for stack in [*frames.values(), suspended] for frame in stack])
-        journal.write(snapshot)
-    finally:
-        if collects:
-            gc.enable()
+    """`handler` is the signal handler that has called this, on top of one thread's own frames.
+
+    The collector must be paused, so that our own cycles, which hold the program's objects, stay in the youngest
+    generation.
+    """
+    snapshot, of_tasks, suspended = _Describer(request, handler).snapshot_and_tasks()
+    frames = {**stacks.of_threads(handler), **of_tasks}
+    if request.variables:
+        snapshot = snapshot._replace(threads=[_with_variables(one, frames) for one in snapshot.threads])
+    if not request.last:
+        gc.collect(0)
+        variables.forget([frame for stack in [*frames.values(), suspended] for frame in stack])
+    journal.write(snapshot)
     if request.last:
         _save_the_rest()
 

@@ -141,7 +141,7 @@ class Loop:
 
     def callbacks(self, census: Census) -> list[Any]:
         """What it has yet to call: at once, at a time, or for a descriptor."""
-        kinds = [kind for kind in census.kinds if kind.__name__ in ("Handle", "TimerHandle")]
+        kinds = [kind for kind in census.kinds if kind.__name__.endswith("Handle")]
         handles = census.of([kind for kind in kinds if str(kind.__module__).startswith(LOOPS)])
         handles = [one for one in handles if any(part is self.loop for part in gc.get_referents(one))]
         handles = [one for one in handles if naming.attribute(one, "_when") != float("inf")]
