@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
-from ..agent.explorer.core.operations import CALLS, LEAVES, LETS_GO, LOOPS, RETURNS, SYNC
+from ..agent.explorer.core.operations import CALLS, LEAVES, LETS_GO, LOOPS, OUTRUNS, RETURNS, SYNC
 from ..agent.explorer.core.schedule import AWAY, CHOSE, ENDED, LOOPED, PAUSED, WAITS, process_of
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Delay, Detail, Note, Woken
@@ -125,7 +125,9 @@ def switches(records: list[object]) -> tuple[int, int]:
     entries = _until_the_failure(records)
     preemptions = sum(isinstance(entry, Detail) and entry.is_preempted for entry in entries)
     chosen = sum(turn.ending == CHOSE for turn in log.turns(records))
-    return preemptions, chosen + sum(isinstance(entry, Woken) and entry.is_early for entry in entries)
+    early = sum(isinstance(entry, Woken) and entry.is_early for entry in entries)
+    outrun = sum(isinstance(entry, Delay) and entry.departure == OUTRUNS for entry in entries)
+    return preemptions, chosen + early + outrun
 
 
 def _until_the_failure(records: list[object]) -> list[Entry]:
@@ -138,14 +140,6 @@ def _duration(microseconds: int) -> str:
     return f"{microseconds / 1000:.0f} ms" if microseconds < 999_500 else f"{round(microseconds / 1e6, 1):,g} s"
 
 
-def _waking(woken: Woken, process: int, *, is_involved: bool) -> Iterator[Step]:
-    if woken.skipped >= _LEAST_SKIP or woken.is_early:
-        slow = " while other threads could run" if woken.is_early else ""
-        yield Step(_CLOCK, f"skips {_duration(woken.skipped)}{slow}", None, process, late=woken.is_early)
-    if woken.has_timed_out and is_involved:
-        yield Step(woken.name, "times out", _asked_at(frames.stack(woken.stack)), process)
-
-
 class _Teller:
     def __init__(self, told: list[Detail]) -> None:
         self.steps: list[Step] = []
@@ -153,13 +147,29 @@ class _Teller:
         self._involved = _involved(told, self._shown)
         self._latest: dict[str, Step] = {}  # by thread
         self._whole_lives: list[object] = []
+        self._last_skip: tuple[Step | None, int] = None, 0
 
-    def is_involved(self, thread: str) -> bool:
+    def waking(self, woken: Woken, process: int) -> None:
+        """Skips that follow each other are told as one."""
+        skipped = woken.skipped
+        if self.steps and self.steps[-1] is self._last_skip[0] and not woken.is_early:
+            skipped += self._last_skip[1]
+            self.steps.pop()
+        if woken.is_early:
+            action = f"skips {_duration(skipped)} while other threads could run"
+            self.steps.append(Step(_CLOCK, action, None, process, late=True))
+        elif skipped >= _LEAST_SKIP:
+            self.steps.append(Step(_CLOCK, f"skips {_duration(skipped)}", None, process))
+            self._last_skip = self.steps[-1], skipped
+        if woken.has_timed_out and self._is_involved(woken.actor):
+            self.steps.append(Step(woken.name, "times out", _asked_at(frames.stack(woken.stack)), process))
+
+    def _is_involved(self, thread: str) -> bool:
         return not self._involved or thread in self._involved
 
     def turn(self, detail: Detail, process: int) -> None:
         self._later, thread = self._later[1:], detail.turn.actor
-        if not self.is_involved(thread):
+        if not self._is_involved(thread):
             return
         touches = [(_doing(one.verb, one.key), frames.frame(*one.at)) for one in self._shown.get(id(detail), ())]
         if detail.turn.ending == ENDED and thread not in self._latest:
@@ -187,7 +197,7 @@ def tell(records: list[object]) -> tuple[Step, ...]:
         if isinstance(entry, Detail):
             teller.turn(entry, process)
         elif isinstance(entry, Woken):
-            teller.steps += _waking(entry, process, is_involved=teller.is_involved(entry.actor))
+            teller.waking(entry, process)
         else:
             teller.steps += loop_story.steps(entry, process)
     return _shortened([step for step, _ in groupby(teller.steps)])

@@ -213,3 +213,21 @@ def test_a_replay_goes_by_places_and_not_by_steps(project):
     path.write_text(json.dumps(saved))
     done = project.harness("replay", path)
     assert done.outcome == "failed" and "was followed" in done.result["exploration"]["summary"]
+
+
+def test_a_test_that_starts_a_native_thread_has_more_than_one_schedule(project):
+    source = """
+        import ctypes
+
+        def test_native():
+            libc, handle = ctypes.CDLL(None), ctypes.c_ulong()
+            libc.pthread_create(ctypes.byref(handle), None, libc.getpid, None)
+            libc.pthread_join(handle, None)
+
+        def test_plain():
+            pass
+    """
+    project.write("test_it.py", source)
+    project.pytest("--harness-explore", "5", "--harness-json", "report.json")
+    results = json.loads((project.folder / "report.json").read_text())["results"]
+    assert [one["exploration"]["untried"] for one in results] == [["native_thread"], []]

@@ -118,3 +118,8 @@ TASKS_OF_ONE_NAME = """
 def test_namesakes_get_a_lane_each(project, source):
     story = project.run_source(source, "--explore", "200").result["exploration"]["story"]
     assert len({step["thread"] for step in story if "twin" in step["thread"]}) == 2
+
+
+def test_skips_in_a_row_are_added_up(project):
+    told = story(project, "time.sleep(100); time.sleep(100); assert False")
+    assert ["200 s" in step["action"] for step in told] == [True, False]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ...cpython import versions
 from ..core import gaps
-from ..core.operations import EVERY_OBJECT, conflict
+from ..core.operations import EVERY_OBJECT, LETS_GO, RETURNS, conflict
 from . import finalizers
 from .footprints import Footprints
 
@@ -47,7 +47,7 @@ class Overlaps:
     def look(self, me: ThreadActor, site: Site, subject: int, *, is_found: bool) -> None:
         """`is_found` says that the finder has just looked at this step."""
         self._steps_left -= 1
-        if not self.has_seen_all:
+        if not self.has_seen_all or site.verb in (LETS_GO, RETURNS):
             return
         if site.instruction is not None:
             if not is_found:
