@@ -114,11 +114,11 @@ def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
 def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
     wait = node.thread.wait
     assert wait is not None
-    if wait.kind in (WaitKind.LOCK, WaitKind.SHARED_LOCK) and not wait.scoped:
-        # Taking a lock twice is also how a thread parks itself until another one releases it.
-        others_awake = any(not other.is_blocked for other in graph.nodes) and not graph.is_stuck(node)
-        if others_awake or node not in graph.chain() or any(g.fate is Fate.LOST or g.ending for g in wait.gone):
-            return None
+    # Taking a lock twice is also how a thread parks itself until another one releases it.
+    may_be_parked = wait.kind in (WaitKind.LOCK, WaitKind.SHARED_LOCK) and not wait.scoped
+    lost_its_releaser = any(party.fate is Fate.LOST or party.ending for party in wait.gone)
+    if may_be_parked and (lost_its_releaser or not graph.is_stuck(node) or node not in graph.chain()):
+        return None
     waiting = graph.waiting(node)
     if wait.holder and (taker := graph.find(node.process.pid, wait.holder.task)):
         blocker = f" in task {node.thread.running_task}" if node.thread.running_task else ""

@@ -15,7 +15,7 @@ ON_WORKER_PROCESSES = (WaitKind.POOL_RESULT, WaitKind.SHARED_QUEUE, WaitKind.SHA
 FUTURES = (WaitKind.FUTURE, WaitKind.FUTURES)
 # Waits that another process could end, although it is not known that it must.
 _ACROSS_PROCESSES = (*ON_WORKER_PROCESSES, WaitKind.EVENT_LOOP)
-_ON_OTHER_PROCESSES = (*ON_WORKER_PROCESSES, WaitKind.PIPE_READ, WaitKind.PIPE_WRITE)
+_ON_OTHER_PROCESSES = (*ON_WORKER_PROCESSES, WaitKind.SHARED_LOCK, WaitKind.PIPE_READ, WaitKind.PIPE_WRITE)
 # Only the threads that these need can end them.
 _OWNED = (
     WaitKind.THREAD,
@@ -26,7 +26,6 @@ _OWNED = (
     WaitKind.GIL,
     WaitKind.IMPORT,
     WaitKind.FILE_LOCK,
-    WaitKind.SHARED_LOCK,
 )
 _SERVICES = ("/resource_tracker.py", "/semaphore_tracker.py", "/forkserver.py")
 
@@ -231,16 +230,17 @@ class WaitGraph:
         """No thread that runs accounts for the lack of a proof, so a timer in the kernel may."""
         obstacle = self.evidence.obstacle
         named = [self._by_tid[obstacle.tid]] if obstacle and obstacle.tid in self._by_tid else self.nodes
-        return all(node.is_blocked and not node.only_repeats for node in named)
+        idle = [node for node in named if node.thread.activity is Activity.IDLE]  # without /proc none is known to be
+        return len(idle) == len(named) and all(node.is_blocked and not node.only_repeats for node in idle)
 
     def _wakers(self, node: Node) -> list[Node | int] | None:
         """The threads, tasks and processes that could end its wait if they went on. None if it needs none of them."""
         wait = node.thread.wait
         if wait is None or not (node.is_blocked or node.runs_a_loop):
             return None
+        if wait.kind in (*_ON_OTHER_PROCESSES, WaitKind.PROCESS) and self._has_a_hidden_obstacle:
+            return None
         if wait.kind in _ON_OTHER_PROCESSES:
-            if self._has_a_hidden_obstacle:
-                return None
             return [*(wait.processes if wait.channels else self.by_process), *self.peers(node)]
         if wait.kind is WaitKind.EXIT:  # it needs them all, so one that is blocked keeps it
             return [*([other for other in node.needs if other.is_blocked] or node.needs)] or None

@@ -11,14 +11,15 @@ from collections import deque
 
 from ..cpython import origins
 from ..frames import coroutines, stacks
+from ..originals import Real
 from ..recording.containment import contained
+from ..wire.records import ThreadFacts
 from . import jobs, patching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
     from typing import Any, Callable
-
-    from ..wire.records import ThreadFacts
 
 __tracebackhide__ = True
 
@@ -35,7 +36,7 @@ class EndedTask(jobs.FailedJob):
 
     def __init__(self, task: Any, error: BaseException | None) -> None:
         super().__init__(*((BaseException(), None) if error is None else (error, error.__traceback__)))
-        self.task, self.name = ref(task), task.get_name() if hasattr(task, "get_name") else "Task"
+        self.task, self.name = ref(task), _name(task)
         self.cancelled = error is None or task.cancelled()
         if error is None:
             frames = [frame for _, frame in coroutines.chain(task._coro)]
@@ -54,11 +55,25 @@ class EndedTask(jobs.FailedJob):
             super()
             .facts()
             ._replace(
-                tid=-(self.pid * IDS + IDS // 2 + self.serial % (IDS // 2)),
+                tid=_id(self.serial),
                 name=f"task {self.name}, {own[-1][2]}",
                 job=False,
             )
         )
+
+
+def _id(serial: int) -> int:
+    return -(Real.getpid() * IDS + IDS // 2 + serial % (IDS // 2))
+
+
+def _name(task: Any) -> str:
+    return str(task.get_name()) if hasattr(task, "get_name") else "Task"
+
+
+def returned(task: Any, code: CodeType) -> ThreadFacts:
+    """For a task that has ended normally, and has left work in its queue."""
+    name, site = f"task {_name(task)}, {code.co_name}", (code.co_filename, code.co_firstlineno, code.co_name)
+    return ThreadFacts(Real.getpid(), _id(id(task) >> 4), name, "ended", last_stack=[site], left_work=True)
 
 
 @contained("the end of a task")

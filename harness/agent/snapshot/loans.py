@@ -35,8 +35,10 @@ def calls_within(scope: Scope, calls: Iterable[Expression], depth: int) -> Itera
 class Trail:
     """Where one thing gets to within a function: from the calls that give it, or the parameters that bring it."""
 
-    def __init__(self, scope: Scope, sources: Sequence[Expression], variables: Iterable[str] = ()) -> None:
-        self.scope, self._sources = scope, sources
+    def __init__(
+        self, scope: Scope, sources: Sequence[Expression], variables: Iterable[str] = (), homes: Iterable[object] = ()
+    ) -> None:
+        self.scope, self._sources, self._homes = scope, sources, set(map(id, homes))
         self._places = set(variables)  # the variables and attributes that have it, by name
         for _ in range(2):  # a loop may bring it to a store that stands earlier
             self._places.update(_place(target) for target, value in scope.outline.stores if self.is_in(value))
@@ -47,7 +49,22 @@ class Trail:
             return True
         if expression.kind == expressions.OPERATION and expression.name == "[]":
             return self.is_in(expression.parts[0])
+        if self._wrapper(expression):
+            return any(map(self.is_in, expression.arguments))
         return expression.kind in _UNCHANGED and any(map(self.is_in, expression.parts))
+
+    def _wrapper(self, call: Expression) -> type | None:
+        """The class of which this makes an object that also gets the way back: the pool, or its queue."""
+        kind = self.scope.value(call.parts[0]) if call.kind == expressions.CALL and self._homes else None
+        if issubclass(type(kind), type) and any(id(self.scope.value(one)) in self._homes for one in call.arguments):
+            return kind
+        return None
+
+    def wrappers(self) -> list[type]:
+        """The classes of the objects that the function wraps it in."""
+        return [
+            kind for call in self.scope.outline.calls for kind in [self._wrapper(call)] if kind and self.is_in(call)
+        ]
 
     def is_passed_on(self) -> bool:
         """The function returns or yields it."""
@@ -136,13 +153,15 @@ class Returns:
 class Loans:
     """Finds the variables that have something of one pool's."""
 
-    def __init__(self, pool: object, returns: Returns, lending: Collection[CodeType]) -> None:
+    def __init__(self, pool: object, returns: Returns, lending: Collection[CodeType], askers: Collection[int]) -> None:
+        """`askers` has the ids of the objects through which the pool is being asked, which are no loans."""
+        self._askers = askers
         self._pool, self._returns, self._lending = pool, returns, lending
         self._asking: dict[Expression, bool] = {}
 
     def on(self, frames: Iterable[FrameType]) -> Iterator[tuple[str, Site]]:
         """Each variable with the line that set it, outermost first. `frames` are one stack's, innermost first."""
-        seen: set[int] = set()
+        seen = set(self._askers)
         for scope in map(Scope.of_frame, reversed(list(frames))):
             here = scope.position
             behind = {_place(target): (target, value) for target, value in scope.outline.stores if target.index < here}

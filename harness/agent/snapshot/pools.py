@@ -12,7 +12,7 @@ from types import FunctionType
 from ..cpython import expressions, origins
 from ..frames import naming
 from . import reach, waits
-from .loans import Returns, Trail, calls_within
+from .loans import Loans, Returns, Trail, calls_within
 from .scopes import Scope, owner_of, parameters
 
 TYPE_CHECKING = False
@@ -39,6 +39,9 @@ class Lender:
         self.name = "" if owner is returns.subject else type(owner).__name__
         self.size = size or limit_of([returns.subject])
 
+    def loans(self, wait: waits.BlockingCall) -> Loans:
+        return Loans(self.owner, self.returns, self.lending, {id(owner_of(frame)) for frame in wait.callers})
+
 
 def limit_of(parts: list[Any]) -> int:
     limits = (naming.attribute(part, name) for part in parts for name in _LIMITS)
@@ -50,14 +53,15 @@ def lender(wait: waits.BlockingCall, *, entered: bool) -> Lender | None:
     callers = [Scope.of_frame(frame) for frame in waits.in_users_code(waits.below_the_runner(wait.callers))]
     if wait.kind not in _KINDS or not callers:
         return None
-    returns = Returns(wait.subject, waits.SIGNALS[wait.kind], _stock(callers[0]) if wait.kind == "condition" else [])
-    if wait.kind == "semaphore":
-        return Lender(wait.subject, returns, []) if entered or _is_lending_semaphore(wait, callers) else None
+    returns = Returns(wait.subject, waits.SIGNALS[wait.kind], [] if wait.kind == "queue_get" else _stock(callers[0]))
+    if wait.kind == "semaphore" and (entered or _is_lending_semaphore(wait, callers)):
+        return Lender(wait.subject, returns, [])
     owners = _owners(callers)
     for owner, count in owners:
         size = _used_up(owner, callers[count - 1])
-        if size:
-            return Lender(owner, returns, [scope.code for scope in callers[:count]], size)
+        if size:  # an object with a queue inside may count only what it has lent beyond that queue's size
+            is_total = not limit_of([one for one, _ in owners if one is not owner])
+            return Lender(owner, returns, [scope.code for scope in callers[:count]], size if is_total else 0)
     if not _has_handed_out(wait) and not returns.stock:
         return _counting(callers, owners, returns) if wait.kind == "condition" else None
     return _stocked(callers, owners, returns) or _counting(callers, owners, returns)
@@ -78,7 +82,7 @@ def _has_handed_out(wait: waits.BlockingCall) -> bool:
 
 
 def _stock(waiter: Scope) -> list[Any]:
-    """The empty containers from which a function takes something once its Condition has been notified."""
+    """The empty containers from which a function takes something once its wait has ended."""
     found = []
     for scope, call in calls_within(waiter, waiter.ahead(waiter.outline.calls), 1):
         receiver, method = scope.method_called(call)
@@ -99,26 +103,27 @@ def _owners(callers: list[Scope]) -> list[tuple[Any, int]]:
 
 def _stocked(callers: list[Scope], owners: list[tuple[Any, int]], returns: Returns) -> Lender | None:
     """A pool of things: the waiter would give the awaited one back, or its owner makes them and takes them back."""
-    trails = list(_trails(callers, returns))
+    trails = list(_trails(callers, returns, [returns.subject, *(owner for owner, _ in owners)]))
     lending = [trail.scope.code for trail in trails if trail.is_passed_on()]
     for owner, count in reversed(owners):
         is_token = not returns.stock and trails[0].is_dropped()
         lends = is_token or any(one.code in lending and one.frame and owner_of(one.frame) is owner for one in callers)
         if lends and _takes_back(owner, returns, is_token=is_token) and _makes_items(owner, trails[:count], returns):
             return Lender(owner, returns, [scope.code for scope in callers[:count]])
-    if any(_would_give_back(trail, returns) for trail in trails):
+    wrapped = {name for trail in trails for kind in trail.wrappers() for name in _signalling(kind, returns)}
+    if any(_would_give_back(trail, returns, wrapped) for trail in trails):
         keepers = [owner for owner, _ in owners if any(one is returns.subject for one in _fields(owner))]
         return Lender(keepers[0] if keepers else returns.subject, returns, lending)
     return None
 
 
-def _trails(callers: list[Scope], returns: Returns) -> Iterator[Trail]:
+def _trails(callers: list[Scope], returns: Returns, homes: list[Any]) -> Iterator[Trail]:
     """The awaited item in each frame that it would pass through, innermost first."""
     for index, scope in enumerate(callers):
         sources = [scope.current]
         if index == 0 and returns.stock:
             sources = [call for call in scope.ahead(scope.outline.calls) if _takes_from(scope, call, returns.stock)]
-        trail = Trail(scope, sources)
+        trail = Trail(scope, sources, homes=homes)
         yield trail
         if not trail.is_passed_on():
             return
@@ -129,10 +134,23 @@ def _takes_from(scope: Scope, call: Expression, stock: list[Any]) -> bool:
     return any(one.is_call_on(inner, _TAKING, stock) or inner.method == "heappop" for one, inner in found)
 
 
-def _would_give_back(trail: Trail, returns: Returns) -> bool:
-    """A consumer that puts back only the items that have failed does not use a pool."""
+def _signalling(kind: type, returns: Returns) -> list[str]:
+    """The names of a class's methods that give the signal."""
+    methods = [(name, one) for name, one in vars(kind).items() if type(one) is FunctionType]
+    return [name for name, one in methods if not set(returns.methods).isdisjoint(one.__code__.co_names)]
+
+
+def _would_give_back(trail: Trail, returns: Returns, wrapped: set[str]) -> bool:
+    """`wrapped` has the methods by which an object around the item gives it back.
+
+    A consumer that puts back only the items that have failed does not use a pool.
+    """
     scope, flow = trail.scope, trail.scope.outline.flow
-    calls = [call for call in scope.ahead(scope.outline.calls, raising=True) if returns.is_made_by(trail, call)]
+    calls = [
+        call
+        for call in scope.ahead(scope.outline.calls, raising=True)
+        if returns.is_made_by(trail, call) or (call.method in wrapped and trail.is_in(call.receiver))
+    ]
     if trail.is_dropped():  # a token, which any other will replace
         calls = [call for call in scope.ahead(scope.outline.calls) if _puts_a_constant(scope, call, returns)]
     if calls and flow.is_in_while(scope.position):

@@ -7,7 +7,6 @@ from types import GeneratorType
 from ..frames import naming
 from ..wire.snapshot import PoolFacts
 from . import pools, waits
-from .loans import Loans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
 
     from ..frames.stacks import Site
     from .holders import Holders
+    from .loans import Loans
     from .signallers import Links
     from .workers import Executor, Workers
 
@@ -66,12 +66,11 @@ class Slots:
         if lender is None:
             return None
         if id(lender.owner) not in self._lent:
-            self._lent[id(lender.owner)] = PoolFacts(lender.name, lender.size, self._takers(lender))
+            self._lent[id(lender.owner)] = PoolFacts(lender.name, lender.size, self._takers(lender, lender.loans(wait)))
         return self._lent[id(lender.owner)]
 
-    def _takers(self, lender: pools.Lender) -> list[tuple[int, Site, str]]:
+    def _takers(self, lender: pools.Lender, loans: Loans) -> list[tuple[int, Site, str]]:
         """The threads in a `with` block that has a slot, or else those that have one in a variable."""
-        loans = Loans(lender.owner, lender.returns, lender.lending)
         inside = [
             (ident, site, "")
             for manager, ident, site, entering in self._all_blocks()

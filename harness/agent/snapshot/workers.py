@@ -23,7 +23,7 @@ class Executor:
         self.queue, self.is_standard = queue, is_standard
         self.workers: list[int] = []
         self.has_idle_worker = False
-        self.queued = {key for item in naming.items(queue) for key in _keys(item)}
+        self.queued = {key for item in naming.items(queue) for key in keys_of(item)}
         self._jobs: list[tuple[str, threads.Job]] | None = None
 
     def jobs(self) -> list[tuple[str, threads.Job]]:
@@ -62,7 +62,7 @@ class Workers:
         # trio's threads get their jobs without a queue.
         if (queues or module.startswith("trio.")) and not any(queue is awaited for queue in queues):
             for value in with_blocks.variables(frame).values():
-                self._running.update((key, ident) for key in _keys(value, 1) if key != id(awaited))
+                self._running.update((key, ident) for key in keys_of(value, 1) if key != id(awaited))
 
     def running(self, results: Iterable[object]) -> list[int]:
         """The workers whose present jobs will complete these futures."""
@@ -96,12 +96,12 @@ def _is_pools_job(item: Any) -> bool:
     return type(item) is tuple and len(item) == 5 and type(item[0]) is int
 
 
-def _keys(item: Any, depth: int = 2) -> list[object]:
+def keys_of(item: Any, depth: int = 2) -> list[object]:
     """Of a job and its fields, among which is whatever its sender waits on."""
     if _is_pools_job(item):
         return [("job", item[0])]
     if type(item).__module__ == "concurrent.futures.thread":  # the other fields are the arguments of the job's call
         return [id(naming.attribute(item, "future"))]
     fields = item if issubclass(type(item), tuple) else list(naming.attributes(item).values())
-    inner = [key for field in fields[:_MOST_FIELDS] for key in _keys(field, depth - 1)] if depth else []
+    inner = [key for field in fields[:_MOST_FIELDS] for key in keys_of(field, depth - 1)] if depth else []
     return [id(item), *inner]

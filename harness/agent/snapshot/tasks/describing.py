@@ -15,6 +15,7 @@ from .. import reach, waits
 from ..running import Sleeper
 from ..scopes import parameters
 from ..slots import busy
+from ..workers import keys_of
 from . import awaiting, folding, links, slots, suspended
 
 TYPE_CHECKING = False
@@ -82,6 +83,7 @@ class Tasks:
         self._slots = slots.Slots(self._links, self._shown, self._ident)
         self._names: dict[int, str] = {}
         self._ends: dict[int, list[Any]] | None = None
+        self._backlog: set[object] | None = None  # the parts of the jobs in asyncio's queues
         self._due: dict[int, reach.Reach] | None = None
 
     def _link(self, task: Task) -> None:
@@ -212,6 +214,8 @@ class Tasks:
             pool = self._slots.of_task(task)
             if not needs and kind in _SIGNALS:
                 signals = found.signallers(_SIGNALS[kind], self._subjects(task))
+        if kind == "future" and not (signals.able or signals.gone or task.threads):
+            signals = signals._replace(gone=self._retired(wait.subject))
         if kind == "lock":
             hold = self._hold(task, found)
         idents = [ident for ident, _, variable in pool.takers if not variable] if pool else task.threads
@@ -227,6 +231,20 @@ class Tasks:
             and any(map(waits.repeats, task.frames[len(task.inner) :][:2])),
             pool=pool,
         )
+
+    def _retired(self, future: object) -> list[ThreadFacts]:
+        """For a Future whose job is still in a queue: the last task that has served such jobs, and has returned."""
+        asyncio = sys.modules.get("asyncio")
+        if self._backlog is None:
+            queues = self._census.instances(getattr(asyncio, "Queue", ()))
+            items = [item for queue in queues for item in naming.attribute(queue, "_queue") or ()]
+            self._backlog = {key for item in items for key in keys_of(item)}
+        if id(future) not in self._backlog:
+            return []
+        done = [one for one in self._census.instances(getattr(asyncio, "Task", ())) if one.done()]
+        codes = [(one, getattr(one._coro, "cr_code", None)) for one in done]
+        served = [(one, code) for one, code in codes if code and {"get", "set_result"} <= set(code.co_names)]
+        return [hooks.returned(*one) for one in served[-1:]]
 
     def _hold(self, task: Task, found: signallers.Links) -> HoldFacts | None:
         if len(task.needs) == 1:

@@ -7,7 +7,6 @@ from types import FrameType
 from ...frames import naming, stacks
 from ...wire.snapshot import PoolFacts
 from .. import pools
-from ..loans import Loans
 from ..scopes import owner_of
 from . import links
 
@@ -43,12 +42,12 @@ class Slots:
             holders = list({self._ident(one): one for one in reversed(holders)}.values())[::-1][:_MOST_TAKERS]
             takers = [(self._ident(one), links.taken_at(one, task.parts), "") for one in holders]
             size = lender.size or pools.limit_of(task.parts)
-            self._known[id(lender.owner)] = PoolFacts(lender.name, size, takers or self._loans(lender))
+            self._known[id(lender.owner)] = PoolFacts(lender.name, size, takers or self._loans(lender, task))
         return self._known[id(lender.owner)]
 
-    def _loans(self, lender: pools.Lender) -> list[tuple[int, Site | None, str]]:
+    def _loans(self, lender: pools.Lender, waiter: Task) -> list[tuple[int, Site | None, str]]:
         """Tasks that keep something of the pool's, and those that are in a call which uses the pool."""
-        pool, loans = lender.owner, Loans(lender.owner, lender.returns, lender.lending)
+        pool, loans = lender.owner, lender.loans(waiter.wait)
         found: list[tuple[int, Site | None, str]] = []
         for task in self._tasks:
             own, ident = task.frames[len(task.inner) :], self._ident(task)
