@@ -60,6 +60,7 @@ class Worker(Mode):
     def serve(self, plan: Plan, known: Profile, outlasted: dict[str, int], reports: int, plans: int) -> NoReturn:
         """With `plans` to read from, go on for as long as each schedule leaves the process clean."""
         self._pid, self._reports, self._plans = getpid(), reports, plans
+        self._spawned = False  # a child of the first imports has ended, or there would be no fork server
         random_state = random.getstate() if plans >= 0 else None
         while True:
             self.wants_trails = plan.profiled

@@ -143,7 +143,7 @@ class Mix:
             return True
         if self.dpor.schedules_left() > 2 * (budget - number):
             return number % 30 == 0
-        return number % 3 == 0 if number < _SAMPLES_FIRST else number % 4 != 0
+        return number % 3 == 0 if number < min(_SAMPLES_FIRST, budget // 2) else number % 4 != 0
 
     @property
     def exhausted(self) -> bool:
