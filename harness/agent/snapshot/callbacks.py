@@ -59,26 +59,33 @@ def unnamed_methods(kind: Any) -> list[Any]:
     return getters + [method for name, method in methods.items() if everything or name[:2] == "__"]
 
 
-def registered(census: Census, started: Collection[CodeType], awaited: Collection[int]) -> list[Any]:
-    """The functions that have been handed to somebody, and the objects that have finalizers or serve a framework.
+class Registered:
+    """It counts references, so it must be made before the snapshot has taken hold of any function."""
 
-    A function that is `started`, as the job of a thread or a task, was handed over only for that. `awaited` has the
-    ids of the objects that are waited for, whose own methods may have been handed on too.
-    """
-    jobs = {code for record in [*threads.ended, *threads.by_ident.values()] for code, _ in record.codes[:2]}
-    found, signals = _functions(census, awaited)
-    handed = [one for one in _handed_on(found) if _code_of(one) not in started and _code_of(one) not in jobs]
-    hooks = [value for name in ("sys", "threading") for value in vars(sys.modules[name]).values()]
-    streams = [MethodType(write, one) for one in hooks for write in [naming.of_class(one, "write")] if is_users(write)]
-    return [*handed, *signals, *streams, *census.of(list(filter(_is_called_unseen, census.kinds)))]
+    def __init__(self, census: Census) -> None:
+        self._census = census
+        self._handed = _handed_on(list(filter(_may_be_a_callback, census.of([FunctionType, MethodType]))))
+
+    def find(self, started: Collection[CodeType], awaited: Collection[int]) -> list[Any]:
+        """The functions that have been handed to somebody, and the objects that have finalizers or serve a framework.
+
+        A function that is `started`, as the job of a thread or a task, was handed over only for that. `awaited` has
+        the ids of the objects that are waited for, whose own methods may have been handed on too.
+        """
+        jobs = {code for record in [*threads.ended, *threads.by_ident.values()] for code, _ in record.codes[:2]}
+        handed = [one for one in self._handed if _code_of(one) not in started and _code_of(one) not in jobs]
+        signals = [one for one in self._census.of([MethodType]) if id(one.__self__) in awaited and _is_a_signal(one)]
+        writers = [(naming.of_class(stream, "write"), stream) for stream in (sys.stdout, sys.stderr)]
+        streams = [MethodType(write, stream) for write, stream in writers if is_users(write)]
+        return [*handed, *signals, *streams, *self._census.of(list(filter(_is_called_unseen, self._census.kinds)))]
 
 
-def _functions(census: Census, awaited: Collection[int]) -> tuple[list[Any], list[Any]]:
-    """The user's functions and bound methods, and the bound methods that would end a wait."""
-    alive = census.of([FunctionType, MethodType])
-    bound = [one for one in alive if type(one) is MethodType and id(one.__self__) in awaited]
-    own = [one for one in alive if is_users(one) and getattr(_code_of(one), "co_name", "") != "<module>"]
-    return own, [one for one in bound if getattr(_code_of(one), "co_name", "") in _SIGNALS]
+def _may_be_a_callback(function: object) -> bool:
+    return is_users(function) and getattr(_code_of(function), "co_name", "") != "<module>"
+
+
+def _is_a_signal(method: object) -> bool:
+    return getattr(_code_of(method), "co_name", "") in _SIGNALS
 
 
 def _handed_on(functions: list[Any]) -> list[Any]:

@@ -91,8 +91,9 @@ def _starts_the_thread(frame: FrameType) -> bool:
 
 class _Describer:
     def __init__(self, request: Request, handler: CodeType) -> None:
-        self._futexes, self._proven = request.futexes, request.proven
+        self._futexes = request.futexes
         self._handler, self._census = handler, Census(gently=request.gently)
+        self._registered = None if request.proven or not self._census.complete else callbacks.Registered(self._census)
         self._frames = stacks.of_threads(handler)
         self._stacks = {ident: stacks.sites(frames) for ident, frames in self._frames.items()}
         self._holders = holders.Holders(self._frames, self._census)
@@ -126,7 +127,7 @@ class _Describer:
         described = [self._thread(ident) for ident in self._frames if self._frames[ident]]
         return Snapshot(
             step=records.DESCRIBED,
-            threads=described if self._proven or not self._census.complete else self._with_reach(described),
+            threads=self._with_reach(described, self._registered) if self._registered else described,
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
             complete=self._census.complete,
             dead_holders=channels.of_the_dead(),
@@ -178,7 +179,7 @@ class _Describer:
         found = self._extension_locks.get(address)
         return found and WaitFacts("rlock", found[0], hold=HoldFacts(holder=self._who(found[1])), subject=address)
 
-    def _with_reach(self, described: list[LiveThread]) -> list[LiveThread]:
+    def _with_reach(self, described: list[LiveThread], registered: callbacks.Registered) -> list[LiveThread]:
         """Mark the waits that no running code leads to."""
         now = stacks.of_threads(self._handler)
         sleepers = {one.ident: self._sleeper(one, now.get(one.ident, [])) for one in described}
@@ -190,7 +191,7 @@ class _Describer:
                 holder = [idents.get(thread.wait.hold.holder.tid, 0)] if thread.wait.hold else []
                 needed = [*thread.wait.idents, *holder]
                 sleepers[thread.ident].needs = [one for ident in needed for one in by_id.get(ident, ())]
-        running.wake_up([*sleepers.values(), *tasks], self._tasks.callbacks(), self._census)
+        running.wake_up([*sleepers.values(), *tasks], self._tasks.callbacks(), registered)
 
         def marked(wait: WaitFacts, ident: int) -> WaitFacts:
             own = [task._replace(wait=marked(task.wait, task.id)) for task in wait.tasks]

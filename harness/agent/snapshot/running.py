@@ -7,6 +7,7 @@ anywhere, no wait is out of its reach. That is a diagnosis and no proof: it miss
 from __future__ import annotations
 
 import sys
+import threading
 from _weakref import CallableProxyType, ProxyType
 from types import BuiltinMethodType, FunctionType, ModuleType
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from typing import Any, Iterable, Mapping, Sequence
 
     from ..cpython.expressions import Expression
-    from .census import Census
     from .scopes import Scope
 
 _MOST_STEPS = 200_000
@@ -126,7 +126,7 @@ class Running(reach.Reach):
         self.add(
             vars(base).get(name)
             for base in kind.__mro__[:-1]
-            for name in callbacks.CONSTRUCTORS
+            for name in (*callbacks.CONSTRUCTORS, "run")
             if callbacks.is_users(vars(base).get(name))
         )
 
@@ -136,6 +136,10 @@ class Running(reach.Reach):
 
     def _visit_instance(self, value: Any) -> None:
         super()._visit_instance(value)
+        is_unstarted = issubclass(type(value), threading.Thread) and naming.attribute(value, "_ident") is None
+        if is_unstarted or issubclass(type(value), threading.local):  # which each thread that uses it makes anew
+            self.add(naming.attribute(value, name) for name in ("_target", "_args", "_kwargs"))
+            self._visit_class(type(value))
         if not self._stops_at(value) and not reach.is_queue(value):
             self.is_unbounded = self.is_unbounded or type(value).__name__ == "_FuncPtr"  # of ctypes
             if naming.attributes(value) and not _is_python_class(type(value)):  # such as an `lru_cache`
@@ -152,7 +156,7 @@ def _is_python_class(kind: type) -> bool:
     return any(type(one) is FunctionType for base in kind.__mro__ for one in vars(base).values())
 
 
-def wake_up(sleepers: list[Sleeper], due: Iterable[Any], census: Census) -> None:
+def wake_up(sleepers: list[Sleeper], due: Iterable[Any], registered: callbacks.Registered) -> None:
     """Set `awake` for all that may run again. `due` is what the event loops have yet to call."""
     running = Running()
     fresh = [one for one in sleepers if one.awake]
@@ -160,7 +164,7 @@ def wake_up(sleepers: list[Sleeper], due: Iterable[Any], census: Census) -> None
     running.add([*due, *callbacks.signal_handlers()])
     if fresh and asleep:
         awaited = {id(subject) for one in asleep for subject in one.subjects}
-        running.add(callbacks.registered(census, {frame.f_code for one in sleepers for frame in one.frames}, awaited))
+        running.add(registered.find({frame.f_code for one in sleepers for frame in one.frames}, awaited))
     for _ in range(_MOST_ROUNDS):
         running.add_frames(frame for one in fresh for frame in one.frames)
         if not running.complete or running.is_unbounded:
