@@ -12,7 +12,7 @@ from ...recording import journal
 from ...wire.record import pack
 from ..core.clock import use_real_time
 from ..core.rules import rules
-from ..hooks import clocks, event_loops, for_the_kit, imports, lifecycle, primitives, printing, signals
+from ..hooks import clocks, event_loops, for_the_kit, importlib_bootstrap, lifecycle, primitives, printing, signals
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from ..strategies.mix import Mix
@@ -117,7 +117,7 @@ def main() -> None:
         clocks.install()
         primitives.install(note_takers=request.job == REPLAY)
         lifecycle.install(tracer)
-        imports.install(tracer)
+        importlib_bootstrap.install(tracer)
         printing.install()
         event_loops.install()
         signals.install()

@@ -13,7 +13,7 @@ from ...frames import stacks
 from ...hooks import patching, tasks
 from ..core.clock import TICK
 from ..core.scheduler import ScheduledThread, controlled
-from ..hooks import callbacks, clocks, imports
+from ..hooks import callbacks, clocks, importlib_bootstrap
 from ..strategies.profile import is_standard
 from . import log
 from .log import Delay, Note
@@ -38,7 +38,7 @@ class Narrator:
         self._set_at: dict[int, list[stacks.Site]] = {}  # by the id of a timer
         self._running: dict[int, tuple[str, list[stacks.Site]]] = {}  # by thread: whose callback it is, and its timer
         tasks.on_cancel.append(self._on_cancel)
-        imports.when_imported("asyncio", self._hook)
+        importlib_bootstrap.when_imported("asyncio", self._hook)
 
     def _teller(self) -> ScheduledThread | None:
         return controlled.get(get_ident()) if self._left > 0 or self._has_delays_left() else None

@@ -99,6 +99,10 @@ def _seconds_to_alarm() -> float:
     return _signal.getitimer(_signal.ITIMER_REAL)[0] or float("inf")
 
 
+def has_an_alarm() -> bool:
+    return _seconds_to_alarm() < float("inf")
+
+
 def thread_ids() -> set[int]:
     return {int(task.rpartition("/")[2]) for task in _tasks("self")}
 
@@ -133,7 +137,7 @@ class ProcessHost(Host):
     def is_deadlocked(self) -> bool:
         """By the looks of it. Only the hang proof can be sure."""
         scheduler = self.scheduler
-        if scheduler.timers.waiting or scheduler.strangers or has_children() or _seconds_to_alarm() < 1e9:
+        if scheduler.timers.waiting or scheduler.strangers or has_children() or has_an_alarm():
             return False
         return all(actor.call.is_lock for actor in scheduler.away) and not self._may_get_input()
 

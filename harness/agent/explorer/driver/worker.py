@@ -14,6 +14,7 @@ from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
 from ...wire.records import Event, Spawned
+from ..core import gaps
 from ..core.actors import ThreadActor
 from ..core.clock import clock
 from ..core.operations import Site
@@ -164,6 +165,8 @@ class Worker(Mode):
         super().on_start(actor)
         if self._overlaps is not None:
             self._overlaps.note(actor)
+            if outside.has_an_alarm():
+                self.scheduler.gaps.add(gaps.SIGNAL)
 
     def on_end(self) -> None:
         if self._overlaps is not None:

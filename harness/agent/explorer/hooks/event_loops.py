@@ -12,7 +12,7 @@ from ...hooks import loops, patching, threads
 from ..core.clock import clock
 from ..core.rules import rules
 from ..core.scheduler import ScheduledThread, controlled
-from . import callbacks, imports, set_order
+from . import callbacks, importlib_bootstrap, set_order
 from .loop_timing import Timing
 
 TYPE_CHECKING = False
@@ -100,4 +100,4 @@ def _hook_asyncio(asyncio: Any) -> None:
 def install() -> None:
     loops.on_start.append(_on_start)
     if rules.steers_loops:
-        imports.when_imported("asyncio", _hook_asyncio)
+        importlib_bootstrap.when_imported("asyncio", _hook_asyncio)

@@ -16,7 +16,7 @@ from ..core.operations import ENDS
 from ..core.rules import rules
 from ..core.scheduler import ScheduledThread, controlled
 from ..points.tracer import Tracer
-from . import imports, joins, set_order
+from . import importlib_bootstrap, joins, set_order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -158,6 +158,6 @@ def install(tracer: Tracer) -> None:
     patching.replace(_thread, "start_new_thread", _hook_start(_thread.start_new_thread, tracer))
     patching.replace(_thread, "start_new", _thread.start_new_thread)
     set_order.of_threads(module)
-    imports.when_imported("concurrent.futures._base", set_order.of_futures)
+    importlib_bootstrap.when_imported("concurrent.futures._base", set_order.of_futures)
     joins.install()
     _hook_forks(tracer)

@@ -3,15 +3,18 @@
 The import machinery runs in one piece, because its steps depend on which files are cached. The body of one of the
 program's own modules has switch points. That of an installed library, which may be very long, has one at its start.
 That of a standard module has none, because the fork server imports those ahead of the schedules.
+
+`warnings` skips the frames of a file with these two words in its name, so a module's warning still names its importer.
 """
 
 from __future__ import annotations
 
 import sys
 from _thread import get_ident
+from types import FunctionType
 
 from ...cpython import origins
-from ...frames import stacks
+from ...frames import naming, stacks
 from ...hooks import patching
 from ..core import gaps
 from ..core.rules import rules
@@ -57,6 +60,15 @@ def _leave_one_piece(me: ScheduledThread, tracer: Tracer) -> None:
     me.quiet = max(me.quiet - 1, 0)
 
 
+def _ran_in_one_piece(name: str) -> bool:
+    """Whether an import has run a module's body, or a finder of the program's own, without switch points."""
+    if name in sys.modules and name not in _explored:
+        return True
+    methods = [naming.of_class(finder, "find_spec") for finder in sys.meta_path]
+    codes = [one.__code__ for one in (*methods, *sys.path_hooks) if type(one) is FunctionType]
+    return not all(origins.is_installed(code.co_filename) or stacks.is_ours(code) for code in codes)
+
+
 def _hook_machinery(tracer: Tracer) -> None:
     machinery: Any = sys.modules["_frozen_importlib"]
     real_load = machinery._find_and_load
@@ -75,7 +87,7 @@ def _hook_machinery(tracer: Tracer) -> None:
             for hook in _after_import.pop(name, ()) if name in sys.modules else ():
                 hook(sys.modules[name])
             if me is not None:
-                if is_new_beside_threads and name in sys.modules and name not in _explored:
+                if is_new_beside_threads and _ran_in_one_piece(name):
                     me.scheduler.gaps.add(gaps.IMPORT)
                 _leave_one_piece(me, tracer)
 
