@@ -37,3 +37,5 @@ THREAD_HOOK_OFFSETS = {
 }.get(_VERSION, (56, 64, 168))
 # A suspended generator or coroutine refers to its variables and its value stack. Earlier, its frame object did.
 GENERATORS_OWN_THEIR_FRAMES = _VERSION >= (3, 11)
+# Reading `f_locals` leaves a dictionary of the variables on the frame. Later it gives a view of them.
+FRAMES_KEEP_A_COPY_OF_LOCALS = _VERSION < (3, 13)
