@@ -98,6 +98,16 @@ def set_sanitizer_log(path: str) -> None:
     _libc["__sanitizer_set_report_path"](os.fsencode(path))
 
 
+def signal_action(number: int) -> Any:
+    action = ctypes.create_string_buffer(256)  # larger than any `struct sigaction`
+    _libc.sigaction(number, None, action)
+    return action
+
+
+def restore_signal_action(number: int, action: Any) -> None:
+    _libc.sigaction(number, action, None)
+
+
 def handle_at_once(number: int, handler: Callable[[int], None]) -> None:
     """Run `handler` inside the C signal handler, on whichever thread gets the signal. Its wait is then restarted.
 

@@ -6,9 +6,11 @@ protect a function. They do not look inside a class.
 
 import _thread
 import fcntl
+import gc
 import io
 import marshal
 import os
+import sys
 import time
 
 
@@ -35,4 +37,11 @@ class Real:
     monotonic = time.monotonic
     sleep = time.sleep
     perf_counter = time.perf_counter
+    monotonic_ns = time.monotonic_ns
+    time_ns = time.time_ns
     time = time.time
+    get_threshold = gc.get_threshold
+    collect = gc.collect
+    collects = gc.isenabled
+    get_switch_interval = sys.getswitchinterval
+    set_switch_interval = sys.setswitchinterval

@@ -6,9 +6,8 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from . import native, wire
-from .cpython import collector
-from .frames import stacks
+from . import deferred_signals, late_imports, native, wire
+from .cpython import collector, module_locks
 from .hooks import patching
 from .originals import Real
 from .recording import journal
@@ -30,17 +29,14 @@ def _answer() -> None:
     turn = object()
     if _answering.setdefault("turn", turn) is not turn:
         return
-    # Before 3.12, an import of ours deletes the note of an import that the signal interrupted, which then fails.
-    imports = vars(sys.modules["_frozen_importlib"])["_blocking_on"] if sys.version_info < (3, 12) else {}
-    note = {ident: lock for ident, lock in list(imports.items()) if ident == Real.get_ident()}
     try:
-        request = _read_request()
-        if isinstance(request, Request):
-            _describe(request)
-        elif request.pid == Real.getpid() and Real.monotonic() < request.until:
-            journal.write(_analyse(request) or Liveness(until=request.until, doubt="the analysis did not run"))
+        with collector.Paused():
+            request = _read_request()
+            if isinstance(request, Request):
+                _describe(request)
+            elif request.pid == Real.getpid() and Real.monotonic() < request.until:
+                _reply(request)
     finally:
-        imports.update(note)
         _answering.clear()
 
 
@@ -52,15 +48,31 @@ def _read_request() -> Request | Question:
         return Request(futexes={}, last=False)
 
 
+def _load(name: str) -> Any:
+    with module_locks.KeptNote():
+        return late_imports.load(f"{__package__}.{name}")
+
+
 def _describe(request: Request) -> None:
+    failure = "it was interrupted"
     try:
         journal.write(records.Answering(step=records.BEGUN))  # before the import, which is slow
-        with collector.Paused():
-            from .snapshot import describing
-
-            describing.write(request, answer.__code__)
+        _load("snapshot.describing").write(request, answer.__code__)
+        failure = ""
     except Exception as error:  # our fault must not become the program's exception
-        journal.write(records.Answering(step=records.DESCRIBED, failure=repr(error)))
+        failure = repr(error)
+    finally:
+        if failure:
+            journal.write(records.Answering(step=records.DESCRIBED, failure=failure))
+
+
+def _reply(question: Question) -> None:
+    found = None
+    try:
+        journal.write(records.Answering(step=records.BEGUN))
+        found = _analyse(question)
+    finally:
+        journal.write(found or Liveness(until=question.until, doubt="the analysis did not run to its end"))
 
 
 @contained(*Liveness.gap)
@@ -69,20 +81,19 @@ def _analyse(question: Question) -> Liveness | None:
         return Liveness(until=question.until, doubt="an alarm is pending")
     if not question.running:
         return Liveness(until=question.until)
-    waiting = [frame.f_code for frame in stacks.walk(sys._getframe()) if not stacks.is_ours(frame.f_code)][:1]
-    if any("importlib" in code.co_filename for code in waiting):  # it may be halfway through a module that we need
-        return None
-    with collector.Paused() as paused:
-        from .liveness import analysis
-
-        found = analysis.answer(question, answer.__code__)
-    if not found.doubt and paused.may_collect:  # and so run finalizers, which could do anything
-        return found._replace(doubt="the garbage collector may run", is_passing=True)
+    if sys.gettrace() or sys.getprofile():  # and it would see the analysis run
+        return Liveness(until=question.until, doubt="a hook for tracing or profiling is set")
+    found: Liveness = _load("liveness.analysis").answer(question, answer.__code__)
     return found
 
 
 def answer(number: int, frame: object = None) -> None:
-    _answer()
+    deferred = deferred_signals.Deferred(frame)
+    try:
+        deferred.begin()
+        _answer()
+    finally:
+        deferred.end()
 
 
 @contained("the threads' waits")

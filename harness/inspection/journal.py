@@ -35,6 +35,7 @@ class ProcessLog:
     loops: set[int] = field(default_factory=set)  # the threads that have run an event loop
     has_wakeup_descriptor: bool = False
     liveness: Liveness | None = None
+    is_in_the_handler: bool = False  # it has begun to answer the harness, and has not finished
     last_exception: records.Raised | None = None
     reaped: records.Reaped | None = None
     snapshot: Snapshot | None = None
@@ -141,7 +142,7 @@ class Journal:
             case records.WakeupSet():
                 log.has_wakeup_descriptor = record.is_set
             case Liveness():
-                log.liveness = record
+                log.liveness, log.is_in_the_handler = record, False
             case records.AlarmSet():
                 until = record.time + record.remaining if record.remaining else 0.0
                 log.alarm_until = math.inf if record.repeats and until else until
@@ -165,6 +166,7 @@ class Journal:
                 if record.name not in self.test_records or self.test_records[record.name].state != "failed":
                     self.test_records[record.name] = record
             case records.Answering():
+                log.is_in_the_handler = record.step == records.BEGUN
                 log.answering, log.snapshot_failure = record.step, record.failure or log.snapshot_failure
                 log.snapshot = record if isinstance(record, Snapshot) else log.snapshot
             case records.Message():

@@ -84,7 +84,9 @@ class Standstill:
             self._is_watching, self._next_glance = False, math.inf
             warn(self._look(), Alert(self._seconds, is_early=False))
         elif not self._has_warned and self._is_worth_an_early_look(main, now):
-            self._sleeps, self._spent_before = _ANY, -1  # answering is no work of the program's
+            self._spent_before = -1  # answering is no work of the program's
+            if now - self._asleep_since >= _EARLY_SECONDS:  # nor does it end a long wait
+                self._sleeps = _ANY
             self._early_pause = min(self._early_pause * 1.5, _LONGEST_EARLY_PAUSE)
             self._has_warned = warn(self._look(), Alert(_EARLY_SECONDS, is_early=True))
 
@@ -116,7 +118,7 @@ class Standstill:
         return now - self._there_since >= self._seconds
 
     def _find_the_place(self, main: procfs.ThreadState, call: procfs.Call) -> object:
-        """None if the thread is making progress."""
+        """None if the thread is making progress, or may be."""
         from .gathering import pyspy
 
         is_polling = call.name in calls.POLLS
@@ -126,7 +128,10 @@ class Standstill:
         if not isinstance(spied, str):  # the first thread's control block is not on a stack, so it is the oldest
             ours = [thread for thread in spied if thread.tid == self._pid or thread.name == "MainThread"] or spied[-1:]
             return _place(ours[0].frames) if ours else None
-        threads = [thread for process in self._look().processes[:1] for thread in process.threads[:1]]
+        processes = self._look().processes[:1]
+        if any(process.incomplete for process in processes):
+            return None
+        threads = [thread for process in processes for thread in process.threads[:1]]
         if not threads or not threads[0].frames:
             return call.name, call.stack_pointer
         tasks = threads[0].wait.tasks if threads[0].wait else ()

@@ -2,12 +2,12 @@
 
 SOURCE = """
 import gc, sys, weakref
-with_blocks = sys.modules["_harness_agent.frames.with_blocks"]
+from _harness_agent.snapshot.census import Census
 class Thing: pass
 gc.disable()
 wanted, other = Thing(), Thing()
-assert with_blocks.alive_at([id(wanted)]) == {id(wanted): wanted}
-assert len(with_blocks.alive_of((Thing,))) == 2
+assert Census(gently=False).at([id(wanted)], {}) == {id(wanted): wanted}
+assert len(Census(gently=False).of((Thing,))) == 2
 references = weakref.ref(wanted), weakref.ref(other)
 del wanted, other
 assert [reference() for reference in references] == [None, None]

@@ -91,17 +91,29 @@ start(work)
 jobs.put(0)
 jobs.join()
 """
+IN_A_LARGE_HEAP = """
+rows = [[number] for number in range(600_000)]
+a, b, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
+def take(first, second):
+    with first:
+        both.wait()
+        with second:
+            pass
+start(take, a, b)
+take(b, a)
+"""
 SLOW = "start(time.sleep, 60).join()"
 
 
 def test_a_cycle_or_a_dead_worker_is_diagnosed_early_and_the_run_goes_on(side_by_side):
     def check(project, case):
         source, words, warnings = case
-        done = project.run_source(BESIDE_A_LOGGER + source, "--timeout", "7", *words)
+        done = project.run_source(BESIDE_A_LOGGER + source, "--timeout", "9", *words)
         assert (done.outcome, done.err.count("probably stuck")) == ("timed_out", warnings)
         assert ("--background 'the log'" in " ".join(done.err.split())) == bool(warnings)
 
-    side_by_side(check, [(CYCLE, (), 1), (DEAD_WORKER, (), 1), (SLOW, (), 0), (CYCLE, ("--stall", "0"), 0)])
+    warned = [(source, (), 1) for source in (CYCLE, DEAD_WORKER, IN_A_LARGE_HEAP)]
+    side_by_side(check, [*warned, (SLOW, (), 0), (CYCLE, ("--stall", "0"), 0)])
 
 
 def test_a_run_that_stands_still_shows_the_symptom_of_a_hang(side_by_side):

@@ -61,6 +61,13 @@ class HeldFrame:
                 values[place : place + 2] = MethodType(method, owner), Empty
         return values
 
+    def last_argument_is_a_number(self, depth: int) -> bool:
+        """Of the native call that it is in, whose operands begin at this depth of the stack."""
+        operands = instructions.decode(self.code).steps[self.index].operands
+        last = with_blocks.Copy(self._frame).stack[depth + operands - 1]
+        _, kind = (native.ctypes.c_size_t * 2).from_address(last)
+        return kind in (id(int), id(float))
+
     def is_calling(self, function: object, owner: object, depth: int) -> bool:
         """Whether the call whose operands begin at this depth of the stack is a direct one of that function."""
         address = next(filter(None, with_blocks.Copy(self._frame).stack[depth : depth + 2]), 0)

@@ -96,6 +96,11 @@ class Instruction:
         return self.name not in _LAST
 
     @property
+    def may_run_finally(self) -> bool:
+        """Before 3.9 a `finally` block is run by the instruction that leaves it, and has no place in the flow."""
+        return not versions.HAS_FIXED_STACK_DEPTHS and self.raw.opname in ("SETUP_FINALLY", "CONTINUE_LOOP")
+
+    @property
     def adds_place_for_self(self) -> bool:
         """Whether this load is for a call, and so fills two places on the stack."""
         opname, has_flag = self.raw.opname, bool((self.raw.arg or 0) & 1)

@@ -9,6 +9,7 @@ from . import versions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
     from typing import Any, Iterator
 
 _TOOLS = 6  # of sys.monitoring
@@ -35,6 +36,12 @@ def _thread_states() -> Iterator[int]:
             yield state
             state = _next_thread(state)
         interpreter = _next_interpreter(interpreter)
+
+
+def is_monitored(code: CodeType) -> bool:
+    """The events that are set for one piece of code outlive the tool that set them."""
+    monitoring = getattr(sys, "monitoring", None)
+    return monitoring is not None and any(monitoring.get_local_events(tool, code) for tool in range(_TOOLS))
 
 
 def any_is_set() -> bool:

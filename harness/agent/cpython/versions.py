@@ -26,10 +26,13 @@ LOAD_ATTR_LOADS_METHODS = _VERSION >= (3, 12)
 UNPACKS_BOUND_METHODS = _VERSION >= (3, 11)
 # A generator's first instruction finds a value on the stack.
 GENERATORS_BEGIN_WITH_A_VALUE = (3, 10) <= _VERSION < (3, 13)
+# A thread may begin an import while it waits for the lock of another.
+IMPORTS_NEST = _VERSION >= (3, 12)
 
 # In bytes from the start of a thread's state: its profile function, its trace function, and the exception that another
 # thread has asked it to raise.
 THREAD_HOOK_OFFSETS = {
+    (3, 7): (56, 64, 168, 224),  # and its wrapper for coroutines
     (3, 11): (64, 72, 144),
     (3, 12): (64, 72, 128),
     (3, 13): (80, 88, 144),
@@ -39,3 +42,6 @@ THREAD_HOOK_OFFSETS = {
 GENERATORS_OWN_THEIR_FRAMES = _VERSION >= (3, 11)
 # Reading `f_locals` leaves a dictionary of the variables on the frame. Later it gives a view of them.
 FRAMES_KEEP_A_COPY_OF_LOCALS = _VERSION < (3, 13)
+# A thread may lose the GIL between any two instructions. Later it does so only at calls and loops.
+SWITCHES_AT_ANY_INSTRUCTION = _VERSION < (3, 10)
+BYTES_PER_JUMP_UNIT = 1 if _VERSION < (3, 10) else 2

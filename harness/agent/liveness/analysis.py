@@ -8,7 +8,7 @@ import threading
 from types import FunctionType
 
 from .. import loops, native
-from ..cpython import thread_hooks, versions
+from ..cpython import collector, thread_hooks, versions
 from ..cpython.held_frames import HeldFrame
 from ..frames import naming, stacks, with_blocks
 from ..hooks import locks, threads
@@ -26,21 +26,25 @@ if TYPE_CHECKING:
     from typing import Iterator
 
 _LONGEST_HOLD = 0.08  # seconds for which other threads are kept from the GIL
-_LIBRARY_FRAMES = 30  # that a wait may need above its caller
+_LIBRARY_FRAMES = 20  # that a wait may need above its caller
+_LEVELS_PER_FRAME = 5  # native calls between two frames may count towards the recursion limit too
+# Generous bounds on the objects that exist at once: those of the loops, and those of each heartbeat's wait.
+_OBJECTS_OF_LOOPS, _OBJECTS_OF_A_WAIT = 150, 30
+_MOST_HEARTBEATS = 64
 
 
 def answer(question: Question, handler: CodeType) -> Liveness:
     if not versions.IS_KNOWN or not with_blocks.READABLE:
         return Liveness(until=question.until, doubt="the frames of this interpreter cannot be read while it runs")
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(_LONGEST_HOLD)
-    pinned = sys.getswitchinterval()
+    usual = Real.get_switch_interval()
+    Real.set_switch_interval(_LONGEST_HOLD)
+    pinned = Real.get_switch_interval()
     Real.sleep(0)  # a thread that already waits for the GIL would not wait so long
     try:
         return _answer_with_the_gil(question, handler)
     finally:
-        if sys.getswitchinterval() == pinned:
-            sys.setswitchinterval(usual + 1e-7)  # it is rounded down to microseconds
+        if Real.get_switch_interval() == pinned:
+            Real.set_switch_interval(usual + 1e-7)  # it is rounded down to microseconds
 
 
 def _answer_with_the_gil(question: Question, handler: CodeType) -> Liveness:
@@ -52,13 +56,17 @@ def _answer_with_the_gil(question: Question, handler: CodeType) -> Liveness:
         if idents.get(tid) != Real.get_ident() and native.processor_time(tid) != spent:
             return moved
     try:
-        _require_no_hooks(max(map(len, frames.values())))
+        _require_no_hooks(max(len(frames.get(idents.get(tid, 0), ())) for tid in question.running))
         candidates = [one for tid in question.running for one in _candidates(idents.get(tid, 0), tid, frames)]
+        if len(candidates) > _MOST_HEARTBEATS:
+            raise NotUnderstood("too many threads or tasks run")
         heap, changes = Heap(_parts_of_loops()), -1
         while changes != heap.changes:
             changes = heap.changes
             for candidate in candidates:
                 candidate.require_heartbeat(heap)
+        if not collector.stay_idle_for(_OBJECTS_OF_LOOPS + _OBJECTS_OF_A_WAIT * len(candidates)):
+            raise NotUnderstood("the garbage collector may run, and with it any finalizer")
     except NotUnderstood as error:
         return Liveness(until=question.until, doubt=str(error))
     return Liveness(until=question.until) if native.times_asleep() == before else moved
@@ -74,7 +82,7 @@ def _parts_of_loops() -> Iterator[object]:
 def _require_no_hooks(deepest: int) -> None:
     if locks.audit_hooks or thread_hooks.any_is_set():
         raise NotUnderstood("a hook for tracing, profiling or auditing is set")
-    if deepest + machine.DEEPEST_CALL + _LIBRARY_FRAMES > sys.getrecursionlimit():
+    if (deepest + machine.DEEPEST_CALL + _LIBRARY_FRAMES) * _LEVELS_PER_FRAME > sys.getrecursionlimit():
         raise NotUnderstood("a thread is near the recursion limit")
 
 
@@ -94,12 +102,12 @@ def _candidates(ident: int, tid: int, frames: dict[int, list[FrameType]]) -> Ite
     own_frames = [frame for frame in frames[ident] if not stacks.is_ours(frame.f_code)]
     tasks = loop.tasks_with_timers(own_frames, is_main=is_main)
     for part in loop.machinery():
-        if has_type(part, FunctionType, type):
+        if has_type(part, FunctionType, classmethod, type):
             libraries.require(part)
         else:
             libraries.require_object(part)
     for task_frames in tasks:
-        yield Candidate(task_frames, libraries, loop.sleeps())
+        yield Candidate(task_frames, libraries, loop)
 
 
 def _is_joined(ident: int, frames: dict[int, list[FrameType]]) -> bool:

@@ -14,7 +14,7 @@ from ..wire.liveness import NotUnderstood
 from . import values
 from .heap import Heap
 from .unpatched import Libraries
-from .values import FLOAT, Exit, Raised, has_type
+from .values import FLOAT, NUMBER, Exit, Raised, has_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Callees:
             **{id(kind.append): Callees._append for kind in (list, deque)},
             **{id(kind.clear): Callees._clear for kind in (list, deque)},
             **{id(clock): lambda _: FLOAT for clock in (Real.monotonic, Real.time, Real.perf_counter)},
+            **{id(clock): lambda _: NUMBER for clock in (Real.monotonic_ns, Real.time_ns)},
         }
         self._queue: Any = sys.modules.get("queue", object)
         if has_type(getattr(self._queue, "Queue", None), type):
@@ -70,7 +71,9 @@ class Callees:
             raise NotUnderstood(f"these keywords for {function.__name__}")
         try:
             return model(self, *arguments, **keywords)
-        except TypeError:
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:  # it was entered, so the arguments did fit
+                raise
             raise NotUnderstood(f"these arguments of {function.__name__}") from None
 
     def require_free(self, manager: Any) -> None:

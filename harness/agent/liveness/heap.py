@@ -146,16 +146,26 @@ class Heap:
         return self.read(_of_class(type(owner), name))
 
     def set_attribute(self, owner: Any, name: str, value: Any) -> None:
-        """Only one that is there already, so that no write changes where a name is found."""
+        """No write may change where a name is found, so a new one must hide nothing."""
         if has_type(owner, type):
             is_own = name in _class_dictionary(owner) and _find(type, name)[0] is None
             place = _of_class(owner, name) if is_own and "__module__" in _class_dictionary(owner) else None
         else:
             _require_ordinary(owner, "__setattr__")
-            place = _stored(owner, name)
+            place = _stored(owner, name) or self._new_attribute(owner, name)
         if place is None or _belongs_to_a_loop(owner):
             raise NotUnderstood(f"{name} has no value yet, or is an event loop's")
         self.write(place, value)
+
+    def _new_attribute(self, owner: Any, name: str) -> Place | None:
+        """Until it is really there, an attempt to read it is not understood."""
+        if has_type(owner, ModuleType) or _find(type(owner), name)[0] is not None:
+            return None
+        dictionary = own_dictionary(owner)
+        if dictionary is not own_dictionary(owner):  # it has none
+            return None
+        self.resize(dictionary, drops_items=False)
+        return Place(dictionary, name, values.SCALAR)
 
     def _require_unshared(self, container: object) -> None:
         if id(container) in self._of_loops:

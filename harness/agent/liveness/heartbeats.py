@@ -26,17 +26,20 @@ from .values import COUNTER, EMPTY, OPAQUE, Exit, has_type
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Collection, Sequence
+    from typing import Any, Sequence
+
+    from ..loops.adapter import Adapter
 
 _LONGEST_CALL = 20  # instructions
 
 
 class Candidate:
-    """A thread's or a task's frames, outermost first. `sleeps` is empty for a thread."""
+    """A thread's or a task's frames, outermost first. A thread has no `loop`."""
 
-    def __init__(self, frames: Sequence[FrameType], libraries: Libraries, sleeps: Collection[Any] = ()) -> None:
+    def __init__(self, frames: Sequence[FrameType], libraries: Libraries, loop: Adapter | None = None) -> None:
         self._frames = [frame for frame in frames if not stacks.is_ours(frame.f_code)]
-        self._libraries, self._sleeps = libraries, {id(function) for function in sleeps}
+        self._libraries, self._loop = libraries, loop.loop if loop else None
+        self._sleeps = set(map(id, loop.sleeps() if loop else ()))
         self._condition = _awaited_condition(self._frames[-1]) if self._frames else None
 
     def require_heartbeat(self, heap: Heap) -> None:
@@ -68,14 +71,18 @@ class Candidate:
             return False
         wait, inside = calls[-1], frames[len(calls) :]
         if not has_type(wait.function, FunctionType):
-            return not inside
+            return not inside and HeldFrame(frames[-1]).last_argument_is_a_number(len(wait.state.stack))
         if not inside or inside[0].f_code is not wait.function.__code__:
             return False
         if not all(self._libraries.have(frame.f_code) for frame in inside):
             return False
+        variables, code = HeldFrame(inside[0]).locals, inside[0].f_code
+        arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount] if name != "self"]
+        if not all(values.kind_of(one) or one is self._loop for one in arguments):  # it may hold the last reference
+            return False
         if self._sleeps:  # the loop has checked its timer
             return id(wait.function) in self._sleeps
-        return HeldFrame(inside[0]).locals.get("self") is wait.owner and self._condition is not None
+        return variables.get("self") is wait.owner and self._condition is not None
 
     def _is_at(self, call: Call, live: FrameType) -> bool:
         scope, state = call.scope, call.state

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 
-from ..cpython import flow, instructions
+from ..cpython import flow, instructions, thread_hooks
 from ..wire.liveness import NotUnderstood
 from . import callees, heap, values
 from .values import COUNTER, EMPTY, NUMBER, OPAQUE, Exit, Method, Raised, has_type
@@ -87,7 +87,7 @@ class Activation:
             self._machine.steps += 1
             if self._machine.steps > _MOST_STEPS:
                 raise NotUnderstood("too many paths")
-            if step.name not in _UNDERSTOOD:
+            if step.name not in _UNDERSTOOD or step.may_run_finally:
                 raise NotUnderstood(f"the instruction {step.name}")
             branches = _UNDERSTOOD[step.name](self, state, step)
             work += [state.at(state.index + 1)] if branches is None else branches
@@ -257,6 +257,8 @@ class Activation:
 def require_readable(code: CodeType) -> None:
     if code.co_flags & _PLAIN_FUNCTION != _PLAIN_FUNCTION or len(code.co_code) > _LONGEST_CODE:
         raise NotUnderstood(f"{code.co_name} is no function, or too long")
+    if thread_hooks.is_monitored(code):
+        raise NotUnderstood(f"{code.co_name} is monitored")
 
 
 class _Scope:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import sys
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
+from ..cpython import origins, thread_hooks
 from ..frames import stacks
 from ..hooks import patching
 from ..wire.liveness import NotUnderstood
@@ -16,8 +19,8 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any, Iterable
 
-_STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
-_HEAP_TYPE = 1 << 9
+# The objects of these modules stand in for others, and do whatever they were given to do.
+_STAND_INS = ("unittest.mock", "functools", "types", "operator")
 
 
 class Libraries:
@@ -28,9 +31,17 @@ class Libraries:
         self._checked: set[int] = set()
 
     def have(self, code: CodeType) -> bool:
-        path = code.co_filename
-        is_standard = path.startswith((_STANDARD_FOLDER, "<frozen ")) and "-packages" + os.sep not in path
-        return is_standard or path.startswith(self._folders) or stacks.is_ours(code)
+        return self._have_file(code.co_filename) or stacks.is_ours(code)
+
+    def _have_file(self, path: str) -> bool:
+        return origins.is_standard(path) or path.startswith((*self._folders, "<attrs generated"))
+
+    def _have_class(self, kind: type) -> bool:
+        name = vars(type)["__module__"].__get__(kind)
+        module = sys.modules.get(name)
+        if module is None or name == "__main__":
+            return False
+        return self._have_file(vars(module).get("__file__") or "<frozen >")
 
     def require_object(self, value: object) -> None:
         """Its class is unpatched, and it overrides none of its methods."""
@@ -51,26 +62,32 @@ class Libraries:
         if id(root) in self._checked:
             return
         self._checked.add(id(root))
-        for member in [root] if has_type(root, FunctionType) else list(vars(root).values()):
-            self._require_own(member)
-            if has_type(member, FunctionType) and not stacks.is_ours(member.__code__):
-                self._require_globals(member.__code__.co_names, member.__globals__)
+        for member in list(vars(root).values()) if issubclass(type(root), type) else [root]:
+            for function in self._require_own(member):
+                self._require_globals(function.__code__.co_names, function.__globals__)
 
     def _require_globals(self, names: tuple[str, ...], space: dict[str, Any]) -> None:
         for value in map(space.get, names):
             for one in map(vars(value).get, names) if has_type(value, ModuleType) else [value]:
                 self._require_own(one)
 
-    def _require_own(self, value: Any) -> None:
+    def _require_own(self, value: Any) -> list[FunctionType]:
+        """Returns the library's functions that it consists of."""
+        if has_type(value, property, classmethod, staticmethod):
+            parts = [part for part in gc.get_referents(value) if callable(part)]
+            return [function for part in parts for function in self._require_own(part)]
+        if not self._is_own(value):
+            raise NotUnderstood(f"a library uses a {type(value).__name__} that is not its own")
+        return [value] if has_type(value, FunctionType) and not stacks.is_ours(value.__code__) else []
+
+    def _is_own(self, value: Any) -> bool:
         if has_type(value, FunctionType):
-            is_own = self.have(value.__code__) or value.__code__.co_filename.startswith("<attrs generated")
-        elif has_type(value, BuiltinFunctionType):
-            is_own = value.__self__ is None or issubclass(type(value.__self__), (ModuleType, type))
-        elif has_type(value, MethodType):
-            is_own = False
-        else:  # a mock or a `partial` can be called, and is no class
-            is_native = not type(value).__flags__ & _HEAP_TYPE and type(value).__module__ != "functools"
-            is_own = not callable(value) or is_native or issubclass(type(value), (type, patching.BuiltinWrapper))
-            is_own = is_own or type(value).__module__ in ("typing", "builtins") or "cython" in type(value).__name__
-        if not is_own:
-            raise NotUnderstood(f"a library calls a {type(value).__name__} that is not its own")
+            return self.have(value.__code__) and not thread_hooks.is_monitored(value.__code__)
+        if has_type(value, BuiltinFunctionType):
+            return value.__self__ is None or issubclass(type(value.__self__), (ModuleType, type))
+        if issubclass(type(value), type):
+            return self._have_class(value)
+        if has_type(value, patching.BuiltinWrapper) or type(value).__name__ == "cython_function_or_method":
+            return True
+        is_stand_in = has_type(value, MethodType) or type(value).__module__ in _STAND_INS
+        return self._have_class(type(value)) and not is_stand_in

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from types import FrameType, ModuleType
     from typing import Any, Sequence
 
+MOST_TIMERS = 500  # with more, even to look through them would hold the loop up
+
 
 def loaded(module: str, name: str) -> Any:
     """None if the program has not imported that module."""
@@ -55,7 +57,15 @@ class Adapter:
         raise NotImplementedError
 
     def packages(self) -> list[ModuleType]:
-        return [sys.modules[name] for name in (*self.PACKAGES, "anyio") if name in sys.modules]
+        return [sys.modules[name] for name in (*self.PACKAGES, "anyio", "sniffio") if name in sys.modules]
+
+    def sleep_functions(self) -> list[Any]:
+        """All that a sleep calls on its way to the loop. anyio's goes through a backend."""
+        backends = [
+            loaded("anyio._backends._asyncio", "AsyncIOBackend"),
+            loaded("anyio._backends._trio", "TrioBackend"),
+        ]
+        return [*self.sleeps(), *(vars(backend).get("sleep") for backend in backends if backend is not None)]
 
     def sleeps(self) -> list[Any]:
         return [sleep for sleep in (loaded(self.SLEEP, "sleep"), loaded("anyio._core._eventloop", "sleep")) if sleep]

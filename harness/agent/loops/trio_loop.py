@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..wire.liveness import NotUnderstood
-from .adapter import Adapter, frames_of, loaded
+from .adapter import MOST_TIMERS, Adapter, frames_of, loaded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ class TrioLoop(Adapter):
         try:
             self._require_only_timers(frames)
             deadlines = self.loop.deadlines._heap
+            if len(deadlines) > MOST_TIMERS:
+                raise NotUnderstood("too many deadlines")
             tasks = [_only_task_in(scope) for when, _, scope in deadlines if when == scope._registered_deadline]
             if is_main and any(task is self.loop.main_task for task in tasks):
                 raise NotUnderstood("the main task runs, as that of a service does")
@@ -47,7 +49,7 @@ class TrioLoop(Adapter):
 
     def machinery(self) -> list[Any]:
         helpers = [loaded(_TIMEOUTS, name) for name in ("sleep_until", "sleep_forever", "move_on_at")]
-        return [self.loop.clock, self.loop.io_manager, self.loop.deadlines, *helpers, *self.sleeps()]
+        return [self.loop.clock, self.loop.io_manager, self.loop.deadlines, *helpers, *self.sleep_functions()]
 
 
 def _only_task_in(scope: Any) -> Any:

@@ -7,7 +7,7 @@ from collections import deque
 
 from ..originals import Real
 from ..wire.liveness import NotUnderstood
-from .adapter import loaded
+from .adapter import MOST_TIMERS, loaded
 from .asyncio_loop import AsyncioLoop
 
 TYPE_CHECKING = False
@@ -25,7 +25,7 @@ class UvloopLoop(AsyncioLoop):
     def suits(loop: object) -> bool:
         return loop is not None and type(loop) is loaded("uvloop", "Loop")
 
-    def timers(self, frames: Sequence[FrameType], *, is_main: bool) -> list[tuple[Any, Any]]:
+    def timers(self, frames: Sequence[FrameType], *, is_main: bool) -> list[tuple[Any, Any, Any]]:
         # It has no frames of its own, so only under a known caller is it sure that no callback is running.
         if frames[0].f_globals.get("__name__") != "asyncio.runners" or self.loop.get_debug():
             raise NotUnderstood("the loop is at work, or in debug mode")
@@ -33,7 +33,7 @@ class UvloopLoop(AsyncioLoop):
         timers: list[Any] = []
         own_sockets = {part.fileno() for part in parts if type(part) is loaded("socket", "socket")}
         for part in parts:
-            if type(part) is set and all(type(one) is loaded("uvloop.loop", "TimerHandle") for one in part):
+            if type(part) is set and len(part) <= MOST_TIMERS and all(map(_is_timer, part)):
                 timers += part
             elif type(part) is dict and part.keys() <= own_sockets:
                 pass
@@ -42,9 +42,14 @@ class UvloopLoop(AsyncioLoop):
         return [_call_of(timer) for timer in timers if timer.when() < Real.monotonic() + _NEVER]
 
     def machinery(self) -> list[Any]:
-        return [self.loop, *self.sleeps()]
+        return [self.loop, *self.sleep_functions()]
 
 
-def _call_of(timer: Any) -> tuple[Any, Any]:
-    callback, arguments, *_ = (part for part in gc.get_referents(timer) if part is not type(timer))
-    return callback, arguments if type(arguments) is tuple else ()
+def _is_timer(value: object) -> bool:
+    return type(value) is loaded("uvloop.loop", "TimerHandle")
+
+
+def _call_of(timer: Any) -> tuple[Any, Any, Any]:
+    callback, arguments, *others = (part for part in gc.get_referents(timer) if part is not type(timer))
+    context: Any = next((part for part in others if type(part) is loaded("_contextvars", "Context")), {})
+    return callback, arguments if type(arguments) is tuple else (), context

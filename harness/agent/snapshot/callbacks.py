@@ -8,6 +8,7 @@ from types import FunctionType, MethodType
 
 from ..cpython import origins
 from ..cpython.expressions import outline
+from ..deferred_signals import programs_handler
 from ..frames import naming, stacks
 from ..hooks import threads
 from . import waits
@@ -35,13 +36,13 @@ def is_users(function: object) -> bool:
 
 
 def signal_handlers() -> list[Any]:
-    return [one for one in map(_signal.getsignal, range(1, _signal.NSIG)) if is_users(one)]
+    return [one for one in map(programs_handler, range(1, _signal.NSIG)) if is_users(one)]
 
 
 def may_interrupt_main() -> bool:
     """The program expects an alarm, or has a handler that ends the main thread's wait by raising."""
     codes = filter(None, map(_code_of, signal_handlers()))
-    return is_users(_signal.getsignal(_signal.SIGALRM)) or any(outline(code).raises for code in codes)
+    return is_users(programs_handler(_signal.SIGALRM)) or any(outline(code).raises for code in codes)
 
 
 def _has_a_framework(kind: type) -> bool:

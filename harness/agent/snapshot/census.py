@@ -4,29 +4,54 @@ from __future__ import annotations
 
 import gc
 import sys
+from itertools import chain, compress, starmap
 
-from ..frames import with_blocks
+from ..cpython import bound_methods
+from ..frames import naming, stacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Collection
+    from types import FrameType
+    from typing import Any, Callable, Collection, Iterator, Mapping
 
 _MOST_BLOCKS = 2_500_000  # of memory. A pass over so many objects takes up to a tenth of a second.
+_MOST_TASKS, _MOST_FRAMES = 300, 200
+
+
+def _alive(key: Callable[[Any], Any], wanted: Collection[Any]) -> list[Any]:
+    """In one call: a thread that ran while all objects are held could not finish building a tuple."""
+    every: list[Any] = []  # it will contain itself, so unless it is emptied it keeps everything alive
+    fill: Iterator[Any] = filter(None, map(every.extend, starmap(gc.get_objects, [()])))
+    empty: Iterator[Any] = filter(None, map(list.clear, [every]))
+    return list(chain(fill, compress(every, map(wanted.__contains__, map(key, every))), empty))
 
 
 class Census:
-    """If it is not `complete`, it finds nothing."""
+    """If it is not `complete`, it finds next to nothing."""
 
     def __init__(self, *, gently: bool) -> None:
         self.complete = not gently or sys.getallocatedblocks() <= _MOST_BLOCKS
+        self._gently = gently
         self._kinds: set[type] | None = None
 
-    def at(self, addresses: Collection[int]) -> dict[int, Any]:
-        return with_blocks.alive_at(addresses) if self.complete else {}
+    def admits_tasks(self, count: int) -> bool:
+        """A loop stands still while its tasks are described."""
+        if self._gently and count > _MOST_TASKS:
+            self.complete = False
+            return False
+        return True
+
+    def at(self, addresses: Collection[int], near: Mapping[int, list[FrameType]]) -> dict[int, Any]:
+        """In a heap that is too large, it still finds what the frames `near` name, and the `__exit__` of that."""
+        if self.complete:
+            return {id(one): one for one in _alive(id, set(addresses))}
+        frames = [frame for stack in near.values() for frame in stack if not stacks.is_ours(frame.f_code)]
+        named = {id(value): value for frame in frames[:_MOST_FRAMES] for _, value in naming.expressions(frame)}
+        return {**bound_methods.exits_at(addresses, named), **named}
 
     def of(self, kinds: Collection[type]) -> list[Any]:
         """The objects of exactly these classes."""
-        return with_blocks.alive_of(frozenset(kinds)) if self.complete and kinds else []
+        return _alive(type, frozenset(kinds)) if self.complete and kinds else []
 
     @property
     def kinds(self) -> set[type]:

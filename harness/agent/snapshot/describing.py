@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 import threading
 
@@ -44,7 +43,7 @@ def write(request: Request, handler: CodeType) -> None:
     if request.variables:
         snapshot = snapshot._replace(threads=[_with_variables(one, frames) for one in snapshot.threads])
     if not request.last:
-        gc.collect(0)
+        Real.collect(0)
         variables.forget([frame for stack in [*frames.values(), suspended] for frame in stack])
     journal.write(snapshot)
     if request.last:

@@ -6,7 +6,7 @@ import sys
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 
 from .. import native
-from ..cpython import rlocks
+from ..cpython import rlocks, with_statements
 from ..cpython.instructions import decode
 from ..frames import coroutines, naming, stacks
 from ..frames.with_blocks import Copy
@@ -75,7 +75,7 @@ class Holders:
         copies = [*(copy for _, copies in self._stacks for copy in copies), *(copy for _, copy in suspended)]
         wanted = {address for copy in copies for address in copy.addresses}
         self._alive = {
-            **census.at(wanted),
+            **census.at(wanted, near=frames),
             **{id(one): one for one in named},
         }  # not every lock is known to the collector
         self._claims: dict[int, tuple[Any, list[Hold]]] = {}
@@ -83,12 +83,12 @@ class Holders:
             for record, copies in self._stacks:
                 self._claim(record, copies)
             for one, copy in suspended:
-                if any(any(_locks_behind(block.manager)) for block in copy.blocks(self._alive)):
+                if any(any(_locks_behind(block.manager)) for block in with_statements.blocks(copy, self._alive)):
                     self._claim(self._driver(one), [copy], getattr(one, _FRAME_OF[type(one)]))
 
     def _claim(self, record: threads.Record | None, copies: list[Copy], suspended: FrameType | None = None) -> None:
         for index, copy in enumerate(copies):
-            for block in copy.blocks(self._alive):
+            for block in with_statements.blocks(copy, self._alive):
                 for lock in () if block.entering else _locks_behind(block.manager):
                     if not any(self._has_left(lock, inner) for inner in copies[:index]):
                         hold = Hold(record, copy.code, block.instruction, True)
@@ -107,7 +107,7 @@ class Holders:
         found = []
         for record, copies in self._stacks:
             near = [self._alive.get(address) for copy in copies for address in copy.addresses]
-            near += [block.manager for copy in copies for block in copy.blocks(self._alive)]
+            near += [block.manager for copy in copies for block in with_statements.blocks(copy, self._alive)]
             near += [part for one in near for part in _resumed_by(one)]
             if any(one is suspended for one in near):
                 found.append(record)
@@ -118,13 +118,13 @@ class Holders:
     def blocks_of(self, ident: int) -> Iterator[tuple[Any, Hold, bool]]:
         """The managers of a thread's `with` statements, and for each whether the thread is still entering it."""
         for copy in self._live[ident]:
-            for block in copy.blocks(self._alive):
+            for block in with_statements.blocks(copy, self._alive):
                 yield block.manager, Hold(None, copy.code, block.instruction, True), block.entering
 
     def wanted_by(self, ident: int) -> Any:
         """The lock that a thread is entering, if it is doing so."""
         for frame, copy in zip(self._frames[ident][:1], self._live[ident]):
-            for block in copy.blocks(self._alive):
+            for block in with_statements.blocks(copy, self._alive):
                 if block.entering and _is_lock(block.manager):
                     return block.manager
             if "__enter__" in copy.code.co_names:  # as a Condition's own does, and an ExitStack
@@ -160,10 +160,10 @@ class Holders:
         """A thread that the fork caught on its way into the block or out of it. The lock may not even look taken."""
         for record in threads.lost:
             for copy in record.last_frames[:2]:
-                managers = [block.manager for block in copy.blocks(self._alive) if block.entering]
+                managers = [block.manager for block in with_statements.blocks(copy, self._alive) if block.entering]
                 if copy.code.co_name == "__exit__" and copy.addresses:
                     managers.append(self._alive.get(copy.addresses[0]))
-                managers += copy.leaving(self._alive)
+                managers += with_statements.being_left(copy, self._alive)
                 if any(one is lock for manager in managers for one in _locks_behind(manager)):
                     return [Hold(record, copy.code, copy.instruction, True)]
         return []

@@ -6,6 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import sys
 from types import FunctionType, MethodType
 
+from ..deferred_signals import programs_handler
 from ..frames import stacks
 from ..hooks import threads
 from ..originals import Real
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def signal_handlers() -> list[CodeType]:
-    handlers = (_signal.getsignal(number) for number in range(1, _signal.NSIG))
+    handlers = (programs_handler(number) for number in range(1, _signal.NSIG))
     functions = (handler.__func__ if type(handler) is MethodType else handler for handler in handlers)
     return [one.__code__ for one in functions if type(one) is FunctionType]
 

@@ -16,6 +16,7 @@ from ..linux.memory import Memory
 _INTERRUPTIBLE = (*calls.POLLS, *calls.SLEEPS, *calls.ACCEPTS, "recvfrom", "wait4", "waitid")
 _MSG_WAITALL = 0x100
 _TO_ANSWER_SECONDS = 0.5
+_STACK_BYTES = 100_000  # that the agent's handler may need
 
 
 def ask(
@@ -72,7 +73,15 @@ def _way_in(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> tuple[
     if any(gil.find(one, memory) for one in threads):  # one in native code may be the GIL's holder
         sleepers = [one for one in sleepers if one.call and calls.is_lock_wait(one.call)]
     known = [one for one in sleepers if one.tid in log.threads and one.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
+    known = [one for one in known if _has_room_on_its_stack(one, memory)]
     return (known[-1], wire.SLEEPER_SNAPSHOT_SIGNAL) if known else None
+
+
+def _has_room_on_its_stack(thread: procfs.ThreadState, memory: Memory) -> bool:
+    """The main thread's stack grows as it needs to."""
+    pointer = thread.call.stack_pointer if thread.call else 0
+    stack = memory.mapping_at(pointer)
+    return thread.tid == thread.pid or (stack is not None and pointer - stack.start > _STACK_BYTES)
 
 
 def _is_repeated(thread: procfs.ThreadState, call: procfs.Call) -> bool:

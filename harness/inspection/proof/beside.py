@@ -6,6 +6,7 @@ which the other threads were seen asleep, because the agent also checks that no 
 
 from __future__ import annotations
 
+import resource
 import time
 from collections.abc import Callable, Collection
 
@@ -60,7 +61,8 @@ class Beside:
         log = self._journal.of(thread.pid)
         is_known = log.has_agent and (thread.tid in log.threads or thread.tid == thread.pid)
         is_in_timed_wait = thread.call is not None and calls.is_timed(thread.call) and not thread.traced
-        return is_known and is_in_timed_wait and (thread.tid != thread.pid or self.is_loop(thread))
+        must_be_a_loop = thread.tid == thread.pid or thread.tid in log.loops
+        return is_known and is_in_timed_wait and (self.is_loop(thread) or not must_be_a_loop) and _is_unlimited(thread)
 
     def ask(self, sample: procfs.Sample, running: Collection[procfs.ThreadState]) -> set[int] | None:
         """If they are all heartbeats, the ids of the sleeping threads that were woken to say so."""
@@ -100,6 +102,12 @@ class Beside:
     def _try_again(self) -> None:
         self._quick_tries += 1
         self._is_trying_again = self._quick_tries < _QUICK_TRIES
+
+
+def _is_unlimited(thread: procfs.ThreadState) -> bool:
+    """A heartbeat uses a little time with each beat, and may use a little memory."""
+    limits = (resource.RLIMIT_CPU, resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    return all(resource.prlimit(thread.pid, limit)[0] == resource.RLIM_INFINITY for limit in limits)
 
 
 def _polls(thread: procfs.ThreadState | None) -> bool:

@@ -209,12 +209,21 @@ class Prover:
             if reason := unawaited.waker(threads[0], memories[pid], files):
                 raise _Refused(threads[0], reason)
         attempt.wakers = {one: waits.of_thread(one, memories, descriptors) for one in attempt.sleepers(first)}
+        for loop in (one for one in first.threads() if one.tid in attempt.running and self.beside.is_loop(one)):
+            assert loop.call
+            epoll = descriptors.files[loop.pid].get(calls.as_int(loop.call.args[0]))
+            if reason := waits.of_file(epoll, descriptors).outside:
+                raise _Refused(loop, reason)
         if awake := may_run(attempt.wakers):
             raise _Refused(awake[0], attempt.wakers[awake[0]].outside)
         return descriptors
 
     def _conclude(self, attempt: _Attempt, descriptors: Descriptors, gils_before: dict[int, gil.State]) -> Proof:
         first, memories = attempt.sample, attempt.memories
+        self._journal.catch_up()
+        for pid, threads in first.processes.items():
+            if self._journal.of(pid).is_in_the_handler:  # the agent's own hang must never pass for the program's
+                raise _Refused(threads[0], "has not come back from the harness's last look at it")
         self._require_plain_files(attempt, descriptors)
 
         def require_unchanged(stopped: Collection[int] = ()) -> None:

@@ -44,7 +44,7 @@ class Tasks:
         census: Census,
     ) -> None:
         """`frames` and `blocked` are the threads', by ident. An idle loop's wait is entered in `blocked`."""
-        self._loops = {loop.ident: loop for loop in suspended.loops(frames)}
+        self._loops = {loop.ident: loop for loop in suspended.loops(frames, census)}
         self._census = census
         every = [task for loop in self._loops.values() for task in loop.tasks]
         self.ended = _ended(census.instances(getattr(sys.modules.get("asyncio"), "Task", ())) if self._loops else [])

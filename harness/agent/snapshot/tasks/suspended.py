@@ -174,14 +174,15 @@ def _short(name: object) -> str:
     return parts[-1] if all(part.isidentifier() or part == "<locals>" for part in parts) else ".".join(parts)
 
 
-def loops(stacks: dict[int, list[FrameType]]) -> Iterator[Loop]:
+def loops(stacks: dict[int, list[FrameType]], census: Census) -> Iterator[Loop]:
     """`stacks` are by ident. uvloop leaves no frame of its own, so a loop begins at the frame that calls it."""
     for ident, frames in stacks.items():
         record, frames = threads.by_ident.get(ident), [one for one in frames if not is_ours(one.f_code)]
         loop = record.loop() if record and record.loop else None
         if loop is not None and (_is_trios(loop) or (hasattr(loop, "is_running") and loop.is_running())):
             start = next((index for index, frame in enumerate(frames) if _runs_a_loop(frame)), len(frames))
-            yield Loop(ident, loop, frames[:start], all(map(_only_polls, frames[:start])))
+            if census.admits_tasks(len(loop.tasks if _is_trios(loop) else sys.modules["asyncio"].all_tasks(loop))):
+                yield Loop(ident, loop, frames[:start], all(map(_only_polls, frames[:start])))
 
 
 def _runs_a_loop(frame: FrameType) -> bool:
