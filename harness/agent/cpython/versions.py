@@ -40,8 +40,6 @@ THREAD_HOOK_OFFSETS = {
 }.get(_VERSION, (56, 64, 168))
 # A suspended generator or coroutine refers to its variables and its value stack. Earlier, its frame object did.
 GENERATORS_OWN_THEIR_FRAMES = _VERSION >= (3, 11)
-# Reading `f_locals` leaves a dictionary of the variables on the frame. Later it gives a view of them.
-FRAMES_KEEP_A_COPY_OF_LOCALS = _VERSION < (3, 13)
 # A thread may lose the GIL between any two instructions. Later it does so only at calls and loops.
 SWITCHES_AT_ANY_INSTRUCTION = _VERSION < (3, 10)
 BYTES_PER_JUMP_UNIT = 1 if _VERSION < (3, 10) else 2
