@@ -8,7 +8,8 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import threading
 
-from . import native, wire
+from . import wire
+from .cpython import native
 from .originals import Real
 
 TYPE_CHECKING = False
@@ -33,7 +34,7 @@ class Deferred:
         self._arrived: list[int] = []
 
     def begin(self) -> None:
-        if not native.ctypes or Real.get_ident() != vars(threading.main_thread()).get("_ident"):
+        if not native.IS_AVAILABLE or Real.get_ident() != vars(threading.main_thread()).get("_ident"):
             return
         for number in range(1, _signal.NSIG):
             handler = _get_handler(number)

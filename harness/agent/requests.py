@@ -6,8 +6,8 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from . import deferred_signals, late_imports, native, wire
-from .cpython import collector, module_locks
+from . import deferred_signals, late_imports, wire
+from .cpython import collector, module_locks, native
 from .hooks import patching
 from .originals import Real
 from .recording import journal

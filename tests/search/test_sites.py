@@ -70,11 +70,11 @@ def test_every_access_by_name_or_key_is_a_site(project, python, version):
 
 # A wrong depth would make the explorer read an object that is not there.
 DEPTHS = """
-from agent.frames import value_stacks
+from agent.cpython import flow
 for name in sys.argv[2:]:
     for code in codes(importlib.import_module(name).__loader__.get_code(name)):
         steps = list(dis.get_instructions(code))
-        depths = value_stacks.depths(code, steps)
+        depths = flow.of(code).depths
         assert all(0 <= depth <= code.co_stacksize for depth in depths.values()), code
         assert all(depths.get(step.offset, 1) == 1 for step in steps if step.opname == "RETURN_VALUE"), code
         variables = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from types import BuiltinMethodType, MethodType
 
-from ..frames import naming
 from ..originals import Real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Collection, Mapping
+    from typing import Collection
 
 _SIZE = 32  # of either kind of method, up to and with its `self`: a count, a type, a function and that object
 
 
-def exits_at(addresses: Collection[int], owners: Mapping[int, Any]) -> dict[int, Any]:
-    """For each address of a method that is bound to one of `owners`, by id: an `__exit__` that stands in for it."""
+def owners_at(addresses: Collection[int]) -> dict[int, int]:
+    """For each address at which a bound method lies, or lay, the address of its `self`."""
     found = {}
     with Real.FileIO("/proc/self/mem") as memory:  # unlike a direct read, this survives memory that is gone
         for address in addresses:
@@ -24,7 +23,6 @@ def exits_at(addresses: Collection[int], owners: Mapping[int, Any]) -> dict[int,
                 _, kind, _, owner = memoryview(memory.read(_SIZE)).cast("Q")
             except (OSError, OverflowError, TypeError, ValueError):
                 continue
-            leave = naming.of_class(owners.get(owner), "__exit__")
-            if kind in (id(BuiltinMethodType), id(MethodType)) and callable(leave):
-                found[address] = MethodType(leave, owners[owner])
+            if kind in (id(BuiltinMethodType), id(MethodType)):
+                found[address] = owner
     return found

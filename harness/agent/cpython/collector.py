@@ -10,9 +10,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .. import native
 from ..originals import Real
-from . import versions
+from . import native, versions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

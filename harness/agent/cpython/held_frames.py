@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-from types import BuiltinMethodType, CodeType, FunctionType, MethodDescriptorType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType
 
-from .. import native
-from ..frames import value_stacks, with_blocks
-from . import flow, instructions, versions
+from . import flow, frame_memory, instructions, native, versions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-Empty = value_stacks.Missing
+Empty = frame_memory.Missing
 Cell: Any = type((lambda value: lambda: value)(0).__closure__[0])  # type: ignore[index]
-
-
-def _variable_names(code: CodeType) -> list[str]:
-    """In the order of their places. Since 3.11 an argument that is also a cell has only one."""
-    cells = [name for name in code.co_cellvars if not (versions.HAS_EXCEPTION_TABLE and name in code.co_varnames)]
-    return [*code.co_varnames, *cells, *code.co_freevars]
 
 
 class HeldFrame:
@@ -31,12 +23,12 @@ class HeldFrame:
         self.code, self.globals = code, frame.f_globals
         self.builtins = frame.f_builtins
         self.index = instructions.decode(code).index_at(frame.f_lasti)
-        names = _variable_names(code)
+        names = frame_memory.variable_names(code)
         self._bottom = len(names)
         self.locals: dict[str, Any] = {}
         self.cells: dict[str, Any] = {}
         for place, name in enumerate(names):
-            value = value_stacks.variable(frame, place)
+            value = frame_memory.variable(frame, place)
             if type(value) is Cell and name in (*code.co_cellvars, *code.co_freevars):
                 self.cells[name] = value
             elif value is not Empty:
@@ -55,7 +47,7 @@ class HeldFrame:
 
     def settled_stack(self) -> list[Any]:
         """Only these places are sure to hold live objects. A `with` block has a bound `__exit__` on every version."""
-        values = [value_stacks.variable(self._frame, self._bottom + place) for place in range(self.settled_depth())]
+        values = [frame_memory.variable(self._frame, self._bottom + place) for place in range(self.settled_depth())]
         for place, (method, owner) in enumerate(zip(values, values[1:])):
             if _is_exit(method) and owner is not Empty:
                 values[place : place + 2] = MethodType(method, owner), Empty
@@ -64,13 +56,13 @@ class HeldFrame:
     def last_argument_is_a_number(self, depth: int) -> bool:
         """Of the native call that it is in, whose operands begin at this depth of the stack."""
         operands = instructions.decode(self.code).steps[self.index].operands
-        last = with_blocks.Copy(self._frame).stack[depth + operands - 1]
+        last = frame_memory.Copy(self._frame).stack[depth + operands - 1]
         _, kind = (native.ctypes.c_size_t * 2).from_address(last)
         return kind in (id(int), id(float))
 
     def is_calling(self, function: object, owner: object, depth: int) -> bool:
         """Whether the call whose operands begin at this depth of the stack is a direct one of that function."""
-        address = next(filter(None, with_blocks.Copy(self._frame).stack[depth : depth + 2]), 0)
+        address = next(filter(None, frame_memory.Copy(self._frame).stack[depth : depth + 2]), 0)
         if address == id(function):
             return True
         if versions.UNPACKS_BOUND_METHODS or owner is None or not address:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _thread
 
-from .. import native
+from . import native
 
 _RLock = _thread.RLock
 _WORD = 8

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .. import native
-from . import versions
+from . import native, versions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .. import native
+from . import native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

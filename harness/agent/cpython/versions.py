@@ -43,3 +43,11 @@ GENERATORS_OWN_THEIR_FRAMES = _VERSION >= (3, 11)
 # A thread may lose the GIL between any two instructions. Later it does so only at calls and loops.
 SWITCHES_AT_ANY_INSTRUCTION = _VERSION < (3, 10)
 BYTES_PER_JUMP_UNIT = 1 if _VERSION < (3, 10) else 2
+# A frame object only points to the interpreter's frame, in which a cell has the place of the argument that it holds.
+FRAME_OBJECTS_ARE_PROXIES = CELLS_SHARE_THE_PLACE_OF_ARGUMENTS = _VERSION >= (3, 11)
+# For a tracer, a frame notes how deep its value stack is. Earlier it noted the address of the top.
+FRAMES_NOTE_A_DEPTH = _VERSION == (3, 10)
+# A RecursionError is raised once. Unless the stack then unwinds, the next overflow is fatal.
+RAISES_RECURSION_ERROR_ONCE = _VERSION < (3, 10)
+# Reading `f_locals` leaves a dictionary of the variables on the frame. Later it gives a view of them.
+FRAMES_KEEP_A_COPY_OF_LOCALS = _VERSION < (3, 13)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any, Iterator, Mapping, Sequence
 
-    from ..frames.with_blocks import Copy
+    from .frame_memory import Copy
 
 _WORD = 8
 

@@ -6,7 +6,7 @@ import gc
 from itertools import islice
 from types import FunctionType, MemberDescriptorType, ModuleType
 
-from . import with_blocks
+from ..cpython import frame_memory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def of_class(value: object, name: str) -> Any:
 def expressions(frame: FrameType) -> Iterator[tuple[str, Any]]:
     """The variables that a frame's code mentions, and their attributes and items, shortest first."""
     mentioned = frame.f_code.co_names
-    variables = with_blocks.variables(frame)
+    variables = frame_memory.variables(frame)
     level = list(variables.items()) if variables is not frame.f_globals else []
     level += [(name, frame.f_globals[name]) for name in mentioned if name in frame.f_globals]
     for _ in range(3):

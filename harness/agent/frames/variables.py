@@ -8,6 +8,7 @@ from collections import deque
 from itertools import islice
 from types import BuiltinFunctionType, FunctionType, ModuleType
 
+from ..cpython import versions
 from . import naming
 
 TYPE_CHECKING = False
@@ -69,7 +70,7 @@ def _show(value: Any, depth: int) -> str:
 
 def forget(frames: list[FrameType]) -> None:
     """Before 3.13, reading `f_locals` leaves a copy on the frame, which would keep the program's objects alive."""
-    if sys.version_info >= (3, 13):
+    if not versions.FRAMES_KEEP_A_COPY_OF_LOCALS:
         return
     for frame in frames:
         if frame.f_code.co_flags & _OPTIMIZED:

@@ -16,8 +16,9 @@ from itertools import starmap
 from sys import _getframe
 from types import MethodType
 
-from .. import native, wire
-from ..frames import stacks, with_blocks
+from .. import wire
+from ..cpython import frame_memory, native
+from ..frames import stacks
 from ..frames.stacks import leave_traceback
 from ..originals import Real
 from ..recording import containment
@@ -38,7 +39,7 @@ Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
 takers: dict[int, Taker] = {}  # the last of each lock that is alive, by its id
 audit_hooks: list[object] = []  # the program's, which the interpreter does not list
-notes_every_taker = not with_blocks.READABLE  # those who use `with` too
+notes_every_taker = not frame_memory.READABLE  # those who use `with` too
 # A multiprocessing lock uses 32 bytes of a shared page. Its taker is noted further on in that page, where every
 # process can read it, even after the taker was killed.
 _NOTE_OFFSET, _NOTE_SIZE, _PAGE = 256, 3072, 4096
@@ -130,7 +131,9 @@ def _spare_conditions() -> None:
 
 
 def _note_address(semaphore: Any) -> int:
-    usable = sys.platform == "linux" and native.ctypes and semaphore.maxvalue == 1 and semaphore.handle % _PAGE == 0
+    usable = (
+        sys.platform == "linux" and native.IS_AVAILABLE and semaphore.maxvalue == 1 and semaphore.handle % _PAGE == 0
+    )
     return int(semaphore.handle) + _NOTE_OFFSET if usable else 0
 
 
@@ -172,7 +175,7 @@ def shared_taker(semaphore: Any) -> tuple[int, int, str, Any] | None:
     """The process, thread id, thread name and site of whoever took a multiprocessing lock last."""
     address = _note_address(semaphore)
     try:
-        return marshal.loads(native.ctypes.string_at(address, _NOTE_SIZE)) if address else None
+        return marshal.loads(native.read(address, _NOTE_SIZE)) if address else None
     except (ValueError, EOFError, TypeError):  # nobody with an agent has taken it
         return None
 

@@ -10,7 +10,8 @@ import os
 import sys
 import threading
 
-from .. import native, wire
+from .. import wire
+from ..cpython import native
 from ..originals import Real
 from ..recording.containment import contained
 from . import patching
@@ -35,7 +36,7 @@ def mark_listener(listener: Any) -> None:
 @_about_a_name
 def _mark_semaphore(semaphore: Any, name: str, frame: FrameType) -> None:
     """The constructor that has drawn a name reads it back, to have it removed at the end."""
-    if frame.f_code.co_name != "__init__" or not native.ctypes or semaphore.handle % _PAGE:
+    if frame.f_code.co_name != "__init__" or not native.IS_AVAILABLE or semaphore.handle % _PAGE:
         return
     draw = getattr(type(frame.f_locals.get("self")), "_make_name", None)
     given = any(type(value) is str and value == name for value in frame.f_locals.values())

@@ -9,9 +9,10 @@ import os
 import sys
 from collections import deque
 
-from .. import native, wire
+from .. import wire
+from ..cpython import native
+from ..cpython.frame_memory import Copy
 from ..frames import stacks
-from ..frames.with_blocks import Copy
 from ..originals import Real
 from ..recording import journal
 from ..recording.containment import contained, note_gap

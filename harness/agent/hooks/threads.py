@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType, TracebackType
     from typing import Any, Callable, Iterable
 
-    from ..frames.with_blocks import Copy
+    from ..cpython.frame_memory import Copy
 
 __tracebackhide__ = True
 

@@ -7,10 +7,10 @@ import sys
 import threading
 from types import FunctionType
 
-from .. import loops, native
-from ..cpython import collector, thread_hooks, versions
+from .. import loops
+from ..cpython import collector, frame_memory, native, thread_hooks, versions
 from ..cpython.held_frames import HeldFrame
-from ..frames import naming, stacks, with_blocks
+from ..frames import naming, stacks
 from ..hooks import locks, threads
 from ..originals import Real
 from ..wire.liveness import Liveness, NotUnderstood, Question
@@ -34,7 +34,7 @@ _MOST_HEARTBEATS = 64
 
 
 def answer(question: Question, handler: CodeType) -> Liveness:
-    if not versions.IS_KNOWN or not with_blocks.READABLE:
+    if not versions.IS_KNOWN or not frame_memory.READABLE:
         return Liveness(until=question.until, doubt="the frames of this interpreter cannot be read while it runs")
     usual = Real.get_switch_interval()
     Real.set_switch_interval(_LONGEST_HOLD)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 
-from ..frames import with_blocks
+from ..cpython import frame_memory
 from ..wire.liveness import NotUnderstood
 from .adapter import MOST_TIMERS, Adapter, frames_of, loaded
 
@@ -25,7 +25,7 @@ class AsyncioLoop(Adapter):
 
     def tasks_with_timers(self, frames: Sequence[FrameType], *, is_main: bool) -> list[list[FrameType]]:
         tasks = [_sleeping_task(*timer) for timer in self.timers(frames, is_main=is_main)]
-        awaited = {id(value) for frame in frames[:_CALLERS] for value in with_blocks.variables(frame).values()}
+        awaited = {id(value) for frame in frames[:_CALLERS] for value in frame_memory.variables(frame).values()}
         if is_main and any(id(task) in awaited or id(task._coro) in awaited for task in tasks):
             raise NotUnderstood("the main task runs, as that of a service does")
         return [frames_of(task._coro) for task in tasks]

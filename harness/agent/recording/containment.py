@@ -5,7 +5,8 @@ from __future__ import annotations
 import _thread
 import os
 
-from .. import native, wire
+from .. import wire
+from ..cpython import native
 from ..frames import stacks
 from ..originals import Real
 

@@ -64,7 +64,7 @@ def link_and_suffix(log: str) -> tuple[str, str]:
 
 def install(folder: str) -> None:
     """Take over the log of a process whose parent has replaced the options that the supervisor gave."""
-    from .. import native
+    from ..cpython import native
 
     logs, variable = os.path.join(folder, _LOGS), native.sanitizer_variable()
     if variable and os.path.isdir(logs):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from itertools import chain, compress, starmap
+from types import MethodType
 
 from ..cpython import bound_methods
 from ..frames import naming, stacks
@@ -47,7 +48,11 @@ class Census:
             return {id(one): one for one in _alive(id, set(addresses))}
         frames = [frame for stack in near.values() for frame in stack if not stacks.is_ours(frame.f_code)]
         named = {id(value): value for frame in frames[:_MOST_FRAMES] for _, value in naming.expressions(frame)}
-        return {**bound_methods.exits_at(addresses, named), **named}
+        for address, owner in bound_methods.owners_at(addresses).items():
+            leave = naming.of_class(named.get(owner), "__exit__")
+            if callable(leave):
+                named[address] = MethodType(leave, named[owner])
+        return named
 
     def of(self, kinds: Collection[type]) -> list[Any]:
         """The objects of exactly these classes."""

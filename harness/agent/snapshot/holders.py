@@ -5,11 +5,10 @@ from __future__ import annotations
 import sys
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 
-from .. import native
-from ..cpython import rlocks, with_statements
+from ..cpython import native, rlocks, with_statements
+from ..cpython.frame_memory import Copy
 from ..cpython.instructions import decode
 from ..frames import coroutines, naming, stacks
-from ..frames.with_blocks import Copy
 from ..hooks import locks, threads
 
 TYPE_CHECKING = False

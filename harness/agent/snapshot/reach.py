@@ -12,9 +12,9 @@ from collections import deque
 from itertools import islice
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 
-from ..cpython import expressions, origins
+from ..cpython import expressions, frame_memory, origins
 from ..cpython.expressions import outline
-from ..frames import naming, stacks, with_blocks
+from ..frames import naming, stacks
 from ..hooks import threads
 from .scopes import Scope
 
@@ -84,7 +84,7 @@ class Reach:
     def add_frames(self, frames: Iterable[FrameType]) -> None:
         for frame in frames:
             self._add_code(frame.f_code, frame.f_globals)
-            variables = with_blocks.variables(frame)
+            variables = frame_memory.variables(frame)
             if variables is not frame.f_globals:
                 self.add(variables.values())
 

@@ -11,9 +11,9 @@ import threading
 from _weakref import CallableProxyType, ProxyType
 from types import BuiltinMethodType, FunctionType, ModuleType
 
-from ..cpython import expressions, origins
+from ..cpython import expressions, frame_memory, origins
 from ..cpython.expressions import outline
-from ..frames import naming, with_blocks
+from ..frames import naming
 from . import callbacks, reach
 
 TYPE_CHECKING = False
@@ -67,7 +67,7 @@ class Running(reach.Reach):
         self._on_stacks.update(frame.f_code for frame in frames)
         super().add_frames(frames)
         for frame in frames:
-            self._variables.setdefault(frame.f_code, dict(with_blocks.variables(frame)))
+            self._variables.setdefault(frame.f_code, dict(frame_memory.variables(frame)))
 
     def may_use(self, subject: object, signals: tuple[str, ...]) -> bool:
         """Whether the code does more with the subject than look at it, or wait for it too."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType
 
-from ..cpython import expressions
+from ..cpython import expressions, frame_memory
 from ..cpython.expressions import outline
-from ..frames import naming, with_blocks
+from ..frames import naming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Scope:
 
     @classmethod
     def of_frame(cls, frame: FrameType) -> Scope:
-        return cls(frame.f_code, with_blocks.variables(frame), frame.f_globals, frame)
+        return cls(frame.f_code, frame_memory.variables(frame), frame.f_globals, frame)
 
     @classmethod
     def of_function(cls, function: FunctionType, arguments: Mapping[str, Any]) -> Scope:
@@ -117,7 +117,7 @@ def parameters(code: CodeType) -> tuple[str, ...]:
 def owner_of(frame: FrameType) -> Any:
     """The object whose method the frame runs, whatever it calls that parameter; None for a plain function."""
     first = parameters(frame.f_code)[:1]
-    owner = with_blocks.variables(frame).get(first[0]) if first else None
+    owner = frame_memory.variables(frame).get(first[0]) if first else None
     name, kinds = frame.f_code.co_name, type(owner).__mro__
     is_method = any(name in vars(kind) or f"_{kind.__name__}{name}" in vars(kind) for kind in kinds)
     return owner if is_method else None

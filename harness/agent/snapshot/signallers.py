@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..cpython import expressions, origins
+from ..cpython import expressions, frame_memory, origins
 from ..cpython.expressions import outline
-from ..frames import with_blocks
 from ..hooks import jobs, processes, threads
 from ..originals import Real
 from ..wire.snapshot import Signallers
@@ -32,7 +31,7 @@ class _Task(threads.Job):
         self.ident = ident
         self.codes = [(frame.f_code, str(frame.f_globals.get("__name__"))) for frame in frames[-1:]]
         for frame in frames:
-            self._name_variables(frame.f_code, with_blocks.variables(frame).items())
+            self._name_variables(frame.f_code, frame_memory.variables(frame).items())
 
 
 class Links:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..cpython import origins
-from ..frames import naming, with_blocks
+from ..cpython import frame_memory, origins
+from ..frames import naming
 from ..hooks import threads
 from . import reach, waits
 from .scopes import Scope
@@ -61,7 +61,7 @@ class Workers:
             executor.has_idle_worker = executor.has_idle_worker or queue is awaited
         # trio's threads get their jobs without a queue.
         if (queues or module.startswith("trio.")) and not any(queue is awaited for queue in queues):
-            for value in with_blocks.variables(frame).values():
+            for value in frame_memory.variables(frame).values():
                 self._running.update((key, ident) for key in keys_of(value, 1) if key != id(awaited))
 
     def running(self, results: Iterable[object]) -> list[int]:

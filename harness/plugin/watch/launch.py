@@ -15,7 +15,8 @@ from types import ModuleType
 
 import pytest
 
-from ...agent import native, wire
+from ...agent import wire
+from ...agent.cpython import native
 from ...agent.wire import BOOT_FOLDER
 from ...watcher.messages import SUCCESSOR_VARIABLE, Channel, Setup
 

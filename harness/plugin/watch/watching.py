@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from ... import pytest_internals
-from ...agent import native
+from ...agent.cpython import native
 from ...config import DEFAULT_STALL
 from ...watcher import messages
 from ...watcher.messages import Channel, Settings, Subject, now

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from ... import native
+from ...cpython import native
 
 __tracebackhide__ = True
 

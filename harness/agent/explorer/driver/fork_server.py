@@ -10,7 +10,8 @@ import sys
 import threading
 from os import _exit
 
-from ... import native, wire
+from ... import wire
+from ...cpython import native
 from ...hooks import threads
 from ...recording import sanitizer_logs
 from ..core.clock import real, real_sleep

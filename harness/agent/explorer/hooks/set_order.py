@@ -6,7 +6,7 @@ from _weakref import ref
 from itertools import count
 from types import CoroutineType
 
-from ... import native
+from ...cpython import native
 from ...hooks import patching
 
 TYPE_CHECKING = False

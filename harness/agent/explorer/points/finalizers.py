@@ -8,8 +8,8 @@ import threading
 from _weakref import ref
 from types import BuiltinFunctionType, FunctionType, MethodType
 
-from ...cpython import garbage
-from ...frames import naming, stacks, value_stacks, with_blocks
+from ...cpython import frame_memory, garbage
+from ...frames import naming, stacks
 from ...hooks import locks
 
 TYPE_CHECKING = False
@@ -28,9 +28,9 @@ def runs_in(frame: FrameType) -> bool:
     if sys.exc_info()[0] is GeneratorExit or any(one.f_code.co_name == "__del__" for one in stacks.walk(frame)):
         return True
     code = frame.f_code
-    count = min(code.co_argcount + bool(code.co_flags & 0x4), 2) if with_blocks.FIRST_VARIABLE else 0
+    count = min(code.co_argcount + bool(code.co_flags & 0x4), 2) if frame_memory.FIRST_VARIABLE else 0
     for place in range(count):  # a callback gets the dead reference, perhaps behind `self` or among its `*arguments`
-        value = value_stacks.variable(frame, place)
+        value = frame_memory.variable(frame, place)
         if type(value) is tuple and value:
             value = value[-1]
         if issubclass(type(value), ref) and _dereference(value) is None:

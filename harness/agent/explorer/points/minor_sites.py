@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from ...cpython import releases
-from ...frames import value_stacks, with_blocks
+from ...cpython import frame_memory, releases
 from ..core.operations import COMPUTES, LETS_GO, RETURNS, Site
 from .sites import decoded, instructions
 
@@ -47,9 +46,9 @@ def overwrites_a_variable(site: Site) -> bool:
 def is_idle(site: Site, frame: FrameType) -> bool:
     """For a site that has `subject_at`. An empty place reads as a class, so it is inert too."""
     top, count, variables = site.subject_at
-    if not with_blocks.FIRST_VARIABLE:
+    if not frame_memory.FIRST_VARIABLE:
         return False
     for place in variables:
-        if type(value_stacks.variable(frame, place)) not in _INERT:
+        if type(frame_memory.variable(frame, place)) not in _INERT:
             return False
-    return not count or _INERT.issuperset(map(type, value_stacks.operands(frame, top, count)))
+    return not count or _INERT.issuperset(map(type, frame_memory.operands(frame, top, count)))

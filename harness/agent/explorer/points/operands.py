@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
-from ...frames import value_stacks
+from ...cpython import flow
 from ..core.operations import LETS_GO, LOOPS, RETURNS
-from .sites import decoded, instructions
+from .sites import instructions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def describe(code: CodeType, facts: Facts) -> Facts:
     The first has the action, how many values it takes, where the stack ends, the opcode's name, and its argument.
     """
     steps, described = {first.offset: step for first, step, _ in instructions(code)}, []
-    depths = value_stacks.depths(code, decoded(code).raw) if sys.version_info >= (3, 11) else {}
+    depths = flow.of(code).depths if sys.version_info >= (3, 11) else {}
     variables = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
     for fact in facts:
         step, (values, places) = steps[fact[0]], fact[5:] or (0, ())

@@ -22,9 +22,9 @@ from types import (
     WrapperDescriptorType,
 )
 
-from ...cpython import versions
-from ...frames import naming, stacks, value_stacks, with_blocks
-from ...frames.value_stacks import Missing
+from ...cpython import frame_memory, versions
+from ...cpython.frame_memory import Missing
+from ...frames import naming, stacks
 from ...hooks import patching
 from ...hooks.patching import BuiltinWrapper
 from ..core.operations import DOES_ANYTHING, EVERY_OBJECT, READS_ANYTHING, WHOLE
@@ -97,10 +97,10 @@ class Finder:
 
     def at(self, frame: FrameType, instruction: Any) -> None:
         action, count, top, name, argument = instruction
-        if not (with_blocks.FIRST_VARIABLE and versions.IS_KNOWN):
+        if not (frame_memory.FIRST_VARIABLE and versions.IS_KNOWN):
             return self._in_native_code(natives.UNKNOWN)
         try:
-            getattr(self, action)(value_stacks.operands(frame, top, count) if count else (), name, argument, frame)
+            getattr(self, action)(frame_memory.operands(frame, top, count) if count else (), name, argument, frame)
         except Exception:  # the stack is nearly full, or a metaclass is in the way
             self._in_native_code(natives.UNKNOWN)
 
@@ -167,7 +167,7 @@ class Finder:
             self._entry(space, variable, name)
 
     def cell(self, _: object, name: str, place: int, frame: FrameType) -> None:
-        self.found.append((self._number(value_stacks.variable(frame, place)), WHOLE, name != "LOAD_DEREF"))
+        self.found.append((self._number(frame_memory.variable(frame, place)), WHOLE, name != "LOAD_DEREF"))
 
     def item(self, values: Sequence[Any], name: str, *_: object) -> None:
         container, key = values[:2]

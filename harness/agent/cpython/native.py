@@ -1,20 +1,24 @@
-"""The agent's few calls into the C library."""
+"""The agent's few calls into the C library and the interpreter. On one that is not known, it makes none."""
 
 from __future__ import annotations
 
 import os
 import sys
 
+from . import versions
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-ctypes: Any
+ctypes: Any = None
 try:
-    ctypes = __import__("ctypes")
-    _libc = ctypes.PyDLL(None)
+    if versions.IS_KNOWN:
+        ctypes = __import__("ctypes")
+        _libc = ctypes.PyDLL(None)
 except ImportError:  # an interpreter built without libffi
-    ctypes = None
+    pass
+IS_AVAILABLE = ctypes is not None
 
 _PR_SET_PTRACER, _PR_SET_CHILD_SUBREAPER = 0x59616D61, 36
 _READ_WRITE, _SHARED, _RUSAGE_THREAD = 3, 1, 1
@@ -23,6 +27,10 @@ _THREAD_CLOCK = 6  # the low bits of the id of a thread's clock
 
 def write(address: int, data: bytes) -> None:
     _libc.memcpy(ctypes.c_void_p(address), data, ctypes.c_size_t(len(data)))
+
+
+def read(address: int, size: int) -> bytes:
+    return bytes(ctypes.string_at(address, size))
 
 
 def map_shared(descriptor: int, size: int) -> int:
@@ -35,14 +43,15 @@ def map_shared(descriptor: int, size: int) -> int:
 
 
 def _rearm_recursion_limit() -> None:
-    """Before 3.10 a RecursionError is raised once. Unless the stack then unwinds, the next overflow is fatal."""
     limit = sys.getrecursionlimit()
     ctypes.pythonapi.Py_SetRecursionLimit(limit + 200)
     ctypes.pythonapi.Py_SetRecursionLimit(limit)
 
 
 # For whoever swallows a RecursionError. Where there is nothing to do, it must not need a frame.
-after_overflow: Callable[[], object] = _rearm_recursion_limit if ctypes and sys.version_info < (3, 10) else bool
+after_overflow: Callable[[], object] = (
+    _rearm_recursion_limit if ctypes and versions.RAISES_RECURSION_ERROR_ONCE else bool
+)
 
 
 def times_asleep() -> int:
@@ -64,6 +73,8 @@ def hash_by_method(kind: type) -> None:
     """Make a built-in class use the `__hash__` in its dictionary, as a class that is written in Python does."""
     model, pointer = type("Model", (), {"__hash__": hash}), ctypes.sizeof(ctypes.c_void_p)
     slot = object.__basicsize__ + 13 * pointer  # of tp_hash
+    if read(id(object) + slot, pointer) == read(id(model) + slot, pointer):  # only the model overrides that slot
+        raise RuntimeError("the slot for hashing is not where it was expected")
     ctypes.memmove(id(kind) + slot, id(model) + slot, pointer)
 
 
