@@ -19,7 +19,7 @@ from harness.builds import interpreters
 from harness.model.errors import BuildError
 
 HARD_LIMIT = 200
-BUILDS = ["3.7", "3.11", "3.12", "3.13", "3.14", "3.14t"]
+BUILDS = ["3.7", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 
 # For `ci`, which is not installed. It comes last, so that `harness` is the installed one here as in the subprocesses.
 sys.path.append(str(Path(__file__).parents[1]))

@@ -7,6 +7,15 @@
 from __future__ import annotations
 
 
+def _note_gap(folder: str, what: str) -> None:
+    """For where the page of gaps cannot be mapped."""
+    from . import wire
+
+    with open(wire.reserve_gaps(folder), "wb") as gaps:
+        gaps.seek(wire.DETAIL * wire.GAP_SIZE)
+        gaps.write(what.encode() + b"\0")
+
+
 def install(folder: str) -> None:
     """Start recording into `folder`. In a process that already records, only the folder changes."""
     import _signal  # type: ignore[import-not-found]
@@ -17,12 +26,11 @@ def install(folder: str) -> None:
     try:
         _signal.signal(wire.SNAPSHOT_SIGNAL, _signal.getsignal(wire.SNAPSHOT_SIGNAL) or _signal.SIG_DFL)
     except ValueError:  # it may not even be able to import the rest, and the process has its agent already
-        with open(wire.reserve_gaps(folder), "wb") as gaps:
-            gaps.seek(wire.DETAIL * wire.GAP_SIZE)
-            gaps.write(b"the threads and exceptions of a subinterpreter\0")
+        _note_gap(folder, "the threads and exceptions of a subinterpreter")
         return
 
     from . import requests
+    from .cpython import versions
     from .hooks import jobs, locks, loops, processes, threads
     from .recording import journal, sanitizer_logs
 
@@ -30,6 +38,8 @@ def install(folder: str) -> None:
     journal.open_in(folder)
     sanitizer_logs.install(folder)
     requests.install()
+    if not versions.IS_KNOWN:
+        _note_gap(folder, f"who holds each lock, or what runs beside a wait, since {versions.NAME} is not known")
     if first:
         threads.install()
         jobs.install()

@@ -4,6 +4,8 @@ pyfakefs and freezegun search the globals of every module for what they replace,
 protect a function. They do not look inside a class.
 """
 
+from __future__ import annotations
+
 import _thread
 import fcntl
 import gc
@@ -12,6 +14,10 @@ import marshal
 import os
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Real:
@@ -40,7 +46,7 @@ class Real:
     monotonic_ns = time.monotonic_ns
     time_ns = time.time_ns
     time = time.time
-    get_threshold = gc.get_threshold
+    get_threshold: Any = getattr(gc, "get_threshold", None)  # PyPy has none
     collect = gc.collect
     collects = gc.isenabled
     get_switch_interval = sys.getswitchinterval

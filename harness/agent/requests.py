@@ -7,7 +7,7 @@ import os
 import sys
 
 from . import deferred_signals, late_imports, wire
-from .cpython import collector, module_locks, native
+from .cpython import collector, frame_memory, module_locks, native, versions
 from .hooks import patching
 from .originals import Real
 from .recording import journal
@@ -57,8 +57,9 @@ def _describe(request: Request) -> None:
     failure = "it was interrupted"
     try:
         journal.write(records.Answering(step=records.BEGUN))  # before the import, which is slow
-        _load("snapshot.describing").write(request, answer.__code__)
-        failure = ""
+        if versions.IS_KNOWN:
+            _load("snapshot.describing").write(request, answer.__code__)
+        failure = "" if versions.IS_KNOWN else f"{versions.NAME} is not known"
     except Exception as error:  # our fault must not become the program's exception
         failure = repr(error)
     finally:
@@ -81,6 +82,8 @@ def _analyse(question: Question) -> Liveness | None:
         return Liveness(until=question.until, doubt="an alarm is pending")
     if not question.running:
         return Liveness(until=question.until)
+    if not frame_memory.READABLE:
+        return Liveness(until=question.until, doubt="the frames of this interpreter cannot be read while it runs")
     if sys.gettrace() or sys.getprofile():  # and it would see the analysis run
         return Liveness(until=question.until, doubt="a hook for tracing or profiling is set")
     found: Liveness = _load("liveness.analysis").answer(question, answer.__code__)

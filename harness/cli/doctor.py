@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from ..agent.cpython import versions
 from ..builds.spec import CURRENT, Spec
 from ..config import Config
 from ..inspection.linux import procfs
@@ -84,6 +85,11 @@ def examine(options: Namespace) -> int:
     no_proof = "Proofs need Linux on x86-64 or aarch64; a container will do." if procfs.unavailable() else _PTRACE
     native_frames = any(thread.native_frames for process in native.evidence.processes for thread in process.threads)
     checks = [
+        (
+            "Look inside this interpreter: holders of locks, proofs beside heartbeats, searches",
+            versions.IS_KNOWN,
+            f"The agent knows CPython {versions.KNOWN_RANGE}, not {versions.NAME}. Test one of those with --build.",
+        ),
         ("Prove hangs", proven, f"{deadlock.message} {no_proof}"),
         (
             "Name causes, with Python stacks",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-from _functools import partial  # type: ignore[import-not-found,unused-ignore]
 from _thread import allocate_lock
 from itertools import permutations
 
@@ -14,6 +13,11 @@ from .exploring import explorer
 from .misuse import MisusedKit, call
 from .snapshots import Raised, same, shown
 from .threads import run_together
+
+try:
+    from _functools import partial  # type: ignore[import-not-found,unused-ignore]
+except ImportError:  # PyPy
+    from functools import partial
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
-VERSIONS = ["3.7", "3.10", "3.12", "3.13", "3.14", "3.14t"]
+VERSIONS = ["3.7", "3.10", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 # Between them, these use every part of the interpreter that the agent looks into.
 PORTABLE = [
     "join_under_condition",
@@ -53,7 +53,7 @@ def check_hung(project, name, *options):
     }
     assert {key: found[key] for key in expected} == expected
     assert (done.result["obstacle"] is None) == (done.outcome == "hung")
-    assert done.result["notes"] == [] or options  # py-spy does not read every build
+    assert done.result["notes"] == []
 
 
 @pytest.mark.parametrize("name", [name for name in names("hung") if name not in UNPROVABLE])
@@ -83,7 +83,7 @@ def test_children_and_native_locks_without_the_gil(project, python, name):
     check_hung(project, name, "--build", python("3.14t"))
 
 
-@pytest.mark.parametrize("version", ["3.6", "3.7", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.6", "3.7", "3.13", "3.14", "3.15"])
 def test_a_deadlock_with_the_gil_is_proven(project, python, version):
     check_hung(project, "c_mutex_gil_cycle", "--build", python(version))
 

@@ -94,8 +94,8 @@ def test_a_wait_is_proven_only_beside_heartbeats(side_by_side, name):
     check(side_by_side, sys.executable, name)
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.15"])
 def test_on_other_interpreters(side_by_side, python, version):
-    in_full = version in ("3.7", "3.14") or os.environ.get("HARNESS_TEST_EVERY_CASE")
+    in_full = version in ("3.7", "3.15") or os.environ.get("HARNESS_TEST_EVERY_CASE")
     for name in ("woken_look_alikes", "stuck_threads", "woken_tasks", "stuck_tasks"):
         check(side_by_side, python(version), name, every=1 if in_full else 6)

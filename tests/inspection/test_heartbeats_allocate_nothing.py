@@ -53,7 +53,7 @@ def run_with_the_agent(project, python, source):
     return project.call([python, project.write("program.py", HEADER + source)], env=env).status
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.9", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.7", "3.9", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_waits_of_the_standard_library(project, python, version):
     assert run_with_the_agent(project, python(version), THREAD) == 0
 

@@ -51,7 +51,7 @@ def _pin_modules():
 def _start():
     # type: () -> None
     folder = os.environ.get("HARNESS_AGENT_FOLDER")
-    if sys.version_info < (3, 7) or sys.implementation.name != "cpython" or not folder or not os.path.isdir(folder):
+    if sys.version_info < (3, 7) or not folder or not os.path.isdir(folder):
         return
     # A scenario needs this harness's API. Any other program keeps its own package of that name, if it has one.
     position = 0 if os.environ.get("HARNESS_SCENARIO") else len(sys.meta_path)

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 _LAST = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_ABSOLUTE")
 _SUSPENDS = 0x2A0  # the flags of generators and coroutines
 _OLD_EXCEPTION = 6  # without a table, a handler gets the new exception and the last one, in three places each
-POPPED_BY_POP_EXCEPT = 1 if versions.HAS_EXCEPTION_TABLE else 3
 
 
 class Handler:

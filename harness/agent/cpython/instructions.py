@@ -96,11 +96,6 @@ class Instruction:
         return self.name not in _LAST
 
     @property
-    def may_run_finally(self) -> bool:
-        """Before 3.9 a `finally` block is run by the instruction that leaves it, and has no place in the flow."""
-        return not versions.HAS_FIXED_STACK_DEPTHS and self.raw.opname in ("SETUP_FINALLY", "CONTINUE_LOOP")
-
-    @property
     def adds_place_for_self(self) -> bool:
         """Whether this load is for a call, and so fills two places on the stack."""
         opname, has_flag = self.raw.opname, bool((self.raw.arg or 0) & 1)
@@ -136,6 +131,10 @@ class Decoded:
     def index_from(self, offset: int) -> int:
         """Of the instruction that runs first after a jump to this offset."""
         return min(bisect_left(self._offsets, offset), len(self._offsets) - 1)
+
+    def is_awaited(self, index: int) -> bool:
+        """Whether an `await` takes the result of this instruction at once."""
+        return self.steps[index + 1].name == "GET_AWAITABLE"
 
     def end_of_await(self, index: int) -> int:
         """The instruction that finds the result on the stack, for the `await` that begins here."""

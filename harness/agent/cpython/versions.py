@@ -8,10 +8,12 @@ _VERSION = sys.version_info[:2]
 # claimed or written to memory on their account.
 IS_KNOWN = (
     sys.implementation.name == "cpython"
-    and (3, 7) <= _VERSION <= (3, 14)
+    and (3, 7) <= _VERSION <= (3, 15)
     and sys.maxsize > 1 << 32
     and sys.byteorder == "little"
 )
+KNOWN_RANGE = "3.7 to 3.15"
+NAME = "{} {}.{}".format(sys.implementation.name, *_VERSION)
 IS_FREE_THREADED = "t" in getattr(sys, "abiflags", "")
 
 # The value stack has one depth at each instruction. Earlier, a `finally` block had several.
@@ -37,6 +39,7 @@ THREAD_HOOK_OFFSETS = {
     (3, 12): (64, 72, 128),
     (3, 13): (80, 88, 144),
     (3, 14): (80, 88, 144),
+    (3, 15): (104, 112, 168),
 }.get(_VERSION, (56, 64, 168))
 # A suspended generator or coroutine refers to its variables and its value stack. Earlier, its frame object did.
 GENERATORS_OWN_THEIR_FRAMES = _VERSION >= (3, 11)

@@ -2,3 +2,15 @@
 
 What a search finds here is only a suspicion. It counts once a fresh process has replayed it under the ordinary watch.
 """
+
+from ..cpython import versions
+
+
+class UnknownInterpreter(Exception):
+    harness_outcome = "error"
+
+
+if not versions.IS_KNOWN:
+    raise UnknownInterpreter(
+        f"A search needs CPython {versions.KNOWN_RANGE}, not {versions.NAME}. Try --runs N instead."
+    )

@@ -8,9 +8,8 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType, TracebackType
-    from typing import Tuple
 
-    Site = Tuple[str, int, str]
+    from ..wire.records import Site as Site
 
 _AGENT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _DEEPEST = 200

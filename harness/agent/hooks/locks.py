@@ -10,7 +10,6 @@ import _thread
 import marshal
 import sys
 import threading
-from _functools import partial  # type: ignore[import-not-found,unused-ignore]
 from _weakref import ref
 from itertools import starmap
 from sys import _getframe
@@ -24,6 +23,11 @@ from ..originals import Real
 from ..recording import containment
 from ..recording.containment import contained, local
 from . import patching, threads
+
+try:
+    from _functools import partial  # type: ignore[import-not-found,unused-ignore]
+except ImportError:  # PyPy
+    from functools import partial
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

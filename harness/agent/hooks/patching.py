@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from types import FunctionType
 
+from ..cpython import built_in_types
 from ..frames import stacks
 
 TYPE_CHECKING = False
@@ -76,9 +76,5 @@ def restore(owner: object, *names: str) -> None:
 def _set(owner: object, name: str, value: object) -> None:
     try:
         setattr(owner, name, value)
-    except TypeError:  # a built-in type, whose real dictionary lies behind the read-only view
-        gc.get_referents(vars(owner))[0][name] = value
-        if hasattr(sys, "_clear_internal_caches"):
-            sys._clear_internal_caches()
-        else:
-            sys._clear_type_cache()
+    except TypeError:  # a built-in type
+        built_in_types.set_attribute(owner, name, value)

@@ -8,7 +8,7 @@ import threading
 from types import FunctionType
 
 from .. import loops
-from ..cpython import collector, frame_memory, native, thread_hooks, versions
+from ..cpython import collector, native, thread_hooks
 from ..cpython.held_frames import HeldFrame
 from ..frames import naming, stacks
 from ..hooks import locks, threads
@@ -34,8 +34,6 @@ _MOST_HEARTBEATS = 64
 
 
 def answer(question: Question, handler: CodeType) -> Liveness:
-    if not versions.IS_KNOWN or not frame_memory.READABLE:
-        return Liveness(until=question.until, doubt="the frames of this interpreter cannot be read while it runs")
     usual = Real.get_switch_interval()
     Real.set_switch_interval(_LONGEST_HOLD)
     pinned = Real.get_switch_interval()

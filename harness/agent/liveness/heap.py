@@ -10,6 +10,7 @@ import _thread
 from collections import deque
 from types import FunctionType, MemberDescriptorType, MethodDescriptorType, ModuleType, SimpleNamespace
 
+from ..cpython import lazy_imports
 from ..frames import naming
 from ..wire.liveness import NotUnderstood
 from . import values
@@ -64,6 +65,8 @@ class Place:
     def __init__(self, holder: object, name: object, value: Any) -> None:
         if value is _ABSENT:
             raise NotUnderstood(f"{name} has no value")
+        if lazy_imports.is_pending(value):
+            raise NotUnderstood(f"{name} is yet to be imported")
         self.key, self.value = (id(holder), name), value
 
 
@@ -76,7 +79,7 @@ def in_dictionary(dictionary: Mapping[Any, Any], name: object) -> Place:
 def in_cell(cell: Any) -> Place:
     try:
         return Place(cell, "", cell.cell_contents)
-    except ValueError:
+    except (ValueError, AttributeError):  # the cell is empty, or is yet to be made
         raise NotUnderstood("a variable has no value") from None
 
 

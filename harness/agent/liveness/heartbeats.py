@@ -72,11 +72,13 @@ class Candidate:
         wait, inside = calls[-1], frames[len(calls) :]
         if not has_type(wait.function, FunctionType):
             return not inside and HeldFrame(frames[-1]).last_argument_is_a_number(len(wait.state.stack))
-        if not inside or inside[0].f_code is not wait.function.__code__:
+        return bool(inside) and self._is_in_the_library(wait, inside)
+
+    def _is_in_the_library(self, wait: Call, frames: Sequence[FrameType]) -> bool:
+        code = frames[0].f_code
+        if code is not wait.function.__code__ or not all(self._libraries.have(frame.f_code) for frame in frames):
             return False
-        if not all(self._libraries.have(frame.f_code) for frame in inside):
-            return False
-        variables, code = HeldFrame(inside[0]).locals, inside[0].f_code
+        variables = HeldFrame(frames[0]).locals
         arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount] if name != "self"]
         if not all(values.kind_of(one) or one is self._loop for one in arguments):  # it may hold the last reference
             return False
@@ -89,7 +91,7 @@ class Candidate:
         if live.f_code is not scope.code or live.f_globals is not scope.globals:
             return False
         frame, decoded = HeldFrame(live), instructions.decode(scope.code)
-        if decoded.steps[state.index + 1].name == "GET_AWAITABLE":
+        if decoded.is_awaited(state.index):
             is_there = state.index < frame.index < decoded.end_of_await(state.index)
         else:
             is_there = frame.index == state.index and frame.is_calling(call.function, call.owner, len(state.stack))

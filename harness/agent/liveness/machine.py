@@ -1,6 +1,6 @@
 """Follow every path through a function from one instruction on, with what is known of its values.
 
-An instruction is understood only if it has a method here, and that method accepts its operands. None of those can
+An instruction is understood only if it is one of the operations here, and that accepts its operands. None of those can
 raise, except a wait that is known to, so the paths that are followed are all that there are.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 
-from ..cpython import flow, instructions, thread_hooks
+from ..cpython import flow, instructions, operations, thread_hooks
 from ..wire.liveness import NotUnderstood
 from . import callees, heap, values
 from .values import COUNTER, EMPTY, NUMBER, OPAQUE, Exit, Method, Raised, has_type
@@ -16,7 +16,7 @@ from .values import COUNTER, EMPTY, NUMBER, OPAQUE, Exit, Method, Raised, has_ty
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any, Callable, Collection, Mapping, Sequence
+    from typing import Any, Collection, Mapping, Sequence
 
     from ..cpython.instructions import Instruction
 
@@ -87,117 +87,110 @@ class Activation:
             self._machine.steps += 1
             if self._machine.steps > _MOST_STEPS:
                 raise NotUnderstood("too many paths")
-            if step.name not in _UNDERSTOOD or step.may_run_finally:
+            operation = operations.of(step)
+            if operation is None:
                 raise NotUnderstood(f"the instruction {step.name}")
-            branches = _UNDERSTOOD[step.name](self, state, step)
+            branches = getattr(self, operation[0])(state, step, operation[1])
             work += [state.at(state.index + 1)] if branches is None else branches
         return self._ends
 
-    # Each of these changes the state. Unless the next instruction is all that follows, it returns the next states.
+    # The operations. Each changes the state, and returns the next states unless only the next instruction follows.
 
-    def nothing(self, state: State, step: Instruction) -> None:
-        pass
-
-    def push(self, state: State, step: Instruction) -> None:
-        state.stack.append(EMPTY if step.name == "PUSH_NULL" else step.value)
-
-    def drop(self, state: State, step: Instruction) -> None:
-        state.pop(flow.POPPED_BY_POP_EXCEPT if step.name == "POP_EXCEPT" else 1)
-
-    def shuffle(self, state: State, step: Instruction) -> None:
-        count = {"DUP_TOP_TWO": 2, "ROT_THREE": 3}.get(step.name) or step.value
-        top = state.pop(count)
-        if step.name == "SWAP":
-            top[0], top[-1] = top[-1], top[0]
-        elif step.name == "ROT_THREE":
-            top.insert(0, top.pop())
-        else:
-            top += top if step.name == "DUP_TOP_TWO" else top[:1]
-        state.stack += top
-
-    def load_local(self, state: State, step: Instruction) -> None:
-        if step.value not in state.variables:
-            raise NotUnderstood(f"{step.value} has no value")
-        state.stack.append(state.variables[step.value])
-
-    def store_local(self, state: State, step: Instruction) -> None:
-        (value,), before = state.pop(), state.variables.get(step.value)
-        if not values.kind_of(before) and values.key(before) != values.key(value):
-            raise NotUnderstood(f"{step.value} would let go of an object")
-        if has_type(value, Exit, Raised):
-            raise NotUnderstood("an exception is kept")
-        state.variables[step.value] = value
-
-    def _place(self, step: Instruction) -> heap.Place:
-        if step.name.endswith("DEREF"):
-            if step.value not in self.scope.cells:
-                raise NotUnderstood(f"the cell {step.value}")
-            return heap.in_cell(self.scope.cells[step.value])
-        is_builtin = step.name == "LOAD_GLOBAL" and has_type(self.scope.globals, dict)
-        is_builtin = is_builtin and step.value not in self.scope.globals
-        return heap.in_dictionary(self.scope.builtins if is_builtin else self.scope.globals, step.value)
-
-    def load(self, state: State, step: Instruction) -> None:
-        if step.name == "LOAD_ATTR":
-            value = self._heap.attribute(state.pop()[0], step.value)
-        else:
-            value = self._heap.read(self._place(step))
+    def push(self, state: State, step: Instruction, value: Any) -> None:
         state.stack += [EMPTY, value] if step.adds_place_for_self else [value]
 
-    def store(self, state: State, step: Instruction) -> None:
-        self._heap.write(self._place(step), *state.pop())
+    def push_empty(self, state: State, step: Instruction, _: None) -> None:
+        state.stack.append(EMPTY)
 
-    def store_attribute(self, state: State, step: Instruction) -> None:
+    def drop(self, state: State, step: Instruction, count: int) -> None:
+        state.pop(count)
+
+    def rearrange(self, state: State, step: Instruction, order: Sequence[int]) -> None:
+        top = state.pop(max(order) + 1)
+        state.stack += [top[place] for place in order]
+
+    def load_local(self, state: State, step: Instruction, name: str) -> None:
+        if name not in state.variables:
+            raise NotUnderstood(f"{name} has no value")
+        state.stack.append(state.variables[name])
+
+    def store_local(self, state: State, step: Instruction, name: str) -> None:
+        (value,), before = state.pop(), state.variables.get(name)
+        if not values.kind_of(before) and values.key(before) != values.key(value):
+            raise NotUnderstood(f"{name} would let go of an object")
+        if has_type(value, Exit, Raised):
+            raise NotUnderstood("an exception is kept")
+        state.variables[name] = value
+
+    def load_global(self, state: State, step: Instruction, name: str) -> None:
+        is_builtin = has_type(self.scope.globals, dict) and name not in self.scope.globals
+        space = self.scope.builtins if is_builtin else self.scope.globals
+        self.push(state, step, self._heap.read(heap.in_dictionary(space, name)))
+
+    def store_global(self, state: State, step: Instruction, name: str) -> None:
+        self._heap.write(heap.in_dictionary(self.scope.globals, name), *state.pop())
+
+    def load_cell(self, state: State, step: Instruction, name: str) -> None:
+        state.stack.append(self._heap.read(heap.in_cell(self.scope.cells.get(name))))
+
+    def store_cell(self, state: State, step: Instruction, name: str) -> None:
+        self._heap.write(heap.in_cell(self.scope.cells.get(name)), *state.pop())
+
+    def load_attribute(self, state: State, step: Instruction, name: str) -> None:
+        self.push(state, step, self._heap.attribute(state.pop()[0], name))
+
+    def store_attribute(self, state: State, step: Instruction, name: str) -> None:
         value, owner = state.pop(2)
-        self._heap.set_attribute(owner, step.value, value)
+        self._heap.set_attribute(owner, name, value)
 
-    def store_item(self, state: State, step: Instruction) -> None:
+    def store_item(self, state: State, step: Instruction, _: None) -> None:
         value, container, index = state.pop(3)
         self._heap.write(self._heap.item(container, index), value)
 
-    def operate(self, state: State, step: Instruction) -> None:
+    def operate(self, state: State, step: Instruction, sign: str) -> None:
         left, right = state.pop(2)
-        if step.value == "[]":
+        if sign == "[]":
             state.stack.append(self._heap.read(self._heap.item(left, right)))
             return
-        result = values.arithmetic(step.value, left, right)
+        result = values.arithmetic(sign, left, right)
         self._results[state.index] = values.join(self._results.get(state.index, result), result)
         state.stack.append(self._results[state.index])
 
-    def compare(self, state: State, step: Instruction) -> None:
-        state.stack.append(values.compare(step.value, *state.pop(2)))
+    def compare(self, state: State, step: Instruction, sign: str) -> None:
+        state.stack.append(values.compare(sign, *state.pop(2)))
 
-    def test(self, state: State, step: Instruction) -> None:
-        if step.name == "IS_OP":
-            answer, is_negated = values.is_same(*state.pop(2)), step.value
-        else:
-            answer, is_negated = self._heap.truth(*state.pop()), step.name == "UNARY_NOT"
+    def test_identity(self, state: State, step: Instruction, is_negated: bool) -> None:
+        answer = values.is_same(*state.pop(2))
         state.stack.append(NUMBER if answer is None else answer != is_negated)
 
-    def jump(self, state: State, step: Instruction) -> list[State]:
+    def test_truth(self, state: State, step: Instruction, is_negated: bool) -> None:
+        answer = self._heap.truth(*state.pop())
+        state.stack.append(NUMBER if answer is None else answer != is_negated)
+
+    def jump(self, state: State, step: Instruction, _: None) -> list[State]:
         return [state.at(step.target or 0)]
 
-    def branch(self, state: State, step: Instruction) -> list[State]:
-        (value,) = state.pop()
-        answer = values.is_same(value, None) if step.name.endswith("NONE") else self._heap.truth(value)
-        jumps_if = step.name in ("POP_JUMP_IF_TRUE", "POP_JUMP_IF_NONE")
-        ways = {jumps_if: step.target or 0, not jumps_if: state.index + 1}
-        return [state.at(index) for outcome, index in ways.items() if answer in (None, outcome)]
+    def jump_if_truth_is(self, state: State, step: Instruction, jumps_if: bool) -> list[State]:
+        return _branches(state, step, self._heap.truth(*state.pop()), jumps_if)
 
-    def advance(self, state: State, step: Instruction) -> None:
+    def jump_if_none_is(self, state: State, step: Instruction, jumps_if: bool) -> list[State]:
+        return _branches(state, step, values.is_same(state.pop()[0], None), jumps_if)
+
+    def advance(self, state: State, step: Instruction, _: None) -> None:
         if next((value for value in state.stack[::-1] if value is not EMPTY), None) is not COUNTER:
             raise NotUnderstood("a `for` loop that may end")
         state.stack.append(NUMBER)
 
-    def enter(self, state: State, step: Instruction) -> None:
+    def enter(self, state: State, step: Instruction, _: None) -> None:
         (manager,) = state.pop()
         self._machine.callees.require_free(manager)
-        if step.name == "BEFORE_WITH":
-            state.stack += [Exit(manager), True]
-        else:  # the instructions that follow arrange these as two calls
-            state.stack += [Exit(manager), EMPTY]
+        state.stack += [Exit(manager), True]
 
-    def end(self, state: State, step: Instruction) -> list[State]:
+    def load_method_of_with(self, state: State, step: Instruction, _: None) -> None:
+        """To enter and to leave are then two calls, which need the same: that the lock is free."""
+        state.stack += [Exit(*state.pop()), EMPTY]
+
+    def end(self, state: State, step: Instruction, _: None) -> list[State]:
         self._ends += state.pop()
         return []
 
@@ -209,27 +202,24 @@ class Activation:
         state.pop(max(len(state.stack) - handler.depth, 0))
         return [state.at(self._decoded.index_from(handler.offset), *[error] * handler.places)]
 
-    def keep_exception(self, state: State, step: Instruction) -> None:
-        state.stack += state.pop() * 2
-
-    def match_exception(self, state: State, step: Instruction) -> None:
+    def match_exception(self, state: State, step: Instruction, leaves_the_answer: bool) -> None:
         error, wanted = state.pop(2)
         if not has_type(error, Raised) or not any(wanted is kind for kind in error.parts[0].__mro__[:-1]):
             raise NotUnderstood("an exception that the first handler does not catch")
-        if step.name == "CHECK_EXC_MATCH":
+        if leaves_the_answer:
             state.stack += [error, True]
 
-    def call(self, state: State, step: Instruction) -> list[State]:
+    def call(self, state: State, step: Instruction, keywords: Sequence[str]) -> list[State]:
         function, *arguments = (value for value in state.pop(step.operands) if value is not EMPTY)
         if has_type(function, Exit):  # to enter or to leave
             self._machine.callees.require_free(*function.parts)
             return [state.at(state.index + 1, values.SCALAR)]
         function, owner = _unbound(function)
         arguments = arguments if owner is None else [owner, *arguments]
-        positional = len(arguments) - len(step.value)
+        positional = len(arguments) - len(keywords)
         calls = (*self._callers, Call(self.scope, state.at(state.index), function, owner))
-        is_awaited = self._decoded.steps[state.index + 1].name == "GET_AWAITABLE"
-        ends = self._call(calls, arguments[:positional], dict(zip(step.value, arguments[positional:])), is_awaited)
+        is_awaited = self._decoded.is_awaited(state.index)
+        ends = self._call(calls, arguments[:positional], dict(zip(keywords, arguments[positional:])), is_awaited)
         after = self._decoded.end_of_await(state.index) if is_awaited else state.index + 1
         following = []
         for end in ends:
@@ -252,6 +242,11 @@ class Activation:
             raise NotUnderstood("a coroutine that is not awaited at once, or an `await` of something else")
         start = State(0, (), _bind(function, arguments, keywords))
         return Activation(machine, _Scope(function), calls).run(start)
+
+
+def _branches(state: State, step: Instruction, answer: bool | None, jumps_if: bool) -> list[State]:
+    ways = {jumps_if: step.target or 0, not jumps_if: state.index + 1}
+    return [state.at(index) for outcome, index in ways.items() if answer in (None, outcome)]
 
 
 def require_readable(code: CodeType) -> None:
@@ -289,32 +284,3 @@ def _bind(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> dict
     if not is_plain or len(arguments) > len(names) or len(bound) != len(names) or not keywords.keys() <= set(by_name):
         raise NotUnderstood(f"these arguments of {code.co_name}")
     return bound
-
-
-_UNDERSTOOD: dict[str, Callable[[Activation, State, Instruction], list[State] | None]] = {
-    name: method
-    for method, names in [
-        (Activation.nothing, "SETUP_LOOP SETUP_EXCEPT SETUP_FINALLY POP_BLOCK GEN_START COPY_FREE_VARS"),
-        (Activation.push, "LOAD_CONST PUSH_NULL RETURN_GENERATOR"),
-        (Activation.drop, "POP_TOP POP_EXCEPT"),
-        (Activation.shuffle, "COPY SWAP DUP_TOP_TWO ROT_THREE"),
-        (Activation.load_local, "LOAD_FAST"),
-        (Activation.store_local, "STORE_FAST"),
-        (Activation.load, "LOAD_GLOBAL LOAD_DEREF LOAD_ATTR"),
-        (Activation.store, "STORE_GLOBAL STORE_DEREF"),
-        (Activation.store_attribute, "STORE_ATTR"),
-        (Activation.store_item, "STORE_SUBSCR"),
-        (Activation.operate, "BINARY_OP"),
-        (Activation.compare, "COMPARE_OP"),
-        (Activation.test, "IS_OP TO_BOOL UNARY_NOT"),
-        (Activation.jump, "JUMP"),
-        (Activation.branch, "POP_JUMP_IF_TRUE POP_JUMP_IF_FALSE POP_JUMP_IF_NONE POP_JUMP_IF_NOT_NONE"),
-        (Activation.advance, "FOR_ITER"),
-        (Activation.enter, "BEFORE_WITH LOAD_SPECIAL"),
-        (Activation.end, "RETURN_VALUE"),
-        (Activation.keep_exception, "PUSH_EXC_INFO"),
-        (Activation.match_exception, "CHECK_EXC_MATCH JUMP_IF_NOT_EXC_MATCH"),
-        (Activation.call, "CALL"),
-    ]
-    for name in names.split()
-}

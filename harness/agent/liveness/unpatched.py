@@ -7,7 +7,7 @@ import os
 import sys
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
-from ..cpython import origins, thread_hooks
+from ..cpython import lazy_imports, origins, thread_hooks
 from ..frames import stacks
 from ..hooks import patching
 from ..wire.liveness import NotUnderstood
@@ -90,4 +90,5 @@ class Libraries:
         if has_type(value, patching.BuiltinWrapper) or type(value).__name__ == "cython_function_or_method":
             return True
         is_stand_in = has_type(value, MethodType) or type(value).__module__ in _STAND_INS
+        is_stand_in = is_stand_in or lazy_imports.is_pending(value)
         return self._have_class(type(value)) and not is_stand_in

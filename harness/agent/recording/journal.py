@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import faulthandler
-import fcntl
 import os
 
 from .. import wire
@@ -37,7 +36,7 @@ class _File:
             if self.is_open():
                 Real.dup2(low, self.number, inheritable=False)
             else:  # out of the way, so that the program's own files get the numbers that they always got
-                self.number = Real.fcntl(low, fcntl.F_DUPFD_CLOEXEC, wire.high_descriptor())
+                self.number = Real.fcntl(low, wire.DUPLICATE_DESCRIPTOR, wire.high_descriptor())
             status = Real.fstat(low)
             self._identity = status.st_dev, status.st_ino
         finally:

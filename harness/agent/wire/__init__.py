@@ -1,8 +1,9 @@
 """The names and signals that the agent and its supervisor agree on."""
 
 import _signal  # type: ignore[import-not-found]
+import fcntl
 import os
-from fcntl import F_DUPFD_CLOEXEC
+import sys
 
 from ..originals import Real
 from .framing import decode as decode
@@ -25,7 +26,9 @@ FAULTS = "{pid}.faults"  # faulthandler's output
 GAPS_FILE, GAP_SIZE = "gaps", 512
 GAPS = DETAIL, OUTCOME = range(2)  # what was not recorded would have helped a diagnosis, or decided the outcome
 
-_LAST_SIGNAL = getattr(_signal, "SIGRTMAX", 0)
+# PyPy lacks the names of these two, and must agree with its supervisor.
+DUPLICATE_DESCRIPTOR = getattr(fcntl, "F_DUPFD_CLOEXEC", 1030)
+_LAST_SIGNAL = getattr(_signal, "SIGRTMAX", 64 if sys.platform == "linux" else 0)
 # A Python handler: safe at any moment, but only the main thread runs it, and only between bytecodes.
 SNAPSHOT_SIGNAL: int = _LAST_SIGNAL - 1 if _LAST_SIGNAL else _signal.SIGURG
 # A C handler: it runs at once on any thread, so it is only sent to one that sleeps in a system call.
@@ -47,7 +50,7 @@ def high_descriptor() -> int:
 def out_of_the_way(descriptor: int) -> int:
     """So that the program's own files get the numbers that they always got."""
     try:
-        moved = Real.fcntl(descriptor, F_DUPFD_CLOEXEC, high_descriptor())
+        moved = Real.fcntl(descriptor, DUPLICATE_DESCRIPTOR, high_descriptor())
     except OSError:  # few descriptors are allowed
         return descriptor
     Real.close(descriptor)

@@ -7,9 +7,9 @@ from .record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Sequence
+    from typing import Any, Sequence, Tuple
 
-    from ..frames.stacks import Site
+    Site = Tuple[str, int, str]  # a file, a line and a function
 
 
 class ThreadFacts(Record):

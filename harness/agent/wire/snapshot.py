@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Sequence
 
-    from ..frames.stacks import Site
+    from .records import Site
 
 
 class Request(Record):
