@@ -9,6 +9,7 @@ from pages import PAGES, ROOT, blocks, code_spans
 
 import harness
 from harness import config
+from harness.agent.explorer.core import gaps
 from harness.cli import arguments
 from harness.model.results import CauseKind, Verdict
 
@@ -40,16 +41,18 @@ def test_every_command_and_option_is_in_the_reference(name):
         ("docs/causes.md", [kind.value for kind in CauseKind]),
         ("docs/scenarios.md", list(inspect.signature(harness.scenario).parameters)[1:]),
         ("docs/scenarios.md", set(harness.__all__) - {"scenario"}),
+        ("docs/design/search-rules.md", [word for name, word in vars(gaps).items() if name.isupper()]),
     ],
-    ids=["outcomes", "settings", "verdicts", "causes", "scenario options", "kit"],
+    ids=["outcomes", "settings", "verdicts", "causes", "scenario options", "kit", "untried"],
 )
 def test_every_name_is_on_its_page(page, names):
     assert set(names) - words_in_code(page) == set()
 
 
-def test_every_variable_is_in_the_reference():
+def test_every_variable_is_in_the_manual():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "harness").rglob("*.py"))
-    assert set(re.findall(r'"(HARNESS_\w+)"', source)) - words_in_code(REFERENCE) == set()
+    described = words_in_code(REFERENCE) | words_in_code("docs/design/running.md")
+    assert set(re.findall(r'"(HARNESS_\w+)"', source)) - described == set()
 
 
 @pytest.mark.parametrize("name", PARSERS)

@@ -50,7 +50,8 @@ class Reader:
 
     def _compare(self, command, shown):
         done = self._call(shlex.split(command))
-        assert done.status == int(command.startswith("harness run") and not shown.startswith("PASSED"))
+        expects_findings = command.startswith(("harness run", "pytest --harness-watch"))
+        assert done.status == int(expects_findings and not shown.startswith("PASSED"))
         rest = comparable(done.out)
         for part in filter(None, map(comparable, re.split(r"(?m)^\.\.\.$", shown))):
             assert part in rest
@@ -91,6 +92,7 @@ def test_the_other_pages_show_what_their_examples_do(reader, side_by_side):
     def check(project, page):
         own = Reader(project)
         own.follow(f"docs/{page}.md", only_output=True)
-        assert "harness run" in own.commands
+        assert own.commands
 
-    side_by_side(check, ["hang-proof", "causes", "scenarios", "new-scenario", "asyncio", "thread-safety"])
+    pages = ["hang-proof", "causes", "scenarios", "new-scenario", "exploring", "asyncio", "thread-safety", "pytest"]
+    side_by_side(check, pages)
