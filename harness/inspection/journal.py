@@ -42,6 +42,37 @@ class ProcessLog:
     snapshot_failure: str = ""
     answering: int = 0  # the last step of its answer to a request
 
+    def take(self, record: records.Event) -> None:
+        """Note what the process says of itself."""
+        match record:
+            case records.Started():
+                self.parent, self.has_agent, self.worker, self.fork = record.parent, True, record.worker, None
+                self.threads = {record.pid: (record.ident, "MainThread")}
+            case records.WorkerBegan():
+                if record.parent != self.parent:  # a fork server made it, on behalf of that process
+                    self.parent, self.origin = record.parent, None
+                self.name = record.name
+            case records.ThreadStarted():
+                self._name_thread(record)
+            case records.LoopStarted():
+                self.loops = {record.tid, *self.loops.intersection(self.threads)}
+            case records.WakeupSet():
+                self.has_wakeup_descriptor = record.is_set
+            case Liveness():
+                self.liveness, self.is_in_the_handler = record, False
+            case records.AlarmSet():
+                self.alarm_until = _last_ring(record)
+            case records.Answering():
+                self.is_in_the_handler = record.step == records.BEGUN
+                self.answering, self.snapshot_failure = record.step, record.failure or self.snapshot_failure
+                if isinstance(record, Snapshot):
+                    self.snapshot = record
+
+    def _name_thread(self, record: records.ThreadStarted) -> None:
+        self.threads[record.tid] = (record.ident, record.name)
+        if len(self.threads) > _MOST_NAMES:
+            del self.threads[next(tid for tid in self.threads if tid != record.pid)]
+
 
 class Journal:
     def __init__(self, folder: str = "") -> None:
@@ -105,69 +136,70 @@ class Journal:
         return root in self._lineage(pid)
 
     def take(self, record: records.Event) -> None:
-        pid = record.pid
-        log = self.of(pid)
+        log = self.of(record.pid)
         match record:
-            case records.Started():
-                log.parent, log.has_agent, log.worker, log.fork = record.parent, True, record.worker, None
-                log.threads = {pid: (record.ident, "MainThread")}
             case records.Forked():
-                threads = {pid: (record.ident, record.thread)}
-                fresh = self.processes[pid] = ProcessLog(record.parent, True, True, record, record, threads=threads)
-                fresh.has_wakeup_descriptor = self.processes.get(record.parent, log).has_wakeup_descriptor
-                if not (log.has_agent or log.reaped):  # its parent was quicker to write
-                    fresh.order, fresh.signals = log.order, log.signals
+                self._take_fork(record, log)
+            case records.Ordered() | records.Signalled() | records.Spawned() | records.Reaped():
+                self._take_news_of_another_process(record)
+            case records.Held():
+                self.held[record.pid, record.key] = record
+            case records.Withdrawn():
+                self.held.pop((record.pid, record.key), None)
+            case records.WorkerRaised():
+                log.last_exception = record
+            case records.Raised():
+                self._take_exception(record, log)
+            case records.TestState():
+                if record.name not in self.test_records or self.test_records[record.name].state != "failed":
+                    self.test_records[record.name] = record
+            case records.Message():
+                self.messages.append(record)
+            case _:
+                log.take(record)
+
+    def _take_fork(self, record: records.Forked, old: ProcessLog) -> None:
+        threads = {record.pid: (record.ident, record.thread)}
+        fresh = self.processes[record.pid] = ProcessLog(record.parent, True, True, record, record, threads=threads)
+        fresh.has_wakeup_descriptor = self.processes.get(record.parent, old).has_wakeup_descriptor
+        if not (old.has_agent or old.reaped):  # its parent was quicker to write
+            fresh.order, fresh.signals = old.order, old.signals
+
+    def _take_news_of_another_process(self, record: records.Event) -> None:
+        match record:
             case records.Ordered():
                 child = self.of(record.child)
                 child.worker, child.order = True, record
             case records.Signalled():
                 target = self.of(record.target)
                 target.signals[record.number] = record
-                if not target.parent and any("multiprocessing" in file for file, _, _ in record.stack[:1]):
-                    target.parent, target.worker = pid, True  # stopped so soon after the fork that it wrote nothing
+                if not target.parent and _is_by_multiprocessing(record):
+                    # It was stopped so soon after the fork that it wrote nothing.
+                    target.parent, target.worker = record.pid, True
             case records.Spawned():
                 child = self.of(record.child)
-                child.parent, child.origin, child.fork, child.reaped = pid, record, None, None
-                child.worker = any("multiprocessing" in file for file, _, _ in record.stack[:1])
-            case records.WorkerBegan():
-                if record.parent != log.parent:  # a fork server made it, on behalf of that process
-                    log.parent, log.origin = record.parent, None
-                log.name = record.name
-            case records.ThreadStarted():
-                log.threads[record.tid] = (record.ident, record.name)
-                if len(log.threads) > _MOST_NAMES:
-                    del log.threads[next(tid for tid in log.threads if tid != pid)]
-            case records.LoopStarted():
-                log.loops = {record.tid, *log.loops.intersection(log.threads)}
-            case records.WakeupSet():
-                log.has_wakeup_descriptor = record.is_set
-            case Liveness():
-                log.liveness, log.is_in_the_handler = record, False
-            case records.AlarmSet():
-                until = record.time + record.remaining if record.remaining else 0.0
-                log.alarm_until = math.inf if record.repeats and until else until
+                child.parent, child.origin, child.fork, child.reaped = record.pid, record, None, None
+                child.worker = _is_by_multiprocessing(record)
             case records.Reaped():
                 self.of(record.child).reaped = record
                 self._exceptions.pop(record.child, None)  # another program's are its parent's business
                 with suppress(OSError):
                     os.remove(os.path.join(self.folder, wire.FAULTS.format(pid=record.child)))
-            case records.Held():
-                self.held[pid, record.key] = record
-            case records.Withdrawn():
-                self.held.pop((pid, record.key), None)
-            case records.WorkerRaised():
-                log.last_exception = record
-            case records.Raised():
-                log.last_exception = record if record.main else log.last_exception
-                kinds = self._exceptions.setdefault(self._lineage(pid)[-1], {})
-                kept = kinds.setdefault((record.outcome, record.main and not log.worker), [])
-                kept += [record] * (len(kept) < _MOST_FAILURES)
-            case records.TestState():
-                if record.name not in self.test_records or self.test_records[record.name].state != "failed":
-                    self.test_records[record.name] = record
-            case records.Answering():
-                log.is_in_the_handler = record.step == records.BEGUN
-                log.answering, log.snapshot_failure = record.step, record.failure or log.snapshot_failure
-                log.snapshot = record if isinstance(record, Snapshot) else log.snapshot
-            case records.Message():
-                self.messages.append(record)
+
+    def _take_exception(self, record: records.Raised, log: ProcessLog) -> None:
+        if record.main:
+            log.last_exception = record
+        kinds = self._exceptions.setdefault(self._lineage(record.pid)[-1], {})
+        kept = kinds.setdefault((record.outcome, record.main and not log.worker), [])
+        if len(kept) < _MOST_FAILURES:
+            kept.append(record)
+
+
+def _is_by_multiprocessing(record: records.Signalled | records.Spawned) -> bool:
+    return any("multiprocessing" in file for file, _, _ in record.stack[:1])
+
+
+def _last_ring(alarm: records.AlarmSet) -> float:
+    if not alarm.remaining:
+        return 0.0
+    return math.inf if alarm.repeats else alarm.time + alarm.remaining

@@ -261,3 +261,7 @@ class Failure:
     frames: Stack
     outcome: str = "failed"  # what it means for the run
     kind: str = ""  # the name of its class
+
+    @property
+    def headline(self) -> str:
+        return self.summary.partition("\n")[0]

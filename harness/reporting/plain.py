@@ -27,6 +27,10 @@ def one_line(text: str) -> str:
     return visible(text).replace("\n", "\\n")
 
 
+def amount(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def shortened(names: Iterable[str], most: int) -> dict[str, str]:
     """Each name in at most this many characters, and unlike the others. A long one loses its middle."""
     whole = dict.fromkeys(names)

@@ -53,15 +53,7 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
     return for_terminal("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
-def stalled(result: Result, seconds: float) -> str:
-    return _while_it_goes_on(result, "STALLED", f"in the same wait for {seconds:g} s")
-
-
-def probably_stuck(result: Result) -> str:
-    return _while_it_goes_on(result, "WARNING", "is probably stuck")
-
-
-def _while_it_goes_on(result: Result, heading: str, state: str) -> str:
+def while_it_goes_on(result: Result, heading: str, state: str) -> str:
     """The run has no outcome yet."""
     head = one_line(f"{heading}  {result.target}  [{result.build}]  {state}; it goes on")
     return "\n" + for_terminal(head) + "\n" + describe(result, with_output=False).partition("\n")[2] + "\n"

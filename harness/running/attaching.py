@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from ..diagnosis import causes, interrupted, next_steps, obstacles, pytest_frames
+from ..diagnosis import interrupted, next_steps, pytest_frames
 from ..inspection.gathering import gather
 from ..inspection.journal import Journal
 from ..inspection.linux import procfs
@@ -18,6 +18,7 @@ from ..kit.outcome import Outcome
 from ..model.errors import UsageError
 from ..model.evidence import Obstacle
 from ..model.results import Result
+from . import stuck
 from .interruption import Interrupted
 
 DEFAULT_SECONDS = 3.0
@@ -28,7 +29,7 @@ _FIND_IT = "`ps -ef --forest` shows the ids."
 
 
 def attach(pid: int, seconds: float, *, variables: bool) -> Result:
-    target = f"process {pid}: {_check(pid)[:200]}"
+    target = f"process {pid}: {_command_of(pid)[:200]}"
     started, tree = time.monotonic(), Tree(lambda: [pid], foreign=True)
     verdict: Proof | Obstacle = Obstacle("there was no time for a look")
     interrupt = None
@@ -45,8 +46,7 @@ def attach(pid: int, seconds: float, *, variables: bool) -> Result:
         )
     assumptions = (*evidence.assumptions, _UNSEEN) if evidence.proven else ()
     evidence = pytest_frames.trim(replace(evidence, notes=(*evidence.notes, _NO_AGENT), assumptions=assumptions))
-    outcome, why = Outcome.HUNG if evidence.proven else Outcome.TIMED_OUT, obstacles.explain(evidence)
-    result = Result(target, _BUILD, outcome, elapsed, why, causes.diagnose(evidence), evidence, command=command)
+    result = stuck.judge(Result(target, _BUILD, Outcome.ERROR, elapsed, command=command), evidence)
     result = next_steps.add(result, next_steps.ATTACHED, has_variables=variables)
     if interrupt:
         raise Interrupted(interrupt, interrupted.mark(result))
@@ -83,8 +83,8 @@ def _status(pid: int) -> dict[str, str]:
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
-def _check(pid: int) -> str:
-    """Its command."""
+def _command_of(pid: int) -> str:
+    """A process that cannot be attached to is a usage error."""
     if reason := procfs.unavailable():
         raise UsageError(f"Attaching is not possible here, because {reason}. Start the program with `harness run`.")
     try:

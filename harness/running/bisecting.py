@@ -20,6 +20,17 @@ def _kind(result: Result) -> tuple[Outcome, str]:
     return result.outcome, next(kinds, "")
 
 
+def _summary(line: lineage.Lineage, candidates: list[Spec], change: str, on_buggy: list[Result]) -> str:
+    names = [f"{build.text} ({about})" if (about := line.describe(build)) else build.text for build in candidates]
+    if len(names) == 1:
+        summary = f"{names[0]} {change} it."
+    else:
+        summary = f"One of these {change} it; builds that could not be judged hide which: {', '.join(names)}."
+    if any(result.outcome not in FINDINGS for result in on_buggy):
+        summary += " The bug strikes only sometimes, so a clean step may have been luck; more --runs make that rarer."
+    return summary
+
+
 def bisect(session: Session, target: Target, buggy: Spec, fixed: Spec) -> Report:
     line = lineage.between(buggy, fixed, session.runner.builds.cancelled)
     (ends,) = session.compare([(target, buggy.text, fixed.text)]).comparisons
@@ -41,14 +52,8 @@ def bisect(session: Session, target: Target, buggy: Spec, fixed: Spec) -> Report
         return line.buggy_is_older
 
     candidates = [line.builds[point] for point in bisection.search(line.parents, is_changed)]
-    names = [f"{build.text} ({about})" if (about := line.describe(build)) else build.text for build in candidates]
     change = "fixed" if line.buggy_is_older else "broke"
-    if len(candidates) == 1:
-        summary = f"{names[0]} {change} it."
-    else:
-        summary = f"One of these {change} it; builds that could not be judged hide which: {', '.join(names)}."
-    if any(result.outcome not in FINDINGS for result in seen):
-        summary += " The bug strikes only sometimes, so a clean step may have been luck; more --runs make that rarer."
+    summary = _summary(line, candidates, change, seen)
     first = candidates[0].text if len(candidates) == 1 else None
     found = Bisection(change, first, tuple(build.text for build in candidates), tuple(skipped), summary)
     return Report(tuple(session.results), (ends,), bisection=found)

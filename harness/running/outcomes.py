@@ -6,14 +6,14 @@ from collections import Counter
 from dataclasses import replace
 
 from ..agent import wire
-from ..diagnosis import causes, obstacles, phrases
+from ..diagnosis import phrases, pytest_frames
 from ..inspection.gathering import frames, gather, records
 from ..inspection.journal import Journal
 from ..kit.outcome import Outcome
 from ..model.evidence import Evidence, Failure, Fate
 from ..model.results import FINDINGS, Cause, CauseKind, Result
 from ..model.targets import Command, Target, is_pytest, runner_of_tests
-from . import printed, sanitizers
+from . import printed, sanitizers, stuck
 from .watch import Ending
 
 _PYTEST_TROUBLE = {
@@ -29,7 +29,24 @@ _MOST_FAILURES = 20  # of each outcome
 def judge(
     result: Result, target: Target, ending: Ending, journal: Journal, pid: int, *, explored: bool = False
 ) -> Result:
-    result = _judge(result, target, ending, journal, pid, explored=explored)
+    by_status = isinstance(target, Command) and not explored
+    failures = _failures(journal, pid, ending.exit_status, speaks_for_itself=by_status)
+    result = replace(
+        result,
+        seconds=ending.seconds,
+        exit_status=ending.exit_status,
+        evidence=ending.evidence or result.evidence,
+        failures=(*result.failures, *failures),  # the reports of sanitizers come first
+        failed_tests=_tests(journal, "failed", "running"),
+        skipped_tests=_tests(journal, "skipped"),
+        passed_tests=_tests(journal, "passed"),
+    )
+    result = _with_gaps(_with_outcome(result, target, journal, pid), journal)
+    return _without_pytest(result) if is_pytest(target) else result
+
+
+def _with_gaps(result: Result, journal: Journal) -> Result:
+    """Say what the agents could not record. If that may have been a failure, the run has not passed."""
     gaps = {kind: f"Not recorded: {text}." for kind in wire.GAPS if (text := journal.gap(kind))}
     result = replace(result, evidence=replace(result.evidence, notes=(*result.evidence.notes, *gaps.values())))
     if wire.OUTCOME in gaps and result.outcome not in FINDINGS:
@@ -37,58 +54,65 @@ def judge(
     return result
 
 
-def _judge(result: Result, target: Target, ending: Ending, journal: Journal, pid: int, *, explored: bool) -> Result:
-    status = ending.exit_status
-    failures = _failures(journal, pid, status, speaks_for_itself=isinstance(target, Command) and not explored)
-    failures = (*result.failures, *failures)  # the reports of sanitizers come first
-    result = replace(result, seconds=ending.seconds, exit_status=status, failures=failures)
-    result = replace(result, evidence=ending.evidence or result.evidence)
-    result = replace(
-        result,
-        failed_tests=_tests(journal, "failed", "running"),
-        skipped_tests=_tests(journal, "skipped"),
-        passed_tests=_tests(journal, "passed"),
-    )
+def _without_pytest(result: Result) -> Result:
+    failures = tuple(replace(one, frames=pytest_frames.without_pytest(one.frames)) for one in result.failures)
+    return replace(result, failures=failures, evidence=pytest_frames.trim(result.evidence))
 
-    def ended(outcome: Outcome, message: str) -> Result:
-        return replace(result, outcome=outcome, message=message)
 
-    def first(outcome: Outcome) -> str:
-        return next((failure.summary.partition("\n")[0] for failure in failures if failure.outcome == outcome), "")
-
-    if (
-        message := first(Outcome.ERROR)
+def _with_outcome(result: Result, target: Target, journal: Journal, pid: int) -> Result:
+    status = result.exit_status
+    if message := (
+        _first_failure(result, Outcome.ERROR)
+        or _trouble_of_pytest(result, target, journal)
         or _could_not_test(result, target, journal)
+        or _worker_could_not_start(result, journal, pid)
         or _could_not_start(result, target, journal, pid)
     ):
-        return ended(Outcome.ERROR, message)
-    if status is not None and status < 0:
-        evidence = gather.of_crash(pid, target.label, journal, result.stderr.text())
-        return replace(ended(Outcome.CRASHED, f"Killed by {records.signal_name(-status)}."), evidence=evidence)
+        return replace(result, outcome=Outcome.ERROR, message=message)
     if status is None:
-        outcome = Outcome.HUNG if result.evidence.proven else Outcome.TIMED_OUT
-        cause = causes.diagnose(result.evidence)
-        if _waits_for_a_worker_that_could_not_run(cause, result.evidence, journal):
-            return ended(Outcome.ERROR, cause.summary)
-        return replace(ended(outcome, obstacles.explain(result.evidence)), cause=cause)
-    if message := first(Outcome.FAILED):
-        return ended(Outcome.FAILED, message)
-    none_passed = bool(result.skipped_tests) and not result.passed_tests and not result.failed_tests
-    if status == _NO_TESTS and none_passed:  # some releases of unittest do not count a skipped test
-        status = 0
-    # A leak or a skip that ends the main thread makes the exit status 1, which is then no failure of its own.
-    if status and not (status == 1 and any(record.pid == pid and record.main for record in journal.exceptions)):
-        return ended(Outcome.FAILED, f"Exit status {status}.")
-    if message := first(Outcome.LEAKED):
-        return ended(Outcome.LEAKED, message.partition(": ")[2] or message)
+        judged = stuck.judge(result, result.evidence)
+        if judged.cause and _waits_for_a_worker_that_could_not_run(judged.cause, result.evidence, journal):
+            return replace(result, outcome=Outcome.ERROR, message=judged.cause.summary)
+        return judged
+    if status < 0:
+        evidence = gather.of_crash(pid, target.label, journal, result.stderr.text())
+        message = f"Killed by {records.signal_name(-status)}."
+        return replace(result, outcome=Outcome.CRASHED, message=message, evidence=evidence)
+    outcome, message = _after_an_exit(result, target, journal, pid)
+    return replace(result, outcome=outcome, message=message)
+
+
+def _after_an_exit(result: Result, target: Target, journal: Journal, pid: int) -> tuple[Outcome, str]:
+    if message := _first_failure(result, Outcome.FAILED):
+        return Outcome.FAILED, message
+    if _status_is_a_failure(result, journal, pid):
+        return Outcome.FAILED, f"Exit status {result.exit_status}."
+    if message := _first_failure(result, Outcome.LEAKED):
+        return Outcome.LEAKED, message.partition(": ")[2] or message
     if survivors := result.evidence.processes:
         names = phrases.listed([f"process {process.pid}{_start_of(process.pid, journal)}" for process in survivors])
-        return ended(Outcome.LEAKED, f"The target succeeded, but left {names} running.")
-    if message := first(Outcome.SKIPPED):
-        return ended(Outcome.SKIPPED, message.partition(": ")[2] or message)
-    if none_passed or printed.all_skipped(*_output_of_tests(result, target, journal)):
-        return ended(Outcome.SKIPPED, "Every test was skipped, or failed as expected.")
-    return ended(Outcome.PASSED, "")
+        return Outcome.LEAKED, f"The target succeeded, but left {names} running."
+    if message := _first_failure(result, Outcome.SKIPPED):
+        return Outcome.SKIPPED, message.partition(": ")[2] or message
+    if _only_skipped_tests(result) or printed.all_skipped(*_output_of_tests(result, target, journal)):
+        return Outcome.SKIPPED, "Every test was skipped, or failed as expected."
+    return Outcome.PASSED, ""
+
+
+def _first_failure(result: Result, outcome: Outcome) -> str:
+    return next((failure.headline for failure in result.failures if failure.outcome == outcome), "")
+
+
+def _only_skipped_tests(result: Result) -> bool:
+    return bool(result.skipped_tests) and not result.passed_tests and not result.failed_tests
+
+
+def _status_is_a_failure(result: Result, journal: Journal, pid: int) -> bool:
+    if result.exit_status == _NO_TESTS:  # some releases of unittest do not count a skipped test
+        return not _only_skipped_tests(result)
+    if result.exit_status == 1:  # a leak or a skip that ends the main thread gives this status too
+        return not any(record.pid == pid and record.main for record in journal.exceptions)
+    return result.exit_status != 0
 
 
 def _start_of(pid: int, journal: Journal) -> str:
@@ -116,13 +140,18 @@ def _failures(journal: Journal, pid: int, status: int | None, *, speaks_for_itse
 def _waits_for_a_worker_that_could_not_run(cause: Cause, evidence: Evidence, journal: Journal) -> bool:
     if cause.kind not in (CauseKind.WORKER_EXITED, CauseKind.OWNER_EXITED):
         return False
-    waits = [one.wait for process in evidence.processes for one in process.threads if one.tid in cause.threads]
-    awaited = [party for wait in waits if wait for party in (*wait.gone, wait.holder) if party]
-    dead = {(party.pid, party.name) for party in awaited if party.fate is Fate.ENDED and party.ending}
-    dead |= {(ended.party.pid, "") for ended in evidence.ended if ended.worker and not dead}
+    dead = _dead_workers(cause, evidence)
     endings = [((one.pid, one.thread), one) for one in journal.exceptions]
     endings += [((pid, ""), log.last_exception) for pid, log in journal.processes.items() if log.last_exception]
     return {record.outcome for who, record in endings if who in dead} == {Outcome.ERROR.value}
+
+
+def _dead_workers(cause: Cause, evidence: Evidence) -> set[tuple[int, str]]:
+    """The pid and the name of each dead thread that is awaited. Failing that, each dead process, with no name."""
+    waits = [one.wait for process in evidence.processes for one in process.threads if one.tid in cause.threads]
+    awaited = [party for wait in filter(None, waits) for party in filter(None, (*wait.gone, wait.holder))]
+    threads = {(party.pid, party.name) for party in awaited if party.fate is Fate.ENDED and party.ending}
+    return threads or {(ended.party.pid, "") for ended in evidence.ended if ended.worker}
 
 
 def _tests(journal: Journal, *states: str) -> tuple[str, ...]:
@@ -136,40 +165,61 @@ def _output_of_tests(result: Result, target: Target, journal: Journal) -> tuple[
     return result.stdout.text(), result.stderr.text()
 
 
+def _trouble_of_pytest(result: Result, target: Target, journal: Journal) -> str:
+    status = result.exit_status
+    if not is_pytest(target) or status not in _PYTEST_TROUBLE:
+        return ""
+    if status == 2 and _tests(journal, "failed"):  # xdist ends so after --exitfirst, where pytest alone gives 1
+        return _lack_in_a_test(result, target, journal)
+    return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
+
+
 def _could_not_test(result: Result, target: Target, journal: Journal) -> str:
     status, runner = result.exit_status, runner_of_tests(target)
-    if is_pytest(target) and status == 2 and _tests(journal, "failed"):  # how xdist ends after --exitfirst
-        status = 1
-    if is_pytest(target) and status in _PYTEST_TROUBLE:
-        return f"pytest {_PYTEST_TROUBLE[status]} (exit status {status})."
     begun = any(one.topic == "tests_begun" for one in journal.messages)
     if status in (0, _NO_TESTS) and begun and not journal.test_records:
         return f"{runner} found no tests."
     if status == 0 and not result.failures and (unfinished := _tests(journal, "running")):
         return f"{runner} exited with status 0 in the middle of {unfinished[0]}, so that test has no result."
-    if status != 1:
-        return ""
+    return _lack_in_a_test(result, target, journal) if status == 1 else ""
+
+
+def _lack_in_a_test(result: Result, target: Target, journal: Journal) -> str:
     lacks = (record.obstacle for record in journal.test_records.values() if record.obstacle)
     return next(lacks, "") or printed.lack_in_a_test(*_output_of_tests(result, target, journal))
 
 
-def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
-    status, stderr, has_agent = result.exit_status, result.stderr.text(), journal.of(pid).has_agent
-    for worker, log in list(journal.processes.items()) if status != 0 else ():
-        last = log.last_exception  # its parent then fails, or waits for it for ever
+def _worker_could_not_start(result: Result, journal: Journal, pid: int) -> str:
+    """Its parent then fails, or waits for it for ever."""
+    if result.exit_status == 0:
+        return ""
+    for worker, log in list(journal.processes.items()):
+        last = log.last_exception
         if last and last.outcome == Outcome.ERROR and worker != pid and journal.is_same_program(worker, pid):
             return f"In process {worker}: {last.summary}"
+    return ""
+
+
+def _could_not_start(result: Result, target: Target, journal: Journal, pid: int) -> str:
+    status, stderr, has_agent = result.exit_status, result.stderr.text(), journal.of(pid).has_agent
     if not status or journal.test_records or not all(map(sanitizers.is_report, result.failures)):  # it did start
         return ""
+    if isinstance(target, Command) and _program_is_missing(target, status, stderr, has_agent=has_agent):
+        return printed.last_line(stderr)
+    if status == 1 and not has_agent and _died_of_a_lack(stderr, journal):
+        return printed.last_line(stderr)
+    return ""
+
+
+def _program_is_missing(command: Command, status: int, stderr: str, *, has_agent: bool) -> bool:
+    if status in (126, 127):
+        return printed.cannot_execute(stderr)
+    name = printed.program_not_found(stderr)
+    return bool(name) and status in (1, 2) and (name in command.label or not has_agent)
+
+
+def _died_of_a_lack(stderr: str, journal: Journal) -> bool:
+    """A wrapper such as a shell has no agent, but the Python whose traceback it ends with may have had one."""
     last_line = printed.last_line(stderr)
-    if isinstance(target, Command):
-        name = printed.program_not_found(stderr)
-        if name and status in (1, 2) and (name in target.label or not has_agent):
-            return last_line
-        if status in (126, 127) and printed.cannot_execute(stderr):
-            return last_line
-    if status != 1 or has_agent or not last_line:
-        return ""
-    # A wrapper such as a shell has no agent, but the Python whose traceback it ends with may have had one.
     recorded = [one.outcome for one in journal.exceptions if one.main and one.summary.endswith(last_line)]
-    return last_line if (recorded[-1] == Outcome.ERROR if recorded else printed.died_of_a_lack(stderr)) else ""
+    return recorded[-1] == Outcome.ERROR if recorded else printed.died_of_a_lack(stderr)

@@ -20,7 +20,6 @@ _IN_A_TEST = re.compile(
 )
 _PYTEST_SKIPPED = re.compile(r"(=+ )?\d+ (skipped|xfailed)(, \d+ (deselected|xfailed|warnings?))* in [\d.]+.*")
 _UNITTEST_SKIPPED = re.compile(r"^Ran (\d+) tests? in .*\s+OK \(skipped=\1\)\s*\Z", re.MULTILINE)
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NO_PROGRAM = re.compile(
     r"\S*python\S*: (?:No module named|Error while finding module specification for|can't open file) "
     r"'?(?:[^']*/)?([^'.;]+).*"
@@ -28,8 +27,12 @@ _NO_PROGRAM = re.compile(
 _CANNOT_EXECUTE = re.compile(r".+: .*(not found|No such file|Permission denied|cannot execute|symbol lookup error).*")
 
 
+def without_colour(text: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", text)
+
+
 def last_line(text: str) -> str:
-    return _COLOUR.sub("", text).strip().rpartition("\n")[2]
+    return without_colour(text).strip().rpartition("\n")[2]
 
 
 def program_not_found(stderr: str) -> str:
@@ -45,14 +48,14 @@ def cannot_execute(stderr: str) -> bool:
 
 def died_of_a_lack(stderr: str) -> bool:
     """The output ends with a traceback for something that the build lacks, not with a message that quotes one."""
-    tracebacks = f"\n{_COLOUR.sub('', stderr).rstrip()}".split(f"\n{_HEADER}")
+    tracebacks = f"\n{without_colour(stderr).rstrip()}".split(f"\n{_HEADER}")
     if len(tracebacks) == 1:  # a script that does not compile has a place, but no header
         return bool(re.search(rf"^  File .*\n(?: .*\n)*(?:{_LACKS})\Z", tracebacks[0], re.MULTILINE))
     return bool(re.fullmatch(rf"{_FRAMES}(?:{_LACKS})", tracebacks[-1]))
 
 
 def lack_in_a_test(stdout: str, stderr: str) -> str:
-    found = _IN_A_TEST.search(_COLOUR.sub("", f"{stdout}\n{stderr}"))
+    found = _IN_A_TEST.search(without_colour(f"{stdout}\n{stderr}"))
     return found[1] or found[2] if found else ""
 
 

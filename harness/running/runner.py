@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -25,9 +25,10 @@ from .interruption import Interrupted
 
 if TYPE_CHECKING:
     from ..inspection.standstill import Alert
+    from ..model.evidence import Evidence
     from ..search.job import Job
     from ..search.replay_file import Saved
-    from .watch import Ending
+    from .watch import Watch
 
 _SHRINK_SECONDS = 60.0  # shrinking limits itself; this is the backstop
 
@@ -62,14 +63,14 @@ class Runner:
         return self.options.explore or target.declared.explore
 
     def run(self, target: Target, spec: Spec) -> Result:
-        return self._on_build(target, spec, self._explore if self.budget(target) else self._launch)
+        return self._on_build(target, spec, self._explore if self.budget(target) else self._run_once)
 
     def replay(self, target: Target, spec: Spec, saved: Saved, path: str) -> Result:
         from ..search import findings
 
         def work(target: Target, build: Build, blank: Result) -> Result:
             program = invocation.explored_program(target, build)
-            return findings.repeat(saved, path, program, partial(self._launch, target, build, blank))
+            return findings.repeat(saved, path, program, partial(self._run_job, target, build, blank))
 
         return self._on_build(target, spec, work)
 
@@ -98,7 +99,7 @@ class Runner:
         launches: list[Result] = []
 
         def launch(job: Job) -> Result:
-            launches.append(result := self._launch(target, build, blank, job))
+            launches.append(result := self._run_job(target, build, blank, job))
             return result
 
         def on_advance(done: int) -> None:
@@ -118,71 +119,63 @@ class Runner:
         result = findings.keep(found, target.words, options.timeout, options.background)
         return sanitizers.fail_if_reported(result, launches)
 
-    def _launch(self, target: Target, build: Build, blank: Result, job: Job | None = None) -> Result:
+    def _run_once(self, target: Target, build: Build, blank: Result) -> Result:
+        from . import outcomes  # it loads the proof, which must be ready when the target starts
+
         options = self.options
-        timeout = options.timeout or target.declared.timeout or self.config.timeout
-        if job and job.is_shrinking:
-            timeout = _SHRINK_SECONDS
-        with ExitStack() as stack:
-            if job:
-                started = stack.enter_context(closing(starting.explorer(target, build, job.request.hash_seed)))
-                job.begin(started.journal.folder)
-                started.gate.write(b"!")
-            from . import outcomes, sanitizers  # these load the proof and the causes, which a search need not wait for
-            from .watch import Watch
+        stdin = None if options.interactive else subprocess.DEVNULL
+        stall = self.config.stall if options.stall is None else options.stall
+        interrupt = None
+        with closing(starting.Started(target, build, stdin=stdin, echo=options.echo)) as started:
+            with closing(self._watch(target, started, may_ask=lambda: True)) as watch:
+                try:
+                    ending = watch.until_the_end(
+                        self._timeout(target), stall=stall if self.on_warning else 0, warn=partial(self._warn, blank)
+                    )
+                except KeyboardInterrupt as caught:
+                    if (so_far := watch.cut_short()) is None:
+                        raise
+                    ending, interrupt = so_far, caught
+            result = started.finish(blank, options.echo)
+            result = outcomes.judge(result, target, ending, started.journal, started.tree.target)
+        if interrupt:
+            raise self._interrupted(interrupt, result)
+        return result
 
-            if not job:
-                stdin = None if options.interactive else subprocess.DEVNULL
-                started = stack.enter_context(closing(starting.Started(target, build, stdin=stdin, echo=options.echo)))
-            tree, journal = started.tree, started.journal
-            watch = Watch(
-                tree,
-                journal,
-                (*options.background, *target.declared.background),
-                may_ask=lambda: not job or job.has_let_go(journal),
-                variables=options.variables,
-            )
-            stall = self.config.stall if options.stall is None else options.stall
-            stall, interrupt = 0 if job or not self.on_warning else stall, None
-            try:
-                advanced = job.advanced if job else bool
-                ending = watch.until_the_end(
-                    timeout, self.builds.cancelled, advanced, stall, partial(self._warn, blank)
-                )
-            except KeyboardInterrupt as caught:
-                if job or (so_far := watch.cut_short()) is None:
-                    raise
-                ending, interrupt = so_far, caught
-            finally:
-                watch.end_what_the_keeper_cannot_find()
-            started.end()
-            if tree.start_error:
-                raise BuildError(f"{started.argv[0]} cannot be run: {tree.start_error.strerror}")
-            journal.catch_up()
-            if job:
-                job.end(journal)
-            result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
-            result = sanitizers.add_reports(result, journal.folder, tree.target, None if job else options.echo)
-            result = outcomes.judge(result, target, ending, journal, tree.target, explored=job is not None)
-            result = _without_pytest(result) if is_pytest(target) else result
-            if interrupt:
-                raise self._interrupted(interrupt, result)
-            return result
+    def _run_job(self, target: Target, build: Build, blank: Result, job: Job) -> Result:
+        """A job is a part of a search, or a replay, and has an explorer of its own."""
+        timeout = _SHRINK_SECONDS if job.is_shrinking else self._timeout(target)
+        with closing(starting.explorer(target, build, job.request.hash_seed)) as started:
+            journal = started.journal
+            job.begin(journal.folder)
+            started.gate.write(b"!")
+            from . import outcomes  # it loads the proof and the causes, which the explorer need not wait for
 
-    def _warn(self, blank: Result, ending: Ending, alert: Alert) -> bool:
+            with closing(self._watch(target, started, may_ask=partial(job.has_let_go, journal))) as watch:
+                ending = watch.until_the_end(timeout, advanced=job.advanced)
+            result = started.finish(blank)
+            job.end(journal)
+            return outcomes.judge(result, target, ending, journal, started.tree.target, explored=True)
+
+    def _timeout(self, target: Target) -> float:
+        return self.options.timeout or target.declared.timeout or self.config.timeout
+
+    def _watch(self, target: Target, started: starting.Started, may_ask: Callable[[], bool]) -> Watch:
+        from .watch import Watch
+
+        background = (*self.options.background, *target.declared.background)
+        cancelled, variables = self.builds.cancelled, self.options.variables
+        return Watch(started.tree, started.journal, background, cancelled, may_ask=may_ask, variables=variables)
+
+    def _warn(self, blank: Result, seconds: float, evidence: Evidence, alert: Alert) -> bool:
         """Whether the look has given a warning."""
-        from ..diagnosis import causes, obstacles, standing_still
-        from ..reporting import text
+        from . import stuck
 
-        assert self.on_warning and ending.evidence
-        evidence = pytest_frames.trim(ending.evidence)
-        result = replace(blank, outcome=Outcome.TIMED_OUT, seconds=ending.seconds, evidence=evidence, command="")
-        result = replace(result, cause=causes.diagnose(evidence), message=obstacles.explain(evidence))
-        if alert.is_early and not standing_still.is_probably_stuck(result, alert.seconds):
-            return False
-        result = self._with_next_step(result)
-        self.on_warning(text.probably_stuck(result) if alert.is_early else text.stalled(result, alert.seconds))
-        return True
+        result = stuck.judge(replace(blank, seconds=seconds, command=""), pytest_frames.trim(evidence))
+        warning = stuck.warning(self._with_next_step(result), alert)
+        if warning and self.on_warning:
+            self.on_warning(warning)
+        return bool(warning)
 
     def _with_next_step(self, result: Result) -> Result:
         return next_steps.add(result, has_variables=self.options.variables)
@@ -201,8 +194,3 @@ class Runner:
         words += [word for name in options.explore_in for word in ("--explore-in", name)]
         words += [word for name in options.explore_skip for word in ("--explore-skip", name)]
         return shlex.join([*words, *target.words])
-
-
-def _without_pytest(result: Result) -> Result:
-    failures = tuple(replace(one, frames=pytest_frames.without_pytest(one.frames)) for one in result.failures)
-    return replace(result, failures=failures, evidence=pytest_frames.trim(result.evidence))

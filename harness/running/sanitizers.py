@@ -20,6 +20,7 @@ from ..launching.launch import Echo
 from ..model.evidence import Failure, Frame
 from ..model.processes import Output
 from ..model.results import FINDINGS, Result
+from .printed import without_colour
 
 _MOST_REPORTS, _MOST_BYTES, _MOST_FRAMES = 20, 1 << 20, 8
 _UNDEFINED = "UndefinedBehaviorSanitizer"
@@ -32,7 +33,6 @@ _REPORT = re.compile(
 )
 _FRAME = re.compile(r" +#(?P<depth>\d+) (?:0x[0-9a-f]+ +(?:in )?)?(?P<rest>.*)")
 _SOURCE_LINE = re.compile(r"(?P<function>.+?) (?P<file>\S+?):(?P<line>\d+)(?::\d+)?(?: \(.*\))?")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def add_reports(result: Result, folder: str, pid: int, echo: tuple[Echo, Echo] | None) -> Result:
@@ -82,13 +82,13 @@ def fail_if_reported(search: Result, launches: list[Result]) -> Result:
     failures = tuple(filter(is_report, reported.failures))
     summary = "A sanitizer reported this during the search. No schedule repeats it, so there is no replay file."
     exploration = search.exploration and replace(search.exploration, exhausted=False, bound=None, summary=summary)
-    message = failures[0].summary.partition("\n")[0]
+    message = failures[0].headline
     return replace(search, outcome=Outcome.FAILED, message=message, failures=failures, exploration=exploration)
 
 
 def reports_in(text: str, pid: int) -> list[Failure]:
     found = []
-    for report in _REPORT.finditer(_COLOUR.sub("", text)):
+    for report in _REPORT.finditer(without_colour(text)):
         if headline := _headline(report):
             tool, body = report["tool"] or _UNDEFINED, report["body"] or report["stack"] or ""
             named = re.search(r"\(pid=(\d+)\)", report[0])
@@ -111,8 +111,8 @@ def _distinct(reports: list[Failure]) -> tuple[Failure, ...]:
     """Undefined behaviour counts once at each place, and a report with a stack goes before a bare summary."""
     distinct: dict[str, Failure] = {}
     for report in sorted(reports, key=lambda one: not one.frames):
-        headline = report.summary.partition("\n")[0]
-        distinct.setdefault(headline.rpartition(" at ")[2] if report.kind == _UNDEFINED else headline, report)
+        key = report.headline.rpartition(" at ")[2] if report.kind == _UNDEFINED else report.headline
+        distinct.setdefault(key, report)
     return tuple(distinct.values())[:_MOST_REPORTS]
 
 

@@ -10,6 +10,8 @@ import subprocess
 import tempfile
 import threading
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..agent import wire
 from ..agent.recording import sanitizer_logs
@@ -19,6 +21,9 @@ from ..launching.launch import Echo, Launch
 from ..model.errors import BuildError
 from ..model.targets import Target, runner_of_tests
 from . import invocation
+
+if TYPE_CHECKING:
+    from ..model.results import Result
 
 _waiting: dict[object, Started] = {}
 _starting = threading.Lock()
@@ -45,30 +50,38 @@ class Started:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True))
             environment = invocation.environment(target, build, folder)
             if seed is None:
-                self.argv = invocation.argv(target, build, folder)
-                environment |= {wire.TEST_RUNNER_VARIABLE: runner} if (runner := runner_of_tests(target)) else {}
+                self._argv = invocation.argv(target, build, folder)
+                if runner := runner_of_tests(target):
+                    environment[wire.TEST_RUNNER_VARIABLE] = runner
             else:
-                self.argv, environment["PYTHONHASHSEED"] = [build.python, "-c", invocation.EXPLORE], str(seed)
+                self._argv, environment["PYTHONHASHSEED"] = [build.python, "-c", invocation.EXPLORE], str(seed)
             try:
                 self.journal = Journal(folder)
                 environment |= sanitizer_logs.redirect(environment, folder)
                 if seed is not None:
                     os.mkfifo(gate := os.path.join(folder, wire.GATE))
-                    self.gate = stack.enter_context(open(gate, "r+b", buffering=0))  # which waits for no reader
+                    self.gate = stack.enter_context(open(gate, "r+b", buffering=0))  # "w" would wait for a reader
             except OSError as error:
                 raise BuildError(
                     f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
-            self.tree = Launch(self.argv, environment, folder, stdin=stdin, echo=echo)
-            self._running = ExitStack()
+            self.tree = Launch(self._argv, environment, folder, stdin=stdin, echo=echo)
+            self._running = stack.enter_context(ExitStack())
             self._running.enter_context(closing(self.tree))
-            stack.callback(self.end)
             self.close = stack.pop_all().close
 
-    def end(self) -> None:
-        """Its folder stays."""
+    def finish(self, blank: Result, echo: tuple[Echo, Echo] | None = None) -> Result:
+        """End the tree, and add what it printed and what its sanitizers reported. The folder stays."""
+        from . import sanitizers
+
         self._running.close()
+        tree = self.tree
+        if tree.start_error:
+            raise BuildError(f"{self._argv[0]} cannot be run: {tree.start_error.strerror}")
+        self.journal.catch_up()
+        result = replace(blank, stdout=tree.stdout.finish(), stderr=tree.stderr.finish())
+        return sanitizers.add_reports(result, self.journal.folder, tree.target, echo)
 
 
 def _key(target: Target, build: Build, seed: int) -> object:

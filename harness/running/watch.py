@@ -34,12 +34,13 @@ class Watch:
         launch: Launch,
         journal: Journal,
         background: Collection[str],
+        cancelled: threading.Event,
         *,
         may_ask: Callable[[], bool],
         variables: bool,
     ) -> None:
         self._launch, self._journal, self._variables = launch, journal, variables
-        self._may_ask = may_ask
+        self._may_ask, self._cancelled = may_ask, cancelled
         self._obstacle = Obstacle("the run ended before the first look")
         self._unavailable = procfs.unavailable()
         self._tree = Tree(self._roots, launch.inherited, background=background)
@@ -52,10 +53,10 @@ class Watch:
     def until_the_end(
         self,
         timeout: float,
-        cancelled: threading.Event,
-        advanced: Callable[[], bool],
-        stall: float,
-        warn: Callable[[Ending, Alert], bool],
+        *,
+        advanced: Callable[[], bool] = lambda: False,
+        stall: float = 0,
+        warn: Callable[[float, Evidence, Alert], bool] = lambda seconds, evidence, alert: False,
     ) -> Ending:
         """The deadline starts again whenever the target has `advanced` to its next piece of work.
 
@@ -69,7 +70,7 @@ class Watch:
         standstill = Standstill(launch.target, stall, self._gentle_look)
         while True:
             launch.listen(min(pause, deadline - time.monotonic()))
-            if cancelled.is_set():
+            if self._cancelled.is_set():
                 raise KeyboardInterrupt
             self._journal.catch_up()
             is_advancing = advanced()
@@ -90,7 +91,7 @@ class Watch:
                 if tests != (tests := len(self._journal.test_records)):
                     standstill.restart()
                     prover.beside.restart()
-                standstill.check(lambda evidence, alert: warn(Ending(self._elapsed(), evidence=evidence), alert))
+                standstill.check(lambda evidence, alert: warn(self._elapsed(), evidence, alert))
             elif launch.target in verdict.sample.processes:  # otherwise it has just exited, and the keeper will say so
                 return Ending(self._elapsed(), evidence=self._evidence(verdict))
 
@@ -132,7 +133,7 @@ class Watch:
         """The processes that outlive the target. One that is still on its way out gets a moment to finish."""
         launch, started = self._launch, time.monotonic()
         last, still_since = None, started
-        while not (launch.empty if not self._unavailable else not self._places()):
+        while self._places() if self._unavailable else not launch.empty:
             now = time.monotonic()
             sample = None if self._unavailable else procfs.sample(self._roots(), forgiving=True)
             if sample is None or sample != last or any(thread.state != "S" for thread in sample.threads()):
@@ -143,7 +144,8 @@ class Watch:
             launch.listen(0.01)
         return None
 
-    def end_what_the_keeper_cannot_find(self) -> None:
+    def close(self) -> None:
+        """Without /proc the keeper cannot find the descendants, so they are ended here."""
         if self._unavailable:
             from ..inspection import portable
 

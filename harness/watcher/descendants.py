@@ -63,7 +63,8 @@ class Descendants:
 
     def roots(self, tagged: Collection[int] | None = None) -> list[int]:
         pytest, tagged = self._journal.pid, self._tagged() if tagged is None else tagged
-        return [pytest] * (not self.pytest_is_gone) + sorted(pid for pid in tagged if pid != pytest)
+        others = sorted(pid for pid in tagged if pid != pytest)
+        return others if self.pytest_is_gone else [pytest, *others]
 
     def places(self, roots: list[int]) -> dict[int, tuple[int, str]]:
         """The parent and the command of each live process at or below `roots`."""

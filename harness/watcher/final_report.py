@@ -106,6 +106,6 @@ class _Player:
             is_a_test = isinstance(report, pytest.TestReport)
             (hook.pytest_runtest_logreport if is_a_test else hook.pytest_collectreport)(report=report)
         places = ", ".join(failure.target or failure.step for failure in self._failures)
-        session.shouldfail = "harness: the run was stopped" + f" at {places}" * bool(places)
+        session.shouldfail = f"harness: the run was stopped at {places}" if places else "harness: the run was stopped"
         self.summary_at = len(self.output.getvalue())
         return True

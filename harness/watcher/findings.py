@@ -9,7 +9,7 @@ import traceback
 from dataclasses import replace
 
 from ..builds.spec import CURRENT
-from ..diagnosis import causes, next_steps, obstacles, pytest_frames
+from ..diagnosis import next_steps, pytest_frames
 from ..diagnosis.wait_graph import WaitGraph
 from ..inspection.gathering import gather
 from ..inspection.linux import procfs
@@ -18,6 +18,7 @@ from ..kit.outcome import Outcome
 from ..model.evidence import Evidence, Obstacle, Stack
 from ..model.results import Result
 from ..reporting import document, text
+from ..running import stuck
 from . import earlier_tests
 from .descendants import Descendants
 from .messages import EXIT, Finding, Phase, now
@@ -57,38 +58,46 @@ class Examiner:
 
     def judge(self, phase: Phase, tree: Tree, whole: Evidence, seconds: float, *, final: bool = True) -> Result:
         """Unless it is `final`, the step is neither failed nor ended for this."""
-        members, tests, whole = self._descendants.members(), self._journal.tests, pytest_frames.trim(whole)
+        members, settings, whole = self._descendants.members(), self._journal.settings, pytest_frames.trim(whole)
         owners = {**self._journal.owners, **{pid: one.owner for pid, one in members.items()}}
-        threads = [thread for process in whole.processes for thread in process.threads]
-        earlier = {t.tid: self.abandoned[t.tid] for t in threads if self._stuck_at.get(t.tid) == t.frames}
-        earlier.update(dict.fromkeys(self._descendants.killed, ""))
-        earlier.update(
-            {key: tests[o] for key, o in owners.items() if o in tests and o not in phase.subject.test_owners}
-        )
+        earlier = self._left_by_earlier_tests(phase, whole, owners)
         earlier.update({pid: "" for pid, one in members.items() if one.service})
-        evidence = (phase.step == EXIT and earlier_tests.not_waiting_for(whole, self.abandoned)) or whole
+        evidence = whole
+        if phase.step == EXIT:
+            evidence = earlier_tests.not_waiting_for(whole, self.abandoned) or whole
         evidence = earlier_tests.focus(evidence, earlier, tree.ignored)
-        cause = causes.diagnose(evidence)
-        if final and any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
-            evidence = replace(evidence, notes=(*evidence.notes, _KILLED))
-        graph = WaitGraph(evidence)
-        chain = set(graph.chain())
-        for node in graph.nodes[1:] if final else ():
+        blank = Result(phase.label, CURRENT, Outcome.ERROR, seconds, command=settings.run_again(phase.subject))
+        result = stuck.judge(blank, evidence, whole)
+        if obstacle := evidence.obstacle:
+            message = f"Timeout (>{phase.limit}s). {result.message}" if final else result.message
+            if test := earlier.get(obstacle.tid) or earlier.get(obstacle.pid):
+                message += f" What prevents the proof was left behind by {test}."
+            result = replace(result, message=message)
+        if final:
+            self._abandon_threads(phase, result, owners)
+            if any(owners.get(process.pid) == phase.owner for process in evidence.processes[1:]):
+                result = replace(result, evidence=replace(evidence, notes=(*evidence.notes, _KILLED)))
+        return next_steps.add(result, next_steps.PYTEST, whole if obstacle else None, has_variables=settings.variables)
+
+    def _left_by_earlier_tests(self, phase: Phase, whole: Evidence, owners: dict[int, int]) -> dict[int, str]:
+        """The test that left each thread or process, by its id. One that the watcher has killed has an empty name."""
+        threads = [thread for process in whole.processes for thread in process.threads]
+        left = {one.tid: self.abandoned[one.tid] for one in threads if self._stuck_at.get(one.tid) == one.frames}
+        left.update(dict.fromkeys(self._descendants.killed, ""))
+        for member, owner in owners.items():
+            if owner in self._journal.tests and owner not in phase.subject.test_owners:
+                left[member] = self._journal.tests[owner]
+        return left
+
+    def _abandon_threads(self, phase: Phase, result: Result, owners: dict[int, int]) -> None:
+        """Only the main thread can be interrupted. The others that had a part in this hang stay where they are."""
+        graph = WaitGraph(result.evidence)
+        chain, blamed = set(graph.chain()), result.cause.threads if result.cause else ()
+        for node in graph.nodes[1:]:
             tid = node.thread.tid
             is_own = phase.owner and owners.get(tid) in (phase.owner, *phase.subject.test_owners)
-            if is_own or node in chain or tid in cause.threads:
+            if is_own or node in chain or tid in blamed:
                 self.abandoned[tid], self._stuck_at[tid] = phase.subject.target, node.thread.frames
-        settings = self._journal.settings
-        result = Result(phase.label, CURRENT, Outcome.HUNG, seconds, cause=cause, evidence=evidence)
-        result = replace(result, command=settings.run_again(phase.subject))
-        if evidence.obstacle is None:
-            return next_steps.add(result, next_steps.PYTEST, has_variables=settings.variables)
-        why = obstacles.explain(whole)
-        if test := earlier.get(evidence.obstacle.tid) or earlier.get(evidence.obstacle.pid):
-            why += f" What prevents the proof was left behind by {test}."
-        message = f"Timeout (>{phase.limit}s). {why}" if final else why
-        result = replace(result, outcome=Outcome.TIMED_OUT, message=message)
-        return next_steps.add(result, next_steps.PYTEST, whole, has_variables=settings.variables)
 
 
 def is_in_a_debugger(evidence: Evidence) -> bool:

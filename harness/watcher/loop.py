@@ -31,10 +31,11 @@ from .unproven import Unproven
 if TYPE_CHECKING:
     from .findings import Examiner
 
-_PAUSE_SECONDS, _HURRIED_SECONDS = 0.04, 0.005
+_PAUSE_SECONDS, _SHORTEST_PAUSE_SECONDS = 0.04, 0.005
 _ANSWER_SECONDS = 1.0
 _SHORTEST_GRACE, _LONGEST_GRACE = 3.0, 30.0  # for native code to return, or for `finally` blocks to finish
-_PATIENCE, _COST_OF_A_GRACE = 24, 8  # a test may hang again on its way out, or swallow the exception
+# A test may hang again on its way out, or swallow the exception, so it is interrupted several times.
+_MOST_TRIES, _TRIES_PER_GRACE = 24, 8  # waiting out a whole grace period counts as several
 _BETWEEN_STEPS_SECONDS = 30.0  # on top of the deadline, where overrunning it would cost the whole process
 _ENDED = "\n\nIt could not be interrupted, so the harness ended the process."
 
@@ -48,7 +49,7 @@ class _Rescue:
     until: float = 0.0
     answered: bool = False
     processes_ended: bool = False  # its processes were ended, although pytest had not answered
-    patience: int = _PATIENCE
+    tries_left: int = _MOST_TRIES
 
 
 class Watcher:
@@ -56,11 +57,11 @@ class Watcher:
         self._setup, self._poller = setup, ExitPoller(setup)
         self._journal = PytestJournal(setup.folder, setup.pid)
         self._descendants = Descendants(self._journal, setup.tree_id, os.getpid())
-        self._prover = PytestProver(setup, self._journal, self._descendants, stood_down=is_successor)
+        self._prover = PytestProver(setup, self._journal, self._descendants, is_successor=is_successor)
         self._signals = Signals(setup)
         self._unproven = Unproven(setup, self._journal, self._prover, lambda: self._examiner)
         self._rescue: _Rescue | None = None
-        self._excused = 0  # the serial of a step that a debugger has taken over
+        self._debugged = 0  # the serial of a step that a debugger has taken over
         self._next_look_at_exit = math.inf
         self._notices = os.path.join(setup.folder, messages.NOTICES)
         if is_successor:
@@ -97,9 +98,10 @@ class Watcher:
                 break
             if self._rescue and phase.serial not in (0, self._rescue.serial):
                 self._rescue = None
-            pause = self._look(phase) if phase.step and phase.serial == before.serial != self._excused else 0.0
-            pause = max(pause, _PAUSE_SECONDS) if not self._rescue else _HURRIED_SECONDS
-            pause = min(pause, max(phase.deadline - now(), _HURRIED_SECONDS)) if phase.deadline > now() else pause
+            pause = self._look(phase) if phase.step and phase.serial == before.serial != self._debugged else 0.0
+            pause = _SHORTEST_PAUSE_SECONDS if self._rescue else max(pause, _PAUSE_SECONDS)
+            if phase.deadline > now():
+                pause = min(pause, max(phase.deadline - now(), _SHORTEST_PAUSE_SECONDS))
         if not self._poller.pytest_is_gone:
             end_pytest(self._setup.pid, 1)
         self._descendants.pytest_is_gone = True
@@ -120,7 +122,7 @@ class Watcher:
             return True
         try:
             if setup.channel:  # a controller that is about to die must not see a crash, and start another worker
-                self._poller.wait(_LONGEST_GRACE * signals.is_controller_terminated)
+                self._poller.wait(_LONGEST_GRACE if signals.is_controller_terminated else 0)
             elif self._journal.session:
                 from . import final_report
 
@@ -158,21 +160,24 @@ class Watcher:
         self._catch_up()
         if self._journal.phase != phase or (isinstance(verdict, Proof) and not proven):
             return 0.0
-        slack = 0.0 if phase.step in (*INTERRUPTIBLE, EXIT) else _BETWEEN_STEPS_SECONDS
-        late = 0 < phase.deadline < now() - slack
+        late = _is_late(phase)
         if self._rescue:
             if proven or now() > self._rescue.until:
-                self._insist(phase, self._rescue, proven=proven)
+                self._interrupt_again(phase, self._rescue, proven=proven)
         elif proven or late:
             self._examine(phase, verdict)
-        elif phase.step == EXIT and now() > max(self._next_look_at_exit, phase.subject.began + 1):
-            # A thread that a test left spinning or polling allows no proof, and there may be no deadline.
-            self._next_look_at_exit = now() + _SHORTEST_GRACE
-            if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.tree, verdict)):
-                self._begin_rescue(phase, None)
+        elif phase.step == EXIT:
+            self._look_at_the_exit(phase, verdict)
         if isinstance(verdict, Obstacle) and not (self._rescue or late):
             self._unproven.note(phase, verdict)
         return pause
+
+    def _look_at_the_exit(self, phase: Phase, verdict: Proof | Obstacle) -> None:
+        """A thread that a test left spinning or polling allows no proof, and there may be no deadline."""
+        if now() > max(self._next_look_at_exit, phase.subject.began + 1):
+            self._next_look_at_exit = now() + _SHORTEST_GRACE
+            if self._examiner.waits_only_for_earlier_hangs(self._examiner.gather(phase, self._prover.tree, verdict)):
+                self._begin_rescue(phase, None)
 
     def _examine(self, phase: Phase, verdict: Proof | Obstacle) -> None:
         seconds = now() - phase.subject.began
@@ -180,17 +185,17 @@ class Watcher:
         self._journal.catch_up()
         traced = not phase.subject.despite_debugger and any(one.traced for one in threads_of(self._setup.pid))
         if self._journal.phase.serial != phase.serial or traced:
-            self._excused = phase.serial
+            self._debugged = phase.serial
             return self._say(Notice.FINDING, phase.serial)
         from . import findings
 
         try:
             evidence = self._examiner.gather(phase, self._prover.tree, verdict)
             if not evidence.proven and not phase.subject.despite_debugger and findings.is_in_a_debugger(evidence):
-                self._excused = phase.serial
+                self._debugged = phase.serial
                 return self._say(Notice.FINDING, phase.serial)
-            old_news = phase.step == EXIT and self._examiner.waits_only_for_earlier_hangs(evidence)
-            result = None if old_news else self._examiner.judge(phase, self._prover.tree, evidence, seconds)
+            is_reported = phase.step == EXIT and self._examiner.waits_only_for_earlier_hangs(evidence)
+            result = None if is_reported else self._examiner.judge(phase, self._prover.tree, evidence, seconds)
             finding = findings.for_pytest(result) if result else None
         except Exception:
             finding = findings.for_pytest(findings.own_fault(phase, seconds))
@@ -217,9 +222,9 @@ class Watcher:
         elif threads[0].handles(wire.INTERRUPT_SIGNAL):  # without its handler, the signal would kill
             ptrace.signal_thread(threads[0], wire.INTERRUPT_SIGNAL)
 
-    def _insist(self, phase: Phase, rescue: _Rescue, *, proven: bool) -> None:
-        rescue.patience -= 1 if proven or not rescue.answered else _COST_OF_A_GRACE
-        if rescue.patience <= 0 or (rescue.processes_ended and not rescue.answered):
+    def _interrupt_again(self, phase: Phase, rescue: _Rescue, *, proven: bool) -> None:
+        rescue.tries_left -= 1 if proven or not rescue.answered else _TRIES_PER_GRACE
+        if rescue.tries_left <= 0 or (rescue.processes_ended and not rescue.answered):
             return self._give_up(phase, rescue.finding)
         rescue.processes_ended = not rescue.answered
         self._interrupt(rescue, self._grace() if rescue.processes_ended else _ANSWER_SECONDS)
@@ -235,12 +240,17 @@ class Watcher:
                 self._descendants.end_all(services=False)
         finally:
             end_pytest(self._setup.pid, phase.subject.status or int(finding is not None))
-            self._excused = phase.serial
+            self._debugged = phase.serial
 
     def _report(self, phase: Phase, finding: Finding) -> None:
         from . import final_report  # it needs pytest
 
         final_report.deliver(self._setup, self._journal.session, phase, finding)
+
+
+def _is_late(phase: Phase) -> bool:
+    slack = 0.0 if phase.step in (*INTERRUPTIBLE, EXIT) else _BETWEEN_STEPS_SECONDS
+    return 0 < phase.deadline < now() - slack
 
 
 def main() -> None:

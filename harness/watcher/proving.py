@@ -15,9 +15,11 @@ from .pytest_journal import PytestJournal
 
 
 class PytestProver:
-    def __init__(self, setup: Setup, journal: PytestJournal, descendants: Descendants, *, stood_down: bool) -> None:
+    def __init__(self, setup: Setup, journal: PytestJournal, descendants: Descendants, *, is_successor: bool) -> None:
         self._setup, self._journal = setup, journal
-        self._excuse = procfs.unavailable() or "the watcher died, and another kept the deadline" * stood_down
+        self._why_not = procfs.unavailable()
+        if is_successor and not self._why_not:
+            self._why_not = "the watcher died, and another kept the deadline"
         self._prover = Prover(
             Tree(descendants.roots, setup.inherited, lifeline=os.fstat(1).st_ino), journal, may_ask=lambda: True
         )
@@ -33,8 +35,8 @@ class PytestProver:
 
     def attempt(self, phase: Phase) -> tuple[Proof | Obstacle, float]:
         """The attempt's result, and how long to wait before the next."""
-        if self._excuse:
-            return Obstacle(self._excuse), 0.0
+        if self._why_not:
+            return Obstacle(self._why_not), 0.0
         if self._setup.channel and not self._receiver:
             self._receiver = next((one.tid for one in threads_of(self._setup.pid) if self._is_receiving(one)), 0)
         ignored = {self._receiver, *phase.subject.ignored} - {0}

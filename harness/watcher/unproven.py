@@ -41,19 +41,16 @@ class Unproven:
         return self._examiner().gather(phase, self._prover.tree, self._obstacle, gently=True)
 
     def _warn(self, phase: Phase, evidence: Evidence, alert: Alert) -> bool:
-        from ..diagnosis import standing_still
-        from ..reporting import text
+        from ..running import stuck
         from .findings import is_in_a_debugger
 
         if self._journal.phase.serial != phase.serial or is_in_a_debugger(evidence):
             return False
         result = self._examiner().judge(phase, self._prover.tree, evidence, now() - phase.subject.began, final=False)
-        if alert.is_early and not standing_still.is_probably_stuck(result, alert.seconds):
-            return False
-        warning = text.probably_stuck(result) if alert.is_early else text.stalled(result, alert.seconds)
-        # Our standard error is the one that pytest had before it began to capture.
-        os.write(2, f"{warning}\n".encode(errors="backslashreplace"))
-        return True
+        if warning := stuck.warning(result, alert):
+            # Our standard error is the one that pytest had before it began to capture.
+            os.write(2, f"{warning}\n".encode(errors="backslashreplace"))
+        return bool(warning)
 
     def interrupted(self, phase: Phase, *, paused: bool) -> FinalFailure | None:
         from ..diagnosis import interrupted
@@ -64,7 +61,7 @@ class Unproven:
         obstacle = self._obstacle if phase.serial == self._serial else Obstacle("the step had only just begun")
         tree, seconds = self._prover.tree, now() - phase.subject.began
         try:
-            evidence = self._examiner().gather(phase, tree, obstacle, paused=self._setup.pid * paused)
+            evidence = self._examiner().gather(phase, tree, obstacle, paused=self._setup.pid if paused else 0)
             evidence = _as_when_terminated(evidence, os.path.join(self._setup.folder, TERMINATED))
             result = self._examiner().judge(phase, tree, evidence, seconds, final=False)
             result = interrupted.mark(result, reached_the_tree=True)

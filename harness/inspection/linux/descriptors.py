@@ -115,16 +115,19 @@ class Descriptors:
 
     def _peers(self, file: File) -> list[int]:
         if ours := self._unix.get(file.inode):
-            if ours.peer:
-                theirs = self._unix.get(ours.peer)
-                mutual = theirs and theirs.peer == file.inode and not (ours.open_to_all or theirs.open_to_all)
-                return [ours.peer] if mutual else []
-            return [inode for inode, other in self._unix.items() if other and file.inode in other.unaccepted]
+            return self._unix_peers(file.inode, ours)
         if (ends := self.tcp_ends(file)) is None:
             return []
         if ends[1].unaccepted:  # several listeners can share a port
             return [one.inode for one in self._tcp.values() if one.listens and one.local[1] == ends[1].local[1]]
         return [ends[1].inode]
+
+    def _unix_peers(self, inode: int, ours: sockets.Unix) -> list[int]:
+        if not ours.peer:  # a connection that is not accepted yet leads to its listener
+            return [listener for listener, other in self._unix.items() if other and inode in other.unaccepted]
+        theirs = self._unix.get(ours.peer)
+        mutual = theirs and theirs.peer == inode and not (ours.open_to_all or theirs.open_to_all)
+        return [ours.peer] if mutual else []
 
     def listens(self, file: File) -> bool:
         found = (self._unix.get(file.inode) or self._tcp.get(file.inode)) if file.kind == "socket" else None

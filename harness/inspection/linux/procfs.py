@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from . import syscalls
@@ -156,26 +157,28 @@ def sample(roots: Iterable[int], outside: Collection[int] = (), *, forgiving: bo
     for pid in queue:
         if pid in outside or pid in processes:
             continue
-        threads = []
-        try:
-            for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: (tid != pid, tid)):
-                try:
-                    threads.append(read_thread(pid, tid, forgiving=forgiving))
-                    queue += children(pid, tid)
-                except OSError:
-                    if not forgiving:
-                        raise
-            # The listing can silently leave out live threads.
-            if not forgiving and (not threads or any(thread.thread_count != len(threads) for thread in threads)):
-                raise Changing
-        except OSError:
-            if not forgiving:
-                raise
+        threads, below = _read_process(pid, forgiving=forgiving)
+        queue += below
         if live := tuple(thread for thread in threads if thread.state != "Z"):
             processes[pid] = live
         elif threads:
             zombies.append(pid)
     return Sample(processes, tuple(zombies))
+
+
+def _read_process(pid: int, *, forgiving: bool) -> tuple[list[ThreadState], list[int]]:
+    """Its threads, the main one first, and its children."""
+    forgiven = (OSError,) if forgiving else ()
+    threads, below = [], []
+    with suppress(*forgiven):
+        for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: (tid != pid, tid)):
+            with suppress(*forgiven):
+                threads.append(read_thread(pid, tid, forgiving=forgiving))
+                below += children(pid, tid)
+    # The listing can silently leave out live threads.
+    if not forgiving and (not threads or any(thread.thread_count != len(threads) for thread in threads)):
+        raise Changing
+    return threads, below
 
 
 def text(thread: ThreadState, name: str) -> str:

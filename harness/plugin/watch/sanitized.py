@@ -45,7 +45,7 @@ class Sanitized:
         found = sanitizers.reports_in(self._newly_logged() + captured, self._link.pid)
         failures = tuple(failure for failure in found if failure.frames)
         if failures and not report.failed and not hasattr(report, "harness_runs"):
-            message, command = failures[0].summary.partition("\n")[0], self._link.settings.run_again(self._link.subject)
+            message, command = failures[0].headline, self._link.settings.run_again(self._link.subject)
             result = Result(
                 report.nodeid, CURRENT, Outcome.FAILED, report.duration, message, failures=failures, command=command
             )
