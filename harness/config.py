@@ -96,17 +96,19 @@ def _parse(text: str, folder: str) -> Config:
         if name != "tool.harness" and _MEANT_FOR_US.fullmatch(name):
             raise ValueError(f"[{name}] is not read. Did you mean [tool.harness]?")
     table = _table(tools.get("harness", {}), "tool.harness", _KEYS)
-    timeout = table.get("timeout", DEFAULT_TIMEOUT)
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < float("inf"):
-        shown = "a table" if isinstance(timeout, dict) else repr(timeout)
-        raise ValueError(f"tool.harness.timeout is {shown}. Give a number of seconds, as in timeout = 30.")
-    stall = table.get("stall", DEFAULT_STALL)
-    if isinstance(stall, bool) or not isinstance(stall, int | float) or not 0 <= stall < float("inf"):
-        shown = "a table" if isinstance(stall, dict) else repr(stall)
-        raise ValueError(f"tool.harness.stall is {shown}. Give a number of seconds, or 0 for never.")
+    timeout = _seconds(table, "timeout", DEFAULT_TIMEOUT, "as in timeout = 30", may_be_zero=False)
+    stall = _seconds(table, "stall", DEFAULT_STALL, "or 0 for never", may_be_zero=True)
     builds = _table(table.get("builds", {}), "tool.harness.builds")
     named = {name: _build(value, f"tool.harness.builds.{name}") for name, value in builds.items()}
-    return Config(folder, min(timeout, LONGEST_TIMEOUT), named, min(stall, LONGEST_TIMEOUT))
+    return Config(folder, timeout, named, stall)
+
+
+def _seconds(table: dict[str, Any], name: str, default: float, advice: str, *, may_be_zero: bool) -> float:
+    value: float = table.get(name, default)
+    if type(value) not in (int, float) or not 0 <= value < float("inf") or (value == 0 and not may_be_zero):
+        shown = "a table" if isinstance(value, dict) else repr(value)
+        raise ValueError(f"tool.harness.{name} is {shown}. Give a number of seconds, {advice}.")
+    return min(value, LONGEST_TIMEOUT)
 
 
 def _table(value: Any, key: str, known: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -114,8 +116,10 @@ def _table(value: Any, key: str, known: tuple[str, ...] = ()) -> dict[str, Any]:
         raise ValueError(f"{key} must be a table. Write it as [{key}], with its keys on the lines below.")
     for name in value if known else ():
         if name not in known:
-            quotes = ' A build name with a dot needs quotes: [tool.harness.builds."v1.2"].' * name[:1].isdigit()
-            raise ValueError(f"unknown key {key}.{name}. {did_you_mean(name, known)}{quotes}")
+            advice = did_you_mean(name, known)
+            if name[:1].isdigit():
+                advice += ' A build name with a dot needs quotes: [tool.harness.builds."v1.2"].'
+            raise ValueError(f"unknown key {key}.{name}. {advice}")
     return value
 
 
@@ -133,11 +137,14 @@ def _build(value: Any, key: str) -> NamedBuild:
         requires = [requires]
     if not isinstance(requires, list) or not all(isinstance(one, str) for one in requires):
         raise ValueError(f'{key}.requires must be a list of strings, as in requires = ["loguru==0.5.0"].')
-    env = _table(table.get("env", {}), f"{key}.env")
-    for name, setting in env.items():
-        if isinstance(setting, bool) or not isinstance(setting, str | int) or "=" in name:
-            raise ValueError(f"{key}.env.{name} must be a plain string. Put it in quotes.")
-    variables = {name: str(setting) for name, setting in env.items()}
+    variables = _variables(table.get("env", {}), f"{key}.env")
     return NamedBuild(
         table.get("python", ""), tuple(requires), variables, table.get("git", ""), table.get("engine", "")
     )
+
+
+def _variables(value: Any, key: str) -> dict[str, str]:
+    for name, setting in _table(value, key).items():
+        if type(setting) not in (str, int) or "=" in name:
+            raise ValueError(f"{key}.{name} must be a plain string. Put it in quotes.")
+    return {name: str(setting) for name, setting in value.items()}

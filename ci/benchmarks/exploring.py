@@ -93,7 +93,7 @@ Contender = Callable[[int, int], tuple[int, bool]]  # from a budget and a seed: 
 
 def _contenders(folder: Path, name: str, guard: str, *, large: bool = False) -> dict[str, Contender]:
     """A `large` program has too many schedules to be exhausted."""
-    module = f"{name}_{guard.partition('.')[0]}{'_large' * large}"
+    module = f"{name}_{guard.partition('.')[0]}{'_large' if large else ''}"
     (folder / f"{module}.py").write_text(_PROGRAMS[name].replace("GUARD", guard).replace("LARGE", str(large)) + _SHARED)
     (folder / f"scenario_{module}.py").write_text(SCENARIO.format(module))
     python = Path(Builds().get(spec.parse(BUILD, Config(str(folder)))).python)

@@ -29,7 +29,9 @@ never.wait()
 def _load(browser: str, page: Path) -> float:
     """From the browser's start to a picture of the page."""
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-first-run", "--screenshot=page.png"] + ["--no-sandbox"] * (os.geteuid() == 0)
+    flags += ["--no-first-run", "--screenshot=page.png"]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         return timed(browser, *flags, f"--user-data-dir={profile}", page.as_uri(), folder=page.parent)
 

@@ -26,6 +26,8 @@ def measure(folder: Path) -> Iterator[Figure]:
             counts = list(map(schedules_to_find, pool.map(search, repeat(folder), programs, options)))
         missed = [program.stem for program, count in zip(programs, counts, strict=True) if count > _BUDGET]
         mean = statistics.geometric_mean(min(count, _BUDGET) for count in counts)
-        detail = f"geometric mean {mean:.0f} schedules" + f"; missed {', '.join(dict.fromkeys(missed))}" * bool(missed)
+        detail = f"geometric mean {mean:.0f} schedules"
+        if missed:
+            detail += f"; missed {', '.join(dict.fromkeys(missed))}"
         what = f"{name or 'the mix'}: found in {_BUDGET} schedules, of {len(counts)}"
         yield Figure(what, len(counts) - len(missed), "", detail=detail)

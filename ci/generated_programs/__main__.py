@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -22,14 +23,17 @@ from . import heartbeats, steps
 _HEARTBEAT_SHARE = 0.25
 
 
+def _choose_step(chance: random.Random, kinds: Sequence[steps.Step], *, is_main: bool, is_top: bool) -> steps.Step:
+    allowed = [step for step in kinds if (is_main or not step.main_only) and (is_top or not step.top_only)]
+    # Forks and alarms are possible in few places, and are what a proof most easily gets wrong.
+    return chance.choices(allowed, [4 if step.main_only else 1 for step in allowed])[0]
+
+
 def generate(seed: int, *, only_heartbeats: bool = False) -> str:
     chance, functions = random.Random(seed), list[str]()
 
     def define(depth: int, is_main: bool, is_top: bool = False) -> str:
-        allowed = [step for step in (steps.BRANCHES if depth else steps.LEAVES) if is_main or not step.main_only]
-        allowed = [step for step in allowed if is_top or not step.top_only]
-        # Forks and alarms are possible in few places, and are what a proof most easily gets wrong.
-        (step,) = chance.choices(allowed, [4 if step.main_only else 1 for step in allowed])
+        step = _choose_step(chance, steps.BRANCHES if depth else steps.LEAVES, is_main=is_main, is_top=is_top)
         if not depth and (only_heartbeats or chance.random() < _HEARTBEAT_SHARE):
             step = heartbeats.choose(chance, len(functions), is_main=is_main)
         body = step.source.replace("PAUSE", f"{chance.uniform(0.04, 0.15):.3f}")
@@ -53,7 +57,7 @@ def _complaint(seed: int, only_heartbeats: bool) -> str:
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         if report.exists() and json.loads(report.read_bytes())["results"][0]["outcome"] == "passed":
             return ""
-        again = f"--seed {seed} --count 1{' --heartbeats' * only_heartbeats}"
+        again = f"--seed {seed} --count 1{' --heartbeats' if only_heartbeats else ''}"
         return f"{program.read_text()}\n{done.stdout}{done.stderr}\nRun again with {again}\n"
 
 

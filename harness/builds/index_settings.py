@@ -50,5 +50,4 @@ def for_uv(environment: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     for names, value in translated.items():
         if value and not any(name in environment for name in names):
             variables[names[0]] = value
-    has_no_index = pip.get("no-index", "").lower() in ("1", "true", "yes", "on")
-    return variables, ["--no-index"] if has_no_index else []
+    return variables, ["--no-index"] if uv_settings.is_true(pip.get("no-index")) else []

@@ -21,6 +21,16 @@ _REFUSED_SETTING = re.compile(r"unknown field `([\w-]+)`|The `([\w-]+)` field is
 _SETTINGS_FILE, _LOGGED = "your-uv-settings.toml", "DEBUG "
 
 
+def _refused_setting(stderr: str) -> str | None:
+    refused = _REFUSED_SETTING.search(stderr) if _SETTINGS_FILE in stderr else None
+    return refused[1] or refused[2] if refused else None
+
+
+def _reason(stderr: str) -> str:
+    lines = [line for line in stderr.strip().splitlines() if not line.startswith(("Using ", _LOGGED))]
+    return "\n".join(lines if len(lines) <= 40 else [*lines[:10], "…", *lines[-30:]])
+
+
 class Installer:
     def __init__(
         self,
@@ -45,11 +55,9 @@ class Installer:
             status, out, err = self._run(words, variables)
             if not status:
                 return out, err
-            refused = _REFUSED_SETTING.search(err) if _SETTINGS_FILE in err else None
-            key = refused and (refused[1] or refused[2])
+            key = _refused_setting(err)
             if key not in self._settings and f"pip.{key}" not in self._settings:
-                reason = [line for line in err.strip().splitlines() if not line.startswith(("Using ", _LOGGED))]
-                raise BuildError("\n".join(reason if len(reason) <= 40 else [*reason[:10], "…", *reason[-30:]]))
+                raise BuildError(_reason(err))
             self._settings = {name: one for name, one in self._settings.items() if name.removeprefix("pip.") != key}
 
     def _run(self, words: Sequence[str], variables: Mapping[str, str]) -> tuple[int, str, str]:

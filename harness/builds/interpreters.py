@@ -39,7 +39,8 @@ def probe(path: str) -> Interpreter:
         raise BuildError(f"{path} cannot be run: {error}") from None
     except (ValueError, IndexError, TypeError):
         raise BuildError(f"{path} is not a working Python: {done.stderr.strip()[-500:] or 'it said nothing'}") from None
-    return Interpreter(executable, version.split()[0] + "t" * ("t" in flags), prefix, tuple(search_path))
+    free_threaded = "t" if "t" in flags else ""
+    return Interpreter(executable, version.split()[0] + free_threaded, prefix, tuple(search_path))
 
 
 def find(name: str) -> Interpreter:

@@ -89,11 +89,16 @@ def _versions(name: str, older: str, newer: str, spec: Spec, cancelled: threadin
     while (found := lowest(f">={first.public},<={last.public},!={',!='.join(seen)}")) and found not in seen:
         seen.append(found)
     inside = {Version(one) for one in seen[2:]}
-    if first.local and first.local == last.local:  # another variant differs in more than its age
-        wanted = {Version(f"{one.public}+{first.local}") for one in inside}
-        offered = {one for one in wanted if one in inside or lowest(f"=={one}")}
-        inside = offered | ({one for one in inside if not one.local} - {Version(one.public) for one in offered})
+    if first.local and first.local == last.local:
+        inside = _of_one_variant(inside, first.local, lowest)
     return [*(str(one) for one in sorted(inside) if first < one < last), newer]
+
+
+def _of_one_variant(versions: set[Version], local: str, lowest: Callable[[str], str | None]) -> set[Version]:
+    """Between two +cpu releases, a +cu118 one differs in more than its age. A plain one serves if there is no +cpu."""
+    wanted = {Version(f"{one.public}+{local}") for one in versions}
+    offered = {one for one in wanted if one in versions or lowest(f"=={one}")}
+    return offered | ({one for one in versions if not one.local} - {Version(one.public) for one in offered})
 
 
 def _releases(

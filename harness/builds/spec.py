@@ -44,24 +44,9 @@ def reference_switches() -> tuple[str, ...]:
 
 def parse(text: str, config: Config) -> Spec:
     if text in config.builds:
-        named = config.build(text)
-        python = f"python{named.python}" if re.fullmatch(r"\d[\d.]*t?", named.python) else named.python
-        if python and not _INTERPRETER.fullmatch(python):
-            python = _path(
-                os.path.join(config.folder, os.path.expanduser(python)), f"tool.harness.builds.{text}.python"
-            )
-        try:
-            requires = tuple(one for entry in named.requires for one in requirements.split(entry, config.folder))
-        except UsageError as error:
-            raise UsageError(f"tool.harness.builds.{text}.requires: {error}") from None
-        return Spec(text, python, requires, named.git, named.env, named.engine, config.folder)
+        return _named(text, config)
     if managed := _MANAGED.fullmatch(text):
-        kind, python, rest = managed[1], f"python{managed[2]}" if managed[2] else "", managed[3].strip()
-        if not rest:
-            raise UsageError(f"The build {text!r} names nothing. Write it like pip:loguru==0.5.0, or git:HEAD~1.")
-        if kind == "git":
-            return Spec(text, python, git=rest, folder=config.folder)
-        return Spec(text, python, requirements.split(rest, os.getcwd()), folder=config.folder)
+        return _managed(managed, config)
     if text == CURRENT:
         return Spec(text)
     if text.partition("+")[0] == REFERENCE and not (os.sep in text and os.path.exists(text)):
@@ -70,21 +55,46 @@ def parse(text: str, config: Config) -> Spec:
         return Spec(text, text, folder=config.folder)
     if (os.sep in text and ":" not in text) or os.path.exists(text):
         return Spec(text, _path(os.path.abspath(os.path.expanduser(text)), "The build"), folder=config.folder)
-    first, plus, rest = text.partition("+")
-    hint = did_you_mean(first, [REFERENCE, CURRENT, *config.builds])
-    if first in reference_switches():
-        hint = f"Did you mean 'reference+{first}{plus}{rest}'?"
-    elif ":" in text or "==" in text:
-        kind, _, rest = text.rpartition(":")
-        hint = f"Did you mean '{'git' if kind[:1] == 'g' else 'pip'}:{rest}'?"
-    elif re.fullmatch(r"(?:py)?[23]\.\d+(\.\d+)?t?", text):
-        hint = f"Did you mean 'python{text.removeprefix('py')}'?"
-    elif re.fullmatch(r"HEAD.*|.*[~^]\d*|main|master|v\d.*|[0-9a-f]{7,40}", text):
-        hint = f"Did you mean 'git:{text}'?"
     raise UsageError(
-        f"Unknown build {text!r}. {hint} A build is reference[+SWITCH], python3.X, a path to an interpreter or a "
-        "virtual environment, pip:REQUIREMENTS, git:REVISION, or a name under [tool.harness.builds]."
+        f"Unknown build {text!r}. {_suggestion(text, config)} A build is reference[+SWITCH], python3.X, a path to an "
+        "interpreter or a virtual environment, pip:REQUIREMENTS, git:REVISION, or a name under [tool.harness.builds]."
     )
+
+
+def _named(name: str, config: Config) -> Spec:
+    named, key = config.build(name), f"tool.harness.builds.{name}"
+    python = f"python{named.python}" if re.fullmatch(r"\d[\d.]*t?", named.python) else named.python
+    if python and not _INTERPRETER.fullmatch(python):
+        python = _path(os.path.join(config.folder, os.path.expanduser(python)), f"{key}.python")
+    try:
+        requires = tuple(one for entry in named.requires for one in requirements.split(entry, config.folder))
+    except UsageError as error:
+        raise UsageError(f"{key}.requires: {error}") from None
+    return Spec(name, python, requires, named.git, named.env, named.engine, config.folder)
+
+
+def _managed(found: re.Match[str], config: Config) -> Spec:
+    text, kind, version, rest = found[0], found[1], found[2], found[3].strip()
+    python = f"python{version}" if version else ""
+    if not rest:
+        raise UsageError(f"The build {text!r} names nothing. Write it like pip:loguru==0.5.0, or git:HEAD~1.")
+    if kind == "git":
+        return Spec(text, python, git=rest, folder=config.folder)
+    return Spec(text, python, requirements.split(rest, os.getcwd()), folder=config.folder)
+
+
+def _suggestion(text: str, config: Config) -> str:
+    first = text.partition("+")[0]
+    if first in reference_switches():
+        return f"Did you mean 'reference+{text}'?"
+    if ":" in text or "==" in text:
+        kind, _, rest = text.rpartition(":")
+        return f"Did you mean '{'git' if kind[:1] == 'g' else 'pip'}:{rest}'?"
+    if re.fullmatch(r"(?:py)?[23]\.\d+(\.\d+)?t?", text):
+        return f"Did you mean 'python{text.removeprefix('py')}'?"
+    if re.fullmatch(r"HEAD.*|.*[~^]\d*|main|master|v\d.*|[0-9a-f]{7,40}", text):
+        return f"Did you mean 'git:{text}'?"
+    return did_you_mean(first, [REFERENCE, CURRENT, *config.builds])
 
 
 def _reference(text: str) -> Spec:

@@ -74,24 +74,29 @@ def _hides(nearer: Any, index: Any) -> bool:
     return tables and any(nearer.get(key) and nearer[key] == index.get(key) for key in ("name", "default"))
 
 
-def _is_set(variable: str) -> bool:
-    return os.environ.get(variable, "").lower() in ("1", "true", "yes", "on")
+def is_true(setting: str | None) -> bool:
+    """As uv and pip read a switch."""
+    return (setting or "").lower() in ("1", "true", "yes", "on")
 
 
 def _files(folder: Path) -> Iterator[Path]:
     """The project's, the user's and the system's."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         yield folder / chosen
-    if chosen or _is_set("UV_NO_CONFIG"):
+    if chosen or is_true(os.environ.get("UV_NO_CONFIG")):
         return
-    start = next((one for one in (folder, *folder.parents) if _is_workspace_of(one, folder)), folder)
-    near = (one / name for one in (start, *start.parents) for name in ("uv.toml", "pyproject.toml"))
-    if project := next((path for path in near if _table(path) is not None), None):
+    if project := _file_of_the_project(folder):
         yield project
     yield Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "uv", "uv.toml")
     system = [Path(one, "uv", "uv.toml") for one in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
-    if not _is_set("UV_NO_SYSTEM_CONFIG"):
+    if not is_true(os.environ.get("UV_NO_SYSTEM_CONFIG")):
         yield next(filter(os.path.isfile, system), Path("/etc/uv/uv.toml"))
+
+
+def _file_of_the_project(folder: Path) -> Path | None:
+    start = next((one for one in (folder, *folder.parents) if _is_workspace_of(one, folder)), folder)
+    near = (one / name for one in (start, *start.parents) for name in ("uv.toml", "pyproject.toml"))
+    return next((path for path in near if _table(path) is not None), None)
 
 
 def _is_workspace_of(root: Path, folder: Path) -> bool:

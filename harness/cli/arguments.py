@@ -221,20 +221,28 @@ def parse(words: list[str]) -> argparse.Namespace:
     if name not in commands:
         hint = f"Did you mean `harness run {name}`?" if name.endswith(".py") else did_you_mean(name, commands)
         raise UsageError(f"Unknown command {name!r}. {hint}")
-    parser, program = commands[name], None
-    if name == "run":  # everything after the script is the script's, `--` too
-        options, unknown = parser.parse_known_args(rest)
-        if rest[len(rest) - len(options.words) - 1 :][:1] == ["--"] and options.words[:1] != ["--"]:
-            options.words.insert(0, "--")  # some versions of argparse drop it
-        program = options.words[1:] if options.words[:1] == ["--"] else None
-    else:
-        if "--" in rest:
-            rest, program = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
-        options, unknown = parser.parse_known_intermixed_args(rest)
+    parser = commands[name]
+    options, unknown = _parse_run(parser, rest) if name == "run" else _parse_other(parser, rest)
     if unknown:
         flags = [flag for action in parser._actions for flag in action.option_strings]
         raise UsageError(f"`harness {name}` does not take {unknown[0]!r}. {did_you_mean(unknown[0], flags)}")
-    if program == []:
+    if options.program == []:
         raise UsageError(f"A command must follow --, as in `harness {name} -- pytest tests`.")
-    options.command, options.program = name, program
+    options.command = name
     return options
+
+
+def _parse_run(parser: _Parser, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """Everything after the script is the script's, `--` too."""
+    options, unknown = parser.parse_known_args(words)
+    if words[len(words) - len(options.words) - 1 :][:1] == ["--"] and options.words[:1] != ["--"]:
+        options.words.insert(0, "--")  # some versions of argparse drop it
+    options.program = options.words[1:] if options.words[:1] == ["--"] else None
+    return options, unknown
+
+
+def _parse_other(parser: _Parser, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    end = words.index("--") if "--" in words else len(words)
+    options, unknown = parser.parse_known_intermixed_args(words[:end])
+    options.program = words[end + 1 :] if "--" in words else None
+    return options, unknown

@@ -38,7 +38,7 @@ def _prune(days: float) -> None:
     removed = []
     for entry in cache.entries():
         if time.time() - entry.last_used >= days * 86400:
-            gone = cache.remove(entry)
-            removed += [entry] * gone
+            if gone := cache.remove(entry):
+                removed.append(entry)
             print(f"{'removed' if gone else 'in use '} {_row(entry)}")
     print(f"Removed {len(removed)} builds, {decimal(sum(entry.size for entry in removed))}.")

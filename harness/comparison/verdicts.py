@@ -20,12 +20,8 @@ def shows(result: Result, symptom: Outcome | None) -> bool:
 
 def judge(buggy: Sequence[Result], fixed: Sequence[Result], symptom: Outcome | None) -> tuple[Verdict, str]:
     """The verdict, and a sentence on what it means. A compiler's message may follow on further lines."""
-    if lost := lost_modules.explain(fixed[0], buggy[0]) or lost_modules.explain(buggy[0], fixed[0]):
-        return Verdict.ERROR, lost
-    for outcome, verdict in ((Outcome.ERROR, Verdict.ERROR), (Outcome.SKIPPED, Verdict.INCONCLUSIVE)):
-        for result in (*buggy, *fixed):
-            if result.outcome is outcome:
-                return verdict, f"On {result.build}: {result.message.partition(chr(10))[0]}"
+    if verdict := _not_comparable(buggy, fixed):
+        return verdict
     found = [result.outcome for result in buggy if result.outcome in FINDINGS]
     if any(result.outcome in FINDINGS for result in fixed):
         if found:
@@ -36,25 +32,38 @@ def judge(buggy: Sequence[Result], fixed: Sequence[Result], symptom: Outcome | N
     if not any(shows(result, symptom) for result in buggy):
         return Verdict.WRONG_SYMPTOM, f"The buggy build gave {found[0]}, but the declared symptom is {symptom}."
     for result in fixed:
-        if name := _untested(buggy, result):
+        if name := _untested(buggy, result) or _skipped_subtest(buggy, result):
             fate = "was skipped or failed as expected" if name in result.skipped_tests else "did not run"
             return Verdict.INCONCLUSIVE, f"On the fixed build, {name} {fate}."
     return Verdict.FIXED, ""
 
 
+def _not_comparable(buggy: Sequence[Result], fixed: Sequence[Result]) -> tuple[Verdict, str] | None:
+    if lost := lost_modules.explain(fixed[0], buggy[0]) or lost_modules.explain(buggy[0], fixed[0]):
+        return Verdict.ERROR, lost
+    for outcome, verdict in ((Outcome.ERROR, Verdict.ERROR), (Outcome.SKIPPED, Verdict.INCONCLUSIVE)):
+        for result in (*buggy, *fixed):
+            if result.outcome is outcome:
+                return verdict, f"On {result.build}: {result.message.partition(chr(10))[0]}"
+    return None
+
+
 def _untested(buggy: Sequence[Result], fixed: Result) -> str:
-    """A test or a subtest that may have shown the bug, and that this run on the fixed build has not passed."""
-    guilty = dict.fromkeys(name for result in buggy for name in result.failed_tests)
-    innocent = {name for result in buggy for name in (*result.passed_tests, *result.skipped_tests)}
+    """A test or a subtest that has shown the bug, and that this run on the fixed build has not passed."""
     # Under unittest, a class or a module fails as a whole if its set-up does.
     passed = {name.rsplit(".", up)[0] for name in fixed.passed_tests for up in range(3)}
-    for name in guilty:
+    for name in (name for result in buggy for name in result.failed_tests):
         # An old stored result and a build without an agent do not list their tests.
         if name not in passed and (passed or name in fixed.skipped_tests):
             return name
-    # A subtest that hangs or crashes is never reported, so any that the buggy build has not ended may be the one.
-    of_the_guilty = tuple(f"{name} " for name in guilty)
-    return next((name for name in fixed.skipped_tests if name.startswith(of_the_guilty) and name not in innocent), "")
+    return ""
+
+
+def _skipped_subtest(buggy: Sequence[Result], fixed: Result) -> str:
+    """A subtest that hangs or crashes is never reported, so any that the buggy build has not ended may be the one."""
+    of_failed_tests = tuple({f"{name} " for result in buggy for name in result.failed_tests})
+    ended = {name for result in buggy for name in (*result.passed_tests, *result.skipped_tests)}
+    return next((name for name in fixed.skipped_tests if name.startswith(of_failed_tests) and name not in ended), "")
 
 
 def compare(
@@ -66,33 +75,41 @@ def compare(
     buggy_positions: Sequence[int],
     fixed_positions: Sequence[int],
 ) -> Comparison:
-    sides = [results[i] for i in buggy_positions], [results[i] for i in fixed_positions]
-    verdict, explanation = judge(*sides, symptom)
+    on_buggy, on_fixed = [results[i] for i in buggy_positions], [results[i] for i in fixed_positions]
+    verdict, explanation = judge(on_buggy, on_fixed, symptom)
+    if verdict is Verdict.FIXED:
+        explanation = _extent_of_search("fixed", on_fixed[0], on_buggy, symptom)
+    elif verdict is Verdict.NOT_REPRODUCED:
+        explanation = _extent_of_search("buggy", on_buggy[0], on_buggy, symptom) or explanation
     comparison = Comparison(
         target, buggy, fixed, verdict, explanation, symptom, (*buggy_positions,), (*fixed_positions,)
     )
     if verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
         return comparison
-    search = sides[verdict is Verdict.FIXED][0].exploration
-    if search and verdict in (Verdict.FIXED, Verdict.NOT_REPRODUCED):
-        side = "fixed" if verdict is Verdict.FIXED else "buggy"
-        found = [one.exploration.schedules for one in sides[0] if one.exploration and shows(one, symptom)]
-        before = f"The buggy build's finding came at schedule {min(found):,}. " if found else ""
-        comparison = replace(comparison, explanation=f"{before}On the {side} build: {search.summary}")
     counted = symptom if verdict is Verdict.FIXED else None
-    buggy_rate = statistics.rate(sum(shows(result, counted) for result in sides[0]), len(sides[0]))
-    fixed_rate = statistics.rate(sum(shows(result, None) for result in sides[1]), len(sides[1]))
+    buggy_rate = statistics.rate(sum(shows(result, counted) for result in on_buggy), len(on_buggy))
+    fixed_rate = statistics.rate(sum(shows(result, None) for result in on_fixed), len(on_fixed))
     p_value = statistics.fisher(buggy_rate.failures, buggy_rate.runs, fixed_rate.failures, fixed_rate.runs)
     comparison = replace(comparison, buggy_rate=buggy_rate, fixed_rate=fixed_rate, p_value=p_value)
     return _weighed(comparison, buggy_rate, fixed_rate, p_value) if buggy_rate.runs > 1 else comparison
+
+
+def _extent_of_search(side: str, clean: Result, on_buggy: Sequence[Result], symptom: Outcome | None) -> str:
+    """Nothing if the run that passed was no search."""
+    if clean.exploration is None:
+        return ""
+    found = [one.exploration.schedules for one in on_buggy if one.exploration and shows(one, symptom)]
+    before = f"The buggy build's finding came at schedule {min(found):,}. " if found else ""
+    return f"{before}On the {side} build: {clean.exploration.summary}"
 
 
 def _weighed(comparison: Comparison, buggy: Rate, fixed: Rate, p_value: float) -> Comparison:
     """A bug that strikes every time needs no test of significance: one run a side is the ordinary case."""
     words = f"Findings: buggy {statistics.in_words(buggy)}, fixed {statistics.in_words(fixed)}."
     if comparison.verdict is not Verdict.FIXED:
-        more = f" One-sided Fisher's exact test: p = {p_value:.2g}." * bool(buggy.failures and fixed.failures)
-        return replace(comparison, explanation=f"{comparison.explanation} {words}{more}")
+        if buggy.failures and fixed.failures:
+            words += f" One-sided Fisher's exact test: p = {p_value:.2g}."
+        return replace(comparison, explanation=f"{comparison.explanation} {words}")
     too_rare = p_value >= statistics.SIGNIFICANCE and buggy.failures < buggy.runs
     verdict = Verdict.INCONCLUSIVE if too_rare else Verdict.FIXED
     return replace(comparison, verdict=verdict, explanation=f"{words} {statistics.trust(buggy, fixed, p_value)}")

@@ -85,11 +85,7 @@ def resolve(word: str, arguments: Sequence[str] = ()) -> list[Target]:
     if os.path.isdir(path):
         scenarios = in_folder(path, shown)
     else:
-        try:
-            with open(path, "rb") as file:
-                source = file.read()
-        except OSError as error:
-            raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+        source = _read(path)
         scenarios = _in_file(path, shown) if b"scenario" in source or name else []
         # A file that does not parse here may be a script for another interpreter. That interpreter will say.
         if not name and not is_scenario_file(source, scenarios):
@@ -98,10 +94,22 @@ def resolve(word: str, arguments: Sequence[str] = ()) -> list[Target]:
             return [Script(path, tuple(arguments))]
     if arguments:
         raise UsageError(f"A scenario takes no arguments, but {arguments[0]!r} follows it. Options go before it.")
-    if not name:
-        return list(scenarios)
+    return list(_named(scenarios, shown, name) if name else scenarios)
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _named(scenarios: list[Scenario], shown: str, name: str) -> list[Scenario]:
+    """A file that does not compile answers to any name."""
     chosen = [one for one in scenarios if name in (one.function, one.name) or not one.function]
     if not chosen:
-        hint = did_you_mean(name, [one.name for one in scenarios]) or f"For a pytest test, use: -- pytest {word}"
+        as_a_test = f"For a pytest test, use: -- pytest {shown}::{name}"
+        hint = did_you_mean(name, [one.name for one in scenarios]) or as_a_test
         raise UsageError(f"{shown} has no scenario {name!r}. {hint}")
-    return list(chosen)
+    return chosen

@@ -26,27 +26,37 @@ def read_scenarios(path: str, shown_path: str) -> list[Scenario]:
             tree = newer_syntax.parse(file.read(), shown_path)
     except (SyntaxError, ValueError, OSError, RecursionError, MemoryError) as error:
         return [Scenario(path, shown_path, "", problem=f"{shown_path} does not compile: {error}")]
-    decorators = set(_names_of_the_decorator(tree))
-    constants = {
+    constants = _constants(tree)
+    found: list[Scenario] = []
+    for function, decorator in _decorated(tree):
+        base = Scenario(path, shown_path, function.name, function.lineno)
+        try:
+            if function not in tree.body or any(other.function == function.name for other in found):
+                raise ValueError("a scenario must be a top-level function with a name of its own")
+            found += _cases(base, function, _options(decorator, constants))
+        except ValueError as error:
+            found.append(replace(base, problem=f"{shown_path}:{decorator.lineno}: {error}"))
+    return found
+
+
+def _constants(tree: ast.Module) -> dict[str, ast.expr]:
+    return {
         target.id: node.value
         for node in tree.body
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
         for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
         if isinstance(target, ast.Name)
     }
-    found: list[Scenario] = []
-    functions = [node for node in ast.walk(tree) if isinstance(node, _Function)] if decorators else []
+
+
+def _decorated(tree: ast.Module) -> Iterator[tuple[_Function, ast.expr]]:
+    """Each function that is marked as a scenario, with that decorator."""
+    names = set(_names_of_the_decorator(tree))
+    functions = [node for node in ast.walk(tree) if isinstance(node, _Function)] if names else []
     for function in sorted(functions, key=lambda node: node.lineno):
         for decorator in function.decorator_list:
-            if ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator) in decorators:
-                base = Scenario(path, shown_path, function.name, function.lineno)
-                try:
-                    if function not in tree.body or any(other.function == function.name for other in found):
-                        raise ValueError("a scenario must be a top-level function with a name of its own")
-                    found += _cases(base, function, _options(decorator, constants))
-                except ValueError as error:
-                    found.append(replace(base, problem=f"{shown_path}:{decorator.lineno}: {error}"))
-    return found
+            if ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator) in names:
+                yield function, decorator
 
 
 def _binds(node: ast.AST, name: str) -> bool:
@@ -102,7 +112,8 @@ def _strings(options: dict[str, Any], name: str, *, several: bool = True) -> tup
     value = options.get(name, ())
     values = (value,) if isinstance(value, str) else value
     if not isinstance(values, list | tuple) or not all(isinstance(one, str) and one for one in values):
-        raise ValueError(f"{name}= must be a string{' or a list of strings' * several}, not {value!r}")
+        wanted = "a string or a list of strings" if several else "a string"
+        raise ValueError(f"{name}= must be {wanted}, not {value!r}")
     if len(values) > 1 and not several:
         raise ValueError(f"{name}= takes one string, not {value!r}")
     return tuple(values)
@@ -115,21 +126,26 @@ def _positive(options: dict[str, Any], name: str, kinds: tuple[type, ...]) -> An
     return value
 
 
-def _declaration(options: dict[str, Any]) -> Declaration:
+def _pairs(options: dict[str, Any]) -> tuple[tuple[str, str], ...]:
+    """Each buggy build with its fixed one."""
     catches = _strings(options, "catches")
     buggy, fixed = _strings(options, "buggy", several=False), _strings(options, "fixed", several=False)
     if catches and (buggy or fixed):
         raise ValueError("catches= already names both builds; drop it, or drop buggy= and fixed=")
     if len(buggy) != len(fixed):
         raise ValueError("buggy= and fixed= go together; for one build that must pass, use passes_on=")
+    return tuple((f"reference+{switch}", "reference") for switch in catches) or tuple(zip(buggy, fixed, strict=True))
+
+
+def _declaration(options: dict[str, Any]) -> Declaration:
+    pairs = _pairs(options)
     symptom, findings = options.get("symptom"), [finding.value for finding in FINDINGS]
     if symptom is not None and symptom not in findings:
         raise ValueError(f"symptom={symptom!r} is not a finding. {did_you_mean(str(symptom), findings)}")
     _strings(options, "upstream", several=False)  # only for the reader
     return Declaration(
-        pairs=tuple((f"reference+{switch}", "reference") for switch in catches)
-        or tuple(zip(buggy, fixed, strict=True)),
-        catches=catches or tuple(s for one in buggy if one.startswith("reference+") for s in one.split("+")[1:]),
+        pairs=pairs,
+        catches=tuple(one for buggy, _ in pairs if buggy.startswith("reference+") for one in buggy.split("+")[1:]),
         symptom=Outcome(symptom) if symptom else None,
         passes_on=_strings(options, "passes_on"),
         timeout=_positive(options, "timeout", (int, float)),
@@ -140,15 +156,9 @@ def _declaration(options: dict[str, Any]) -> Declaration:
 
 
 def _cases(base: Scenario, function: _Function, options: dict[str, Any]) -> list[Scenario]:
-    signature = function.args
-    parameters = [argument.arg for argument in [*signature.args, *signature.kwonlyargs] if argument.arg != "engine"]
-    required = [argument.arg for argument in signature.args[: len(signature.args) - len(signature.defaults)]]
-    keywords = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
-    required += [argument.arg for argument, default in keywords if default is None]
-    if signature.posonlyargs:
-        raise ValueError("a scenario gets its arguments by name, so drop the / from its parameters")
-    wants_engine = any(argument.arg == "engine" for argument in [*signature.args, *signature.kwonlyargs])
-    base = replace(base, wants_engine=wants_engine, declared=_declaration(options))
+    parameters = _parameters(function)
+    base = replace(base, wants_engine="engine" in parameters, declared=_declaration(options))
+    parameters.pop("engine", None)
     if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function)):
         raise ValueError("a scenario cannot be a generator: its body would never run")
     cases = options.get("cases", {"": {}})
@@ -156,18 +166,37 @@ def _cases(base: Scenario, function: _Function, options: dict[str, Any]) -> list
         raise ValueError(f"cases= must be a list, or a dict by label, with at least one case, not {cases!r}")
     found: list[Scenario] = []
     for label, case in cases.items() if isinstance(cases, dict) else [(None, case) for case in cases]:
-        if not (isinstance(case, dict) and set(case) <= set(parameters)):
-            values = case if isinstance(case, tuple | list) and len(parameters) > 1 else [case]
-            if len(values) > len(parameters):
-                raise ValueError(f"the case {case!r} does not fit the parameters of {function.name}")
-            case = dict(zip(parameters, values, strict=False))
-        if missing := [name for name in required if name not in case and name != "engine"]:
-            raise ValueError(f"nothing gives {missing[0]!r} a value; a scenario gets only `engine` and its cases=")
-        text = "-".join(map(str, case.values())) if label is None else str(label)
+        arguments = _arguments(case, parameters, function.name)
+        text = "-".join(map(str, arguments.values())) if label is None else str(label)
         while any(other.case == text for other in found):
             text += f"-{len(found)}"
-        found.append(replace(base, case=text, arguments=case))
+        found.append(replace(base, case=text, arguments=arguments))
     return found
+
+
+def _parameters(function: _Function) -> dict[str, ast.expr | None]:
+    """Each with its default, or None if it has none."""
+    signature = function.args
+    if signature.posonlyargs:
+        raise ValueError("a scenario gets its arguments by name, so drop the / from its parameters")
+    names = [argument.arg for argument in [*signature.args, *signature.kwonlyargs]]
+    without_a_default = [None] * (len(signature.args) - len(signature.defaults))
+    return dict(zip(names, [*without_a_default, *signature.defaults, *signature.kw_defaults], strict=True))
+
+
+def _arguments(case: Any, parameters: dict[str, ast.expr | None], function: str) -> dict[str, Any]:
+    """A case gives its values by name, or in the order of the parameters, or is the only value itself."""
+    if isinstance(case, dict) and case.keys() <= parameters.keys():
+        arguments = case
+    else:
+        values = case if isinstance(case, tuple | list) and len(parameters) > 1 else [case]
+        if len(values) > len(parameters):
+            raise ValueError(f"the case {case!r} does not fit the parameters of {function}")
+        arguments = dict(zip(parameters, values, strict=False))
+    for name, default in parameters.items():
+        if default is None and name not in arguments:
+            raise ValueError(f"nothing gives {name!r} a value; a scenario gets only `engine` and its cases=")
+    return arguments
 
 
 def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:

@@ -30,19 +30,31 @@ def choose_pairs(
     """`named` says that the user listed the targets, so that none may be dropped for catching something else."""
     pairs: list[Pair] = []
     for target in targets:
-        declared = target.declared
-        broken = isinstance(target, Scenario) and target.problem
-        if not named and not broken:
-            if buggy and buggy.switches and not {*buggy.switches, "all"} & set(declared.catches):
-                continue
-            if not declared.pairs and (declared.passes_on or not buggy):  # a control has no bug to show
-                continue
-        if buggy:
-            own = [specs.REFERENCE] if is_reference(buggy.text) else [pair[1] for pair in declared.pairs]
-            chosen = [(buggy.text, one) for one in ([fixed.text] if fixed else own[:1])]
-        else:
-            chosen = [(pair[0], fixed.text if fixed else pair[1]) for pair in declared.pairs]
-        if not chosen and not broken:
+        if isinstance(target, Scenario) and target.problem:  # it must run somewhere, to give its error
+            chosen = _builds(target, buggy, fixed) or [(specs.CURRENT, specs.CURRENT)]
+        elif not named and not _may_catch(target, buggy):
+            continue
+        elif not (chosen := _builds(target, buggy, fixed)):
             raise UsageError(f"{target.label} names no builds of its own. Give both --buggy BUILD and --fixed BUILD.")
-        pairs += [(target, *pair) for pair in chosen or [(specs.CURRENT, specs.CURRENT)]]
+        pairs += [(target, *pair) for pair in chosen]
     return pairs
+
+
+def _may_catch(target: Target, buggy: specs.Spec | None) -> bool:
+    declared = target.declared
+    if buggy and buggy.switches and not {*buggy.switches, "all"} & set(declared.catches):
+        return False
+    is_a_control = not declared.pairs and (declared.passes_on or not buggy)  # it has no bug to show
+    return not is_a_control
+
+
+def _builds(target: Target, buggy: specs.Spec | None, fixed: specs.Spec | None) -> list[tuple[str, str]]:
+    """Each buggy build with its fixed one. What the user names goes before what the target declares."""
+    declared = target.declared.pairs
+    if buggy is None:
+        return [(pair[0], fixed.text if fixed else pair[1]) for pair in declared]
+    if fixed:
+        return [(buggy.text, fixed.text)]
+    if is_reference(buggy.text):
+        return [(buggy.text, specs.REFERENCE)]
+    return [(buggy.text, declared[0][1])] if declared else []

@@ -33,21 +33,23 @@ class no_leaks:
         gc.collect()  # finalizers stop workers
         last_activity, still = None, 0
         for _ in looks(_SETTLE_SECONDS):
-            threads = [
-                thread
-                for thread in threading.enumerate()
-                if thread not in self._threads and type(thread).__name__ != "_DummyThread"
-            ]
+            threads = self._new_threads()
             children = sorted(_with_descendants(_own_processes() - self._processes))
             if not threads and not children:
                 return
             activity = [_activity(task) for task in [getattr(t, "native_id", None) for t in threads] + children]
-            still, last_activity = still + 1 if activity == last_activity and all(activity) else 0, activity
+            still = still + 1 if activity == last_activity and all(activity) else 0
+            last_activity = activity
             if still >= _STILL_LOOKS:
                 break
         left = [f"thread {thread.name}{_start_of(thread)}" for thread in threads]
         left += [f"process {pid} ({_command(pid)})" for pid in children]
         raise LeakError("the block left " + ", ".join(left))
+
+    def _new_threads(self) -> list[threading.Thread]:
+        """A dummy stands for a native thread, and stays after that has ended."""
+        new = [thread for thread in threading.enumerate() if thread not in self._threads]
+        return [thread for thread in new if type(thread).__name__ != "_DummyThread"]
 
 
 def looks(seconds: float) -> Iterator[int]:

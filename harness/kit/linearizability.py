@@ -70,9 +70,9 @@ def linearizable(
 class _Check:
     def __init__(self, make: Callable[[], Any], operations: Sequence[Callable[[Any], object]], then: Any) -> None:
         self._make, self._operations, self._then = make, operations, then
-        self._labels = [f"operation {number}" for number in range(1, len(operations) + 1)] + ["then"] * (
-            then is not None
-        )
+        self._labels = [f"operation {number}" for number in range(1, len(operations) + 1)]
+        if then is not None:
+            self._labels.append("then")
 
     def run(self) -> str:
         """What was seen beside what each order gives, or nothing if one of them matches."""
@@ -134,28 +134,33 @@ class _Check:
     def _judge(self, seen: list[Any], likeliest: Order) -> str:
         """Most schedules need one serial run: that of the order in which their operations ended."""
         orders = list(dict.fromkeys([likeliest, *permutations(range(len(likeliest)))]))
-        slips = [at for at, result in enumerate(seen) if isinstance(result, Raised) and result.slip is not None]
+        mistakes = [at for at, result in enumerate(seen) if isinstance(result, Raised) and result.mistake is not None]
         runs: dict[Order, Serial] = {}
         matched = False
         for order in orders:
             serial = self._serial(order)
-            if serial is not None:
-                runs[order] = serial
-                matched |= all(any(same(result, one) for one in states) for result, states in zip(seen, serial))
-                slips = [at for at in slips if same(seen[at], serial[at][0])]
-                if matched and not slips:
-                    # It may match by chance. The plainest schedules make sure, and a replay knows them too.
-                    is_plain = list(likeliest) == sorted(likeliest) and not explorer().has_preempted()
-                    for _ in range(_SERIAL_RUNS * is_plain):
-                        self._check_that_it_repeats(order, serial)
-                    return ""
+            if serial is None:
+                continue
+            runs[order] = serial
+            matched |= _matches(seen, serial)
+            mistakes = [at for at in mistakes if same(seen[at], serial[at][0])]
+            if matched and not mistakes:
+                self._rule_out_chance(likeliest, order, serial)
+                return ""
         if not runs:
             raise MisusedKit("An operation blocks in every serial order, so linearizable has nothing to compare with.")
-        if slips:
-            raise MisusedKit(f"In every order, {self._labels[slips[0]]} {seen[slips[0]]!r}: {seen[slips[0]].slip}")
+        if mistakes:
+            raised = seen[mistakes[0]]
+            raise MisusedKit(f"In every order, {self._labels[mistakes[0]]} {raised!r}: {raised.mistake}")
         for order in list(runs) * max(_SERIAL_RUNS // len(runs), 1):
             self._check_that_it_repeats(order, runs[order])
         return self._table(seen, runs, len(orders) - len(runs))
+
+    def _rule_out_chance(self, ended: Order, order: Order, serial: Serial) -> None:
+        """Results that vary may match by chance. Only the plainest schedules check that, and a replay knows them."""
+        if list(ended) == sorted(ended) and not explorer().has_preempted():
+            for _ in range(_SERIAL_RUNS):
+                self._check_that_it_repeats(order, serial)
 
     def _check_that_it_repeats(self, order: Order, first: Serial) -> None:
         again = self._serial(order) or [[Raised(TimeoutError())]] * len(first)
@@ -174,9 +179,15 @@ class _Check:
         rows += [[f"in the order {_listed(order)}", *(shown(one[0]) for one in runs[order])] for order in shown_orders]
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        lines += [f"  ({len(runs) - len(shown_orders)} more orders)"] * (len(runs) > len(shown_orders))
-        lines += [f"  (an operation blocks in {blocked} more order{'s' * (blocked > 1)})"] * bool(blocked)
+        if len(runs) > len(shown_orders):
+            lines.append(f"  ({len(runs) - len(shown_orders)} more orders)")
+        if blocked:
+            lines.append(f"  (an operation blocks in {blocked} more {'order' if blocked == 1 else 'orders'})")
         return "\n".join(["No serial order gives these results:", *lines])
+
+
+def _matches(seen: list[Any], serial: Serial) -> bool:
+    return all(any(same(result, one) for one in states) for result, states in zip(seen, serial))
 
 
 def _attempt(operation: Any) -> Any:

@@ -11,14 +11,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-_SLIPS = (NameError, UnboundLocalError, AttributeError, TypeError, ImportError, ModuleNotFoundError)
+# These look like a mistake in the operation itself, unless some serial order runs without them.
+_MISTAKES = (NameError, UnboundLocalError, AttributeError, TypeError, ImportError, ModuleNotFoundError)
 _DEEPEST, _LONGEST = 30, 60
 
 
 class Raised:
     def __init__(self, error: BaseException) -> None:
         self.kind = type(error)
-        self.slip = str(error) if self.kind in _SLIPS else None  # it looks like a mistake in the operation itself
+        self.mistake = str(error) if self.kind in _MISTAKES else None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Raised) and other.kind is self.kind
@@ -48,8 +49,11 @@ def take(value: Any, subject: object, depth: int = 0) -> Any:
         return {key: take(item, subject, depth + 1) for key, item in value.items()}
     if kind in (list, tuple, deque, *_VIEWS):
         return (list if kind in _VIEWS else kind)([take(item, subject, depth + 1) for item in value])
-    if kind is set:
-        return set(value)
+    return set(value) if kind is set else _equal_copy(value)
+
+
+def _equal_copy(value: Any) -> Any:
+    """The value itself, if no copy equals it."""
     import copy
 
     for copier in (copy.deepcopy, copy.copy):

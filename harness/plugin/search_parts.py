@@ -62,15 +62,19 @@ def merge(results: Sequence[Result], symptom: Outcome | None = None) -> Result:
     searches = [result.exploration for result in results if result.exploration]
     if chosen.outcome is not Outcome.PASSED or len(searches) < 2:
         return chosen
+    disclosures = tuple(dict.fromkeys(line for search in searches for line in search.disclosures))
+    seconds = max(result.seconds for result in results)
+    return replace(chosen, seconds=seconds, exploration=replace(_extent(searches), disclosures=disclosures))
+
+
+def _extent(searches: Sequence[Exploration]) -> Exploration:
+    """How far the parts have gone together. What any of them left untried withdraws the claims of all."""
     from ..search import wording
 
     untried = tuple(sorted({gap for search in searches for gap in search.untried}))
-    whole = next((search for search in searches if search.exhausted and not untried), None)
-    if whole is None:
-        count = sum(search.schedules for search in searches)
+    count, bound = sum(search.schedules for search in searches), None
+    if not untried:
+        if whole := next((search for search in searches if search.exhausted), None):
+            return whole
         bound = max((search.bound for search in searches if search.bound is not None), default=None)
-        bound = None if untried else bound
-        whole = Exploration(count, False, bound, searches[0].seed, wording.spent(count, bound), untried=untried)
-    disclosures = tuple(dict.fromkeys(line for search in searches for line in search.disclosures))
-    seconds = max(result.seconds for result in results)
-    return replace(chosen, seconds=seconds, exploration=replace(whole, disclosures=disclosures))
+    return Exploration(count, False, bound, searches[0].seed, wording.spent(count, bound), untried=untried)

@@ -51,32 +51,41 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     if typing.get_origin(kind) is tuple:
         item = _decoder(typing.get_args(kind)[0])
         return lambda value: tuple(map(item, _expect(value, (list,), "a list")))
+    if kind is Frame:
+        return _frame_decoder()
     if isinstance(kind, type) and is_dataclass(kind):
-        known = typing.get_type_hints(kind)  # their decoders are looked up late, since a Wait can hold Waits
-        optional = _NOT_IN_THE_SCHEMA.get(kind, {})
-
-        def build(value: Any) -> Any:
-            given = optional | _expect(value, (dict,), "an object")
-            if kind is Party:  # the first release has no such field, and says it only in these words
-                given.setdefault("killed", str(given.get("ending")).startswith("killed by "))
-            return kind(**{name: _decoder(known[name])(one) for name, one in given.items() if name in known})
-
-        if kind is Frame:  # most of a report, and mostly the same few
-            shared = lru_cache(4096)(lambda *pairs: build(dict(pairs)))
-            del known["locals"]
-
-            def frame(value: Any) -> Any:
-                bare = shared(*[one for one in _expect(value, (dict,), "a frame").items() if one[0] in known])
-                variables = _expect(value.get("locals", {}), (dict,), "an object").items()
-                return replace(bare, locals=tuple((k, _decoder(str)(v)) for k, v in variables)) if variables else bare
-
-            return frame
-        return build
+        return _dataclass_decoder(kind)
     if kind is str:
         return lambda value: _expect(value, (str,), "text")
     if kind in (int, float):
         return lambda value: kind(_expect(value, (int, float, bool), "a number"))
     return kind  # type: ignore[no-any-return]
+
+
+def _dataclass_decoder(kind: type) -> Callable[[Any], Any]:
+    known = typing.get_type_hints(kind)  # their decoders are looked up late, since a Wait can hold Waits
+    optional = _NOT_IN_THE_SCHEMA.get(kind, {})
+
+    def decode(value: Any) -> Any:
+        given = optional | _expect(value, (dict,), "an object")
+        if kind is Party:  # the first release has no such field, and says it only in these words
+            given.setdefault("killed", str(given.get("ending")).startswith("killed by "))
+        return kind(**{name: _decoder(known[name])(one) for name, one in given.items() if name in known})
+
+    return decode
+
+
+def _frame_decoder() -> Callable[[Any], Any]:
+    """Frames are most of a report, and mostly the same few, so equal ones are shared."""
+    decode_anew, known = _dataclass_decoder(Frame), {one.name for one in fields(Frame)} - {"locals"}
+    shared = lru_cache(4096)(lambda *pairs: decode_anew(dict(pairs)))
+
+    def decode(value: Any) -> Any:
+        bare = shared(*[one for one in _expect(value, (dict,), "a frame").items() if one[0] in known])
+        variables = _expect(value.get("locals", {}), (dict,), "an object").items()
+        return replace(bare, locals=tuple((k, _decoder(str)(v)) for k, v in variables)) if variables else bare
+
+    return decode
 
 
 def encode_result(result: Result) -> dict[str, Any]:

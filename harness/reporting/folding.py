@@ -87,18 +87,17 @@ def _crowds_last(found: list[list[Node]]) -> list[list[Node]]:
     return sorted(found, key=is_surplus)
 
 
+def _positions(stack: Stack, origin: str) -> list[int]:
+    return [index for index, frame in enumerate(stack) if frame.origin == origin]
+
+
 def telling_frames(stack: Stack, most: int) -> Stack:
     """Innermost first. The frame where the wait began and the user's two ends stay, whatever `most` is."""
     stack = tuple(frame for frame in stack if frame.file != "<string>") or stack
-    users = [index for index, frame in enumerate(stack) if frame.origin == "user"]
-    libraries = [index for index, frame in enumerate(stack) if frame.origin == "library"]
+    users, libraries = _positions(stack, "user"), _positions(stack, "library")
     functions = [index for index in users if stack[index].function != "<module>"]  # the outermost is the test
-    ends = {
-        *sorted(users + libraries)[:1],
-        *users[:1],
-        *functions[-1:],
-        *(i for i in users if stack[i].locals and i < 20),
-    }
+    with_variables = [index for index in users if stack[index].locals and index < 20]
+    ends = {*sorted(users + libraries)[:1], *users[:1], *functions[-1:], *with_variables}
     rest = [index for index in [*libraries[:1], *users, *libraries[1:]] if index not in ends]
     kept = [*ends, *rest[: max(most - len(ends), 0)]] or range(min(most, len(stack), 2))
     return tuple(stack[index] for index in sorted(kept))

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ..kit.outcome import Outcome
 from ..model.evidence import Frame
-from ..model.results import FINDINGS, Report, Result, Verdict
+from ..model.results import FINDINGS, Comparison, Report, Result, Verdict
 from .plain import one_line, visible
 
 _MOST = 10  # GitHub shows no more errors than this for one step
 _LONGEST = 1500
+_BAD = (*FINDINGS, Outcome.ERROR)
 
 
 def annotate(report: Report, write_line: Callable[[str], object] = print, folder: str = os.curdir) -> None:
@@ -32,7 +33,6 @@ def annotate(report: Report, write_line: Callable[[str], object] = print, folder
 
 def _problems(report: Report) -> Iterator[tuple[str, str, Result | None]]:
     """A finding on a buggy build is what a comparison, a matrix or a bisection hopes for, so it is none of these."""
-    bad = (*FINDINGS, Outcome.ERROR)
     if report.bisection:
         if not report.bisection.first:
             yield "The bisection has no single answer", report.bisection.summary, None
@@ -42,21 +42,24 @@ def _problems(report: Report) -> Iterator[tuple[str, str, Result | None]]:
         positions = (*comparison.fixed_results, *comparison.buggy_results)
         compared.update(positions)
         if comparison.verdict is not Verdict.FIXED:
-            runs = [report.results[index] for index in positions]
-            run = next((run for run in runs if run.outcome in bad), runs[0])
-            details = _details(run) if run.outcome in bad else ""
-            yield f"{comparison.verdict.value}: {comparison.target}", f"{comparison.explanation}\n{details}", run
+            yield _failed_comparison(comparison, [report.results[index] for index in positions])
     for index, result in enumerate(report.results):
         expected = report.matrix and result.build != report.matrix.builds[0] and result.outcome in FINDINGS
-        if result.outcome in bad and index not in compared and not expected:
+        if result.outcome in _BAD and index not in compared and not expected:
             yield f"{result.outcome}: {result.target} [{result.build}]", _details(result), result
     for problem in report.matrix.problems if report.matrix else ():
         yield problem, problem, None
 
 
+def _failed_comparison(comparison: Comparison, runs: list[Result]) -> tuple[str, str, Result]:
+    bad = next((run for run in runs if run.outcome in _BAD), None)
+    message = f"{comparison.explanation}\n{_details(bad) if bad else ''}"
+    return f"{comparison.verdict.value}: {comparison.target}", message, bad or runs[0]
+
+
 def _details(result: Result) -> str:
     said = f"{result.cause.kind.value}: {result.cause.summary}" if result.cause else result.message
-    return said[:_LONGEST] + f"\nRun again: {result.command}" * bool(result.command)
+    return f"{said[:_LONGEST]}\nRun again: {result.command}" if result.command else said[:_LONGEST]
 
 
 def _suspects(result: Result) -> Iterator[Frame]:

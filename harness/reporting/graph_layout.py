@@ -21,6 +21,7 @@ from .plain import one_line, shortened
 _COLUMNS, _CARD_WIDTH, _LINE = 38, 302, 17  # characters in a line; pixels
 _PADDING, _HEADER, _BETWEEN_CARDS, _LANE = 14, 54, 30, 12
 _BOX_WIDTH = _CARD_WIDTH + 2 * _PADDING
+_FIRST_LANE = _LANE + _LANE // 2  # from the edge of a box
 _MOST_ARROWS, _MOST_HELD, _LONGEST_NAME = 60, 12, 60
 _TAGS = {"cause": "◆ CAUSE", "lost": "✕ LOST IN FORK", "ended": "✕ ENDED", "running": "RUNS ON"}
 _Point = tuple[int, int]
@@ -165,32 +166,43 @@ def _around(start: Shape, end: Shape, lanes: list[int], above: int) -> list[_Poi
     return [first, (lanes[0], first[1]), *over, (lanes[-1], last[1]), last]
 
 
-def draw(result: Result) -> Picture:
-    chosen = Cards(result)
-    boxes = list(chosen.boxes.values())
-    places = {card: (x, y) for x, box in enumerate(boxes) for y, card in enumerate(box.cards.values())}
-    routes = {ends: _gaps(places[ends[0]], places[ends[1]]) for ends in list(chosen.arrows)[:_MOST_ARROWS]}
-    lanes = [[ends for ends, gaps in routes.items() if gap in gaps] for gap in range(len(boxes))]
-    overhead = [ends for ends, gaps in routes.items() if len(gaps) > 1]
-    lefts = [2]
-    for gap in lanes:
-        lefts.append(lefts[-1] + _BOX_WIDTH + _LANE * (len(gap) + 2))
-    columns = [_column(box, x, 2 + _LANE * len(overhead)) for box, x in zip(boxes, lefts, strict=False)]
-    shapes = {card: shape for _, cards in columns for card, shape in cards.items()}
-    arrows = []
-    for (start, end), gaps in routes.items():
-        xs = [lefts[gap] + _BOX_WIDTH + _LANE * (lanes[gap].index((start, end)) + 1) + _LANE // 2 for gap in gaps]
+class _Lanes:
+    """Where each arrow runs, and the room that this takes between the boxes and above them."""
+
+    def __init__(self, boxes: list[Box], arrows: list[tuple[Card, Card]]) -> None:
+        places = {card: (x, y) for x, box in enumerate(boxes) for y, card in enumerate(box.cards.values())}
+        self._gaps = {(start, end): _gaps(places[start], places[end]) for start, end in arrows}
+        self._in_gap = [[ends for ends in arrows if gap in self._gaps[ends]] for gap in range(len(boxes))]
+        self._overhead = [ends for ends in arrows if len(self._gaps[ends]) > 1]
+        self.top = 2 + _LANE * len(self._overhead)
+        self.lefts = [2]
+        for lanes in self._in_gap:
+            self.lefts.append(self.lefts[-1] + _BOX_WIDTH + _LANE * (len(lanes) + 2))
+        self.width = self.lefts.pop() - (0 if self._in_gap[-1] else 2 * _LANE - 2)
+
+    def path(self, start: Card, end: Card, shapes: dict[Card, Shape]) -> str:
+        ends, gaps = (start, end), self._gaps[start, end]
         if gaps:
-            above = 2 + _LANE * overhead.index((start, end)) if len(gaps) > 1 else 0
+            xs = [self.lefts[gap] + _BOX_WIDTH + _LANE * self._in_gap[gap].index(ends) + _FIRST_LANE for gap in gaps]
+            above = 2 + _LANE * self._overhead.index(ends) if len(gaps) > 1 else 0
             points = _around(shapes[start], shapes[end], xs, above)
         else:
-            points = _straight(shapes[start], shapes[end], (end, start) in routes)
-        path = "M{} {}".format(*points[0]) + "".join("L{} {}".format(*b) for a, b in pairwise(points) if a != b)
+            points = _straight(shapes[start], shapes[end], (end, start) in self._gaps)
+        return "M{} {}".format(*points[0]) + "".join("L{} {}".format(*b) for a, b in pairwise(points) if a != b)
+
+
+def draw(result: Result) -> Picture:
+    chosen = Cards(result)
+    boxes, drawn = list(chosen.boxes.values()), list(chosen.arrows)[:_MOST_ARROWS]
+    lanes = _Lanes(boxes, drawn)
+    columns = [_column(box, x, lanes.top) for box, x in zip(boxes, lanes.lefts, strict=True)]
+    shapes = {card: shape for _, cards in columns for card, shape in cards.items()}
+    arrows = []
+    for start, end in drawn:
         needed = chosen.arrows[start, end]
         words = f"{start.name[:80]} {'waits for' if needed else 'could be woken by'} {end.name[:80]}"
-        arrows.append(Arrow(path, needed, words))
+        arrows.append(Arrow(lanes.path(start, end, shapes), needed, words))
     frames = tuple(frame for frame, _ in columns)
-    width = lefts[-1] - (0 if lanes[-1] else 2 * _LANE - 2)
     height = max(frame.y + frame.height for frame in frames) + 2
-    hidden = len(chosen.arrows) - len(routes)
-    return Picture(width, height, frames, tuple(shapes.values()), tuple(arrows), chosen.left_out, hidden)
+    hidden = len(chosen.arrows) - len(drawn)
+    return Picture(lanes.width, height, frames, tuple(shapes.values()), tuple(arrows), chosen.left_out, hidden)

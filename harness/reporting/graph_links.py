@@ -25,12 +25,18 @@ def at_fault(graph: WaitGraph, cause: Cause | None) -> list[Node]:
     places = {tid: place for place, tid in enumerate(dict.fromkeys((*cause.tasks, *cause.threads)))}
     found = [node for node in [*graph.nodes, *graph.tasks] if node.thread.tid in places]
     found.sort(key=lambda node: places[node.thread.tid])
-    # In the first release's reports a cause may name a loop, and none of its tasks.
-    bare_loops = {node for node in found if not node.thread.running_task}.difference(node.loop for node in found)
-    if pointed_at := [task for task in graph.tasks if task.loop in bare_loops and cause.at in task.thread.frames][:1]:
-        found += [task for task in graph.chain(pointed_at) if pointed_at[0] in graph.chain([task])]  # it, or its cycle
+    found += _tasks_pointed_at(graph, cause, found)
     loops = {node.loop for node in found}
     return [node for node in dict.fromkeys(found) if node not in loops or node.thread.running_task]
+
+
+def _tasks_pointed_at(graph: WaitGraph, cause: Cause, named: list[Node]) -> list[Node]:
+    """A cause of the first release may name a loop and none of its tasks. Find the task at its line, or that cycle."""
+    bare_loops = {node for node in named if not node.thread.running_task}.difference(node.loop for node in named)
+    for task in graph.tasks:
+        if task.loop in bare_loops and cause.at in task.thread.frames:
+            return [other for other in graph.chain([task]) if task in graph.chain([other])]
+    return []
 
 
 def _by_loop(graph: WaitGraph) -> dict[Node | None, list[Node]]:

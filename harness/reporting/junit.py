@@ -30,7 +30,8 @@ def _cases(report: Report) -> Iterator[_Case]:
             element = _ELEMENTS.get(run.outcome, "" if report.matrix else "failure")  # a matrix is there to find things
             message = f"{run.outcome}: {run.cause.summary if run.cause else run.message}"
             # Readers merge the cases that share a name, and a pass would then hide a failure.
-            yield run.target, run.build + f", run {number}" * (len(cell.runs) > 1), element, message, [run]
+            name = f"{run.build}, run {number}" if len(cell.runs) > 1 else run.build
+            yield run.target, name, element, message, [run]
     for problem in report.matrix.problems if report.matrix else ():
         yield "matrix", problem, "failure", problem, []
 

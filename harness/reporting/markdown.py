@@ -27,7 +27,7 @@ def _ticks(content: str, fewest: int) -> str:
 def _code(words: str) -> str:
     line = for_terminal(one_line(words))
     line = line if len(line) <= _NAME_CHARACTERS else f"{line[:60]}…{line[61 - _NAME_CHARACTERS :]}"
-    ticks, space = _ticks(line, 1), " " * ("`" in line)
+    ticks, space = _ticks(line, 1), " " if "`" in line else ""
     return f"{ticks}{space}{line}{space}{ticks}" if line else ""
 
 
@@ -60,11 +60,13 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], count: int) -
 
     header = f"{line(headings)}\n{'|---' * len(headings)}|"
     kept = _fitting(map(line, rows), _TABLE_BYTES - len(header.encode()))
-    return "\n".join([header, *kept]) + f"\n\n{count - len(kept):,} more rows; {_ELSEWHERE}." * (len(kept) < count)
+    if len(kept) < count:
+        kept.append(f"\n{count - len(kept):,} more rows; {_ELSEWHERE}.")
+    return "\n".join([header, *kept])
 
 
 def _outcomes(cell: Cell) -> str:
-    return cell.tally + f" ({cell.causes})" * bool(cell.causes)
+    return f"{cell.tally} ({cell.causes})" if cell.causes else cell.tally
 
 
 def _pairs(view: Overview) -> str:
@@ -125,18 +127,29 @@ def _section(heading: str, cells: list[Cell], explanation: str, hoped_for: bool)
     )
 
 
+def _summary(report: Report, view: Overview) -> Iterator[str]:
+    yield f"## {view.title}: {view.summary}"
+    if report.partial:
+        yield "**This report is partial:** a signal interrupted the run."
+    if report.bisection:
+        yield _sentences([report.bisection.summary])
+        yield _singles(view.singles)
+    elif report.matrix:
+        if report.matrix.problems:
+            yield _sentences(report.matrix.problems)
+        yield _matrix(view, report.matrix)
+    else:
+        if view.pairs:
+            yield _pairs(view)
+        if view.singles:
+            yield _singles(view.worst_first)
+
+
 def dumps(report: Report) -> str:
     view = overview.of(report)
-    parts = [f"## {view.title}: {view.summary}"]
-    parts += ["**This report is partial:** a signal interrupted the run."] * report.partial
-    if report.bisection:
-        parts += [_sentences([report.bisection.summary]), _singles(view.singles)]
-    elif report.matrix:
-        parts += [_sentences(report.matrix.problems)] * bool(report.matrix.problems) + [_matrix(view, report.matrix)]
-    else:
-        parts += [_pairs(view)] * bool(view.pairs) + [_singles(view.worst_first)] * bool(view.singles)
-    sections = list(_sections(report, view))
+    parts, sections = list(_summary(report, view)), list(_sections(report, view))
     room = MOST_BYTES - len("\n\n".join(parts).encode()) - 200
     kept = _fitting((_section(*section) for section in sections), room)
-    parts += kept + [f"{len(sections) - len(kept):,} more have evidence; {_ELSEWHERE}."] * (len(kept) < len(sections))
-    return "\n\n".join(parts) + "\n\n"  # a job summary may go on with the next command's report
+    if len(kept) < len(sections):
+        kept.append(f"{len(sections) - len(kept):,} more have evidence; {_ELSEWHERE}.")
+    return "\n\n".join([*parts, *kept]) + "\n\n"  # a job summary may go on with the next command's report

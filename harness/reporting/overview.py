@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ..comparison import statistics
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Comparison, Report, Result, Verdict
+from .plain import amount
 
 _SEVERITY = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
@@ -117,15 +118,19 @@ def of(report: Report) -> Overview:
         if index not in taken:
             rest.setdefault((result.target, result.build), []).append(index)
     singles = tuple(_cell(report, positions) for positions in rest.values())
-    outcomes = counted(run.outcome.value for one in singles for run in one.runs)
+    return Overview(*_heading(report, pairs, singles), pairs, singles)
+
+
+def _heading(report: Report, pairs: tuple[Pair, ...], singles: tuple[Cell, ...]) -> tuple[str, str]:
+    """The title and the summary."""
     if report.bisection:
         found = f"first {report.bisection.change} build found" if report.bisection.first else "no single answer"
-        return Overview("Bisection", found.replace("broke", "broken"), pairs, singles)
+        return "Bisection", found.replace("broke", "broken")
     if report.matrix:
         count = len(report.matrix.problems)
-        said = f"{count:,} problem{'s' * (count > 1)}" if count else "every buggy build is caught"
-        return Overview("Matrix", said, pairs, singles)
-    if pairs:
-        verdicts = counted(one.verdict.value for one in compared)
-        return Overview("Buggy against fixed", verdicts + f"; other runs: {outcomes}" * bool(singles), pairs, singles)
-    return Overview("Runs", outcomes or "nothing ran", pairs, singles)
+        return "Matrix", amount(count, "problem") if count else "every buggy build is caught"
+    outcomes = counted(run.outcome.value for one in singles for run in one.runs)
+    if not pairs:
+        return "Runs", outcomes or "nothing ran"
+    verdicts = counted(one.comparison.verdict.value for one in pairs)
+    return "Buggy against fixed", f"{verdicts}; other runs: {outcomes}" if singles else verdicts

@@ -63,23 +63,25 @@ def _fits(lines: list[Text], width: int) -> bool:
     return lines[1].cell_len <= width  # the rule spans every column
 
 
+def _row(pair: Pair, *, one_fixed: bool) -> _Row:
+    """If all the rows have one fixed build, the heading names it."""
+    comparison, fixed = pair.comparison, _cell(pair.fixed)
+    switched = one_fixed and comparison.buggy.startswith(f"{comparison.fixed}+")
+    return comparison.target, [
+        _text(comparison.buggy.removeprefix(comparison.fixed) if switched else comparison.buggy),
+        _cell(pair.buggy),
+        _text(pair.buggy.causes),
+        fixed if one_fixed else Text.assemble(fixed, _text(f" on {comparison.fixed}")),
+        _verdict(comparison.verdict),
+    ]
+
+
 def comparisons(report: Report, width: int) -> list[Text]:
     pairs = [overview.pair(report, comparison) for comparison in report.comparisons]
     fixed_builds = {comparison.fixed for comparison in report.comparisons}
     one_fixed = len(fixed_builds) == 1
     headings = ["buggy build", "gives", "cause", *(fixed_builds if one_fixed else ["fixed build"]), "verdict"]
-    rows: list[_Row] = []
-    for pair in pairs:
-        comparison, fixed = pair.comparison, _cell(pair.fixed)
-        switched = one_fixed and comparison.buggy.startswith(f"{comparison.fixed}+")
-        cells = [
-            _text(comparison.buggy.removeprefix(comparison.fixed) if switched else comparison.buggy),
-            _cell(pair.buggy),
-            _text(pair.buggy.causes),
-            fixed if one_fixed else Text.assemble(fixed, _text(f" on {comparison.fixed}")),
-            _verdict(comparison.verdict),
-        ]
-        rows.append((comparison.target, cells))
+    rows = [_row(pair, one_fixed=one_fixed) for pair in pairs]
     if not any(cells[2] for _, cells in rows):
         headings, rows = headings[:2] + headings[3:], [(target, cells[:2] + cells[3:]) for target, cells in rows]
     layouts = (_lines(headings, rows, stacked=stacked, gap=gap) for stacked, gap in ((False, 2), (True, 2), (True, 1)))
@@ -95,7 +97,7 @@ def _paragraphs(pairs: Sequence[Pair], width: int) -> list[Text]:
         last = file
         lines.append(_text(name))
         for side, cell in (("buggy", pair.buggy), ("fixed", pair.fixed)):
-            line = Text.assemble(f"    {side}    ", _cell(cell), f" ({cell.causes})" * bool(cell.causes))
+            line = Text.assemble(f"    {side}    ", _cell(cell), f" ({cell.causes})" if cell.causes else "")
             build = _text(f" on {cell.build}")
             lines += [line + build] if line.cell_len + build.cell_len <= width else [line, Text(" " * 12) + build]
         lines.append(Text("    verdict  ") + _verdict(pair.comparison.verdict))

@@ -53,7 +53,7 @@ def _bisection(report: Report, bisection: Bisection) -> None:
     width = max((len(step.build) for step in steps), default=0)
     for step in steps:
         reason = " ".join(step.runs[0].message.split()).removeprefix(f"The build {step.build} failed: ")[:100]
-        skipped = f", stepped over: {reason}" * (step.build in bisection.skipped)
+        skipped = f", stepped over: {reason}" if step.build in bisection.skipped else ""
         print(for_terminal(f"{step.build:{width}}  {step.tally}{skipped}"))
     print(for_terminal(f"\n{bisection.summary}"))
 

@@ -27,22 +27,18 @@ def headline(result: Result) -> str:
 
 def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -> str:
     """Safe to print."""
-    evidence, cause, wrap = result.evidence, result.cause, partial(_wrap, width=width)
+    evidence, wrap = result.evidence, partial(_wrap, width=width)
     notes = [line for text in evidence.notes[:_MOST_LISTED] for line in wrap(f"Note: {text}")]
     if result.outcome is Outcome.PASSED:
         return for_terminal("\n".join([headline(result), *_search(result, wrap), *notes]))
-    said = (
-        any(result.message in failure.summary for failure in result.failures) and result.outcome is not Outcome.SKIPPED
-    )
-    hint = cause.hint if cause and cause.hint != result.next_step else ""
     sections = [
         [headline(result)],
-        [*wrap(f"Cause ({cause.kind.value}): {cause.summary}"), *wrap(hint and f"Hint: {hint}")] if cause else [],
-        [] if said else wrap(result.message) if cause else result.message.splitlines(),
+        list(_cause(result, wrap)),
+        _message(result, wrap),
         list(_failures(result)),
         list(_search(result, wrap)),
         list(_threads(result)),
-        list(_history(evidence, partial(wrap, indent="  "))),
+        [*_forks(evidence, partial(wrap, indent="  ")), *_ended(evidence, partial(wrap, indent="  "))],
         wrap(_installed(result)),
         [line for text in evidence.assumptions for line in wrap(f"Assumed: {text}")],
         notes,
@@ -51,6 +47,20 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
         [f"Run again:  {result.command}"] if result.command and result.outcome is not Outcome.SKIPPED else [],
     ]
     return for_terminal("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _cause(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:
+    if cause := result.cause:
+        yield from wrap(f"Cause ({cause.kind.value}): {cause.summary}")
+        if cause.hint and cause.hint != result.next_step:
+            yield from wrap(f"Hint: {cause.hint}")
+
+
+def _message(result: Result, wrap: Callable[[str], list[str]]) -> list[str]:
+    """Nothing, if one of the failures that are listed below says the same."""
+    if result.outcome is not Outcome.SKIPPED and any(result.message in one.summary for one in result.failures):
+        return []
+    return wrap(result.message) if result.cause else result.message.splitlines()
 
 
 def while_it_goes_on(result: Result, heading: str, state: str) -> str:
@@ -80,9 +90,12 @@ def _installed(result: Result) -> str:
     facts = result.installed
     if facts is None or not result.build.startswith(("pip", "git")):
         return ""
-    commit = f" at commit {facts.commit[:10]}{facts.commit[40:]}" * bool(facts.commit)
-    # A git build's spec names no package, but its folder is usually called after the project.
-    hints = f"{result.build} {os.path.basename(os.getcwd()) * bool(facts.commit)}".lower().replace("_", "-")
+    commit, hints = "", result.build
+    if facts.commit:
+        commit = f" at commit {facts.commit[:10]}{facts.commit[40:]}"
+        # A git build's spec names no package, but its folder is usually called after the project.
+        hints += f" {os.path.basename(os.getcwd())}"
+    hints = hints.lower().replace("_", "-")
     named = sorted(facts.packages, key=lambda one: one.partition("==")[0] not in hints)
     return f"Build: Python {facts.python}, {phrases.listed(named, 6)}{commit}"
 
@@ -155,8 +168,8 @@ def _native(stack: Stack) -> Iterator[str]:
         yield f"      native: {frame.function[:80]} ({short_path(frame.file).rpartition('/')[2]})"
 
 
-def _history(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[str]:
-    """Forks that lost something, and the threads and processes that have ended."""
+def _forks(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[str]:
+    """Those that lost a thread."""
     forks: dict[str, list[str]] = {}
     for process in evidence.processes:
         if (fork := process.fork) and (fork.lost or fork.lost_native):
@@ -169,6 +182,9 @@ def _history(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[s
             forks.setdefault(text, []).append(str(process.pid))
     for text, pids in list(forks.items())[:_MOST_LISTED]:
         yield from wrap(f"Process {phrases.listed(pids)} {text}")
+
+
+def _ended(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[str]:
     ended = [party for process in evidence.processes for party in process.ended_threads]
     ended = sorted([*ended, *(one.party for one in evidence.ended)], key=lambda party: not party.ending)
     for party in ended[:_MOST_LISTED]:
@@ -181,7 +197,7 @@ def _output(result: Result) -> Iterator[str]:
     for name, output in (("Standard output", result.stdout), ("Standard error", result.stderr)):
         if lines := output.text().rstrip().splitlines():
             runs = [(line, len(list(same))) for line, same in groupby(lines)]
-            lines = [_cut(line, 200) + f"  ({count:,} times)" * (count > 1) for line, count in runs]
+            lines = [_cut(line, 200) + (f"  ({count:,} times)" if count > 1 else "") for line, count in runs]
             cut = len(lines) > _OUTPUT_LINES or output.omitted
             yield f"{name}{' (its end; --json FILE has the head too)' if cut else ''}:"
             yield from (f"  | {line}".rstrip() for line in lines[-_OUTPUT_LINES:])

@@ -14,7 +14,7 @@ import symtable
 import sys
 import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ..discovery.declarations import read_scenarios
 from ..model.errors import UsageError
@@ -55,9 +55,7 @@ def convert(
     decorator = templating.decorator(builds, templating.SEARCH if explore else {})
     folder, home = os.path.dirname(os.path.realpath(script)), os.path.dirname(os.path.realpath(path))
     neighbours = script_needs.neighbours(tree, folder) if folder != home else []
-    notes = [f"It imports {', '.join(neighbours)} from the script's folder, so keep that too."] * bool(neighbours)
-    if "__file__" in script_needs.names(tree) and folder != home:
-        notes.append("It uses __file__, which is now the scenario's. Move any files that it looks for beside it.")
+    notes = list(_notes_on_moving(tree, neighbours)) if folder != home else []
     # A scenario finds the modules of the current folder by itself.
     search_path = os.path.relpath(folder, home) if neighbours and folder != os.path.realpath(os.curdir) else ""
     text = None if search_path else _as_function(source, tree, decorator, function)
@@ -65,6 +63,13 @@ def convert(
     if text is None:
         raise UsageError(f"{script} cannot be indented without changing it. Use it as it is: harness run {script}")
     return f"# Made from {one_line(os.path.basename(script))}.\n\n{text}", notes
+
+
+def _notes_on_moving(tree: ast.Module, neighbours: list[str]) -> Iterator[str]:
+    if neighbours:
+        yield f"It imports {', '.join(neighbours)} from the script's folder, so keep that too."
+    if "__file__" in script_needs.names(tree):
+        yield "It uses __file__, which is now the scenario's. Move any files that it looks for beside it."
 
 
 def _joined(head: str, rest: str) -> str:
@@ -89,7 +94,7 @@ def _as_main(source: str, tree: ast.Module, decorator: str, function: str, searc
     head, rest = source_text.cut(source, above)
     quoted = json.dumps(search_path, ensure_ascii=False)
     line = f"    sys.path.insert(0, os.path.join(os.path.dirname(__file__), {quoted}))\n"
-    start = _AS_MAIN.format(decorator=decorator, function=function, search_path=line * bool(search_path))
+    start = _AS_MAIN.format(decorator=decorator, function=function, search_path=line if search_path else "")
     text = _joined(head, start + source_text.indented(rest).lstrip("\n"))
     return text if _last_block(text) == _dumped(tree.body[len(above) :]) else None
 
@@ -123,4 +128,4 @@ def _global_statements(function: str, indent: str) -> str:
         return ""
     names = " ".join(one.get_name() for one in scope.get_symbols() if one.is_local() and one.get_name().isidentifier())
     lines = [f"{indent}global {', '.join(line.split())}\n" for line in textwrap.wrap(names, 70, break_long_words=False)]
-    return "".join(lines) + "\n" * bool(lines)
+    return "".join(lines) + "\n" if lines else ""

@@ -37,10 +37,14 @@ def main_guard(tree: ast.Module) -> ast.If | None:
     *above, last = tree.body
     if not isinstance(last, ast.If) or ast.unparse(last.test) not in _GUARDS or last.orelse:
         return None
-    changed = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
-    changed |= {node.id for node in ast.walk(last) if isinstance(node, ast.Name) and _is_written(node)}
-    changed |= {ast.unparse(n.value) for n in ast.walk(tree) if isinstance(n, ast.Attribute) and _is_written(n)}
+    changed = _changed_names(tree, last)
     return last if all(_is_stateless(node, changed) for node in above) else None
+
+
+def _changed_names(tree: ast.Module, guard: ast.If) -> set[str]:
+    changed = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
+    changed |= {node.id for node in ast.walk(guard) if isinstance(node, ast.Name) and _is_written(node)}
+    return changed | {ast.unparse(n.value) for n in ast.walk(tree) if isinstance(n, ast.Attribute) and _is_written(n)}
 
 
 def _is_written(node: ast.Name | ast.Attribute) -> bool:
@@ -77,14 +81,18 @@ def must_be_main(tree: ast.Module, guard: ast.If | None) -> bool:
     """Whether it could tell that its code runs in a function of another module."""
     ignored = set(ast.walk(guard.test)) if guard else set()
     nodes = [node for node in ast.walk(tree) if node not in ignored]
-    words = _modules(tree) | {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
+    if _inspects_its_module(tree, nodes):
+        return True
     strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    return any("__main__" in string for string in strings) or bool(strings & _NEW_INTERPRETER and not guard)
+
+
+def _inspects_its_module(tree: ast.Module, nodes: list[ast.AST]) -> bool:
+    words = _modules(tree) | {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
     return bool(
         any(isinstance(node, ast.Name) and node.id in _INTROSPECTION for node in nodes)
         or words & (_LOOKS_FOR_MAIN | _PICKLERS)
         or "*" in names(tree)  # it may rebind any name
-        or any("__main__" in string for string in strings)
-        or (strings & _NEW_INTERPRETER and not guard)
     )
 
 

@@ -38,7 +38,7 @@ def _template(kind: str) -> Template:
 def fill(kind: str, function: str, builds: Mapping[str, str]) -> str:
     template, options = _template(kind), _OPTIONS.get(kind, {})
     used = [name for name in api if f"{name}(" in template.template]
-    imports = ["Outcome"] * ("symptom" in options) + used + ["scenario"]
+    imports = ["Outcome", *used, "scenario"] if "symptom" in options else [*used, "scenario"]
     if function in re.findall(r"(?m)^import (\w+)", template.template):
         raise UsageError(f"A scenario named {function} would hide the module that it imports. Choose another name.")
     return template.substitute(name=function, imports=", ".join(imports), decorator=decorator(builds, options))

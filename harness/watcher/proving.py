@@ -57,7 +57,8 @@ class PytestProver:
             with suppress(OSError):
                 thread = procfs.read_thread(pid, pid)
                 is_server = thread.thread_count == 1 and "multiprocessing.forkserver" in procfs.command(thread)
-                found += [pid] if is_server and not procfs.children(pid, pid) else []
+                if is_server and not procfs.children(pid, pid):
+                    found.append(pid)
         return found
 
     def _is_receiving(self, thread: procfs.ThreadState) -> bool:

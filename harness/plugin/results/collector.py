@@ -144,7 +144,7 @@ class Collector:
             return ""
         self._failed_sides += side
         expected = f"be {symptom}" if symptom else "have a finding"
-        among = f" in at least one of {len(runs)} runs" * (len(runs) > 1)
+        among = f" in at least one of {len(runs)} runs" if len(runs) > 1 else ""
         return f"On its buggy build the scenario must {expected}{among}.\n\n{text.describe(shown)}"
 
     def _remember_failures(self) -> None:

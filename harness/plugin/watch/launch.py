@@ -72,7 +72,7 @@ def signal_on_loss(lifeline: int, *, wanted: bool) -> None:
         with suppress(OSError):  # a test has closed it
             fcntl.fcntl(lifeline, _F_SETSIG, wire.INTERRUPT_SIGNAL)
             fcntl.fcntl(lifeline, _F_SETOWN_EX, struct.pack("ii", _F_OWNER_TID, os.getpid()))
-            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC * wanted)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_NONBLOCK | (os.O_ASYNC if wanted else 0))
 
 
 def _open_pipes() -> list[int]:
@@ -81,7 +81,8 @@ def _open_pipes() -> list[int]:
     for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ():
         with suppress(OSError):
             status = os.fstat(int(name))
-            found += [status.st_ino] if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode) else []
+            if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode):
+                found.append(status.st_ino)
     return found
 
 

@@ -17,7 +17,7 @@ from ...kit.leaks import looks
 from ...kit.outcome import Outcome
 from ...model.evidence import Evidence, Process, Stack, Thread
 from ...model.results import Result
-from ...reporting.plain import one_line, place
+from ...reporting.plain import amount, one_line, place
 from ...watcher.descendants import Descendant, Descendants
 from ...watcher.pytest_journal import PytestJournal
 from ..results.collector import attach
@@ -54,16 +54,19 @@ class Leaks:
         self._hung = hasattr(report, "harness_runs") or (self._hung and report.when != "setup")
         if report.when == "teardown" and not self._hung and not self._link.in_a_fork and (left := self._settled()):
             lines = [one_line(one.line) for one in left]
-            own = tuple(one.thread for one in left if not one.process)
-            processes = [Process(self._link.pid, self._journal.of(self._link.pid).parent, "pytest", own)] * bool(own)
-            processes += [Process(p.pid, p.parent, p.command, (one.thread,)) for one in left if (p := one.process)]
-            evidence, command = Evidence(tuple(processes)), self._link.settings.run_again(self._link.subject)
+            evidence, command = self._evidence(left), self._link.settings.run_again(self._link.subject)
             result = Result(
                 item.nodeid, CURRENT, Outcome.LEAKED, 0.0, "\n".join(lines), evidence=evidence, command=command
             )
             attach(report, [result])
             vars(report)["harness_leaks"] = lines
         return report
+
+    def _evidence(self, left: list[_Leak]) -> Evidence:
+        processes = [Process(p.pid, p.parent, p.command, (one.thread,)) for one in left if (p := one.process)]
+        if own := tuple(one.thread for one in left if not one.process):
+            processes.insert(0, Process(self._link.pid, self._journal.of(self._link.pid).parent, "pytest", own))
+        return Evidence(tuple(processes))
 
     def _settled(self) -> list[_Leak]:
         if all(any(self._left()) for _ in looks(_BEFORE_COLLECTING_SECONDS)):
@@ -73,16 +76,22 @@ class Leaks:
         return []
 
     def _left(self) -> Iterator[_Leak]:
+        self._journal.catch_up()
+        yield from self._threads_left()
+        yield from self._processes_left()
+
+    def _threads_left(self) -> Iterator[_Leak]:
         journal, owners = self._journal, self._link.subject.test_owners
-        journal.catch_up()
         records = list(sys.modules["_harness_agent.hooks.threads"].by_ident.values())
         threads = [one for one in records if not one.ended_at and journal.owners.get(one.tid) in owners]
         spared = self._fixtures.threads() if threads else []
         for record in (one for one in threads if one.tid not in spared):
             stack, daemon = without_pytest(frames.stack(record.started_at)), getattr(record.thread(), "daemon", False)
             thread = Thread(record.tid, record.name, daemon=daemon, starter=record.starter, started_at=stack)
-            yield _Leak(f"{'daemon ' * daemon}thread {record.name}, {_started(stack)}", thread)
-        find = self._descendants.owned_by
+            yield _Leak(f"{'daemon thread' if daemon else 'thread'} {record.name}, {_started(stack)}", thread)
+
+    def _processes_left(self) -> Iterator[_Leak]:
+        journal, owners, find = self._journal, self._link.subject.test_owners, self._descendants.owned_by
         for member in find(owners) and find(owners, self._fixtures.processes()):
             origin = journal.of(member.pid).origin
             stack = without_pytest(frames.stack(origin.stack if origin else ()))
@@ -98,7 +107,8 @@ class Leaks:
             self._reported[report.nodeid] = lines
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        count = len(self._reported)
-        terminalreporter.write_sep("=", f"harness: {count} test{'s' * (count != 1)} left threads or processes behind")
+        terminalreporter.write_sep(
+            "=", f"harness: {amount(len(self._reported), 'test')} left threads or processes behind"
+        )
         for nodeid, lines in sorted(self._reported.items()):
             terminalreporter.write_line("\n    ".join([nodeid, *lines]))

@@ -41,10 +41,13 @@ class ReportLog:
 
     def _describe_session(self, options: Any) -> None:
         config, plugins = self._config, self._config.pluginmanager
-        settings = [f"junit_{name}" for name in _SETTINGS] * plugins.has_plugin("junitxml")
-        settings += ["cache_dir"] * plugins.has_plugin("cacheprovider")
-        arguments = [f"--override-ini={name}={config.getini(name)}" for name in settings]
-        arguments += ["--rootdir", str(config.rootpath), *["-pno:cacheprovider"] * ("cache_dir" not in settings)]
+        settings = [f"junit_{name}" for name in _SETTINGS] if plugins.has_plugin("junitxml") else []
+        arguments = ["--rootdir", str(config.rootpath)]
+        if plugins.has_plugin("cacheprovider"):
+            settings.append("cache_dir")
+        else:
+            arguments.append("-pno:cacheprovider")
+        arguments += [f"--override-ini={name}={config.getini(name)}" for name in settings]
         wanted = {k: v for k, v in vars(options).items() if k in _OPTIONS + _FILES and type(v) in (str, int, bool)}
         self._link.send(Session(self._began, str(config.invocation_params.dir), arguments, wanted))
 
