@@ -86,11 +86,16 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
         raise
     for one in echo:
         one.end_line()
+    return _deliver(report, paths, output_was_shown=attended, verbose=options.verbose)
+
+
+def _deliver(report: Report, paths: dict[str, str], *, output_was_shown: bool = False, verbose: bool = False) -> int:
+    """Write the files, show the report even if that fails, and return the exit status."""
     try:
         if not saved_report.write(report, paths):
             return ERROR
     finally:
-        terminal.show(report, output_was_shown=attended, verbose=options.verbose)
+        terminal.show(report, output_was_shown=output_was_shown, verbose=verbose)
         github.annotate(report)
     if not report.results:
         print("harness: nothing ran. No scenario fits; `harness run SCRIPT.py` runs a plain script.", file=sys.stderr)
@@ -117,10 +122,7 @@ def _attach(options: Namespace) -> int:
             [], [interrupt.result] if isinstance(interrupt, Interrupted) else [], paths, output_was_shown=True
         )
         raise
-    written = saved_report.write(report, paths)
-    terminal.show(report)
-    github.annotate(report)
-    return exit_status(report) if written else ERROR
+    return _deliver(report, paths)
 
 
 def _run(options: Namespace) -> int:

@@ -97,14 +97,14 @@ class Cards:
     def _add_arrows(self, node: Node, card: Card) -> None:
         for other in node.needs:
             self._link(node, other, True)
-        for other in self._telling_hopes(node):
+        for other in self._possible_wakers(node):
             self._link(node, other, False)
         holder = node.thread.wait.holder if node.thread.wait else None
         if holder and holder.fate is not Fate.ALIVE:
             self._arrow(card, self._gone(holder, node.process), True)
 
-    def _telling_hopes(self, node: Node) -> list[Node]:
-        """Away from the cause, they would be clutter."""
+    def _possible_wakers(self, node: Node) -> list[Node]:
+        """Only those worth an arrow. Away from the cause, they would be clutter."""
         is_telling = node in self._guilty or not self._guilty
         hopes = [other for other in node.hopes_for if is_telling or other.loop is node]
         if node is self._graph.nodes[0] and not node.needs:  # this ties the main thread to the cause

@@ -18,7 +18,7 @@ class Holding:
     taken_at: Frame | None
     waiters: list[Node]
     subject: int = 0  # the lock's identity, if that is known
-    label: object = None  # what tells it from its holder's other locks otherwise
+    label: object = None  # without an identity, this tells it from its holder's other locks
 
     def in_words(self) -> str:
         return self.lock + (f" since {phrases.where(self.taken_at)}" if self.taken_at else "")
@@ -47,7 +47,7 @@ class Holdings:
         self._graph = graph
         self._by_holder: dict[tuple[int, int], list[Holding]] = {}
         self._queues: dict[object, list[Node]] = {}  # all the slots of a pool have the same waiters
-        self._holders_words = {
+        self._holders_names = {
             (process.pid, held.subject): f"`{held.name}`"
             for process in graph.evidence.processes
             for held in process.held
@@ -69,7 +69,7 @@ class Holdings:
         words = f"`{wait.name}`" if has_a_plain_name else phrases.thing(wait)
         # An identity means nothing in another process.
         subject = wait.subject if holder.pid == node.process.pid or holder.fate is Fate.LOST else 0
-        words = self._holders_words.get((node.process.pid, subject), words)  # the holder may call it something else
+        words = self._holders_names.get((node.process.pid, subject), words)  # the holder may call it something else
         self._add(node.process.pid, _lock(words, wait.name, holder, wait.taken_at, subject)).waiters.append(node)
 
     def _add_slots(self, node: Node, wait: Wait, pool: Pool) -> None:

@@ -28,12 +28,12 @@ class Signals:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._controller = setup.controller if os.path.isdir(setup.controller) else ""  # it may be on another machine
-        self._meeting = Path(self._controller or setup.folder)
-        self.answered = self._controllers = 0  # how many of pytest's own Ctrl-Cs, and of its controller's
+        self._shared_folder = Path(self._controller or setup.folder)
+        self.answered = self._seen_of_controller = 0  # these count the Ctrl-Cs of pytest, and of its controller
         self._answered_at = -_SAME_KEY_SECONDS
         with suppress(OSError):
             if self._controller:
-                (self._meeting / f"{_PRESENT}{setup.pid}").touch()
+                (self._shared_folder / f"{_PRESENT}{setup.pid}").touch()
 
     @property
     def is_terminated(self) -> bool:
@@ -49,30 +49,30 @@ class Signals:
         return _size(self._setup.folder, CTRL_C) > self.answered
 
     def want_a_look(self) -> bool:
-        if self._controller and (count := _size(self._controller, CTRL_C)) > self._controllers:
-            self._controllers = count
+        if self._controller and (count := _size(self._controller, CTRL_C)) > self._seen_of_controller:
+            self._seen_of_controller = count
             if now() - self._answered_at > _SAME_KEY_SECONDS:
                 time.sleep(0.05)  # the terminal sends it to the worker too
                 return True
         return self.is_paused or self.is_terminated
 
     def leave(self, failure: FinalFailure | None) -> None:
-        """Where the controller, or the only pytest, finds it. That one's own watcher waits for the workers'."""
+        """Put the diagnosis where the controller, or the only pytest, finds it. Its watcher waits for the workers'."""
         with suppress(OSError):
-            draft = self._meeting / f"draft-{self._setup.pid}"
+            draft = self._shared_folder / f"draft-{self._setup.pid}"
             draft.write_text(json.dumps(failure))
-            draft.replace(self._meeting / f"{UNFINISHED}{self._setup.pid}")
+            draft.replace(self._shared_folder / f"{UNFINISHED}{self._setup.pid}")
         until = now() + _WORKERS_SECONDS
         while not self._controller and now() < until and self._is_a_worker_missing():
             time.sleep(0.01)
         self.answered, self._answered_at = _size(self._setup.folder, CTRL_C), now()
 
     def _is_a_worker_missing(self) -> bool:
-        for path in self._meeting.glob(f"{_PRESENT}*"):
+        for path in self._shared_folder.glob(f"{_PRESENT}*"):
             pid = path.name.removeprefix(_PRESENT)
             with suppress(OSError):
                 os.kill(int(pid), 0)
-                if not (self._meeting / f"{UNFINISHED}{pid}").exists():
+                if not (self._shared_folder / f"{UNFINISHED}{pid}").exists():
                     return True
         return False
 

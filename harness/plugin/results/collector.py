@@ -89,7 +89,7 @@ class Collector:
         asked = {name: getattr(config.option, f"harness_{name}", None) for name in files.FORMATS}
         self._paths = files.requested({name: path and str(self._start / path) for name, path in asked.items()})
         self._tests: list[_Test] = []
-        self._promised: dict[object, Role] = {}  # by worker
+        self._expected: dict[object, Role] = {}  # by worker
         self._sides: dict[object, list[_Test]] = {}  # of the buggy builds that have runs still to come
         self._failed_sides: list[_Test] = []
 
@@ -97,9 +97,9 @@ class Collector:
         role, runs = _role(report), [document.decode_result(run) for run in json.loads(report.harness_runs)]
         worker = getattr(report, "node", None)
         if not runs:
-            self._promised[worker] = role
+            self._expected[worker] = role
             return
-        self._promised.pop(worker, None)
+        self._expected.pop(worker, None)
         path = self._config.rootpath / report.nodeid.partition("::")[0]
         if role.target and path.is_file():  # each worker names the file from its own folder
             target = os.path.relpath(path, self._start) + "".join(role.target.partition("::")[1:])
@@ -159,7 +159,7 @@ class Collector:
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
         """A run that was lost must not leave the others to make a verdict."""
-        if role := self._promised.pop(report.node, None):
+        if role := self._expected.pop(report.node, None):
             lost = Result(role.target, role.build, Outcome.ERROR, message=f"The run was lost: {report.longrepr}.")
             attach(report, [lost], role)
 
@@ -210,7 +210,8 @@ def _report(tests: Iterable[_Test]) -> Report:
         role = test.role
         for run in test.runs:
             for pair in role.pairs:
-                sides.setdefault((run.target, *pair, role.symptom), ([], []))[not role.buggy].append(len(results))
+                buggy, fixed = sides.setdefault((run.target, *pair, role.symptom), ([], []))
+                (buggy if role.buggy else fixed).append(len(results))
             results.append(run)
     comparisons = [verdicts.compare(*key, results, *both) for key, both in sides.items() if all(both)]
     return Report(tuple(results), tuple(comparisons))

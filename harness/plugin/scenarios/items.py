@@ -81,7 +81,7 @@ class ScenarioItem(pytest.Item):
     @property
     def role(self) -> collector.Role:
         scenario, declared, part = self.scenario, self.scenario.declared, search_parts.of(self)
-        sides = [pair for pair in declared.pairs if pair[not self.buggy] == self.build]
+        sides = [pair for pair in declared.pairs if self.build == (pair[0] if self.buggy else pair[1])]
         search = part.whole if part else ""
         return collector.Role(sides, self.buggy, declared.symptom, scenario.label, self.build, self.parts, search)
 

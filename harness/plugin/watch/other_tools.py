@@ -95,7 +95,7 @@ class OtherTools:
     @pytest.hookimpl(wrapper=True)
     def pytest_exception_interact(self) -> Generator[None, object, object]:
         """A failure that is reported in the middle of a step is a subtest's, and the step goes on."""
-        self._keeps_the_deadline = self._link.step in (messages.SETUP, messages.CALL, messages.TEARDOWN)
+        self._keeps_the_deadline = self._link.step in messages.TEST_STEPS
         try:
             return (yield)
         finally:

@@ -62,7 +62,7 @@ class Steps:
         self.item: pytest.Item | None = None  # the running test, if it is watched
         self.armed = False  # an exception would now count as the failure of a test or a collector
         self.hung_owners: set[int] = set()
-        self._wording = _Wording()
+        self._reporter = _FindingReporter()
         link.on_interrupt = self._interrupt
 
     def _interrupt(self) -> None:
@@ -82,9 +82,9 @@ class Steps:
 
     def note(self, found: Finding) -> None:
         self.hung_owners.update(self.link.subject.test_owners)
-        self._wording.found = found
-        if not self._config.pluginmanager.is_registered(self._wording):  # a run without hangs saves a hook
-            self._config.pluginmanager.register(self._wording, "harness-wording")
+        self._reporter.found = found
+        if not self._config.pluginmanager.is_registered(self._reporter):  # a run without hangs saves a hook
+            self._config.pluginmanager.register(self._reporter, "harness-wording")
 
     def _end_what_hung(self) -> None:
         self.link.end_processes(self.hung_owners, self._fixtures.processes())
@@ -156,7 +156,7 @@ class Steps:
     pytest_runtest_teardown = _watched(TEARDOWN)
 
 
-class _Wording:
+class _FindingReporter:
     found: Finding | None = None
 
     @pytest.hookimpl(wrapper=True)

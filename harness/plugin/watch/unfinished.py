@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import traceback
-from dataclasses import replace
 from types import TracebackType
 
 import pytest
 
 from ...builds.spec import CURRENT
-from ...diagnosis import causes, interrupted, next_steps, pytest_frames
+from ...diagnosis import interrupted, next_steps, pytest_frames
 from ...inspection.gathering import frames
 from ...kit.outcome import Outcome
 from ...model.evidence import Evidence, Process, Thread
 from ...model.results import Result
+from ...running import stuck
 from ...watcher import findings, signals
 from ...watcher.messages import CALL, FinalFailure, now
 from .link import Link
@@ -35,7 +35,7 @@ def _from_the_traceback(link: Link, interrupt: BaseException) -> FinalFailure:
     note = "The test handled the signal first, so only the place where it was interrupted is known."
     evidence = pytest_frames.trim(Evidence((Process(link.pid, 0, "pytest", (main,)),), notes=(note,)))
     target, seconds = link.subject.target, now() - link.subject.began
-    result = Result(target, CURRENT, Outcome.TIMED_OUT, seconds, cause=causes.diagnose(evidence), evidence=evidence)
-    result = replace(result, command=link.settings.run_again(link.subject))
+    blank = Result(target, CURRENT, Outcome.ERROR, seconds, command=link.settings.run_again(link.subject))
+    result = stuck.judge(blank, evidence)
     result = next_steps.add(interrupted.mark(result), next_steps.PYTEST, has_variables=link.settings.variables)
     return FinalFailure(CALL, target, {}, findings.for_pytest(result))
