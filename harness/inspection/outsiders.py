@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from ..model.evidence import Obstacle
 from .linux import calls, procfs
-from .linux.descriptors import Descriptors
+from .linux.descriptors import Descriptors, File
 from .linux.memory import Memory
 
 _CHANNEL = re.compile(r"(?:pipe|socket):\[(\d+)\]")
@@ -45,15 +45,15 @@ class Outsiders:
             memory, files = Memory(threads[0]), descriptors.files[pid]
             events = {(_EVENTFD.findall(f.info) or [""])[0] for f in files.values() if f.link.endswith("[eventfd]")}
             for thread in threads:
-                call, shared = thread.call, ""
-                if call and calls.is_futex_wait(call):
-                    mapping = memory.shared_at(call.args[0])
-                    shared = "memory" if mapping and mapping.inode in self._memory else ""
-                elif call and calls.is_file_lock(call):
-                    file = files.get(calls.as_int(call.args[0]))
-                    shared = "a file lock" if file and file.link in self._files else ""
-                elif call and call.name in (*calls.READS, *calls.POLLS) and events & self._eventfds:
-                    shared = "an eventfd"
-                if shared:
+                if shared := thread.call and self._shared(thread.call, memory, files, events):
                     return Obstacle(f"may wait on {shared} that a process outside the tree shares", pid, thread.tid)
         return None
+
+    def _shared(self, call: procfs.Call, memory: Memory, files: Mapping[int, File], events: set[str]) -> str:
+        if calls.is_futex_wait(call):
+            mapping = memory.shared_at(call.args[0])
+            return "memory" if mapping and mapping.inode in self._memory else ""
+        if calls.is_file_lock(call):
+            file = files.get(calls.as_int(call.args[0]))
+            return "a file lock" if file and file.link in self._files else ""
+        return "an eventfd" if call.name in (*calls.READS, *calls.POLLS) and events & self._eventfds else ""

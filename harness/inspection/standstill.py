@@ -128,6 +128,9 @@ class Standstill:
         if not isinstance(spied, str):  # the first thread's control block is not on a stack, so it is the oldest
             ours = [thread for thread in spied if thread.tid == self._pid or thread.name == "MainThread"] or spied[-1:]
             return _place(ours[0].frames) if ours else None
+        return self._place_by_the_agent(call)
+
+    def _place_by_the_agent(self, call: procfs.Call) -> object:
         processes = self._look().processes[:1]
         if any(process.incomplete for process in processes):
             return None

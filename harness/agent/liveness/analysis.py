@@ -54,20 +54,25 @@ def _answer_with_the_gil(question: Question, handler: CodeType) -> Liveness:
         if idents.get(tid) != Real.get_ident() and native.processor_time(tid) != spent:
             return moved
     try:
-        _require_no_hooks(max(len(frames.get(idents.get(tid, 0), ())) for tid in question.running))
-        candidates = [one for tid in question.running for one in _candidates(idents.get(tid, 0), tid, frames)]
-        if len(candidates) > _MOST_HEARTBEATS:
-            raise NotUnderstood("too many threads or tasks run")
-        heap, changes = Heap(_parts_of_loops()), -1
-        while changes != heap.changes:
-            changes = heap.changes
-            for candidate in candidates:
-                candidate.require_heartbeat(heap)
-        if not collector.stay_idle_for(_OBJECTS_OF_LOOPS + _OBJECTS_OF_A_WAIT * len(candidates)):
-            raise NotUnderstood("the garbage collector may run, and with it any finalizer")
+        _require_heartbeats({tid: idents.get(tid, 0) for tid in question.running}, frames)
     except NotUnderstood as error:
         return Liveness(until=question.until, doubt=str(error))
     return Liveness(until=question.until) if native.times_asleep() == before else moved
+
+
+def _require_heartbeats(idents: dict[int, int], frames: dict[int, list[FrameType]]) -> None:
+    """`idents` are those of the running threads, by id."""
+    _require_no_hooks(max(len(frames.get(ident, ())) for ident in idents.values()))
+    candidates = [one for tid, ident in idents.items() for one in _candidates(ident, tid, frames)]
+    if len(candidates) > _MOST_HEARTBEATS:
+        raise NotUnderstood("too many threads or tasks run")
+    heap, changes = Heap(_parts_of_loops()), -1
+    while changes != heap.changes:
+        changes = heap.changes
+        for candidate in candidates:
+            candidate.require_heartbeat(heap)
+    if not collector.stay_idle_for(_OBJECTS_OF_LOOPS + _OBJECTS_OF_A_WAIT * len(candidates)):
+        raise NotUnderstood("the garbage collector may run, and with it any finalizer")
 
 
 def _parts_of_loops() -> Iterator[object]:

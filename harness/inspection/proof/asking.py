@@ -9,7 +9,7 @@ from contextlib import suppress
 from ...agent import wire
 from ...agent.wire.liveness import Liveness, Question
 from ...model.libraries import retries_interrupted_calls
-from ..journal import Journal
+from ..journal import Journal, ProcessLog
 from ..linux import calls, gil, procfs, ptrace
 from ..linux.memory import Memory
 
@@ -43,7 +43,9 @@ def ask(
 
 def signal_harmlessly(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> bool:
     """Have the agent read its request, if there is a way that the program cannot notice."""
-    for _ in range(5 * bool(threads)):  # a thread that polls may have moved on
+    if not threads:
+        return False
+    for _ in range(5):  # a thread that polls may have moved on
         with suppress(OSError, ptrace.Denied):
             threads = tuple(procfs.read_thread(one.pid, one.tid) for one in threads)
             if not (way := _way_in(journal, threads)):
@@ -59,22 +61,33 @@ def _way_in(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> tuple[
     Otherwise a C handler runs on top of a futex wait, which the kernel then restarts.
     """
     main, memory, log = threads[0], Memory(threads[0]), journal.of(threads[0].pid)
-    if main.tid == main.pid and main.handles(wire.SNAPSHOT_SIGNAL):
-        call = main.call
-        if call and call.name.startswith("epoll") and main.tid in log.loops:  # a loop ignores unknown signals
-            return main, wire.SNAPSHOT_SIGNAL
-        is_harmless = call is None or (
-            (calls.is_lock_wait(call) or _is_repeated(main, call))
-            and retries_interrupted_calls(memory.libraries_on_stack(call))
-        )
-        if is_harmless and main.state in "RS" and not log.has_wakeup_descriptor:
-            return main, wire.SNAPSHOT_SIGNAL
+    if main.tid == main.pid and main.handles(wire.SNAPSHOT_SIGNAL) and _may_be_interrupted(main, memory, log):
+        return main, wire.SNAPSHOT_SIGNAL
+    for sleeper in reversed(_without_the_gil(threads, memory)):
+        is_known = sleeper.tid in log.threads and sleeper.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)
+        if is_known and _has_room_on_its_stack(sleeper, memory):
+            return sleeper, wire.SLEEPER_SNAPSHOT_SIGNAL
+    return None
+
+
+def _without_the_gil(threads: tuple[procfs.ThreadState, ...], memory: Memory) -> list[procfs.ThreadState]:
+    """Those in a futex wait that neither hold the GIL nor wait for it."""
     sleepers = [one for one in threads if calls.is_futex_wait(one.call) and not gil.may_be_awaited_by(one)]
     if any(gil.find(one, memory) for one in threads):  # one in native code may be the GIL's holder
-        sleepers = [one for one in sleepers if one.call and calls.is_lock_wait(one.call)]
-    known = [one for one in sleepers if one.tid in log.threads and one.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
-    known = [one for one in known if _has_room_on_its_stack(one, memory)]
-    return (known[-1], wire.SLEEPER_SNAPSHOT_SIGNAL) if known else None
+        return [one for one in sleepers if one.call and calls.is_lock_wait(one.call)]
+    return sleepers
+
+
+def _may_be_interrupted(main: procfs.ThreadState, memory: Memory, log: ProcessLog) -> bool:
+    call = main.call
+    if call and call.name.startswith("epoll") and main.tid in log.loops:  # a loop ignores unknown signals
+        return True
+    if main.state not in "RS" or log.has_wakeup_descriptor:
+        return False
+    if call is None:
+        return True
+    is_repeated = calls.is_lock_wait(call) or _is_repeated(main, call)
+    return is_repeated and retries_interrupted_calls(memory.libraries_on_stack(call))
 
 
 def _has_room_on_its_stack(thread: procfs.ThreadState, memory: Memory) -> bool:

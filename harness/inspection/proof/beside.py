@@ -67,8 +67,10 @@ class Beside:
     def ask(self, sample: procfs.Sample, running: Collection[procfs.ThreadState]) -> set[int] | None:
         """If they are all heartbeats, the ids of the sleeping threads that were woken to say so."""
         processes = {thread.pid for thread in running}
-        if len(processes) > 1 and any(thread.tid == thread.pid for thread in running):
-            return None  # a loop answers for itself, and could meanwhile wake one that answers for another process
+        if len(processes) > 1 and processes.intersection(thread.tid for thread in running):
+            return (
+                None  # a loop that answers for itself could meanwhile wake a thread that answers for another
+            )
         spent = {thread.tid: procfs.processor_time(thread) for thread in running}
         if any(procfs.read_thread(thread.pid, thread.tid).state != "S" for thread in running):
             self._try_again()
@@ -76,7 +78,7 @@ class Beside:
         woken = set()
         for pid in processes:
             ours = {thread.tid: spent[thread.tid] for thread in running if thread.pid == pid}
-            able = tuple(thread for thread in sample.processes[pid] if thread.tid == pid or thread.tid not in ours)
+            able = tuple(thread for thread in sample.processes[pid] if thread.tid not in ours.keys() - {pid})
             if not (asked := self.ask_process(able, ours)):
                 return None
             woken.add(asked)

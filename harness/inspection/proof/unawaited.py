@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 from ..linux import procfs, syscalls
 from ..linux.descriptors import Descriptors, File, is_message_queue
-from ..linux.memory import Memory
+from ..linux.memory import Mapping, Memory
 from .wakers import Wakers, any_of, in_processes
 
 _RING = "[io_uring]"
@@ -43,9 +43,16 @@ def _rings_are_idle(memory: Memory, files: Collection[File]) -> bool:
     if not {one.inode for one in rings} == {one.inode for one in mapped} == {one.inode for one in requests}:
         return False
     counts = [_RING_COUNTS.findall(ring.info) for ring in rings]
-    return all(len(three) == 3 and len(set(three)) == 1 for three in counts) and all(
-        set(memory.read(one.start, one.end - one.start)[::_REQUEST_BYTES]) <= _AT_ONCE for one in requests
-    )
+    return all(map(_are_completed, counts)) and all(_has_only_quick_requests(memory, one) for one in requests)
+
+
+def _are_completed(counts: list[str]) -> bool:
+    """As many requests have been made, taken and answered."""
+    return len(counts) == 3 and len(set(counts)) == 1
+
+
+def _has_only_quick_requests(memory: Memory, requests: Mapping) -> bool:
+    return set(memory.read(requests.start, requests.end - requests.start)[::_REQUEST_BYTES]) <= _AT_ONCE
 
 
 def signalling_files(sample: procfs.Sample, descriptors: Descriptors) -> list[File]:

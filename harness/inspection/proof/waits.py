@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ...agent import wire
 from ..linux import calls, file_settings, procfs, sockets
@@ -49,37 +49,58 @@ def why_not_asleep(thread: procfs.ThreadState) -> str:
 
 def of_thread(thread: procfs.ThreadState, memories: Mapping[int, Memory], descriptors: Descriptors) -> Wakers:
     """The costly half: what the call waits on."""
-    call, memory, files = thread.call, memories[thread.pid], descriptors.files[thread.pid]
+    call = thread.call
     if reason := why_not_asleep(thread):
         return Wakers(outside=reason)
     assert call is not None
+    files = descriptors.files[thread.pid]
     if call.name == "futex":
-        shared = None if call.args[1] & _FUTEX_PRIVATE else memory.shared_at(call.args[0])
-        if shared is None:
-            return in_processes([thread.pid])
-        sharers = in_processes(pid for pid, other in memories.items() if other.starts_of(shared))
-        if not (name := memory.outside_name(shared)):
-            return sharers
-        if name.startswith("/dev/shm/sem.") and memory.unpack("I", shared.start + wire.SEMAPHORE_MAKER)[0] in memories:
-            return any_of([sharers, _OWN_SEMAPHORE])
-        return Wakers(outside=f"waits on {name}, which any process can open by name")
+        return _of_futex(thread.pid, call, memories)
     if call.name in calls.POLLS:
-        polled = [of_file(files.get(number), descriptors) for number in calls.polled_numbers(call, memory)]
+        numbers = calls.polled_numbers(call, memories[thread.pid])
+        polled = [of_file(files.get(number), descriptors) for number in numbers]
         return any_of(polled) if polled else Wakers(outside="waits only for a signal")
     if call.name in ("wait4", "waitid"):
         wanted = calls.awaited_child(call)
         return in_processes([wanted] if wanted > 0 else descriptors.sample.children_of(thread.pid))
-    if call.is_inferred:  # it may be on any of them
-        unable = os.O_WRONLY if call.name in calls.READS else os.O_RDONLY
-        pipes = [file for file in files.values() if stat.S_ISFIFO(file.mode) and file.flags & os.O_ACCMODE != unable]
-        return any_of(of_file(pipe, descriptors) for pipe in pipes) if pipes else of_file(None, descriptors)
+    if call.is_inferred:
+        return _of_any_pipe(files.values(), call, descriptors)
     file = files.get(calls.as_int(call.args[0]))
     if calls.is_file_lock(call):
-        if file and descriptors.is_locked_only_within(file):
-            return in_processes(holder.pid for holder in descriptors.lock_holders(file))
-        return Wakers(outside="waits for a file lock held outside the tree")
+        return _of_file_lock(file, descriptors)
+    return _of_transfer(thread, file, descriptors)
+
+
+def _of_futex(pid: int, call: procfs.Call, memories: Mapping[int, Memory]) -> Wakers:
+    memory = memories[pid]
+    shared = None if call.args[1] & _FUTEX_PRIVATE else memory.shared_at(call.args[0])
+    if shared is None:
+        return in_processes([pid])
+    sharers = in_processes(sharer for sharer, other in memories.items() if other.starts_of(shared))
+    if not (name := memory.outside_name(shared)):
+        return sharers
+    if name.startswith("/dev/shm/sem.") and memory.unpack("I", shared.start + wire.SEMAPHORE_MAKER)[0] in memories:
+        return any_of([sharers, _OWN_SEMAPHORE])
+    return Wakers(outside=f"waits on {name}, which any process can open by name")
+
+
+def _of_any_pipe(files: Iterable[File], call: procfs.Call, descriptors: Descriptors) -> Wakers:
+    """For a call whose descriptor is not known."""
+    unable = os.O_WRONLY if call.name in calls.READS else os.O_RDONLY
+    pipes = [file for file in files if stat.S_ISFIFO(file.mode) and file.flags & os.O_ACCMODE != unable]
+    return any_of(of_file(pipe, descriptors) for pipe in pipes) if pipes else of_file(None, descriptors)
+
+
+def _of_file_lock(file: File | None, descriptors: Descriptors) -> Wakers:
+    if file and descriptors.is_locked_only_within(file):
+        return in_processes(holder.pid for holder in descriptors.lock_holders(file))
+    return Wakers(outside="waits for a file lock held outside the tree")
+
+
+def _of_transfer(thread: procfs.ThreadState, file: File | None, descriptors: Descriptors) -> Wakers:
+    """The call goes on with the file that it began on, even if the descriptor has been replaced."""
     if file and file.number == 0 and thread.pid == next(iter(descriptors.sample.processes)):
-        return Wakers(outside="reads standard input")  # as it was when the call began, even if it has been replaced
+        return Wakers(outside="reads standard input")
     wakers = of_file(file, descriptors)
     if file and not wakers.outside:
         channel = procfs.read(f"{thread.folder}/wchan")
@@ -102,6 +123,10 @@ def of_file(file: File | None, descriptors: Descriptors) -> Wakers:
         return Wakers(outside=f"waits on {file.describe()}")
     if file.is_private_listener and file.inode not in descriptors.inherited:
         return any_of([in_processes(descriptors.sample.processes), _OWN_LISTENER])
+    return _of_channel(file, descriptors)
+
+
+def _of_channel(file: File, descriptors: Descriptors) -> Wakers:
     ends = descriptors.other_ends(file)
     if not ends or any(one.inode in descriptors.inherited for one in [file, *ends]):
         return Wakers(outside=f"waits on {file.describe()} that leads outside the tree")
