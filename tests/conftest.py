@@ -178,6 +178,25 @@ def python():
     return find
 
 
+def pytest_collection_modifyitems(config, items):
+    """The matrix of interpreters is CI's. Elsewhere a test runs on this version, or else on the first that it names."""
+    if os.environ.get("HARNESS_TEST_ALL_PYTHONS"):
+        return
+    versions = {item: _version_of(item) for item in items if _version_of(item)}
+    running, chosen = "{}.{}".format(*sys.version_info), {}
+    for item, version in versions.items():
+        if item.function not in chosen or version == running:
+            chosen[item.function] = version
+    others = {item for item, version in versions.items() if version != chosen[item.function]}
+    config.hook.pytest_deselected(items=list(others))
+    items[:] = [item for item in items if item not in others]
+
+
+def _version_of(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("each_python") or parameters.get("version")
+
+
 @pytest.fixture(params=BUILDS)
 def each_python(request, python):
     """Repeats the test for each interpreter whose insides differ. It is a path, for `--build`."""

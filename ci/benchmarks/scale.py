@@ -1,4 +1,4 @@
-"""A large tree: time, memory and the length of the report."""
+"""Large programs: the time, memory and length of a report, and what a look costs a healthy one."""
 
 from __future__ import annotations
 
@@ -33,6 +33,21 @@ async def main():
     await asyncio.gather(*(handle(lock, done) for _ in range(int(sys.argv[1]))))
 asyncio.run(main())
 """
+_LARGE_HEAP = """\
+import gc, resource, threading, time
+gc.disable()
+rows = [[number, None] for number in range(8_000_000)]
+gc.enable()
+def beat():
+    before, longest, end = resource.getrusage(0).ru_maxrss, 0.0, time.monotonic() + 10
+    while (began := time.monotonic()) < end:
+        time.sleep(0.01)
+        longest = max(longest, time.monotonic() - began - 0.01)
+    print(longest, (resource.getrusage(0).ru_maxrss - before) / 1000)
+thread = threading.Thread(target=beat)
+thread.start()
+thread.join()
+"""
 
 
 def _run(size: int, folder: Path) -> tuple[float, float, int]:
@@ -64,3 +79,8 @@ def measure(folder: Path) -> Iterator[Figure]:
     yield Figure("10,000 tasks: launch to report", seconds, "s", 5)
     yield Figure("  the harness's peak memory", megabytes, "MB", 100)
     yield Figure("  lines in the report", lines, "", 100)
+    (folder / "heap.py").write_text(_LARGE_HEAP)
+    done = subprocess.run([*HARNESS, "run", "heap.py"], cwd=folder, capture_output=True, text=True, check=True)
+    pause, growth = map(float, done.stdout.split()[:2])
+    yield Figure("a healthy program with 8 million objects: its longest pause", pause, "s", 0.1)
+    yield Figure("  the growth of its memory", growth, "MB", 10)

@@ -10,20 +10,24 @@ import textwrap
 import pytest
 
 HEARTBEAT = """
-import asyncio, ctypes, threading, time, weakref
+import asyncio, ctypes, os, threading, time, weakref
 def beat():
     while True:
         time.sleep(0.01)
 threading.Thread(target=beat, name="the beat", daemon=True).start()
 done = threading.Event()
-threading.Timer(1.8, done.set).start()
+def end_once_it_is_reported():
+    while not os.path.exists("go"):
+        time.sleep(0.05)
+    done.set()
+threading.Thread(target=end_once_it_is_reported, daemon=True).start()
 """
 IN_A_TASK = "async def main():\n    {}:\n        await asyncio.sleep(0.03)\nasyncio.run(main())"
 STALLS = {
     "one wait": "done.wait()",
     "polling": "while not done.is_set():\n    time.sleep(0.02)\n    done.wait(0.02)",
     "event loop": IN_A_TASK.format("while not done.is_set()"),
-    "native sleep": "assert ctypes.CDLL(None).usleep(1800000) == 0",
+    "native sleep": "assert ctypes.CDLL(None).usleep(5000000) == 0",
     "an import": """
 with open("slow.py", "w") as file:
     file.write("import __main__\\n__main__.begun.set()\\n__main__.done.wait()")
@@ -62,9 +66,15 @@ fetch()
 
 def test_a_stall_is_reported_once_and_changes_nothing(side_by_side):
     def check(project, case):
-        done = project.run_source(HEARTBEAT + {**STALLS, **PROGRESS}[case], "--stall", "0.5", "--locals")
-        assert (done.outcome, done.err.count("STALLED")) == ("passed", case in STALLS)
-        assert ("program.py:" in done.err) == (case in STALLS)
+        program = project.write("program.py", HEARTBEAT + {**STALLS, **PROGRESS}[case])
+        with project.start([sys.executable, "-m", "harness", "run", "--stall", "0.5", "--locals", program]) as run:
+            err = ""
+            for line in run.stderr:
+                err += line
+                if "STALLED" in line:
+                    project.write("go", "")
+        assert (run.returncode, err.count("STALLED")) == (0, case in STALLS)
+        assert ("program.py:" in err) == (case in STALLS)
 
     side_by_side(check, [*STALLS, *PROGRESS])
 

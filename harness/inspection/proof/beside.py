@@ -68,9 +68,7 @@ class Beside:
         """If they are all heartbeats, the ids of the sleeping threads that were woken to say so."""
         processes = {thread.pid for thread in running}
         if len(processes) > 1 and processes.intersection(thread.tid for thread in running):
-            return (
-                None  # a loop that answers for itself could meanwhile wake a thread that answers for another
-            )
+            return None  # a loop that answers for itself could meanwhile wake a thread that answers for another
         spent = {thread.tid: procfs.processor_time(thread) for thread in running}
         if any(procfs.read_thread(thread.pid, thread.tid).state != "S" for thread in running):
             self._try_again()
