@@ -20,10 +20,10 @@ def fork_site(graph: WaitGraph, lost: Party) -> Frame | None:
 def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node in nodes:
         wait = node.thread.wait
-        if wait is None or wait.holder is None or wait.holder.fate is Fate.ALIVE:
+        if wait is None or wait.holder is None or wait.holder.fate is Fate.ALIVE or wait.handed_on:
             continue
         if wait.holder.fate is Fate.ENDED and not wait.holder.ending and graph.may_yet_be_ended(node):
-            continue  # the lock was handed on
+            continue  # another thread may release it
         holder, waiting = wait.holder, graph.waiting(node)
         taken = f"{phrases.party(holder, node.process.pid)} took it{phrases.at(wait.taken_at)}"
         if holder.fate is Fate.LOST:

@@ -185,7 +185,7 @@ class WaitGraph:
     def may_yet_be_ended(self, node: Node) -> bool:
         if self.is_stuck(node):
             return False
-        if node.thread.wait and node.thread.wait.incomplete:
+        if node.thread.wait and (node.thread.wait.incomplete or node.thread.wait.handed_on):
             return True
         return any(not other.is_blocked for other in [*self.able_to_end(node), *self.owing(node)])
 
@@ -236,7 +236,7 @@ class WaitGraph:
     def _wakers(self, node: Node) -> list[Node | int] | None:
         """The threads, tasks and processes that could end its wait if they went on. None if it needs none of them."""
         wait = node.thread.wait
-        if wait is None or not (node.is_blocked or node.runs_a_loop):
+        if wait is None or wait.handed_on or not (node.is_blocked or node.runs_a_loop):
             return None
         if wait.kind in (*_ON_OTHER_PROCESSES, WaitKind.PROCESS) and self._has_a_hidden_obstacle:
             return None

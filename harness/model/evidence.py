@@ -164,6 +164,7 @@ class Wait:
     tasks: tuple[Task, ...] = ()
     subject: int = 0  # the same number for the same object, within one process; 0 if no object is known
     out_of_reach: bool = False  # no code of its process that may still run leads to it; only where there is no proof
+    handed_on: bool = False  # such code would release the lock in its holder's place, as a timer may
     incomplete: bool = False  # not all the code was looked at that could have ended it
     multiplexed: bool = False  # it is an epoll, which a loop has for its own wake-up if for nothing else
 

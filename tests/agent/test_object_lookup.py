@@ -2,7 +2,7 @@
 
 SOURCE = """
 import gc, sys, weakref
-from _harness_agent.snapshot.census import Census
+from _harness_agent.frames.census import Census
 class Thing: pass
 gc.disable()
 wanted, other = Thing(), Thing()

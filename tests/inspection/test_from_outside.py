@@ -34,5 +34,5 @@ def test_stacks_and_waits_are_read_and_no_thread_runs(project):
         finally:
             process.kill()
     main, other = evidence.processes[0].threads
-    assert (main.tid, main.wait.kind, main.frames[-1].function) == (process.pid, WaitKind.NATIVE, "<module>")
+    assert (main.tid, main.wait.kind, main.frames[-1].function) == (process.pid, WaitKind.THREAD, "<module>")
     assert (other.tid, other.wait.kind, other.frames[0].function) == (reader, WaitKind.PIPE_READ, "read_for_ever")

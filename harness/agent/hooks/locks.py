@@ -43,7 +43,7 @@ Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
 takers: dict[int, Taker] = {}  # the last of each lock that is alive, by its id
 audit_hooks: list[object] = []  # the program's, which the interpreter does not list
-notes_every_taker = not frame_memory.READABLE  # those who use `with` too
+notes_every_taker = not frame_memory.READABLE  # if frames cannot be read, `with` is noted as `acquire` is
 # A multiprocessing lock uses 32 bytes of a shared page. Its taker is noted further on in that page, where every
 # process can read it, even after the taker was killed.
 _NOTE_OFFSET, _NOTE_SIZE, _PAGE = 256, 3072, 4096
@@ -65,8 +65,8 @@ def describe_taker(lock: Any, scoped: bool) -> tuple[int, Taker]:
                 frame = frame.f_back
         except ValueError:  # a thread's target can be `lock.acquire` itself
             frame = _getframe(1)
-        forgetful = ref(lock, MethodType(takers.pop, key))
-        return key, (forgetful, local.record or threads.current(), frame.f_code, frame.f_lasti, scoped)
+        reference = ref(lock, MethodType(takers.pop, key))  # the entry goes when the lock does
+        return key, (reference, local.record or threads.current(), frame.f_code, frame.f_lasti, scoped)
     except Exception as error:
         if not containment.excuse(error, wire.DETAIL, "who took a lock"):
             raise
@@ -123,7 +123,7 @@ def _watched_enter(original: Callable[..., Any], is_owned: Callable[[Any], bool]
     return enter
 
 
-def _spare_conditions() -> None:
+def _keep_conditions_from_acquiring() -> None:
     """Before 3.14 a Condition asks whether its Lock is held by trying to acquire it, at every `notify`."""
     is_owned, locked = threading.Condition._is_owned, Lock.locked  # type: ignore[attr-defined]
 
@@ -207,7 +207,7 @@ def install() -> None:
                 patching.replace(kind, name, _watched_acquire(vars(kind)[name], is_owned))
         if notes_every_taker:
             patching.replace(kind, "__enter__", _watched_enter(vars(kind)["__enter__"], is_owned))
-    _spare_conditions()
+    _keep_conditions_from_acquiring()
     try:
         from _multiprocessing import SemLock  # type: ignore[import-not-found,unused-ignore]
     except ImportError:  # a platform without sem_open

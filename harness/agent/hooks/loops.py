@@ -8,7 +8,6 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import sys
 from _weakref import ref
-from types import FunctionType
 
 from ..frames import stacks
 from ..recording import journal
@@ -27,18 +26,14 @@ on_start: list[Callable[[Any], None]] = []
 
 @contained(*records.LoopStarted.gap)
 def _note_loop() -> None:
-    hook: Any = sys.get_asyncgen_hooks().finalizer
-    if type(hook) is FunctionType:  # trio's is a closure
-        cells = dict(zip(hook.__code__.co_freevars, hook.__closure__ or ()))
-        loop = cells["runner"].cell_contents if "runner" in cells else None
-    else:
-        loop = getattr(hook, "__self__", None)
-    record = threads.current()
-    if loop is not None and record.loop is None:
-        journal.write(records.LoopStarted(tid=record.tid))
+    from .. import loops
+
+    loop, record = loops.behind_finalizer(sys.get_asyncgen_hooks().finalizer), threads.current()
     if loop is not None:
         from . import tasks
 
+        if record.loop is None:
+            journal.write(records.LoopStarted(tid=record.tid))
         tasks.watch(loop)
         for call in on_start:
             call(loop)

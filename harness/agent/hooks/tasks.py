@@ -11,6 +11,7 @@ from collections import deque
 
 from ..cpython import origins
 from ..frames import coroutines, stacks
+from ..loops import asyncio_tasks
 from ..originals import Real
 from ..recording.containment import contained
 from ..wire.records import ThreadFacts
@@ -25,7 +26,7 @@ __tracebackhide__ = True
 
 _HEAP_TYPE = 1 << 9
 _MOST_AT_ONE_PLACE = 4
-IDS = 1_000_000  # of tasks, for each process. The lower half is for those that are pending.
+IDS = 1_000_000  # Each process has so many ids for its tasks: the lower half for pending ones, the rest for ended ones.
 ended: deque[EndedTask] = deque(maxlen=64)
 on_cancel: list[Callable[[Any], None]] = []
 _watched: set[type] = set()
@@ -36,10 +37,10 @@ class EndedTask(jobs.FailedJob):
 
     def __init__(self, task: Any, error: BaseException | None) -> None:
         super().__init__(*((BaseException(), None) if error is None else (error, error.__traceback__)))
-        self.task, self.name = ref(task), _name(task)
+        self.task, self.name = ref(task), asyncio_tasks.name_of(task)
         self.cancelled = error is None or task.cancelled()
         if error is None:
-            frames = [frame for _, frame in coroutines.chain(task._coro)]
+            frames = [frame for _, frame in coroutines.chain(asyncio_tasks.coroutine_of(task))]
             self.error, self.last_stack = "CancelledError", stacks.sites(frames[::-1])
             self.take_frames([(frame, frame.f_lasti) for frame in frames])
 
@@ -51,34 +52,26 @@ class EndedTask(jobs.FailedJob):
 
     def facts(self) -> ThreadFacts:
         own = [site for site in self.last_stack if not origins.is_installed(site[0])] or self.last_stack
-        return (
-            super()
-            .facts()
-            ._replace(
-                tid=_id(self.serial),
-                name=f"task {self.name}, {own[-1][2]}",
-                job=False,
-            )
-        )
+        return super().facts()._replace(tid=_id(self.serial), name=f"task {self.name}, {own[-1][2]}", job=False)
 
 
 def _id(serial: int) -> int:
     return -(Real.getpid() * IDS + IDS // 2 + serial % (IDS // 2))
 
 
-def _name(task: Any) -> str:
-    return str(task.get_name()) if hasattr(task, "get_name") else "Task"
-
-
 def returned(task: Any, code: CodeType) -> ThreadFacts:
     """For a task that has ended normally, and has left work in its queue."""
-    name, site = f"task {_name(task)}, {code.co_name}", (code.co_filename, code.co_firstlineno, code.co_name)
+    name, site = (
+        f"task {asyncio_tasks.name_of(task)}, {code.co_name}",
+        (code.co_filename, code.co_firstlineno, code.co_name),
+    )
     return ThreadFacts(Real.getpid(), _id(id(task) >> 4), name, "ended", last_stack=[site], left_work=True)
 
 
 @contained("the end of a task")
 def _note(task: Any, error: BaseException | None) -> None:
-    if not hasattr(task, "_coro") or (ended and ended[-1].task() is task and ended[-1].cancelled == (error is None)):
+    is_noted = ended and ended[-1].task() is task and ended[-1].cancelled == (error is None)
+    if is_noted or asyncio_tasks.coroutine_of(task) is None:
         return
     record = EndedTask(task, error)
     alike = [one for one in ended if one.last_stack == record.last_stack]

@@ -1,11 +1,14 @@
-"""asyncio's own loop, and the tasks and futures that uvloop shares with it."""
+"""asyncio's own loop. The diagnosis reads every other loop that runs asyncio's tasks in the same way."""
 
 from __future__ import annotations
 
 import gc
+from types import FunctionType
 
 from ..cpython import frame_memory
+from ..frames import naming
 from ..wire.liveness import NotUnderstood
+from . import asyncio_tasks
 from .adapter import MOST_TIMERS, Adapter, frames_of, loaded
 
 TYPE_CHECKING = False
@@ -13,15 +16,17 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Sequence
 
+    from ..frames.census import Census
+
 _CALLERS = 4  # the frames, from the innermost, among which one has the main task
 
 
 class AsyncioLoop(Adapter):
+    EXACT_CLASS = ("asyncio.unix_events", "_UnixSelectorEventLoop")
+    BASE_CLASS = ("asyncio.events", "AbstractEventLoop")
+    MODULES: Sequence[str] = ("asyncio.", "_asyncio")
+    POLLING_MODULES = ("selectors", "asyncio.base_events")
     SLEEP = "asyncio.tasks"
-
-    @staticmethod
-    def suits(loop: object) -> bool:
-        return loop is not None and type(loop) is loaded("asyncio.unix_events", "_UnixSelectorEventLoop")
 
     def tasks_with_timers(self, frames: Sequence[FrameType], *, is_main: bool) -> list[list[FrameType]]:
         tasks = [_sleeping_task(*timer) for timer in self.timers(frames, is_main=is_main)]
@@ -56,6 +61,65 @@ class AsyncioLoop(Adapter):
     def machinery(self) -> list[Any]:
         handles = [loaded("asyncio.events", name) for name in ("Handle", "TimerHandle")]
         return [self.loop, self.loop._selector, *handles, *self.sleep_functions(), _end_of_sleep()]
+
+    @staticmethod
+    def behind_finalizer(finalizer: Any) -> Any:
+        return getattr(finalizer, "__self__", None)
+
+    @staticmethod
+    def is_run_by(frame: FrameType) -> bool:
+        """A compiled loop leaves no frame of its own, and so begins at the frame that calls it."""
+        code = frame.f_code
+        return code.co_name == "run_forever" or not {"run_forever", "run_until_complete"}.isdisjoint(code.co_names)
+
+    def is_running(self) -> bool:
+        return bool(self.loop.is_running())
+
+    def now(self) -> float:
+        return float(self.loop.time())
+
+    def tasks(self) -> list[tuple[Any, Any, str]]:
+        return [(task, task._coro, asyncio_tasks.name_of(task)) for task in loaded("asyncio", "all_tasks")(self.loop)]
+
+    def is_main(self, task: Any) -> bool:
+        callbacks = asyncio_tasks.done_callbacks(task)
+        functions = [one for one in callbacks if type(one).__name__ in ("function", "cython_function_or_method")]
+        return any("run_until_complete" in function.__qualname__ for function in functions)
+
+    def awaited_future(self, task: Any) -> Any:
+        return getattr(task, "_fut_waiter", None)
+
+    def is_ready(self, task: Any) -> bool:
+        return self.awaited_future(task) is None
+
+    def is_woken_by_timer(self, sleeps: Sequence[FrameType]) -> bool:
+        return not any(frame.f_locals.get("delay") == float("inf") for frame in sleeps)
+
+    def timeout_of(self, frame: FrameType) -> float:
+        takes_one = frame.f_code.co_name in ("wait_for", "_wait") and frame.f_globals.get("__name__") == "asyncio.tasks"
+        seconds = frame.f_locals.get("timeout") if takes_one else None
+        return seconds if isinstance(seconds, (int, float)) else float("inf")
+
+    def pending_callbacks(self, census: Census) -> list[Any]:
+        """Its handles are looked for among all objects, since a compiled loop does not show its lists of them."""
+        kinds = [kind for kind in census.kinds if kind.__name__.endswith("Handle")]
+        handles = census.of([kind for kind in kinds if str(kind.__module__).startswith(tuple(self.MODULES))])
+        parts = gc.get_referents(*filter(self._will_call, handles))
+        return [part for part in parts if type(part).__name__ != "Context"]
+
+    def _will_call(self, handle: Any) -> bool:
+        is_its_own = any(part is self.loop for part in gc.get_referents(handle))
+        return is_its_own and naming.attribute(handle, "_when") != float("inf")
+
+    def will_complete(self, future: Any) -> bool:
+        """The closures of `run_coroutine_threadsafe` tie the Future to the loop."""
+        ready = [handle._callback for handle in list(getattr(self.loop, "_ready", ()))]
+        for callback in [*ready, *future._done_callbacks]:
+            if type(callback) is FunctionType and callback.__module__ in ("asyncio.tasks", "asyncio.futures"):
+                captured = set(map(id, gc.get_referents(*(callback.__closure__ or ()))))
+                if id(self.loop) in captured and (id(future) in captured or callback in future._done_callbacks):
+                    return True
+        return False
 
 
 def _end_of_sleep() -> Any:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from types import FunctionType
+
+from ..frames import naming
 from ..wire.liveness import NotUnderstood
 from .adapter import MOST_TIMERS, Adapter, frames_of, loaded
 
@@ -14,12 +17,11 @@ _RUN, _TIMEOUTS = "trio._core._run", "trio._timeouts"
 
 
 class TrioLoop(Adapter):
+    EXACT_CLASS = BASE_CLASS = (_RUN, "Runner")
     PACKAGES = ("trio", "outcome", "attr")
+    MODULES = ("trio._core",)
+    POLLING_MODULES = ("trio._core._io_",)
     SLEEP = _TIMEOUTS
-
-    @staticmethod
-    def suits(loop: object) -> bool:
-        return loop is not None and type(loop) is loaded(_RUN, "Runner")
 
     def tasks_with_timers(self, frames: Sequence[FrameType], *, is_main: bool) -> list[list[FrameType]]:
         try:
@@ -50,6 +52,33 @@ class TrioLoop(Adapter):
     def machinery(self) -> list[Any]:
         helpers = [loaded(_TIMEOUTS, name) for name in ("sleep_until", "sleep_forever", "move_on_at")]
         return [self.loop.clock, self.loop.io_manager, self.loop.deadlines, *helpers, *self.sleep_functions()]
+
+    @staticmethod
+    def behind_finalizer(finalizer: Any) -> Any:
+        return naming.closure(finalizer).get("runner") if type(finalizer) is FunctionType else None
+
+    @staticmethod
+    def is_run_by(frame: FrameType) -> bool:
+        return frame.f_code.co_name == "run" and frame.f_globals.get("__name__") == _RUN
+
+    def is_running(self) -> bool:
+        return True  # a Runner is made for one run
+
+    def now(self) -> float:
+        return float(self.loop.clock.current_time())
+
+    def tasks(self) -> list[tuple[Any, Any, str]]:
+        return [(task, task.coro, task.name) for task in list(self.loop.tasks)]
+
+    def is_main(self, task: Any) -> bool:
+        return task is self.loop.main_task
+
+    def is_helper(self, frames: Sequence[FrameType]) -> bool:
+        return all(str(frame.f_globals.get("__name__")).startswith(self.MODULES) for frame in frames)
+
+    def has_deadline(self, task: Any) -> bool:
+        status = getattr(task, "_cancel_status", None)
+        return status is not None and bool(status.effective_deadline() < float("inf"))
 
 
 def _only_task_in(scope: Any) -> Any:

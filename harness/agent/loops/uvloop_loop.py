@@ -19,16 +19,18 @@ _NEVER = 50 * 365 * 24 * 3600  # seconds. It cuts an infinite sleep to a hundred
 
 
 class UvloopLoop(AsyncioLoop):
+    EXACT_CLASS = BASE_CLASS = ("uvloop", "Loop")
     PACKAGES = ("uvloop",)
-
-    @staticmethod
-    def suits(loop: object) -> bool:
-        return loop is not None and type(loop) is loaded("uvloop", "Loop")
+    MODULES = ("uvloop", *AsyncioLoop.MODULES)
 
     def timers(self, frames: Sequence[FrameType], *, is_main: bool) -> list[tuple[Any, Any, Any]]:
         # It has no frames of its own, so only under a known caller is it sure that no callback is running.
         if frames[0].f_globals.get("__name__") != "asyncio.runners" or self.loop.get_debug():
             raise NotUnderstood("the loop is at work, or in debug mode")
+        return [_call_of(timer) for timer in self._only_timers() if timer.when() < Real.monotonic() + _NEVER]
+
+    def _only_timers(self) -> list[Any]:
+        """Its timers, if all of its other containers are empty."""
         parts = gc.get_referents(self.loop)
         timers: list[Any] = []
         own_sockets = {part.fileno() for part in parts if type(part) is loaded("socket", "socket")}
@@ -39,7 +41,7 @@ class UvloopLoop(AsyncioLoop):
                 pass
             elif type(part) in (set, dict, deque, loaded("weakref", "WeakValueDictionary")) and len(part):
                 raise NotUnderstood("the loop has work, descriptors, processes or handlers for signals")
-        return [_call_of(timer) for timer in timers if timer.when() < Real.monotonic() + _NEVER]
+        return timers
 
     def machinery(self) -> list[Any]:
         return [self.loop, *self.sleep_functions()]

@@ -69,18 +69,20 @@ def _outcome(error: BaseException, stack: list[stacks.Site]) -> str:
     names = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(error).__mro__}
     if names & {("unittest", "SkipTest"), ("builtins", "Skipped"), ("_pytest", "Skipped")}:
         return "skipped"
+    return "error" if _could_not_load(error, stack) else str(getattr(error, "harness_outcome", "failed"))
+
+
+def _could_not_load(error: BaseException, stack: list[stacks.Site]) -> bool:
+    """Whether the build lacks something that the code needs, so that the code was never put to the test."""
     if isinstance(error, ModuleNotFoundError):
-        return "error"
-    if isinstance(error, SyntaxError) and not (stack and (error.filename or "<").startswith("<")):
-        return "error"
-    if isinstance(error, OSError) and _is_from_the_loader(error):
-        return "error"
-    # "cannot import name" is a build without that name, unless threads raced on a half-imported module.
-    if isinstance(error, ImportError) and (
-        not _met_a_half_imported_module(error) or all(name == "<module>" or "<frozen" in f for f, _, name in stack)
-    ):
-        return "error"
-    return str(getattr(error, "harness_outcome", "failed"))
+        return True
+    if isinstance(error, SyntaxError):  # unless it is in a text that the running program has compiled
+        return not (stack and (error.filename or "<").startswith("<"))
+    if isinstance(error, ImportError):
+        # "cannot import name" is a build without that name, unless threads raced on a half-imported module.
+        only_imports = all(name == "<module>" or "<frozen" in file for file, _, name in stack)
+        return only_imports or not _met_a_half_imported_module(error)
+    return _is_from_the_loader(error)
 
 
 def _innermost(error: BaseException) -> TracebackType | None:
@@ -108,16 +110,16 @@ def _is_from_the_loader(error: BaseException | None) -> bool:
 
 
 def _met_a_half_imported_module(error: ImportError) -> bool:
-    import dis
     import re
+
+    from ..cpython import failed_imports
 
     if _is_from_another_process(error):
         return bool(re.match(r"cannot import name '\w+' from partially initialized module", str(error)))
     last = _innermost(error)
-    steps = dis.get_instructions(last.tb_frame.f_code) if last else ()
-    step = next((one for one in steps if last and one.offset == last.tb_lasti), None)
-    if step is None or step.opname != "IMPORT_FROM" or not error.name:
+    missing = failed_imports.missing_name(last) if last else ""
+    if not missing or not error.name:
         return False
     # That import has failed since, or still goes on, or has defined the name by now.
     names = getattr(sys.modules.get(error.name), "__dict__", None)
-    return names is None or getattr(names.get("__spec__"), "_initializing", False) or step.argval in names
+    return names is None or getattr(names.get("__spec__"), "_initializing", False) or missing in names

@@ -11,16 +11,16 @@ from ..cpython.expressions import outline
 from ..deferred_signals import programs_handler
 from ..frames import naming, stacks
 from ..hooks import threads
-from . import waits
+from ..wire.wait_kinds import SIGNALS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
     from typing import Any, Collection
 
-    from .census import Census
+    from ..frames.census import Census
 
-_SIGNALS = {method for methods in waits.SIGNALS.values() for method in methods}
+_SIGNALLING_METHODS = {method for methods in SIGNALS.values() for method in methods}
 CONSTRUCTORS = ("__new__", "__init__")
 _CALL_NOTHING = ("builtins", "threading", "abc", "typing", "enum")  # as the base of a class of the user's
 
@@ -86,7 +86,7 @@ def _may_be_a_callback(function: object) -> bool:
 
 
 def _is_a_signal(method: object) -> bool:
-    return getattr(_code_of(method), "co_name", "") in _SIGNALS
+    return getattr(_code_of(method), "co_name", "") in _SIGNALLING_METHODS
 
 
 def _handed_on(functions: list[Any]) -> list[Any]:

@@ -7,13 +7,14 @@ import threading
 
 from ..cpython import origins
 from ..frames import naming, stacks, variables
+from ..frames.census import Census
 from ..hooks import locks, processes, threads
 from ..originals import Real
 from ..recording import journal
 from ..wire import records
 from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
+from ..wire.wait_kinds import ACROSS_PROCESSES, SHARED, SIGNALS
 from . import callbacks, channels, holders, interruptions, running, waits
-from .census import Census
 from .signallers import Links
 from .slots import Slots
 from .tasks.describing import Tasks
@@ -24,9 +25,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any, Mapping, Sequence
 
-_SHARED = ("shared_queue", "shared_room", "shared_signal")
 _LOCKS = ("lock", "rlock", "shared_lock", "semaphore")
-_ACROSS_PROCESSES = (*_SHARED, "shared_lock", "process")
 _MOST_HELD = 2000
 _MOST_NAMED = 200  # of the held locks
 _MOST_SEARCHED = 16  # of the waits in native code, for a lock of an extension
@@ -84,8 +83,21 @@ def _subjects(wait: waits.BlockingCall) -> list[Any]:
     return [wait.subject]
 
 
-def _starts_the_thread(frame: FrameType) -> bool:
-    return origins.installed_module(frame) == "threading" and frame.f_code.co_name.startswith("_bootstrap")
+def _programs_frames(frames: list[FrameType]) -> list[FrameType]:
+    """Without those of the agent, of a test runner, and of threading's start of the thread."""
+
+    def starts_the_thread(frame: FrameType) -> bool:
+        return origins.installed_module(frame) == "threading" and frame.f_code.co_name.startswith("_bootstrap")
+
+    frames = waits.below_the_runner(frames)
+    return [frame for frame in frames if not stacks.is_ours(frame.f_code) and not starts_the_thread(frame)]
+
+
+def _joined(wait: waits.BlockingCall, ident: int) -> list[int]:
+    """The threads for whose end the thread `ident` waits."""
+    if wait.kind == "exit":
+        return [one.ident for one in threading.enumerate() if one.ident and not one.daemon and one.ident != ident]
+    return [wait.subject.ident] if wait.kind == "thread" else []
 
 
 class _Describer:
@@ -194,15 +206,15 @@ class _Describer:
 
         def marked(wait: WaitFacts, ident: int) -> WaitFacts:
             own = [task._replace(wait=marked(task.wait, task.id)) for task in wait.tasks]
-            return wait._replace(out_of_reach=not any(one.awake for one in by_id[ident]), tasks=own)
+            is_reached, handed_on = any(one.awake for one in by_id[ident]), by_id[ident][0].is_handed_on
+            return wait._replace(out_of_reach=not is_reached, handed_on=handed_on, tasks=own)
 
         return [one._replace(wait=marked(one.wait, one.ident)) if one.wait else one for one in described]
 
     def _sleeper(self, thread: LiveThread, frames_now: list[FrameType]) -> running.Sleeper:
         wait, stack = self._waits[thread.ident], self._frames[thread.ident]
-        frames = waits.below_the_runner(wait.callers if wait and wait.callers else stack)
-        frames = [one for one in frames if not stacks.is_ours(one.f_code) and not _starts_the_thread(one)]
-        if wait is None or thread.wait is None or wait.timed or wait.kind in _ACROSS_PROCESSES:
+        frames = _programs_frames(wait.callers if wait and wait.callers else stack)
+        if wait is None or thread.wait is None or wait.timed or wait.kind in ACROSS_PROCESSES:
             return running.Sleeper(frames, awake=True)
         if wait.kind == "event_loop":  # it ends with its main task, if it has one
             return running.Sleeper(frames, awake=not thread.wait.idents)
@@ -210,54 +222,65 @@ class _Describer:
         sleeper = running.Sleeper(frames, awake=has_moved or bool(thread.main and callbacks.may_interrupt_main()))
         is_owned = thread.wait.hold is not None and thread.wait.hold.scoped
         if not is_owned and wait.kind not in ("thread", "exit", "rlock", "import"):
-            sleeper.subjects, sleeper.signals = _subjects(wait), waits.SIGNALS.get(wait.kind, ("release",))
+            sleeper.subjects, sleeper.signals = _subjects(wait), SIGNALS.get(wait.kind, ("release",))
         sleeper.needs_all = wait.kind == "exit"
+        sleeper.lock = wait.subject if wait.kind == "lock" else None
         return sleeper
 
     def _wait(self, wait: waits.BlockingCall, ident: int) -> WaitFacts:
-        kind, subject, name = wait.kind, wait.subject, self._name(wait.subject, wait.callers)
-        hold, signallers, subjects, idents = None, Signallers(), _subjects(wait), []
-        if kind in ("lock", "rlock"):
-            held = self._holders.of_lock(subject)
-            if held and held.record:
-                hold = HoldFacts(self._who(held.record), held.site, held.scoped, self._tasks.that_took(held))
-            if held and kind == "lock" and not held.scoped:  # it may serve as a signal, which another thread gives
-                signallers = self._links.signallers(("release",), subjects)
-        elif kind == "import":
-            owner = threads.by_ident.get(subject.owner) or {r.ident: r for r in threads.lost}.get(subject.owner)
-            name, hold = str(subject.name), HoldFacts(holder=self._who(owner), scoped=True) if owner else None
-        elif kind == "shared_lock":
-            taker = locks.shared_taker(subject)
-            if taker:
-                hold = HoldFacts(
-                    holder=records.ThreadFacts(pid=taker[0], tid=taker[1], name=taker[2]), taken_at=taker[3]
-                )
-        elif kind == "thread":
-            name, idents = threads.name_of(subject), [subject.ident]
-        elif kind == "exit":
-            idents = [t.ident for t in threading.enumerate() if not t.daemon and t.ident != ident]
+        kind, subject, subjects = wait.kind, wait.subject, _subjects(wait)
         workers, pool = self._slots.of_wait(wait, subjects)
-        callers = waits.in_users_code(wait.callers)
-        interruption = interruptions.of_wait(wait, ident, self._handlers, self._census)
-        name = self._distinct(name, subject) if name and kind in _LOCKS else name
         facts = WaitFacts(
             kind=kind,
-            name="" if kind in ("exit", "event_loop") else name,
+            name=self._name_of_wait(wait),
             detail=f"{subject._count} of {subject._parties} have arrived" if kind == "barrier" else "",
             timed=wait.timed,
-            hold=hold,
-            idents=[*idents, *workers],
+            hold=self._hold(wait),
+            idents=[*_joined(wait, ident), *workers],
             children=[subject.pid] if kind == "process" else (),
-            signallers=self._links.signallers(waits.SIGNALS[kind], subjects) if kind in waits.SIGNALS else signallers,
-            strangers=self._links.strangers(subject) if kind in _SHARED else (),
-            repeats=kind in ("queue_get", "condition") and any(map(waits.repeats, callers[:2])),
+            signallers=self._signallers(wait),
+            strangers=self._links.strangers(subject) if kind in SHARED else (),
+            repeats=waits.repeats(kind, waits.in_users_code(wait.callers)),
             pool=pool,
-            interruption=interruption,
+            interruption=interruptions.of_wait(wait, ident, self._handlers, self._census),
             signalled_further_up=waits.signalled_further_up(wait),
             tasks=self._tasks.of_loop(ident, self._links, self._distinct),
             subject=wait.identity,
         )
         return self._tasks.of_thread(ident, facts, subjects)
+
+    def _hold(self, wait: waits.BlockingCall) -> HoldFacts | None:
+        if wait.kind in ("lock", "rlock"):
+            held = self._holders.of_lock(wait.subject)
+            if held and held.record:
+                return HoldFacts(self._who(held.record), held.site, held.scoped, self._tasks.that_took(held))
+        elif wait.kind == "import":
+            owner = {**{one.ident: one for one in threads.lost}, **threads.by_ident}.get(wait.subject.owner)
+            if owner:
+                return HoldFacts(holder=self._who(owner), scoped=True)
+        elif wait.kind == "shared_lock":
+            taker = locks.shared_taker(wait.subject)
+            if taker:
+                pid, tid, name, site = taker
+                return HoldFacts(holder=records.ThreadFacts(pid=pid, tid=tid, name=name), taken_at=site)
+        return None
+
+    def _signallers(self, wait: waits.BlockingCall) -> Signallers:
+        methods = SIGNALS.get(wait.kind)
+        held = self._holders.of_lock(wait.subject) if wait.kind == "lock" else None
+        if held and not held.scoped:  # the lock may serve as a signal, which another thread gives
+            methods = ("release",)
+        return self._links.signallers(methods, _subjects(wait)) if methods else Signallers()
+
+    def _name_of_wait(self, wait: waits.BlockingCall) -> str:
+        if wait.kind in ("exit", "event_loop"):
+            return ""
+        if wait.kind == "import":
+            return str(wait.subject.name)
+        if wait.kind == "thread":
+            return threads.name_of(wait.subject)
+        name = self._name(wait.subject, wait.callers)
+        return self._distinct(name, wait.subject) if name and wait.kind in _LOCKS else name
 
     def _name(self, subject: object, callers: list[FrameType]) -> str:
         place = id(subject), *(id(frame.f_code) for frame in callers[:4])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
+from types import FunctionType
 
-from ..cpython import native, rlocks, with_statements
+from .. import loops
+from ..cpython import object_fields, rlocks, with_statements
 from ..cpython.frame_memory import Copy
 from ..cpython.instructions import decode
 from ..frames import coroutines, naming, stacks
@@ -16,9 +17,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any, Iterator, Mapping
 
-    from .census import Census
-
-_FRAME_OF = {GeneratorType: "gi_frame", CoroutineType: "cr_frame", AsyncGeneratorType: "ag_frame"}
+    from ..frames.census import Census
 
 
 class Hold:
@@ -59,31 +58,40 @@ def owner_of(lock: Any) -> int | None:
     return rlocks.owner(lock)
 
 
+def _named_by_innermost(frames: Mapping[int, list[FrameType]]) -> dict[int, Any]:
+    """The objects that the innermost frame of some thread mentions, by id."""
+    tops = [frame for stack in frames.values() for frame in stack[:1] if not stacks.is_ours(frame.f_code)]
+    return {id(value): value for frame in tops for _, value in naming.expressions(frame)}
+
+
+def _suspended(frames: Mapping[int, list[FrameType]], census: Census) -> list[tuple[Any, Copy]]:
+    """The generators and coroutines that no thread is running, each with a copy of its frame."""
+    running = {id(frame) for stack in frames.values() for frame in stack}
+    resumable = [(one, coroutines.frame_of(one)) for one in census.of(coroutines.RESUMABLE)]
+    return [(one, Copy(frame)) for one, frame in resumable if frame and id(frame) not in running]
+
+
 class Holders:
     def __init__(self, frames: Mapping[int, list[FrameType]], census: Census) -> None:
         """`frames` are those of each live thread, by its ident."""
-        tops = [frame for stack in frames.values() for frame in stack[:1] if not stacks.is_ours(frame.f_code)]
-        named = [value for frame in tops for _, value in naming.expressions(frame)]
+        named = _named_by_innermost(frames)  # not every lock is known to the collector
         self._frames = frames
         self._live = {ident: [Copy(frame) for frame in stack] for ident, stack in frames.items()}
-        running = {id(frame) for stack in frames.values() for frame in stack}
-        resumable = [(one, getattr(one, _FRAME_OF[type(one)])) for one in census.of(_FRAME_OF)]
-        suspended = [(one, Copy(frame)) for one, frame in resumable if frame and id(frame) not in running]
+        suspended = _suspended(frames, census)
         self._stacks = [(threads.by_ident.get(ident), copies) for ident, copies in self._live.items()]
         self._stacks += [(record, record.last_frames) for record in threads.lost]
         copies = [*(copy for _, copies in self._stacks for copy in copies), *(copy for _, copy in suspended)]
-        wanted = {address for copy in copies for address in copy.addresses}
-        self._alive = {
-            **census.at(wanted, near=frames),
-            **{id(one): one for one in named},
-        }  # not every lock is known to the collector
+        self._alive = {**census.at({address for copy in copies for address in copy.addresses}, near=frames), **named}
         self._claims: dict[int, tuple[Any, list[Hold]]] = {}
         if not locks.notes_every_taker:
-            for record, copies in self._stacks:
-                self._claim(record, copies)
-            for one, copy in suspended:
-                if any(any(_locks_behind(block.manager)) for block in with_statements.blocks(copy, self._alive)):
-                    self._claim(self._driver(one), [copy], getattr(one, _FRAME_OF[type(one)]))
+            self._claim_all(suspended)
+
+    def _claim_all(self, suspended: list[tuple[Any, Copy]]) -> None:
+        for record, copies in self._stacks:
+            self._claim(record, copies)
+        for one, copy in suspended:
+            if any(any(_locks_behind(block.manager)) for block in with_statements.blocks(copy, self._alive)):
+                self._claim(self._driver(one), [copy], coroutines.frame_of(one))
 
     def _claim(self, record: threads.Record | None, copies: list[Copy], suspended: FrameType | None = None) -> None:
         for index, copy in enumerate(copies):
@@ -133,27 +141,21 @@ class Holders:
         return None
 
     def of_lock(self, lock: Any) -> Hold | None:
+        """A claim is a `with` block that is seen to hold the lock. What is noted is the last call of `acquire`."""
         owner, entry = owner_of(lock), locks.takers.get(id(lock))
         noted = [Hold(*entry[1:])] if entry and entry[0]() is lock else []
         claims = self._claims.get(id(lock), (lock, []))[1]
         if owner is not None:
-            holds = [hold for hold in [*reversed(claims), *noted] if hold.record and hold.record.ident == owner]
-            return next(iter(holds), None) or self._known_owner(claims, owner)
+            return _of_owner(owner, claims, noted)
         if not claims:
-            is_lost = any(hold.record and hold.record.lost_in for hold in noted)
-            claims = (not is_lost and self._lost_at_the_edge(lock)) or (noted if lock.locked() else [])
-        elif not lock.locked() or (
-            claims[0].may_have_left and any(one.record is not claims[0].record for one in noted)
-        ):
-            return None
-        return claims[0] if len({hold.record for hold in claims}) == 1 and claims[0].record else None
+            return _of_one_thread(self._unclaimed(lock, noted))
+        was_taken_over = claims[0].may_have_left and any(one.record is not claims[0].record for one in noted)
+        return _of_one_thread(claims) if lock.locked() and not was_taken_over else None
 
-    def _known_owner(self, claims: list[Hold], owner: int) -> Hold | None:
-        for hold in claims:
-            hold.record = hold.record or threads.by_ident.get(owner)
-            if hold.record and hold.record.ident == owner:
-                return hold
-        return None
+    def _unclaimed(self, lock: Any, noted: list[Hold]) -> list[Hold]:
+        is_lost = any(hold.record and hold.record.lost_in for hold in noted)
+        at_the_edge = [] if is_lost else self._lost_at_the_edge(lock)
+        return at_the_edge or (noted if lock.locked() else [])
 
     def _lost_at_the_edge(self, lock: Any) -> list[Hold]:
         """A thread that the fork caught on its way into the block or out of it. The lock may not even look taken."""
@@ -175,6 +177,23 @@ class Holders:
         return [(lock, hold.record, hold) for lock, hold in holds if hold and hold.record and not _is_private(hold)]
 
 
+def _of_owner(owner: int, claims: list[Hold], noted: list[Hold]) -> Hold | None:
+    """An RLock knows its owner, which also settles whose a suspended generator's claim is."""
+    for hold in [*reversed(claims), *noted]:
+        if hold.record and hold.record.ident == owner:
+            return hold
+    for hold in claims:
+        hold.record = hold.record or threads.by_ident.get(owner)
+        if hold.record and hold.record.ident == owner:
+            return hold
+    return None
+
+
+def _of_one_thread(holds: list[Hold]) -> Hold | None:
+    """The first of the holds, if they all name the same thread."""
+    return holds[0] if len({hold.record for hold in holds}) == 1 and holds[0].record else None
+
+
 def _is_held(lock: Any) -> bool:
     return bool(lock.locked() if type(lock) is locks.Lock else owner_of(lock))
 
@@ -188,12 +207,11 @@ def _is_private(hold: Hold) -> bool:
 def _resumed_by(value: Any) -> Iterator[object]:
     """The generator behind a `contextmanager`, and the coroutines of an event loop's tasks."""
     stored = naming.attributes(value)
-    if type(stored.get("gen")) in _FRAME_OF:
+    if type(stored.get("gen")) in coroutines.RESUMABLE:
         yield stored["gen"]
-    asyncio = sys.modules.get("asyncio")
-    if asyncio is not None and issubclass(type(value), asyncio.AbstractEventLoop):
-        for task in asyncio.all_tasks(value):
-            yield from (coroutine for coroutine, _ in coroutines.chain(task._coro))
+    adapter = loops.nearest_adapter(value)
+    for _, outermost, _ in adapter.tasks() if adapter else ():
+        yield from (coroutine for coroutine, _ in coroutines.chain(outermost))
 
 
 def _may_be_a_lock(kind: type) -> bool:
@@ -205,18 +223,19 @@ def of_extension_lock(address: int, frames: list[FrameType]) -> tuple[str, threa
 
     Such an object stores a pointer to what its waiters sleep on, and its owner's ident. Both must be found in it.
     """
-    if not native.ctypes:
-        return None
-    candidates = [pair for frame in frames[:2] for pair in naming.expressions(frame)]
-    candidates += [(f"sys.{name}", getattr(getattr(sys, name), "buffer", None)) for name in ("stdout", "stderr")]
-    for module, space in [(name, naming.attributes(module)) for name, module in list(sys.modules.items())]:
-        candidates += [(f"{module}.{name}", v) for name, v in space.items() if _may_be_a_lock(type(v))]
     records = {record.ident: record for record in [*threads.ended, *threads.lost, *threads.by_ident.values()]}
-    for name, value in candidates:
-        if not type(value).__itemsize__ and 32 <= type(value).__basicsize__ <= 512:
-            words = memoryview(native.ctypes.string_at(id(value), type(value).__basicsize__ // 8 * 8)).cast("Q")
-            words = words[object.__basicsize__ // 8 :]  # without the GIL, the header names the object's creator
-            owners = [records[word] for word in words if word in records]
-            if address in words and len(owners) == 1:
-                return name, owners[0]
+    for name, value in _possible_locks(frames):
+        words = object_fields.words(value)
+        owners = [records[word] for word in words if word in records]
+        if address in words and len(owners) == 1:
+            return name, owners[0]
     return None
+
+
+def _possible_locks(frames: list[FrameType]) -> list[tuple[str, Any]]:
+    """With their names: what the waiting code mentions, the standard streams, and the locks of all modules."""
+    found = [pair for frame in frames[:2] for pair in naming.expressions(frame)]
+    found += [(f"sys.{name}", getattr(getattr(sys, name), "buffer", None)) for name in ("stdout", "stderr")]
+    for module, space in [(name, naming.attributes(module)) for name, module in list(sys.modules.items())]:
+        found += [(f"{module}.{name}", value) for name, value in space.items() if _may_be_a_lock(type(value))]
+    return found

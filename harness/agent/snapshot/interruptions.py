@@ -11,13 +11,14 @@ from ..frames import stacks
 from ..hooks import threads
 from ..originals import Real
 from ..wire.snapshot import InterruptionFacts
+from ..wire.wait_kinds import SIGNALS
 from . import reach, waits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
 
-    from .census import Census
+    from ..frames.census import Census
 
 
 def signal_handlers() -> list[CodeType]:
@@ -27,7 +28,7 @@ def signal_handlers() -> list[CodeType]:
 
 
 def of_wait(wait: waits.BlockingCall, ident: int, handlers: list[CodeType], census: Census) -> InterruptionFacts | None:
-    methods = waits.SIGNALS.get(wait.kind, ("release",))
+    methods = SIGNALS.get(wait.kind, ("release",))
     for index, frame in enumerate(wait.callers[:-1]):
         kind = _handler_kind(frame, handlers)
         beneath = [one for one in wait.callers[index + 1 :] if not stacks.is_ours(one.f_code)] if kind else []
@@ -36,7 +37,7 @@ def of_wait(wait: waits.BlockingCall, ident: int, handlers: list[CodeType], cens
             return InterruptionFacts(
                 kind=kind, by=frame.f_code.co_name, stack=stacks.sites(beneath), needed=bool(signal)
             )
-    for frames in _other_greenlets(census) if ident == Real.get_ident() and wait.kind in waits.SIGNALS else ():
+    for frames in _other_greenlets(census) if ident == Real.get_ident() and wait.kind in SIGNALS else ():
         if reach.Reach.of_job(threads.Job(), waits.below_the_runner(frames)).may_call(methods, wait.subject):
             return InterruptionFacts(kind="greenlet", by="", stack=stacks.sites(frames), needed=True)
     return None

@@ -11,6 +11,7 @@ from types import FunctionType
 
 from ..cpython import expressions, origins
 from ..frames import naming
+from ..wire.wait_kinds import SIGNALS
 from . import reach, waits
 from .loans import Loans, Returns, Trail, calls_within
 from .scopes import Scope, owner_of, parameters
@@ -53,7 +54,7 @@ def lender(wait: waits.BlockingCall, *, entered: bool) -> Lender | None:
     callers = [Scope.of_frame(frame) for frame in waits.in_users_code(waits.below_the_runner(wait.callers))]
     if wait.kind not in _KINDS or not callers:
         return None
-    returns = Returns(wait.subject, waits.SIGNALS[wait.kind], [] if wait.kind == "queue_get" else _stock(callers[0]))
+    returns = Returns(wait.subject, SIGNALS[wait.kind], [] if wait.kind == "queue_get" else _stock(callers[0]))
     if wait.kind == "semaphore" and (entered or _is_lending_semaphore(wait, callers)):
         return Lender(wait.subject, returns, [])
     owners = _owners(callers)

@@ -12,10 +12,11 @@ from collections import deque
 from itertools import islice
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 
+from .. import loops
 from ..cpython import expressions, frame_memory, origins
 from ..cpython.expressions import outline
 from ..frames import naming, stacks
-from ..hooks import threads
+from ..hooks import locks, threads
 from .scopes import Scope
 
 TYPE_CHECKING = False
@@ -31,7 +32,6 @@ _WIDEST = 200  # of a container's items, those that are looked at before all els
 _LONGEST = 50_000
 _HEAP_TYPE = 1 << 9
 _PRIMITIVES = ("Event", "Condition", "Semaphore", "BoundedSemaphore", "Barrier")
-LOOPS = ("asyncio.", "_asyncio", "uvloop", "trio._core")
 
 
 def is_queue(value: object) -> bool:
@@ -209,6 +209,8 @@ class Reach:
         if function is method or type(function) is FunctionType:
             self._mention([function.__name__])
             self._bound.add((function.__name__, id(method.__self__)))
+        if type(method.__self__) is locks.Lock and getattr(function, "__name__", "") in ("__exit__", "release_lock"):
+            self._bound.add(("release", id(method.__self__)))
 
     def _visit_instance(self, value: Any) -> None:
         kind = type(value)
@@ -237,7 +239,7 @@ class Reach:
         return first
 
     def _stops_at(self, value: object) -> bool:
-        return not self._enters_loops and str(type(value).__module__).startswith(LOOPS)
+        return not self._enters_loops and str(type(value).__module__).startswith(loops.MODULES)
 
     def _add_code(self, code: CodeType, space: Mapping[str, Any]) -> None:
         if self.codes.get(code):

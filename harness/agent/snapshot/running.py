@@ -11,6 +11,7 @@ import threading
 from _weakref import CallableProxyType, ProxyType
 from types import BuiltinMethodType, FunctionType, ModuleType
 
+from .. import loops
 from ..cpython import expressions, frame_memory, origins
 from ..cpython.expressions import outline
 from ..frames import naming
@@ -51,6 +52,8 @@ class Sleeper:
         self.signals: tuple[str, ...] = ()  # the methods that usually end it
         self.needs: Sequence[Sleeper] = ()  # it goes on when one of these does
         self.needs_all = False  # or only when all of them end, or one fails
+        self.lock: Any = None  # the Lock that it waits for, which any thread is able to release
+        self.is_handed_on = False  # code that may run would release that lock without having taken it
 
 
 class Running(reach.Reach):
@@ -76,6 +79,14 @@ class Running(reach.Reach):
         names = {*naming.attributes(subject), *(name for kind in type(subject).__mro__ for name in vars(kind))}
         names = {name for name in names - _HARMLESS if name[:2] != "__"}
         return self._reflects or self.may_call({*names, *signals}, subject)
+
+    def releases_for_another(self, lock: object) -> bool:
+        """The code has been given the lock's `release` to call, or it releases the lock and never acquires it."""
+        if not self.has(lock):
+            return False
+        if ("release", id(lock)) in self._bound:
+            return True
+        return self.sure_call(["release"], lock) is not None and self.sure_call(["acquire"], lock) is None
 
     def signals_blindly(self, signals: tuple[str, ...]) -> bool:
         """The user's code calls one of these methods on something that cannot be told, which may be anything."""
@@ -103,16 +114,20 @@ class Running(reach.Reach):
             return
         texts = [one for one in code.co_consts if type(one) is str]  # a format string can name attributes too
         self._mention(word for text in texts for word in text.translate(_SEPARATORS).split())
-        if code in self._on_stacks or not origins.is_library(file):  # a library uses these for ends of its own
-            names = reach.foreign_names(code, space)
-            self.is_unbounded = self.is_unbounded or not _UNBOUNDED.isdisjoint(names)
-            self._reflects = self._reflects or not _REFLECTION.isdisjoint(names)
-            if self._reflects:
-                self.add(space.values())
-                self._mention(list(self._unmentioned))
-            for name in outline(code).imports:
-                self.is_unbounded = self.is_unbounded or name not in sys.modules
-                self.add([sys.modules.get(name), sys.modules.get(name.partition(".")[0])])
+        if code in self._on_stacks or not origins.is_library(file):  # a library reflects only on its own objects
+            self._add_dynamic_ways(code, space)
+
+    def _add_dynamic_ways(self, code: CodeType, space: Mapping[str, Any]) -> None:
+        """Follow the code's reflection and imports, and note if it can go anywhere or end the process."""
+        names = reach.foreign_names(code, space)
+        self.is_unbounded = self.is_unbounded or not _UNBOUNDED.isdisjoint(names)
+        self._reflects = self._reflects or not _REFLECTION.isdisjoint(names)
+        if self._reflects:
+            self.add(space.values())
+            self._mention(list(self._unmentioned))
+        for name in outline(code).imports:
+            self.is_unbounded = self.is_unbounded or name not in sys.modules
+            self.add([sys.modules.get(name), sys.modules.get(name.partition(".")[0])])
 
     def _add_space(self, space: Mapping[str, Any], owner: object) -> None:
         super()._add_space(space, owner)
@@ -141,7 +156,7 @@ class Running(reach.Reach):
             self.add(naming.attribute(value, name) for name in ("_target", "_args", "_kwargs"))
             self._visit_class(type(value))
         if not self._stops_at(value) and not reach.is_queue(value):
-            self.is_unbounded = self.is_unbounded or type(value).__name__ == "_FuncPtr"  # of ctypes
+            self.is_unbounded = self.is_unbounded or type(value).__name__ == "_FuncPtr"  # a foreign function
             if naming.attributes(value) and not _is_python_class(type(value)):  # such as an `lru_cache`
                 self.add(naming.attributes(value).values())
 
@@ -149,7 +164,7 @@ class Running(reach.Reach):
         """Only at loops and tasks: each task is a sleeper of its own."""
         kind = type(value)
         is_loop_or_task = naming.of_class(value, "run_forever") or kind.__name__ in ("Task", "Runner")
-        return bool(is_loop_or_task) and any(str(one.__module__).startswith(reach.LOOPS) for one in kind.__mro__)
+        return bool(is_loop_or_task) and any(str(one.__module__).startswith(loops.MODULES) for one in kind.__mro__)
 
 
 def _is_python_class(kind: type) -> bool:
@@ -163,18 +178,29 @@ def wake_up(sleepers: list[Sleeper], due: Iterable[Any], registered: callbacks.R
     asleep = [one for one in sleepers if not one.awake]
     running.add([*due, *callbacks.signal_handlers()])
     if fresh and asleep:
-        awaited = {id(subject) for one in asleep for subject in one.subjects}
-        running.add(registered.find({frame.f_code for one in sleepers for frame in one.frames}, awaited))
+        running.add(_registered_code(sleepers, registered))
     for _ in range(_MOST_ROUNDS):
         running.add_frames(frame for one in fresh for frame in one.frames)
+        _mark_handed_on(sleepers, running)
         if not running.complete or running.is_unbounded:
             break
-        fresh = _Round(running).wake(asleep)
+        fresh, asleep = _Round(running).wake(asleep)
         if not fresh:
             return
-        asleep = [one for one in asleep if not one.awake]
     for one in asleep:
         one.awake = True
+
+
+def _registered_code(sleepers: list[Sleeper], registered: callbacks.Registered) -> list[Any]:
+    awaited = {id(subject) for one in sleepers if not one.awake for subject in one.subjects}
+    return registered.find({frame.f_code for one in sleepers for frame in one.frames}, awaited)
+
+
+def _mark_handed_on(sleepers: list[Sleeper], running: Running) -> None:
+    wanted = {id(one.lock): one.lock for one in sleepers if one.lock is not None}
+    released = {key for key, lock in wanted.items() if running.releases_for_another(lock)}
+    for one in sleepers:
+        one.is_handed_on = one.is_handed_on or id(one.lock) in released
 
 
 class _Round:
@@ -184,10 +210,11 @@ class _Round:
         self._running = running
         self._answers: dict[object, bool] = {}
 
-    def wake(self, asleep: list[Sleeper]) -> list[Sleeper]:
+    def wake(self, asleep: list[Sleeper]) -> tuple[list[Sleeper], list[Sleeper]]:
+        """Those that wake in this round, and the rest."""
         for one in asleep:
-            one.awake = self._is_reached(one) or self._has_its_needs(one)
-        return [one for one in asleep if one.awake]
+            one.awake = one.is_handed_on or self._is_reached(one) or self._has_its_needs(one)
+        return [one for one in asleep if one.awake], [one for one in asleep if not one.awake]
 
     def _is_reached(self, one: Sleeper) -> bool:
         if one.signals not in self._answers:

@@ -6,6 +6,7 @@ from types import GeneratorType
 
 from ..frames import naming
 from ..wire.snapshot import PoolFacts
+from ..wire.wait_kinds import SIGNALS
 from . import pools, waits
 
 TYPE_CHECKING = False
@@ -33,7 +34,7 @@ class Slots:
 
     def of_wait(self, wait: waits.BlockingCall, subjects: list[Any]) -> tuple[list[int], PoolFacts | None]:
         """The workers that run the awaited jobs or that would, and the pool if it has no slot for the waiter."""
-        if wait.kind not in waits.SIGNALS:
+        if wait.kind not in SIGNALS:
             return [], None
         running = self._workers.running(subjects) if wait.kind in ("future", "futures", "pool_result") else []
         if running:
@@ -51,7 +52,7 @@ class Slots:
         return [ident for ident, _, variable in needed if not variable], _shown(pool)
 
     def _queued(self, wait: waits.BlockingCall, subjects: list[Any]) -> PoolFacts | None:
-        methods = waits.SIGNALS[wait.kind]
+        methods = SIGNALS[wait.kind]
         for executor in [one for one in self._workers.executors if one.jobs()]:
             if not set(self._links.signallers(methods, subjects).owing).isdisjoint(executor.workers):
                 continue  # a job that has its worker would end the wait too, so more workers would not help

@@ -9,6 +9,8 @@ from ..cpython import expressions, origins
 from ..cpython.expressions import outline
 from ..frames import naming, stacks
 from ..hooks import locks
+from ..wire import wait_kinds
+from ..wire.wait_kinds import SIGNALS
 from . import reach
 from .scopes import Scope
 
@@ -19,49 +21,8 @@ if TYPE_CHECKING:
 
     from ..cpython.expressions import Expression
 
-# By module, function and (where one name serves several classes) class: the kind of wait.
-_CALLS = {
-    ("threading", "wait", "Condition"): "condition",
-    ("threading", "wait", "Event"): "event",
-    ("threading", "wait", "Barrier"): "barrier",
-    ("threading", "acquire", "Semaphore"): "semaphore",
-    ("threading", "join", "Thread"): "thread",
-    ("threading", "_shutdown", ""): "exit",
-    ("queue", "get", "Queue"): "queue_get",
-    ("queue", "put", "Queue"): "queue_put",
-    ("queue", "join", "Queue"): "queue_join",
-    ("concurrent.futures._base", "result", "Future"): "future",
-    ("concurrent.futures._base", "exception", "Future"): "future",
-    ("concurrent.futures._base", "wait", ""): "futures",
-    ("concurrent.futures._base", "as_completed", ""): "futures",
-    ("multiprocessing.pool", "wait", "ApplyResult"): "pool_result",
-    ("multiprocessing.pool", "next", "IMapIterator"): "pool_result",
-    ("multiprocessing.process", "join", "BaseProcess"): "process",
-    ("multiprocessing.queues", "get", "Queue"): "shared_queue",
-    ("multiprocessing.queues", "get", "SimpleQueue"): "shared_queue",
-    ("multiprocessing.queues", "put", "Queue"): "shared_room",
-    ("multiprocessing.queues", "join", "JoinableQueue"): "shared_signal",
-    ("multiprocessing.synchronize", "wait", "Condition"): "shared_signal",
-    ("multiprocessing.synchronize", "wait", "Event"): "shared_signal",
-    ("subprocess", "wait", "Popen"): "process",
-    ("subprocess", "communicate", "Popen"): "process",
-    ("asyncio.base_events", "_run_once", "BaseEventLoop"): "event_loop",
-}
 _PLUMBING = ("threading", "queue", "concurrent", "multiprocessing", "subprocess", "selectors", "asyncio")
 _RUNNERS = ("_pytest", "pluggy", "pytest_timeout", "execnet", "unittest.case", "runpy")
-# The methods that end each kind of wait.
-SIGNALS = {
-    "condition": ("notify", "notify_all", "notifyAll"),
-    "event": ("set",),
-    "barrier": ("wait",),
-    "semaphore": ("release",),
-    "queue_get": ("put", "put_nowait", "send", "send_nowait"),
-    "queue_put": ("get", "get_nowait", "receive", "receive_nowait"),
-    "queue_join": ("task_done",),
-    "future": ("set_result", "set_exception"),
-    "futures": ("set_result", "set_exception"),
-    "pool_result": ("_set",),
-}
 
 
 class BlockingCall:
@@ -83,31 +44,34 @@ def _is_plumbing(frame: FrameType) -> bool:
 
 def of_thread(frames: list[FrameType], entered: object) -> BlockingCall | None:
     """`frames` are innermost first. `entered` is the lock of a `with` that the thread has not got into yet."""
-    ours = next((index for index, frame in enumerate(frames) if not stacks.is_ours(frame.f_code)), len(frames))
-    wait = _lock_wait(frames[:ours], frames[ours:])
+    ours = list(takewhile(lambda frame: stacks.is_ours(frame.f_code), frames))
+    callers = frames[len(ours) :]
     if entered is not None and not ours:
-        wait = BlockingCall("lock" if type(entered) is locks.Lock else "rlock", entered, False, frames)
+        return BlockingCall(_kind_of_lock(entered), entered, False, frames)
+    wait = _lock_wait(ours, callers)
     if wait is not None and wait.kind != "shared_signal":
         return wait
-    for index in range(ours, len(frames)):
-        frame = frames[index]
-        if not _is_plumbing(frame):
-            break
-        kind = _kind(frame)
-        if kind and not (kind == "exit" and wait is not None):  # the outermost is the one that the user called
-            variables = frame.f_locals
+    return _standard_wait(callers, wait) or _simple_queue_wait(callers)
+
+
+def _standard_wait(frames: list[FrameType], wait: BlockingCall | None) -> BlockingCall | None:
+    """The outermost of the standard library's waits, which is the one that the user called. Without any, `wait`."""
+    for index, frame in enumerate(takewhile(_is_plumbing, frames)):
+        variables = frame.f_locals
+        classes = [kind.__name__ for kind in type(variables.get("self")).__mro__]
+        kind = wait_kinds.of_standard_call(origins.installed_module(frame), frame.f_code.co_name, classes)
+        if kind and not (kind == "exit" and wait is not None):
             subject = variables.get("pending", variables.get("fs")) if kind == "futures" else variables.get("self")
             wait = BlockingCall(kind, subject, variables.get("timeout") is not None, frames[index + 1 :])
-    return wait or _simple_queue_wait(frames[ours:])
+    return wait
 
 
-def _kind(frame: FrameType) -> str:
-    classes = [kind.__name__ for kind in type(frame.f_locals.get("self")).__mro__]
-    found = (_CALLS.get((origins.installed_module(frame), frame.f_code.co_name, name)) for name in [*classes, ""])
-    return next(filter(None, found), "")
+def _kind_of_lock(lock: object) -> str:
+    return "lock" if type(lock) is locks.Lock else "rlock"
 
 
 def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> BlockingCall | None:
+    """`ours` are the frames of the agent's wrapper around `acquire`, which has the lock and the arguments."""
     for frame in ours:
         variables = frame.f_locals
         lock: Any = variables.get("lock", variables.get("self"))
@@ -115,22 +79,32 @@ def _lock_wait(ours: list[FrameType], callers: list[FrameType]) -> BlockingCall 
         timeout = arguments[1] if len(arguments) > 1 else keywords.get("timeout")
         timed = isinstance(timeout, (int, float)) and timeout >= 0
         if type(lock).__name__ == "SemLock":
-            # A Queue counts its free places with a semaphore, which is no lock even if there is only one place.
-            counter = naming.attributes(callers[0].f_locals.get("self")).get("_sem") if callers else None
-            is_lock = lock.maxvalue == 1 and naming.attributes(counter).get("_semlock") is not lock
-            return BlockingCall("shared_lock" if is_lock else "shared_signal", lock, timed, callers)
+            return BlockingCall(_kind_of_semaphore(lock, callers), lock, timed, callers)
         if isinstance(lock, (locks.Lock, locks.RLock)):
-            importing = callers[0].f_locals.get("self") if callers else None
-            if type(importing).__name__ == "_ModuleLock" and naming.attributes(importing).get("wakeup") is lock:
-                return BlockingCall("import", importing, False, callers)
-            caller = callers[0] if callers and origins.installed_module(callers[0]) == "threading" else None
-            # threading builds its own waits from private locks, and those say nothing.
-            if caller is not None and (
-                caller.f_code.co_name in ("_wait_for_tstate_lock", "_shutdown") or caller.f_locals.get("waiter") is lock
-            ):
-                return None
-            return BlockingCall("lock" if type(lock) is locks.Lock else "rlock", lock, timed, callers)
+            asker = _asker(callers)
+            if type(asker).__name__ == "_ModuleLock" and naming.attribute(asker, "wakeup") is lock:
+                return BlockingCall("import", asker, False, callers)
+            return None if _is_private(lock, callers) else BlockingCall(_kind_of_lock(lock), lock, timed, callers)
     return None
+
+
+def _asker(callers: list[FrameType]) -> object:
+    return callers[0].f_locals.get("self") if callers else None
+
+
+def _kind_of_semaphore(semaphore: Any, callers: list[FrameType]) -> str:
+    """A Queue counts its free places with a semaphore, which is no lock even if there is only one place."""
+    counter = naming.attribute(_asker(callers), "_sem")
+    is_lock = semaphore.maxvalue == 1 and naming.attribute(counter, "_semlock") is not semaphore
+    return "shared_lock" if is_lock else "shared_signal"
+
+
+def _is_private(lock: object, callers: list[FrameType]) -> bool:
+    """threading builds its own waits from locks that mean nothing to the user."""
+    if not callers or origins.installed_module(callers[0]) != "threading":
+        return False
+    caller = callers[0]
+    return caller.f_code.co_name in ("_wait_for_tstate_lock", "_shutdown") or caller.f_locals.get("waiter") is lock
 
 
 def _simple_queue_wait(frames: list[FrameType]) -> BlockingCall | None:
@@ -187,8 +161,12 @@ def signalled_further_up(wait: BlockingCall) -> stacks.Site | None:
     return None
 
 
-def repeats(frame: FrameType) -> bool:
-    """The call that the frame is in stands in a loop."""
+def repeats(kind: str, callers: list[FrameType]) -> bool:
+    """Whether this is a consumer's wait for its next piece of work: one of the nearest callers makes it in a loop."""
+    return kind in ("queue_get", "condition") and any(map(_is_in_a_loop, callers[:2]))
+
+
+def _is_in_a_loop(frame: FrameType) -> bool:
     flow = outline(frame.f_code).flow
     here = flow.position(frame.f_lasti)
     return here in flow.following(here)

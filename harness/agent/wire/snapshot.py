@@ -77,6 +77,7 @@ class WaitFacts(Record):
     tasks: Sequence[TaskFacts] = ()
     subject: int = 0
     out_of_reach: bool = False
+    handed_on: bool = False
 
 
 class LiveThread(Record):

@@ -85,6 +85,7 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         tasks=_tasks(facts.tasks, tids, started),
         subject=facts.subject,
         out_of_reach=facts.out_of_reach,
+        handed_on=facts.handed_on,
         incomplete=not facts.signallers.complete,
     )
 

@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from itertools import pairwise, product
 from math import prod
 
+from ...agent.wire import wait_kinds
 from ...model.evidence import Frame, HeldLock, Party, Process, Thread, Wait, WaitKind
 from ...model.libraries import is_interpreter
 from . import source_locks
 from .source_locks import Mention, Reading
 
-# By the standard library's file and function. The outermost on a stack is the one that the program called.
+# Source lines do not tell which processes or tasks could end a wait, so such waits stay as the kernel has them.
 _CALLS = {
-    ("threading.py", "join"): WaitKind.THREAD,
-    ("threading.py", "_shutdown"): WaitKind.EXIT,
-    ("threading.py", "acquire"): WaitKind.SEMAPHORE,
-    ("queue.py", "get"): WaitKind.QUEUE_GET,
-    ("queue.py", "put"): WaitKind.QUEUE_PUT,
-    ("queue.py", "join"): WaitKind.QUEUE_JOIN,
-    ("_base.py", "result"): WaitKind.FUTURE,
-    ("_base.py", "wait"): WaitKind.FUTURES,
-    ("_base.py", "as_completed"): WaitKind.FUTURES,
-    ("pool.py", "wait"): WaitKind.POOL_RESULT,
+    call: WaitKind(kind)
+    for call, kind in wait_kinds.STANDARD_CALLS.items()
+    if kind not in (*wait_kinds.ACROSS_PROCESSES, WaitKind.EVENT_LOOP)
 }
-_WAITS_BY_CLASS = {"Condition": WaitKind.CONDITION, "Event": WaitKind.EVENT, "Barrier": WaitKind.BARRIER}
-_METHODS = ("wait", "wait_for", "get", "put", "join", "result", "acquire")
+_METHODS = ("wait_for", *(function for _, function, _ in _CALLS))
 _MOST_COMBINATIONS = 256
 
 _Holders = dict[Hashable, dict[int, Mention]]  # by a lock's identity, and then by thread
@@ -152,13 +144,21 @@ def _may_have_let_go(thread: Thread) -> bool:
 
 
 def _standard_call(thread: Thread) -> tuple[WaitKind | None, Frame | None]:
-    """The kind of wait, and the frame that asked for it."""
+    """The kind of wait, and the frame that asked for it. The outermost wait is the one that the program called."""
     kind, caller = None, None
     for frame, above in zip(thread.frames, [*thread.frames[1:], None], strict=True):
         if frame.origin != "standard":
             break
-        key = os.path.basename(frame.file), frame.function
-        is_wait = key == ("threading.py", "wait")
-        found = _WAITS_BY_CLASS.get(source_locks.class_at(frame)) if is_wait else _CALLS.get(key)
-        kind, caller = (found, above) if found else (kind, caller)
+        if found := _kind_of(frame):
+            kind, caller = found, above
     return kind, caller
+
+
+def _kind_of(frame: Frame) -> WaitKind | None:
+    """The source may be unreadable, so the class is looked up only where the module and the function leave a choice."""
+    by_class = {
+        owner: kind
+        for (module, function, owner), kind in _CALLS.items()
+        if function == frame.function and frame.file.endswith(f"/{module.replace('.', '/')}.py")
+    }
+    return by_class.get(source_locks.class_at(frame)) if len(by_class) > 1 else next(iter(by_class.values()), None)

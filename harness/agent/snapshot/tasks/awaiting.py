@@ -1,4 +1,4 @@
-"""Read from a task's frames what it awaits. Primitives are known by their shape, so that every library's will do."""
+"""Read from a task's frames what it awaits."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import sys
 from functools import lru_cache
 
 from ...frames import naming
+from ...wire import wait_kinds
 from ..waits import BlockingCall
 
 TYPE_CHECKING = False
@@ -15,18 +16,6 @@ if TYPE_CHECKING:
 
     from .suspended import Task
 
-# By the method that waits: the kind of wait, and what the class must have besides.
-_ACQUIRING = (("semaphore", "release total_tokens"), ("semaphore", "release value"), ("lock", "release locked"))
-_SHAPES = {
-    "acquire": _ACQUIRING,
-    "acquire_on_behalf_of": _ACQUIRING,
-    "wait": (("condition", "notify"), ("event", "set is_set"), ("barrier", "parties"), ("process", "returncode kill")),
-    "get": (("queue_get", "get_nowait"),),
-    "receive": (("queue_get", "receive_nowait"),),
-    "put": (("queue_put", "put_nowait"),),
-    "send": (("queue_put", "send_nowait"),),
-    "join": (("queue_join", "task_done"),),
-}
 _READS = re.compile(r"(?<![a-z])(read|recv|receive)|wait_for_data")
 _WRITES = re.compile(r"(?<![a-z])(drain|send|writ)")
 _NEAREST = 4
@@ -34,60 +23,65 @@ _LONG_SECONDS = 30.0  # a timeout that is further off guards against a hang, and
 
 
 @lru_cache(maxsize=None)
-def _kind(owner: type, function: str) -> str:
-    names = {name for kind in owner.__mro__ for name in vars(kind)}
-    return next((kind for kind, needed in _SHAPES.get(function, ()) if names.issuperset(needed.split())), "")
+def _kind(owner: type, method: str) -> str:
+    return wait_kinds.of_awaited_method(method, {name for kind in owner.__mro__ for name in vars(kind)})
 
 
 def read(task: Task) -> None:
     """Set the task's `wait` and `parts`."""
-    found = []
-    for index, frame in enumerate(task.inner):
-        owner = frame.f_locals.get("self") if frame.f_code.co_name in _SHAPES else None
-        kind = _kind(type(owner), frame.f_code.co_name)  # type: ignore[arg-type]
-        if kind:
-            found.append(
-                ("semaphore" if kind == "lock" and "_value" in naming.attributes(owner) else kind, owner, index)
-            )
-    # The outermost is what the program asked for, unless that is held up by its own lock.
-    found = [one for one in found if one[0] == "lock"] if found and found[0][0] == "lock" else found
+    adapter, found = task.loop.adapter, _primitives(task)
     kind, subject, index = found[-1] if found else ("future", task.future, -1)
     task.parts = [owner for _, owner, _ in found]
     timed = _times_out(task)
     sleeps = [frame for frame in task.inner if frame.f_code.co_name in ("sleep", "sleep_until", "sleep_forever")]
-    if sleeps or (not found and task.future is None and hasattr(task.task, "_fut_waiter")):  # or it is ready to run
-        forever = any(frame.f_locals.get("delay") == float("inf") for frame in sleeps)
-        kind, subject, timed = "sleep", None, timed or (hasattr(task.task, "_fut_waiter") and not forever)
+    if sleeps or (not found and adapter.is_ready(task.task)):
+        kind, subject, timed = "sleep", None, timed or adapter.is_woken_by_timer(sleeps)
     elif kind not in ("lock", "semaphore", "process"):
         kind, subject = _transfer(task, index + 1) or (kind, subject)
     task.wait = BlockingCall(kind, subject, timed, task.frames[index + 1 :])
 
 
+def _primitives(task: Task) -> list[tuple[str, Any, int]]:
+    """Each primitive that the task is in, innermost first, with its kind and the index of its frame.
+
+    The outermost is what the program asked for. If that is held up by its own lock, only the locks are given.
+    """
+    found = []
+    for index, frame in enumerate(task.inner):
+        owner: Any = frame.f_locals.get("self") if frame.f_code.co_name in wait_kinds.AWAITED_METHODS else None
+        kind = _kind(type(owner), frame.f_code.co_name)  # type: ignore[arg-type]
+        if kind == "lock" and "_value" in naming.attributes(owner):
+            kind = "semaphore"
+        if kind:
+            found.append((kind, owner, index))
+    return [one for one in found if one[0] == "lock"] if found and found[0][0] == "lock" else found
+
+
 def _times_out(task: Task) -> bool:
     """Only a timeout right around the wait counts: one in a library's frame, or in the frame that calls them."""
-    near = task.frames[: len(task.inner) + 1]
-    for frame in task.inner:
-        if frame.f_code.co_name in ("wait_for", "_wait") and frame.f_globals.get("__name__") == "asyncio.tasks":
-            seconds = frame.f_locals.get("timeout")
-            if isinstance(seconds, (int, float)) and seconds < _LONG_SECONDS:
-                return True
-    sleeping = any(frame.f_code.co_name == "sleep_until" for frame in task.inner)
-    for manager, _, frame in task.entered:
-        if frame in near or sleeping:
-            stored = naming.attributes(manager)
-            generator = getattr(stored.get("gen"), "gi_frame", None)  # `fail_after` is a generator around its scope
-            for one in [stored, *map(naming.attributes, generator.f_locals.values() if generator else ())]:
-                when = one.get("_deadline", one.get("_when"))
-                if type(when) is float and when < (float("inf") if sleeping else task.loop.now() + _LONG_SECONDS):
-                    return True
-    return False
+    adapter, near = task.loop.adapter, task.frames[: len(task.inner) + 1]
+    if any(adapter.timeout_of(frame) < _LONG_SECONDS for frame in task.inner):
+        return True
+    if any(frame.f_code.co_name == "sleep_until" for frame in task.inner):  # its deadline is how it wakes
+        return any(_deadlines(manager) for manager, _, _ in task.entered)
+    deadlines = [when for manager, _, frame in task.entered if frame in near for when in _deadlines(manager)]
+    return any(when < adapter.now() + _LONG_SECONDS for when in deadlines)
+
+
+def _deadlines(manager: object) -> list[float]:
+    """Those of a timeout or a cancel scope of any library. `fail_after` is a generator around its scope."""
+    stored = naming.attributes(manager)
+    generator = getattr(stored.get("gen"), "gi_frame", None)
+    scopes = [stored, *map(naming.attributes, generator.f_locals.values() if generator else ())]
+    times = [scope.get("_deadline", scope.get("_when")) for scope in scopes]
+    return [when for when in times if type(when) is float and when < float("inf")]
 
 
 def _transfer(task: Task, start: int) -> tuple[str, int] | None:
     """A wait to read or write, with its descriptor."""
     for frame in task.inner[start : start + _NEAREST]:
         name = frame.f_code.co_name
-        kind = "write" if _WRITES.search(name) else "read" if _READS.search(name) else ""
+        kind = "pipe_write" if _WRITES.search(name) else "pipe_read" if _READS.search(name) else ""
         variables = frame.f_locals if kind else {}
         found = _descriptor([variables.get(name) for name in ("fd", "sock")], [variables.get("self")]) if kind else None
         if found is not None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import gc
-import sys
 from collections import Counter
 
 from ...frames import naming, stacks
 from ...hooks import tasks as hooks
+from ...loops import asyncio_tasks
 from ...originals import Real
 from ...wire.records import ThreadFacts
-from ...wire.snapshot import HoldFacts, Signallers, TaskFacts, WaitFacts
+from ...wire.snapshot import HoldFacts, PoolFacts, Signallers, TaskFacts, WaitFacts
+from ...wire.wait_kinds import SIGNALS
 from .. import reach, waits
 from ..running import Sleeper
 from ..scopes import parameters
@@ -23,16 +24,16 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Callable, Iterable
 
+    from ...frames.census import Census
     from .. import signallers
-    from ..census import Census
     from ..holders import Hold
     from ..workers import Executor, Workers
     from .suspended import Task
 
 _MOST_NEEDED = 32
 _MOST_ENDED = 64
-_SIGNALS = {**waits.SIGNALS, "lock": ("release",)}
-_TRANSFERS = {"read": "pipe_read", "write": "pipe_write"}
+_SIGNALS = {**SIGNALS, "lock": ("release",)}
+_TRANSFERS = ("pipe_read", "pipe_write")
 
 
 class Tasks:
@@ -44,47 +45,39 @@ class Tasks:
         census: Census,
     ) -> None:
         """`frames` and `blocked` are the threads', by ident. An idle loop's wait is entered in `blocked`."""
-        self._loops = {loop.ident: loop for loop in suspended.loops(frames, census)}
-        self._census = census
-        every = [task for loop in self._loops.values() for task in loop.tasks]
-        self.ended = _ended(census.instances(getattr(sys.modules.get("asyncio"), "Task", ())) if self._loops else [])
-        self._links = links.Links(every)
-        self._every, self._workers = every, workers
+        self._census, self._workers = census, workers
+        self._loops = suspended.running_loops(frames, census)
+        self._every = [task for loop in self._loops.values() for task in loop.tasks]
+        self.ended = _ended(asyncio_tasks.done_tasks(census) if self._loops else [])
+        self._links = links.Links(self._every)
         self._queued: dict[Task, Executor] = {}
-        for task in every:
+        for task in self._every:
             awaiting.read(task)
-        for task in every:
             self._link(task)
         for loop in self._loops.values():
             if loop.idle:
-                blocked[loop.ident] = waits.BlockingCall("event_loop", loop.loop, False, [])
-        orphaned = [reach.Reach.of_job(record) for record in self.ended[:16]]
-        self._stand_ins = folding.fold(
-            every,
-            [loop.main for loop in self._loops.values() if loop.main],
-            lambda task: (
-                task.wait.kind,
-                task.wait.timed,
-                any(one.has(task.wait.subject) for one in orphaned),
-                *task.threads[:1],
-            ),
-        )
+                blocked[loop.ident] = waits.BlockingCall("event_loop", loop.adapter.loop, False, [])
+        self._stand_ins = self._fold()
         self._counts = Counter(self._stand_ins.values())
         self._mixed = {one for task, one in self._stand_ins.items() if task.wait.identity != one.wait.identity}
-        self._shown = [task for task, stand_in in self._stand_ins.items() if task is stand_in]
-        namesakes: Counter[str] = Counter()
-        for number, task in enumerate(self._shown, 1):
-            namesakes[task.name] += 1
-            task.id = -(Real.getpid() * hooks.IDS + number)
-            if namesakes[task.name] > 1:
-                task.name += f" #{namesakes[task.name]}"
-        self.frames = {task.id: task.frames[len(task.inner) :] or task.frames[-1:] for task in self._shown}
+        self._shown = _numbered(self._stand_ins)
+        self.frames = {task.id: task.outer or task.frames[-1:] for task in self._shown}
         self.waits = {task.id: task.wait for task in self._shown}
         self._slots = slots.Slots(self._links, self._shown, self._ident)
         self._names: dict[int, str] = {}
         self._ends: dict[int, list[Any]] | None = None
         self._backlog: set[object] | None = None  # the parts of the jobs in asyncio's queues
         self._due: dict[int, reach.Reach] | None = None
+
+    def _fold(self) -> dict[Task, Task]:
+        """A task that waits for something which an ended task had in hand is kept apart from its like."""
+        of_the_ended = [reach.Reach.of_job(record) for record in self.ended[:16]]
+
+        def mark(task: Task) -> tuple[object, ...]:
+            is_orphaned = any(one.has(task.wait.subject) for one in of_the_ended)
+            return (task.wait.kind, task.wait.timed, is_orphaned, *task.threads[:1])
+
+        return folding.fold(self._every, [loop.main for loop in self._loops.values() if loop.main], mark)
 
     def _link(self, task: Task) -> None:
         wait = task.wait
@@ -128,31 +121,38 @@ class Tasks:
 
     def of_thread(self, ident: int, facts: WaitFacts, subjects: list[Any]) -> WaitFacts:
         """A thread's wait, with the part that tasks play in it."""
-        loop, idents = self._loops.get(ident), list(facts.idents)
+        loop = self._loops.get(ident)
         if facts.kind == "event_loop":
             return facts._replace(idents=self._idents([loop.main] if loop and loop.main else []))
-        if self._loops and facts.kind in ("future", "futures", "queue_get") and not idents:
-            idents = self._idents(self._links.serving(subjects))
-            if not idents and facts.kind != "queue_get":
-                idents = [one.ident for one in self._loops.values() if any(one.will_complete(f) for f in subjects)]
-        if not idents and facts.kind in waits.SIGNALS:
-            idents = self._held_up_loops(waits.SIGNALS[facts.kind], subjects)
+        idents = facts.idents or self._serving(facts.kind, subjects) or self._held_up_loops(facts.kind, subjects)
         own = {task.id for task in self._shown if task.loop is loop} if loop else set()
         able = {*facts.signallers.able, *facts.signallers.owing}
-        if able and able <= own and not idents:
+        if able and able <= own and not idents:  # it blocks the loop whose tasks alone could end its wait
             return facts._replace(idents=[ident], signallers=Signallers())
         return facts._replace(idents=idents)
 
-    def _held_up_loops(self, methods: tuple[str, ...], subjects: list[Any]) -> list[int]:
-        """The threads that keep their loops from a callback which would give this signal."""
+    def _serving(self, kind: str, subjects: list[Any]) -> list[int]:
+        """The tasks that are to answer a thread's wait, or else the threads whose loops have yet to start them."""
+        if not self._loops or kind not in ("future", "futures", "queue_get"):
+            return []
+        tasks = self._idents(self._links.serving(subjects))
+        if tasks or kind == "queue_get":
+            return tasks
+        return [ident for ident, loop in self._loops.items() if any(map(loop.adapter.will_complete, subjects))]
+
+    def _held_up_loops(self, kind: str, subjects: list[Any]) -> list[int]:
+        """The threads that keep their loops from a callback which would end this wait."""
+        methods = SIGNALS.get(kind)
+        if methods is None:
+            return []
         if self._due is None:
             self._due = {ident: reach.Reach() for ident, loop in self._loops.items() if not loop.idle}
             for ident, found in self._due.items():
-                found.add(self._loops[ident].callbacks(self._census))
+                found.add(self._loops[ident].adapter.pending_callbacks(self._census))
         return [ident for ident, found in self._due.items() if any(found.may_call(methods, one) for one in subjects)]
 
     def callbacks(self) -> list[Any]:
-        return [callback for loop in self._loops.values() for callback in loop.callbacks(self._census)]
+        return [callback for loop in self._loops.values() for callback in loop.adapter.pending_callbacks(self._census)]
 
     def sleepers(self, threads: dict[int, Sleeper]) -> tuple[list[Sleeper], dict[int, list[Sleeper]]]:
         """One for each task; and by the id of each stand-in, those that it stands for. `threads` are by ident."""
@@ -164,14 +164,8 @@ class Tasks:
                 needed[id(task.needs)] = [made[one] for one in task.needs]
             sleeper.needs = needed[id(task.needs)] or [threads[one] for one in task.threads if one in threads]
             sleeper.needs_all = task.wait.kind == "tasks" and not links.takes_any(task)
-            sleeper.subjects = [
-                task.task,
-                task.future,
-                *task.parts,
-                *self._subjects(task),
-                *task.scopes,
-                task.loop.loop,
-            ]
+            awaited = [task.future, *task.parts, *self._subjects(task)]
+            sleeper.subjects = [task.task, *awaited, *task.scopes, task.loop.adapter.loop]
             sleeper.signals = (*_SIGNALS.get(task.wait.kind, ()), "cancel")
             by_id.setdefault(self._stand_ins[task].id, []).append(sleeper)
         return list(made.values()), by_id
@@ -185,7 +179,7 @@ class Tasks:
                 wait=self._identified(task, self._wait(task, found, distinct)),
                 alike=self._counts[task],
                 descriptor=task.wait.subject if task.wait.kind in _TRANSFERS else -1,
-                looping=waits.is_looping(task.frames[len(task.inner) :] or task.frames[-1:]),
+                looping=waits.is_looping(self.frames[task.id]),
             )
             for task in self._shown
             if task.loop.ident == ident
@@ -196,55 +190,51 @@ class Tasks:
         return facts._replace(name="") if task in self._mixed else facts._replace(subject=task.wait.identity)
 
     def _wait(self, task: Task, found: signallers.Links, distinct: Callable[[str, object], str]) -> WaitFacts:
-        wait, hold, pool, signals = task.wait, None, None, Signallers()
-        kind, needs = wait.kind, task.needs
-        if kind in _TRANSFERS or kind == "sleep":
-            return WaitFacts(kind=_TRANSFERS.get(kind, kind), name="", timed=wait.timed)
-        if kind == "process":
-            return WaitFacts(kind=kind, name="", timed=wait.timed, children=[wait.subject.pid])
-        if kind == "tasks":
-            idents = self._idents(needs if links.takes_any(task) else _held_up(needs))
-            return WaitFacts(kind=kind, name="", timed=wait.timed, idents=idents)
-        name = self._name(task)
-        name = name and distinct(name, wait.subject) if kind in ("lock", "semaphore") else name
-        if task in self._queued:
-            pool = busy(self._queued[task], "")
-            pool = pool._replace(takers=pool.takers[:_MOST_NEEDED])
-        elif not task.threads and wait.subject is not None:
-            pool = self._slots.of_task(task)
-            if not needs and kind in _SIGNALS:
-                signals = found.signallers(_SIGNALS[kind], self._subjects(task))
-        if kind == "future" and not (signals.able or signals.gone or task.threads):
-            signals = signals._replace(gone=self._retired(wait.subject))
-        if kind == "lock":
-            hold = self._hold(task, found)
+        wait = task.wait
+        facts = WaitFacts(kind=wait.kind, name="", timed=wait.timed)
+        if wait.kind in (*_TRANSFERS, "sleep"):
+            return facts
+        if wait.kind == "process":
+            return facts._replace(children=[wait.subject.pid])
+        if wait.kind == "tasks":
+            return facts._replace(idents=self._idents(task.needs if links.takes_any(task) else _held_up(task.needs)))
+        name, pool = self._name(task), self._pool(task)
         idents = [ident for ident, _, variable in pool.takers if not variable] if pool else task.threads
-        return WaitFacts(
-            kind=kind,
-            name=name,
-            timed=wait.timed,
-            hold=hold,
+        return facts._replace(
+            name=distinct(name, wait.subject) if name and wait.kind in ("lock", "semaphore") else name,
+            signallers=self._signallers(task, found),
+            hold=self._hold(task, found) if wait.kind == "lock" else None,
             idents=idents[:_MOST_NEEDED],
-            signallers=signals,
-            repeats=kind in ("queue_get", "condition")
-            and task is not task.loop.main
-            and any(map(waits.repeats, task.frames[len(task.inner) :][:2])),
+            repeats=task is not task.loop.main and waits.repeats(wait.kind, task.outer),
             pool=pool,
         )
 
+    def _pool(self, task: Task) -> PoolFacts | None:
+        if task in self._queued:
+            pool = busy(self._queued[task], "")
+            return pool._replace(takers=pool.takers[:_MOST_NEEDED])
+        return None if task.threads or task.wait.subject is None else self._slots.of_task(task)
+
+    def _signallers(self, task: Task, found: signallers.Links) -> Signallers:
+        """Who could end the wait, unless it is already known whom the task needs."""
+        wait = task.wait
+        if task.threads or task.needs or task in self._queued or wait.subject is None or wait.kind not in _SIGNALS:
+            return Signallers()
+        signals = found.signallers(_SIGNALS[wait.kind], self._subjects(task))
+        if wait.kind == "future" and not (signals.able or signals.gone):
+            return signals._replace(gone=self._retired(wait.subject))
+        return signals
+
     def _retired(self, future: object) -> list[ThreadFacts]:
         """For a Future whose job is still in a queue: the last task that has served such jobs, and has returned."""
-        asyncio = sys.modules.get("asyncio")
         if self._backlog is None:
-            queues = self._census.instances(getattr(asyncio, "Queue", ()))
-            items = [item for queue in queues for item in naming.attribute(queue, "_queue") or ()]
-            self._backlog = {key for item in items for key in keys_of(item)}
-        if id(future) not in self._backlog:
-            return []
-        done = [one for one in self._census.instances(getattr(asyncio, "Task", ())) if one.done()]
-        codes = [(one, getattr(one._coro, "cr_code", None)) for one in done]
-        served = [(one, code) for one, code in codes if code and {"get", "set_result"} <= set(code.co_names)]
-        return [hooks.returned(*one) for one in served[-1:]]
+            self._backlog = {key for item in asyncio_tasks.queued_items(self._census) for key in keys_of(item)}
+        if id(future) in self._backlog:
+            for task in reversed(asyncio_tasks.done_tasks(self._census)):
+                code = getattr(asyncio_tasks.coroutine_of(task), "cr_code", None)
+                if code and {"get", "set_result"} <= set(code.co_names):
+                    return [hooks.returned(task, code)]
+        return []
 
     def _hold(self, task: Task, found: signallers.Links) -> HoldFacts | None:
         if len(task.needs) == 1:
@@ -260,14 +250,14 @@ class Tasks:
 
     def _name(self, task: Task) -> str:
         """A parameter has the same name for many objects, so the name by which it was passed in comes first."""
-        subject, own = task.wait.subject, task.frames[len(task.inner) :]
+        subject, own = task.wait.subject, task.outer
         if id(subject) not in self._names:
             names = (naming.name_of(part, own) for part in [subject, *self._links.wrappers(task)] if part is not None)
             name = next(filter(None, names), "")
             if not name and task.parts:
                 name = naming.name_of(subject, task.wait.callers)
             if any(name in parameters(frame.f_code) for frame in own):
-                frames = (frame for one in [task, *self._shown[:20]] for frame in one.frames[len(one.inner) :])
+                frames = (frame for one in [task, *self._shown[:20]] for frame in one.outer)
                 given = (
                     text
                     for frame in frames
@@ -300,9 +290,9 @@ def _state(end: object) -> object:
 def _may_go_on(task: Task) -> bool:
     """Its wait ends with time, or by what the kernel does."""
     has_lost_its_needs = task.wait.kind == "tasks" and not task.needs
-    if task.wait.timed or task.wait.kind in ("read", "write", "process") or has_lost_its_needs:
+    if task.wait.timed or task.wait.kind in (*_TRANSFERS, "process") or has_lost_its_needs:
         return True
-    return task.has_deadline or (task.future is not None and task.future.done())
+    return task.loop.adapter.has_deadline(task.task) or (task.future is not None and task.future.done())
 
 
 def _held_up(needs: list[Task]) -> list[Task]:
@@ -310,15 +300,25 @@ def _held_up(needs: list[Task]) -> list[Task]:
     return [task for task in needs if not task.wait.timed and task.wait.kind != "sleep"] or needs
 
 
-def _ended(tasks: list[Any]) -> list[hooks.EndedTask]:
-    """Those that were noted as they ended, and those that still exist. `exception()` would mark it as seen."""
+def _numbered(stand_ins: dict[Task, Task]) -> list[Task]:
+    """The tasks that are shown. Each gets its id, and a name that no other has."""
+    shown = [task for task, stand_in in stand_ins.items() if task is stand_in]
+    namesakes: Counter[str] = Counter()
+    for number, task in enumerate(shown, 1):
+        namesakes[task.name] += 1
+        task.id = -(Real.getpid() * hooks.IDS + number)
+        if namesakes[task.name] > 1:
+            task.name += f" #{namesakes[task.name]}"
+    return shown
+
+
+def _ended(done: list[Any]) -> list[hooks.EndedTask]:
+    """The failed tasks that were noted as they ended, and those among `done` that were not."""
     found = [one for one in reversed(hooks.ended) if one.pid == Real.getpid() and one.is_over]
     noted = {id(one.task()) for one in found}
     places: Counter[object] = Counter()
-    for task in [one for one in reversed(tasks) if one.done()]:
-        # A cancelled one keeps its CancelledError until it is awaited.
-        errors = [one for one in gc.get_referents(task) if issubclass(type(one), BaseException)]
-        error = task._exception or (errors[0] if errors and task.cancelled() else None)
+    for task in reversed(done):
+        error = asyncio_tasks.error_of(task)
         if error is not None and id(task) not in noted and len(found) < _MOST_ENDED:
             place = tuple(stacks.of_traceback(error.__traceback__))
             places[place] += 1

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import gc
-from functools import partial
-from types import FrameType, FunctionType, MethodType
+from types import FrameType
 
 from ...cpython.origins import installed_module, is_installed
 from ...frames import naming
+from ...loops.asyncio_tasks import gathered, is_future, told_of_end
 from ..scopes import Scope
-from .suspended import callbacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,27 +16,7 @@ if TYPE_CHECKING:
     from ...frames.stacks import Site
     from .suspended import Task
 
-_FUTURES = ("_asyncio", "asyncio.futures", "concurrent.futures._base")
 _TAKING, _GIVING = ("acquire", "get"), ("release", "put", "put_nowait")
-
-
-def _captured(callback: object) -> list[Any]:
-    """What a done-callback can complete."""
-    if type(callback) is partial:
-        return list(callback.args)
-    if type(callback) is MethodType and type(callback.__self__).__module__ == "asyncio.tasks":  # as_completed
-        return list(naming.attributes(callback.__self__).values())
-    if type(callback) is FunctionType and is_installed(callback.__code__.co_filename):
-        return [*gc.get_referents(*(callback.__closure__ or ())), *(callback.__defaults__ or ())]
-    return []
-
-
-def _is_future(value: object) -> bool:
-    return any(kind.__name__ == "Future" and kind.__module__ in _FUTURES for kind in type(value).__mro__)
-
-
-def _gathered(future: Any) -> list[Any]:
-    return list(future._children) if type(future).__name__ == "_GatheringFuture" else []
 
 
 class Links:
@@ -51,29 +29,24 @@ class Links:
         self._acquiring: list[Task] | None = None
         self._holders: dict[int, list[Task]] = {}
         for task in tasks:
-            for value in {id(one) for callback in callbacks(task.task) for one in _captured(callback)}:
+            for value in set(map(id, told_of_end(task.task))):
                 self._completed_by.setdefault(value, []).append(task)
             for value in {id(entry[0]) for entry in task.entered}:
                 self._inside.setdefault(value, []).append(task)
 
     def joined(self, task: Task) -> list[Task]:
         """Through `await`, gather, wait, wait_for, shield, as_completed, a task group or a nursery."""
-        for frame in task.inner:
-            if frame.f_code.co_name in ("__aexit__", "_aexit", "_nested_child_finished"):
-                stored = naming.attributes(frame.f_locals.get("self"))
-                members = stored.get("_tasks", stored.get("_children"))
-                if type(members) is set and members:
-                    return self._known(members)
+        members = _group_members(task)
+        if members:
+            return self._known(members)
         if task.wait.kind == "future":
-            awaited = [frame.f_locals.get(name) for frame in task.inner[:2] for name in ("fut", "fs")]
-            awaited = [one for value in awaited for one in (value if type(value) is set else [value])]
-            return self._behind(task.future) or [one for future in awaited for one in self._behind(future)]
+            return self._behind(task.future) or [one for future in _given_futures(task) for one in self._behind(future)]
         inside_asyncio = any(installed_module(frame) == "asyncio.tasks" for frame in task.wait.callers[:1])
         return self._completed_by.get(id(task.wait.subject), []) if inside_asyncio else []
 
     def _behind(self, future: Any) -> list[Task]:
-        if id(future) not in self._joined and _is_future(future):
-            children = _gathered(future)
+        if id(future) not in self._joined and is_future(future):
+            children = gathered(future)
             if id(future) in self.by_object:
                 found = [self.by_object[id(future)]]
             elif children:
@@ -111,10 +84,10 @@ class Links:
         if key not in self._holders:
             inside = [one for part in task.parts for one in self._inside.get(id(part), ())]
             found = self._known(self.owners(task.parts)) or list({id(one): one for one in inside}.values())
-            self._holders[key] = found or [one for one in self._by_hand() if _acquired(one, task.parts)]
+            self._holders[key] = found or [one for one in self._possible_takers() if _acquired(one, task.parts)]
         return self._holders[key]
 
-    def _by_hand(self) -> list[Task]:
+    def _possible_takers(self) -> list[Task]:
         """A few tasks from each place that may lie behind an `acquire` or a `get`."""
         if self._acquiring is None:
             places: dict[object, list[Task]] = {}
@@ -129,6 +102,23 @@ class Links:
         return [frame.f_locals.get("self") for frame in task.wait.callers[:2] if frame in task.inner and task.parts]
 
 
+def _group_members(task: Task) -> set[Any]:
+    """The tasks of the group or nursery whose block this task is leaving."""
+    for frame in task.inner:
+        if frame.f_code.co_name in ("__aexit__", "_aexit", "_nested_child_finished"):
+            stored = naming.attributes(frame.f_locals.get("self"))
+            members = stored.get("_tasks", stored.get("_children"))
+            if type(members) is set and members:
+                return members
+    return set()
+
+
+def _given_futures(task: Task) -> list[Any]:
+    """What the task has passed to `wait_for` or `wait`."""
+    given = [frame.f_locals.get(name) for frame in task.inner[:2] for name in ("fut", "fs")]
+    return [one for value in given for one in (value if type(value) is set else [value])]
+
+
 def takes_any(task: Task) -> bool:
     """It goes on as soon as one of the tasks that it joins has ended."""
     ways = [frame.f_locals.get("return_when") for frame in task.inner[:2]]
@@ -137,16 +127,16 @@ def takes_any(task: Task) -> bool:
 
 def _own(task: Task) -> list[FrameType]:
     """Its own frames, and those of the generators whose `with` blocks it is in."""
-    return task.frames[len(task.inner) :] + [held for held, _, _ in task.entered if type(held) is FrameType]
+    return task.outer + [held for held, _, _ in task.entered if type(held) is FrameType]
 
 
 def results(task: Task) -> list[Any]:
     """The futures that the task awaits, and those of other kinds whose result would be passed on to them."""
     futures: list[Any] = [task.future, *(frame.f_locals.get("fut") for frame in task.inner[:2])]
-    futures += _gathered(task.future)[:100]
-    futures = [one for one in futures if _is_future(one) and not one.done()]
-    sources = [one for future in futures for callback in callbacks(future) for one in _captured(callback)]
-    return list({id(one): one for one in [*futures, *filter(_is_future, sources)]}.values())
+    futures += gathered(task.future)[:100]
+    futures = [one for one in futures if is_future(one) and not one.done()]
+    sources = [one for future in futures for one in told_of_end(future)]
+    return list({id(one): one for one in [*futures, *filter(is_future, sources)]}.values())
 
 
 def _may_take(frame: FrameType) -> bool:

@@ -24,7 +24,14 @@ _MOST_SEARCHED = 64
 
 def _is_asking(task: Task, pool: object) -> bool:
     asks = any(owner_of(frame) is pool for frame in task.wait.callers[:_NEAREST])
-    return asks and task.wait.kind not in ("read", "write", "sleep", "tasks")
+    return asks and task.wait.kind not in ("pipe_read", "pipe_write", "sleep", "tasks")
+
+
+def _is_using(task: Task, pool: object) -> bool:
+    """A library's frame of the task has the pool at hand, and is past asking it for a slot."""
+    values = [value for frame in task.inner for value in frame.f_locals.values()]
+    near = [one for value in values for one in (value, *naming.attributes(value).values())]
+    return not _is_asking(task, pool) and any(one is pool for one in near)
 
 
 class Slots:
@@ -47,14 +54,11 @@ class Slots:
 
     def _loans(self, lender: pools.Lender, waiter: Task) -> list[tuple[int, Site | None, str]]:
         """Tasks that keep something of the pool's, and those that are in a call which uses the pool."""
-        pool, loans = lender.owner, lender.loans(waiter.wait)
+        loans = lender.loans(waiter.wait)
         found: list[tuple[int, Site | None, str]] = []
         for task in self._tasks:
-            own, ident = task.frames[len(task.inner) :], self._ident(task)
-            found += [(ident, site, name) for name, site in loans.on(own)]
+            found += [(self._ident(task), site, name) for name, site in loans.on(task.outer)]
             lent = any(type(held) is FrameType and loans.were_made_to(held) for held, _, _ in task.entered)
-            values = [value for frame in task.inner for value in frame.f_locals.values()]
-            near = [one for value in values for one in (value, *naming.attributes(value).values())]
-            if lent or (lender.name and not _is_asking(task, pool) and any(one is pool for one in near)):
-                found.append((ident, stacks.sites(own or task.frames)[0], ""))
+            if lent or (lender.name and _is_using(task, lender.owner)):
+                found.append((self._ident(task), stacks.sites(task.outer or task.frames)[0], ""))
         return found[:_MOST_TAKERS]

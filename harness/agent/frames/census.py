@@ -8,7 +8,7 @@ from itertools import chain, compress, starmap
 from types import MethodType
 
 from ..cpython import bound_methods
-from ..frames import naming, stacks
+from . import naming, stacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
