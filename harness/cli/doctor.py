@@ -17,6 +17,7 @@ import psutil
 from ..agent.cpython import versions
 from ..builds.spec import CURRENT, Spec
 from ..config import Config
+from ..inspection.gathering import pyspy
 from ..inspection.linux import procfs
 from ..kit.outcome import Outcome
 from ..model.results import CauseKind, Result
@@ -76,6 +77,12 @@ def _ends_daemons() -> bool:
     return bool(found) and not any(psutil.pid_exists(process.pid) for process in found)
 
 
+def _about_native_frames(native: Result, no_proof: str) -> str:
+    if pyspy.executable() is None:
+        return "They need py-spy, which is not installed. Where it has no wheel, try your system's package manager."
+    return f"{' '.join(native.evidence.notes)} {no_proof}"
+
+
 def examine(options: Namespace) -> int:
     """Exit status 0 if hangs can be proven, and 1 if only the deadline is left."""
     print(f"{platform.system()} {platform.release()} on {platform.machine()}, Python {platform.python_version()}\n")
@@ -109,7 +116,7 @@ def examine(options: Namespace) -> int:
             "test_other_program" in watched,
             _YAMA if "test_deadlock" in watched else no_proof,
         ),
-        ("Show native frames", native_frames, f"{' '.join(native.evidence.notes)} {no_proof}"),
+        ("Show native frames", native_frames, _about_native_frames(native, no_proof)),
         ("End daemons that leave their session", _ends_daemons(), "Only Linux lets the harness adopt and find them."),
     ]
     for ability, works, advice in checks:

@@ -12,7 +12,7 @@ from ..inspection.journal import Journal
 from ..kit.outcome import Outcome
 from ..model.evidence import Evidence, Failure, Fate
 from ..model.results import FINDINGS, Cause, CauseKind, Result
-from ..model.targets import Command, Target, is_pytest, runner_of_tests
+from ..model.targets import Command, Scenario, Target, is_pytest, runner_of_tests
 from . import printed, sanitizers, stuck
 from .watch import Ending
 
@@ -206,6 +206,8 @@ def _could_not_start(result: Result, target: Target, journal: Journal, pid: int)
         return ""
     if isinstance(target, Command) and _program_is_missing(target, status, stderr, has_agent=has_agent):
         return printed.last_line(stderr)
+    if isinstance(target, Scenario) and not has_agent:
+        return f"The harness's agent, which runs a scenario, could not start in this build: {printed.last_line(stderr)}"
     if status == 1 and not has_agent and _died_of_a_lack(stderr, journal):
         return printed.last_line(stderr)
     return ""
