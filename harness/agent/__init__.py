@@ -18,6 +18,13 @@ def _note_gap(folder: str, what: str) -> None:
 
 def install(folder: str) -> None:
     """Start recording into `folder`. In a process that already records, only the folder changes."""
+    from .cpython import lazy_imports
+
+    with lazy_imports.Eagerly():
+        _install(folder)
+
+
+def _install(folder: str) -> None:
     import _signal  # type: ignore[import-not-found]
     import os
 

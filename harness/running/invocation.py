@@ -11,7 +11,7 @@ from ..model.errors import BuildError
 from ..model.targets import Command, Scenario, Script, Target, is_pytest
 
 _RUN_SCENARIO = "import _harness_agent.scenario as scenario; scenario.main()"
-EXPLORE = "import _harness_agent.explorer.driver.main as explorer; explorer.main()"
+EXPLORE = "import _harness_agent.explorer as explorer; explorer.main()"
 
 
 def argv(target: Target, build: Build, folder: str) -> list[str]:

@@ -12,7 +12,10 @@ import dis, importlib, sys, types
 
 sys.modules["agent"] = types.ModuleType("agent")
 sys.modules["agent"].__path__ = [sys.argv[1]]
-from agent.explorer.points import opcodes, sites
+from agent.cpython import sites
+
+def keyed(code, variables):
+    return sites.find(code, variables, with_unkeyed=False, with_minor=False)
 
 def codes(code):
     yield code
@@ -25,7 +28,7 @@ CHECK = """
 for name in ("argparse", "asyncio.tasks", "dataclasses", "tarfile"):
     module = importlib.import_module(name)
     for code in codes(module.__loader__.get_code(name)):
-        offsets = [fact[0] for fact in sites.analyse(code, vars(module))]
+        offsets = [fact[0] for fact in keyed(code, vars(module))]
         assert len(offsets) == len(set(offsets))
         steps = list(dis.get_instructions(code))
         for before, step in zip(steps, steps[1:]):
@@ -34,7 +37,7 @@ for name in ("argparse", "asyncio.tasks", "dataclasses", "tarfile"):
 
 def keys(body):
     function = next(code for code in codes(compile("def f(box):\\n " + body, "", "exec")) if code.co_name == "f")
-    return {fact[1] for fact in sites.analyse(function, ["max"])}
+    return {fact[1] for fact in keyed(function, ["max"])}
 
 for body in ("if box: return 1", "a, b = box", "box += [1]", "return [*box]", "return f'{box}'", "return box == []"):
     assert "box" in keys(body), body
@@ -44,7 +47,7 @@ assert keys("return max") == {"max"}
 """
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.7", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_every_store_and_every_look_into_a_local_is_a_site(project, python, version):
     assert project.call([python(version), project.write("check.py", PRELUDE + CHECK), FOLDER]).status == 0
 
@@ -53,8 +56,8 @@ HOLES = """
 SHARED = ("ATTR", "METHOD", "GLOBAL", "DEREF", "SUBSCR", "_NAME", "CALL_FUNCTION", "FOR_ITER", "IMPORT", "CONTAINS")
 for name in ("asyncio.tasks", "dataclasses", "contextlib"):
     for code in codes(importlib.import_module(name).__loader__.get_code(name)):
-        old = sites.analyse(code, ())
-        offsets = {fact[0] for fact in opcodes.complete(code, old)}
+        old = keyed(code, ())
+        offsets = {fact[0] for fact in sites.find(code, (), with_minor=False)}
         assert offsets >= {fact[0] for fact in old}
         steps = list(dis.get_instructions(code))
         for before, step in zip(steps, steps[1:]):
@@ -63,7 +66,7 @@ for name in ("asyncio.tasks", "dataclasses", "contextlib"):
 """
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_every_access_by_name_or_key_is_a_site(project, python, version):
     assert project.call([python(version), project.write("check.py", PRELUDE + HOLES), FOLDER]).status == 0
 
@@ -86,7 +89,7 @@ for name in sys.argv[2:]:
 """
 
 
-@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_the_depth_of_the_stack_is_known_at_every_instruction(project, python, version):
     modules = ["asyncio.taskgroups", "asyncio.tasks", "dataclasses", "contextlib", "typing"]
     assert project.call([python(version), project.write("check.py", PRELUDE + DEPTHS), FOLDER, *modules]).status == 0

@@ -28,6 +28,25 @@ LOAD_ATTR_LOADS_METHODS = _VERSION >= (3, 12)
 UNPACKS_BOUND_METHODS = _VERSION >= (3, 11)
 # A generator's first instruction finds a value on the stack.
 GENERATORS_BEGIN_WITH_A_VALUE = (3, 10) <= _VERSION < (3, 13)
+# `dis.stack_effect` can be asked for the effect of an instruction that does not jump.
+STACK_EFFECTS_DEPEND_ON_JUMPS = _VERSION >= (3, 8)
+# An instruction before each call is said to take the arguments from the stack, although it leaves them there.
+HAS_PRECALL = _VERSION == (3, 11)
+# A call with `*` has a place on the stack for `**` even if it has none.
+SPREAD_CALLS_HAVE_PLACE_FOR_KEYWORDS = _VERSION >= (3, 14)
+# When an exception leaves a `with` block, `__exit__` lies at most so many places from the top of the stack.
+PLACES_DOWN_TO_EXIT = 5 if _VERSION >= (3, 14) else 4 if _VERSION >= (3, 11) else 7
+# A `for` loop keeps its iterator on the stack. Since 3.15 that may be a list or the like, with an index above it.
+PLACES_OF_AN_ITERATOR = 2 if _VERSION >= (3, 15) else 1
+# `sys.monitoring` can ask for events at single instructions. Earlier, only `sys.settrace` could, and then at all.
+HAS_MONITORING = _VERSION >= (3, 12)
+# The functions with which a program takes one of its tool ids, or gives it up.
+FUNCTIONS_FOR_TOOL_IDS = ("use_tool_id", "free_tool_id", *(["clear_tool_id"] if _VERSION >= (3, 14) else []))
+# A frame's variables are copied for each call of a trace function. Later, only once somebody has read `f_locals`.
+TRACING_ALWAYS_COPIES_LOCALS = _VERSION < (3, 11)
+# The `__file__` of a script is absolute. Earlier it was the path as typed.
+SCRIPT_PATHS_ARE_ABSOLUTE = _VERSION >= (3, 9)
+HAS_LAZY_IMPORTS = _VERSION >= (3, 15)
 # A thread may begin an import while it waits for the lock of another.
 IMPORTS_NEST = _VERSION >= (3, 12)
 

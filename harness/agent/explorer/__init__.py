@@ -3,7 +3,7 @@
 What a search finds here is only a suspicion. It counts once a fresh process has replayed it under the ordinary watch.
 """
 
-from ..cpython import versions
+from ..cpython import lazy_imports, versions
 
 
 class UnknownInterpreter(Exception):
@@ -14,3 +14,9 @@ if not versions.IS_KNOWN:
     raise UnknownInterpreter(
         f"A search needs CPython {versions.KNOWN_RANGE}, not {versions.NAME}. Try --runs N instead."
     )
+
+
+def main() -> None:
+    with lazy_imports.Eagerly():
+        from .driver import main as driver
+    driver.main()

@@ -12,7 +12,7 @@ __tracebackhide__ = True
 
 real, real_sleep, _processor_time = time.monotonic, time.sleep, time.process_time
 TICK = 10  # microseconds for each reading, so that a loop on the clock ends
-_times_asleep: Callable[[], float] = native.times_asleep if native.ctypes and sys.platform == "linux" else real
+_times_asleep: Callable[[], float] = native.times_asleep if native.IS_AVAILABLE and sys.platform == "linux" else real
 _NATIVE_WAIT = 0.0009
 _BEGAN = real()
 

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from ...cpython.sites import steps
 from ...wire.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Iterable, Tuple
 
+    from ...cpython.sites.actions import Action
+
     Touch = Tuple[int, str, bool]  # the number of an object, the attribute or key in it, and whether it may change
 
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
 CHOICE = "<choice>"  # the key of every place at which a value is chosen
-READS, WRITES, CALLS, LOOPS, LEAVES = "reads", "writes", "calls", "loops", "leaves"
-LETS_GO, RETURNS, COMPUTES, ENDS, PRINTS = _MINOR = "lets go", "returns", "computes", "ends", "prints"
+READS, WRITES, CALLS, LOOPS, LEAVES = steps.READS, steps.WRITES, steps.CALLS, steps.LOOPS, steps.LEAVES
+LETS_GO, RETURNS, COMPUTES, ENDS, PRINTS = _MINOR = steps.LETS_GO, steps.RETURNS, steps.COMPUTES, "ends", "prints"
 # What an event loop does where its timing is chosen. At the first two, a further timer is within reach.
 WAKES, NEAR_A_TIMER, TURNS, SEES_INPUT = "wakes", "turns near a timer", "turns", "sees input"
 LATE, WITHHOLDS, OUTRUNS = "late", "withholds", "outruns"  # how it departs from the plain timing
-FOR_LAP, WHILE_LAP = 1, 10  # a `while` loop is more likely to wait for another thread
+FOR_LAP, WHILE_LAP = steps.FOR_LAP, steps.WHILE_LAP
 
 EVERY_OBJECT, WHOLE = 0, ""
 READS_ANYTHING, DOES_ANYTHING = (EVERY_OBJECT, WHOLE, False), (EVERY_OBJECT, WHOLE, True)
@@ -35,16 +38,16 @@ def conflict(these: Iterable[Touch], those: Iterable[Touch]) -> bool:
 
 class Site:
     __slots__ = (
-        "file", "function", "id", "instruction", "is_minor", "key", "lap", "line", "offset", "subject_at", "synced",
+        "action", "file", "function", "id", "is_minor", "key", "lap", "line", "offset", "subject_at", "synced",
         "verb",
     )  # fmt: skip
 
     def __init__(
-        self, number: int, key: str, verb: str, lap: int, file: str, line: int, instruction: Any = None
+        self, number: int, key: str, verb: str, lap: int, file: str, line: int, action: Action | None = None
     ) -> None:
         self.id, self.key, self.verb, self.lap, self.file, self.line = number, key, verb, lap, file, line
-        self.instruction = instruction  # what it takes to find the objects that it works on
-        self.function, self.offset = "", 0  # see `sites.function_of`
+        self.action = action  # what its instruction does; None for an operation of the scheduler's
+        self.function, self.offset = "", 0  # see `scope.function_of`
         # A step at a minor site takes no virtual time and brings no forced switch nearer. So a schedule that does not
         # stop at such sites is the same with them and without them.
         self.is_minor = verb in _MINOR
@@ -60,7 +63,7 @@ class Site:
     @property
     def place(self) -> str:
         """Its name in a replay file, which holds when lines move and when other sites are added."""
-        return self.verb if self.instruction is None else f"{self.function}+{self.offset}"
+        return self.verb if self.action is None else f"{self.function}+{self.offset}"
 
     @property
     def name(self) -> str:

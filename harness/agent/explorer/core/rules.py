@@ -15,7 +15,7 @@ class Rules:
         self.use(NEWEST_FORMAT)
 
     def use(self, file_format: int) -> None:
-        self.has_all_sites = file_format >= 2  # those of `opcodes.py`, and those of a generator that is thrown into
+        self.has_all_sites = file_format >= 2  # the unkeyed ones, and those of a generator that is thrown into
         self.shares_tracing = file_format >= 2  # a thread keeps its sites beside the program's own trace function
         self.is_fair = file_format >= 2  # a thread that polls lets others take the locks that it releases
         self.knows_the_kit = file_format >= 2  # its threads start in one piece, and need no gate

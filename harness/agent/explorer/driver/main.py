@@ -8,13 +8,16 @@ import sys
 from os import _exit
 
 from ... import wire
+from ...cpython import lazy_imports, versions
 from ...recording import journal
 from ...wire.record import pack
 from ..core.clock import use_real_time
 from ..core.rules import rules
 from ..hooks import clocks, event_loops, for_the_kit, importlib_bootstrap, lifecycle, primitives, printing, signals
+from ..points.monitoring import MonitoringTracer
 from ..points.scope import Scope
 from ..points.tracer import Tracer
+from ..points.tracing import SettraceTracer
 from ..strategies.mix import Mix
 from . import log, modes, outside, programs, searching
 from .fork_server import ForkServer
@@ -22,10 +25,11 @@ from .messages import EXPLORED, REPLAY, SHRINK, SHRUNK, Answer, Request
 from .replaying import Replay
 from .worker import Worker
 
-if sys.version_info >= (3, 12):
-    from ..points.monitoring import MonitoringTracer as ThisTracer
-else:
-    from ..points.tracing import SettraceTracer as ThisTracer
+
+def _new_tracer(scope: Scope) -> Tracer:
+    if versions.HAS_MONITORING:
+        return MonitoringTracer(scope)
+    return SettraceTracer(scope)
 
 
 def _answer(answer: Answer) -> None:
@@ -105,13 +109,14 @@ def main() -> None:
         _take_one_core(request.core)
         kind, *arguments = request.program
         if kind == "Tests":
-            from .pytest_tests import Tests
+            with lazy_imports.Eagerly():
+                from .pytest_tests import Tests
 
             program: programs.Program = Tests(*arguments)
         else:
             program = getattr(programs, kind)(*arguments)
         scope = Scope(request.only, request.skipped, program.file, insides=request.insides)
-        tracer = ThisTracer(scope)
+        tracer = _new_tracer(scope)
         if request.real_clock:
             use_real_time()
         clocks.install()

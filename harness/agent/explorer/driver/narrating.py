@@ -14,7 +14,6 @@ from ...hooks import patching, tasks
 from ..core.clock import TICK
 from ..core.scheduler import ScheduledThread, controlled
 from ..hooks import callbacks, clocks, importlib_bootstrap
-from ..strategies.profile import is_standard
 from . import log
 from .log import Delay, Note
 
@@ -98,7 +97,7 @@ class Narrator:
         elif task._exception is not None:
             error = task._exception
             self._write(me, name, f"raises {type(error).__name__}", stacks.of_traceback(error.__traceback__))
-        elif code is not None and not is_standard(code.co_filename):
+        elif code is not None and not origins.is_standard(code.co_filename):
             self._write(me, name, "ends, cancelled" if task.cancelled() else "ends", [])
 
     def _on_cancel(self, task: Any) -> None:

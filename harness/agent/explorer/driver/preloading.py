@@ -6,7 +6,7 @@ import gc
 import sys
 from collections.abc import Iterable
 
-from ..strategies.profile import is_standard
+from ...cpython import origins
 
 
 def standard_modules() -> list[str]:
@@ -14,7 +14,7 @@ def standard_modules() -> list[str]:
     modules = [(name, module) for name, module in list(sys.modules.items()) if issubclass(type(module), type(sys))]
     spaces = {name: object.__getattribute__(module, "__dict__") for name, module in modules}
     files = {name: str(space.get("__file__")) for name, space in spaces.items() if space.get("__name__") == name}
-    return [name for name, file in files.items() if is_standard(file)]
+    return [name for name, file in files.items() if origins.is_standard(file)]
 
 
 def load(names: Iterable[str]) -> None:

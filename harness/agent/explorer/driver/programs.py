@@ -12,6 +12,7 @@ from _thread import get_ident
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
+from ...cpython import versions
 from ...frames import stacks
 from ...hooks import threads
 from ..core.scheduler import controlled
@@ -41,7 +42,7 @@ class Program:
 
 class Script(Program):
     def __init__(self, path: str, arguments: list[str]) -> None:
-        self.file = os.path.abspath(path) if sys.version_info >= (3, 9) else path
+        self.file = os.path.abspath(path) if versions.SCRIPT_PATHS_ARE_ABSOLUTE else path
         sys.argv[:] = [path, *arguments]
         sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
         self._main = sys.modules["__main__"] = ModuleType("__main__")

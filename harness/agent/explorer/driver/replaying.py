@@ -129,7 +129,7 @@ class Replay(Mode):
         if site.is_minor:
             return
         self._last_major_visit[me] = visit
-        if self.footprints and site.instruction is not None:
+        if self.footprints and site.action is not None:
             visits = self._visits[site] = self._visits.get(site, 0) + 1
             if not (visits <= _IN_A_TURN or is_looked_at(visits) or self._follow.is_near_the_end(me, _BEFORE_A_SWITCH)):
                 return
@@ -140,11 +140,12 @@ class Replay(Mode):
                 self._touched.setdefault(me, []).append((site, touches))
 
     def _in_words(self, site: Site, touches: tuple[Touch, ...]) -> tuple[str, str, stacks.Site, tuple[Touch, ...]]:
-        kinds, action = self.footprints.identities.kinds if self.footprints else [], site.instruction[0]
+        kinds = self.footprints.identities.kinds if self.footprints else []
+        action, name = (site.action.kind, site.action.name) if site.action else ("", "")
         objects = [kinds[-thing] for thing, _, _ in touches if thing < 0 and "iterator" not in kinds[-thing]]
         verb = "iterates over" if action == "advance" else site.verb
         verb = WRITES if action == "update" and any(touch[2] for touch in touches) else verb
-        key = site.instruction[4] if action in ("attribute", "named") else site.key
+        key = name or site.key
         key = touches[-1][1] if key in ("", "self", "__dict__") and touches[-1][1].isidentifier() else key
         return (
             verb,

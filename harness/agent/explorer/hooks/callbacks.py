@@ -25,7 +25,7 @@ def is_future(value: object) -> bool:
 
 
 def is_task(value: object) -> bool:
-    return is_future(value) and hasattr(type(value), "current_task" if sys.version_info < (3, 8) else "get_coro")
+    return is_future(value) and hasattr(type(value), "get_stack")
 
 
 def task_of(callback: Any) -> Any:

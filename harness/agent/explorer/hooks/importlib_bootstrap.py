@@ -20,7 +20,6 @@ from ..core import gaps
 from ..core.rules import rules
 from ..core.scheduler import ScheduledThread, controlled
 from ..points.tracer import Tracer
-from ..strategies.profile import is_standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,7 +97,7 @@ def _hook_bodies(tracer: Tracer) -> None:
     def run_body(code: CodeType, variables: dict[str, Any]) -> None:
         me, file = controlled.get(get_ident()), code.co_filename
         is_open = False
-        if me is not None and me.quiet == 1 and _may_switch(me) and not is_standard(file):
+        if me is not None and me.quiet == 1 and _may_switch(me) and not origins.is_standard(file):
             is_open = not origins.is_installed(file)
             _leave_one_piece(me, tracer)
             if is_open:

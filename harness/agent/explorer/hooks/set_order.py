@@ -54,6 +54,6 @@ def _set_of(items: Any = ()) -> Any:
 
 def of_tasks(asyncio: Any) -> None:
     asyncio.tasks.set = _set_of
-    for kind in (asyncio.Future, asyncio.Task) if native.ctypes else ():
+    for kind in (asyncio.Future, asyncio.Task) if native.IS_AVAILABLE else ():
         patching.replace(kind, "__hash__", lambda self: _serial(self))
         native.hash_by_method(kind)

@@ -8,7 +8,8 @@ import threading
 from _weakref import ref
 from types import BuiltinFunctionType, FunctionType, MethodType
 
-from ...cpython import frame_memory, garbage
+from ...cpython import garbage
+from ...cpython.sites import values
 from ...frames import naming, stacks
 from ...hooks import locks
 
@@ -27,10 +28,8 @@ def runs_in(frame: FrameType) -> bool:
     """Whether this frame of the running thread, or one of its callers, is a finalizer."""
     if sys.exc_info()[0] is GeneratorExit or any(one.f_code.co_name == "__del__" for one in stacks.walk(frame)):
         return True
-    code = frame.f_code
-    count = min(code.co_argcount + bool(code.co_flags & 0x4), 2) if frame_memory.FIRST_VARIABLE else 0
-    for place in range(count):  # a callback gets the dead reference, perhaps behind `self` or among its `*arguments`
-        value = frame_memory.variable(frame, place)
+    # A callback gets the dead reference, perhaps behind `self` or among its `*arguments`.
+    for value in values.first_parameters(frame, 2):
         if type(value) is tuple and value:
             value = value[-1]
         if issubclass(type(value), ref) and _dereference(value) is None:

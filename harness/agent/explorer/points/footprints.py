@@ -43,14 +43,15 @@ class Footprints:
         """The thread is at that site now."""
         frame, finder = _program_frame(), self.finder
         finder.begin()
-        finder.at(frame, site.instruction)
+        if site.action is not None:
+            finder.at(frame, site.action)
         self._open[id(frame)] = id(frame.f_code), frame.f_lineno, finder.found, finder.guarded
         return finder.found + finder.guarded * with_guarded
 
     def of_step(self, me: ThreadActor, site: Site | None, subject: int) -> list[Touch]:
         """Every step reads its thread's state, which a check on that thread counts as changing."""
         touches: list[Touch] = [(id(me), WHOLE, False)]
-        if site is not None and site.instruction is not None:
+        if site is not None and site.action is not None:
             self.of_site(site)
             self.has_finalizers |= self.finder.makes_a_finalizer or finalizers.runs_in(_program_frame())
         elif subject and not (site is None and any(id(actor) == subject for actor in self._targets)):  # as a join does
@@ -61,9 +62,9 @@ class Footprints:
             entry = self._open.get(id(frame))
             if entry is not None and entry[:2] == (id(frame.f_code), frame.f_lineno):
                 beneath.append(entry[2:])
-        is_inside = site is None or site.verb == "acquires" or (site.instruction is not None)
+        is_inside = site is None or site.verb == "acquires" or (site.action is not None)
         for at, (found, guarded) in enumerate(beneath):
-            is_own = at == 1 and site is not None and site.instruction is not None
+            is_own = at == 1 and site is not None and site.action is not None
             touches += found + guarded * (is_inside and not is_own)
         return touches
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from types import BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
 
-from .sites import words
+from ...cpython.sites.steps import words
 
 # An instance that cannot change; one with attributes and no more; a container; one that changes by being read; one
 # that the scheduler knows; and one with native insides, which may be anything.

@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
+from ...cpython import versions
+from ...cpython.sites.values import are_inert
 from ...frames import stacks
 from ...hooks import patching
 from ..core.rules import rules
 from ..core.scheduler import controlled
-from .minor_sites import is_idle
 from .scope import Scope
 from .tracer import DISPLACED, NO_TOOL_ID, Tracer
 
@@ -18,12 +19,12 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-    from .sites import Table
+    from .scope import Table
 
 
 __tracebackhide__ = True
 
-_monitoring: Any = getattr(sys, "monitoring", None)
+_monitoring: Any = vars(sys).get("monitoring")
 _TOOLS = (4, 3, 5, 2, 1, 0)  # the last four are set aside for optimisers, profilers, coverage and debuggers
 _NAME = "harness explorer"
 
@@ -44,7 +45,7 @@ class MonitoringTracer(Tracer):
             if me is not None and not (me.busy or me.quiet or me.scheduler.alone):
                 if not site.is_minor:
                     me.place = site
-                elif site.subject_at is not None and is_idle(site, sys._getframe(1)):
+                elif site.subject_at is not None and are_inert(site.subject_at, sys._getframe(1)):
                     return None
                 me.scheduler.step(me, site)
             return None
@@ -66,9 +67,8 @@ class MonitoringTracer(Tracer):
         self._use, self._free, self._owner = _monitoring.use_tool_id, _monitoring.free_tool_id, _monitoring.get_tool
         self._tool: int | None = None
         self._move()
-        for name in ("use_tool_id", "free_tool_id", "clear_tool_id"):
-            if hasattr(_monitoring, name):
-                patching.replace_builtin(_monitoring, name, self._making_room(getattr(_monitoring, name)))
+        for name in versions.FUNCTIONS_FOR_TOOL_IDS:
+            patching.replace_builtin(_monitoring, name, self._making_room(getattr(_monitoring, name)))
 
     def _making_room(self, function: Any) -> Any:
         """The program may ask for any tool id, so the explorer leaves the one that it names."""

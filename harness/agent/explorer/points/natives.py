@@ -6,8 +6,8 @@ import os
 import sys
 
 from ...cpython import versions
+from ...cpython.sites.steps import words
 from . import kinds
-from .sites import words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

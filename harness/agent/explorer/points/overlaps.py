@@ -49,7 +49,7 @@ class Overlaps:
         self._steps_left -= 1
         if not self.has_seen_all or site.verb in (LETS_GO, RETURNS):
             return
-        if site.instruction is not None:
+        if site.action is not None:
             if not is_found:
                 self._footprints.of_site(site)
             self.note(me)

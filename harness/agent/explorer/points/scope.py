@@ -8,8 +8,16 @@ import threading
 from collections.abc import Iterable
 from types import CodeType, FunctionType
 
+from ...cpython import sites
+from ...cpython.sites.actions import Action
+from ..core.operations import Site
 from ..core.rules import rules
-from . import minor_sites, opcodes, operands, sites
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Dict
+
+    Table = Dict[int, Site]  # by offset
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 KIT = os.path.join(_PACKAGE, "kit", "")
@@ -29,6 +37,22 @@ def _is_in(module: str, packages: Iterable[str]) -> bool:
     return any(module == package or module.startswith(package + ".") for package in packages)
 
 
+def function_of(file: str, name: str) -> str:
+    """The same on every machine, and when lines move."""
+    return f"{file.rpartition('/')[2]}:{name}"
+
+
+def _table(identity: sites.Identity, found: sites.Sites) -> Table:
+    file, table = identity[0], {}
+    function = function_of(file, identity[2])
+    for offset, key, verb, lap, line, action, subject_at in found:
+        site = table[offset] = Site(
+            hash((identity[:3], offset)), sys.intern(key), verb, lap, file, line, Action(*action)
+        )
+        site.function, site.offset, site.subject_at = function, offset, subject_at
+    return table
+
+
 class Scope:
     def __init__(self, only: Iterable[str], skipped: Iterable[str], own_file: str, *, insides: bool = False) -> None:
         """With `insides`, queues, events, semaphores and barriers have switch points too."""
@@ -36,27 +60,24 @@ class Scope:
         self._only, self._skipped, self._own_file = tuple(only), tuple(skipped), own_file
         self.is_narrowed = bool(self._only or self._skipped)
         self.functions: frozenset[str] = frozenset()  # those of this process's schedules, if not all
-        self._tables: dict[sites.Identity, sites.Table] = {}
-        self.fresh: list[tuple[sites.Identity, sites.Facts]] = []  # what this process had to analyse itself
+        self._tables: dict[sites.Identity, Table] = {}
+        self.fresh: list[tuple[sites.Identity, sites.Sites]] = []  # what this process had to analyse itself
 
     def loaded(self) -> list[str]:
         """Those of the modules that it is narrowed to which exist here."""
         return [name for name in self._only if name in sys.modules]
 
-    def table(self, code: CodeType, variables: dict[str, object]) -> sites.Table:
-        if self.functions and sites.function_of(code.co_filename, code.co_name) not in self.functions:
+    def table(self, code: CodeType, variables: dict[str, object]) -> Table:
+        if self.functions and function_of(code.co_filename, code.co_name) not in self.functions:
             return {}
         identity = sites.identity(code)
         table = self._tables.get(identity)
         if table is None:
-            facts: sites.Facts = []
+            found: sites.Sites = []
             if self.covers(code, str(variables.get("__name__"))):
-                facts = sites.analyse(code, variables)
-                facts = opcodes.complete(code, facts) if rules.has_all_sites else facts
-                facts = minor_sites.add(code, facts) if rules.has_anchors else facts
-                facts = operands.describe(code, facts)
-            self.fresh.append((identity, facts))
-            table = self._tables[identity] = sites.table(identity, facts)
+                found = sites.find(code, variables, with_unkeyed=rules.has_all_sites, with_minor=rules.has_anchors)
+            self.fresh.append((identity, found))
+            table = self._tables[identity] = _table(identity, found)
         if self.functions:  # a narrow schedule spares itself the look at the values
             return {offset: site for offset, site in table.items() if site.subject_at is None}
         return table
@@ -69,8 +90,8 @@ class Scope:
             return True
         return file == self._own_file or (_is_in(module, self._only) if self._only else not _is_in(module, _TRUSTED))
 
-    def adopt(self, analysed: Iterable[tuple[sites.Identity, sites.Facts]]) -> None:
+    def adopt(self, analysed: Iterable[tuple[sites.Identity, sites.Sites]]) -> None:
         """Take over the work of a fork, so that later forks need not repeat it."""
-        for identity, facts in analysed:
+        for identity, found in analysed:
             if identity not in self._tables and len(self._tables) < _MOST_TABLES:
-                self._tables[identity] = sites.table(identity, facts)
+                self._tables[identity] = _table(identity, found)

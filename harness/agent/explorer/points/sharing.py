@@ -31,7 +31,7 @@ class Survey:
 
     def look(self, me: ThreadActor, site: Site, subject: int) -> None:
         held = self._held.get(me, frozenset())
-        if site.instruction is None:
+        if site.action is None:
             self._parts[site.function] = RACY
             self._held[me] = held | {subject} if site.verb == "acquires" else held - {subject}
             return

@@ -22,8 +22,10 @@ from types import (
     WrapperDescriptorType,
 )
 
-from ...cpython import frame_memory, versions
+from ...cpython import frame_memory, lazy_imports, versions
 from ...cpython.frame_memory import Missing
+from ...cpython.sites.actions import Action
+from ...cpython.sites.values import ARE_READABLE
 from ...frames import naming, stacks
 from ...hooks import patching
 from ...hooks.patching import BuiltinWrapper
@@ -68,7 +70,7 @@ def _dictionary(value: object) -> Any:
 
 
 class Finder:
-    """Each action of `operands.py` is a method, which adds to `found`."""
+    """Each kind of `Action` is a method, which adds to `found`."""
 
     def __init__(self, scope: Scope, identities: Identities) -> None:
         self._scope, self._number = scope, identities.of
@@ -95,12 +97,12 @@ class Finder:
             touches.append(READS_ANYTHING)
         return [], touches
 
-    def at(self, frame: FrameType, instruction: Any) -> None:
-        action, count, top, name, argument = instruction
-        if not (frame_memory.FIRST_VARIABLE and versions.IS_KNOWN):
+    def at(self, frame: FrameType, action: Action) -> None:
+        if not ARE_READABLE:
             return self._in_native_code(natives.UNKNOWN)
         try:
-            getattr(self, action)(frame_memory.operands(frame, top, count) if count else (), name, argument, frame)
+            values = frame_memory.operands(frame, action.top, action.operands) if action.operands else ()
+            getattr(self, action.kind)(values, action, frame)
         except Exception:  # the stack is nearly full, or a metaclass is in the way
             self._in_native_code(natives.UNKNOWN)
 
@@ -113,8 +115,10 @@ class Finder:
         """The interpreter's own work, on values that cannot be named."""
         self._in_native_code(natives.UNKNOWN if versions.IS_FREE_THREADED else natives.KEEPS_THE_GIL)
 
-    def attribute(self, values: Sequence[Any], name: str, attribute: str, *_: object) -> None:
-        owner, writes = values[0], name.startswith(("STORE", "DELETE"))
+    def attribute(self, values: Sequence[Any], action: Action, *_: object) -> None:
+        self._attribute(values[0], action.name, action.writes)
+
+    def _attribute(self, owner: Any, attribute: str, writes: bool) -> None:
         kind, member = kinds.of_class(type(owner)), naming.of_class(owner, attribute)
         is_a_class = issubclass(type(owner), type)
         self.found.append((_CLASSES, attribute, writes and is_a_class))
@@ -127,23 +131,26 @@ class Finder:
         if type(member) is not FunctionType:
             self._of_threading(owner, attribute, type(member) is property, writes)
         if is_a_class and writes:  # `vars` gives a view of this dictionary
-            self._entry(gc.get_referents(_class_dictionary(owner))[0], attribute, name)
+            self._entry(gc.get_referents(_class_dictionary(owner))[0], attribute, writes)
         elif kind != CONSTANT and not is_a_class:
-            self._stored_attribute(owner, attribute, member, name)
+            self._stored_attribute(owner, attribute, member, writes)
 
-    def _stored_attribute(self, owner: Any, attribute: str, member: object, name: str) -> None:
+    def _stored_attribute(self, owner: Any, attribute: str, member: object, writes: bool) -> None:
         space = _dictionary(owner)
         if space is not None and type(member) is not MemberDescriptorType:
-            self._entry(space, attribute, name)
+            self._entry(space, attribute, writes)
+            if not writes and lazy_imports.may_be_a_submodule(owner, space, attribute):
+                self.anything()
         elif type(member) not in (FunctionType, *_NATIVE_FUNCTIONS) and type(owner) is not threading.local:
-            self.found.append((self._number(owner), attribute, name.startswith(("STORE", "DELETE"))))
+            self.found.append((self._number(owner), attribute, writes))
 
-    def _entry(self, space: Any, key: str, name: str) -> None:
+    def _entry(self, space: Any, key: str, writes: bool) -> None:
         """Of a dictionary of attributes or variables. A new key comes last, so its order with other new ones shows."""
-        writes = name.startswith(("STORE", "DELETE"))
         self.found.append((self._number(space), key, writes))
         if writes and not (issubclass(type(space), dict) and dict.__contains__(space, key)):
             self.found.append((self._number(space), _ORDER, True))
+        if not writes and lazy_imports.is_pending_in(space, key):  # To read it is to run an import statement.
+            self.anything()
 
     def _of_threading(self, owner: Any, attribute: str, is_property: bool, writes: bool) -> None:
         """If the owner is one of `threading`'s or `queue`'s, their code also uses the attribute, without a step."""
@@ -157,31 +164,39 @@ class Finder:
             is_anothers = (_dictionary(owner) or {}).get("_ident") not in (None, threading.get_ident())
             self.looks_inside |= is_anothers and not is_property
 
-    def named(self, _: object, name: str, variable: str, frame: FrameType) -> None:
-        spaces = [frame.f_globals]
-        if name.endswith("NAME"):
-            spaces.append(frame.f_locals)
-        if name.startswith("LOAD") and variable not in frame.f_globals:
-            spaces.append(frame.f_builtins)
-        for space in spaces:
-            self._entry(space, variable, name)
+    def global_variable(self, _: object, action: Action, frame: FrameType) -> None:
+        self._entry(frame.f_globals, action.name, action.writes)
+        if not action.writes and action.name not in frame.f_globals:
+            self._entry(frame.f_builtins, action.name, False)
 
-    def cell(self, _: object, name: str, place: int, frame: FrameType) -> None:
-        self.found.append((self._number(frame_memory.variable(frame, place)), WHOLE, name != "LOAD_DEREF"))
+    def named_variable(self, values: object, action: Action, frame: FrameType) -> None:
+        """In the body of a module or a class."""
+        self.global_variable(values, action, frame)
+        self._entry(frame.f_locals, action.name, action.writes)
 
-    def item(self, values: Sequence[Any], name: str, *_: object) -> None:
-        container, key = values[:2]
-        writes = not name.startswith("BINARY")
+    def cell(self, _: object, action: Action, frame: FrameType) -> None:
+        self.found.append((self._number(frame_memory.variable(frame, action.cell)), WHOLE, action.writes))
+
+    def item(self, values: Sequence[Any], action: Action, *_: object) -> None:
+        container, key = values
         if type(container) is dict and type(key) is str and key:
-            self.found += [(self._number(container), part, writes) for part in (key, _ORDER)[: 1 + writes]]
-            return
+            self.found.append((self._number(container), key, action.writes))
+            if action.writes:
+                self.found.append((self._number(container), _ORDER, True))
+        else:
+            self._subscript(container, key, action.writes, is_slice=type(key) is slice)
+
+    def items(self, values: Sequence[Any], action: Action, *_: object) -> None:
+        """A slice whose two ends are on the stack."""
+        self._subscript(values[0], values[1], action.writes, is_slice=True)
+
+    def _subscript(self, container: Any, key: object, writes: bool, *, is_slice: bool) -> None:
         fills_in = type(naming.of_class(container, "default_factory")) is MemberDescriptorType
-        is_one_item = not (fills_in or name.endswith("SLICE") or type(key) is slice)
-        self.touch(container, writes or fills_in, deep=False, is_atomic=is_one_item)
+        self.touch(container, writes or fills_in, deep=False, is_atomic=not (fills_in or is_slice))
         self.touch(key)
         if fills_in:
             self.calling(container.default_factory, ())
-        if writes and (name.endswith("SLICE") or type(key) is slice):  # it goes through the value too
+        if writes and is_slice:  # It goes through the new value too.
             self.found.append(READS_ANYTHING)
 
     def glance(self, values: Sequence[Any], *_: object) -> None:
@@ -359,7 +374,7 @@ class Finder:
     def _built_in(self, module: str, name: str, arguments: Sequence[Any]) -> None:
         is_ours = module in ("builtins", "_thread")
         if is_ours and name.endswith("attr") and len(arguments) > 1 and type(arguments[1]) is str:
-            self.attribute(arguments, "STORE" if name in ("setattr", "delattr") else "LOAD", arguments[1])
+            self._attribute(arguments[0], arguments[1], name in ("setattr", "delattr"))
         elif is_ours and name in ("len", "bool"):
             self.measure(arguments)
         elif is_ours and name in kinds.GLANCE and not any(type(one) in _CALLABLES for one in arguments):
@@ -380,7 +395,7 @@ class Finder:
             and len(arguments) > 1
             and type(arguments[1]) is str
         ):
-            return self.attribute(arguments, "LOAD" if name == "__getattribute__" else "STORE", arguments[1])
+            return self._attribute(arguments[0], arguments[1], name != "__getattribute__")
         if not arguments or arguments[0] is None:
             return self._in_native_code(natives.UNKNOWN, arguments)
         owner = arguments[0]

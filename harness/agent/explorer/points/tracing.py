@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
+from ...cpython.sites.values import are_inert
 from ...cpython.variable_copies import is_copied
 from ...frames import stacks
 from ...hooks import patching
@@ -16,7 +17,6 @@ from ..core.operations import FOR_LAP
 from ..core.rules import rules
 from ..core.scheduler import controlled
 from . import program_trace
-from .minor_sites import is_idle, overwrites_a_variable
 from .program_trace import Pair, get_trace, set_trace, slot
 from .scope import Scope
 from .tracer import DISPLACED, Tracer
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     from ..core.operations import Site
     from ..core.scheduler import ScheduledThread
-    from .sites import Table
+    from .scope import Table
 
 
 __tracebackhide__ = True
@@ -80,7 +80,9 @@ def _count_a_lap(frame: FrameType, site: Site, me: ScheduledThread) -> None:
 
 def _tracer(code: CodeType, table: Table) -> Any:
     site_at, actor_of, shares_variables = table.get, controlled.get, bool(code.co_cellvars or code.co_freevars)
-    overwriting = {site for site in table.values() if overwrites_a_variable(site) and rules.has_anchors}
+    overwriting = {site for site in table.values() if site.action and site.action.overwrites_a_variable}
+    if not rules.has_anchors:
+        overwriting.clear()
 
     def trace(frame: FrameType, event: str, argument: object) -> None:
         site = site_at(frame.f_lasti)
@@ -92,7 +94,7 @@ def _tracer(code: CodeType, table: Table) -> Any:
             me = actor_of(get_ident())
             if me is None or me.scheduler.alone:
                 return _stop_tracing()
-            if me.busy or me.quiet or (site.subject_at is not None and is_idle(site, frame)):
+            if me.busy or me.quiet or (site.subject_at is not None and are_inert(site.subject_at, frame)):
                 return
             if not site.is_minor:
                 me.place = site

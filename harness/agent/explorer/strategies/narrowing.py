@@ -5,9 +5,9 @@ Those with all of them find the races that the others cannot reach, and show whi
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Sequence
 
+from ...cpython import versions
 from ..core.operations import WRITES
 from ..core.schedule import Loops
 from ..points.sharing import RACY
@@ -35,7 +35,7 @@ class Narrowing:
     @property
     def skims(self) -> bool:
         """See `points/tracing.py`."""
-        return self.in_full.steps > _LONG and sys.version_info < (3, 12)
+        return self.in_full.steps > _LONG and not versions.HAS_MONITORING
 
     def has(self, function: str) -> bool:
         return function in self._functions or not self._functions or not function

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 
+from ...cpython import origins
 from ...wire.record import Record
 from ..core.actors import Actor
 from ..core.operations import CHOICE, SYNC, WRITES
 
-STANDARD_LIBRARY = os.path.dirname(os.__file__)
-
-
-def is_standard(file: str) -> bool:
-    return file.startswith(STANDARD_LIBRARY) and "-packages" not in file
-
 
 def _weight(file: str) -> int:
     """The nearer to the user, the likelier the bug."""
-    return 3 if "-packages" in file else 1 if file.startswith((STANDARD_LIBRARY, "<frozen")) else 6
+    if origins.is_standard(file):
+        return 1
+    return 3 if origins.is_library(file) else 6
 
 
 class Visits(Record):
