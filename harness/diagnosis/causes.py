@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..model.evidence import Evidence
 from ..model.results import Cause, CauseKind
 from . import connections, held_locks, missing_workers, pools, unanswered
 from .wait_graph import Node, WaitGraph
+
+_Rule = Callable[[WaitGraph, list[Node]], Cause | None]
 
 _RULES = (
     held_locks.holder_is_gone,
@@ -66,17 +69,25 @@ def _at_users_line(cause: Cause, nodes: list[Node]) -> Cause:
     return replace(cause, at=next((frame for stack in stacks for frame in stack if frame.origin == "user"), cause.at))
 
 
-def _first_that_applies(graph: WaitGraph, chain: list[Node]) -> Cause:
+def _attempts(graph: WaitGraph, chain: list[Node]) -> Iterator[tuple[_Rule, list[Node]]]:
+    """Each rule with the threads and tasks that it is to consider, in the order in which they are tried."""
     on_chain = set(chain)
     others = [node for node in [*graph.nodes, *graph.tasks] if node not in on_chain]
-    attempts = [(rule, chain) for rule in _RULES] + [(rule, others) for rule in _RULES_FOR_ANY_THREAD]
-    attempts.append((unanswered.exit_blocked, chain))
+    yield from ((rule, chain) for rule in _RULES)
+    yield from ((rule, others) for rule in _RULES_FOR_ANY_THREAD)
+    yield unanswered.exit_blocked, chain
     if chain and graph.is_stuck(chain[0]):
-        attempts += [(rule, list(filter(graph.is_stuck, others))) for rule in _RULES_IF_MAIN_IS_STUCK]
+        stuck = list(filter(graph.is_stuck, others))
+        yield from ((rule, stuck) for rule in _RULES_IF_MAIN_IS_STUCK)
         if able := [other for node in chain for other in graph.able_to_end(node)]:
-            attempts.append((pools.exhausted, graph.chain(able)))  # whoever could still signal is waiting for a slot
+            yield pools.exhausted, graph.chain(able)  # whoever could still signal may be waiting for a slot
+
+
+def _first_that_applies(graph: WaitGraph, chain: list[Node]) -> Cause:
     is_complete = not any(node.process.incomplete for node in chain)
-    for rule, nodes in attempts:
+    for rule, nodes in _attempts(graph, chain):
         if (is_complete or rule in _RULES_FROM_FACTS_ALONE) and (cause := rule(graph, nodes)):
             return cause
-    return (unanswered.never_signalled(graph) if chain and is_complete else None) or unanswered.unknown(graph)
+    if chain and is_complete and (cause := unanswered.never_signalled(graph)):
+        return cause
+    return unanswered.unknown(graph)

@@ -5,9 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.evidence import WaitKind
+from ..model.evidence import Wait, WaitKind
 from ..model.results import Cause, CauseKind
-from .wait_graph import Node, WaitGraph
+from .wait_graph import Node, WaitGraph, waits_of
+
+_FULL_SOCKET_HINT = "Read while sending, on another thread or with select, or let only one end send at a time."
+_FULL_PIPE_HINT = (
+    "Drain the pipe before waiting for its writer (Popen.communicate does), or close the end that is not read."
+)
 
 
 def _will_not_read(node: Node) -> bool:
@@ -15,25 +20,27 @@ def _will_not_read(node: Node) -> bool:
     return node.is_blocked or is_heartbeat or not (node.thread.main or node.thread.frames)
 
 
+def _readers(graph: WaitGraph, writer: Node, wait: Wait) -> list[Node]:
+    """The threads that might read what the writer has sent, the likeliest first."""
+    peers = [peer for peer in graph.peers(writer) if peer is not writer]
+    others = [other for pid in wait.processes for other in graph.by_process.get(pid, ()) if other is not writer]
+    if peers and wait.is_socket:  # a connection that one thread has in hand is no business of the server's loop
+        others = [other for other in others if not other.only_repeats]
+    return [*peers, *others]
+
+
 def pipe_full(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
-    for node in nodes:
-        wait = node.thread.wait
-        if wait is None or wait.kind is not WaitKind.PIPE_WRITE or not node.is_blocked:
+    for node, wait in waits_of(nodes):
+        if wait.kind is not WaitKind.PIPE_WRITE or not node.is_blocked:
             continue
-        peers = [peer for peer in graph.peers(node) if peer is not node]
-        others = [other for pid in wait.processes for other in graph.by_process.get(pid, ()) if other is not node]
-        # A connection that one thread has in hand is no business of the server's loop.
-        readers = [*peers, *(other for other in others if not (peers and wait.is_socket and other.only_repeats))]
+        readers = _readers(graph, node, wait)
         if not graph.is_stuck(node) and not all(map(_will_not_read, readers)):
             continue
         instead = f" {graph.waiting(readers[0])} instead." if readers and readers[0].thread.wait else ""
         cause = (readers[0] if readers else node).cause(
             CauseKind.PIPE_FULL,
             f"{graph.waiting(node)}: it is full, and nobody reads it.{instead}",
-            "Read while sending, on another thread or with select, or let only one end send at a time."
-            if wait.is_socket
-            else "Drain the pipe before waiting for its writer (Popen.communicate does), or close the end that is not "
-            "read.",
+            _FULL_SOCKET_HINT if wait.is_socket else _FULL_PIPE_HINT,
         )
         return replace(cause, threads=(node.thread.tid, *cause.threads))
     return None
@@ -71,20 +78,21 @@ def peer_wait(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 
 def own_end(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     """The reader is itself the only one at the other end."""
-    for node in filter(_reads, nodes):
-        wait = node.thread.wait
-        if wait is None or graph.peers(node) != [node] or len(wait.channels) > 1 or wait.multiplexed:
+    for node, wait in waits_of(filter(_reads, nodes)):
+        if graph.peers(node) != [node] or len(wait.channels) > 1 or wait.multiplexed:
             continue
         if wait.unaccepted and _is_settled(graph, [node]):
             summary = f"{graph.waiting(node)}, but it is itself the only thread that could accept that connection."
             hint = "Make the request on another thread than the server's, or on an event loop await it."
             return node.cause(CauseKind.SELF_WAIT, summary, hint)
-        others = [one for one in graph.by_process[node.process.pid] if one is not node]
-        others = [one for one in others if one.thread.may_read or not one.only_repeats]
-        if graph.is_stuck(node) and all(
-            {frame.origin for frame in one.thread.frames} == {"standard"} for one in others
-        ):
+        if graph.is_stuck(node) and not any(map(_may_use_an_end, graph.siblings(node))):
             end = "other end" if wait.is_socket else "write end"
             summary = f"{graph.waiting(node)}, but it holds the only {end} itself, so no end of file can come."
             return node.cause(CauseKind.SELF_WAIT, summary, f"Close the {end} before reading.")
     return None
+
+
+def _may_use_an_end(node: Node) -> bool:
+    """It is neither a helper of the standard library nor a heartbeat that has no pipe in hand."""
+    is_helper = {frame.origin for frame in node.thread.frames} == {"standard"}
+    return not is_helper and (node.thread.may_read or not node.only_repeats)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
-from ..model.evidence import Fate, Frame, Party, WaitKind
+from ..model.evidence import Fate, Frame, Party, Wait, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
-from .wait_graph import Node, WaitGraph
+from .wait_graph import Node, WaitGraph, has_lost_a_signaller, waits_of
+
+# The words for these waits already say whom the thread needs.
+_JOINS = (WaitKind.THREAD, WaitKind.PROCESS, WaitKind.EXIT, WaitKind.TASKS, WaitKind.EVENT_LOOP)
 
 
 def fork_site(graph: WaitGraph, lost: Party) -> Frame | None:
@@ -18,9 +22,8 @@ def fork_site(graph: WaitGraph, lost: Party) -> Frame | None:
 
 
 def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
-    for node in nodes:
-        wait = node.thread.wait
-        if wait is None or wait.holder is None or wait.holder.fate is Fate.ALIVE or wait.handed_on:
+    for node, wait in waits_of(nodes):
+        if wait.holder is None or wait.holder.fate is Fate.ALIVE or wait.handed_on:
             continue
         if wait.holder.fate is Fate.ENDED and not wait.holder.ending and graph.may_yet_be_ended(node):
             continue  # another thread may release it
@@ -62,78 +65,71 @@ def cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
-def _only_joins_tasks(node: Node) -> bool:
-    wait = node.thread.wait
-    joins = wait is not None and wait.kind in (WaitKind.TASKS, WaitKind.FUTURE) and not wait.pool
-    return joins and all(other.task for other in node.needs)
+def _only_needs_tasks(node: Node, wait: Wait) -> bool:
+    """It waits for the end, the result or the signal of tasks, and so is held up by whatever holds them up."""
+    is_for_tasks = wait.kind in (WaitKind.TASKS, WaitKind.FUTURE) or (wait.owed_by and not wait.holder)
+    return bool(is_for_tasks) and not wait.pool and all(other.task for other in node.needs)
 
 
 def _is_one_pool(members: list[Node]) -> bool:
     """All wait for a slot of the pool whose slots they have. More slots would help, except a lone worker's Future."""
-    waits = [node.thread.wait for node in members if node.thread.wait and not _only_joins_tasks(node)]
-    pool = waits[0].pool if waits else None
-    if pool is None or (pool.executor and pool.size == 1 and not pool.queued_job):
+    pools = [wait.pool for node, wait in waits_of(members) if not _only_needs_tasks(node, wait)]
+    first = pools[0] if pools else None
+    if first is None or not all(pool and pool.takers == first.takers for pool in pools):
         return False
-    return all(wait.pool and wait.pool.takers == pool.takers for wait in waits)
+    is_lone_worker = first.executor and first.size == 1 and not first.queued_job
+    return not is_lone_worker or any(map(_awaits_a_signal, members))
+
+
+def _awaits_a_signal(node: Node) -> bool:
+    wait = node.thread.wait
+    return wait is not None and not wait.pool and wait.kind not in (WaitKind.TASKS, WaitKind.FUTURE)
 
 
 def _lock_cycle(graph: WaitGraph, members: list[Node]) -> Cause:
-    steps = []
-    for node, following in zip(members, [*members[1:], members[0]], strict=True):
-        wait = node.thread.wait
-        assert wait is not None
-        step = graph.waiting(node)
-        if wait.holder:
-            step += (
-                f", which {graph.name(following)} {'took' + phrases.at(wait.taken_at) if wait.taken_at else 'holds'}"
-            )
-        elif wait.kind not in (WaitKind.THREAD, WaitKind.PROCESS, WaitKind.EXIT, WaitKind.TASKS, WaitKind.EVENT_LOOP):
-            step += f", which needs {graph.name(following)}"
-        steps.append(step)
+    following = dict(pairwise([*members, members[0]]))
+    steps = [_step(graph, node, wait, following[node]) for node, wait in waits_of(members)]
     shown = steps if len(steps) <= 4 else [*steps[:3], f"and so on, through {len(steps) - 3} more"]
     who = " and ".join(sorted({"tasks" if node.task else "threads" for node in members}))
-    kinds = {node.thread.wait.kind for node in members if node.thread.wait}
-    holders = [node for node in members if node.thread.wait and node.thread.wait.holder]
-    if WaitKind.IMPORT in kinds:
-        hint = "Do not wait for another thread while a module is being imported: move that work into a function."
-    elif WaitKind.GIL in kinds:
-        hint = "Release the GIL before waiting for the native lock."
-    elif len(holders) == len(members):
-        hint = "Take the locks in the same order everywhere, or hold only one at a time."
-    else:
-        hint = "Release the lock before waiting for work that needs it." if holders else "Let only one of them wait."
+    at_locks = [node for node, wait in waits_of(members) if wait.holder]
     return Cause(
         CauseKind.LOCK_CYCLE,
         f"{len(members)} {who} wait for each other: {'; '.join(shown)}.",
-        hint,
-        (holders or members)[0].here,
+        _cycle_hint([wait for _, wait in waits_of(members)]),
+        (at_locks or members)[0].here,
         tuple(node.thread.tid for node in members),
     )
+
+
+def _step(graph: WaitGraph, node: Node, wait: Wait, following: Node) -> str:
+    if wait.holder:
+        holds = f"took{phrases.at(wait.taken_at)}" if wait.taken_at else "holds"
+        return f"{graph.waiting(node)}, which {graph.name(following)} {holds}"
+    return graph.waiting(node) if wait.kind in _JOINS else f"{graph.waiting(node)}, which needs {graph.name(following)}"
+
+
+def _cycle_hint(waits: list[Wait]) -> str:
+    kinds = {wait.kind for wait in waits}
+    if WaitKind.IMPORT in kinds:
+        return "Do not wait for another thread while a module is being imported: move that work into a function."
+    if WaitKind.GIL in kinds:
+        return "Release the GIL before waiting for the native lock."
+    if all(wait.holder for wait in waits):
+        return "Take the locks in the same order everywhere, or hold only one at a time."
+    if any(wait.holder for wait in waits):
+        return "Release the lock before waiting for work that needs it."
+    return "Let only one of them wait."
 
 
 def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
     wait = node.thread.wait
     assert wait is not None
-    # Taking a lock twice is also how a thread parks itself until another one releases it.
-    may_be_parked = wait.kind in (WaitKind.LOCK, WaitKind.SHARED_LOCK) and not wait.scoped
-    lost_its_releaser = any(party.fate is Fate.LOST or party.ending for party in wait.gone)
-    if may_be_parked and (lost_its_releaser or not graph.is_stuck(node) or node not in graph.chain()):
+    if _may_be_parked(graph, node, wait):
         return None
-    waiting = graph.waiting(node)
-    if wait.holder and (taker := graph.find(node.process.pid, wait.holder.task)):
-        blocker = f" in task {node.thread.running_task}" if node.thread.running_task else ""
-        summary = (
-            f"{waiting}, and so blocks its event loop{blocker}. But {graph.name(taker)} took that lock"
-            f"{phrases.at(wait.taken_at)}, and needs the loop to go on."
-        )
-        cause = node.cause(CauseKind.SELF_WAIT, summary, "Do not await while holding a thread's lock: use the loop's.")
-        return replace(cause, threads=(node.thread.tid, taker.thread.tid))
     if wait.holder:
-        taken = f"took itself{phrases.at(wait.taken_at)}" if wait.taken_at else "already holds"
-        summary, hint = f"{waiting}, which it {taken}.", "Release it first, or use a re-entrant lock."
-        if remark := phrases.interruption(wait.interruption):
-            summary, hint = summary + remark, phrases.HANDLER_HINT
-    elif node.task:
+        return _own_lock(graph, node, wait, wait.holder)
+    waiting = graph.waiting(node)
+    if node.task:
         summary, hint = f"{waiting}, that is, for itself.", "Leave the current task out of those that it awaits."
     elif wait.tasks or any(f.function == "_run_once" and f.origin == "standard" for f in node.thread.frames):
         summary = f"{waiting}, and so blocks the very event loop that must run the code that would end that wait."
@@ -142,3 +138,27 @@ def _self_wait(graph: WaitGraph, node: Node) -> Cause | None:
         summary = f"{waiting}, but it is itself the only worker that could run it."
         hint = "Do not wait for a pool's task from inside that pool: call the function directly, or use another pool."
     return node.cause(CauseKind.SELF_WAIT, summary, hint)
+
+
+def _may_be_parked(graph: WaitGraph, node: Node, wait: Wait) -> bool:
+    """Taking a lock twice is also how a thread parks itself until another one releases it."""
+    if wait.kind not in (WaitKind.LOCK, WaitKind.SHARED_LOCK) or wait.scoped:
+        return False
+    return has_lost_a_signaller(wait) or not graph.is_stuck(node) or node not in graph.chain()
+
+
+def _own_lock(graph: WaitGraph, node: Node, wait: Wait, holder: Party) -> Cause:
+    """The thread has taken the lock itself, or one of its tasks has."""
+    waiting = graph.waiting(node)
+    if taker := graph.find(node.process.pid, holder.task):
+        blocker = f" in task {node.thread.running_task}" if node.thread.running_task else ""
+        summary = (
+            f"{waiting}, and so blocks its event loop{blocker}. But {graph.name(taker)} took that lock"
+            f"{phrases.at(wait.taken_at)}, and needs the loop to go on."
+        )
+        cause = node.cause(CauseKind.SELF_WAIT, summary, "Do not await while holding a thread's lock: use the loop's.")
+        return replace(cause, threads=(node.thread.tid, taker.thread.tid))
+    taken = f"took itself{phrases.at(wait.taken_at)}" if wait.taken_at else "already holds"
+    remark = phrases.interruption(wait.interruption)
+    hint = phrases.HANDLER_HINT if remark else "Release it first, or use a re-entrant lock."
+    return node.cause(CauseKind.SELF_WAIT, f"{waiting}, which it {taken}.{remark}", hint)

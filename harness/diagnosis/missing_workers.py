@@ -5,42 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.evidence import Activity, Fate, Party, Wait, WaitKind
+from ..model.evidence import Activity, Fate, Party, Stack, Wait, WaitKind
 from ..model.libraries import is_shared_by_all
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .held_locks import fork_site
-from .wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph, is_service
+from .wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph, is_service, waits_of
 
 _ON_A_PROCESS = (*ON_WORKER_PROCESSES, WaitKind.PIPE_READ)
 
 
-def _waits(nodes: Sequence[Node]) -> list[tuple[Node, Wait]]:
-    return [(node, node.thread.wait) for node in nodes if node.thread.wait]
-
-
 def _nobody_else_works(graph: WaitGraph, node: Node) -> bool:
-    return graph.is_stuck(node) or all(
-        other is node or other.is_blocked for other in graph.by_process[node.process.pid]
-    )
+    return graph.is_stuck(node) or all(other.is_blocked for other in graph.siblings(node))
 
 
 def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
-    for node, wait in _waits(nodes):
+    for node, wait in waits_of(nodes):
         lost = [party for party in wait.gone if party.fate is Fate.LOST] or _lost_pool(node, wait)
         if not lost or graph.may_yet_be_ended(node):
             continue
         if not (_nobody_else_works(graph, node) or any(party.left_work for party in lost)):
             continue
         site, native = fork_site(graph, lost[0]), wait.kind is WaitKind.NATIVE
-        which = f"its {len(lost)} native threads were" if len(lost) > 1 else "its native thread was"
-        if not native:
-            names = phrases.listed([party.name for party in lost])
-            which = f"the thread{'s' * (len(lost) > 1)} that would end that wait, {names}, "
-            which += "were" if len(lost) > 1 else "was"
         return Cause(
             CauseKind.LOST_AT_FORK,
-            f"{graph.waiting(node)}, but {which} lost in the fork{phrases.at(site)}.",
+            f"{graph.waiting(node)}, but {_who_was(lost, native=native)} lost in the fork{phrases.at(site)}.",
             "Fork before the library starts its threads, start the child with spawn, or limit the library to one "
             "thread (for OpenMP, OMP_NUM_THREADS=1)."
             if native
@@ -53,6 +42,14 @@ def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
+def _who_was(lost: list[Party], *, native: bool) -> str:
+    if native:
+        return f"its {len(lost)} native threads were" if len(lost) > 1 else "its native thread was"
+    names = phrases.listed([party.name for party in lost])
+    noun, verb = ("threads", "were") if len(lost) > 1 else ("thread", "was")
+    return f"the {noun} that would end that wait, {names}, {verb}"
+
+
 def _lost_pool(node: Node, wait: Wait) -> list[Party]:
     """Native threads that were lost, and that in the parent sit in the very library in which the child now waits."""
     fork = node.process.fork
@@ -62,11 +59,8 @@ def _lost_pool(node: Node, wait: Wait) -> list[Party]:
 
 
 def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
-    for node, wait in _waits(nodes):
-        # A thread that did its part and ended is a false lead. One that died, or left work behind, is not.
-        ended = [party for party in wait.gone if party.fate is Fate.ENDED and (party.ending or party.left_work)]
-        ended = [] if graph.may_yet_be_ended(node) else sorted(ended, key=lambda party: not party.ending)
-        ended = ended or _dead_workers(graph, node, wait)
+    for node, wait in waits_of(nodes):
+        ended = _dead_threads(graph, node, wait) or _dead_processes(graph, node, wait)
         if not ended:
             continue
         first = ended[0]
@@ -89,36 +83,51 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
-def _dead_workers(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
+def _dead_threads(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
+    """A thread that did its part and ended is a false lead. One that died, or left work behind, is not."""
+    ended = [party for party in wait.gone if party.fate is Fate.ENDED and (party.ending or party.left_work)]
+    return [] if graph.may_yet_be_ended(node) else sorted(ended, key=lambda party: not party.ending)
+
+
+def _dead_processes(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     pid = node.process.pid
-    others = [other for other in graph.nodes if other.process.pid != pid]
-    quiet = all(other.is_blocked for other in others) and all(
-        other.thread.activity is not Activity.SPINNING for other in graph.nodes
-    )
-    if not (graph.is_stuck(node) or quiet):
+    if not (graph.is_stuck(node) or _is_quiet_around(graph, pid)):
         return []
+    workers = [one for one in graph.evidence.ended if one.worker and one.parent == pid]
     if graph.relays(node):
-        return _gone_from_an_executor(graph, pid)
+        return _gone_from_an_executor(graph, pid, [one.party for one in workers])
+    if not _may_be_for_a_dead_process(graph, node, wait):
+        return []
+    dead = [one.party for one in workers if one.party.ending and one.name not in wait.strangers]
+    return [party for party in dead if not _served_another_pool(graph, pid, wait, party)]
+
+
+def _is_quiet_around(graph: WaitGraph, pid: int) -> bool:
+    """No thread spins, and those of all other processes are blocked."""
+    others_are_blocked = all(node.is_blocked for node in graph.nodes if node.process.pid != pid)
+    return others_are_blocked and all(node.thread.activity is not Activity.SPINNING for node in graph.nodes)
+
+
+def _may_be_for_a_dead_process(graph: WaitGraph, node: Node, wait: Wait) -> bool:
     if wait.kind not in _ON_A_PROCESS:
-        return []
+        return False
     # A pipe that only live processes can write to has nothing to do with a dead one.
-    if wait.kind is WaitKind.PIPE_READ and pid not in wait.processes and not _asks_a_manager(node):
-        return []
+    if wait.kind is WaitKind.PIPE_READ and node.process.pid not in wait.processes and not _asks_a_manager(node):
+        return False
     # Nor has one whose other end another thread of this process has taken up.
-    if any(peer is not node and peer.process is node.process and node not in peer.needs for peer in graph.peers(node)):
-        return []
-    dead = [ended for ended in graph.evidence.ended if ended.worker and ended.parent == pid and ended.party.ending]
-    if wait.kind is WaitKind.POOL_RESULT:
-        dead = [ended for ended in dead if _may_belong_to_a_pool(ended.party)]
-    if any(frame.file.endswith("multiprocessing/pool.py") for other in others for frame in other.thread.frames):
-        # A pool is at work, so one that was shut down earlier is not what is waited for.
-        dead = [ended for ended in dead if not _was_shut_down(ended.party)]
-    return [ended.party for ended in dead if ended.name not in wait.strangers]
+    return all(peer is node or peer.process is not node.process or node in peer.needs for peer in graph.peers(node))
 
 
-def _gone_from_an_executor(graph: WaitGraph, pid: int) -> list[Party]:
+def _served_another_pool(graph: WaitGraph, pid: int, wait: Wait, worker: Party) -> bool:
+    """The worker is not of the pool whose result is awaited, or its pool was shut down while another is at work."""
+    if wait.kind is WaitKind.POOL_RESULT and worker.started_at and not _is_in_a_pool(worker.started_at):
+        return True
+    others = (node for node in graph.nodes if node.process.pid != pid)
+    return _was_shut_down(worker) and any(_is_in_a_pool(node.thread.frames) for node in others)
+
+
+def _gone_from_an_executor(graph: WaitGraph, pid: int, ended: list[Party]) -> list[Party]:
     """The worker processes that have died. Or the last one to retire, if none is left to do the work."""
-    ended = [one.party for one in graph.evidence.ended if one.worker and one.parent == pid]
     children = [nodes[0] for nodes in graph.by_process.values() if nodes]
     children = [one for one in children if (one.process.works_for or one.process.parent) == pid and not is_service(one)]
     retired = [] if children else [replace(party, left_work=True) for party in ended[-1:]]
@@ -133,5 +142,5 @@ def _was_shut_down(worker: Party) -> bool:
     return any(frame.function == "_terminate_pool" and frame.origin != "user" for frame in worker.stopped_at)
 
 
-def _may_belong_to_a_pool(worker: Party) -> bool:
-    return not worker.started_at or any(frame.file.endswith("multiprocessing/pool.py") for frame in worker.started_at)
+def _is_in_a_pool(stack: Stack) -> bool:
+    return any(frame.file.endswith("multiprocessing/pool.py") for frame in stack)

@@ -15,7 +15,7 @@ COMMAND, PYTEST, ATTACHED = "command", "pytest", "attached"  # how the program i
 _OPTIONS = {COMMAND: ("--background", "--locals"), PYTEST: ("--harness-background", "-l"), ATTACHED: ("", "--locals")}
 
 
-def add(result: Result, door: str = COMMAND, whole: Evidence | None = None, *, has_variables: bool = False) -> Result:
+def add(result: Result, mode: str = COMMAND, whole: Evidence | None = None, *, has_variables: bool = False) -> Result:
     """An unknown cause with no hint gets the step as that too.
 
     `whole` has the threads that the result leaves out. `has_variables` says that the user has asked for those already.
@@ -24,15 +24,15 @@ def add(result: Result, door: str = COMMAND, whole: Evidence | None = None, *, h
     is_unknown = cause is not None and cause.kind is CauseKind.UNKNOWN
     if not is_unknown and result.outcome is not Outcome.TIMED_OUT:
         return result
-    step = _choose(result, door, whole or result.evidence, "" if has_variables else _OPTIONS[door][1])
+    step = _choose(result, mode, whole or result.evidence, "" if has_variables else _OPTIONS[mode][1])
     if cause and is_unknown and not cause.hint:
         cause = replace(cause, hint=step)
     return replace(result, next_step=step, cause=cause)
 
 
-def _choose(result: Result, door: str, whole: Evidence, variables: str) -> str:
+def _choose(result: Result, mode: str, whole: Evidence, variables: str) -> str:
     """`variables` is the option that would show them, if it is still to be given."""
-    graph, cause, background = WaitGraph(result.evidence), result.cause, _OPTIONS[door][0]
+    graph, cause, background = WaitGraph(result.evidence), result.cause, _OPTIONS[mode][0]
     if not graph.nodes:
         return "Run it again, and let it reach its end or its deadline. `harness doctor` tells what can be seen here."
     if background and (names := _background_threads(WaitGraph(whole))):
@@ -41,8 +41,8 @@ def _choose(result: Result, door: str, whole: Evidence, variables: str) -> str:
         return f"If {phrases.listed(names)} {wakes} no other thread, get a proof with: {options}"
     if cause and cause.kind is not CauseKind.UNKNOWN:
         return f"Fix the cause above, starting{phrases.at(cause.at) or ' at its first thread'}, and run it again."
-    step = _about_the_unknown(graph, variables, has_deadline=door != ATTACHED)
-    return f"{step} Under `harness run`, its locks and ended threads are known too." if door == ATTACHED else step
+    step = _about_the_unknown(graph, variables, has_deadline=mode != ATTACHED)
+    return f"{step} Under `harness run`, its locks and ended threads are known too." if mode == ATTACHED else step
 
 
 def _about_the_unknown(graph: WaitGraph, variables: str, *, has_deadline: bool) -> str:
@@ -54,7 +54,11 @@ def _about_the_unknown(graph: WaitGraph, variables: str, *, has_deadline: bool) 
     awake = next((node for node in chain if not node.is_blocked), None)
     if awake and not graph.evidence.proven:
         return f"{if_slow} Otherwise see what the wait{phrases.at(awake.here)} is for{look}"
-    wait, here = chain[-1].thread.wait, phrases.at(chain[-1].here)
+    return _about_the_wait(graph, chain[-1], look)
+
+
+def _about_the_wait(graph: WaitGraph, node: Node, look: str) -> str:
+    wait, here = node.thread.wait, phrases.at(node.here)
     if wait and wait.kind is WaitKind.SYSTEM_CALL and not graph.evidence.proven:
         return f"Check on whoever should answer the call{here}, and give that call a timeout."
     if wait and wait.kind in (WaitKind.NATIVE, WaitKind.MUTEX) and wait.detail:
@@ -65,18 +69,22 @@ def _about_the_unknown(graph: WaitGraph, variables: str, *, has_deadline: bool) 
 def _background_threads(graph: WaitGraph) -> list[str]:
     """Only if they alone prevent the proof: all else is blocked within the tree, and nothing waits for them."""
     obstacle, chain = graph.evidence.obstacle, set(graph.chain())
-
-    def is_quiet(node: Node) -> bool:
-        return node.is_blocked and not (node.thread.wait and node.thread.wait.kind is WaitKind.SYSTEM_CALL)
-
-    awake = [node for node in graph.nodes if not is_quiet(node)]
-    wanted = chain.union(*map(graph.able_to_end, chain))
+    awake = [node for node in graph.nodes if not _is_blocked_within_the_tree(node)]
     if obstacle is None or not any(node.thread.tid == obstacle.tid for node in awake):
         return []
-    if not all(node.thread.looping or node.thread.activity is not Activity.IDLE for node in awake):
-        return []  # one that waits only once, as a timer does, is there to do something
-    # The option goes by the name that Python gave a thread.
-    if any(node in wanted or node.thread.main or not node.thread.starter for node in awake):
+    wanted = chain.union(*map(graph.able_to_end, chain))
+    if not wanted.isdisjoint(awake) or not all(map(_may_be_background, awake)):
         return []
     names = list(dict.fromkeys(node.thread.name for node in awake))
-    return names if len(names) <= 6 and all(names) else []
+    return names if len(names) <= 6 else []
+
+
+def _is_blocked_within_the_tree(node: Node) -> bool:
+    return node.is_blocked and not (node.thread.wait and node.thread.wait.kind is WaitKind.SYSTEM_CALL)
+
+
+def _may_be_background(node: Node) -> bool:
+    """The option goes by the name that Python gave a thread. One that waits only once, as a timer does, has a job."""
+    thread = node.thread
+    repeats = thread.looping or thread.activity is not Activity.IDLE
+    return repeats and not thread.main and bool(thread.starter and thread.name)

@@ -14,15 +14,15 @@ def explain(evidence: Evidence) -> str:
     graph = WaitGraph(evidence)
     blocker = next((node for node in graph.nodes if node.thread.tid == obstacle.tid and obstacle.tid), None)
     if blocker is None:
-        text = f"No proof: {f'thread {obstacle.tid} ' if obstacle.tid else ''}{obstacle.reason}."
-    else:
-        text = f"No proof: {graph.name(blocker)} {obstacle.reason}{phrases.at(blocker.here)}."
-    found = {node.thread.activity for node in graph.nodes}
-    activity = next((one for one in (Activity.SPINNING, Activity.POLLING, Activity.IDLE) if one in found), None)
-    if activity is Activity.IDLE:
-        return f"{text} The tree was idle."
-    active = [node for node in graph.nodes if node.thread.activity is activity]
-    if activity:
-        places = [f"{graph.name(node)}{phrases.at(node.here)}" for node in active]
-        text += f" The tree was {activity.value}: {phrases.listed(places, 3)}."
-    return text
+        who = f"thread {obstacle.tid} " if obstacle.tid else ""
+        return f"No proof: {who}{obstacle.reason}.{_activity(graph)}"
+    return f"No proof: {graph.name(blocker)} {obstacle.reason}{phrases.at(blocker.here)}.{_activity(graph)}"
+
+
+def _activity(graph: WaitGraph) -> str:
+    """A sentence about the busiest threads, if any were observed."""
+    for activity in (Activity.SPINNING, Activity.POLLING):
+        if active := [node for node in graph.nodes if node.thread.activity is activity]:
+            places = [f"{graph.name(node)}{phrases.at(node.here)}" for node in active]
+            return f" The tree was {activity.value}: {phrases.listed(places, 3)}."
+    return " The tree was idle." if any(node.thread.activity is Activity.IDLE for node in graph.nodes) else ""

@@ -35,6 +35,15 @@ _FORMS = {
     WaitKind.SHARED_ROOM: "room in {}",
     WaitKind.QUEUE_JOIN: "the unfinished tasks of {}",
 }
+# For a wait without an object that has a name. The wait's detail fills the gap.
+_WITHOUT_A_NAME = {
+    WaitKind.FUTURES: "several Futures",
+    WaitKind.PIPE_READ: "data on {}",
+    WaitKind.PIPE_WRITE: "room in {}",
+    WaitKind.CONNECTION: "a client to connect",
+    WaitKind.SLEEP: "the end of a sleep",
+    WaitKind.SYSTEM_CALL: "{}",
+}
 HANDLER_HINT = "A signal handler or a finaliser can run at any line. Let it only pass its work to a SimpleQueue."
 _MOST_FUNCTIONS = 6
 _LIBRARY_ROOT = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d\.\d+t?)/")
@@ -80,7 +89,8 @@ def within(stack: Stack) -> str:
         return ""
     if frame.origin == "library":
         called = f"{users.function} at {where(users)}" if users.function in names else where(users)
-        names = [frame.function, *[called] * (users is not frame), *(n for n in names if n != users.function)]
+        further_up = [name for name in names if name != users.function]
+        names = [frame.function, *further_up] if users is frame else [frame.function, called, *further_up]
     callers = f", from {', '.join(names[1:])}" if names[1:] else ""
     return at(frame) + (f" (in {names[0]}{callers})" if names else "")
 
@@ -110,36 +120,38 @@ def party(who: Party, pid: int) -> str:
     return who.name if who.pid == pid or who.fate is Fate.LOST else f"{who.name} of process {who.pid}"
 
 
+def _plural(noun: str, count: int) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
+def _native_code(file: str) -> str:
+    if is_interpreter(file):
+        return "one of Python's own locks"
+    return f"native code in {library(file)}" if file else "native code"
+
+
+def _processes(pids: Sequence[int]) -> str:
+    return f"process {listed([str(pid) for pid in pids])}" if pids else "a child process"
+
+
 def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
     """What is waited for. `names` are those of `wait.threads`."""
+    if wait.kind in _WITHOUT_A_NAME:
+        return _WITHOUT_A_NAME[wait.kind].format(wait.detail)
     match wait.kind:
         case WaitKind.THREAD:
             return f"thread {names[0] if len(names) == 1 else wait.name}"
         case WaitKind.EXIT:
-            return f"the non-daemon thread{'s' * (len(names) != 1)} {listed(names)}".strip()
+            return f"the non-daemon {_plural('thread', len(names))} {listed(names)}".strip()
         case WaitKind.PROCESS:
-            return f"process {listed([str(pid) for pid in wait.processes])}" if wait.processes else "a child process"
-        case WaitKind.FUTURES:
-            return "several Futures"
+            return _processes(wait.processes)
         case WaitKind.EVENT_LOOP:
             count = sum(task.count for task in wait.tasks)
-            return f"{listed(names) or 'events'}, with {count} task{'s' * (count != 1)} pending"
+            return f"{listed(names) or 'events'}, with {count} {_plural('task', count)} pending"
         case WaitKind.TASKS:
             return listed(names, 3) or "other tasks"
-        case WaitKind.PIPE_READ:
-            return f"data on {wait.detail}"
-        case WaitKind.CONNECTION:
-            return "a client to connect"
-        case WaitKind.PIPE_WRITE:
-            return f"room in {wait.detail}"
-        case WaitKind.NATIVE if is_interpreter(wait.detail):
-            return "one of Python's own locks"
         case WaitKind.NATIVE:
-            return f"native code in {library(wait.detail)}" if wait.detail else "native code"
-        case WaitKind.SLEEP:
-            return "the end of a sleep"
-        case WaitKind.SYSTEM_CALL:
-            return wait.detail
+            return _native_code(wait.detail)
     return _FORMS.get(wait.kind, "{}").format(thing(wait)) + (f" ({wait.detail})" if wait.detail else "")
 
 

@@ -7,19 +7,17 @@ from collections.abc import Sequence
 from ..model.evidence import Pool, Taker, Wait
 from ..model.results import Cause, CauseKind
 from . import phrases
-from .wait_graph import Node, WaitGraph
+from .wait_graph import Node, WaitGraph, waits_of
 
 _MOST_TAKERS = 3
 
 
 def exhausted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
-    for node in nodes:
-        wait = node.thread.wait
-        if wait is None or wait.pool is None or not _stays_empty(graph, node, wait.pool):
+    for node, wait in waits_of(nodes):
+        if wait.pool is None or not _stays_empty(graph, node, wait.pool):
             continue
         pool = wait.pool
-        takers = [(other, taker) for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
-        takers = sorted(dict.fromkeys(takers), key=lambda pair: pair[0] is not node)
+        takers = sorted(dict.fromkeys(_takers(graph, node, pool)), key=lambda pair: pair[0] is not node)
         holds = [_hold(graph, node, other, taker) for other, taker in takers[: _MOST_TAKERS + 1]]
         more = "; and others" if len(holds) > _MOST_TAKERS else ""
         who = f": {'; '.join(holds[:_MOST_TAKERS])}{more}." if holds else _unseen(wait)
@@ -35,16 +33,26 @@ def exhausted(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     return None
 
 
+def _takers(graph: WaitGraph, node: Node, pool: Pool) -> list[tuple[Node, Taker]]:
+    return [(other, taker) for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
+
+
 def _stays_empty(graph: WaitGraph, node: Node, pool: Pool) -> bool:
     """A busy pool is often full for a while. Without a proof, nobody may be on the way to giving a slot back."""
     if graph.is_stuck(node):
         return True
-    others = [other for other in graph.by_process[node.process.pid] if other is not node]
-    others += [task for task in graph.tasks if task.process is node.process and not pool.takers]
-    takers = node.needs + [other for taker in pool.takers if (other := graph.find(node.process.pid, taker.tid))]
-    behind = [other for other in graph.chain(takers) if other is not node] if takers else []
-    stuck = all(other.is_blocked or (other.thread.wait and other.thread.wait.pool) for other in behind)
-    return stuck and not graph.may_yet_be_ended(node) and not any(other.is_at_work for other in others)
+    others = graph.siblings(node)
+    if not pool.takers:
+        others += [task for task in graph.tasks if task.process is node.process]
+    if graph.may_yet_be_ended(node) or any(other.is_at_work for other in others):
+        return False
+    takers = node.needs + [other for other, _ in _takers(graph, node, pool)]
+    return not takers or all(other is node or _is_held_up(other) for other in graph.chain(takers))
+
+
+def _is_held_up(node: Node) -> bool:
+    """A wait for a slot counts even if it has a timeout."""
+    return node.is_blocked or bool(node.thread.wait and node.thread.wait.pool)
 
 
 def _shortage(pool: Pool) -> str:
@@ -58,13 +66,9 @@ def _shortage(pool: Pool) -> str:
 def _hold(graph: WaitGraph, waiter: Node, node: Node, taker: Taker) -> str:
     name = f"{graph.name(node)} itself" if node is waiter else graph.name(node)
     if taker.at is None:
-        return (
-            f"{graph.name(node)} is itself a worker"
-            if node is waiter
-            else graph.waiting(node)
-            if node.thread.wait
-            else f"{name} runs"
-        )
+        if node is waiter:
+            return f"{graph.name(node)} is itself a worker"
+        return graph.waiting(node) if node.thread.wait else f"{name} runs"
     took = f"{name} took one{phrases.within((taker.at,))}"
     if taker.variable:
         took = f"{name} still has `{taker.variable}`, from `{taker.at.source}`{phrases.within((taker.at,))}"

@@ -87,23 +87,30 @@ def exit_blocked(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 
 def _last_in_line(graph: WaitGraph) -> Node:
     """Follow the main thread's wait as far as it leads."""
-    node, seen = graph.nodes[0], set()
-    while True:
+    node, seen = graph.nodes[0], {graph.nodes[0]}
+    while following := [other for other in _suspects(graph, node) if other not in seen]:
+        node = following[0]
         seen.add(node)
-        # An idle pool worker waits too, but on the pool's own pipe.
-        busy = [n for n in node.hopes_for if n.thread.wait and n.thread.wait.kind not in _IDLE_IN_A_POOL]
-        # A Manager's server only waits on its caller's behalf.
-        busy = [n for n in busy if n not in graph.peers(node) or any(f.origin != "standard" for f in n.thread.frames)]
-        # A consumer that has no work has not failed to signal: it has been left with nothing to signal for.
-        idle = [other for other in graph.owing(node) if other.is_consumer or not other.is_blocked]
-        # A keep-alive is no part of a loop's trouble, and a task that merely serves is the last to suspect.
-        tasks = [other for other in [*node.needs, *busy] if other.task and (other.is_blocked or other in node.needs)]
-        tasks.sort(key=lambda task: (not task.is_blocked, task.is_consumer))
-        ordered = [*(other for other in [*node.needs, *busy] if not other.task), *tasks]
-        following = next((other for other in ordered if other not in seen and other not in idle), None)
-        if following is None:
-            return node
-        node = following
+    return node
+
+
+def _suspects(graph: WaitGraph, node: Node) -> list[Node]:
+    """Those that may be to blame for this one's wait, the likeliest first."""
+    hoped_for = [other for other in node.hopes_for if _waits_for_its_own_sake(graph, other, node)]
+    # A consumer that has no work has not failed to signal: it has been left with nothing to signal for.
+    idle = [other for other in graph.owing(node) if other.is_consumer or not other.is_blocked]
+    found = [other for other in [*node.needs, *hoped_for] if other not in idle]
+    # A keep-alive is no part of a loop's trouble, and a task that merely serves is the last to suspect.
+    tasks = [other for other in found if other.task and (other.is_blocked or other in node.needs)]
+    tasks.sort(key=lambda task: (not task.is_blocked, task.is_consumer))
+    return [*(other for other in found if not other.task), *tasks]
+
+
+def _waits_for_its_own_sake(graph: WaitGraph, node: Node, caller: Node) -> bool:
+    """An idle worker waits only on its pool's pipe, and a Manager's server only on its caller's behalf."""
+    if node.thread.wait is None or node.thread.wait.kind in _IDLE_IN_A_POOL:
+        return False
+    return node not in graph.peers(caller) or any(frame.origin != "standard" for frame in node.thread.frames)
 
 
 def _is_unexplained(graph: WaitGraph, node: Node, able: bool) -> bool:

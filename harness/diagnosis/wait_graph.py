@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import filterfalse
+from typing import TypeVar
 
-from ..model.evidence import Activity, Evidence, Fate, Frame, Party, Process, Task, Thread, WaitKind
+from ..model.evidence import Activity, Evidence, Fate, Frame, Party, Process, Task, Thread, Wait, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
 
@@ -28,6 +30,8 @@ _OWNED = (
     WaitKind.FILE_LOCK,
 )
 _SERVICES = ("/resource_tracker.py", "/semaphore_tracker.py", "/forkserver.py")
+
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False)
@@ -77,6 +81,27 @@ class Node:
         return Cause(kind, summary, hint, at or self.here, (self.thread.tid,), gone=gone)
 
 
+def waits_of(nodes: Iterable[Node]) -> list[tuple[Node, Wait]]:
+    """Those that wait, each with its wait."""
+    return [(node, node.thread.wait) for node in nodes if node.thread.wait]
+
+
+def has_lost_a_signaller(wait: Wait) -> bool:
+    """One that would have ended the wait has died, or was lost in a fork."""
+    return any(party.ending or party.fate is Fate.LOST for party in wait.gone)
+
+
+def _reachable(starts: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> list[_T]:
+    """The starts and all that they lead to, nearest first."""
+    queue = list(dict.fromkeys(starts))
+    seen = set(queue)
+    for one in queue:
+        fresh = [other for other in dict.fromkeys(following(one)) if other not in seen]
+        seen.update(fresh)
+        queue += fresh
+    return queue
+
+
 def _tasks_of(loop: Node) -> list[Node]:
     def as_thread(task: Task) -> Thread:
         return Thread(task.id, f"task {task.name}", task.frames, wait=task.wait, looping=task.looping)
@@ -99,6 +124,14 @@ def _escapes_the_agent(node: Node) -> bool:
     return wait is not None and wait.out_of_reach and not (node.is_blocked or node.runs_a_loop)
 
 
+def _wakers_within_the_process(node: Node, wait: Wait) -> Sequence[Node] | None:
+    """None if others than those that it needs could end its wait."""
+    if wait.kind is WaitKind.EXIT:  # it needs them all, so one that is blocked keeps it
+        return [other for other in node.needs if other.is_blocked] or node.needs or None
+    is_owned = not node.task and (wait.scoped or wait.kind in _OWNED)
+    return node.needs if wait.out_of_reach or (is_owned and node.needs) else None
+
+
 class WaitGraph:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
@@ -107,16 +140,16 @@ class WaitGraph:
         self.tasks = [task for node in self.nodes for task in _tasks_of(node)]
         self._by_tid = {node.thread.tid: node for node in [*self.nodes, *self.tasks]}
         self._by_id = {(node.process.pid, node.thread.tid): node for node in [*self.nodes, *self.tasks]}
-        for node in [*self.nodes, *self.tasks]:
-            self._connect(node)
+        for node, wait in waits_of([*self.nodes, *self.tasks]):
+            self._connect_to_threads(node, wait)
+            self._connect_to_signallers(node, wait)
+            self._connect_to_processes(node, wait)
         for node in self.nodes:
             self._follow_connection(node)
 
-    def _connect(self, node: Node) -> None:
-        wait, pid = node.thread.wait, node.process.pid
-        if wait is None:
-            return
-        ids = [(pid, tid) for tid in wait.threads]
+    def _connect_to_threads(self, node: Node, wait: Wait) -> None:
+        """To those that it joins or that run its jobs, and to its lock's holder."""
+        ids = [(node.process.pid, tid) for tid in wait.threads]
         holder = wait.holder
         if holder and holder.fate is Fate.ALIVE:
             whole = self.by_process.get(holder.pid, [])
@@ -127,22 +160,37 @@ class WaitGraph:
             else:
                 node.hopes_for += whole
         node.needs += [self._by_id[key] for key in ids if key in self._by_id]
-        if not node.needs and not holder and not any(party.ending or party.fate is Fate.LOST for party in wait.gone):
-            for ower in self.owing(node):
+
+    def _connect_to_signallers(self, node: Node, wait: Wait) -> None:
+        """One that needs nobody in particular is tied to those that owe it a signal, and a loop to its tasks."""
+        if not node.needs and not wait.holder and not has_lost_a_signaller(wait):
+            for other in self.owing(node):
                 # One that waits for a consumer's answer has a sentinel ahead. That is not what the consumer lacks.
-                asks = ower.thread.wait is not None and ower.thread.wait.owed_by and not ower.is_consumer
-                (node.hopes_for if node.is_consumer and asks else node.needs).append(ower)
+                asks = other.thread.wait is not None and other.thread.wait.owed_by and not other.is_consumer
+                (node.hopes_for if node.is_consumer and asks else node.needs).append(other)
         if node.runs_a_loop and not node.needs:
             node.hopes_for += [task for task in self.tasks if task.loop is node]
-        others = list(wait.processes)
-        if wait.kind in _ACROSS_PROCESSES or (wait.kind in FUTURES and not wait.threads):
-            others += [one.pid for one in self.evidence.processes if (one.works_for or one.parent) == pid]
-            others = [other for other in others if not any(map(is_service, self.by_process.get(other, [])[:1]))]
-        for other in dict.fromkeys(others):
+
+    def _connect_to_processes(self, node: Node, wait: Wait) -> None:
+        """A process is represented by its main thread, but any of its threads may drain a pipe."""
+        for pid in self._processes_behind(node.process.pid, wait):
+            threads = self.by_process.get(pid, [])
             if wait.kind is WaitKind.PROCESS:
-                node.needs += self.by_process.get(other, [])[:1]
-            elif other != pid and not wait.peers:
-                node.hopes_for += self.by_process.get(other, [])[: None if wait.kind is WaitKind.PIPE_WRITE else 1]
+                node.needs += threads[:1]
+            elif pid != node.process.pid and not wait.peers:
+                node.hopes_for += threads if wait.kind is WaitKind.PIPE_WRITE else threads[:1]
+
+    def _processes_behind(self, pid: int, wait: Wait) -> list[int]:
+        """Those that the wait names. If any worker of process `pid` might end it, those too."""
+        found = list(wait.processes)
+        if wait.kind in _ACROSS_PROCESSES or (wait.kind in FUTURES and not wait.threads):
+            found += [one.pid for one in self.evidence.processes if (one.works_for or one.parent) == pid]
+            found = [one for one in found if not any(map(is_service, self.by_process.get(one, [])[:1]))]
+        return list(dict.fromkeys(found))
+
+    def siblings(self, node: Node) -> list[Node]:
+        """The other threads of its process."""
+        return [other for other in self.by_process[node.process.pid] if other is not node]
 
     def find(self, pid: int, tid: int) -> Node | None:
         return self._by_id.get((pid, tid))
@@ -162,14 +210,8 @@ class WaitGraph:
     def _is_behind_a_lock(self, peer: Node, reader: Node) -> bool:
         if peer.thread.wait and peer.thread.wait.kind is WaitKind.PIPE_READ and reader in self.peers(peer):
             return False
-        queue, seen = [peer], {peer, reader}
-        for node in queue:
-            if node.thread.wait and node.thread.wait.holder:
-                return True
-            fresh = [other for other in [*node.needs, *self.peers(node)] if other not in seen]
-            seen.update(fresh)
-            queue += fresh
-        return False
+        behind = _reachable([peer], lambda node: [one for one in [*node.needs, *self.peers(node)] if one is not reader])
+        return any(wait.holder for _, wait in waits_of(behind))
 
     def peers(self, node: Node) -> list[Node]:
         """The threads that have the other end of its pipe or connection."""
@@ -218,12 +260,7 @@ class WaitGraph:
                 wakes.setdefault(waker, []).append(node)
             if (node.thread.may_read or not node.only_repeats) and not is_service(node):
                 wakes.setdefault(node, []).append(node.process.pid)
-        found = set(going)
-        for one in going:
-            fresh = [other for other in dict.fromkeys(wakes.get(one, ())) if other not in found]
-            found.update(fresh)
-            going += fresh
-        return found
+        return set(_reachable(going, lambda one: wakes.get(one, ())))
 
     @cached_property
     def _has_a_hidden_obstacle(self) -> bool:
@@ -233,7 +270,7 @@ class WaitGraph:
         idle = [node for node in named if node.thread.activity is Activity.IDLE]  # without /proc none is known to be
         return len(idle) == len(named) and all(node.is_blocked and not node.only_repeats for node in idle)
 
-    def _wakers(self, node: Node) -> list[Node | int] | None:
+    def _wakers(self, node: Node) -> Sequence[Node | int] | None:
         """The threads, tasks and processes that could end its wait if they went on. None if it needs none of them."""
         wait = node.thread.wait
         if wait is None or wait.handed_on or not (node.is_blocked or node.runs_a_loop):
@@ -242,12 +279,7 @@ class WaitGraph:
             return None
         if wait.kind in _ON_OTHER_PROCESSES:
             return [*(wait.processes if wait.channels else self.by_process), *self.peers(node)]
-        if wait.kind is WaitKind.EXIT:  # it needs them all, so one that is blocked keeps it
-            return [*([other for other in node.needs if other.is_blocked] or node.needs)] or None
-        if wait.out_of_reach:
-            return [*node.needs]
-        is_owned = not node.task and (wait.scoped or wait.kind in _OWNED)
-        return [*node.needs] if is_owned and node.needs else None
+        return _wakers_within_the_process(node, wait)
 
     @cached_property
     def _spans_processes(self) -> bool:
@@ -301,13 +333,7 @@ class WaitGraph:
 
     def chain(self, starts: Iterable[Node] = ()) -> list[Node]:
         """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""
-        found = dict.fromkeys(starts or self.nodes[:1])
-        queue = list(found)
-        for node in queue:
-            fresh = [other for other in dict.fromkeys([*node.needs, *node.hopes_for]) if other not in found]
-            found.update(dict.fromkeys(fresh))
-            queue += fresh
-        return queue
+        return _reachable(starts or self.nodes[:1], lambda node: [*node.needs, *node.hopes_for])
 
     def deadlocked(self) -> set[Node]:
         """The threads that stay blocked whatever the others do: all that they need is blocked likewise."""
@@ -320,12 +346,8 @@ class WaitGraph:
         for node in stuck:
             for other in node.needs:
                 needed_by[other].append(node)
-        free = [node for node in nodes if node not in stuck]
-        for node in free:
-            freed = [one for one in dict.fromkeys(needed_by[node]) if one in stuck and not self.is_stuck(one)]
-            stuck.difference_update(freed)
-            free += freed
-        return stuck
+        free = _reachable(set(nodes) - stuck, lambda node: filterfalse(self.is_stuck, needed_by[node]))
+        return stuck.difference(free)
 
     def cycles(self, starts: Iterable[Node]) -> list[list[Node]]:
         """Cycles of deadlocked threads, found depth first from `starts`."""

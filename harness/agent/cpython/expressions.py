@@ -208,9 +208,11 @@ class _Reader:
             self._stack.append(_NOTHING)
         elif step.name == "PUSH_NULL":
             self._stack.append(_NO_SELF)
-        elif step.name.startswith("UNPACK_") or step.name == "GET_ANEXT":
-            item = self._push(ITEM, None, self._stack[-1:] if step.name == "GET_ANEXT" else self._pop(1))
-            self._stack += [item] * (0 if step.name == "GET_ANEXT" else _effect(step))
+        elif step.name == "GET_ANEXT":
+            self._push(ITEM, None, self._stack[-1:])
+        elif step.name.startswith("UNPACK_"):
+            item = self._push(ITEM, None, self._pop(1))
+            self._stack += [item] * _effect(step)
         elif step.name.startswith(_WITHOUT_RESULT):
             self._pop(-_effect(step))
         elif step.name in _DISPLAYS:

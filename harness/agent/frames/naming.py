@@ -11,7 +11,7 @@ from ..cpython import frame_memory
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Iterator
+    from typing import Any, Iterator, Sequence
 
 _FEW = 32
 
@@ -69,22 +69,22 @@ def expressions(frame: FrameType) -> Iterator[tuple[str, Any]]:
     variables = frame_memory.variables(frame)
     level = list(variables.items()) if variables is not frame.f_globals else []
     level += [(name, frame.f_globals[name]) for name in mentioned if name in frame.f_globals]
-    for _ in range(3):
+    yield from level
+    for _ in range(2):
+        level = [part for text, value in level[: 8 * _FEW] for part in _parts(text, value, mentioned)]
         yield from level
-        deeper: list[tuple[str, Any]] = []
-        for text, value in level[: 8 * _FEW]:
-            if type(value) in (list, tuple):
-                deeper += [(f"{text}[{index}]", item) for index, item in enumerate(value[:_FEW])]
-            elif type(value) is dict:
-                deeper += [(f"{text}[{k!r}]", v) for k, v in islice(value.items(), _FEW) if type(k) in (str, int)]
-            elif type(value) is not FunctionType:
-                stored = attributes(value) if issubclass(type(value), type) else _with_class(value)
-                deeper += [(f"{text}.{name}", stored[name]) for name in mentioned if name in stored]
-        level = deeper
 
 
-def _with_class(value: Any) -> dict[str, Any]:
-    return {**vars(type(value)), **attributes(value)}
+def _parts(text: str, value: Any, mentioned: Sequence[str]) -> list[tuple[str, Any]]:
+    """The first items of a container, or the mentioned attributes of another object, each with its expression."""
+    if type(value) in (list, tuple):
+        return [(f"{text}[{index}]", item) for index, item in enumerate(value[:_FEW])]
+    if type(value) is dict:
+        return [(f"{text}[{key!r}]", item) for key, item in islice(value.items(), _FEW) if type(key) in (str, int)]
+    if type(value) is FunctionType:
+        return []
+    stored = attributes(value) if issubclass(type(value), type) else {**vars(type(value)), **attributes(value)}
+    return [(f"{text}.{name}", stored[name]) for name in mentioned if name in stored]
 
 
 def _stands_for(value: Any, target: object) -> bool:
@@ -99,16 +99,22 @@ def name_of(target: object, frames: list[FrameType]) -> str:
     for frame in frames[:4]:
         found = [text for text, value in expressions(frame) if _stands_for(value, target)]
         found = [text for text in found if text[:1] not in "@."]  # pytest's and the compiler's own variables
-        if not found:
-            continue
-        for name, value in list(frame.f_globals.items()):
-            if type(value) is not ModuleType and _stands_for(value, target):
-                return name
-        text = next((text for text in found if "." in text or "[" in text), found[0])
-        if text.startswith("self.") and "self" in frame.f_locals:
-            return type(frame.f_locals["self"]).__name__ + text[4:]
-        return text if text != "self" else ""
+        if found:
+            return _global_name(target, frame) or _most_telling(found, frame)
     return ""
+
+
+def _global_name(target: object, frame: FrameType) -> str:
+    items = list(frame.f_globals.items())
+    return next((name for name, value in items if type(value) is not ModuleType and _stands_for(value, target)), "")
+
+
+def _most_telling(found: list[str], frame: FrameType) -> str:
+    """An attribute or an item says more than a variable, and a class's name more than `self`."""
+    text = next((text for text in found if "." in text or "[" in text), found[0])
+    if text.startswith("self.") and "self" in frame.f_locals:
+        return type(frame.f_locals["self"]).__name__ + text[4:]
+    return text if text != "self" else ""
 
 
 def items(queue: Any) -> list[Any]:

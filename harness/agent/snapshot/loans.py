@@ -180,12 +180,16 @@ class Loans:
         """It came from the pool itself and has not gone back, or it still refers to the pool that a call has asked."""
         calls = [one for one in value.walk() if one.kind == expressions.CALL]
         if any(self._takes(scope, call) for call in calls if Trail(scope, [call]).is_in(value)):
-            trail = Trail(scope, [], [_place(target)])
-            since = [call for call in scope.outline.calls if target.index < call.index < scope.position]
-            gone_back = any(self._returns.is_made_by(trail, call) for call in since)
-            closed = any(call.method and trail.is_in(call.receiver) and self._closes(scope, call) for call in since)
-            return not gone_back and not closed
+            return not self._has_gone_back(scope, target)
         return bool(calls) and self._refers(scope.value(target)) and self._asks(scope, value)
+
+    def _has_gone_back(self, scope: Scope, target: Expression) -> bool:
+        """Since it was stored, it has been given to the pool, or closed by a method that does that."""
+        trail = Trail(scope, [], [_place(target)])
+        since = [call for call in scope.outline.calls if target.index < call.index < scope.position]
+        if any(self._returns.is_made_by(trail, call) for call in since):
+            return True
+        return any(call.method and trail.is_in(call.receiver) and self._closes(scope, call) for call in since)
 
     def _takes(self, scope: Scope, call: Expression) -> bool:
         entered = scope.enter(call)

@@ -57,15 +57,27 @@ def lender(wait: waits.BlockingCall, *, entered: bool) -> Lender | None:
     returns = Returns(wait.subject, SIGNALS[wait.kind], [] if wait.kind == "queue_get" else _stock(callers[0]))
     if wait.kind == "semaphore" and (entered or _is_lending_semaphore(wait, callers)):
         return Lender(wait.subject, returns, [])
+    ways = [_at_its_limit]
+    if _has_handed_out(wait) or returns.stock:
+        ways += [_stocked, _counting]
+    elif wait.kind == "condition":
+        ways.append(_counting)
     owners = _owners(callers)
+    return next(filter(None, (way(callers, owners, returns) for way in ways)), None)
+
+
+def _lent_by(owner: object, callers: list[Scope], returns: Returns, size: int = 0) -> Lender:
+    return Lender(owner, returns, [scope.code for scope in callers], size)
+
+
+def _at_its_limit(callers: list[Scope], owners: list[tuple[Any, int]], returns: Returns) -> Lender | None:
+    """An object that counts what it has lent, and has lent all that it may."""
     for owner, count in owners:
         size = _used_up(owner, callers[count - 1])
         if size:  # an object with a queue inside may count only what it has lent beyond that queue's size
             is_total = not limit_of([one for one, _ in owners if one is not owner])
-            return Lender(owner, returns, [scope.code for scope in callers[:count]], size if is_total else 0)
-    if not _has_handed_out(wait) and not returns.stock:
-        return _counting(callers, owners, returns) if wait.kind == "condition" else None
-    return _stocked(callers, owners, returns) or _counting(callers, owners, returns)
+            return _lent_by(owner, callers[:count], returns, size if is_total else 0)
+    return None
 
 
 def _is_lending_semaphore(wait: waits.BlockingCall, callers: list[Scope]) -> bool:
@@ -103,19 +115,29 @@ def _owners(callers: list[Scope]) -> list[tuple[Any, int]]:
 
 
 def _stocked(callers: list[Scope], owners: list[tuple[Any, int]], returns: Returns) -> Lender | None:
-    """A pool of things: the waiter would give the awaited one back, or its owner makes them and takes them back."""
+    """A pool of things: its owner makes them and takes them back, or the waiter would give the awaited one back."""
     trails = list(_trails(callers, returns, [returns.subject, *(owner for owner, _ in owners)]))
     lending = [trail.scope.code for trail in trails if trail.is_passed_on()]
+    is_token = not returns.stock and trails[0].is_dropped()
     for owner, count in reversed(owners):
-        is_token = not returns.stock and trails[0].is_dropped()
-        lends = is_token or any(one.code in lending and one.frame and owner_of(one.frame) is owner for one in callers)
+        lends = is_token or _runs_one_of(owner, lending, callers)
         if lends and _takes_back(owner, returns, is_token=is_token) and _makes_items(owner, trails[:count], returns):
-            return Lender(owner, returns, [scope.code for scope in callers[:count]])
+            return _lent_by(owner, callers[:count], returns)
+    return Lender(_keeper(returns.subject, owners), returns, lending) if _goes_back(trails, returns) else None
+
+
+def _runs_one_of(owner: object, methods: list[CodeType], callers: list[Scope]) -> bool:
+    return any(one.code in methods and one.frame and owner_of(one.frame) is owner for one in callers)
+
+
+def _keeper(subject: object, owners: list[tuple[Any, int]]) -> object:
+    """The innermost owner that has the awaited object as an attribute, or else that object itself."""
+    return next((owner for owner, _ in owners if any(one is subject for one in _fields(owner))), subject)
+
+
+def _goes_back(trails: list[Trail], returns: Returns) -> bool:
     wrapped = {name for trail in trails for kind in trail.wrappers() for name in _signalling(kind, returns)}
-    if any(_would_give_back(trail, returns, wrapped) for trail in trails):
-        keepers = [owner for owner, _ in owners if any(one is returns.subject for one in _fields(owner))]
-        return Lender(keepers[0] if keepers else returns.subject, returns, lending)
-    return None
+    return any(_would_give_back(trail, returns, wrapped) for trail in trails)
 
 
 def _trails(callers: list[Scope], returns: Returns, homes: list[Any]) -> Iterator[Trail]:
@@ -227,17 +249,24 @@ def _has_items(container: Expression) -> bool:
 
 def _counting(callers: list[Scope], owners: list[tuple[Any, int]], returns: Returns) -> Lender | None:
     """A semaphore of the program's own: one method waits and counts, and the waiter would later call its opposite."""
+    counted = _changed(callers[0], ("+=", "-="))
     for owner, count in owners:
-        counted = _changed(callers[0], ("+=", "-="))
-        if not counted or count == len(callers) or _brings_an_item(callers[count - 1]):
+        outermost = callers[count - 1]
+        if not counted or count == len(callers) or _brings_an_item(outermost):
             continue
-        later = [(scope, call) for scope in callers[count:] for call in scope.ahead(scope.outline.calls)]
-        entered = [scope.enter(call) for scope, call in later if not call.arguments]
-        opposites = [one[0] for one in entered if one and one[0].code is not callers[count - 1].code]
-        is_undone = any(counted & _changed(one, ("+=", "-=")) and returns.is_signalled_in(one) for one in opposites)
-        if is_undone or _leaves_with_signal(callers[count - 1], returns):
-            return Lender(owner, returns, [scope.code for scope in callers[:count]])
+        later = [one for one in _called_later(callers[count:]) if one.code is not outermost.code]
+        is_undone = any(counted & _changed(one, ("+=", "-=")) and returns.is_signalled_in(one) for one in later)
+        if is_undone or _leaves_with_signal(outermost, returns):
+            return _lent_by(owner, callers[:count], returns)
     return None
+
+
+def _called_later(callers: list[Scope]) -> list[Scope]:
+    """The functions that these frames would go on to call without arguments."""
+    entered = [
+        scope.enter(call) for scope in callers for call in scope.ahead(scope.outline.calls) if not call.arguments
+    ]
+    return [one[0] for one in entered if one]
 
 
 def _changed(scope: Scope, signs: tuple[str, ...]) -> set[str]:

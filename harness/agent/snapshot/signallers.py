@@ -64,23 +64,32 @@ class Links:
         """The threads whose code calls one of these methods on a subject: live ones, and gone ones not replaced."""
         key = (methods, *map(id, subjects))
         if key not in self._signals:
-            self._missed = False
-            gone = [one for one in [*threads.lost, *reversed(threads.ended)] if self.signals(one, methods, subjects)]
-            failed = self._failed(methods, subjects)
-            alive = self._able(methods, subjects, None if gone or failed else _MOST_BYSTANDERS)
-            replaced = [_entry(record) for record in alive]
-            failed = [job for job in failed if not (getattr(job, "cancelled", False) and _entry(job) in replaced)]
-            gone = [record for record in gone if record.error or _entry(record) not in replaced]
-            able = [record.ident for record in alive if not self._waits_on(record.ident, subjects)]
-            others = [r.ident for r in self._alive[:_MOST_FOLLOWED] if not self._waits_on(r.ident, subjects)]
-            self._signals[key] = Signallers(
-                able=sorted(able, key=self._is_blocked)[:_MOST_BYSTANDERS],
-                gone=[self._who(record, left_work=self._reaches[record.serial].has_queued_work()) for record in gone]
-                + [job.facts() for job in failed],
-                owing=[ident for ident in others if self._owes(ident, methods, subjects)],
-                complete=not self._missed,
-            )
+            self._signals[key] = self._find(methods, subjects)
         return self._signals[key]
+
+    def _find(self, methods: tuple[str, ...], subjects: list[Any]) -> Signallers:
+        self._missed = False
+        gone = [one for one in [*threads.lost, *reversed(threads.ended)] if self.signals(one, methods, subjects)]
+        failed = self._failed(methods, subjects)
+        alive = self._able(methods, subjects, None if gone or failed else _MOST_BYSTANDERS)
+        able = [record.ident for record in alive if not self._waits_on(record.ident, subjects)]
+        others = [r.ident for r in self._alive[:_MOST_FOLLOWED] if not self._waits_on(r.ident, subjects)]
+        return Signallers(
+            able=sorted(able, key=self._is_blocked)[:_MOST_BYSTANDERS],
+            gone=self._not_replaced(gone, failed, alive),
+            owing=[ident for ident in others if self._owes(ident, methods, subjects)],
+            complete=not self._missed,
+        )
+
+    def _not_replaced(
+        self, gone: list[threads.Record], failed: list[jobs.FailedJob], alive: Sequence[threads.Job]
+    ) -> list[ThreadFacts]:
+        """One that has ended well, or was cancelled, is not missed if a live one runs the same function."""
+        running = [_entry(record) for record in alive]
+        gone = [record for record in gone if record.error or _entry(record) not in running]
+        failed = [job for job in failed if not (getattr(job, "cancelled", False) and _entry(job) in running)]
+        found = [self._who(record, left_work=self._reaches[record.serial].has_queued_work()) for record in gone]
+        return found + [job.facts() for job in failed]
 
     def _failed(self, methods: tuple[str, ...], subjects: list[Any]) -> list[jobs.FailedJob]:
         """The jobs and tasks that have raised before they gave the signal."""

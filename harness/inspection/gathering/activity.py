@@ -18,16 +18,8 @@ _LONGEST_SECONDS = 3.0
 
 def observe(tree: Tree) -> tuple[procfs.Sample, dict[int, Activity]]:
     """A sample that shows each thread in a wait if it was ever seen in one, and each thread's activity."""
-    seen: dict[int, list[procfs.ThreadState]] = defaultdict(list)
-    spent_before: dict[int, int] = {}
     started = time.monotonic()
-    for look in range(_LOOKS):
-        time.sleep(_PAUSE_SECONDS if look else 0)
-        sample = procfs.sample(tree.roots(), tree.outside, forgiving=True)
-        for thread in sample.threads():
-            seen[thread.tid].append(thread)
-            if thread.tid not in spent_before:
-                spent_before[thread.tid] = _spent(thread)
+    sample, seen, spent_before = _look_repeatedly(tree)
     _watch_the_starved([seen[thread.tid] for thread in sample.threads()], spent_before)
     window = (time.monotonic() - started) * 1e9
 
@@ -43,6 +35,20 @@ def observe(tree: Tree) -> tuple[procfs.Sample, dict[int, Activity]]:
 
     processes = {pid: tuple(map(waiting, threads)) for pid, threads in sample.processes.items()}
     return replace(sample, processes=processes), {thread.tid: classify(thread) for thread in sample.threads()}
+
+
+def _look_repeatedly(tree: Tree) -> tuple[procfs.Sample, dict[int, list[procfs.ThreadState]], dict[int, int]]:
+    """The last sample, and for each thread its states and the processor time that it had when it was first seen."""
+    seen: dict[int, list[procfs.ThreadState]] = defaultdict(list)
+    spent_before: dict[int, int] = {}
+    for look in range(_LOOKS):
+        time.sleep(_PAUSE_SECONDS if look else 0)
+        sample = procfs.sample(tree.roots(), tree.outside, forgiving=True)
+        for thread in sample.threads():
+            seen[thread.tid].append(thread)
+            if thread.tid not in spent_before:
+                spent_before[thread.tid] = _spent(thread)
+    return sample, seen, spent_before
 
 
 def _spent(thread: procfs.ThreadState) -> int:

@@ -58,49 +58,50 @@ class Assembly:
         return tuple(self._process(pid) for pid in self._places)
 
     def _process(self, pid: int) -> Process:
-        found = self._python.by_process[pid]
-        found = [t if t.tid else replace(t, tid=-index) for index, t in enumerate(found, 1)]
-        by_tid = {thread.tid: thread for thread in found}
-        states = self._sample.processes[pid]
-        threads = [by_tid.pop(state.tid, PythonThread(0, state.tid, "", ())) for state in states]
+        log, (parent, command) = self._journal.of(pid), self._places[pid]
+        ended, held = (log.snapshot.ended, log.snapshot.held) if log.snapshot else ((), ())
+        return Process(
+            pid,
+            parent,
+            command,
+            tuple(sorted(self._threads(pid), key=lambda thread: not thread.main)),
+            self._fork(pid),
+            tuple(records.party(record, self._started) for record in ended),
+            tuple(records.held_lock(lock, self._started) for lock in held),
+            works_for=log.order.pid if log.order else 0,
+            incomplete=pid in self._python.unanswered,
+        )
+
+    def _threads(self, pid: int) -> list[Thread]:
+        """Those that the kernel lists, and then those that only Python knows. One without an id gets a negative one."""
+        found = [t if t.tid else replace(t, tid=-index) for index, t in enumerate(self._python.by_process[pid], 1)]
+        every = {state.tid: PythonThread(0, state.tid, "", ()) for state in self._sample.processes[pid]}
+        every.update((thread.tid, thread) for thread in found)
         tids = {thread.ident: thread.tid for thread in found}
-        tids.update((task.id, task.id) for t in found if t.record and t.record.wait for task in t.record.wait.tasks)
-        made = [self._thread(pid, t, tids) for t in [*threads, *by_tid.values()] if t.tid not in self._ignored]
-        snapshot = self._journal.of(pid).snapshot
-        ended = tuple(records.party(record, self._started) for record in (snapshot.ended if snapshot else ()))
-        parent, command = self._places[pid]
-        held = tuple(records.held_lock(lock, self._started) for lock in (snapshot.held if snapshot else ()))
-        made.sort(key=lambda thread: not thread.main)
-        log = self._journal.of(pid)
-        works_for = log.order.pid if log.order else 0
-        incomplete = pid in self._python.unanswered
-        return Process(pid, parent, command, tuple(made), self._fork(pid), ended, held, works_for, incomplete)
+        tids.update((task.id, task.id) for thread in found for task in thread.tasks)
+        return [self._thread(pid, thread, tids) for thread in every.values() if thread.tid not in self._ignored]
 
     def _thread(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Thread:
-        record = thread.record
-        exiting = any(f.origin == "standard" and f.function in _EXIT_FUNCTIONS for f in thread.frames)
-        looping = record.looping if record else frames.is_looping(thread.frames)
+        looping = thread.record.looping if thread.record else frames.is_looping(thread.frames)
         wait = self._wait(pid, thread, tids)
         activity, kernel = self._activities.get(thread.tid, Activity.UNKNOWN), self._kernel.get(thread.tid)
         if wait and kernel and kernel.wait.timed and activity is Activity.IDLE:
             wait = replace(wait, timed=True)
-            activity = Activity.POLLING if looping else activity  # more slowly than it was observed
-        return Thread(
+            if looping:  # it polls, but too slowly to be seen at it
+                activity = Activity.POLLING
+        made = Thread(
             tid=thread.tid,
             name=thread.name or self._name(pid, thread.tid),
             frames=thread.frames,
             native_frames=thread.native_frames if wait is None or wait.kind in NATIVE_KINDS else (),
             wait=wait,
             activity=activity,
-            main=record.main if record and record.main is not None else thread.tid == pid,
-            daemon=record.daemon if record else False,
+            main=thread.tid == pid,
             looping=looping,
-            may_read=record.may_read if record else True,
-            exiting=exiting,
-            starter=record.facts.starter if record else "",
-            started_at=frames.stack(record.facts.started_at if record else ()),
-            running_task=record.running_task if record else "",
+            may_read=True,
+            exiting=any(f.origin == "standard" and f.function in _EXIT_FUNCTIONS for f in thread.frames),
         )
+        return records.add_to_thread(made, thread.record) if thread.record else made
 
     def _name(self, pid: int, tid: int) -> str:
         if name := self._names.get(tid):
@@ -116,30 +117,36 @@ class Assembly:
         if self._activities.get(thread.tid) is Activity.SPINNING:
             return None
         if thread.record and thread.record.wait:
-            wait = records.wait(thread.record.wait, tids, self._started)
-            wait = replace(wait, tasks=tuple(map(self._with_peers, wait.tasks)))
-            if wait.kind is WaitKind.EVENT_LOOP:
-                return wait
-            if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
-                wait = replace(wait, holder=self._gone(wait.holder))
-            if kernel and kernel.wait.kind is WaitKind.PIPE_WRITE:
-                return self._peers.add_to(kernel.wait, thread.tid, self._started)
-            if kernel and not wait.processes and wait.kind is WaitKind.SHARED_QUEUE:
-                return replace(wait, processes=kernel.wait.processes)
-            return wait
+            return self._completed(records.wait(thread.record.wait, tids, self._started), thread.tid)
         if kernel is None:
             return None
         if kernel.gil_holder:
             holders = [tid for ident, tid in tids.items() if ident in kernel.gil_holder and tid != thread.tid]
             holder = Party(pid, holders[0], self._name(pid, holders[0])) if len(holders) == 1 else None
             return replace(kernel.wait, holder=holder)
+        if kernel.wait.kind is WaitKind.NATIVE:
+            return self._native_wait(pid, thread, kernel)
+        return self._peers.add_to(kernel.wait, thread.tid, self._started) if kernel.ends else kernel.wait
+
+    def _completed(self, wait: Wait, tid: int) -> Wait:
+        """The agent's account of a wait, with what the kernel knows about other processes."""
+        wait, kernel = replace(wait, tasks=tuple(map(self._with_peers, wait.tasks))), self._kernel.get(tid)
+        if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
+            wait = replace(wait, holder=self._gone(wait.holder))
+        if kernel is None or wait.kind is WaitKind.EVENT_LOOP:
+            return wait
+        if kernel.wait.kind is WaitKind.PIPE_WRITE:
+            return self._peers.add_to(kernel.wait, tid, self._started)
+        if wait.kind is WaitKind.SHARED_QUEUE and not wait.processes:
+            return replace(wait, processes=kernel.wait.processes)
+        return wait
+
+    def _native_wait(self, pid: int, thread: PythonThread, kernel: kernel_waits.KernelWait) -> Wait:
         if kernel.mutex_owner and (owner := self._mutex_owner(pid, kernel.mutex_owner)):
             return replace(kernel.wait, kind=WaitKind.MUTEX, holder=owner)
-        if kernel.wait.kind is WaitKind.NATIVE:
-            exact = [frame.file.rpartition("/")[2] for frame in thread.native_frames]
-            libraries = [name for name in exact if not is_c_library(name)] or kernel.libraries
-            return replace(kernel.wait, detail=waiting_in(libraries))
-        return self._peers.add_to(kernel.wait, thread.tid, self._started) if kernel.ends else kernel.wait
+        exact = [frame.file.rpartition("/")[2] for frame in thread.native_frames]
+        libraries = [name for name in exact if not is_c_library(name)] or kernel.libraries
+        return replace(kernel.wait, detail=waiting_in(libraries))
 
     def _with_peers(self, task: Task) -> Task:
         kernel = self._kernel.get(task.id)

@@ -62,17 +62,18 @@ def of_stuck_tree(
     places = {pid: (one.parent, procfs.text(one, "cmdline")[:500]) for pid, (one, *_) in sample.processes.items()}
     kernel |= kernel_waits.of_tasks(journal, descriptors)
     assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(tree.ignored))
-    native = [
-        process.pid
-        for process in assembly.processes()
-        if any(t.frames and t.wait and t.wait.kind in NATIVE_KINDS and not t.wait.timed for t in process.threads)
-    ]
-    for pid in native[-_MOST_NATIVE_DUMPS:] if may_stop else ():
-        python.add_native_frames(pid)
+    if may_stop:
+        for process in list(filter(_is_stuck_in_native_code, assembly.processes()))[-_MOST_NATIVE_DUMPS:]:
+            python.add_native_frames(process.pid)
     evidence = assembly.evidence()
     if isinstance(verdict, Proof):
         return replace(evidence, proven=True, assumptions=verdict.assumptions)
     return replace(evidence, obstacle=verdict)
+
+
+def _is_stuck_in_native_code(process: Process) -> bool:
+    waits = [thread.wait for thread in process.threads if thread.frames and thread.wait]
+    return any(wait.kind in NATIVE_KINDS and not wait.timed for wait in waits)
 
 
 def without_proc(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -49,34 +49,45 @@ def _of_thread(
     thread: procfs.ThreadState, call: procfs.Call, memory: Memory, descriptors: Descriptors, sample: procfs.Sample
 ) -> KernelWait:
     timed, files = calls.is_timed(call), descriptors.files[thread.pid]
-    file = files.get(calls.as_int(call.args[0]))
     if calls.is_futex_wait(call):
         return _futex(thread, call, memory)
     if call.name in ("wait4", "waitid"):
         wanted = calls.awaited_child(call)
         children = [wanted] if wanted > 0 else sample.children_of(thread.pid)
         return KernelWait(Wait(WaitKind.PROCESS, processes=tuple(children)))
-    if calls.is_file_lock(call) and file:
-        return KernelWait(_file_lock(file, descriptors))
-    if call.name in (*calls.READS, *calls.WRITES) and file:
-        kind = WaitKind.PIPE_READ if call.name in calls.READS else WaitKind.PIPE_WRITE
-        return _transfer(kind, [file], descriptors, timed)
-    if call.name in calls.ACCEPTS and file:
-        return KernelWait(Wait(WaitKind.CONNECTION), files=[file])
+    if (file := files.get(calls.as_int(call.args[0]))) and (found := _on_one_file(call, file, descriptors)):
+        return found
     if call.name in calls.POLLS and (numbers := calls.polled_numbers(call, memory)):
-        polled = [files[number] for number in numbers if number in files]
-        polled = [inner for file in polled for inner in descriptors.watched_by(file) or [file] if inner]
-        if any(file.is_private_listener for file in polled) or (len(polled) == 1 and descriptors.listens(polled[0])):
-            return KernelWait(Wait(WaitKind.CONNECTION, timed=timed), files=polled)
-        if watched := tuple(pid for file in polled if (pid := watched_process(file)) > 0):
-            return KernelWait(Wait(WaitKind.PROCESS, timed=timed, processes=watched))
-        writing = bool(polled) and all(file.kind == "pipe" and file.writes for file in polled)
-        writing = writing or calls.polls_only_to_write(call, memory)
-        found = _transfer(WaitKind.PIPE_WRITE if writing else WaitKind.PIPE_READ, polled, descriptors, timed)
-        return replace(found, wait=replace(found.wait, multiplexed=call.name.startswith("epoll")))
+        return _poll(call, [files[number] for number in numbers if number in files], memory, descriptors)
     if call.name in calls.SLEEPS or (timed and call.name in calls.POLLS):
         return KernelWait(Wait(WaitKind.SLEEP, timed=True))
     return KernelWait(Wait(WaitKind.SYSTEM_CALL, detail=call.name, timed=timed))
+
+
+def _on_one_file(call: procfs.Call, file: File, descriptors: Descriptors) -> KernelWait | None:
+    """None unless the call is one whose first argument is a descriptor."""
+    if calls.is_file_lock(call):
+        return KernelWait(_file_lock(file, descriptors))
+    if call.name in (*calls.READS, *calls.WRITES):
+        kind = WaitKind.PIPE_READ if call.name in calls.READS else WaitKind.PIPE_WRITE
+        return _transfer(kind, [file], descriptors, calls.is_timed(call))
+    return KernelWait(Wait(WaitKind.CONNECTION), files=[file]) if call.name in calls.ACCEPTS else None
+
+
+def _poll(call: procfs.Call, given: list[File], memory: Memory, descriptors: Descriptors) -> KernelWait:
+    timed = calls.is_timed(call)
+    polled = [inner for file in given for inner in descriptors.watched_by(file) or [file] if inner]
+    if any(file.is_private_listener for file in polled) or (len(polled) == 1 and descriptors.listens(polled[0])):
+        return KernelWait(Wait(WaitKind.CONNECTION, timed=timed), files=polled)
+    if watched := tuple(pid for pid in map(watched_process, polled) if pid > 0):
+        return KernelWait(Wait(WaitKind.PROCESS, timed=timed, processes=watched))
+    writing = _are_write_ends(polled) or calls.polls_only_to_write(call, memory)
+    found = _transfer(WaitKind.PIPE_WRITE if writing else WaitKind.PIPE_READ, polled, descriptors, timed)
+    return replace(found, wait=replace(found.wait, multiplexed=call.name.startswith("epoll")))
+
+
+def _are_write_ends(files: list[File]) -> bool:
+    return bool(files) and all(file.kind == "pipe" and file.writes for file in files)
 
 
 def _futex(thread: procfs.ThreadState, call: procfs.Call, memory: Memory) -> KernelWait:
@@ -90,25 +101,36 @@ def _futex(thread: procfs.ThreadState, call: procfs.Call, memory: Memory) -> Ker
 def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed: bool) -> KernelWait:
     inner = [file for file in files if not file.is_epoll] or files
     others = {file: descriptors.other_ends(file) for file in inner}
-    outside = [f for f in inner if f.inode in descriptors.inherited or not (others[f] or descriptors.listens(f))]
-    if outside or not files:
-        leads = " that leads outside the tree" if outside and outside[0].kind != "other" else ""
-        what = outside[0].describe() + leads if outside else "no descriptor"
-        return KernelWait(Wait(WaitKind.SYSTEM_CALL, detail=f"I/O on {what}", timed=timed), files=files)
+    if detail := _why_not_within_the_tree(others, descriptors):
+        return KernelWait(Wait(WaitKind.SYSTEM_CALL, detail=detail, timed=timed), files=files)
     ends = [end for file in inner if file.kind != "eventfd" for end in others[file]]  # an eventfd has no sides
-    kinds = {file.kind for file in inner}
-    several = f"{len(inner)} {inner[0].kind if len(kinds) == 1 else 'descriptor'}s"
     wait = Wait(
         kind,
-        detail=f"{inner[0].describe()} (descriptor {inner[0].number})" if len(inner) == 1 else several,
+        detail=_described(inner),
         timed=timed,
         processes=tuple(dict.fromkeys(end.pid for end in ends)),
         channels=tuple(file.inode for file in inner),
-        is_socket=kinds == {"socket"},
+        is_socket=all(file.kind == "socket" for file in inner),
         unaccepted=all(map(descriptors.is_unaccepted, inner)),
         subject=inner[0].inode if len(inner) == 1 else 0,
     )
     return KernelWait(wait, files=inner, ends=ends)
+
+
+def _why_not_within_the_tree(other_ends: Mapping[File, Sequence[File]], descriptors: Descriptors) -> str:
+    """What the wait is for, if it is not only on files whose other ends the tree holds."""
+    for file, ends in other_ends.items():
+        if file.inode in descriptors.inherited or not (ends or descriptors.listens(file)):
+            leads = "" if file.kind == "other" else " that leads outside the tree"
+            return f"I/O on {file.describe()}{leads}"
+    return "" if other_ends else "I/O on no descriptor"
+
+
+def _described(files: list[File]) -> str:
+    if len(files) == 1:
+        return f"{files[0].describe()} (descriptor {files[0].number})"
+    are_alike = len({file.kind for file in files}) == 1
+    return f"{len(files)} {files[0].kind if are_alike else 'descriptor'}s"
 
 
 def _file_lock(file: File, descriptors: Descriptors) -> Wait:

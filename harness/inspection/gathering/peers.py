@@ -31,7 +31,8 @@ class Peers:
             tids = {ident: tid for tid, (ident, _) in log.threads.items()}
             for thread in log.snapshot.threads if log.snapshot else ():
                 tid = thread.facts.tid or tids.get(thread.ident, 0)
-                self._joining.update([tid] if thread.wait and thread.wait.kind in _JOINS else [])
+                if thread.wait and thread.wait.kind in _JOINS:
+                    self._joining.add(tid)
                 for number, distance in thread.channels:
                     self._holding[pid, number][tid] = distance
 
@@ -57,17 +58,23 @@ class Peers:
         if len(threads) == 1:
             return [threads[0].tid]
         holding = self._holding[pid, number]
+        found = [*waiting, *self._nearest(holding, waiting, asker)]
+        return found or [tid for tid in holding if tid == asker or tid in self._joining]
+
+    def _nearest(self, holding: Mapping[int, int], waiting: list[int], asker: int) -> list[int]:
+        """Where some thread waits on the descriptor, another counts only if it has it close at hand."""
         users = {tid: far for tid, far in holding.items() if tid not in waiting and not self._stands_by(tid, asker)}
-        if waiting:
-            users = {tid: far for tid, far in users.items() if far <= _CLOSE_AT_HAND}
         nearest = min(users.values(), default=0)
-        rest = [tid for tid in holding if tid == asker or tid in self._joining]
-        return [*waiting, *(tid for tid, far in users.items() if far == nearest)] or rest
+        if waiting and nearest > _CLOSE_AT_HAND:
+            return []
+        return [tid for tid, far in users.items() if far == nearest]
 
     def _stands_by(self, tid: int, asker: int) -> bool:
         """It made the connection and handed it on. Or it knows the listener only as the asker's own client."""
-        if tid == asker or tid in self._joining or tid not in self._kernel:
-            return tid == asker or tid in self._joining
+        if tid == asker or tid in self._joining:
+            return True
+        if tid not in self._kernel:
+            return False
         theirs = self._kernel[tid]
         is_client = any(asker in self._holding[end.pid, end.number] for end in theirs.ends)
         return theirs.wait.kind is WaitKind.CONNECTION or (is_client and self._kernel[asker].wait.unaccepted)

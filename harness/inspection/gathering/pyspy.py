@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sysconfig
 import threading
+from typing import Any
 
 from ...model.evidence import Frame
 from . import frames
@@ -29,7 +30,8 @@ def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThrea
     if program is None:
         return "py-spy is not installed"
     argv = [program, "dump", "--json", "--full-filenames", "--native" if native else "--nonblocking", "--pid", str(pid)]
-    argv += ["--locals"] * variables
+    if variables:
+        argv.append("--locals")
     try:
         done = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_SECONDS
@@ -41,18 +43,19 @@ def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThrea
         if variables:  # one that it cannot read must not cost the stacks
             return dump(pid, native=native)
         return f"py-spy: {(done.stderr.strip().splitlines() or ['no output'])[0]}"
-    found = []
-    for thread in threads:
-        python, below, values = [], [], []
-        for frame in thread["frames"]:
-            if frame["module"] is None:
-                function = frame["name"].rpartition(".")[2]  # on newer Pythons it comes with its class
-                python.append((frame["filename"], frame["line"], function))
-                values.append([(one["name"], (one["repr"] or "?")[:200]) for one in (frame["locals"] or ())[:40]])
-            elif not python:
-                below.append(Frame(frame["module"], 0, frame["name"], origin="native"))
-        ident, tid, name = thread["thread_id"], thread["os_thread_id"] or 0, thread["thread_name"] or ""
-        found.append(
-            PythonThread(ident, tid, name, frames.with_variables(python, values * variables), tuple(below[:30]))
-        )
-    return found
+    return list(map(_thread, threads))
+
+
+def _thread(dumped: dict[str, Any]) -> PythonThread:
+    python, below, values = [], [], []
+    for frame in dumped["frames"]:
+        if frame["module"] is None:
+            function = frame["name"].rpartition(".")[2]  # on newer Pythons it comes with its class
+            python.append((frame["filename"], frame["line"], function))
+            values.append([(one["name"], (one["repr"] or "?")[:200]) for one in (frame["locals"] or ())[:40]])
+        elif not python:
+            below.append(Frame(frame["module"], 0, frame["name"], origin="native"))
+    ident, tid, name = dumped["thread_id"], dumped["os_thread_id"] or 0, dumped["thread_name"] or ""
+    return PythonThread(
+        ident, tid, name, frames.with_variables(python, values if any(values) else ()), tuple(below[:30])
+    )

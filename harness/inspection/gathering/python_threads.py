@@ -10,8 +10,8 @@ from ...model.libraries import is_interpreter
 from ..journal import Journal
 from ..linux import procfs
 from ..linux.memory import Memory
-from . import faults, frames, snapshots
-from .records import PythonThread
+from . import faults, snapshots
+from .records import PythonThread, python_thread
 
 _MOST_SPIED = 64
 
@@ -36,27 +36,28 @@ class PythonThreads:
                 self._journal, askable, proven=proven, last=last, gently=gently, variables=self._variables
             )
         for pid in askable:
-            log = self._journal.of(pid)
-            if log.snapshot is None or not log.snapshot.complete:
-                self.unanswered.add(pid)
-            if log.snapshot_failure:
-                self.notes.append(f"The agent in process {pid} could not describe its waits: {log.snapshot_failure}")
-            self.by_process[pid] = [
-                self._identify(
-                    pid,
-                    PythonThread(
-                        t.ident, t.facts.tid, t.facts.name, frames.with_variables(t.stack, t.variables), (), t
-                    ),
-                )
-                for t in (log.snapshot.threads if log.snapshot else ())
-            ]
+            self._take_snapshot(pid)
         for pid in [pid for pid, found in self.by_process.items() if not found][:_MOST_SPIED]:
-            problem = self._spy(pid, native=False) if self._is_python(pid) else ""
-            if not self.by_process[pid] and pid in with_agent and not gently:
-                stacks, _ = faults.parse(snapshots.bare_stacks(self._journal, pid))
-                self.by_process[pid] = [self._identify(pid, PythonThread(i, 0, "", s)) for i, s in stacks.items()]
-            if not self.by_process[pid] and problem:
-                self.notes.append(f"No Python stacks for process {pid}: {problem}")
+            self._take_bare_stacks(pid, may_signal=pid in with_agent and not gently)
+
+    def _take_snapshot(self, pid: int) -> None:
+        log = self._journal.of(pid)
+        if log.snapshot is None or not log.snapshot.complete:
+            self.unanswered.add(pid)
+        if log.snapshot_failure:
+            self.notes.append(f"The agent in process {pid} could not describe its waits: {log.snapshot_failure}")
+        if log.snapshot:
+            self.by_process[pid] = [self._identify(pid, python_thread(one)) for one in log.snapshot.threads]
+
+    def _take_bare_stacks(self, pid: int, *, may_signal: bool) -> None:
+        """From py-spy, or else from faulthandler."""
+        problem = self._spy(pid, native=False) if self._is_python(pid) else ""
+        if not self.by_process[pid] and may_signal:
+            stacks, _ = faults.parse(snapshots.bare_stacks(self._journal, pid))
+            threads = [PythonThread(ident, 0, "", stack) for ident, stack in stacks.items()]
+            self.by_process[pid] = [self._identify(pid, thread) for thread in threads]
+        if not self.by_process[pid] and problem:
+            self.notes.append(f"No Python stacks for process {pid}: {problem}")
 
     def add_native_frames(self, pid: int) -> None:
         if self._is_python(pid) and (problem := self._spy(pid, native=True)):

@@ -21,6 +21,7 @@ from ...model.evidence import (
     Stack,
     Taker,
     Task,
+    Thread,
     Wait,
     WaitKind,
 )
@@ -38,6 +39,28 @@ class PythonThread:
     frames: Stack
     native_frames: Stack = ()  # those below the innermost Python frame
     record: LiveThread | None = None  # the agent's, if it answered
+
+    @property
+    def tasks(self) -> Sequence[TaskFacts]:
+        return self.record.wait.tasks if self.record and self.record.wait else ()
+
+
+def python_thread(record: LiveThread) -> PythonThread:
+    stack = frames.with_variables(record.stack, record.variables)
+    return PythonThread(record.ident, record.facts.tid, record.facts.name, stack, record=record)
+
+
+def add_to_thread(thread: Thread, record: LiveThread) -> Thread:
+    """Add what only the agent knows."""
+    return replace(
+        thread,
+        main=thread.main if record.main is None else record.main,
+        daemon=record.daemon,
+        may_read=record.may_read,
+        starter=record.facts.starter,
+        started_at=frames.stack(record.facts.started_at),
+        running_task=record.running_task,
+    )
 
 
 def signal_name(number: int) -> str:
@@ -64,6 +87,10 @@ def party(facts: ThreadFacts, started: float) -> Party:
 def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
     """`tids` gives the thread ids by ident."""
     hold = facts.hold
+
+    def known(idents: Sequence[int]) -> tuple[int, ...]:
+        return tuple(tids[ident] for ident in idents if ident in tids)
+
     return Wait(
         kind=WaitKind(facts.kind),
         name=facts.name,
@@ -72,11 +99,11 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         holder=replace(party(hold.holder, started), task=hold.task) if hold else None,
         taken_at=frames.frame(*hold.taken_at) if hold and hold.taken_at else None,
         scoped=hold.scoped if hold else facts.kind == WaitKind.IMPORT,
-        threads=tuple(tids[ident] for ident in facts.idents if ident in tids),
+        threads=known(facts.idents),
         processes=tuple(facts.children),
         gone=tuple(party(gone, started) for gone in facts.signallers.gone),
-        able=tuple(tids[ident] for ident in facts.signallers.able if ident in tids),
-        owed_by=tuple(tids[ident] for ident in facts.signallers.owing if ident in tids),
+        able=known(facts.signallers.able),
+        owed_by=known(facts.signallers.owing),
         repeats=facts.repeats,
         pool=_pool(facts.pool, tids) if facts.pool else None,
         interruption=_interruption(facts.interruption) if facts.interruption else None,
@@ -122,22 +149,18 @@ def failure(raised: Raised) -> Failure:
 
 def ended_process(pid: int, log: ProcessLog, status: int | None, started: float) -> EndedProcess:
     code = os.waitstatus_to_exitcode(status) if status is not None else 0
-    exception, origin = log.last_exception, log.order or log.origin
-    sent = log.signals.get(-code)
-    ending = f"killed by {signal_name(-code)}" if code < 0 else f"exit status {code}" if code else ""
-    who = Party(
-        pid=pid,
-        tid=0,
-        name=f"process {pid}",
-        fate=Fate.ENDED,
-        starter=origin.thread if origin else "",
-        started_at=frames.stack(origin.stack if origin else ()),
-        ended_after=log.reaped.time - started if log.reaped else None,
-        ending=exception.summary.partition("\n")[0] if exception else ending,
-        last_frames=frames.stack(exception.stack if exception else ()),
-        killed=code < 0 and not exception,
-        signal=int(signal.SIGINT) if exception and exception.kind == "KeyboardInterrupt" else max(-code, 0),
-        stopper="" if sent is None else "itself" if sent.pid == pid else f"{sent.thread} of process {sent.pid}",
-        stopped_at=frames.stack(sent.stack if sent else ()),
-    )
+    who = Party(pid, 0, f"process {pid}", Fate.ENDED, ended_after=log.reaped.time - started if log.reaped else None)
+    if origin := log.order or log.origin:
+        who = replace(who, starter=origin.thread, started_at=frames.stack(origin.stack))
+    if code < 0:
+        who = replace(who, ending=f"killed by {signal_name(-code)}", killed=True, signal=-code)
+    elif code:
+        who = replace(who, ending=f"exit status {code}")
+    if error := log.last_exception:
+        who = replace(who, ending=error.summary.partition("\n")[0], last_frames=frames.stack(error.stack), killed=False)
+        if error.kind == "KeyboardInterrupt":
+            who = replace(who, signal=int(signal.SIGINT))
+    if sent := log.signals.get(-code):
+        stopper = "itself" if sent.pid == pid else f"{sent.thread} of process {sent.pid}"
+        who = replace(who, stopper=stopper, stopped_at=frames.stack(sent.stack))
     return EndedProcess(who, log.order.pid if log.order else log.parent, log.worker, log.name)

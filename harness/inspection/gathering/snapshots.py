@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import partial
 
 from ...agent import wire
 from ...agent.wire.records import BEGUN, DESCRIBED, FLUSHED
@@ -23,8 +24,10 @@ _TO_FLUSH_SECONDS = 0.05
 _STALLED_SECONDS = 5.0  # for which all of a process sleeps, although it has begun to answer
 _MOST_SLOWDOWN = 20  # how many times longer it may take by the clock
 
+_Threads = tuple[procfs.ThreadState, ...]  # of one process
 
-def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadState]:
+
+def _sleepers(threads: _Threads) -> list[procfs.ThreadState]:
     """The threads on which the handler can run, best first: one in native code may be the GIL's holder."""
     able = [t for t in threads if not waits.why_not_asleep(t) and t.handles(wire.SLEEPER_SNAPSHOT_SIGNAL)]
 
@@ -37,7 +40,7 @@ def _sleepers(threads: tuple[procfs.ThreadState, ...]) -> list[procfs.ThreadStat
 
 def request(
     journal: Journal,
-    threads: Mapping[int, tuple[procfs.ThreadState, ...]],
+    threads: Mapping[int, _Threads],
     *,
     proven: bool,
     last: bool,
@@ -55,36 +58,42 @@ def request(
         log = journal.of(pid)
         log.snapshot, log.snapshot_failure, log.answering = None, "", 0
 
-    def on_main_thread(pid: int) -> bool:
-        if not threads[pid]:
-            with suppress(OSError):
-                os.kill(pid, wire.SNAPSHOT_SIGNAL)
-                return True
-        elif threads[pid][0].tid == pid and threads[pid][0].handles(wire.SNAPSHOT_SIGNAL):
-            ptrace.signal_thread(threads[pid][0], wire.SNAPSHOT_SIGNAL)
-            return True
-        return False
-
-    def on_sleepers(which: slice) -> Callable[[int], bool]:
-        def ask(pid: int) -> bool:
-            chosen = _sleepers(threads[pid])[which]
-            if not proven:  # it may have woken since, and the handler must not run in the middle of Python code
-                chosen = [thread for thread in chosen if _is_unchanged(thread)]
-            for thread in chosen:
-                ptrace.signal_thread(thread, wire.SLEEPER_SNAPSHOT_SIGNAL)
-            return bool(chosen)
-
-        return ask
-
-    first, others = on_sleepers(slice(1)), on_sleepers(slice(1, 16))
-    ways = (first, others, on_main_thread) if proven else (on_main_thread, first, others)
-    for ask in [lambda pid: asking.signal_harmlessly(journal, threads[pid])] if gently else ways:
-        asked = [pid for pid in threads if not journal.of(pid).answering and ask(pid)]
+    for ask in _ways_to_ask(journal, proven=proven, gently=gently):
+        asked = [pid for pid in threads if not journal.of(pid).answering and ask(pid, threads[pid])]
         _wait(journal, asked, BEGUN, _TO_BEGIN_SECONDS)
     begun = [pid for pid in threads if journal.of(pid).answering]
     _wait(journal, begun, DESCRIBED, _TO_FINISH_SECONDS)
     if last:
         _wait(journal, begun, FLUSHED, _TO_FLUSH_SECONDS)
+
+
+def _ways_to_ask(journal: Journal, *, proven: bool, gently: bool) -> list[Callable[[int, _Threads], bool]]:
+    """In the order in which they are tried. Each says whether it has sent the process a signal."""
+    if gently:
+        return [lambda _, threads: asking.signal_harmlessly(journal, threads)]
+    first = partial(_ask_sleepers, which=slice(1), proven=proven)
+    others = partial(_ask_sleepers, which=slice(1, 16), proven=proven)
+    return [first, others, _ask_main_thread] if proven else [_ask_main_thread, first, others]
+
+
+def _ask_main_thread(pid: int, threads: _Threads) -> bool:
+    if not threads:
+        with suppress(OSError):
+            os.kill(pid, wire.SNAPSHOT_SIGNAL)
+            return True
+    elif threads[0].tid == pid and threads[0].handles(wire.SNAPSHOT_SIGNAL):
+        ptrace.signal_thread(threads[0], wire.SNAPSHOT_SIGNAL)
+        return True
+    return False
+
+
+def _ask_sleepers(_: int, threads: _Threads, *, which: slice, proven: bool) -> bool:
+    chosen = _sleepers(threads)[which]
+    if not proven:  # it may have woken since, and the handler must not run in the middle of Python code
+        chosen = [thread for thread in chosen if _is_unchanged(thread)]
+    for thread in chosen:
+        ptrace.signal_thread(thread, wire.SLEEPER_SNAPSHOT_SIGNAL)
+    return bool(chosen)
 
 
 def _is_unchanged(thread: procfs.ThreadState) -> bool:
