@@ -71,9 +71,8 @@ def _call(target: Scenario, build: Build) -> dict[str, object]:
 def _command(target: Command, build: Build, folder: str) -> list[str]:
     program, *arguments = target.argv
     path = build.environment()["PATH"]
-    if is_pytest(target) and build.spec.git:  # its cache would land in the working tree
-        after = arguments.index("pytest") + 1 if target.runs_module("pytest") else 0
-        arguments[after:after] = ["-o", f"cache_dir={os.path.join(folder, 'pytest-cache')}"]
+    if is_pytest(target) and build.spec.git:
+        arguments = _with_cache_in(folder, target)
     found = build.python if program in ("python", "python3") else shutil.which(program, path=path)
     if build.spec.python or build.spec.is_managed:
         # A Python tool from further down PATH would run in another environment, the same for both sides.
@@ -84,6 +83,15 @@ def _command(target: Command, build: Build, folder: str) -> list[str]:
     if found is None:
         raise BuildError(f"The command {program!r} was not found, or may not be run. Install it in the build.")
     return [found, *arguments]
+
+
+def _with_cache_in(folder: str, pytest: Command) -> list[str]:
+    """Its arguments. The cache would land in the working tree, but without that plugin the setting is unknown."""
+    arguments = list(pytest.argv[1:])
+    if not {"no:cacheprovider", "-pno:cacheprovider"}.intersection(arguments):
+        after = arguments.index("pytest") + 1 if pytest.runs_module("pytest") else 0
+        arguments[after:after] = ["-o", f"cache_dir={os.path.join(folder, 'pytest-cache')}"]
+    return arguments
 
 
 def _is_in(build: Build, program: str | None) -> bool:

@@ -38,6 +38,14 @@ def test_layouts(shop, folder, file, module):
     assert outcomes(shop, "git:HEAD", module, folder) == {"failed"}
 
 
+def test_a_strict_pytest_without_its_cache_is_given_no_place_for_one(shop):
+    shop.offer_pytest()
+    shop.repository({"lib.py": "lib.py"})
+    shop.commit({"lib.py": FIXED})
+    shop.write("test_it.py", "def test_it(): pass")
+    assert shop.run("git:HEAD", "--", "pytest", "--strict-config", "-p", "no:cacheprovider").outcome == "passed"
+
+
 @pytest.mark.parametrize("mode", ["prepend", "importlib"])
 def test_tests_inside_the_package_are_the_working_trees(shop, mode):
     shop.offer_pytest()

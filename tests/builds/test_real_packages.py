@@ -60,3 +60,22 @@ def test_backends_from_a_subfolder(online, files):
     online.project.folder /= "lib"
     done = online.run("git:v1.0", "../check.py")
     assert (done.outcome, done.result["installed"]["packages"]) == ("failed", ["lib==1.0"])
+
+
+def test_rerunfailures_beside_xdist_does_not_cost_a_search_its_claim(online):
+    online.write("pytest.ini", "[pytest]\nstrict = true\naddopts = -n2 --reruns 2")
+    online.write(
+        "test_it.py",
+        """
+        import threading, pytest
+
+        @pytest.mark.xdist_group("one")
+        def test_it(worker_id):
+            assert threading.active_count() == 1
+            thread = threading.Thread()
+            thread.start()
+            thread.join()
+        """,
+    )
+    done = online.run("pip:pytest pytest-xdist pytest-rerunfailures", "--explore", "50", "--", "pytest")
+    assert (done.outcome, done.result["exploration"]["exhausted"]) == ("passed", True)

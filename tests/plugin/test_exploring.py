@@ -198,6 +198,19 @@ def test_a_bad_number_is_wrong_usage(suite, word):
     assert ran.status == pytest.ExitCode.USAGE_ERROR and word.partition("=")[0] in ran.out
 
 
+def test_a_strict_project_may_switch_pytests_own_plugins_off(suite):
+    suite.write("pytest.ini", "[pytest]\nstrict = true")
+    write(
+        suite,
+        """
+        @pytest.mark.explore(1000)
+        def test_it(): count(locked=True)
+        """,
+    )
+    ran = suite.run("-pno:cacheprovider", "-p", "no:faulthandler", "-pno:capture")
+    assert ran.tests == {"test_it": "Passed"} and searches(ran)["test_it"]["exhausted"]
+
+
 def test_the_inner_pytest_ignores_what_addopts_asks_of_the_session(suite):
     suite.write("conftest.py", DIARY)
     suite.write(

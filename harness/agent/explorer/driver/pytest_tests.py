@@ -23,6 +23,7 @@ _SWITCHED_OFF: dict[str, object] = {
     **dict.fromkeys(["xmlpath", "htmlpath", "report_log", "pastebin", "allure_report_dir"]),
     **dict.fromkeys(["usepdb", "trace", "distload", "looponfail", "json_report", "lf", "stepwise"], False),
     **dict.fromkeys(["numprocesses", "reruns"], 0),
+    "capture": "no",
     "dist": "no",
     "tx": [],
     "cov_source": [],
@@ -34,6 +35,16 @@ def _switch_off(options: Any) -> None:
     vars(options).update({name: off for name, off in _SWITCHED_OFF.items() if hasattr(options, name)})
 
 
+def _keep_rerunfailures_from_listening() -> None:
+    """Beside xdist, that plugin starts a thread for the workers to call, and a process with a thread cannot be forked.
+
+    Switching xdist off would stop it too, but a project may use xdist's options, markers, fixtures and hooks.
+    """
+    plugin = sys.modules.get("pytest_rerunfailures")
+    if plugin is not None:
+        vars(plugin)["HAS_PYTEST_HANDLECRASHITEM"] = False
+
+
 def _set_quiet(quiet: int) -> None:
     me = controlled.get(get_ident())
     if me is not None:
@@ -43,7 +54,7 @@ def _set_quiet(quiet: int) -> None:
 class Tests(Program):
     def __init__(self, arguments: list[str]) -> None:
         scratch = os.path.join(journal.folder, "pytest")
-        own = ["--capture=no", f"--basetemp={scratch}", "-o", f"cache_dir={scratch}-cache"]
+        own = [f"--basetemp={scratch}", "-o", f"cache_dir={scratch}-cache"]
         own += ["-o", "faulthandler_timeout=0"]  # its thread would be outside our control
         self._typed, self._arguments = arguments, [*arguments, *own]
         self._then: Callable[[], None] | None = None
@@ -74,6 +85,12 @@ class Tests(Program):
         if not self._passed:
             raise SkipTest(self._excuse or "no test ran")
 
+    def pytest_addoption(self, parser: Any, pluginmanager: Any) -> None:
+        """A strict pytest refuses the settings that we override unless they are known, also with their plugins off."""
+        for plugin, setting in (("cacheprovider", "cache_dir"), ("faulthandler", "faulthandler_timeout")):
+            if not pluginmanager.has_plugin(plugin):
+                parser.addini(setting, "unused")
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Iterator[None]:
         """pytest-cov starts this early."""
@@ -83,6 +100,7 @@ class Tests(Program):
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
         _switch_off(config.option)
+        _keep_rerunfailures_from_listening()
         # A folder in addopts would add all its tests to the ones that were named.
         config.args[:] = [word for word in config.args if word in self._typed] or config.args
         yield
