@@ -138,12 +138,7 @@ def _run(options: Namespace) -> int:
 def _replay(options: Namespace) -> int:
     from ..search import replay_file
 
-    try:
-        saved, path = replay_file.load(options.file), options.file
-    except (RecursionError, OverflowError) as error:
-        raise UsageError(f"{options.file} is damaged: {error}. Search again with --explore.") from None
-    if saved.timeout and not saved.timeout > 0:
-        raise UsageError(f"{path} is damaged: its timeout is {saved.timeout}. Search again with --explore.")
+    saved, path = replay_file.load(options.file), options.file
     first, *rest = saved.target
     # A file that is still where it was saved tells where the search ran.
     home = os.path.dirname(os.path.abspath(path)).removesuffix(os.sep + replay_file.FOLDER)

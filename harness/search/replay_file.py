@@ -149,11 +149,11 @@ def load(path: str) -> Saved:
         raise UsageError(f"{path} is not a replay file: {error}. Findings of --explore are in {FOLDER}.") from None
     if not isinstance(data, dict) or "harness_replay" not in data:
         raise UsageError(f"{path} is not a replay file. For a saved report, use `harness report`.")
-    if (found := data["harness_replay"]) not in range(1, NEWEST_FORMAT + 1):
+    if type(found := data["harness_replay"]) is int and found > NEWEST_FORMAT:
         raise UsageError(f"{path} has format {found!r}, and this harness reads 1 to {NEWEST_FORMAT}. Upgrade it.")
     try:
         return _decode(data)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise UsageError(f"{path} is damaged: {reason}. Search again with --explore.") from None
 
@@ -170,6 +170,8 @@ def _turn(data: dict[str, Any]) -> Turn:
 
 
 def _decode(data: dict[str, Any]) -> Saved:
+    if type(data["harness_replay"]) is not int or data["harness_replay"] < 1:
+        raise ValueError(f"its format is {json.dumps(data['harness_replay'])}, which is not a whole number above 0")
     turns = tuple(map(_turn, data["turns"]))
     if wrong := [turn.ending for turn in turns if turn.ending not in _ENDINGS]:
         raise ValueError(f"a turn cannot end with {wrong[0]!r}")
@@ -184,10 +186,12 @@ def _decode(data: dict[str, Any]) -> Saved:
         Loops(int(data["loops"]["stretch"]), bool(data["loops"]["skim"]), _words(data["loops"].get("functions", []))),
         {name: int(time) for name, time in data["loops"]["outlasted"].items()},
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
-        int(data["harness_replay"]),
+        data["harness_replay"],
         bool(data["scope"].get("insides")),
         bool(data.get("real_clock")),
     )
     build, python, outcome = (str(data[name]) for name in ("build", "python", "outcome"))
     timeout = data["timeout"] and float(data["timeout"])
+    if timeout and not timeout > 0:
+        raise ValueError(f"its timeout is {timeout}")
     return Saved(_words(data["target"]), build, python, outcome, schedule, timeout, _words(data["background"]))

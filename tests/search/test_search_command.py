@@ -215,6 +215,8 @@ class TestReplay:
         ("old", "new", "hint"),
         [
             ('"harness_replay": 3', '"harness_replay": 4', "Upgrade"),
+            ('"harness_replay": 3', '"harness_replay": "2"', "damaged"),
+            ('"harness_replay": 3', '"harness_replay": null', "damaged"),
             ('"seed"', '"sead"', "damaged"),
             ("{", "", "not a"),
         ],
