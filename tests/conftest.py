@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -134,6 +135,13 @@ def warm_server():
 @pytest.fixture
 def project(tmp_path, warm_server):
     return Project(tmp_path, warm_server)
+
+
+@pytest.fixture
+def short_folder():
+    """For TMPDIR. multiprocessing puts sockets there, whose paths hold only 107 bytes, and `tmp_path` takes most."""
+    with tempfile.TemporaryDirectory(prefix="t", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 @pytest.fixture

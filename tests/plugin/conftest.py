@@ -49,19 +49,21 @@ class Ran:
 
 
 class Suite:
-    def __init__(self, project):
+    def __init__(self, project, temporary):
         self.project, self.folder, self.write = project, project.folder, project.write
+        self.temporary = temporary
 
     def command(self, *words, plugins=()):
         """Only the plugins that a test is about are loaded, which halves pytest's start-up."""
-        plugins = ["harness.plugin", "pytest_timeout", *plugins, *["xdist.plugin"] * bool({"-n2", "--tx"} & {*words})]
+        plugins = ["harness.plugin", "pytest_timeout", *plugins]
+        if {"-n2", "--tx"} & {*words}:
+            plugins.append("xdist.plugin")
         reports = ["--junitxml=junit.xml", "--harness-json=report.json"]
         return [sys.executable, "-m", "pytest", *(f"-p{name}" for name in plugins), *reports, *words]
 
     @property
     def variables(self):
-        (self.folder / "tmp").mkdir(exist_ok=True)
-        return {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TMPDIR": str(self.folder / "tmp")}
+        return {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TMPDIR": str(self.temporary)}
 
     def run(self, *words, plugins=(), env=(), **options):
         (self.folder / "junit.xml").unlink(missing_ok=True)
@@ -102,9 +104,9 @@ class Suite:
         for process in left:
             process.kill()
         assert not left
-        assert not list((self.folder / "tmp").glob("harness-*"))
+        assert not list(self.temporary.glob("harness-*"))
 
 
 @pytest.fixture
-def suite(project):
-    return Suite(project)
+def suite(project, short_folder):
+    return Suite(project, short_folder)
