@@ -51,14 +51,18 @@ def here() -> list[Site]:
     return sites(walk(sys._getframe(1)))
 
 
-def of_traceback(traceback: TracebackType | None) -> list[Site]:
+def entries(traceback: TracebackType | None) -> list[TracebackType]:
+    """One for each frame that the exception has left, outermost first."""
     found = []
     while traceback is not None:
-        code = traceback.tb_frame.f_code
-        if not is_ours(code):
-            found.append((code.co_filename, traceback.tb_lineno or 0, code.co_name))
+        found.append(traceback)
         traceback = traceback.tb_next
-    return found[::-1][:_DEEPEST]
+    return found
+
+
+def of_traceback(traceback: TracebackType | None) -> list[Site]:
+    lines = [(entry.tb_frame.f_code, entry.tb_lineno or 0) for entry in reversed(entries(traceback))]
+    return [(code.co_filename, line, code.co_name) for code, line in lines if not is_ours(code)][:_DEEPEST]
 
 
 def leave_traceback(error: BaseException) -> None:

@@ -56,16 +56,25 @@ def _show(value: Any, depth: int) -> str:
     if issubclass(kind, _CODE):
         return f"<{kind.__name__} {value.__name__}>" if kind in _CODE else f"<{kind.__name__}>"
     base: Any = next((one for one in _BRACKETS if issubclass(kind, one)), None)
-    if base is None:
-        fields = [one for one in naming.attributes(value).items() if depth and type(one[0]) is str]
-        fields = [one for one in fields if not one[0].startswith("_")] or fields
-        return f"<{kind.__name__}{''.join(f' {k}={_show(v, depth - 1)}' for k, v in fields[:_MOST_ITEMS])}>"
+    return _show_object(value, depth) if base is None else _show_container(value, base, depth)
+
+
+def _show_object(value: Any, depth: int) -> str:
+    """With its public attributes, or its private ones if it has no others."""
+    fields = [one for one in naming.attributes(value).items() if depth and type(one[0]) is str]
+    fields = [one for one in fields if not one[0].startswith("_")] or fields
+    shown = "".join(f" {name}={_show(field, depth - 1)}" for name, field in fields[:_MOST_ITEMS])
+    return f"<{type(value).__name__}{shown}>"
+
+
+def _show_container(value: Any, base: Any, depth: int) -> str:
+    """It is read through the methods of its built-in `base`, which a subclass cannot have changed."""
     first = list(islice(dict.items(value) if base is dict else base.__iter__(value), _MOST_ITEMS if depth else 0))
     parts = [": ".join(_show(part, depth - 1) for part in (item if base is dict else [item])) for item in first]
     if base.__len__(value) > len(first):
         parts.append(f"… {base.__len__(value) - len(first)} more")
     text = ", ".join(parts).join(_BRACKETS[base])
-    return text if kind in (dict, list, tuple) else f"{kind.__name__}({text})"
+    return text if type(value) in (dict, list, tuple) else f"{type(value).__name__}({text})"
 
 
 def forget(frames: list[FrameType]) -> None:

@@ -9,7 +9,6 @@ import _signal  # type: ignore[import-not-found]
 import sys
 from _weakref import ref
 
-from ..frames import stacks
 from ..recording import journal
 from ..recording.containment import contained
 from ..wire import records
@@ -25,7 +24,7 @@ on_start: list[Callable[[Any], None]] = []
 
 
 @contained(*records.LoopStarted.gap)
-def _note_loop() -> None:
+def _note_loop(*_: object) -> None:
     from .. import loops
 
     loop, record = loops.behind_finalizer(sys.get_asyncgen_hooks().finalizer), threads.current()
@@ -42,24 +41,10 @@ def _note_loop() -> None:
 
 
 @contained(*records.WakeupSet.gap)
-def _note_wakeup(descriptor: int, *_: object) -> None:
+def _note_wakeup(_previous: int, descriptor: int, *_: object) -> None:
     journal.write(records.WakeupSet(is_set=descriptor != -1))
 
 
-def _followed_by(original: Any, note: Callable[..., None]) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        try:
-            result = original(*args, **kwargs)
-        except BaseException as error:
-            stacks.leave_traceback(error)
-            raise
-        note(*args)
-        return result
-
-    return call
-
-
 def install() -> None:
-    patching.replace_builtin(sys, "set_asyncgen_hooks", _followed_by(sys.set_asyncgen_hooks, lambda *_: _note_loop()))
-    for module in filter(None, (_signal, sys.modules.get("signal"))):
-        patching.replace_builtin(module, "set_wakeup_fd", _followed_by(module.set_wakeup_fd, _note_wakeup))
+    patching.observe("set_asyncgen_hooks", _note_loop, sys)
+    patching.observe("set_wakeup_fd", _note_wakeup, _signal, sys.modules.get("signal"))

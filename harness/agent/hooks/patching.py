@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from types import FunctionType
 
-from ..cpython import built_in_types
+from ..cpython import built_in_types, native
 from ..frames import stacks
 
 TYPE_CHECKING = False
@@ -50,6 +50,37 @@ def replace(owner: object, name: str, new: object) -> None:
 
 def replace_builtin(module: object, name: str, function: Callable[..., Any]) -> None:
     replace(module, name, BuiltinWrapper(getattr(module, name), function))
+
+
+def observe(name: str, note: Callable[..., None], *modules: Any, before: bool = False) -> None:
+    """Tell `note` of each call of a built-in function, which is taken from the first module and replaced in all.
+
+    It gets the result and then the arguments. If it is to be told `before` the call, it gets only the arguments.
+    """
+    function: Any = getattr(modules[0], name, None)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            if before:
+                note(*args)
+        except RecursionError:
+            native.after_overflow()
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            stacks.leave_traceback(error)
+            raise
+        try:
+            if not before:
+                note(result, *args)
+        except RecursionError:
+            native.after_overflow()
+        return result
+
+    if function is not None:
+        observed = BuiltinWrapper(function, call)
+        for module in filter(None, modules):
+            replace(module, name, observed)
 
 
 def replace_everywhere(module: object, functions: Mapping[str, Callable[..., Any]]) -> None:

@@ -21,7 +21,7 @@ from . import patching, private_names, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Any
 
 __tracebackhide__ = True
 
@@ -30,34 +30,6 @@ workers: deque[tuple[str, threads.Job]] = deque(maxlen=200)  # that multiprocess
 _MOST_LOOKS = 4
 _ENDING_SIGNALS = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "ABRT", "KILL", "SEGV", "TERM")}
 _about_a_process = contained(*records.ProcessEvent.gap)
-
-
-def _observe(name: str, note: Callable[..., None], *modules: Any, before: bool = False) -> None:
-    """`note` gets the result of each call, or `before` it the arguments."""
-    original = getattr(modules[0], name, None)
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        try:
-            if before:
-                note(*args)
-        except RecursionError:
-            native.after_overflow()
-        try:
-            result = original(*args, **kwargs)  # type: ignore[misc]
-        except BaseException as error:
-            stacks.leave_traceback(error)
-            raise
-        try:
-            if not before:
-                note(result)
-        except RecursionError:
-            native.after_overflow()
-        return result
-
-    if original is not None:
-        observed = patching.BuiltinWrapper(original, call)
-        for module in filter(None, modules):
-            patching.replace(module, name, observed)
 
 
 def _note_worker() -> None:
@@ -73,20 +45,20 @@ def _note_worker() -> None:
 
 
 @_about_a_process
-def _note_spawn(child: int) -> None:
+def _note_spawn(child: int, *_: object) -> None:
     _note_worker()
     for frame in stacks.walk(sys._getframe(1), 8):
         if frame.f_globals.get("__name__") == "multiprocessing.forkserver" and "listener" in frame.f_locals:
             private_names.mark_listener(frame.f_locals["listener"])
             if not isinstance(frame.f_globals["read_signed"], patching.BuiltinWrapper):
-                _observe("read_signed", _note_order, sys.modules["multiprocessing.forkserver"])
+                patching.observe("read_signed", _note_order, sys.modules["multiprocessing.forkserver"])
     journal.write(records.Spawned(child=child, thread=threads.current().name, stack=stacks.here()[:12]))
     if not Real.access(journal.folder, os.W_OK, effective_ids=True):
         note_gap(wire.DETAIL, "the threads of programs that were started as another user")
 
 
 @_about_a_process
-def _note_order(child: int) -> None:
+def _note_order(child: int, *_: object) -> None:
     """A fork server answers with the pid of the new worker, and later with its exit status."""
     if any(frame.f_code.co_name == "_launch" for frame in stacks.walk(sys._getframe(1), 5)):
         _note_worker()
@@ -101,13 +73,13 @@ def _note_signal(target: Any = 0, number: Any = 0, *_: object) -> None:
 
 
 @_about_a_process
-def _note_wait(result: Any) -> None:
+def _note_wait(result: Any, *_: object) -> None:
     if result[0] > 0 and (os.WIFEXITED(result[1]) or os.WIFSIGNALED(result[1])):
         journal.write(records.Reaped(child=result[0], status=result[1]))
 
 
 @contained(*records.AlarmSet.gap)
-def _note_alarm(_: object = None) -> None:
+def _note_alarm(*_: object) -> None:
     remaining, interval = _signal.getitimer(_signal.ITIMER_REAL)
     journal.write(records.AlarmSet(remaining=remaining, repeats=bool(interval)))
 
@@ -132,10 +104,8 @@ def _before_fork() -> None:
         # A thread that got the GIL meanwhile may have taken a lock.
         now = sys._current_frames()
         del now[me.ident]  # a frame that refers to itself would keep all of this until the next collection
-        if all(
-            now.get(ident) is one[0] and one[0].f_lasti == seen[ident][0][0].instruction
-            for ident, one in others.items()
-        ):
+        tops = [(ident, frames[0], seen[ident][0][0]) for ident, frames in others.items()]
+        if all(now.get(ident) is top and top.f_lasti == copy.instruction for ident, top, copy in tops):
             return
 
 
@@ -158,7 +128,7 @@ def _after_fork_in_child() -> None:
             record.last_frames = [copy for copy, _, _ in frames]
             record.last_stack = stacks.of_lines([(copy.code, line) for copy, line, _ in frames])
             record.codes += [(copy.code, space.get("__name__", "")) for copy, _, space in frames]
-            record.lost_in, record.keep = me.pid, thread
+            record.lost_in, record.lost_thread = me.pid, thread
             lost.append(record)
     threads.lost.extend(lost)
     threads.by_ident.clear()
@@ -245,16 +215,16 @@ def install() -> None:
     atexit.register(record_fatal_exception)
     posix = sys.modules["posix"]
     for name in ("wait", "waitpid", "wait3", "wait4"):
-        _observe(name, _note_wait, os, posix)
+        patching.observe(name, _note_wait, os, posix)
     for name in ("posix_spawn", "posix_spawnp"):
-        _observe(name, _note_spawn, os, posix)
-    _observe("kill", _note_signal, os, posix, before=True)  # it may be the caller that dies
-    _observe("fork_exec", _note_spawn, _posixsubprocess)
+        patching.observe(name, _note_spawn, os, posix)
+    patching.observe("kill", _note_signal, os, posix, before=True)  # it may be the caller that dies
+    patching.observe("fork_exec", _note_spawn, _posixsubprocess)
     subprocess = sys.modules.get("subprocess")
     if getattr(subprocess, "_fork_exec", None):  # from 3.11 it keeps the function that it found when it was imported
         patching.replace(subprocess, "_fork_exec", _posixsubprocess.fork_exec)
     for name in ("alarm", "setitimer"):
-        _observe(name, _note_alarm, _signal, sys.modules.get("signal"))
+        patching.observe(name, _note_alarm, _signal, sys.modules.get("signal"))
     private_names.install()
     if _is_multiprocessing_child():
         _watch_multiprocessing()

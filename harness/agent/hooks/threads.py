@@ -54,7 +54,7 @@ class Job:
         self.objects: list[Any] = []
         self.codes: list[tuple[CodeType, str]] = []  # what it runs, and in which module
         self.variables: dict[tuple[CodeType, str], Any] = {}  # the objects behind its parameters and closures
-        self.keep: object = None  # once lost: the Thread, which still has its target and arguments
+        self.lost_thread: object = None  # after a fork has lost it, the Thread, which still has its arguments
         self.error = ""
         self.stopped_at: list[tuple[CodeType, int]] = []  # the instruction of each frame that its exception has left
 
@@ -74,10 +74,7 @@ class Job:
             self._name_variables(code, [*zip(code.co_varnames[: code.co_argcount], arguments), *keywords.items()])
 
     def take_traceback(self, traceback: TracebackType | None) -> None:
-        places = []
-        while traceback is not None:
-            places.append((traceback.tb_frame, traceback.tb_lasti))
-            traceback = traceback.tb_next
+        places = [(entry.tb_frame, entry.tb_lasti) for entry in stacks.entries(traceback)]
         self.take_frames([one for one in places if one[0].f_globals.get("__name__") != "threading"])
 
     def take_frames(self, places: list[tuple[FrameType, int]]) -> None:

@@ -86,10 +86,7 @@ def _could_not_load(error: BaseException, stack: list[stacks.Site]) -> bool:
 
 
 def _innermost(error: BaseException) -> TracebackType | None:
-    last = error.__traceback__
-    while last is not None and last.tb_next is not None:
-        last = last.tb_next
-    return last
+    return next(reversed(stacks.entries(error.__traceback__)), None)
 
 
 def _is_from_another_process(error: BaseException) -> bool:

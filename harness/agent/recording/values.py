@@ -35,11 +35,8 @@ def _has_own_repr(value: Any, depth: int = 4) -> bool:
     if method is object.__repr__ or is_the_environment(value):
         return False
     generated = hasattr(method, "__wrapped__") and naming.of_class(value, "__dataclass_fields__") is not None
-    if (
-        type(method) is FunctionType
-        and not generated
-        and not str(method.__globals__.get("__name__")).startswith(_GENERATED_BY)
-    ):
+    is_handwritten = type(method) is FunctionType and not generated
+    if is_handwritten and not str(method.__globals__.get("__name__")).startswith(_GENERATED_BY):
         return True
     if isinstance(value, dict):
         parts = [*dict.keys(value), *dict.values(value)]

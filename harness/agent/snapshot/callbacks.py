@@ -25,23 +25,24 @@ CONSTRUCTORS = ("__new__", "__init__")
 _CALL_NOTHING = ("builtins", "threading", "abc", "typing", "enum")  # as the base of a class of the user's
 
 
-def _code_of(value: Any) -> CodeType | None:
+def code_of(value: Any) -> CodeType | None:
     function = value.__func__ if type(value) is MethodType else value
     return function.__code__ if type(function) is FunctionType else None
 
 
 def is_users(function: object) -> bool:
-    code = _code_of(function)
+    code = code_of(function)
     return code is not None and not origins.is_installed(code.co_filename) and not stacks.is_ours(code)
 
 
 def signal_handlers() -> list[Any]:
-    return [one for one in map(programs_handler, range(1, _signal.NSIG)) if is_users(one)]
+    """Those that are written in Python, be they the user's or a library's."""
+    return [one for one in map(programs_handler, range(1, _signal.NSIG)) if code_of(one)]
 
 
 def may_interrupt_main() -> bool:
     """The program expects an alarm, or has a handler that ends the main thread's wait by raising."""
-    codes = filter(None, map(_code_of, signal_handlers()))
+    codes = filter(None, map(code_of, filter(is_users, signal_handlers())))
     return is_users(programs_handler(_signal.SIGALRM)) or any(outline(code).raises for code in codes)
 
 
@@ -74,7 +75,7 @@ class Registered:
         the ids of the objects that are waited for, whose own methods may have been handed on too.
         """
         jobs = {code for record in [*threads.ended, *threads.by_ident.values()] for code, _ in record.codes[:2]}
-        handed = [one for one in self._handed if _code_of(one) not in started and _code_of(one) not in jobs]
+        handed = [one for one in self._handed if code_of(one) not in started and code_of(one) not in jobs]
         signals = [one for one in self._census.of([MethodType]) if id(one.__self__) in awaited and _is_a_signal(one)]
         writers = [(naming.of_class(stream, "write"), stream) for stream in (sys.stdout, sys.stderr)]
         streams = [MethodType(write, stream) for write, stream in writers if is_users(write)]
@@ -82,16 +83,16 @@ class Registered:
 
 
 def _may_be_a_callback(function: object) -> bool:
-    return is_users(function) and getattr(_code_of(function), "co_name", "") != "<module>"
+    return is_users(function) and getattr(code_of(function), "co_name", "") != "<module>"
 
 
 def _is_a_signal(method: object) -> bool:
-    return getattr(_code_of(method), "co_name", "") in _SIGNALLING_METHODS
+    return getattr(code_of(method), "co_name", "") in _SIGNALLING_METHODS
 
 
 def _handed_on(functions: list[Any]) -> list[Any]:
     """The bound methods, and the functions that something holds besides the module or class that defines them."""
-    functions.append(_Once.method)
+    functions.append(_HeldOnce.method)
     counts = list(map(sys.getrefcount, functions))
     return [
         one for one, count in zip(functions, counts) if type(one) is MethodType or _is_inner(one) or count > counts[-1]
@@ -103,7 +104,7 @@ def _is_inner(function: FunctionType) -> bool:
     return function.__qualname__.rpartition(".")[0].endswith("<locals>") or function.__name__ == "<lambda>"
 
 
-class _Once:
+class _HeldOnce:
     def method(self) -> None:
         """Only its class holds this, so it shows how many references that makes."""
 

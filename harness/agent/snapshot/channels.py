@@ -13,6 +13,7 @@ from ..hooks import jobs, threads
 from ..originals import Real
 from ..wire.snapshot import DeadHolder
 from . import reach
+from .scopes import parameters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,9 +63,9 @@ def _variables(frames: list[FrameType]) -> Iterator[tuple[int, Any, bool]]:
             continue
         writes, is_top = "write" in code.co_names, frame.f_locals is scope
         for name, value in () if is_top else list(frame.f_locals.items()):
-            yield int(name not in code.co_varnames[: code.co_argcount]), value, writes
+            yield 0 if name in parameters(code) else 1, value, writes
         # A script's top level mentions nearly everything.
-        yield from ((2 + is_top, scope[name], writes) for name in code.co_names if name in scope)
+        yield from ((3 if is_top else 2, scope[name], writes) for name in code.co_names if name in scope)
 
 
 def _in_hand(frames: list[FrameType]) -> dict[int, int]:

@@ -15,7 +15,7 @@ from ..wire import records
 from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
 from ..wire.wait_kinds import ACROSS_PROCESSES, SHARED, SIGNALS
 from . import callbacks, channels, holders, interruptions, running, waits
-from .signallers import Links
+from .signallers import Search
 from .slots import Slots
 from .tasks.describing import Tasks
 from .workers import Workers
@@ -114,17 +114,17 @@ class _Describer:
         self._channels = channels.of_live_threads(self._frames, lambda ident: self._waits[ident] is None)
         workers = Workers(self._frames, self._waits)
         self._tasks = Tasks(self._frames, self._waits, workers, self._census)
-        self._handlers = interruptions.signal_handlers()
+        self._handlers = list(filter(None, map(callbacks.code_of, callbacks.signal_handlers())))
         self._extension_locks: dict[int, tuple[str, threads.Record] | None] = {}  # by the address of the futex
         self._names: dict[int, str] = {}
         self._searched: set[object] = set()  # each object with the code in which its name has been looked for
-        self._links = Links(
+        self._search = Search(
             {**self._frames, **self._tasks.frames},
             {**self._waits, **self._tasks.waits},
             self._who,
             self._tasks.ended,
         )
-        self._slots = Slots(self._frames, workers, self._holders, self._links)
+        self._slots = Slots(self._frames, workers, self._holders, self._search)
         self._locks_called: dict[str, dict[int, int]] = {}  # the number of each among its namesakes, by its id
 
     def snapshot_and_tasks(self) -> tuple[Snapshot, dict[int, list[FrameType]], list[FrameType]]:
@@ -172,7 +172,7 @@ class _Describer:
             stack=self._stacks[ident],
             wait=self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames),
             channels=self._channels.get(ident, ()),
-            may_read=is_blocked or channels.may_use_one(self._links.reach(record) if record else None),
+            may_read=is_blocked or channels.may_use_one(self._search.reach(record) if record else None),
             looping=waits.is_looping(frames),
             daemon=thread is not None and thread._daemonic,
             main=None if thread is None else thread is threading.main_thread(),
@@ -193,16 +193,16 @@ class _Describer:
     def _with_reach(self, described: list[LiveThread], registered: callbacks.Registered) -> list[LiveThread]:
         """Mark the waits that no running code leads to."""
         now = stacks.of_threads(self._handler)
-        sleepers = {one.ident: self._sleeper(one, now.get(one.ident, [])) for one in described}
-        tasks, by_id = self._tasks.sleepers(sleepers)
-        by_id.update((ident, [one]) for ident, one in sleepers.items())
+        actors = {one.ident: self._actor(one, now.get(one.ident, [])) for one in described}
+        tasks, by_id = self._tasks.actors(actors)
+        by_id.update((ident, [one]) for ident, one in actors.items())
         idents = {one.facts.tid: one.ident for one in described}
         for thread in described:
             if thread.wait:
                 holder = [idents.get(thread.wait.hold.holder.tid, 0)] if thread.wait.hold else []
                 needed = [*thread.wait.idents, *holder]
-                sleepers[thread.ident].needs = [one for ident in needed for one in by_id.get(ident, ())]
-        running.wake_up([*sleepers.values(), *tasks], self._tasks.callbacks(), registered)
+                actors[thread.ident].needs = [one for ident in needed for one in by_id.get(ident, ())]
+        running.wake_up([*actors.values(), *tasks], self._tasks.callbacks(), registered)
 
         def marked(wait: WaitFacts, ident: int) -> WaitFacts:
             own = [task._replace(wait=marked(task.wait, task.id)) for task in wait.tasks]
@@ -211,21 +211,21 @@ class _Describer:
 
         return [one._replace(wait=marked(one.wait, one.ident)) if one.wait else one for one in described]
 
-    def _sleeper(self, thread: LiveThread, frames_now: list[FrameType]) -> running.Sleeper:
+    def _actor(self, thread: LiveThread, frames_now: list[FrameType]) -> running.Actor:
         wait, stack = self._waits[thread.ident], self._frames[thread.ident]
         frames = _programs_frames(wait.callers if wait and wait.callers else stack)
         if wait is None or thread.wait is None or wait.timed or wait.kind in ACROSS_PROCESSES:
-            return running.Sleeper(frames, awake=True)
+            return running.Actor(frames, awake=True)
         if wait.kind == "event_loop":  # it ends with its main task, if it has one
-            return running.Sleeper(frames, awake=not thread.wait.idents)
+            return running.Actor(frames, awake=not thread.wait.idents)
         has_moved = frames_now[:1] != stack[:1]
-        sleeper = running.Sleeper(frames, awake=has_moved or bool(thread.main and callbacks.may_interrupt_main()))
+        actor = running.Actor(frames, awake=has_moved or bool(thread.main and callbacks.may_interrupt_main()))
         is_owned = thread.wait.hold is not None and thread.wait.hold.scoped
         if not is_owned and wait.kind not in ("thread", "exit", "rlock", "import"):
-            sleeper.subjects, sleeper.signals = _subjects(wait), SIGNALS.get(wait.kind, ("release",))
-        sleeper.needs_all = wait.kind == "exit"
-        sleeper.lock = wait.subject if wait.kind == "lock" else None
-        return sleeper
+            actor.subjects, actor.signals = _subjects(wait), SIGNALS.get(wait.kind, ("release",))
+        actor.needs_all = wait.kind == "exit"
+        actor.lock = wait.subject if wait.kind == "lock" else None
+        return actor
 
     def _wait(self, wait: waits.BlockingCall, ident: int) -> WaitFacts:
         kind, subject, subjects = wait.kind, wait.subject, _subjects(wait)
@@ -239,12 +239,12 @@ class _Describer:
             idents=[*_joined(wait, ident), *workers],
             children=[subject.pid] if kind == "process" else (),
             signallers=self._signallers(wait),
-            strangers=self._links.strangers(subject) if kind in SHARED else (),
+            strangers=self._search.strangers(subject) if kind in SHARED else (),
             repeats=waits.repeats(kind, waits.in_users_code(wait.callers)),
             pool=pool,
             interruption=interruptions.of_wait(wait, ident, self._handlers, self._census),
             signalled_further_up=waits.signalled_further_up(wait),
-            tasks=self._tasks.of_loop(ident, self._links, self._distinct),
+            tasks=self._tasks.of_loop(ident, self._search, self._distinct),
             subject=wait.identity,
         )
         return self._tasks.of_thread(ident, facts, subjects)
@@ -270,7 +270,7 @@ class _Describer:
         held = self._holders.of_lock(wait.subject) if wait.kind == "lock" else None
         if held and not held.scoped:  # the lock may serve as a signal, which another thread gives
             methods = ("release",)
-        return self._links.signallers(methods, _subjects(wait)) if methods else Signallers()
+        return self._search.signallers(methods, _subjects(wait)) if methods else Signallers()
 
     def _name_of_wait(self, wait: waits.BlockingCall) -> str:
         if wait.kind in ("exit", "event_loop"):

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import sys
-from types import FunctionType, MethodType
 
-from ..deferred_signals import programs_handler
 from ..frames import stacks
 from ..hooks import threads
 from ..originals import Real
@@ -19,12 +16,6 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
 
     from ..frames.census import Census
-
-
-def signal_handlers() -> list[CodeType]:
-    handlers = (programs_handler(number) for number in range(1, _signal.NSIG))
-    functions = (handler.__func__ if type(handler) is MethodType else handler for handler in handlers)
-    return [one.__code__ for one in functions if type(one) is FunctionType]
 
 
 def of_wait(wait: waits.BlockingCall, ident: int, handlers: list[CodeType], census: Census) -> InterruptionFacts | None:

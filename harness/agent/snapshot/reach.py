@@ -76,7 +76,7 @@ class Reach:
 
     def add_job(self, job: threads.Job) -> None:
         self.add(reference() for reference in job.objects)
-        self.add(naming.attribute(job.keep, name) for name in ("_args", "_kwargs"))
+        self.add(naming.attribute(job.lost_thread, name) for name in ("_args", "_kwargs"))
         for code, module in job.codes:
             if module != "threading" and not stacks.is_ours(code):
                 self._add_code(code, getattr(sys.modules.get(module), "__dict__", {}))

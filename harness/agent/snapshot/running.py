@@ -43,14 +43,14 @@ _UNBOUNDED = {
 }
 
 
-class Sleeper:
+class Actor:
     """A thread or a task, as far as this needs to know it."""
 
     def __init__(self, frames: list[FrameType], *, awake: bool) -> None:
         self.frames, self.awake = frames, awake
         self.subjects: list[Any] = []  # any of which can be used to end its wait
         self.signals: tuple[str, ...] = ()  # the methods that usually end it
-        self.needs: Sequence[Sleeper] = ()  # it goes on when one of these does
+        self.needs: Sequence[Actor] = ()  # it goes on when one of these does
         self.needs_all = False  # or only when all of them end, or one fails
         self.lock: Any = None  # the Lock that it waits for, which any thread is able to release
         self.is_handed_on = False  # code that may run would release that lock without having taken it
@@ -161,7 +161,7 @@ class Running(reach.Reach):
                 self.add(naming.attributes(value).values())
 
     def _stops_at(self, value: object) -> bool:
-        """Only at loops and tasks: each task is a sleeper of its own."""
+        """Only at loops and tasks: each task is an actor of its own."""
         kind = type(value)
         is_loop_or_task = naming.of_class(value, "run_forever") or kind.__name__ in ("Task", "Runner")
         return bool(is_loop_or_task) and any(str(one.__module__).startswith(loops.MODULES) for one in kind.__mro__)
@@ -171,17 +171,17 @@ def _is_python_class(kind: type) -> bool:
     return any(type(one) is FunctionType for base in kind.__mro__ for one in vars(base).values())
 
 
-def wake_up(sleepers: list[Sleeper], due: Iterable[Any], registered: callbacks.Registered) -> None:
+def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Registered) -> None:
     """Set `awake` for all that may run again. `due` is what the event loops have yet to call."""
     running = Running()
-    fresh = [one for one in sleepers if one.awake]
-    asleep = [one for one in sleepers if not one.awake]
-    running.add([*due, *callbacks.signal_handlers()])
+    fresh = [one for one in actors if one.awake]
+    asleep = [one for one in actors if not one.awake]
+    running.add([*due, *filter(callbacks.is_users, callbacks.signal_handlers())])
     if fresh and asleep:
-        running.add(_registered_code(sleepers, registered))
+        running.add(_registered_code(actors, registered))
     for _ in range(_MOST_ROUNDS):
         running.add_frames(frame for one in fresh for frame in one.frames)
-        _mark_handed_on(sleepers, running)
+        _mark_handed_on(actors, running)
         if not running.complete or running.is_unbounded:
             break
         fresh, asleep = _Round(running).wake(asleep)
@@ -191,15 +191,15 @@ def wake_up(sleepers: list[Sleeper], due: Iterable[Any], registered: callbacks.R
         one.awake = True
 
 
-def _registered_code(sleepers: list[Sleeper], registered: callbacks.Registered) -> list[Any]:
-    awaited = {id(subject) for one in sleepers if not one.awake for subject in one.subjects}
-    return registered.find({frame.f_code for one in sleepers for frame in one.frames}, awaited)
+def _registered_code(actors: list[Actor], registered: callbacks.Registered) -> list[Any]:
+    awaited = {id(subject) for one in actors if not one.awake for subject in one.subjects}
+    return registered.find({frame.f_code for one in actors for frame in one.frames}, awaited)
 
 
-def _mark_handed_on(sleepers: list[Sleeper], running: Running) -> None:
-    wanted = {id(one.lock): one.lock for one in sleepers if one.lock is not None}
+def _mark_handed_on(actors: list[Actor], running: Running) -> None:
+    wanted = {id(one.lock): one.lock for one in actors if one.lock is not None}
     released = {key for key, lock in wanted.items() if running.releases_for_another(lock)}
-    for one in sleepers:
+    for one in actors:
         one.is_handed_on = one.is_handed_on or id(one.lock) in released
 
 
@@ -210,13 +210,13 @@ class _Round:
         self._running = running
         self._answers: dict[object, bool] = {}
 
-    def wake(self, asleep: list[Sleeper]) -> tuple[list[Sleeper], list[Sleeper]]:
+    def wake(self, asleep: list[Actor]) -> tuple[list[Actor], list[Actor]]:
         """Those that wake in this round, and the rest."""
         for one in asleep:
             one.awake = one.is_handed_on or self._is_reached(one) or self._has_its_needs(one)
         return [one for one in asleep if one.awake], [one for one in asleep if not one.awake]
 
-    def _is_reached(self, one: Sleeper) -> bool:
+    def _is_reached(self, one: Actor) -> bool:
         if one.signals not in self._answers:
             self._answers[one.signals] = self._running.signals_blindly(one.signals)
         reached = [subject for subject in one.subjects if self._running.has(subject)]
@@ -225,7 +225,7 @@ class _Round:
                 self._answers[id(subject), one.signals] = self._running.may_use(subject, one.signals)
         return self._answers[one.signals] or any(self._answers[id(subject), one.signals] for subject in reached)
 
-    def _has_its_needs(self, one: Sleeper) -> bool:
+    def _has_its_needs(self, one: Actor) -> bool:
         key = id(one.needs), one.needs_all
         if key not in self._answers:
             awake = [other for other in one.needs if other.awake]
@@ -233,7 +233,7 @@ class _Round:
             self._answers[key] = bool(awake) and may_end
         return self._answers[key]
 
-    def _may_fail(self, one: Sleeper) -> bool:
+    def _may_fail(self, one: Actor) -> bool:
         """A task's own code raises, or other code cancels it."""
         cancelled = any(self._running.may_call(["cancel"], task) for task in one.subjects[:1])
         return cancelled or any(outline(frame.f_code).raises for frame in one.frames)

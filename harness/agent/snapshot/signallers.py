@@ -34,7 +34,9 @@ class _Task(threads.Job):
             self._name_variables(frame.f_code, frame_memory.variables(frame).items())
 
 
-class Links:
+class Search:
+    """The questions of one snapshot, which share their answers and a limit on the work."""
+
     def __init__(
         self,
         frames: Mapping[int, list[FrameType]],

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..frames.stacks import Site
     from .holders import Holders
     from .loans import Loans
-    from .signallers import Links
+    from .signallers import Search
     from .workers import Executor, Workers
 
 _MOST_TAKERS = 6  # that are shown
@@ -26,8 +26,10 @@ _MOST_SEARCHED = 64
 
 
 class Slots:
-    def __init__(self, frames: Mapping[int, list[FrameType]], workers: Workers, holders: Holders, links: Links) -> None:
-        self._frames, self._workers, self._holders, self._links = frames, workers, holders, links
+    def __init__(
+        self, frames: Mapping[int, list[FrameType]], workers: Workers, holders: Holders, search: Search
+    ) -> None:
+        self._frames, self._workers, self._holders, self._search = frames, workers, holders, search
         self._known: dict[object, PoolFacts | None] = {}  # by the awaited object and the place of the wait
         self._lent: dict[int, PoolFacts] = {}  # by the pool
         self._blocks: list[tuple[object, int, Site, bool]] | None = None
@@ -54,10 +56,10 @@ class Slots:
     def _queued(self, wait: waits.BlockingCall, subjects: list[Any]) -> PoolFacts | None:
         methods = SIGNALS[wait.kind]
         for executor in [one for one in self._workers.executors if one.jobs()]:
-            if not set(self._links.signallers(methods, subjects).owing).isdisjoint(executor.workers):
+            if not set(self._search.signallers(methods, subjects).owing).isdisjoint(executor.workers):
                 continue  # a job that has its worker would end the wait too, so more workers would not help
             for name, job in executor.jobs():
-                if self._links.signals(job, methods, subjects):
+                if self._search.signals(job, methods, subjects):
                     return busy(executor, name)
         return None
 

@@ -18,6 +18,9 @@ from ...model.evidence import Frame, Stack
 _HARNESS = os.path.dirname(os.path.dirname(wire.BOOT_FOLDER)) + os.sep
 _STANDARD = re.compile(r"/lib(64)?/python\d\.\d+t?/|^<frozen ")
 
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Surrounding = Function | ast.ClassDef | ast.While | ast.For | ast.With | ast.Call
+
 
 def origin(file: str) -> str:
     if file.startswith(_HARNESS):
@@ -41,31 +44,33 @@ class Loop(NamedTuple):
     may_be_polling: bool  # it is a `while`, or has an early way out
 
 
-@lru_cache(maxsize=64)
-def _statements(file: str) -> list[ast.stmt]:
-    """The loops and functions of a file, outer ones first. There are none if this Python cannot parse it."""
+@lru_cache(maxsize=256)
+def _nodes(file: str) -> list[ast.stmt | ast.expr]:
+    """There are none if this Python cannot parse the file."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError, RecursionError):
         return []
-    return [
-        one for one in ast.walk(tree) if isinstance(one, (ast.While, ast.For, ast.FunctionDef, ast.AsyncFunctionDef))
-    ]
+    return [node for node in ast.walk(tree) if isinstance(node, _Surrounding)]
+
+
+@lru_cache(maxsize=4096)
+def around(file: str, line: int) -> list[ast.stmt | ast.expr]:
+    """The definitions, loops, `with` statements and calls that a line is part of, outermost first."""
+    return [node for node in _nodes(file) if node.lineno <= line <= (node.end_lineno or 0)]
 
 
 @lru_cache(maxsize=4096)
 def _loops(frame: Frame) -> list[Loop]:
     """Innermost first. This is for a process whose agent has not read the bytecode."""
     loops: list[Loop] = []
-    for one in _statements(frame.file):
-        if not one.lineno <= frame.line <= (one.end_lineno or 0):
-            continue
+    for one in around(frame.file, frame.line):
         if isinstance(one, (ast.While, ast.For)):
             has_exit = any(isinstance(inner, (ast.Break, ast.Return)) for inner in ast.walk(one))
             loops.insert(0, Loop(one.lineno, isinstance(one, ast.While), isinstance(one, ast.While) or has_exit))
-        else:
+        elif isinstance(one, (ast.FunctionDef, ast.AsyncFunctionDef)):
             loops.clear()
     return loops
 

@@ -7,11 +7,10 @@ import linecache
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from ...model.evidence import Frame
+from .frames import Function, around
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _ADDRESS = re.compile(r" at (0x[0-9a-f]+)>$")
 _CONSTANT = re.compile(r'-?\d+|"[^"]*"')  # as py-spy shows one
 
@@ -46,8 +45,8 @@ def readings(frame: Frame) -> list[Reading]:
 
 def entered_above(frame: Frame) -> Iterator[Mention]:
     """What the `with` statements on earlier lines have entered."""
-    for node in reversed(_around(frame.file, frame.line)):
-        if isinstance(node, _Function):
+    for node in reversed(around(frame.file, frame.line)):
+        if isinstance(node, Function):
             return
         if isinstance(node, ast.With) and node is not _with_at(frame):
             yield from _items(node, frame)
@@ -74,7 +73,7 @@ def _receiver(call: ast.Call, frame: Frame) -> Mention:
 
 
 def class_at(frame: Frame) -> str:
-    return next((node.name for node in _around(frame.file, frame.line) if isinstance(node, ast.ClassDef)), "")
+    return next((node.name for node in around(frame.file, frame.line) if isinstance(node, ast.ClassDef)), "")
 
 
 def _items(statement: ast.With, frame: Frame) -> list[Mention]:
@@ -108,7 +107,7 @@ def _variable(name: str, frame: Frame) -> Hashable:
         return address[1]
     if _CONSTANT.fullmatch(shown) and not shown.endswith('..."'):
         return shown
-    scopes = [node for node in _around(frame.file, frame.line) if isinstance(node, _Function)]
+    scopes = [node for node in around(frame.file, frame.line) if isinstance(node, Function)]
     for node in (node for scope in scopes for node in ast.walk(scope)):
         is_assigned = isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
         if is_assigned or (isinstance(node, ast.arg) and node.arg == name):
@@ -118,7 +117,7 @@ def _variable(name: str, frame: Frame) -> Hashable:
 
 def _with_at(frame: Frame) -> ast.With | None:
     """The statement whose items are on this line. They may fill several lines."""
-    for node in _around(frame.file, frame.line):
+    for node in around(frame.file, frame.line):
         if isinstance(node, ast.With) and frame.line <= (node.items[-1].context_expr.end_lineno or 0):
             return node
     return None
@@ -128,19 +127,4 @@ def _calls_at(frame: Frame) -> list[ast.Call]:
     """Those among the items of a `with` statement are left out: they make what is then entered."""
     statement = _with_at(frame)
     in_items = {node for item in statement.items for node in ast.walk(item)} if statement else set()
-    return [node for node in _around(frame.file, frame.line) if isinstance(node, ast.Call) and node not in in_items]
-
-
-@lru_cache(maxsize=4096)
-def _around(file: str, line: int) -> list[ast.AST]:
-    """Outermost first."""
-    return [node for node in _nodes(file) if node.lineno <= line <= (node.end_lineno or 0)]
-
-
-@lru_cache(maxsize=256)
-def _nodes(file: str) -> list[ast.stmt | ast.expr]:
-    try:
-        tree = ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError, RecursionError):  # written for another version
-        return []
-    return [node for node in ast.walk(tree) if isinstance(node, ast.With | _Function | ast.ClassDef | ast.Call)]
+    return [node for node in around(frame.file, frame.line) if isinstance(node, ast.Call) and node not in in_items]

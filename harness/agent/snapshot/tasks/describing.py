@@ -13,7 +13,7 @@ from ...wire.records import ThreadFacts
 from ...wire.snapshot import HoldFacts, PoolFacts, Signallers, TaskFacts, WaitFacts
 from ...wire.wait_kinds import SIGNALS
 from .. import reach, waits
-from ..running import Sleeper
+from ..running import Actor
 from ..scopes import parameters
 from ..slots import busy
 from ..workers import keys_of
@@ -154,29 +154,29 @@ class Tasks:
     def callbacks(self) -> list[Any]:
         return [callback for loop in self._loops.values() for callback in loop.adapter.pending_callbacks(self._census)]
 
-    def sleepers(self, threads: dict[int, Sleeper]) -> tuple[list[Sleeper], dict[int, list[Sleeper]]]:
+    def actors(self, threads: dict[int, Actor]) -> tuple[list[Actor], dict[int, list[Actor]]]:
         """One for each task; and by the id of each stand-in, those that it stands for. `threads` are by ident."""
-        made = {task: Sleeper(task.own or task.frames, awake=_may_go_on(task)) for task in self._every}
-        needed: dict[int, list[Sleeper]] = {}  # by the id of a list, which many tasks may share
-        by_id: dict[int, list[Sleeper]] = {}
-        for task, sleeper in made.items():
+        made = {task: Actor(task.own or task.frames, awake=_may_go_on(task)) for task in self._every}
+        needed: dict[int, list[Actor]] = {}  # by the id of a list, which many tasks may share
+        by_id: dict[int, list[Actor]] = {}
+        for task, actor in made.items():
             if id(task.needs) not in needed:
                 needed[id(task.needs)] = [made[one] for one in task.needs]
-            sleeper.needs = needed[id(task.needs)] or [threads[one] for one in task.threads if one in threads]
-            sleeper.needs_all = task.wait.kind == "tasks" and not links.takes_any(task)
+            actor.needs = needed[id(task.needs)] or [threads[one] for one in task.threads if one in threads]
+            actor.needs_all = task.wait.kind == "tasks" and not links.takes_any(task)
             awaited = [task.future, *task.parts, *self._subjects(task)]
-            sleeper.subjects = [task.task, *awaited, *task.scopes, task.loop.adapter.loop]
-            sleeper.signals = (*_SIGNALS.get(task.wait.kind, ()), "cancel")
-            by_id.setdefault(self._stand_ins[task].id, []).append(sleeper)
+            actor.subjects = [task.task, *awaited, *task.scopes, task.loop.adapter.loop]
+            actor.signals = (*_SIGNALS.get(task.wait.kind, ()), "cancel")
+            by_id.setdefault(self._stand_ins[task].id, []).append(actor)
         return list(made.values()), by_id
 
-    def of_loop(self, ident: int, found: signallers.Links, distinct: Callable[[str, object], str]) -> list[TaskFacts]:
+    def of_loop(self, ident: int, search: signallers.Search, distinct: Callable[[str, object], str]) -> list[TaskFacts]:
         return [
             TaskFacts(
                 id=task.id,
                 name=task.name,
                 stack=stacks.sites(task.frames),
-                wait=self._identified(task, self._wait(task, found, distinct)),
+                wait=self._identified(task, self._wait(task, search, distinct)),
                 alike=self._counts[task],
                 descriptor=task.wait.subject if task.wait.kind in _TRANSFERS else -1,
                 looping=waits.is_looping(self.frames[task.id]),
@@ -189,7 +189,7 @@ class Tasks:
         """One that stands for waits on different objects names none of them."""
         return facts._replace(name="") if task in self._mixed else facts._replace(subject=task.wait.identity)
 
-    def _wait(self, task: Task, found: signallers.Links, distinct: Callable[[str, object], str]) -> WaitFacts:
+    def _wait(self, task: Task, search: signallers.Search, distinct: Callable[[str, object], str]) -> WaitFacts:
         wait = task.wait
         facts = WaitFacts(kind=wait.kind, name="", timed=wait.timed)
         if wait.kind in (*_TRANSFERS, "sleep"):
@@ -202,8 +202,8 @@ class Tasks:
         idents = [ident for ident, _, variable in pool.takers if not variable] if pool else task.threads
         return facts._replace(
             name=distinct(name, wait.subject) if name and wait.kind in ("lock", "semaphore") else name,
-            signallers=self._signallers(task, found),
-            hold=self._hold(task, found) if wait.kind == "lock" else None,
+            signallers=self._signallers(task, search),
+            hold=self._hold(task, search) if wait.kind == "lock" else None,
             idents=idents[:_MOST_NEEDED],
             repeats=task is not task.loop.main and waits.repeats(wait.kind, task.outer),
             pool=pool,
@@ -215,12 +215,12 @@ class Tasks:
             return pool._replace(takers=pool.takers[:_MOST_NEEDED])
         return None if task.threads or task.wait.subject is None else self._slots.of_task(task)
 
-    def _signallers(self, task: Task, found: signallers.Links) -> Signallers:
+    def _signallers(self, task: Task, search: signallers.Search) -> Signallers:
         """Who could end the wait, unless it is already known whom the task needs."""
         wait = task.wait
         if task.threads or task.needs or task in self._queued or wait.subject is None or wait.kind not in _SIGNALS:
             return Signallers()
-        signals = found.signallers(_SIGNALS[wait.kind], self._subjects(task))
+        signals = search.signallers(_SIGNALS[wait.kind], self._subjects(task))
         if wait.kind == "future" and not (signals.able or signals.gone):
             return signals._replace(gone=self._retired(wait.subject))
         return signals
@@ -236,7 +236,7 @@ class Tasks:
                     return [hooks.returned(task, code)]
         return []
 
-    def _hold(self, task: Task, found: signallers.Links) -> HoldFacts | None:
+    def _hold(self, task: Task, search: signallers.Search) -> HoldFacts | None:
         if len(task.needs) == 1:
             holder = self._stand_ins[task.needs[0]]
             who = ThreadFacts(pid=Real.getpid(), tid=holder.id, name=f"task {holder.name}")
@@ -245,7 +245,7 @@ class Tasks:
         if owners and hasattr(owners[0], "done") and owners[0].done():
             ended = ThreadFacts(pid=Real.getpid(), tid=-1, name="a task", fate="ended")
             return HoldFacts(holder=next((one.facts() for one in self.ended if one.task() is owners[0]), ended))
-        takers = found.ended_with(task.wait.subject) if not task.needs else []
+        takers = search.ended_with(task.wait.subject) if not task.needs else []
         return HoldFacts(holder=takers[0]) if len(takers) == 1 else None
 
     def _name(self, task: Task) -> str:
