@@ -12,13 +12,13 @@ from ..model.errors import BuildError, UsageError
 from . import arguments, streams
 from .status import ERROR, WRONG_USAGE
 
-_ECHO_SECONDS = 2.0
+_SAME_REQUEST_SECONDS = 2.0
 _interrupted_at: list[float] = []
 
 
 def _terminate(number: int, frame: object) -> None:
     """One request often comes twice, to the process and to its group. A later one cuts the diagnosis short."""
-    if _interrupted_at and time.monotonic() - _interrupted_at[-1] < _ECHO_SECONDS:
+    if _interrupted_at and time.monotonic() - _interrupted_at[-1] < _SAME_REQUEST_SECONDS:
         return
     _interrupted_at.append(time.monotonic())
     raise KeyboardInterrupt(number)

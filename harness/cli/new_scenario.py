@@ -73,6 +73,7 @@ def create(options: Namespace) -> int:
     _write(path, source)
     word = shlex.quote(os.path.join(os.curdir, path) if path.startswith("-") else path)
     steps = [f"Next:  harness {'compare' if builds else 'run'} {word}"]
-    steps += [] if builds else [f"Then:  harness compare --buggy BUILD --fixed BUILD {word}"]
+    if not builds:
+        steps.append(f"Then:  harness compare --buggy BUILD --fixed BUILD {word}")
     print(for_terminal("\n".join([f"Wrote {path}.", *notes, "", *steps])))
     return OK

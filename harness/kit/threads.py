@@ -52,7 +52,10 @@ def run_together(jobs: Sequence[Callable[[], T]], names: Sequence[str]) -> list[
             all_started.set()
 
     threads = [threading.Thread(target=run, args=(index, job), name=names[index]) for index, job in enumerate(jobs)]
-    explorer().in_one_piece(start) if is_explored else start()
+    if is_explored:
+        explorer().in_one_piece(start)
+    else:
+        start()
     for thread in threads:
         thread.join()
     if errors:

@@ -93,18 +93,18 @@ def _end_the_tree(target: int, woken: int) -> None:
         except (ProcessLookupError, PermissionError):
             pass
         return
-    patience = time.monotonic() + _TRACKER_SECONDS
+    deadline = time.monotonic() + _TRACKER_SECONDS
     while _reap():  # unreported: a death by our own signal is no crash
         refused = 0
         with open(listing) as file:
             children = [int(pid) for pid in file.read().split()]
         for pid in children:
             try:
-                if time.monotonic() > patience or not _is_resource_tracker(pid):
+                if time.monotonic() > deadline or not _is_resource_tracker(pid):
                     os.kill(pid, _signal.SIGKILL)
             except OSError:  # it has become another user's
                 refused += 1
-        if children and refused == len(children) and time.monotonic() > patience:
+        if children and refused == len(children) and time.monotonic() > deadline:
             return
         if select.select([woken], [], [], 0.02)[0]:
             os.read(woken, 4096)

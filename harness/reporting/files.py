@@ -58,20 +58,22 @@ def _draft(path: str) -> str:
 
 
 def write_atomically(path: str, content: str) -> None:
-    final = os.path.realpath(path)
-    draft = path if _is_stream(path) else _draft(path)
+    if _is_stream(path):
+        return _write(path, "a", content)
+    draft = _draft(path)
     try:
-        if draft != path:
-            os.makedirs(os.path.dirname(final), exist_ok=True)  # the target may have cleaned it away
-        with open(draft, "a" if draft == path else "w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(content)
-        if draft != path:
-            os.replace(draft, final)
+        os.makedirs(os.path.dirname(draft), exist_ok=True)  # the target may have cleaned it away
+        _write(draft, "w", content)
+        os.replace(draft, os.path.realpath(path))
     except BaseException:
         with suppress(OSError):
-            if draft != path:
-                os.unlink(draft)
+            os.unlink(draft)
         raise
+
+
+def _write(path: str, mode: str, content: str) -> None:
+    with open(path, mode, encoding="utf-8", errors="backslashreplace") as file:
+        file.write(content)
 
 
 def write_reports(report: Report, paths: Mapping[str, str]) -> None:

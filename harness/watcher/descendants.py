@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 # They serve the whole process, whichever test happened to start them. Once the rest is dead they clean up and leave.
 _SERVICE = re.compile(r"from (multiprocessing\.(resource_tracker|forkserver)|harness\.watcher\.loop) import main")
-_CLEANER = re.compile(r"harness/launching/keeper\.py ")
-_PATIENCE_SECONDS = 3.0
+_KEEPER = re.compile(r"harness/launching/keeper\.py ")
+_CLEAN_UP_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -114,9 +114,9 @@ class Descendants:
     def _end(self, find: Callable[[], list[Descendant]]) -> None:
         """Until none is left, since one may fork as it is killed. Another user's cannot be killed at all."""
         started = time.monotonic()
-        while (found := find()) and (waited := time.monotonic() - started) < 2 * _PATIENCE_SECONDS:
+        while (found := find()) and (waited := time.monotonic() - started) < 2 * _CLEAN_UP_SECONDS:
             for member in found:
-                if waited > _PATIENCE_SECONDS or not (member.service or _CLEANER.search(member.command)):
+                if waited > _CLEAN_UP_SECONDS or not (member.service or _KEEPER.search(member.command)):
                     self.killed.add(member.pid)
                     with suppress(OSError):
                         os.kill(member.pid, signal.SIGKILL)

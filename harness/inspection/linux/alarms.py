@@ -11,6 +11,5 @@ def none_on_this_machine() -> bool:
         lists = [procfs.read("/proc/timer_list") for _ in range(3)]  # one reading can skip an entry
     except OSError:
         return False
-    return all(b"hrtimer_wakeup" in text or b", tick_" in text for text in lists) and b"it_real_fn" not in b"".join(
-        lists
-    )
+    names_functions = all(b"hrtimer_wakeup" in text or b", tick_" in text for text in lists)
+    return names_functions and not any(b"it_real_fn" in text for text in lists)

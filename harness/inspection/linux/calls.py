@@ -65,7 +65,9 @@ def is_file_lock(call: procfs.Call) -> bool:
 
 def awaited_child(call: procfs.Call) -> int:
     """Of a wait4 or a waitid. It is 0 or less if several children will do."""
-    return as_int(call.args[call.name == "waitid"]) if call.name == "wait4" or call.args[0] == os.P_PID else 0
+    if call.name == "wait4":
+        return as_int(call.args[0])
+    return as_int(call.args[1]) if call.args[0] == os.P_PID else 0
 
 
 def polls_only_to_write(call: procfs.Call, memory: Memory) -> bool:
