@@ -123,7 +123,7 @@ def test_the_controller_chooses_where_replay_files_go(suite):
             return report
         """,
     )
-    inner = type(suite)(type(suite.project)(suite.folder / "inner"))
+    inner = type(suite)(type(suite.project)(suite.folder / "inner"), suite.temporary)
     ran = inner.run("--tx", "popen", "--dist=load")
     written = [Path(result["exploration"]["replay"]) for result in ran.report["results"]]
     assert {path.parent for path in written} == {inner.folder / ".harness" / "replays"}
@@ -207,7 +207,7 @@ def over_ssh(suite, ssh_config):
 
 def near_side(suite):
     (suite.folder / "near").mkdir(exist_ok=True)
-    return type(suite)(type(suite.project)(suite.folder / "near"))
+    return type(suite)(type(suite.project)(suite.folder / "near"), suite.temporary)
 
 
 def test_workers_over_ssh_share_no_disk_with_the_controller(suite, ssh_config):
