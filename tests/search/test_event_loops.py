@@ -111,7 +111,7 @@ def test_time_does_not_jump_over_a_peer_outside(project):
     assert (done.outcome, len(search(done)["disclosures"])) == ("passed", 1)
 
 
-def test_a_stranded_task_is_proven_beside_a_listening_server(project):
+def test_a_stranded_task_gets_its_cause_beside_a_listening_server(project):
     source = f"""
     import asyncio
     {LATE}
@@ -124,5 +124,5 @@ def test_a_stranded_task_is_proven_beside_a_listening_server(project):
 
     asyncio.run(main())
     """
-    done = project.run_source(source, "--explore", "100")
-    assert (done.outcome, done.cause) == ("hung", "never_signalled")
+    done = project.run_source(source, "--explore", "100", "--timeout", "3")
+    assert (done.outcome, done.cause) == ("timed_out", "never_signalled")

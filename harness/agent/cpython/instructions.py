@@ -144,6 +144,11 @@ class Decoded:
         return end + 1 if self.steps[end].name == "END_SEND" else end
 
 
+def size(code: CodeType) -> int:
+    """In bytes. The time that it takes to decode grows with it."""
+    return len(code.co_code)
+
+
 def is_jump(raw: dis.Instruction) -> bool:
     return raw.opcode in dis.hasjrel or raw.opcode in dis.hasjabs
 

@@ -46,7 +46,7 @@ FUNCTIONS_FOR_TOOL_IDS = ("use_tool_id", "free_tool_id", *(["clear_tool_id"] if 
 TRACING_ALWAYS_COPIES_LOCALS = _VERSION < (3, 11)
 # The `__file__` of a script is absolute. Earlier it was the path as typed.
 SCRIPT_PATHS_ARE_ABSOLUTE = _VERSION >= (3, 9)
-HAS_LAZY_IMPORTS = _VERSION >= (3, 15)
+HAS_LAZY_IMPORTS = IS_KNOWN and _VERSION >= (3, 15)
 # A thread may begin an import while it waits for the lock of another.
 IMPORTS_NEST = _VERSION >= (3, 12)
 
@@ -73,3 +73,5 @@ FRAMES_NOTE_A_DEPTH = _VERSION == (3, 10)
 RAISES_RECURSION_ERROR_ONCE = _VERSION < (3, 10)
 # Reading `f_locals` leaves a dictionary of the variables on the frame. Later it gives a view of them.
 FRAMES_KEEP_A_COPY_OF_LOCALS = _VERSION < (3, 13)
+# PyPy's gives the first line of each function instead.
+FAULTHANDLER_GIVES_LINES = sys.implementation.name == "cpython"

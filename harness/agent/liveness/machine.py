@@ -250,7 +250,7 @@ def _branches(state: State, step: Instruction, answer: bool | None, jumps_if: bo
 
 
 def require_readable(code: CodeType) -> None:
-    if code.co_flags & _PLAIN_FUNCTION != _PLAIN_FUNCTION or len(code.co_code) > _LONGEST_CODE:
+    if code.co_flags & _PLAIN_FUNCTION != _PLAIN_FUNCTION or instructions.size(code) > _LONGEST_CODE:
         raise NotUnderstood(f"{code.co_name} is no function, or too long")
     if thread_hooks.is_monitored(code):
         raise NotUnderstood(f"{code.co_name} is monitored")

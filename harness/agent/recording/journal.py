@@ -7,6 +7,7 @@ import faulthandler
 import os
 
 from .. import wire
+from ..cpython import versions
 from ..originals import Real
 from ..wire import records
 from . import containment
@@ -68,7 +69,8 @@ def open_faults() -> None:
     if not was_open:
         if _reports_crashes:
             faulthandler.enable(_faults.number)
-        faulthandler.register(wire.STACKS_SIGNAL, _faults.number)
+        if versions.FAULTHANDLER_GIVES_LINES:
+            faulthandler.register(wire.STACKS_SIGNAL, _faults.number)
 
 
 def _append(event: records.Event) -> None:
