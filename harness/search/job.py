@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..agent import wire
 from ..agent.explorer.driver import log
-from ..agent.explorer.driver.messages import EXPLORED, IN_CONTROL, SHRINK, SHRUNK, Answer, Request, Shrunk
+from ..agent.explorer.driver.messages import EXPLORED, IN_CONTROL, SHRINK, SHRUNK, Answer, Request, Seen, Shrunk
 from ..agent.wire.record import unpack
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
@@ -39,6 +39,10 @@ class Job:
     @property
     def verdict(self) -> str:
         return self.answer.verdict if self.answer else ""
+
+    @property
+    def seen(self) -> Seen:
+        return self.answer.seen if self.answer else Seen()
 
     @property
     def has_suspect(self) -> bool:

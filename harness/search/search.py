@@ -29,6 +29,7 @@ _REPLAYS = 2  # of a schedule that depends on the timing of native code
 # less likely to be the cause of a finding.
 _SKIPS_IN_THE_FIRST, _SKIPS_IN_A_LATER = (0.0, 55.0), (0.02, 10.0)
 _GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure which was seen
+_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
 _GAPS_BY_COUNT = {
     "native_threads": gaps.NATIVE_THREAD,
     "strangers": gaps.NATIVE_THREAD,
@@ -64,7 +65,23 @@ def replay(
     schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False, uncontrolled: bool = False
 ) -> tuple[Result, list[object]]:
     job = Job(schedule.request(REPLAY, program)._replace(real_time=real_time, uncontrolled=uncontrolled))
-    return _on_a_core(launch, job), job.records
+    result = _on_a_core(launch, job)
+    if _could_not_import(result) and schedule.turns and not uncontrolled:
+        result = _as_a_race(result, replay(replace(schedule, turns=(), marks=()), program, launch)[0])
+    return result, job.records
+
+
+def _could_not_import(result: Result) -> bool:
+    errors = {failure.kind for failure in result.failures if failure.outcome == Outcome.ERROR}
+    return result.outcome is Outcome.ERROR and bool(errors) and errors <= _IMPORT_ERRORS
+
+
+def _as_a_race(result: Result, plain: Result) -> Result:
+    """A failed import mostly means that the build lacks something. It does not if the plain schedule passes."""
+    if plain.outcome is not Outcome.PASSED:
+        return result
+    failures = tuple(replace(failure, outcome=Outcome.FAILED.value) for failure in result.failures)
+    return replace(result, outcome=Outcome.FAILED, failures=failures)
 
 
 def _on_a_core(launch: Launch, job: Job) -> Result:
@@ -94,26 +111,29 @@ class Searcher:
     def _attempt(self) -> Found | None:
         """None if the search must start again, in the way that this has settled."""
         jobs = self._search_all_lanes()
-        answers = [job.answer for job in jobs if job.answer]
-        if any(answer.unprepared for answer in answers):
+        if any(job.answer and job.answer.unprepared for job in jobs):
             self._prepare = False
             return None
-        first = min((job for job in jobs if job.has_suspect), key=lambda job: job.schedules, default=None)
-        if first is None:
-            if self._blank.insides or not any(gaps.INSIDES in answer.seen.gaps for answer in answers):
-                return Found(self._clean(jobs))
-            self._blank = replace(self._blank, insides=True)
-            return None
+        suspects = [job for job in jobs if job.has_suspect]
+        if not suspects:
+            return self._without_a_suspect(jobs)
+        first = min(suspects, key=lambda job: job.schedules)
         count = sum(min(job.schedules, first.schedules) for job in jobs)
-        found = self._confirm(first, max(count, 1))
-        if found is not None:
-            return found
-        seen = first.answer.seen if first.answer else Seen()
+        return self._confirm(first, max(count, 1)) or self._unconfirmed(first, jobs[first], count)
+
+    def _without_a_suspect(self, jobs: dict[Job, Result]) -> Found | None:
+        if self._blank.insides or not any(gaps.INSIDES in job.seen.gaps for job in jobs):
+            return Found(self._clean(jobs))
+        self._blank = replace(self._blank, insides=True)
+        return None
+
+    def _unconfirmed(self, search: Job, result: Result, count: int) -> Found | None:
+        seen = search.seen
         if gaps.CLOCK in seen.gaps and seen.away and not (seen.children or self._blank.real_clock):
-            raise _NeedsTheRealClock  # the virtual one counts a native wait only from the moment that it was noticed
-        if (self._patient and not self._prepare) or not self._comes_from_a_cut_corner(first):
-            message = wording.unconfirmed(count, first.verdict or jobs[first].outcome)
-            return Found(_error(jobs[first], message, Exploration(count, seed=self._search.seed)))
+            raise _NeedsTheRealClock  # The virtual one counts a native wait only from the moment that it was noticed.
+        if (self._patient and not self._prepare) or not self._comes_from_a_cut_corner(search):
+            message = wording.unconfirmed(count, search.verdict or result.outcome)
+            return Found(_error(result, message, Exploration(count, seed=self._search.seed)))
         self._prepare, self._patient = self._prepare and not self._patient, True
         return None
 
@@ -191,7 +211,7 @@ class Searcher:
     def _confirm(self, job: Job, count: int) -> Found | None:
         raw = self._recorded(job)
         shrunk, plain = self._shrink(raw, job) if job.schedules > 1 else (raw, False)
-        seen = job.answer.seen if job.answer else Seen()
+        seen = job.seen
         exploration = Exploration(count, seed=self._search.seed, disclosures=self._notes(seen))
         further = [raw] * _REPLAYS if seen.away or seen.heard_outside or raw.real_clock else []
         for schedule in [*dict.fromkeys([shrunk, raw]), *further]:
@@ -210,6 +230,8 @@ class Searcher:
             return Found(_error(result, wording.TOO_SLOW, exploration))
         skipped = max((one.seconds for one in log.only(Skipped, records)), default=0)
         least, most = _SKIPS_IN_THE_FIRST if search.schedules <= 1 else _SKIPS_IN_A_LATER
+        if skipped > most and _may_come_from_skipped_time(result, search):
+            return Found(_error(result, wording.too_long_to_check(skipped, result.message), exploration))
         if skipped > most:
             exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
         elif result.outcome is not Outcome.TIMED_OUT and not schedule.real_clock:
@@ -233,7 +255,7 @@ class Searcher:
         On the real clock a schedule may go otherwise. Its pass then says little, unless the schedule was the plain one
         or had waits in native code. A replay that sits out its skips goes exactly as before, but it still lags.
         """
-        seen = search.answer.seen if search.answer else Seen()
+        seen = search.seen
         if seen.reads_the_clock and not happened.delays:
             result, records = replay(replace(schedule, real_clock=True), self._program, self._launch)
             if result.outcome is not Outcome.PASSED:
@@ -251,6 +273,12 @@ class Searcher:
             _on_a_core(self._launch, job)
             shrunk = job.shrunk or Shrunk(schedule.turns)
         return replace(schedule, turns=tuple(shrunk.turns)), shrunk.plain
+
+
+def _may_come_from_skipped_time(result: Result, search: Job) -> bool:
+    """Whether a failure needs no choice of the explorer's, in a program that may compare its clock with a real one."""
+    sees_other_clocks = search.seen.reads_the_clock or search.seen.children or search.seen.native_threads
+    return result.outcome is Outcome.FAILED and search.schedules <= 1 and bool(sees_other_clocks)
 
 
 def _error(result: Result, message: str, exploration: Exploration) -> Result:

@@ -41,7 +41,7 @@ _LEFT_OUT = {
     gaps.CLOCK: "a thread that comes late to a reading of the clock",
     gaps.LOOP: "a long loop that runs on without giving way",
     gaps.IMPORT: "a switch inside the import of a library",
-    gaps.NATIVE_CALL: "a switch inside a native call on something that threads share without a lock",
+    gaps.NATIVE_CALL: "a switch inside a native call on an object or on files that threads use without a lock",
     gaps.DEATH: "other moments at which the interpreter may free an object",
     gaps.INSIDES: "a switch inside `threading`, whose private attributes the program uses",
     gaps.SIGNAL: "other moments for a signal's handler",
@@ -88,10 +88,20 @@ ONE_SCHEDULE = clean(1, True, 0, Seen())
 
 
 def scope(only: Sequence[str], skipped: Sequence[str]) -> str:
-    parts = [f"only in the target and {', '.join(only)}"] * bool(only) + [f"not in {', '.join(skipped)}"] * bool(
-        skipped
+    parts = []
+    if only:
+        parts.append(f"only in the target and {', '.join(only)}")
+    if skipped:
+        parts.append(f"not in {', '.join(skipped)}")
+    return f" Except at locks, threads switched {', and '.join(parts)}." if parts else ""
+
+
+def too_long_to_check(skipped: float, failure: str) -> str:
+    return (
+        f"The first schedule failed, after {skipped:,.0f} s had been skipped. That alone may be the reason, because "
+        "file times and other processes did not see the time pass, and it is too long to check on the real clock. "
+        f"Shorten the waits, or run the program without --explore.\n{failure}"
     )
-    return f" Except at locks, threads switched {', and '.join(parts)}." * bool(parts)
 
 
 def not_loaded(module: str) -> str:

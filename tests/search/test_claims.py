@@ -74,6 +74,44 @@ RACES = {
         both(*[lambda: print("a", file=out)] * 2)
         assert os.read(reading, 9) == b"a\\na\\n"
     """,
+    "half started": """
+        def join_the_others():
+            for thread in threading.enumerate():
+                if thread.name == "late":
+                    thread.join()
+        both(lambda: threading.Thread(name="late").start(), join_the_others)
+    """,
+    "with an ident and not started": """
+        worker = threading.Thread()
+        both(worker.start, lambda: worker.ident and worker.join())
+    """,
+    "a timer is cancelled too late": """
+        timer = threading.Timer(0.01, log.append, [1])
+        timer.start()
+        timer.cancel()
+        seen = len(log)
+        timer.join()
+        assert len(log) == seen
+    """,
+    "a wait for no time": """
+        condition = threading.Condition(lock)
+        def change():
+            with condition:
+                log.append(1)
+        def look():
+            with condition:
+                seen = len(log)
+                condition.wait(0)
+                assert len(log) == seen
+        both(change, look)
+    """,
+    "a barrier that is full": """
+        barrier = threading.Barrier(2)
+        both(barrier.wait, barrier.wait, lambda: 1 / (2 - barrier.n_waiting))
+    """,
+    "a module that is not written yet": """
+        both(lambda: module("late", ""), lambda: __import__("late"))
+    """,
     "on the real clock": """
         file = tempfile.TemporaryFile()
         before = os.fstat(file.fileno()).st_mtime_ns
@@ -111,6 +149,22 @@ UNTRIED = {
     """,
 }
 EXHAUSTED = {
+    "the result of a native target": """
+        class Returning(threading.Thread):
+            def run(self):
+                self.result = self._target(*self._args)
+        thread = Returning(target=sum, args=([1, 2],))
+        thread.start()
+        thread.join()
+        assert thread.result == 3
+    """,
+    "a join of a thread that has surely started": """
+        first, second = threading.Thread(target=done.wait), threading.Thread()
+        first.start()
+        second.start()
+        both(second.join)
+        done.set()
+    """,
     "printing": "both(lambda: print('a', 1), lambda: print('b', file=sys.stderr))",
     "timing the whole": "began = time.time(); both(int, int); print(time.time() - began)",
     "a short timeout": "both(lambda: done.wait(0.01))",
@@ -140,6 +194,12 @@ def test_what_was_not_tried_withdraws_the_claims(project, gap):
     search = done.result["exploration"]
     assert (done.outcome, search["exhausted"], search["bound"]) == ("passed", False, None)
     assert gap in search["untried"]
+
+
+@pytest.mark.parametrize("call", ["open(path, 'a', 1).writelines(['a\\n', 'b\\n'])", "os.write(number, bytes(99999))"])
+def test_so_does_a_call_that_the_kernel_sees_in_parts(project, call):
+    body = f"number, path = tempfile.mkstemp(dir=folder.name)\nboth(lambda: {call}, lambda: os.stat(path))"
+    assert explore(project, body, budget=3).result["exploration"]["untried"] == ["native_call"]
 
 
 def test_so_does_a_narrowed_scope(project):
@@ -188,6 +248,15 @@ def test_a_program_that_virtual_time_fails_is_searched_on_the_real_clock(project
 def test_a_failure_that_was_seen_is_never_a_pass(project, forks):
     body = f"with open('log', 'a') as file: file.write('x')\n{forks}\nassert os.path.getsize('log') != 1"
     assert explore(project, body).outcome == "error"
+
+
+def test_a_missing_module_is_still_an_error(project):
+    assert explore(project, "both(int, lambda: __import__('missing'))").outcome == "error"
+
+
+def test_a_failure_that_a_long_skip_may_have_caused_is_no_finding(project):
+    body = "file = tempfile.mkstemp(dir=folder.name)[1]; time.sleep(99); open(file, 'w').write('x')\n"
+    assert explore(project, body + "assert time.time() - os.path.getmtime(file) < 9").outcome == "error"
 
 
 def test_nor_is_one_in_a_process_that_is_used_again(project):

@@ -123,6 +123,10 @@ class Box:
 box, items, counts, numbers, text = Box(), [1], collections.defaultdict(int), itertools.count(), io.StringIO()
 box.x, nested = 0, dict(a=[items])
 view = counts.keys()
+dotted = type("Dotted", (dict,), dict(__getattr__=dict.get, __setattr__=dict.__setitem__))(a=0)
+barrier, letters = threading.Barrier(1, action=items.clear), iter([1, 2])
+def fill(into):
+    into[:] = letters
 thread = threading.Thread(target={0})
 thread.start()
 seen = {1}
@@ -138,6 +142,10 @@ HIDDEN_CONFLICTS = [
     ("lambda: setattr(box, 'x', 1)", "box.alias"),
     ("lambda: items.extend(map(lambda one: one, [2]))", "items[-1]"),
     ("lambda: text.write('a')", "text.getvalue()"),
+    ("lambda: setattr(dotted, 'a', 1)", "dotted['a']"),
+    ("barrier.wait", "len(items)"),
+    ("lambda: '{a}'.format_map(counts)", "len(counts)"),
+    ("lambda: fill([])", "fill(items) or items"),
     ("lambda: os.umask(0o77)", "os.umask(0o22)"),
 ]
 

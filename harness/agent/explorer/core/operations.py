@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
 CHOICE = "<choice>"  # the key of every place at which a value is chosen
 READS, WRITES, CALLS, LOOPS, LEAVES = steps.READS, steps.WRITES, steps.CALLS, steps.LOOPS, steps.LEAVES
-LETS_GO, RETURNS, COMPUTES, ENDS, PRINTS = _MINOR = steps.LETS_GO, steps.RETURNS, steps.COMPUTES, "ends", "prints"
+LETS_GO, RETURNS, COMPUTES = steps.LETS_GO, steps.RETURNS, steps.COMPUTES
+ENDS, PRINTS, STOPS_WAITING = "ends", "prints", "stops waiting"
+BEGINS_A_START, COMPLETES_A_START = "creates the new thread", "marks the new thread as started"
+FIRES, HAS_FIRED = "calls the timer's function", "has called the timer's function"
+_MINOR = frozenset(
+    [LETS_GO, RETURNS, COMPUTES, ENDS, PRINTS, STOPS_WAITING, BEGINS_A_START, COMPLETES_A_START, FIRES, HAS_FIRED]
+)
 # What an event loop does where its timing is chosen. At the first two, a further timer is within reach.
 WAKES, NEAR_A_TIMER, TURNS, SEES_INPUT = "wakes", "turns near a timer", "turns", "sees input"
 LATE, WITHHOLDS, OUTRUNS = "late", "withholds", "outruns"  # how it departs from the plain timing

@@ -69,6 +69,8 @@ class Scheduler(Choosing):
         self.live.append(actor)
         self._ready.append(actor)
         self.alone = False
+        if self.free:
+            actor.wake()
 
     def restart_in_child(self, parent: ThreadActor) -> ThreadActor:
         self.actors, self.choosers, self.strangers, self.timers.waiting = [], [], set(), []

@@ -121,7 +121,7 @@ def main() -> None:
             use_real_time()
         clocks.install()
         primitives.install(note_takers=request.job == REPLAY)
-        lifecycle.install(tracer)
+        lifecycle.install(tracer, divides_starts=request.insides)
         importlib_bootstrap.install(tracer)
         printing.install()
         event_loops.install()

@@ -164,7 +164,9 @@ class Worker(Mode):
     def on_start(self, actor: ThreadActor) -> None:
         super().on_start(actor)
         if self._overlaps is not None:
-            self._overlaps.note(actor)
+            self._overlaps.note_start(actor, self.scheduler.running)
+            if self._overlaps.may_meet_a_start and not self._scope.has_insides:
+                self.scheduler.gaps.add(gaps.INSIDES)
             if outside.has_an_alarm():
                 self.scheduler.gaps.add(gaps.SIGNAL)
 

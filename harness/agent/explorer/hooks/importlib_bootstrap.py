@@ -72,13 +72,13 @@ def _hook_machinery(tracer: Tracer) -> None:
     machinery: Any = sys.modules["_frozen_importlib"]
     real_load = machinery._find_and_load
 
-    def _find_and_load(name: str, importer: object) -> Any:
+    def _find_and_load(name: str, importer: object, **options: object) -> Any:
         me = controlled.get(get_ident())
         is_new_beside_threads = me is not None and _may_switch(me) and name not in sys.modules
         if me is not None:
             _enter_one_piece(me, tracer)
         try:
-            return real_load(name, importer)
+            return real_load(name, importer, **options)
         except BaseException as error:
             stacks.leave_traceback(error)
             raise

@@ -30,6 +30,11 @@ def register(actor: ThreadActor, thread: Any) -> None:
     ends[id(end)] = actor, end
 
 
+def is_the_end_of_another(lock: object, me: ScheduledThread) -> bool:
+    """After a fork, a thread takes its own again."""
+    return id(lock) in ends and ends[id(lock)][0] is not me
+
+
 def _wait(me: ScheduledThread, other: ThreadActor, seconds: float | None) -> float | None:
     """Return the real time to wait on top. A thread that has ended here is really gone a moment later."""
     scheduler, until = me.scheduler, clock.now + round((seconds or 0) * 1e6)

@@ -7,16 +7,14 @@ import os
 import threading
 from _thread import allocate_lock, get_ident
 from _weakref import ref
-from types import FunctionType, MethodType
 
-from ...frames import stacks
 from ...hooks import patching, threads
 from ..core.actors import acquire, release
-from ..core.operations import ENDS
+from ..core.operations import BEGINS_A_START, COMPLETES_A_START, ENDS
 from ..core.rules import rules
 from ..core.scheduler import ScheduledThread, controlled
 from ..points.tracer import Tracer
-from . import importlib_bootstrap, joins, set_order
+from . import importlib_bootstrap, joins, set_order, targets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,96 +26,91 @@ __tracebackhide__ = True
 started_unseen = False  # a thread was started while no scheduler was there
 
 
-def _end(me: ScheduledThread) -> None:
-    """Others may see the thread's last step while it is still alive."""
-    if rules.has_anchors:
-        me.scheduler.sync(me, ENDS)
-    me.scheduler.finish(me)
+class _Start:
+    """The start of one thread. The new thread parks on its arrival, and its parent then admits it to the schedule."""
+
+    def __init__(self, parent: ScheduledThread, function: Any, tracer: Tracer, *, is_divided: bool) -> None:
+        self._parent, self._scheduler, self._tracer = parent, parent.scheduler, tracer
+        self._function, self._is_divided = [function], is_divided  # in a list, so that `run` can give it up
+        self._arrived = allocate_lock()
+        acquire(self._arrived)
+        self.actor = actor = parent.scheduler.new_thread(f"{parent.name}.{parent.started + 1}")
+        actor.busy = actor.daemon = True
+        actor.quiet = parent.scheduler.unexplored  # for good
+        if getattr(function, "__name__", "") == "_bootstrap":
+            thread = function.__self__
+            actor.thread, actor.daemon = ref(thread), thread.daemon
+            # `Thread.start` waits for this event, so its two ends are where each thread meets the scheduler.
+            thread._started.set, thread._started.wait = self.arrive, self.admit
+
+    def arrive(self) -> None:
+        actor = self.actor
+        if actor.thread is not None:
+            joins.register(actor, actor.thread())
+        release(self._arrived)
+        self._scheduler.park(actor)
+        actor.busy = False
+
+    def admit(self) -> bool:
+        me, actor, scheduler = self._parent, self.actor, self._scheduler
+        me.busy = True
+        acquire(self._arrived)
+        if actor.thread is not None:
+            self._mark_as_started(actor.thread()._started)
+        me.started += 1
+        scheduler.admit(actor)
+        if not scheduler.unexplored:
+            if not me.keeps_turn:  # An import that starts a thread may well race with it.
+                me.quiet = 0
+            self._tracer.start()
+            scheduler.host.on_start(actor)
+        me.busy = False
+        scheduler.sync(me, "has started a thread")
+        return True
+
+    def _mark_as_started(self, started: Any) -> None:
+        me = self._parent
+        del started.set, started.wait
+        if self._is_divided and me.interruption is None:
+            me.busy = False
+            self._scheduler.sync(me, COMPLETES_A_START)
+            me.busy = True
+        started._flag = True
+
+    def run(self, *args: Any, **kwargs: Any) -> None:
+        actor = self.actor
+        actor.ident, actor.tid = get_ident(), threads.native_id()
+        if not self._scheduler.free:
+            controlled[actor.ident] = actor
+        try:
+            if actor.thread is None:
+                self.arrive()
+            if not actor.quiet:
+                self._tracer.begin()
+            self._function.pop()(*args, **kwargs)
+        finally:
+            self._tracer.suspend()
+            me = controlled.get(actor.ident, actor)  # A fork gives the thread another actor.
+            if rules.has_anchors:  # Others may see the thread's last step while it is still alive.
+                me.scheduler.sync(me, ENDS)
+            me.scheduler.finish(me)
 
 
-def _stop_after_the_target(thread: Any) -> None:
-    """A target such as `event.set` has no site at its return, after which the thread lets go of its arguments."""
-    target = vars(thread).get("_target")
-    function = target.__func__ if type(target) is MethodType else target
-    if type(function) is FunctionType:
-        if function.__module__ not in ("threading", "queue") and not stacks.is_ours(function.__code__):
-            return
-    elif function is None:
-        return
-
-    def call(*args: Any, **kwargs: Any) -> None:
-        target(*args, **kwargs)
-        me = controlled.get(get_ident())
-        if me is not None:
-            me.scheduler.sync(me, ENDS)
-
-    vars(thread)["_target"] = call
-
-
-def _hook_start(real_start: Callable[..., Any], tracer: Tracer) -> Callable[..., Any]:
+def _hook_start(real_start: Callable[..., Any], tracer: Tracer, *, is_divided: bool) -> Callable[..., Any]:
     def start_new_thread(function: Any, *args: Any, **kwargs: Any) -> Any:
         me = controlled.get(get_ident())
         if me is None or me.busy or not callable(function):
             global started_unseen
             started_unseen = True
             return real_start(function, *args, **kwargs)
-        scheduler = me.scheduler
         if me.suspect:
-            scheduler.sync(me, "starts a thread")
-        thread = function.__self__ if getattr(function, "__name__", "") == "_bootstrap" else None
-        actor, arrived = scheduler.new_thread(f"{me.name}.{me.started + 1}"), allocate_lock()
-        acquire(arrived)
-        actor.busy, actor.daemon = True, thread is None or thread.daemon
-        actor.quiet = scheduler.unexplored  # for good
-        job = [function]
-
-        def arrive() -> None:
-            if actor.thread is not None:
-                joins.register(actor, actor.thread())
-            release(arrived)
-            scheduler.park(actor)
-            actor.busy = False
-
-        def admit() -> bool:
-            me.busy = True
-            acquire(arrived)
-            if actor.thread is not None:
-                started = actor.thread()._started
-                del started.set, started.wait
-                started._flag = True
-            me.started += 1
-            scheduler.admit(actor)
-            if not scheduler.unexplored:
-                if not me.keeps_turn:  # an import that starts a thread may well race with it
-                    me.quiet = 0
-                tracer.start()
-                scheduler.host.on_start(actor)
-                if actor.thread is not None and rules.has_anchors:
-                    _stop_after_the_target(actor.thread())
-            me.busy = False
-            scheduler.sync(me, "has started a thread")
-            return True
-
-        def run(*args: Any, **kwargs: Any) -> None:
-            actor.ident, actor.tid = get_ident(), threads.native_id()
-            if not scheduler.free:
-                controlled[actor.ident] = actor
-            try:
-                if actor.thread is None:
-                    arrive()
-                if not actor.quiet:
-                    tracer.begin()
-                job.pop()(*args, **kwargs)
-            finally:
-                tracer.suspend()
-                _end(controlled.get(actor.ident, actor))  # a fork gives the thread another actor
-
-        if thread is not None:
-            # `Thread.start` waits for this event, so its two ends are where each thread meets the scheduler.
-            actor.thread, thread._started.set, thread._started.wait = ref(thread), arrive, admit
-        result = real_start(run, *args, **kwargs)
-        if thread is None:
-            admit()
+            me.scheduler.sync(me, "starts a thread")
+        if is_divided:
+            me.scheduler.sync(me, BEGINS_A_START)
+        start = _Start(me, function, tracer, is_divided=is_divided)
+        result = real_start(start.run, *args, **kwargs)
+        if start.actor.thread is None:
+            start.admit()
         return result
 
     return start_new_thread
@@ -151,13 +144,15 @@ def _hook_forks(tracer: Tracer) -> None:
     os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
 
 
-def install(tracer: Tracer) -> None:
+def install(tracer: Tracer, *, divides_starts: bool) -> None:
+    """With `divides_starts`, others may meet a thread that is listed or has its ident, and is not yet started."""
     module: Any = threading
     name = "_start_joinable_thread" if hasattr(module, "_start_joinable_thread") else "_start_new_thread"
-    patching.replace(module, name, _hook_start(getattr(module, name), tracer))
-    patching.replace(_thread, "start_new_thread", _hook_start(_thread.start_new_thread, tracer))
+    patching.replace(module, name, _hook_start(getattr(module, name), tracer, is_divided=divides_starts))
+    patching.replace(_thread, "start_new_thread", _hook_start(_thread.start_new_thread, tracer, is_divided=False))
     patching.replace(_thread, "start_new", _thread.start_new_thread)
     set_order.of_threads(module)
     importlib_bootstrap.when_imported("concurrent.futures._base", set_order.of_futures)
     joins.install()
+    targets.install()
     _hook_forks(tracer)

@@ -18,12 +18,14 @@ from ...frames import stacks
 from ...hooks import locks, patching, threads
 from ...hooks.locks import Lock, RLock
 from ..core.clock import clock
-from ..core.operations import WHOLE
+from ..core.operations import STOPS_WAITING, WHOLE
+from ..core.rules import rules
 from ..core.scheduler import ScheduledThread, controlled
 from . import joins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Any, Callable
 
 __tracebackhide__ = True
@@ -65,38 +67,50 @@ def _wait_for(
             return result, seconds and max(until - clock.now, 0) / 1e6
 
 
-def _hook_lock(kind: Any) -> None:
-    take, give = patching.original(kind, "acquire"), kind.release
-    is_owned = RLock._is_owned if kind is RLock else None
+def _contend(me: ScheduledThread, lock: Any, take: Any, timeout: float) -> bool:
+    """Wait for a lock that is taken. `take` is its real `acquire`."""
+    _note_unforeseen(me, lock)
+    me.wanted = lock if timeout == -1 else None
+    taken, left = _wait_for(me, lock, lambda: take(lock, False), None if timeout == -1 else timeout)
+    if not taken and me.scheduler.free:
+        kwargs = {"timeout": -1 if left is None else left}  # A snapshot reads this variable.
+        return take(lock, **kwargs)  # type: ignore[no-any-return]
+    return taken  # type: ignore[no-any-return]
 
-    def contend(me: ScheduledThread, lock: Any, timeout: float) -> bool:
-        _note_unforeseen(me, lock)
-        me.wanted = lock if timeout == -1 else None
-        taken, left = _wait_for(me, lock, lambda: take(lock, False), None if timeout == -1 else timeout)
-        if not taken and me.scheduler.free:
-            kwargs = {"timeout": -1 if left is None else left}  # a snapshot reads this variable
-            return take(lock, **kwargs)  # type: ignore[no-any-return]
-        return taken  # type: ignore[no-any-return]
 
+def _stop_before_acquiring(me: ScheduledThread, lock: Any, caller: FrameType, blocking: Any, timeout: float) -> None:
+    if me.suspect or caller.f_globals is not _THREADING:
+        me.wanted = lock if blocking and timeout == -1 else None
+        me.scheduler.sync(me, "acquires", id(lock))
+    elif not blocking and caller.f_code.co_name == "wait" and rules.has_anchors:
+        me.scheduler.sync(me, STOPS_WAITING, id(lock))  # Even `Condition.wait(0)` has let go of its lock by now.
+    _note_unforeseen(me, lock)
+
+
+def _acquire_method(take: Any, is_owned: Any) -> Callable[..., Any]:
     def acquire(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_owned is not None and is_owned(self):
+            return take(self, *args, **kwargs)
         me = _actor_of(get_ident())
-        again = is_owned is not None and is_owned(self)
-        blocking, timeout = _arguments(args, kwargs) if args or kwargs else (True, -1)
-        if me is None or me.busy or again or timeout is None:
+        blocking, timeout = _arguments(args, kwargs)
+        if me is None or me.busy or timeout is None:
             taken = take(self, *args, **kwargs)
-        elif id(self) in joins.ends and joins.ends[id(self)][0] is not me:  # after a fork, a thread retakes its own
+        elif joins.is_the_end_of_another(self, me):
             return joins.join_by_lock(me, self, blocking, timeout)
         else:
-            if me.suspect or _getframe(1).f_globals is not _THREADING:
-                me.wanted = self if blocking and timeout == -1 else None
-                me.scheduler.sync(me, "acquires", id(self))
-            _note_unforeseen(me, self)
-            taken = take(self, False) or (bool(blocking) and timeout != 0 and contend(me, self, timeout))
+            _stop_before_acquiring(me, self, _getframe(1), blocking, timeout)
+            taken = take(self, False)
+            if not taken and blocking and timeout != 0:
+                taken = _contend(me, self, take, timeout)
             me.wanted = None
-        if _note_takers and taken and not again:
+        if _note_takers and taken:
             _note_taker(self, False)
         return taken
 
+    return acquire
+
+
+def _enter_method(take: Any, is_owned: Any) -> Callable[..., Any]:
     def __enter__(self: Any) -> Any:
         _need_room()
         me = _actor_of(get_ident())
@@ -108,21 +122,26 @@ def _hook_lock(kind: Any) -> None:
             if me.suspect or _getframe(1).f_globals is not _THREADING:
                 me.wanted = self
                 me.scheduler.sync(me, "acquires", id(self))
-            take(self, False) or contend(me, self, -1)
+            if not take(self, False):
+                _contend(me, self, take, -1)
             me.wanted = None
         if _note_takers:
             try:
                 _note_taker(self, True)
-            except RecursionError:  # nobody would release the lock
+            except RecursionError:  # Nobody would release the lock.
                 pass
         return True
 
+    return __enter__
+
+
+def _release_method(give: Any, is_owned: Any) -> Callable[..., Any]:
     def release(self: Any, *of_a_with: object) -> None:
         me = _actor_of(get_ident())
         try:
             if me is not None and not me.busy and (me.suspect or _getframe(1).f_globals is not _THREADING):
                 me.scheduler.sync(me, "releases", id(self))
-        finally:  # the real method releases whatever a signal handler raises, and however deep the stack is
+        finally:  # The real method releases whatever a signal handler raises, and however deep the stack is.
             try:
                 give(self)
             except RuntimeError as error:
@@ -133,16 +152,26 @@ def _hook_lock(kind: Any) -> None:
                     _note_unforeseen(me, self)
                 released(me, self)
 
-    for name, method in (("acquire", acquire), ("__enter__", __enter__), ("__exit__", release), ("release", release)):
+    return release
+
+
+def _hook_lock(kind: Any) -> None:
+    take, give = patching.original(kind, "acquire"), kind.release
+    is_owned = RLock._is_owned if kind is RLock else None
+    acquire, enter = _acquire_method(take, is_owned), _enter_method(take, is_owned)
+    release = _release_method(give, is_owned)
+    for name, method in (("acquire", acquire), ("__enter__", enter), ("__exit__", release), ("release", release)):
         patching.replace(kind, name, method)
         if f"{name}_lock" in vars(kind):
             patching.replace(kind, f"{name}_lock", method)
     if kind is RLock:
-        _hook_waiting_rlock(take, give, contend)
+        _hook_waiting_rlock(take, give)
 
 
 def _arguments(args: Any, kwargs: Any) -> tuple[Any, float | None]:
     """The timeout is None if the real method should judge these arguments."""
+    if not args and not kwargs:
+        return True, -1
     try:
         blocking, timeout = (lambda blocking=True, timeout=-1: (blocking, timeout))(*args, **kwargs)
     except TypeError:
@@ -160,7 +189,7 @@ def released(me: ScheduledThread | None, subject: object) -> None:
             actor.scheduler.released(None, id(subject))
 
 
-def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
+def _hook_waiting_rlock(take: Any, give: Any) -> None:
     """The two methods by which a Condition leaves its RLock, and comes back."""
     save, restore = RLock._release_save, patching.original(RLock, "_acquire_restore")
 
@@ -176,7 +205,8 @@ def _hook_waiting_rlock(take: Any, give: Any, contend: Any) -> None:
         me = _actor_of(get_ident())
         if me is not None and not me.busy:
             _note_unforeseen(me, self)
-            take(self, False) or contend(me, self, -1)
+            if not take(self, False):
+                _contend(me, self, take, -1)
             me.wanted = None
             give(self)
         restore(self, state)

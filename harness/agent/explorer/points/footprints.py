@@ -7,7 +7,7 @@ import threading
 
 from ...frames import naming, stacks
 from ..core.actors import ThreadActor
-from ..core.operations import DOES_ANYTHING, WHOLE, Site
+from ..core.operations import DOES_ANYTHING, STOPS_WAITING, WHOLE, Site
 from . import finalizers
 from .identities import Identities
 from .scope import Scope
@@ -46,27 +46,37 @@ class Footprints:
         if site.action is not None:
             finder.at(frame, site.action)
         self._open[id(frame)] = id(frame.f_code), frame.f_lineno, finder.found, finder.guarded
-        return finder.found + finder.guarded * with_guarded
+        return finder.found + finder.guarded if with_guarded else finder.found[:]
 
     def of_step(self, me: ThreadActor, site: Site | None, subject: int) -> list[Touch]:
         """Every step reads its thread's state, which a check on that thread counts as changing."""
         touches: list[Touch] = [(id(me), WHOLE, False)]
-        if site is not None and site.action is not None:
+        is_an_instruction = site is not None and site.action is not None
+        if site is not None and is_an_instruction:
             self.of_site(site)
             self.has_finalizers |= self.finder.makes_a_finalizer or finalizers.runs_in(_program_frame())
-        elif subject and not (site is None and any(id(actor) == subject for actor in self._targets)):  # as a join does
+        elif subject and not (site is None and self._is_a_thread(subject)):  # A join changes nothing.
             touches.append((subject, WHOLE, True))
-        touches += [DOES_ANYTHING] * (site is not None and site.verb in ("forks", "polls"))
-        beneath = [self._targets.get(me, ([], []))]
-        for frame in stacks.walk(sys._getframe(1)):
+        if site is not None and site.verb in ("forks", "polls"):
+            touches.append(DOES_ANYTHING)
+        may_hold_a_lock = site is None or is_an_instruction or site.verb in ("acquires", STOPS_WAITING)
+        for depth, (found, guarded) in enumerate(self._under_way(me)):
+            touches += found
+            if may_hold_a_lock and not (is_an_instruction and depth == 1):  # This instruction has not begun yet.
+                touches += guarded
+        return touches
+
+    def _is_a_thread(self, subject: int) -> bool:
+        return any(id(actor) == subject for actor in self._targets)
+
+    def _under_way(self, me: ThreadActor) -> list[tuple[list[Touch], list[Touch]]]:
+        """What the thread's target touches, and then what each instruction on its stack does, innermost first."""
+        found = [self._targets.get(me, ([], []))]
+        for frame in stacks.walk(sys._getframe(2)):
             entry = self._open.get(id(frame))
             if entry is not None and entry[:2] == (id(frame.f_code), frame.f_lineno):
-                beneath.append(entry[2:])
-        is_inside = site is None or site.verb == "acquires" or (site.action is not None)
-        for at, (found, guarded) in enumerate(beneath):
-            is_own = at == 1 and site is not None and site.action is not None
-            touches += found + guarded * (is_inside and not is_own)
-        return touches
+                found.append(entry[2:])
+        return found
 
     def of_start(self, actor: ThreadActor) -> list[Touch]:
         """No site comes before the call of a thread's target."""
@@ -83,8 +93,10 @@ class Footprints:
                 state.get, ("function", "args", "kwargs") if is_timer else ("_target", "_args", "_kwargs")
             )
             is_plain = type(arguments) in (tuple, list) and type(named) is dict
-            if target is not None:
-                finder.calling(target, [*arguments, *named.values()]) if is_plain else finder.anything()
+            if target is not None and is_plain:
+                finder.calling(target, [*arguments, *named.values()])
+            elif target is not None:
+                finder.anything()
         self._targets[actor] = finder.found, finder.guarded
         return [(id(actor), WHOLE, False), *finder.found]
 

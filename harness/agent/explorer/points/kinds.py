@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from types import BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, WrapperDescriptorType
 
 from ...cpython.sites.steps import words
 
-# An instance that cannot change; one with attributes and no more; a container; one that changes by being read; one
-# that the scheduler knows; and one with native insides, which may be anything.
-CONSTANT, PLAIN, CONTAINER, ITERATOR, SCHEDULED, NATIVE = range(6)
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# The kinds of class, from the best understood to the least. A class is of the last kind that any of its bases has.
+CONSTANT = 0  # An instance cannot change.
+PLAIN = 1  # It has attributes and no more.
+CONTAINER = 2
+ITERATOR = 3  # It changes by being read.
+SCHEDULED = 4  # The scheduler knows it, as it knows a lock.
+NATIVE = 5  # Its insides may be anything.
+OPAQUE = 6  # Even its attributes may be anything, as with `__setattr__ = dict.__setitem__`.
 
 
 _OWN_MODULES = words("""
@@ -79,8 +88,26 @@ def is_trusted(kind: type) -> bool:
     return any(base.__name__ in _TRUSTED and base.__module__ in ("threading", "queue") for base in kind.__mro__)
 
 
+def _is_borrowed(name: str, member: Any) -> bool:
+    """Whether it is a special method that runs native code which is meant for something else."""
+    if not (name.startswith("__") and name.endswith("__")) or name in ("__str__", "__repr__"):
+        return False
+    if type(member) in (staticmethod, classmethod):
+        member = member.__func__
+    if type(member) is FunctionType or issubclass(type(member), type) or not callable(member):
+        return False
+    return type(member) not in _NATIVE_MEMBERS or member.__name__ != name
+
+
+def _of_base(base: type) -> int:
+    if _is_native(base):
+        return _of_native(base)
+    is_opaque = any(_is_borrowed(str(name), member) for name, member in vars(base).items())
+    return OPAQUE if is_opaque else PLAIN
+
+
 def of_class(kind: type) -> int:
     if id(kind) not in _known:
-        found = [_of_native(base) if _is_native(base) else PLAIN for base in kind.__mro__[:-1]]
+        found = [_of_base(base) for base in kind.__mro__[:-1]]
         _known[id(kind)] = kind, max(found, default=CONSTANT)
     return _known[id(kind)][1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _io
 import os
 import sys
 
@@ -13,9 +14,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Code that keeps the GIL unless it calls back into Python; code that may drop it, and then works on nothing but its
-# arguments and what the kernel keeps in order; and code of which nothing is known.
-KEEPS_THE_GIL, WORKS_ON_ARGUMENTS, UNKNOWN = range(3)
+# The manners of native code.
+KEEPS_THE_GIL = 0  # unless it calls back into Python
+WORKS_ON_ARGUMENTS = 1  # It may drop the GIL, and then works on nothing else.
+CALLS_THE_KERNEL = 2  # The same, and the kernel keeps single system calls in order.
+UNKNOWN = 3
 
 _KEEP_THE_GIL = words("""
     builtins sys gc time types itertools functools _functools operator _operator collections _collections weakref
@@ -23,10 +26,10 @@ _KEEP_THE_GIL = words("""
     _thread _queue datetime _datetime decimal _decimal typing _typing unicodedata _stat _statistics _csv atexit _ast
     ast _opcode _imp marshal
 """)
-_WORK_ON_ARGUMENTS = words("""
-    posix os io _io _socket select fcntl mmap zlib binascii _hashlib _md5 _sha1 _sha2 _sha256 _sha512 _blake2 importlib
-    _frozen_importlib
-""")
+_WORK_ON_ARGUMENTS = words("zlib binascii _hashlib _md5 _sha1 _sha2 _sha256 _sha512 _blake2")
+_CALL_THE_KERNEL = words("posix os io _io _socket select fcntl mmap importlib _frozen_importlib")
+_FILES = (_io.TextIOWrapper, _io.BufferedReader, _io.BufferedWriter, _io.BufferedRandom, _io.BufferedRWPair, _io.FileIO)
+_ATOMIC_WRITE = 4096  # bytes; others may see a part of a longer one
 # A class of an extension that names no module claims to be built in, so the real ones are listed.
 _BUILT_IN_CLASSES = words("""
     memoryview managedbuffer cell frame traceback coroutine coroutine_wrapper async_generator async_generator_asend
@@ -45,6 +48,8 @@ def of_module(name: str) -> int:
     package = name.partition(".")[0]
     if package in _KEEP_THE_GIL:
         return WORKS_ON_ARGUMENTS if versions.IS_FREE_THREADED else KEEPS_THE_GIL
+    if package in _CALL_THE_KERNEL:
+        return CALLS_THE_KERNEL
     return WORKS_ON_ARGUMENTS if package in _WORK_ON_ARGUMENTS else UNKNOWN
 
 
@@ -62,6 +67,17 @@ def of_class(kind: type) -> int:
         base = next((base for base in kind.__mro__ if kinds.has_native_insides(base)), None)
         _known[id(kind)] = kind, of_module("builtins") if base is None else _of_base(base)
     return _known[id(kind)][1]
+
+
+def is_a_file(value: object) -> bool:
+    """One call on a file object may make several system calls."""
+    return issubclass(type(value), _FILES)
+
+
+def is_written_in_parts(value: Any) -> bool:
+    if type(value) is memoryview:
+        return value.nbytes > _ATOMIC_WRITE
+    return type(value) in (bytes, bytearray) and len(value) > _ATOMIC_WRITE
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:

@@ -27,7 +27,7 @@ _TRUSTED = ("threading", "queue", "_pytest", "pluggy", "pytest_timeout")
 _ON_A_CONDITION = {
     method.__code__
     for kind in (threading.Event, threading.Semaphore, threading.BoundedSemaphore, threading.Barrier)
-    for method in vars(kind).values()
+    for method in (*vars(kind).values(), vars(threading.Barrier)["n_waiting"].fget)
     if type(method) is FunctionType
 }
 _MOST_TABLES = 50_000
@@ -55,7 +55,7 @@ def _table(identity: sites.Identity, found: sites.Sites) -> Table:
 
 class Scope:
     def __init__(self, only: Iterable[str], skipped: Iterable[str], own_file: str, *, insides: bool = False) -> None:
-        """With `insides`, queues, events, semaphores and barriers have switch points too."""
+        """With `insides`, queues, events, semaphores and barriers have switch points too, and so has a start."""
         self.has_insides = insides
         self._only, self._skipped, self._own_file = tuple(only), tuple(skipped), own_file
         self.is_narrowed = bool(self._only or self._skipped)

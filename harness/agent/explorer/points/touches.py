@@ -32,7 +32,7 @@ from ...hooks.patching import BuiltinWrapper
 from ..core.operations import DOES_ANYTHING, EVERY_OBJECT, READS_ANYTHING, WHOLE
 from . import finalizers, kinds, natives
 from .identities import Identities
-from .kinds import CONSTANT, CONTAINER, ITERATOR, NATIVE, PLAIN, SCHEDULED
+from .kinds import CONSTANT, CONTAINER, ITERATOR, NATIVE, OPAQUE, PLAIN, SCHEDULED
 from .scope import KIT, Scope
 
 TYPE_CHECKING = False
@@ -42,11 +42,15 @@ if TYPE_CHECKING:
 
     from ..core.operations import Touch
 
-# The numbers of things that are no single object. The last two are the count behind the default names of threads, and
-# whatever unknown native code keeps for itself.
-_CLASSES, _CLOCK, _OUTPUT, _THREAD_NAMES, _NATIVE_STATE = 1, 2, 3, 4, 5
-_MEMORY = "<memory>"  # the part of the native state that buffers may share
-_ORDER, _INSIDE = "<order>", "<inside>"  # of a dictionary's keys; the state of an Event or a Queue
+# The numbers of things that are no single object.
+_CLASSES, _CLOCK, _OUTPUT = 1, 2, 3
+_THREAD_NAMES = 4  # the count behind the default names of threads
+_NATIVE_STATE = 5  # whatever unknown native code keeps for itself
+_KERNEL = 6  # files, pipes, sockets and all else that system calls work on
+# The parts of things that are no attributes and no keys.
+_MEMORY = "<memory>"  # of the native state: what buffers may share
+_ORDER = "<order>"  # of a dictionary's keys
+_INSIDE = "<inside>"  # the state of an Event or a Queue
 _STATE, _FACTS, _START = "<state>", "<facts>", "<start>"  # of a Thread: whether it runs; its name and id; its start
 _OF_A_THREAD = frozenset(patching.original(threading.Thread, "__init__").__code__.co_names)
 _MOST_PARTS = 200
@@ -69,6 +73,28 @@ def _dictionary(value: object) -> Any:
     return naming.own_dictionary(value) if is_plain else None
 
 
+def _is_beyond_sight(attribute: str, member: object, writes: bool) -> bool:
+    """The interpreter reads a special attribute without a step, and a property may run native code."""
+    if writes and attribute.startswith("__") and attribute.endswith("__"):
+        return True
+    return type(member) is property and type(member.fset if writes else member.fget) is not FunctionType
+
+
+def _fills_in(container: object) -> bool:
+    """Whether a look at a missing key adds it, as in a defaultdict."""
+    return type(naming.of_class(container, "default_factory")) is MemberDescriptorType
+
+
+def _has_parts_in_sight(kind: int, class_name: str, deep: bool) -> bool:
+    if kind == ITERATOR:
+        return class_name != "generator"
+    return kind == CONTAINER and (deep or class_name.endswith(("_keys", "_values", "_items", "proxy")))
+
+
+def _names_an_attribute(arguments: Sequence[Any]) -> bool:
+    return len(arguments) > 1 and type(arguments[1]) is str
+
+
 class Finder:
     """Each kind of `Action` is a method, which adds to `found`."""
 
@@ -79,6 +105,8 @@ class Finder:
         self._reached: list[Touch] = []  # by native code in this step, beyond what `found` has by name
         self._is_divisible = False  # other threads could really run in the midst of this step
         self._parts = 0
+        self._calls_the_kernel = False
+        self.threads_seen: list[int] = []  # the ids of the Threads whose start it could see, or EVERY_OBJECT
         # These four are about all steps so far.
         self.insides: set[int] = set()  # the containers of the queues
         self.looks_inside = False  # at what `threading` or `queue` changes without switch points
@@ -86,16 +114,17 @@ class Finder:
         self.makes_a_finalizer = False  # one that takes no steps
 
     def begin(self) -> None:
-        self.found, self.guarded, self._reached, self._is_divisible, self._parts = [], [], [], False, 0
+        self.found, self.guarded, self._reached, self.threads_seen = [], [], [], []
+        self._is_divisible, self._calls_the_kernel, self._parts = False, False, 0
 
     def by_atomicity(self) -> tuple[list[Touch], list[Touch]]:
         """What the step touches in one piece, and what it touches while other threads may run."""
-        touches = [touch for touch in (*self.found, *self._reached) if touch[0] < 0 or touch[0] == _NATIVE_STATE]
+        touches = [one for one in (*self.found, *self._reached) if one[0] < 0 or one[0] in (_NATIVE_STATE, _KERNEL)]
         if not self._is_divisible:
             return touches, [touch for touch in touches if touch[1] == _START]
         if self._parts > _MOST_PARTS:
             touches.append(READS_ANYTHING)
-        return [], touches
+        return [(_KERNEL, WHOLE, True)] if self._calls_the_kernel else [], touches
 
     def at(self, frame: FrameType, action: Action) -> None:
         if not ARE_READABLE:
@@ -122,9 +151,7 @@ class Finder:
         kind, member = kinds.of_class(type(owner)), naming.of_class(owner, attribute)
         is_a_class = issubclass(type(owner), type)
         self.found.append((_CLASSES, attribute, writes and is_a_class))
-        if writes and attribute.startswith("__") and attribute.endswith("__"):  # the interpreter reads these unseen
-            self.anything()
-        if type(member) is property and type(member.fset if writes else member.fget) is not FunctionType:
+        if kind == OPAQUE or _is_beyond_sight(attribute, member, writes):
             self.anything()
         if kind == NATIVE and type(member) not in _NATIVE_FUNCTIONS and type(owner) not in _CALLABLES:
             self.found.append(DOES_ANYTHING if writes else READS_ANYTHING)
@@ -158,11 +185,14 @@ class Finder:
             self.found.append((self._number(owner), _INSIDE, writes))
             is_opened = self._scope.has_insides and not issubclass(type(owner), threading.Condition)
             is_a_method = type((_dictionary(owner) or {}).get(attribute)) in _CALLABLES
-            self.looks_inside |= not (is_property or is_opened or is_a_method)
+            is_steady = is_property and attribute in ("parties", "broken")
+            self.looks_inside |= not (is_steady or is_opened or is_a_method)
         elif issubclass(type(owner), threading.Thread) and (is_property or attribute in _OF_A_THREAD):
             self.found.append((self._number(owner), _FACTS, writes))
             is_anothers = (_dictionary(owner) or {}).get("_ident") not in (None, threading.get_ident())
             self.looks_inside |= is_anothers and not is_property
+            if attribute in ("ident", "native_id"):
+                self.threads_seen.append(id(owner))
 
     def global_variable(self, _: object, action: Action, frame: FrameType) -> None:
         self._entry(frame.f_globals, action.name, action.writes)
@@ -191,13 +221,13 @@ class Finder:
         self._subscript(values[0], values[1], action.writes, is_slice=True)
 
     def _subscript(self, container: Any, key: object, writes: bool, *, is_slice: bool) -> None:
-        fills_in = type(naming.of_class(container, "default_factory")) is MemberDescriptorType
+        fills_in = _fills_in(container)
         self.touch(container, writes or fills_in, deep=False, is_atomic=not (fills_in or is_slice))
         self.touch(key)
         if fills_in:
             self.calling(container.default_factory, ())
-        if writes and is_slice:  # It goes through the new value too.
-            self.found.append(READS_ANYTHING)
+        if writes and is_slice:  # It goes through the new value too, which may be an iterator.
+            self.anything()
 
     def glance(self, values: Sequence[Any], *_: object) -> None:
         for value in values:
@@ -263,37 +293,50 @@ class Finder:
             return
         if type(value) in _CALLABLES:
             return self.calling(value, [_UNKNOWN]) if deep else None
-        kind = kinds.of_class(type(value))
         if value is _UNKNOWN:
             return self.found.append(DOES_ANYTHING)
+        kind = min(kinds.of_class(type(value)), NATIVE)
         if kind == NATIVE and natives.is_only_for_the_user(value):
             return self.found.append((_OUTPUT, WHOLE, True))
         self._parts += 1
         if kind == NATIVE:
-            self._in_native_code(natives.of_class(type(value)))
+            self._touch_native_insides(value)
         if self._parts > _MOST_PARTS:
-            return self.found.append(DOES_ANYTHING if writes else READS_ANYTHING)
-        if kind == SCHEDULED:
-            return self.found.append((id(value), WHOLE, writes))
-        if kind != CONSTANT:
-            is_plain_atomic = kind == CONTAINER and is_atomic
-            self._is_divisible |= versions.IS_FREE_THREADED and not is_plain_atomic and (deep or kind != PLAIN)
+            self.found.append(DOES_ANYTHING if writes else READS_ANYTHING)
+        elif kind == SCHEDULED:
+            self.found.append((id(value), WHOLE, writes))
+        elif kind != CONSTANT:
+            self._note_division(kind, deep, is_atomic)
             self._touch_object(value, kind, writes, deep)
+
+    def _touch_native_insides(self, value: Any) -> None:
+        self._in_native_code(natives.of_class(type(value)))
+        if natives.is_a_file(value):
+            self._reached.append((_KERNEL, WHOLE, True))
+
+    def _note_division(self, kind: int, deep: bool, is_atomic: bool) -> None:
+        """Without the GIL, other threads can come between the parts of most work on an object."""
+        is_one_piece = (kind == CONTAINER and is_atomic) or (kind == PLAIN and not deep)
+        self._is_divisible |= versions.IS_FREE_THREADED and not is_one_piece
 
     def _touch_object(self, value: Any, kind: int, writes: bool, deep: bool) -> None:
         name = type(value).__name__
         if type(value) not in (tuple, frozenset):
-            self.found.append((self._number(value), WHOLE, writes or kind in (ITERATOR, NATIVE)))
-        if name in ("bytearray", "memoryview", "array", "mmap"):  # another object may be a view of the same memory
+            changes = writes or kind in (ITERATOR, NATIVE) or (deep and _fills_in(value))
+            self.found.append((self._number(value), WHOLE, changes))
+        if name in ("bytearray", "memoryview", "array", "mmap"):  # Another object may be a view of the same memory.
             self._reached.append((_NATIVE_STATE, _MEMORY, writes or kind == NATIVE))
-        space = _dictionary(value) if deep and type(value).__dictoffset__ else None
-        if space is not None:
-            self.found.append((self._number(space), WHOLE, writes and kind == PLAIN))
-        if deep and issubclass(type(value), BaseException):
-            self.touch(_arguments_of(value))
-        is_view = kind == CONTAINER and name.endswith(("_keys", "_values", "_items", "proxy"))
-        if (kind == CONTAINER and deep) or is_view or (kind == ITERATOR and name != "generator"):
+        if deep:
+            self._touch_attributes(value, writes and kind == PLAIN)
+        if _has_parts_in_sight(kind, name, deep):
             self._touch_parts(value, kind, deep)
+
+    def _touch_attributes(self, value: Any, writes: bool) -> None:
+        space = _dictionary(value) if type(value).__dictoffset__ else None
+        if space is not None:
+            self.found.append((self._number(space), WHOLE, writes))
+        if issubclass(type(value), BaseException):
+            self.touch(_arguments_of(value))
 
     def _touch_parts(self, value: Any, kind: int, deep: bool) -> None:
         name, parts = type(value).__name__, gc.get_referents(value)
@@ -309,6 +352,9 @@ class Finder:
         """It may touch anything. While other threads run, it can only do what its `manner` in `natives.py` allows."""
         self.found.append(DOES_ANYTHING)
         self._is_divisible |= manner != natives.KEEPS_THE_GIL
+        self._calls_the_kernel |= manner in (natives.CALLS_THE_KERNEL, natives.UNKNOWN)
+        if manner == natives.CALLS_THE_KERNEL and any(map(natives.is_written_in_parts, arguments)):
+            self._reached.append((_KERNEL, WHOLE, True))
         if manner == natives.UNKNOWN:
             self._reached.append((_NATIVE_STATE, WHOLE, True))
         found, self.found = self.found, self._reached
@@ -331,7 +377,7 @@ class Finder:
         elif kind in _NATIVE_FUNCTIONS:
             owner = getattr(function, "__self__", Missing)
             if type(owner) is type(sys):
-                self._built_in(owner.__name__, function.__name__, arguments)
+                self._of_a_module(owner.__name__, function.__name__, arguments)
             else:
                 self._method(function.__name__, arguments if owner is Missing else [owner, *arguments])
         elif issubclass(kind, type) and type(naming.of_class(function, "__call__")) is not FunctionType:
@@ -365,36 +411,39 @@ class Finder:
         if issubclass(made, threading.Thread):
             self.found.append((_THREAD_NAMES, WHOLE, True))
         if made.__module__ in ("builtins", "_thread", "collections") and made.__name__ in kinds.IGNORE | kinds.GLANCE:
-            self._built_in("builtins", made.__name__, arguments)
-        elif kind == NATIVE:
+            self._built_in(made.__name__, arguments)
+        elif kind >= NATIVE:
             self._in_native_code(natives.of_class(made), arguments)
         elif kind != PLAIN or any(base.__name__ in kinds.READ for base in made.__mro__):
             self.operate(arguments)
 
-    def _built_in(self, module: str, name: str, arguments: Sequence[Any]) -> None:
-        is_ours = module in ("builtins", "_thread")
-        if is_ours and name.endswith("attr") and len(arguments) > 1 and type(arguments[1]) is str:
-            self._attribute(arguments[0], arguments[1], name in ("setattr", "delattr"))
-        elif is_ours and name in ("len", "bool"):
-            self.measure(arguments)
-        elif is_ours and name in kinds.GLANCE and not any(type(one) in _CALLABLES for one in arguments):
-            self.glance(arguments)
-        elif (is_ours and name in kinds.READ) or module in kinds.READING_MODULES:
+    def _of_a_module(self, module: str, name: str, arguments: Sequence[Any]) -> None:
+        if module in ("builtins", "_thread"):
+            self._built_in(name, arguments)
+        elif module in kinds.READING_MODULES:
             self.operate(arguments)
         elif module in kinds.CHANGING_MODULES:
             for value in arguments:
                 self.touch(value, True)
-        elif is_ours and name == "print":
-            self._printing(arguments)
-        elif not (is_ours and name in kinds.IGNORE) and f"{module}.{name}" not in kinds.IGNORING_FUNCTIONS:
+        elif f"{module}.{name}" not in kinds.IGNORING_FUNCTIONS:
             self._in_native_code(natives.of_module(module), arguments)
 
+    def _built_in(self, name: str, arguments: Sequence[Any]) -> None:
+        if name.endswith("attr") and _names_an_attribute(arguments):
+            self._attribute(arguments[0], arguments[1], name in ("setattr", "delattr"))
+        elif name in ("len", "bool"):
+            self.measure(arguments)
+        elif name in kinds.GLANCE and not any(type(one) in _CALLABLES for one in arguments):
+            self.glance(arguments)
+        elif name in kinds.READ:
+            self.operate(arguments)
+        elif name == "print":
+            self._printing(arguments)
+        elif name not in kinds.IGNORE:
+            self._in_native_code(natives.of_module("builtins"), arguments)
+
     def _method(self, name: str, arguments: Sequence[Any]) -> None:
-        if (
-            name in ("__setattr__", "__getattribute__", "__delattr__")
-            and len(arguments) > 1
-            and type(arguments[1]) is str
-        ):
+        if name in ("__setattr__", "__getattribute__", "__delattr__") and _names_an_attribute(arguments):
             return self._attribute(arguments[0], arguments[1], name != "__getattribute__")
         if not arguments or arguments[0] is None:
             return self._in_native_code(natives.UNKNOWN, arguments)
@@ -405,7 +454,7 @@ class Finder:
             self.found.append(READS_ANYTHING)  # a field may name an attribute of an attribute
         writes, deep = name not in kinds.READING_METHODS, name in kinds.SEARCHING_METHODS
         self.touch(owner, writes, deep=deep, is_atomic=name in natives.ATOMIC_METHODS)
-        if kinds.of_class(type(owner)) == NATIVE and not natives.is_only_for_the_user(owner):
+        if kinds.of_class(type(owner)) >= NATIVE and not natives.is_only_for_the_user(owner):
             self._in_native_code(natives.of_class(type(owner)), arguments[1:])
         if name not in kinds.STORING_METHODS:
             self.operate(arguments[1:])
@@ -418,7 +467,8 @@ class Finder:
             return
         if code.co_filename.startswith(KIT):
             for argument in arguments:
-                self.calling(argument, [_UNKNOWN]) if type(argument) in _CALLABLES else None
+                if type(argument) in _CALLABLES:
+                    self.calling(argument, [_UNKNOWN])
         elif module not in ("threading", "queue") and not stacks.is_ours(code):
             self._in_native_code(natives.of_module(module), arguments)
         elif issubclass(type(owner), threading.Thread):
@@ -428,7 +478,8 @@ class Finder:
                 self.found.append(DOES_ANYTHING)
         elif code.co_varnames[:1] == ("self",):
             self._under_its_lock(code.co_name, owner, arguments[1:])
-        elif code.co_name not in kinds.HARMLESS:
+        elif code.co_name not in kinds.HARMLESS:  # such as `enumerate`
+            self.threads_seen.append(EVERY_OBJECT)
             self.found.append(DOES_ANYTHING)
 
     def _under_its_lock(self, method: str, owner: Any, arguments: Sequence[Any]) -> None:
@@ -437,17 +488,22 @@ class Finder:
             self.found.append((self._number(owner), _INSIDE, False))
         elif method != "__init__":
             self.guarded.append((self._number(owner), _INSIDE, True))
-            items = (_dictionary(owner) or {}).get("queue")
+            state = _dictionary(owner) or {}
+            items = state.get("queue")
             if items is not None:
                 self.guarded.append((self._number(items), WHOLE, True))
                 self.insides.add(self._number(items))
-            for argument in arguments if method == "wait_for" else ():  # the predicate of a Condition
-                self.calling(argument, ()) if type(argument) in _CALLABLES else None
+            # A Condition calls the predicate of `wait_for`, and a Barrier its action.
+            for callback in arguments if method == "wait_for" else [state.get("_action")]:
+                if callable(callback):
+                    self.calling(callback, ())
 
     def _of_a_thread(self, thread: Any, method: str) -> None:
         """`start` checks that the thread has not started, and starts it, with no lock around the two."""
         self.found.append((self._number(thread), _STATE, True))
-        if method not in ("join", "is_alive"):
+        if method in ("join", "is_alive"):
+            self.threads_seen.append(id(thread))
+        else:
             self.found.append((self._number(thread), _FACTS, True))
         if method == "start":
             self._reached.append((self._number(thread), _START, True))
