@@ -46,6 +46,7 @@ class Installer:
         variables, self._index_options = index_settings.for_uv({**os.environ, **self._build_variables})
         self._variables = {name: value for name, value in variables.items() if name not in LOCAL_VARIABLES}
         self._variables["UV_NO_EDITABLE"] = "1"  # a revision's files are gone once it is installed
+        self._variables["UV_NO_WRAP"] = "1"  # its messages are read, whatever the width of the terminal
         self._variables["RUST_LOG"] = "uv_build_frontend=debug"  # or uv hides the output of a build that succeeds
 
     def _uv(self, *words: str, without: Collection[str] = ()) -> tuple[str, str]:

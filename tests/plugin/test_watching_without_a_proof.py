@@ -19,16 +19,29 @@ def test_waits():
 """
 
 
+UNTIL_IT_IS_REPORTED = """
+import os, time
+def test_slow():
+    order, limit = 41, time.monotonic() + float(os.environ["LIMIT"])
+    while not os.path.exists("go") and time.monotonic() < limit:
+        time.sleep(1)
+"""
+
+
 def test_a_stall_gets_through_the_capture_and_the_test_passes(side_by_side):
     def check(project, words):
-        project.write("test_slow.py", "import time\ndef test_slow():\n    order = 41\n    time.sleep(3)")
+        is_silenced = "--harness-stall=0" in words
+        project.write("test_slow.py", UNTIL_IT_IS_REPORTED)
         project.write("pytest.ini", "[pytest]\nharness_stall = 0.5")
-        done = project.pytest("--harness-watch", *words)
-        assert (done.status, done.err.count("STALLED  test_slow.py::test_slow")) == (
-            0,
-            "--harness-stall=0" not in words,
-        )
-        assert ("order = 41" in done.err) == ("-l" in words)
+        argv, err = [sys.executable, "-m", "pytest", "--harness-watch", *words], ""
+        with project.start(argv, env={"LIMIT": "2" if is_silenced else "60"}) as run:
+            for line in run.stderr:
+                err += line
+                if "STALLED" in line:
+                    project.write("go", "")
+            run.stdout.read()
+        assert (run.returncode, err.count("STALLED  test_slow.py::test_slow")) == (0, 0 if is_silenced else 1)
+        assert ("order = 41" in err) == ("-l" in words)
 
     side_by_side(check, [("-l",), ("-n1",), ("--harness-stall=0",)])
 
@@ -58,7 +71,7 @@ def test_a_signal_leaves_partial_reports(side_by_side):
         assert all(name in (project.folder / "r.xml").read_text() for name in ("test_first", "test_waits"))
 
     cases = [(signal.SIGTERM, os.kill), (signal.SIGINT, os.killpg)]
-    side_by_side(check, [*cases, (signal.SIGTERM, os.killpg, "-n1"), (signal.SIGINT, os.killpg, "-n1")])
+    side_by_side(check, [*cases, (signal.SIGTERM, os.killpg, "-n1"), (signal.SIGINT, os.killpg, "-n1")], at_once=1)
 
 
 def test_tests_find_the_usual_handlers(project):

@@ -61,10 +61,10 @@ class Libraries:
         """A function, or the methods of a class, and the globals that they name."""
         if id(root) in self._checked:
             return
-        self._checked.add(id(root))
         for member in list(vars(root).values()) if issubclass(type(root), type) else [root]:
             for function in self._require_own(member):
                 self._require_globals(function.__code__.co_names, function.__globals__)
+        self._checked.add(id(root))
 
     def _require_globals(self, names: tuple[str, ...], space: dict[str, Any]) -> None:
         for value in map(space.get, names):

@@ -189,7 +189,8 @@ class Prover:
         assumptions = sorted({sentence for one in attempt.wakers.values() for sentence in one.assumptions})
         names = sorted(set(filter(None, attempt.vouched.values())))
         promises = [f"Thread {name} wakes no other thread (--background)." for name in names]
-        return Proof(attempt.sample, (*promises, *assumptions), attempt.running)
+        background = {tid for tid, name in attempt.vouched.items() if name}
+        return Proof(attempt.sample, (*promises, *assumptions), attempt.running | background)
 
 
 def _futex_key(thread: procfs.ThreadState) -> tuple[int, int]:
