@@ -241,7 +241,9 @@ def test_an_ordinary_program_is_still_exhausted(project, name):
 )
 def test_a_program_that_virtual_time_fails_is_searched_on_the_real_clock(project, body):
     done = explore(project, body)
-    assert done.outcome == "passed"  # a busy machine makes the native call long enough to count in virtual time too
+    assert done.outcome == "passed"
+    if "hashlib" not in body:  # on a busy machine, that call is long enough to count in virtual time too
+        assert len(done.result["exploration"]["disclosures"]) == 1
 
 
 @pytest.mark.parametrize("forks", ["", "os.waitpid(os.fork() or os._exit(0), 0)"])
