@@ -21,6 +21,10 @@ class Use(NamedTuple):
     touches: tuple[tuple[int, str, bool], ...]
 
 
+def _is_plumbing(use: Use) -> bool:
+    return any(part in use.at[0] for part in _PLUMBING)
+
+
 def _pairs(own: Iterable[Use], others: Sequence[Use], most: int = _MOST_OBJECTS) -> list[Use]:
     """The first few of `own` that conflict with one of the `others`, each with the first such."""
     by_object: dict[int, list[Use]] = {}
@@ -31,7 +35,7 @@ def _pairs(own: Iterable[Use], others: Sequence[Use], most: int = _MOST_OBJECTS)
     for use in own:
         for touch in use.touches:
             rival = next((one for one in by_object.get(touch[0], ()) if conflict([touch], one.touches)), None)
-            if rival is not None and not all(any(part in one.at[0] for part in _PLUMBING) for one in (use, rival)):
+            if rival is not None and not (_is_plumbing(use) and _is_plumbing(rival)):
                 found.setdefault(touch[:2], (use, rival))
                 break
         if len(found) == most:
@@ -44,36 +48,63 @@ def _on_the_same(uses: Iterable[Use], models: Iterable[Use]) -> list[Use]:
     return [use for use in uses if any(touch[:2] in parts for touch in use.touches)]
 
 
-def that_matter(told: Sequence[Detail]) -> dict[int, list[Use]]:
-    """By the id of their turn, in order, and one for each line and verb."""
-    uses = [[Use(at, order, *one) for order, one in enumerate(detail.touched)] for at, detail in enumerate(told)]
+def _lost_updates(earlier: list[Use], meanwhile: list[Use], after: list[Use]) -> list[Use]:
+    """A thread writes what it had looked at before another thread wrote that. This gives the look and both writes."""
+    own_writes = _on_the_same([use for use in after if use.verb == WRITES], earlier)
+    lost = _pairs(own_writes, [use for use in meanwhile if use.verb == WRITES], _MOST_LOST)
+    return lost + [look for use in lost[::2] for look in _on_the_same(earlier, [use])[:1]]
 
-    def of(turns: Iterable[int], detail: Detail, *, own: bool) -> list[Use]:
-        same = [at for at in turns if told[at].pid == detail.pid and (told[at].turn.actor == detail.turn.actor) == own]
-        return [use for at in same for use in uses[at]]
 
-    pauses, chosen = [at for at, detail in enumerate(told) if detail.is_preempted], []
-    has_failed = bool(told) and told[-1].turn.ending == "fails"
-    if not has_failed and any(told[at].next.verb == "releases" for at in pauses):
-        return {}  # a hang behind that lock is told by the waits alone
-    for at in pauses:
-        detail, later = told[at], range(at + 1, len(told))
+class _Turns:
+    def __init__(self, told: Sequence[Detail]) -> None:
+        self._told = told
+        self._uses = [[Use(at, order, *use) for order, use in enumerate(one.touched)] for at, one in enumerate(told)]
+
+    def _uses_in(self, turns: Iterable[int], detail: Detail, *, own: bool) -> list[Use]:
+        """Those of the thread of `detail`, or else those of the other threads in its process."""
+        in_process = [at for at in turns if self._told[at].pid == detail.pid]
+        chosen = [at for at in in_process if (self._told[at].turn.actor == detail.turn.actor) == own]
+        return [use for at in chosen for use in self._uses[at]]
+
+    def around_the_pause(self, at: int) -> list[Use]:
+        told, detail = self._told, self._told[at]
+        later = range(at + 1, len(told))
         resumed = next((one for one in later if told[one].turn.actor == detail.turn.actor), len(told))
-        meanwhile = of(range(at + 1, resumed), detail, own=False)
-        earlier, after = of(range(at + 1), detail, own=True)[::-1], of(later, detail, own=True)
+        meanwhile = self._uses_in(range(at + 1, resumed), detail, own=False)
+        earlier, after = self._uses_in(range(at + 1), detail, own=True)[::-1], self._uses_in(later, detail, own=True)
         opening = _pairs(earlier, meanwhile, 1)
         closing = _pairs(_on_the_same(after, opening[:1]), meanwhile[::-1], 1)
-        # A lost update: it writes what it had looked at before another thread wrote that.
-        writes = [use for use in meanwhile if use.verb == WRITES]
-        lost = _pairs(_on_the_same([use for use in after if use.verb == WRITES], earlier), writes, _MOST_LOST)
-        looks = [look for use in lost[::2] for look in _on_the_same(earlier, [use])[:1]]
-        chosen += opening + closing + lost + looks + _pairs(after, meanwhile[::-1], 1)
-    for at in reversed(range(len(told))):  # what the last thread to touch anything found, and who had left it so
-        last = _pairs(uses[at][::-1], of(range(at), told[at], own=False)[::-1])
-        if last or chosen:
-            chosen += last[:2] if has_failed and at == len(told) - 1 else last * (not chosen)
-            break
+        return opening + closing + _lost_updates(earlier, meanwhile, after) + _pairs(after, meanwhile[::-1], 1)
+
+    def found_in(self, at: int) -> list[Use]:
+        """What the thread of this turn has found, and who had left it so."""
+        return _pairs(self._uses[at][::-1], self._uses_in(range(at), self._told[at], own=False)[::-1])
+
+    def found_last(self, *, has_failed: bool) -> list[Use]:
+        """In the last turn that has found anything."""
+        for at in reversed(range(len(self._told))):
+            if found := self.found_in(at):
+                return found[:2] if has_failed and at == len(self._told) - 1 else found
+        return []
+
+
+def that_matter(told: Sequence[Detail]) -> dict[int, list[Use]]:
+    """By the id of their turn, in order, and one for each line and verb."""
+    pauses = [at for at, detail in enumerate(told) if detail.is_preempted]
+    has_failed = bool(told) and told[-1].turn.ending == "fails"
+    if not has_failed and any(told[at].next.verb == "releases" for at in pauses):
+        return {}  # A hang behind that lock is told by the waits alone.
+    turns = _Turns(told)
+    chosen = [use for at in pauses for use in turns.around_the_pause(at)]
+    if not chosen:
+        chosen = turns.found_last(has_failed=has_failed)
+    elif has_failed:
+        chosen += turns.found_in(len(told) - 1)[:2]
+    return _by_turn(told, chosen)
+
+
+def _by_turn(told: Sequence[Detail], uses: list[Use]) -> dict[int, list[Use]]:
     shown: dict[int, dict[object, Use]] = {}
-    for use in sorted(set(chosen)):
+    for use in sorted(set(uses)):
         shown.setdefault(id(told[use.turn]), {}).setdefault((use.at[:2], use.verb, use.key), use)
     return {turn: list(some.values()) for turn, some in shown.items()}

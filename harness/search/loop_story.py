@@ -28,13 +28,13 @@ def _milliseconds(amount: float) -> str:
 
 
 def steps(entry: Note | Delay, process: int) -> list[Step]:
-    """None for what asyncio does by itself."""
+    """There are none for what asyncio does by itself."""
     if isinstance(entry, Delay):
         late = f"is {_milliseconds(entry.microseconds / 1000)} late" if entry.microseconds > 0 else "wakes on the dot"
         return [Step(log.LOOP, _DEPARTURES.get(entry.departure, late), None, process, late=True)]
     at = _place(entry.stack)
     is_told = at is not None or not (entry.stack or entry.action.endswith(" at"))
-    return [Step(entry.name, entry.action, at, process)] * is_told
+    return [Step(entry.name, entry.action, at, process)] if is_told else []
 
 
 def _named(what: str, sites: Sequence[tuple[str, int, str]], _: float) -> str:
@@ -47,18 +47,26 @@ def _sentence(delay: Delay) -> str:
         return "The loop saw a ready descriptor only in a later turn."
     if delay.departure == OUTRUNS:
         return f"Other threads were slow, so {_named(*delay.timers[0]) if delay.timers else 'a timer'} came first."
-    late = f"The loop was {_milliseconds(delay.microseconds / 1000)} late"
-    late = late if delay.microseconds > 0 else "The loop woke on the dot"
+    if delay.microseconds > 0:
+        return f"The loop was {_milliseconds(delay.microseconds / 1000)} late{_consequence(delay)}."
+    return f"The loop woke on the dot{_consequence(delay)}."
+
+
+def _consequence(delay: Delay) -> str:
     due = [timer for timer in delay.timers if not timer[2]]
     steps = [step for step in delay.steps if _place(step[1])][-1:]
+    together = due if len(due) > 1 else [*steps, *due]
+    if len(together) > 1:
+        return f", so {_listed(together)} came in the same turn"
     ahead = next((timer for timer in delay.timers if timer[2]), None)
-    if len(due) > 1 or (due and steps):
-        counts = Counter(_named(*one) for one in (due if len(due) > 1 else [*steps, *due]))
-        named = [name + f" ({count} of them)" * (count > 1) for name, count in counts.items()]
-        return f"{late}, so {' and '.join(named)} came in the same turn."
     if ahead and ahead[2] < _NEAR:
-        return f"{late}, which left {_milliseconds(ahead[2] * 1000)} until {_named(*ahead)}."
-    return f"{late} for {_named(*due[0])}." if due else f"{late}."
+        return f", which left {_milliseconds(ahead[2] * 1000)} until {_named(*ahead)}"
+    return f" for {_named(*due[0])}" if due else ""
+
+
+def _listed(callbacks: Sequence[tuple[str, Sequence[tuple[str, int, str]], float]]) -> str:
+    counts = Counter(_named(*one) for one in callbacks)
+    return " and ".join(name if count == 1 else f"{name} ({count} of them)" for name, count in counts.items())
 
 
 def delays(records: list[object]) -> str:

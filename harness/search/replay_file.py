@@ -91,8 +91,9 @@ def _ends_alike(recorded: Turn, now: Turn) -> bool:
 def _in_words(turn: Turn, mark: Mark) -> str:
     if turn.ending == CHOSE:
         return f"the value {turn.value} in choice {turn.steps} of {turn.actor}"
-    where, when = f" at {mark.at} (`{mark.source}`)" * bool(mark.at), f" after {turn.steps} steps"
-    return f"{mark.name or f'thread {turn.actor}'} {turn.ending}{where}{when * (turn.ending != OPEN)}"
+    where = f" at {mark.at} (`{mark.source}`)" if mark.at else ""
+    when = "" if turn.ending == OPEN else f" after {turn.steps} steps"
+    return f"{mark.name or f'thread {turn.actor}'} {turn.ending}{where}{when}"
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,10 @@ def dumps(saved: Saved) -> str:
         more = {name: fact for name, fact in facts.items() if fact}
         turns.append(json.dumps({"thread": turn.actor, "steps": turn.steps, "then": turn.ending, **more}))
     lines = [f"  {json.dumps(name)}: {json.dumps(value)}," for name, value in head.items()]
-    return "\n".join(
-        ["{", *lines, '  "turns": [', *[",\n".join(f"    {turn}" for turn in turns)] * bool(turns), "  ]", "}\n"]
-    )
+    lines.append('  "turns": [')
+    if turns:
+        lines.append(",\n".join(f"    {turn}" for turn in turns))
+    return "\n".join(["{", *lines, "  ]", "}\n"])
 
 
 def path_for(label: str, text: str) -> str:

@@ -32,7 +32,7 @@ _GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure wh
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
 _GAPS_BY_COUNT = {
     "native_threads": gaps.NATIVE_THREAD,
-    "strangers": gaps.NATIVE_THREAD,
+    "foreign_threads": gaps.NATIVE_THREAD,
     "children": gaps.CHILD,
     "foreign_loops": gaps.FOREIGN_LOOP,
     "away": gaps.OUTSIDE,

@@ -179,13 +179,20 @@ class _Teller:
         self.steps += [Step(detail.name, action, frame, process) for action, frame in touches]
         action = _ending(detail, self._later, self._shown)
         step = Step(detail.task or detail.name, action, place(detail), process, detail.is_preempted)
-        raised = [at for at, one in enumerate(self.steps) if one.action.startswith("raises ") and one.at == step.at]
-        if raised and detail.turn.ending == "fails":  # it was a task, and the rest is the loop's clean-up
-            step, self.steps = replace(step, thread=self.steps[raised[-1]].thread), self.steps[: raised[-1]]
+        if detail.turn.ending == "fails":
+            step = self._as_the_task_that_raised(step)
         is_new = step != self._latest.get(thread) or touches or step.preempted  # a loop of joins is one wait
         if is_new and not detail.polls:
             self.steps.append(step)
         self._latest[thread] = step
+
+    def _as_the_task_that_raised(self, failure: Step) -> Step:
+        """If a task has raised the exception, all that came after is the loop's clean-up, and is taken back."""
+        raised = [at for at, one in enumerate(self.steps) if one.action.startswith("raises ") and one.at == failure.at]
+        if not raised:
+            return failure
+        thread, self.steps = self.steps[raised[-1]].thread, self.steps[: raised[-1]]
+        return replace(failure, thread=thread)
 
 
 def tell(records: list[object]) -> tuple[Step, ...]:

@@ -124,8 +124,8 @@ def unconfirmed(schedules: int, ending: str) -> str:
 
 def disclosures(seen: Seen) -> tuple[str, ...]:
     sentences = {
-        "strangers": f"{_counted(seen.strangers, 'thread')} that native code started ran Python code outside "
-        "the explorer's control.",
+        "foreign_threads": f"{_counted(seen.foreign_threads, 'thread')} that native code started ran Python code "
+        "outside the explorer's control.",
         "native_threads": f"{_counted(seen.native_threads, 'native thread')} ran uncontrolled.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
         "children": "Child processes ran beside their parent; the order between processes was not controlled.",

@@ -6,7 +6,7 @@ import pytest
 
 from harness.agent.explorer.core import scheduler
 from harness.agent.explorer.core.actors import Actor
-from harness.agent.explorer.core.interfaces import Host
+from harness.agent.explorer.core.interfaces import Host, Outside
 from harness.agent.explorer.core.operations import BEGINNING
 from harness.agent.explorer.core.schedule import CHOSE, Loops, Turn
 from harness.agent.explorer.driver import shrinking
@@ -21,7 +21,7 @@ def run(strategy, count):
     """The delays that an actor which is no thread gets, and the schedule that is recorded."""
     host, actor, recorded = Host(), Actor("timer"), []
     host.on_choice = recorded.append
-    running = scheduler.Scheduler(host, strategy, Loops(), {})
+    running = scheduler.Scheduler(host, Outside(), strategy, Loops(), {})
     try:
         return tuple(running.pick(running.main, actor, BEGINNING, DELAYS) for _ in range(count)), recorded
     finally:

@@ -164,7 +164,7 @@ def test_a_program_that_cannot_start_is_an_error(project, source):
 
 
 def test_a_fault_of_the_explorer_is_an_error(project):
-    breaks_it = "import sys; sys.modules['_harness_agent.explorer.core.scheduler'].Scheduler._choose = None; total = 0"
+    breaks_it = "import sys; sys.modules['_harness_agent.explorer.core.choosing'].Chooser.choose = None; total = 0"
     done = project.run_source(LOST_UPDATE.replace("total = 0", breaks_it), "--explore", "50")
     assert done.outcome == "error"
     assert "explorer failed" in done.result["message"]

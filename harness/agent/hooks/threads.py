@@ -62,7 +62,9 @@ class Job:
         """`worker` is a Thread or a Process that has not run yet."""
         state = naming.attributes(worker)
         self._remember(worker)
-        self._remember(naming.of_class(worker, "run"))
+        run: Any = naming.of_class(worker, "run")
+        is_a_hook = type(run) is FunctionType and stacks.is_ours(run.__code__)
+        self._remember(vars(run).get("__wrapped__") if is_a_hook else run)
         self.take_call(state.get("_target"), state.get("_args", ()), state.get("_kwargs"))
 
     def take_call(self, target: Any, arguments: Any, keywords: Any) -> None:

@@ -6,6 +6,7 @@ from _thread import allocate_lock
 
 from ...originals import Real
 from ...wire.record import Record
+from .fairness import Pace
 from .operations import BEGINNING, Operation, Site
 
 TYPE_CHECKING = False
@@ -34,9 +35,9 @@ class Actor:
         self.trail: list[Site] | None = None  # all its steps, if somebody wants them
         self.in_timed_wait = self.timed_out = False
 
-        # Only for a strategy that `sees_objects`.
+        # These are only kept for a strategy that `sees_objects`.
         self.touches: Sequence[Touch] = ()  # what its next step is known to touch
-        self.surprises: list[Touch] | None = None  # what else its step has touched
+        self.other_touches: list[Touch] | None = None  # what its step has turned out to touch as well
         self.joined: list[Actor] = []  # whose end it has seen in its step
         self.wanted: Any = None  # a lock that its next step waits for without a time limit
 
@@ -67,52 +68,51 @@ class Inputs:
         raise NotImplementedError
 
 
-class ThreadActor(Actor):
-    call = NativeCall()
+class Gate:
+    """A thread sleeps at its gate while another has the turn."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self) -> None:
+        self.lock = allocate_lock()
+        acquire(self.lock)
+        self.needs_waking = False  # The thread may be asleep here without a time limit.
+
+    def open(self) -> None:
+        try:
+            release(self.lock)
+        except RuntimeError:  # It is open already.
+            pass
+
+
+class Wait:
+    """A thread's current wait in the scheduler, or else its last one."""
+
+    def __init__(self) -> None:
+        self.subject: int | None = None  # the id of a lock, a queue or a thread
+        self.inputs: Inputs | None = None
+        self.deadline = self.duration = 0  # in virtual microseconds, if it has a time limit
+        self.is_a_sleep = False
+        self.early_ends = 0  # how many of the thread's waits have run out although another thread could run
+
+
+class ThreadActor(Actor):
+    def __init__(self, name: str, pace: Pace) -> None:
         super().__init__(name)
-        self.ident = self.tid = self.started = self.forks = 0
-        self.work = 0  # its steps at sites that are not minor
+        self.gate, self.wait, self.pace = Gate(), Wait(), pace
+        self.ident = self.tid = 0
+        self.started = self.forks = 0  # how many threads and processes it has made, which gives them their names
         self.daemon = self.ended = False
         self.thread: Any = None  # a weak reference, if `threading` started it
-        self.gate = allocate_lock()  # it sleeps on this while another thread runs
-        acquire(self.gate)
         self.place = BEGINNING  # the last site in traced code
-
-        self.busy = False  # it is inside the scheduler or parked, so a signal handler on it is not under control
-        self.quiet = 0  # above 0, it passes switch points by
-        self.keeps_turn = False  # it stays quiet when it starts a thread
-        self.suspect = False  # it may have lost its turn, by blocking in native code
-        self.dozing = False  # parked without a time limit
-        self.interruption: BaseException | None = None  # what a signal handler raised while it was parked
-        self.went_away = (0, 0.0)  # in virtual and in real time
-
-        self.awaits: int | None = None
-        self.inputs: Inputs | None = None  # what it waits on
-        self.deadline = self.duration = 0  # of a timed wait, in virtual microseconds
-        self.sleeps = False
-        self.hurried = 0
-
-        self.laps: dict[int, int] = {}
-        self.napped = False  # it has looped for long, and others go first
-        self.naps = self.napped_at = 0  # how often it has, or has slept alone, and its work at the last time
-        self.lately: set[Site] | None = None  # the sites of its loop, once that has gone on for very long
-        self.owed: set[Site] = set()  # at each of these it gives way once
-        self.refused = (0, 0, 0)  # what it last waited for, at which step, and how often it then found that taken again
-        self.loop: Site | None = None
-        self.loop_began = (0, 0)  # the time, and its work
-        self.lifetime_laps: dict[Site, int] = {}
         self.skimmed: Any = None  # a frame whose loop runs untraced until this thread's next step
-        self.counted = 0  # the work that the clock has been charged for
+
+        self.busy = False  # It is inside the scheduler or parked, so a signal handler on it is not under control.
+        self.quiet = 0  # While this is above 0, it passes switch points by.
+        self.keeps_turn = False  # It stays quiet when it starts a thread.
+        self.may_be_away = False  # It may have lost its turn, by blocking in native code.
+        self.call = NativeCall()  # in which it was last away
+        self.interruption: BaseException | None = None  # what a signal handler raised while it was parked
 
     def raise_interruption(self) -> None:
         error, self.interruption = self.interruption, None
         if error is not None:
             raise error
-
-    def wake(self) -> None:
-        try:
-            release(self.gate)
-        except RuntimeError:  # woken twice
-            pass

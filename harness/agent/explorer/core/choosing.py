@@ -1,15 +1,13 @@
-"""Who can run, when time passes, and who must give way. The strategy chooses among the rest."""
+"""Offer the strategy the threads that may go on, and let time pass when there is none."""
 
 from __future__ import annotations
 
 from . import gaps
 from .actors import ThreadActor
 from .clock import clock, real_sleep
-from .handover import LOOK, Handover
-from .interfaces import Host, Strategy
-from .operations import Site
-from .rules import rules
-from .schedule import LOOPED, POLLING, SPINNING
+from .interfaces import Outside, Strategy
+from .roster import Control, Roster
+from .schedule import POLLING
 from .timers import Timers
 
 TYPE_CHECKING = False
@@ -18,158 +16,103 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_MOST_STEPS = 500_000
-_NAPS_IN_A_ROUND = 8
+_RETRY_SECONDS = 0.001
 
 
-class Choosing(Handover):
-    def __init__(self, host: Host, strategy: Strategy, timers: Timers) -> None:
-        super().__init__(host, strategy, timers)
-        self.idle_ticks = 0
+class Chooser:
+    def __init__(
+        self,
+        strategy: Strategy,
+        outside: Outside,
+        control: Control,
+        roster: Roster,
+        timers: Timers,
+        give_up: Callable[[str], None],
+    ) -> None:
+        """`give_up` gets the verdict on a schedule that has no end in sight."""
+        self._outside, self._control, self._roster, self._timers = outside, control, roster, timers
+        self._ask: Callable[..., Any] = strategy.choose  # It gives back one of the threads that it is given.
+        self._asks_always, self._give_up = strategy.sees_objects, give_up
+        self.idle_ticks = 0  # how often time has been skipped because no thread could run
         self.gaps: set[str] = set()
-        self.heard_outside = False  # a thread has waited on its descriptors in real time
-        self._ask: Callable[..., Any] = strategy.choose  # it gives back one of the threads that it is given
-        self._asks_always = strategy.sees_objects
+        self.heard_outside = False  # A thread has waited on its descriptors in real time.
 
-    def _start_with(self, me: ThreadActor) -> None:
-        super()._start_with(me)
-        self.blocked: dict[int, list[ThreadActor]] = {}
-        self.polling: list[ThreadActor] = []  # those that wait on descriptors
+    def choose(self, current: ThreadActor | None) -> ThreadActor | None:
+        """With no `current`, the turn must go to somebody else. None means that only the outside can help."""
+        roster = self._roster
+        while True:
+            if roster.away or roster.news or self._timers.waiting or roster.polling:
+                self._catch_up()
+            candidates = roster.ready if current else [one for one in roster.ready if not one.pace.is_held_back]
+            if not candidates:
+                if not self._pass_time():
+                    return None
+                continue
+            chosen = self._one_of(candidates, current)
+            if chosen is not None:
+                return chosen
+            real_sleep(_RETRY_SECONDS)  # The strategy wants a thread that is not back yet.
 
-    def let_go(self) -> None:
-        raise NotImplementedError
+    def choose_among(self, candidates: list[ThreadActor]) -> ThreadActor:
+        chosen: ThreadActor | None = self._ask(candidates, None)
+        while chosen is None:
+            real_sleep(_RETRY_SECONDS)
+            chosen = self._ask(candidates, None)
+        return chosen
 
-    def _make_ready(self, actor: ThreadActor) -> None:
-        if actor.awaits is not None:
-            waiters = self.blocked[actor.awaits]
-            waiters.remove(actor)
-            if not waiters:
-                del self.blocked[actor.awaits]
-            actor.awaits = None
-        elif actor in self.polling:
-            self.polling.remove(actor)
-        if actor.in_timed_wait:
-            actor.in_timed_wait = False
-            self.timers.waiting.remove(actor)
-        self._ready.append(actor)
+    def _one_of(self, candidates: list[ThreadActor], current: ThreadActor | None) -> ThreadActor | None:
+        if self._control.is_unexplored:
+            return candidates[0]
+        expiring = self._next_to_expire() if self._timers.waiting else None
+        if expiring is not None:
+            candidates = [*candidates, expiring]
+        elif self._control.is_alone or (current and len(candidates) == 1 and not self._asks_always):
+            return candidates[0]
+        chosen: ThreadActor | None = self._ask(candidates, current)
+        if expiring is not None and chosen is expiring:
+            self._timers.end_early(expiring)
+            self._catch_up()
+        return chosen
 
     def _catch_up(self) -> None:
-        for actor in self.away:
-            self.host.settle(actor, self._news)
-        while self._news:
-            news = self._news.popleft()
-            if isinstance(news, int):
-                for actor in self.blocked.get(news, [])[:]:
-                    self._make_ready(actor)
-            elif news in self.away:
-                self.away.remove(news)
-                self._ready.append(news)
-            elif news not in self._ready and not news.ended:  # a signal handler has ended its wait
-                self._make_ready(news)
-        for actor in self.polling[:]:
-            if actor.inputs and actor.inputs.are_ready():
-                self._make_ready(actor)
-        if self.timers.waiting:
-            for actor in self.timers.due():
-                actor.timed_out = True
-                self._make_ready(actor)
-
-    def _choose(self, current: ThreadActor | None) -> ThreadActor | None:
-        """With no `current`, the turn must go to somebody else. None means that only the outside can help."""
-        while True:
-            if self.away or self._news or self.timers.waiting or self.polling:
-                self._catch_up()
-            candidates = self._ready if current else [actor for actor in self._ready if not actor.napped]
-            if not candidates:
-                if self._pass_time():
-                    continue
-                return None
-            if self.unexplored:
-                return candidates[0]
-            hasty = self._next_to_expire() if self.timers.waiting else None
-            if hasty is not None:
-                candidates = [*candidates, hasty]
-            elif self.alone or (current and len(candidates) == 1 and not self._asks_always):
-                return candidates[0]
-            chosen: ThreadActor | None = self._ask(candidates, current)
-            if chosen is None:  # it wants a thread that is not back yet
-                real_sleep(LOOK)
-                continue
-            if chosen is hasty:
-                self.timers.hurry(chosen)
-                self._catch_up()
-            return chosen
+        for actor in self._roster.away:
+            self._outside.settle(actor, self._roster.news)
+        self._roster.catch_up()
 
     def _next_to_expire(self) -> ThreadActor | None:
         """The timed wait that may end although a thread could run. If an earlier one may not, that is a gap."""
-        hasty, first = self.timers.hasty(), self.timers.earliest()
-        if hasty is not first and not self.alone:
-            self.gaps.add(gaps.SLEEP if first.sleeps else gaps.TIMEOUT)
-        return hasty
+        expiring, first = self._timers.next_to_end_early(), self._timers.earliest()
+        if expiring is not first and not self._control.is_alone:
+            self.gaps.add(gaps.SLEEP if first.wait.is_a_sleep else gaps.TIMEOUT)
+        return expiring
 
     def _pass_time(self) -> bool:
-        if self._ready:
-            self.timers.pass_during_loops(self._ready)
-            if self.host.expects_news():
-                clock.mark()
-                real_sleep(0.0002)
-                clock.catch_up()
-            for actor in self._ready:
-                actor.napped = False
+        """Return whether a thread may be able to run now."""
+        roster = self._roster
+        if roster.ready:
+            self._pass_time_in_loops()
             return True
-        first = self.timers.earliest() if self.timers.waiting else None
-        if first is None and self.polling and self.host.keeps_listening():
-            self.heard_outside = self.polling[0].timed_out = True
-            self._make_ready(self.polling[0])
+        first = self._timers.earliest() if self._timers.waiting else None
+        if first is None and roster.polling and self._outside.keeps_listening():
+            self.heard_outside = True
+            roster.time_out(roster.polling[0])
             return True
-        if first is None or self.host.expects_news(first.deadline - clock.now):
-            self.heard_outside |= bool(self.polling and first)
+        if first is None or self._outside.expects_news(first.wait.deadline - clock.now):
+            self.heard_outside |= bool(roster.polling and first)
             return False
-        clock.skip_to(first.deadline)
-        self._count_nap(first)
+        clock.skip_to(first.wait.deadline)
+        first.pace.begin_a_run()
         self.idle_ticks += 1
-        if self.idle_ticks >= self.host.most_idle_ticks:
-            self.host.on_endless(POLLING)
-            self.let_go()
-        return not self.free
+        if self.idle_ticks >= self._outside.most_idle_ticks:
+            self._give_up(POLLING)
+        return not self._control.has_let_go
 
-    # Fairness
-
-    def _count_nap(self, actor: ThreadActor) -> None:
-        actor.laps.clear()
-        actor.naps, actor.napped_at = actor.naps + 1, actor.work
-        if actor.naps % _NAPS_IN_A_ROUND == 0 and rules.is_fair:
-            actor.owed, actor.lately = actor.lately or set(), set()
-
-    def _owes_a_turn(self, me: ThreadActor, lately: set[Site], site: Site) -> bool:
-        """A loop naps at the same place each time, and may hold there just what the others need.
-
-        So in each round of naps it also gives way once at every site that it passed in the round before.
-        """
-        lately.add(site)
-        if site not in me.owed or len(self._ready) == 1:
-            return False
-        me.owed.remove(site)
-        self.gaps.add(gaps.LOOP)
-        return True
-
-    def _give_way(self, me: ThreadActor, others: list[ThreadActor]) -> None:
-        self.strategy.demote(me)
-        chosen = self._ask(others, None)
-        while chosen is None:  # it wants a thread that is not back yet
-            real_sleep(LOOK)
-            chosen = self._ask(others, None)
-        self._switch(me, LOOPED, chosen)
-
-    def _nap(self, me: ThreadActor, site: Site) -> None:
-        self._count_nap(me)
-        if me.loop is not site:
-            me.loop, me.loop_began = site, (clock.now, me.work)
-        if me.work > _MOST_STEPS:
-            self.host.on_endless(SPINNING)
-            return self.let_go()
-        if len(self._ready) > 1 or self.timers.waiting:
-            self.gaps.add(gaps.LOOP)
-        me.napped = True
-        self.strategy.demote(me)
-        self._switch(me, LOOPED, self._choose(None))
+    def _pass_time_in_loops(self) -> None:
+        """All threads that could run are held back."""
+        self._timers.pass_during_loops(self._roster.ready)
+        if self._outside.expects_news():
+            clock.mark()
+            real_sleep(0.0002)
+            clock.catch_up()
+        for actor in self._roster.ready:
+            actor.pace.is_held_back = False

@@ -1,4 +1,4 @@
-"""The two that a scheduler works with: a strategy makes its choices, and a host links it to all that is outside."""
+"""What a scheduler needs from others: choices, answers about the outside, a look at objects, and a listener."""
 
 from __future__ import annotations
 
@@ -45,23 +45,56 @@ class Strategy:
         """What its planner should know of this schedule."""
 
 
-class Host:
-    """As it stands, it hears nothing, and nothing outside ever acts."""
+class Outside:
+    """Answers for all that the scheduler does not control. As it stands, nothing there ever acts."""
 
-    wants_trails = sees_objects = False
-    most_idle_ticks = 100_000
+    most_idle_ticks = 100_000  # So often may time be skipped before a schedule counts as endless.
+
+    def expects_news(self, microseconds: int = 0) -> bool:
+        """Whether something outside may act within so much real time, which virtual time must then not outrun."""
+        return False
+
+    def keeps_listening(self) -> bool:
+        """Whether event loops that nothing here can wake go into their real waits, where the outside may."""
+        return False
+
+    def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
+        """What keeps a thread that has taken no step for so many seconds, if the others should go on without it."""
+        return None
+
+    def settle(self, actor: ThreadActor, returned: Container[object]) -> None:
+        """Wait for a thread that is away, if the last step has woken it. Or its return would be left to chance."""
+
+
+class Inspector:
+    """Looks at what the threads of one schedule touch. As it stands, it looks at nothing."""
+
+    sees_objects = False  # It wants to look at every step, whatever the strategy.
 
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
         """Note what `me` is about to touch: in a step at `site`, or else after its wait for `subject`."""
 
-    def on_start(self, actor: ThreadActor) -> None:
-        """A new thread is ready for its first step."""
-
     def on_reading(self, me: ThreadActor, value: object) -> None:
         """`me` reads this in the middle of a step."""
 
-    def on_explored_again(self) -> None:
-        """After a stretch that was left unexplored."""
+    def on_start(self, actor: ThreadActor, parent: ThreadActor) -> None:
+        """A new thread is ready for its first step."""
+
+    def on_switch(self) -> None:
+        """Another thread gets the turn."""
+
+    def on_end(self) -> None:
+        """On a thread that has taken its last step, even an unexplored one."""
+
+    def on_going_on_alone(self) -> None:
+        """On the only thread that is left, once it has the turn."""
+
+
+class Host:
+    """Hears how a schedule goes. As it stands, it does nothing about that."""
+
+    wants_trails = False
+    inspector = Inspector()
 
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         """`me` has lost the turn, if anybody had it, and `chosen` gets it, if anybody can run."""
@@ -75,14 +108,8 @@ class Host:
     def on_timing(self, me: ThreadActor, loop: Any, departure: str, microseconds: int = 0) -> None:
         """An event loop departs from its plain timing."""
 
-    def on_end(self) -> None:
-        """On a thread that has taken its last step, even an unexplored one."""
-
     def on_alone(self) -> None:
         """One thread is left, so it needs no switch points."""
-
-    def on_going_on_alone(self) -> None:
-        """On that thread, once it has the turn."""
 
     def on_fork(self, me: ThreadActor) -> None:
         """Just before it."""
@@ -101,18 +128,3 @@ class Host:
 
     def on_fault(self, error: BaseException) -> None:
         raise error
-
-    def expects_news(self, microseconds: int = 0) -> bool:
-        """Whether something outside may act within so much real time, which virtual time must then not outrun."""
-        return False
-
-    def keeps_listening(self) -> bool:
-        """Whether event loops that nothing here can wake go into their real waits, where the outside may."""
-        return False
-
-    def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
-        """What keeps a thread that has taken no step for so many seconds, if the others should go on without it."""
-        return None
-
-    def settle(self, actor: ThreadActor, returned: Container[object]) -> None:
-        """Wait for a thread that is away, if the last step has woken it. Or its return would be left to chance."""

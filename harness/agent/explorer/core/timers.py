@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from operator import attrgetter
 
-from .actors import ThreadActor
+from .actors import ThreadActor, Wait
 from .clock import clock
 
 SHORT = 400_000  # microseconds
-_NEARLY_OVER = 100  # a longer wait counts as short in its last hundredth
-_MOST_HURRIES = 6  # for one thread; a heartbeat must not use up the allowance in its first moments
+_LAST_PART = 100  # A longer wait may end early too, once no more than this part of it is left.
+_MOST_EARLY_ENDS = 6  # for one thread, so that a heartbeat cannot use up the allowance in its first moments
 _STEPS_PER_MICROSECOND = 2
 _ENDLESS_STEPS = 100_000
 
@@ -25,36 +25,43 @@ class Timers:
         self.learned: dict[str, int] = {}
         self.allowance = SHORT
 
-    def add(self, actor: ThreadActor, seconds: float, sleeps: bool) -> None:
-        actor.duration, actor.sleeps, actor.in_timed_wait = round(seconds * 1e6), sleeps, True
-        actor.deadline = clock.now + actor.duration
+    def add(self, actor: ThreadActor, seconds: float, is_a_sleep: bool) -> None:
+        wait, actor.in_timed_wait = actor.wait, True
+        wait.duration, wait.is_a_sleep = round(seconds * 1e6), is_a_sleep
+        wait.deadline = clock.now + wait.duration
         self.waiting.append(actor)
+
+    def remove(self, actor: ThreadActor) -> None:
+        actor.in_timed_wait = False
+        self.waiting.remove(actor)
 
     def due(self) -> list[ThreadActor]:
         now = clock.now
-        return [actor for actor in self.waiting if actor.deadline <= now]
+        return [actor for actor in self.waiting if actor.wait.deadline <= now]
 
     def earliest(self) -> ThreadActor:
-        return min(self.waiting, key=attrgetter("deadline"))
+        return min(self.waiting, key=attrgetter("wait.deadline"))
 
-    def hasty(self) -> ThreadActor | None:
-        """The wait that may expire next although a thread could run."""
+    def next_to_end_early(self) -> ThreadActor | None:
+        """The thread whose wait may expire next although another could run."""
         limit, found = clock.now + self.allowance, None
         for actor in self.waiting:
-            is_short = actor.duration <= SHORT or actor.deadline - clock.now <= actor.duration // _NEARLY_OVER
-            if actor.deadline <= limit and is_short and actor.hurried < _MOST_HURRIES:
-                limit, found = actor.deadline - 1, actor
+            wait = actor.wait
+            is_short = wait.duration <= SHORT or wait.deadline - clock.now <= wait.duration // _LAST_PART
+            if wait.deadline <= limit and is_short and wait.early_ends < _MOST_EARLY_ENDS:
+                limit, found = wait.deadline - 1, actor
         return found
 
-    def hurry(self, actor: ThreadActor) -> None:
-        actor.hurried += 1
-        self.run_late(max(actor.deadline - clock.now, 0), actor)
+    def end_early(self, actor: ThreadActor) -> None:
+        actor.wait.early_ends += 1
+        self.run_late(max(actor.wait.deadline - clock.now, 0), actor)
 
-    def run_late(self, microseconds: int, hurried: ThreadActor | None = None) -> None:
+    def run_late(self, microseconds: int, ending: ThreadActor | None = None) -> None:
         self.allowance -= microseconds
         clock.skip_to(clock.now + microseconds)
         for other in self.waiting:
-            other.deadline += microseconds if other is not hurried and other.duration > SHORT else 0
+            if other is not ending and other.wait.duration > SHORT:
+                other.wait.deadline += microseconds
 
     def pass_during_loops(self, looping: list[ThreadActor]) -> None:
         """Every thread that can run has looped for long. Does it compute, or wait for a sleeper?
@@ -62,19 +69,20 @@ class Timers:
         Nobody can tell, so loops take about the time that they would really take. Once a loop has outlasted a wait,
         later schedules skip that much at once. Only a sleep is cut short on suspicion, and never near a time limit.
         """
-        for actor in looping:
-            clock.now += (actor.work - actor.counted) // _STEPS_PER_MICROSECOND
-            actor.counted = actor.work
+        paces = [actor.pace for actor in looping]
+        for pace in paces:
+            clock.now += pace.take_uncharged_work() // _STEPS_PER_MICROSECOND
         if not self.waiting:
             return
-        first = self.earliest()
-        ages = {actor.loop.name: first.deadline - actor.loop_began[0] for actor in looping if actor.loop}
-        known = all(self.outlasted.get(name, 0) >= age for name, age in ages.items())
-        endless = all(actor.work - actor.loop_began[1] > _ENDLESS_STEPS for actor in looping)
-        far_from_limits = all(
-            actor.sleeps or actor.deadline - clock.now > 2 * (first.deadline - clock.now) for actor in self.waiting
-        )
-        if known or (endless and far_from_limits):
+        first = self.earliest().wait
+        ages = {pace.loop.name: first.deadline - pace.loop_began_at for pace in paces if pace.loop}
+        is_known = all(self.outlasted.get(name, 0) >= age for name, age in ages.items())
+        is_endless = all(pace.work - pace.work_before_loop > _ENDLESS_STEPS for pace in paces)
+        if is_known or (is_endless and self._is_far_from_limits(first)):
             clock.skip_to(first.deadline)
-        if first.deadline <= clock.now and not known:
+        if first.deadline <= clock.now and not is_known:
             self.learned.update({name: age + age // 8 for name, age in ages.items()})
+
+    def _is_far_from_limits(self, first: Wait) -> bool:
+        waits, now = [actor.wait for actor in self.waiting], clock.now
+        return all(wait.is_a_sleep or wait.deadline - now > 2 * (first.deadline - now) for wait in waits)

@@ -67,6 +67,11 @@ def _socket_may_get_ready(descriptor: int) -> bool:
     is_stream = _option(descriptor, _socket.SOL_SOCKET, _socket.SO_TYPE) == _socket.SOCK_STREAM
     if own is None or peer is None:
         return own is None or is_stream or not own[0].startswith(("127.", "::1"))
+    return _peer_may_send(descriptor, own, peer, is_stream=is_stream)
+
+
+def _peer_may_send(descriptor: int, own: tuple[str, int], peer: tuple[str, int], *, is_stream: bool) -> bool:
+    """A peer in this process sends only in a step, but what it has sent may still be on its way."""
     is_here = False
     for other in (number for number, link in _links() if link.startswith("socket:") and number != descriptor):
         address = _address(other, _socket.socket.getsockname)

@@ -59,11 +59,11 @@ def _serve(request: Request, program: programs.Program, scope: Scope, tracer: Tr
         try:
             sys.stdout.flush()
             server = ForkServer(journal.folder, scope, worker, mix.profile)
-            worker.lists_imports = hasty = request.prepare and not request.patient
+            worker.lists_imports = cuts_corners = request.prepare and not request.patient
             if request.job == SHRINK:
                 journal.tell(SHRUNK, answer=pack(searching.shrink(server, journal.folder, request)))
             else:
-                server.reuses = hasty and program.repeatable
+                server.reuses = cuts_corners and program.repeatable
                 lane = searching.Lane(server, mix, journal.folder, request)
                 answer = lane.run()
                 _answer(answer)
@@ -126,10 +126,10 @@ def main() -> None:
         printing.install()
         event_loops.install()
         signals.install()
-        for_the_kit.install()
+        for_the_kit.install(tracer)
         random.seed(request.seed)
         if request.job == REPLAY:
-            Replay(tracer, scope).play(program, request)
+            Replay(tracer, scope, request).play(program)
         _serve(request, program, scope, tracer)
     except Exception as error:
         modes.fault(error)

@@ -49,7 +49,7 @@ class Seen(Record):
 
     threads: int = 0
     away: int = 0
-    strangers: int = 0
+    foreign_threads: int = 0
     let_go: int = 0
     lapsed: int = 0
     native_threads: int = 0

@@ -10,17 +10,15 @@ from _thread import get_ident
 from ...hooks import threads
 from ...recording import journal
 from ..core.actors import ThreadActor
-from ..core.interfaces import Strategy
-from ..core.operations import Site
+from ..core.interfaces import Host, Strategy
 from ..core.schedule import AWAY, COMPUTING, Loops, Turn
 from ..core.scheduler import Scheduler, controlled
 from ..hooks import event_loops, joins, set_order
-from ..points.footprints import Footprints
 from ..points.scope import Scope
 from ..points.tracer import GREEN, Tracer
 from . import log
 from .log import Switch
-from .outside import RUNNING, ProcessHost
+from .outside import RUNNING, Process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,12 +42,11 @@ def _threads_are_green() -> bool:
     return threading.get_ident is not get_ident and threading.get_ident() != get_ident()
 
 
-class Mode(ProcessHost):
+class Mode(Host):
     """By default a schedule is never cut short: where control ends, the program goes on by itself."""
 
-    def __init__(self, tracer: Tracer, scope: Scope) -> None:
-        self.tracer, self._scope = tracer, scope
-        self.footprints: Footprints | None = None
+    def __init__(self, tracer: Tracer, scope: Scope, process: Process) -> None:
+        self.tracer, self._scope, self._process = tracer, scope, process
         self._thresholds = gc.get_threshold()
 
     def take_control(self, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
@@ -57,13 +54,10 @@ class Mode(ProcessHost):
         joins.ends.clear()
         set_order.begin_schedule()
         event_loops.begin_schedule()
-        if hasattr(self, "scheduler"):
-            self.earlier_tids = frozenset(actor.tid for actor in self.scheduler.actors)
-        self._scope.functions, self.footprints = frozenset(loops.functions), None
-        if strategy.sees_objects or self.sees_objects:
-            self.footprints = Footprints(self._scope)
-        self.scheduler = Scheduler(self, strategy, loops, outlasted)
+        self._scope.functions = frozenset(loops.functions)
+        self.scheduler = Scheduler(self, self._process, strategy, loops, outlasted)
         self.scheduler.main.tid = threads.native_id()
+        self._process.begin_schedule(self.scheduler)
 
     def has_kept_control(self) -> bool:
         """Threads that ran without their switch points make an `error` of the whole search or replay."""
@@ -73,27 +67,9 @@ class Mode(ProcessHost):
             journal.tell("explorer_lost_control", reason=reason)
         return not reason
 
-    def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
-        if self.footprints:
-            me.touches = self.footprints.of_step(me, site, subject)
-            if self.footprints.has_finalizers:  # which thread runs one depends on steps that seem not to conflict
-                self.scheduler.strategy.demote(me)
-
-    def on_start(self, actor: ThreadActor) -> None:
-        if self.footprints:
-            actor.touches = self.footprints.of_start(actor)
-
-    def on_reading(self, me: ThreadActor, value: object) -> None:
-        if self.footprints and me.surprises is not None:
-            me.surprises += self.footprints.of_reading(value)
-
-    def on_explored_again(self) -> None:
-        if not self.scheduler.alone:
-            self.tracer.start()
-
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
-        if self.footprints and chosen is not me:
-            self.footprints.identities.forget_the_dead()
+        if chosen is not me:
+            self.inspector.on_switch()
         if me is not None and me.ident == get_ident() and not me.quiet:
             self.tracer.check()
         following = chosen.name if chosen else ""

@@ -6,7 +6,6 @@ from _thread import get_ident
 from time import process_time_ns, thread_time_ns
 
 from ..core.clock import real, real_sleep
-from ..core.scheduler import Scheduler
 from . import outside
 
 _FOR_AN_EXIT = 5_000_000  # nanoseconds that a Python thread may use after its last step
@@ -16,11 +15,11 @@ _PATIENCE = 0.05  # seconds
 class NativeThreads:
     """One that is alive is listed in /proc. One that has ended has left processor time which no other thread used."""
 
-    def __init__(self, host: outside.ProcessHost) -> None:
-        self._host = host
+    def __init__(self, process: outside.Process) -> None:
+        self._process = process
         self._seen: set[int] = set()
         self._has_one_ended = False
-        self._begin(leaving=len(host.earlier_tids))
+        self._begin(leaving=process.threads_of_last_schedule)
 
     def _begin(self, leaving: int) -> None:
         own = thread_time_ns()
@@ -29,20 +28,22 @@ class NativeThreads:
     def on_end(self) -> None:
         """On a Python thread, after its last step."""
         self._explained += thread_time_ns() + _FOR_AN_EXIT
-        self._seen |= self._host.native_threads()
+        self._seen |= self._process.native_threads()
 
-    def on_going_on_alone(self, scheduler: Scheduler) -> None:
+    def on_going_on_alone(self) -> None:
         """Once the kernel is done with the other Python threads, the sum is exact again."""
-        self.count(scheduler)
+        self.count()
+        scheduler = self._process.scheduler
         ended, deadline = {actor.tid for actor in scheduler.actors if actor.ended}, real() + _PATIENCE
         while ended & outside.thread_ids() and real() < deadline:
             real_sleep(0.0001)
-        if scheduler.live == [scheduler.main] and len(outside.thread_ids()) == 1:
+        if scheduler.roster.live == [scheduler.main] and len(outside.thread_ids()) == 1:
             self._begin(leaving=0)
 
-    def count(self, scheduler: Scheduler) -> int:
+    def count(self) -> int:
         """Of those that have ended unseen, it can only tell that there was one."""
-        self._seen |= self._host.native_threads()
-        if scheduler.live == [scheduler.main] and scheduler.main.ident == get_ident():
+        scheduler = self._process.scheduler
+        self._seen |= self._process.native_threads()
+        if scheduler.roster.live == [scheduler.main] and scheduler.main.ident == get_ident():
             self._has_one_ended |= process_time_ns() - thread_time_ns() > self._explained
         return max(len(self._seen), self._has_one_ended)

@@ -10,7 +10,7 @@ from collections.abc import Container
 from ...wire.calls import READS, TIMEOUT_MILLISECONDS, TIMEOUT_POINTERS, WRITES
 from ..core.actors import MAIN, NativeCall, ThreadActor
 from ..core.clock import real, real_sleep
-from ..core.interfaces import Host
+from ..core.interfaces import Outside
 from ..core.scheduler import Scheduler
 from . import descriptors
 
@@ -18,6 +18,7 @@ _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
 _BUSY_PATIENCE, _IMPORT_PATIENCE = 0.2, 5.0
 _SETTLE_SECONDS = 0.05
+_IDLE_TICKS_IN_A_HURRY = 2000
 _PRIVATE_FUTEX = 128
 _UNTIMED = (*READS, *WRITES, "accept", "accept4")
 RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
@@ -89,7 +90,7 @@ def _descendant_is_at_work(pid: object = "self") -> bool:
 def _helper_is_at_work(scheduler: Scheduler) -> bool:
     """A thread that is on its way to its end or to its gate, or a child process, may be about to end the wait."""
     me = get_ident()
-    known = {actor.tid for actor in scheduler.actors if actor.ident != me and actor not in scheduler.away}
+    known = {actor.tid for actor in scheduler.actors if actor.ident != me and actor not in scheduler.roster.away}
     if any(int(task.rpartition("/")[2]) in known and _is_at_work(task) for task in _tasks("self")):
         return True
     return has_children() and _descendant_is_at_work()
@@ -107,42 +108,58 @@ def thread_ids() -> set[int]:
     return {int(task.rpartition("/")[2]) for task in _tasks("self")}
 
 
-class ProcessHost(Host):
+class Process(Outside):
     """Answers the scheduler's questions from the state of this process."""
 
-    scheduler: Scheduler
-    patient = True  # wherever something outside could act, time is real
-    earlier_tids: frozenset[int] = frozenset()  # of the last schedule; the kernel may not be done with them yet
+    def __init__(self, *, is_patient: bool) -> None:
+        """If it `is_patient`, time is real wherever something outside could act."""
+        self.is_patient = is_patient
+        if not is_patient:
+            self.most_idle_ticks = _IDLE_TICKS_IN_A_HURRY
+        self._tids_of_last_schedule: frozenset[int] = frozenset()  # The kernel may not be done with them yet.
+        self._actors: list[ThreadActor] = []
+
+    def begin_schedule(self, scheduler: Scheduler) -> None:
+        self._tids_of_last_schedule = frozenset(actor.tid for actor in self._actors)
+        self.scheduler, self._actors = scheduler, scheduler.actors
+
+    @property
+    def threads_of_last_schedule(self) -> int:
+        return len(self._tids_of_last_schedule)
 
     def native_threads(self) -> set[int]:
-        return thread_ids() - self.earlier_tids - {actor.tid for actor in self.scheduler.actors}
+        return thread_ids() - self._tids_of_last_schedule - {actor.tid for actor in self.scheduler.actors}
 
     def _may_get_input(self) -> bool:
         """Whether something that the scheduler does not know may wake an event loop."""
-        polling = self.scheduler.polling
-        if any(
-            descriptors.may_get_ready(one) for actor in polling if actor.inputs for one in actor.inputs.descriptors()
-        ):
+        polling = self.scheduler.roster.polling
+        numbers = [number for actor in polling if actor.wait.inputs for number in actor.wait.inputs.descriptors()]
+        if any(map(descriptors.may_get_ready, numbers)):
             return True
         return bool(polling) and not all(_call_of(tid).is_untimed for tid in self.native_threads())
 
     def expects_news(self, microseconds: int = 0) -> bool:
         scheduler = self.scheduler
-        if scheduler.strangers or has_children() or microseconds > _seconds_to_alarm() * 1e6 or self._may_get_input():
+        if (
+            scheduler.foreign_threads
+            or has_children()
+            or microseconds > _seconds_to_alarm() * 1e6
+            or self._may_get_input()
+        ):
             return True
-        if self.patient:
-            return scheduler.main.name != MAIN or not all(actor.call.is_lock for actor in scheduler.away)
-        return not all(actor.call.is_untimed for actor in scheduler.away)
+        if self.is_patient:
+            return scheduler.main.name != MAIN or not all(actor.call.is_lock for actor in scheduler.roster.away)
+        return not all(actor.call.is_untimed for actor in scheduler.roster.away)
 
     def is_deadlocked(self) -> bool:
         """By the looks of it. Only the hang proof can be sure."""
         scheduler = self.scheduler
-        if scheduler.timers.waiting or scheduler.strangers or has_children() or has_an_alarm():
+        if scheduler.timers.waiting or scheduler.foreign_threads or has_children() or has_an_alarm():
             return False
-        return all(actor.call.is_lock for actor in scheduler.away) and not self._may_get_input()
+        return all(actor.call.is_lock for actor in scheduler.roster.away) and not self._may_get_input()
 
     def keeps_listening(self) -> bool:
-        return self.patient or not self.is_deadlocked()
+        return self.is_patient or not self.is_deadlocked()
 
     def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
         call = _call_of(runner.tid)

@@ -145,7 +145,7 @@ def shut_down(program: Program) -> None:
     except BaseException:  # before 3.10 it raises the last handler's exception, which it has printed already
         pass
     event_loops.report_lost_exceptions()
-    if all(actor.scheduler.alone for actor in list(controlled.values())):
+    if all(actor.scheduler.control.is_alone for actor in list(controlled.values())):
         program.forget()
     for stream in (sys.stdout, sys.stderr):
         try:

@@ -117,7 +117,7 @@ class Lane:
         if outdated:  # a worker has only what was known when it was forked
             self._server.retire()
         if not report.verdict:
-            uncontrolled = seen.away or seen.strangers or seen.let_go or seen.lapsed or seen.heard_outside
+            uncontrolled = seen.away or seen.foreign_threads or seen.let_go or seen.lapsed or seen.heard_outside
             beyond = seen.timing or any(fork.seen.threads or fork.seen.timing for fork in forks)
             is_complete = not uncontrolled and not beyond
             self._mix.learn_the_choices(plan, report.findings if is_complete else None)

@@ -44,23 +44,38 @@ def _parts(whole: list[int]) -> Iterator[list[int]]:
         size //= 2
 
 
-def _fewer_switches(turns: list[Turn]) -> Iterator[list[Turn]]:
-    """Large cuts first. Most races need one pause, and it is rarely the main thread's."""
-    pauses = [at for at, turn in enumerate(turns) if turn.ending == PAUSED]
-    if len(pauses) == 1 and len(turns) <= 2 * len({turn.actor for turn in turns}) + 1:  # no run for the sake of a turn
-        yield from (_run_on(turns, pauses), _put_off(turns, pauses))
-        return
-    for kept in sorted(pauses, key=lambda at: turns[at].actor == MAIN)[: _MOST_GUESSES * (len(pauses) > 1)]:
+def _with_one_pause(turns: list[Turn], pauses: list[int]) -> Iterator[list[Turn]]:
+    """Most races need only one, and it is rarely the main thread's."""
+    for kept in sorted(pauses, key=lambda at: turns[at].actor == MAIN)[:_MOST_GUESSES]:
         yield _run_on(turns, [at for at in pauses if at != kept])
+
+
+def _beginnings(turns: list[Turn]) -> Iterator[list[Turn]]:
     length = 1
     while length < len(turns) - 1:
         yield turns[:length]
         length = 2 * length
+
+
+def _with_a_thread_in_one_turn(turns: list[Turn]) -> Iterator[list[Turn]]:
     for thread in dict.fromkeys(turn.actor for turn in turns):
         own = [at for at, turn in enumerate(turns) if turn.actor == thread]
         if len(own) > 1:
             yield _run_on(turns, [at for at in own if turns[at].ending == PAUSED])
             yield _put_off(turns, own)
+
+
+def _fewer_switches(turns: list[Turn]) -> Iterator[list[Turn]]:
+    """Large cuts come first."""
+    pauses = [at for at, turn in enumerate(turns) if turn.ending == PAUSED]
+    is_short = len(turns) <= 2 * len({turn.actor for turn in turns}) + 1
+    if len(pauses) == 1 and is_short:  # To save a turn is not worth a run.
+        yield from (_run_on(turns, pauses), _put_off(turns, pauses))
+        return
+    if len(pauses) > 1:
+        yield from _with_one_pause(turns, pauses)
+    yield from _beginnings(turns)
+    yield from _with_a_thread_in_one_turn(turns)
     for part in _parts(pauses):
         yield _run_on(turns, part)
         yield _put_off(turns, part)

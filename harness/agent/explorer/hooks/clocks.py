@@ -31,9 +31,9 @@ def _nanoseconds() -> int:
     me = controlled.get(get_ident())
     if me is not None and not me.quiet and gaps.CLOCK not in me.scheduler.gaps and _reader() not in _FOR_TIMEOUTS:
         clock.is_read_by_the_program = True
-        if not me.scheduler.alone:
+        if not me.scheduler.control.is_alone:
             me.scheduler.gaps.add(gaps.CLOCK)
-    return clock.read(me and me.scheduler.observer is None and (me, me.scheduler.switches))
+    return clock.read(me and me.scheduler.handover.observer is None and (me, me.scheduler.handover.switches))
 
 
 def _reader() -> object:

@@ -8,6 +8,7 @@ from _thread import get_ident
 from ..core.clock import clock, real, real_sleep
 from ..core.rules import rules
 from ..core.scheduler import controlled
+from ..points.tracer import Tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,9 +19,13 @@ __tracebackhide__ = True
 _MOST_TICKS = 300
 _PATIENCE = 1.0  # real seconds, for a thread that is in native code
 
+_tracer = Tracer()
 
-def install() -> None:
+
+def install(tracer: Tracer) -> None:
     """The kit may not import the agent, whose name it knows."""
+    global _tracer
+    _tracer = tracer
     sys.modules["_harness_explorer"] = sys.modules[__name__]
 
 
@@ -29,8 +34,8 @@ def in_one_piece(function: Callable[[], Any], reads: object = None) -> Any:
     me = controlled.get(get_ident())
     if me is None:
         return function()
-    if reads is not None and me.surprises is not None:
-        me.scheduler.host.on_reading(me, reads)
+    if reads is not None and me.other_touches is not None:
+        me.scheduler.host.inspector.on_reading(me, reads)
     me.quiet, me.keeps_turn, before = me.quiet + 1, True, me.keeps_turn
     try:
         return function()
@@ -44,21 +49,23 @@ def chooses_who_starts() -> bool:
 
 def has_preempted() -> bool:
     me = controlled.get(get_ident())
-    return me is not None and me.scheduler.has_preempted
+    return me is not None and me.scheduler.handover.has_preempted
 
 
 def unexplored(function: Callable[[], Any]) -> Any:
     """Call it, and run the threads that it starts, in the plain order. No schedule counts or records any of that."""
     me = controlled.get(get_ident())
-    if me is None or me.scheduler.unexplored:
+    if me is None or me.scheduler.control.is_unexplored:
         return function()
-    scheduler, ticks = me.scheduler, me.scheduler.idle_ticks
+    scheduler, ticks = me.scheduler, me.scheduler.chooser.idle_ticks
     scheduler.leave_unexplored(me)
     try:
         return in_one_piece(function)
     finally:
-        scheduler.unexplored, scheduler.idle_ticks, me.timed_out = False, ticks, False
-        scheduler.host.on_explored_again()
+        scheduler.control.is_unexplored = me.timed_out = False
+        scheduler.chooser.idle_ticks = ticks
+        if not scheduler.control.is_alone:
+            _tracer.start()
 
 
 def gets(lock: Any) -> bool:
@@ -67,13 +74,14 @@ def gets(lock: Any) -> bool:
     if me is None:
         return bool(lock.acquire(True, _PATIENCE))
     scheduler, seconds, ticks = me.scheduler, 0.0, 0
+    timers, control = scheduler.timers, scheduler.control
     while not lock.acquire(True, seconds + 1e-5):
-        seconds = max(scheduler.timers.earliest().deadline - clock.now, 0) / 1e6 if scheduler.timers.waiting else 0.0
-        if scheduler.has_others_ready() and not scheduler.free and real() < until:
+        seconds = max(timers.earliest().wait.deadline - clock.now, 0) / 1e6 if timers.waiting else 0.0
+        if scheduler.has_others_ready() and not control.has_let_go and real() < until:
             seconds = 0.0
-        elif scheduler.timers.waiting and ticks < _MOST_TICKS:
+        elif timers.waiting and ticks < _MOST_TICKS:
             ticks += 1
-        elif (scheduler.away or scheduler.free or scheduler.host.expects_news()) and real() < until:
+        elif (scheduler.roster.away or control.has_let_go or scheduler.outside.expects_news()) and real() < until:
             seconds = 0.001
             real_sleep(seconds)
         else:

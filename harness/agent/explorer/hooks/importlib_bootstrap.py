@@ -40,7 +40,7 @@ def when_imported(name: str, hook: Callable[[Any], None]) -> None:
 
 
 def _has_company(me: ScheduledThread) -> bool:
-    return not (me.scheduler.alone or me.scheduler.unexplored)
+    return not (me.scheduler.control.is_alone or me.scheduler.control.is_unexplored)
 
 
 def _may_switch(me: ScheduledThread) -> bool:

@@ -11,7 +11,8 @@ from ...hooks import patching
 from ..core.actors import ThreadActor, acquire
 from ..core.clock import clock
 from ..core.operations import WHOLE
-from ..core.scheduler import THREAD_ENDS, ScheduledThread, controlled
+from ..core.roster import THREAD_ENDS
+from ..core.scheduler import ScheduledThread, controlled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,28 +36,36 @@ def is_the_end_of_another(lock: object, me: ScheduledThread) -> bool:
     return id(lock) in ends and ends[id(lock)][0] is not me
 
 
+def _block(me: ScheduledThread, other: ThreadActor, until: int | None) -> None:
+    is_in_time = True
+    while is_in_time and not other.ended and not me.scheduler.control.has_let_go:
+        is_in_time = me.scheduler.block(me, id(other), None if until is None else (until - clock.now) / 1e6)
+
+
 def _wait(me: ScheduledThread, other: ThreadActor, seconds: float | None) -> float | None:
     """Return the real time to wait on top. A thread that has ended here is really gone a moment later."""
     scheduler, until = me.scheduler, clock.now + round((seconds or 0) * 1e6)
-    if seconds == 0 or me.suspect:
+    if seconds == 0 or me.may_be_away:
         scheduler.sync(me, "checks on a thread", id(other))
-    elif me.surprises is not None and seconds is not None:
-        me.surprises.append((id(other), WHOLE, True))
-    while not other.ended and not scheduler.free and seconds != 0:
-        if not scheduler.block(me, id(other), seconds and (until - clock.now) / 1e6):
-            break
-    me.joined += [other] * (other.ended and me.surprises is not None)
+    elif me.other_touches is not None and seconds is not None:
+        me.other_touches.append((id(other), WHOLE, True))
+    if seconds != 0:
+        _block(me, other, None if seconds is None else until)
+    if other.ended and me.other_touches is not None:
+        me.joined.append(other)
     if other.ended or seconds is None:
         return None
-    return max(until - clock.now, 0) / 1e6 if scheduler.free else 0
+    return max(until - clock.now, 0) / 1e6 if scheduler.control.has_let_go else 0
 
 
 def _wait_for_all(me: ScheduledThread) -> None:
     """At the exit. The interpreter's own order depends on addresses."""
     scheduler = me.scheduler
-    while not scheduler.free and any(actor is not me and not actor.daemon for actor in scheduler.live):
+    while not scheduler.control.has_let_go and any(
+        actor is not me and not actor.daemon for actor in scheduler.roster.live
+    ):
         scheduler.block(me, THREAD_ENDS)
-    me.joined += [actor for actor in scheduler.actors if not actor.daemon and me.surprises is not None]
+    me.joined += [actor for actor in scheduler.actors if not actor.daemon and me.other_touches is not None]
 
 
 def join_by_lock(me: ScheduledThread, lock: Any, blocking: Any, timeout: float) -> Any:

@@ -36,7 +36,7 @@ class _Start:
         acquire(self._arrived)
         self.actor = actor = parent.scheduler.new_thread(f"{parent.name}.{parent.started + 1}")
         actor.busy = actor.daemon = True
-        actor.quiet = parent.scheduler.unexplored  # for good
+        actor.quiet = parent.scheduler.control.is_unexplored  # for good
         if getattr(function, "__name__", "") == "_bootstrap":
             thread = function.__self__
             actor.thread, actor.daemon = ref(thread), thread.daemon
@@ -48,7 +48,7 @@ class _Start:
         if actor.thread is not None:
             joins.register(actor, actor.thread())
         release(self._arrived)
-        self._scheduler.park(actor)
+        self._scheduler.handover.park(actor)
         actor.busy = False
 
     def admit(self) -> bool:
@@ -59,11 +59,11 @@ class _Start:
             self._mark_as_started(actor.thread()._started)
         me.started += 1
         scheduler.admit(actor)
-        if not scheduler.unexplored:
+        if not scheduler.control.is_unexplored:
             if not me.keeps_turn:  # An import that starts a thread may well race with it.
                 me.quiet = 0
             self._tracer.start()
-            scheduler.host.on_start(actor)
+            scheduler.host.inspector.on_start(actor, me)
         me.busy = False
         scheduler.sync(me, "has started a thread")
         return True
@@ -80,7 +80,7 @@ class _Start:
     def run(self, *args: Any, **kwargs: Any) -> None:
         actor = self.actor
         actor.ident, actor.tid = get_ident(), threads.native_id()
-        if not self._scheduler.free:
+        if not self._scheduler.control.has_let_go:
             controlled[actor.ident] = actor
         try:
             if actor.thread is None:
@@ -103,7 +103,7 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer, *, is_divided: b
             global started_unseen
             started_unseen = True
             return real_start(function, *args, **kwargs)
-        if me.suspect:
+        if me.may_be_away:
             me.scheduler.sync(me, "starts a thread")
         if is_divided:
             me.scheduler.sync(me, BEGINS_A_START)

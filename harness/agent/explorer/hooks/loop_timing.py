@@ -36,6 +36,11 @@ def _site(verb: str, place: object) -> Site:
     return _sites.get(key) or _sites.setdefault(key, Site(hash(key), CHOICE, verb, 0, "", 0))
 
 
+def _usual_lateness(timeout: float) -> int:
+    """The kernel rounds a wait up."""
+    return -round(timeout * 1e6) % _RESOLUTION + TICK
+
+
 class Timing(Inputs):
     """Of all the loops that one thread runs in one schedule."""
 
@@ -70,26 +75,35 @@ class Timing(Inputs):
     def turn(self, loop: Any, select: Callable[..., Any], timeout: float | None) -> Any:
         """In place of the selector's `select`."""
         me, scheduler = self._me, self._scheduler
-        self._time_matters |= bool(loop._scheduled) or clock.readings > self.readings + 1  # the loop's own
+        self._time_matters |= bool(loop._scheduled) or clock.readings > self.readings + 1  # The loop itself takes one.
         self._loop, self._select = loop, select
         try:
             scheduler.sync(me, "polls")
-            is_timed = timeout is not None and (timeout <= 0 or self._has_a_timer())
-            until, woke, hurried = clock.now + round((timeout or 0) * 1e6), False, me.hurried
-            while timeout != 0 and not woke and not self._poll():
-                woke = not scheduler.block(me, self, (until - clock.now) / 1e6 if is_timed else None)
-                if scheduler.free or (woke and not is_timed):
-                    return select(loop._selector, max(until - clock.now, 0) / 1e6 if is_timed else timeout)
+            early_ends = me.wait.early_ends
+            has_timed_out, events = (False, None) if timeout == 0 else self._wait(timeout)
+            if events is not None:
+                return events
             me.timed_out = False
-            if me.quiet or scheduler.free:
+            if me.quiet or scheduler.control.has_let_go:
                 return self._poll()
-            if me.hurried > hurried:
+            if me.wait.early_ends > early_ends:
                 scheduler.host.on_timing(me, loop, OUTRUNS)
             if self._time_matters:
-                self._choose_lateness(-round((timeout or 0) * 1e6) % _RESOLUTION + TICK if woke else 0)
+                self._choose_lateness(_usual_lateness(timeout) if has_timed_out and timeout else 0)
             return self._choose_input(self._poll())
         finally:
             self._loop, self.readings = None, clock.readings
+
+    def _wait(self, timeout: float | None) -> tuple[bool, list[Any] | None]:
+        """Return whether the time ran out. If the wait had to end in the real selector, also return its events."""
+        is_timed = timeout is not None and (timeout <= 0 or self._has_a_timer())
+        until, has_timed_out = clock.now + round((timeout or 0) * 1e6), False
+        while not has_timed_out and not self._poll():
+            has_timed_out = not self._scheduler.block(self._me, self, (until - clock.now) / 1e6 if is_timed else None)
+            if self._scheduler.control.has_let_go or (has_timed_out and not is_timed):
+                left = max(until - clock.now, 0) / 1e6 if is_timed else timeout
+                return has_timed_out, self._select(self._loop._selector, left)
+        return has_timed_out, None
 
     def _has_a_timer(self) -> bool:
         first = next(callbacks.timers_of(self._loop), None)
@@ -105,7 +119,8 @@ class Timing(Inputs):
                 break
             if gap > usual and (value < 0 or gap - last > _RESOLUTION):
                 value += 2
-                menu.update({value + 1: gap - _SHORT_OF} if gap - _SHORT_OF > last else {})
+                if gap - _SHORT_OF > last:
+                    menu[value + 1] = gap - _SHORT_OF
             if gap > usual:
                 menu[value] = last = gap
             elif gap > 0:
@@ -148,7 +163,8 @@ class Timing(Inputs):
         next_timer, last = self._menu(0)[0].get(1), len(_WITHHELD_FOR) - 1
         handlers = [callbacks.name_of(handle._callback) for handle in key.data if handle is not None]
         site = _site(SEES_INPUT, (mask, *handlers))
-        value = self._scheduler.pick(self._me, self._input, site, [0, *[last] * bool(next_timer), *range(1, last)])
+        options = [0, last, *range(1, last)] if next_timer else list(range(last))
+        value = self._scheduler.pick(self._me, self._input, site, options)
         if value:
             self._scheduler.host.on_timing(self._me, self._loop, WITHHOLDS)
         if value == last and next_timer:

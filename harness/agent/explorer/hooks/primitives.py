@@ -50,8 +50,8 @@ def _need_room() -> None:
 
 def _note_unforeseen(me: ScheduledThread, lock: object) -> None:
     """`threading` takes and releases locks in the middle of a step."""
-    if me.surprises is not None and (id(lock), WHOLE, True) not in me.touches:
-        me.surprises.append((id(lock), WHOLE, True))
+    if me.other_touches is not None and (id(lock), WHOLE, True) not in me.touches:
+        me.other_touches.append((id(lock), WHOLE, True))
 
 
 def _wait_for(
@@ -63,7 +63,7 @@ def _wait_for(
     while True:
         in_time = scheduler.block(me, id(subject), None if seconds is None else (until - clock.now) / 1e6, sleeps)
         result = attempt()
-        if result or scheduler.free or not in_time:
+        if result or scheduler.control.has_let_go or not in_time:
             return result, seconds and max(until - clock.now, 0) / 1e6
 
 
@@ -72,14 +72,14 @@ def _contend(me: ScheduledThread, lock: Any, take: Any, timeout: float) -> bool:
     _note_unforeseen(me, lock)
     me.wanted = lock if timeout == -1 else None
     taken, left = _wait_for(me, lock, lambda: take(lock, False), None if timeout == -1 else timeout)
-    if not taken and me.scheduler.free:
+    if not taken and me.scheduler.control.has_let_go:
         kwargs = {"timeout": -1 if left is None else left}  # A snapshot reads this variable.
         return take(lock, **kwargs)  # type: ignore[no-any-return]
     return taken  # type: ignore[no-any-return]
 
 
 def _stop_before_acquiring(me: ScheduledThread, lock: Any, caller: FrameType, blocking: Any, timeout: float) -> None:
-    if me.suspect or caller.f_globals is not _THREADING:
+    if me.may_be_away or caller.f_globals is not _THREADING:
         me.wanted = lock if blocking and timeout == -1 else None
         me.scheduler.sync(me, "acquires", id(lock))
     elif not blocking and caller.f_code.co_name == "wait" and rules.has_anchors:
@@ -119,7 +119,7 @@ def _enter_method(take: Any, is_owned: Any) -> Callable[..., Any]:
         if me is None or me.busy:
             take(self)
         else:
-            if me.suspect or _getframe(1).f_globals is not _THREADING:
+            if me.may_be_away or _getframe(1).f_globals is not _THREADING:
                 me.wanted = self
                 me.scheduler.sync(me, "acquires", id(self))
             if not take(self, False):
@@ -139,7 +139,7 @@ def _release_method(give: Any, is_owned: Any) -> Callable[..., Any]:
     def release(self: Any, *of_a_with: object) -> None:
         me = _actor_of(get_ident())
         try:
-            if me is not None and not me.busy and (me.suspect or _getframe(1).f_globals is not _THREADING):
+            if me is not None and not me.busy and (me.may_be_away or _getframe(1).f_globals is not _THREADING):
                 me.scheduler.sync(me, "releases", id(self))
         finally:  # The real method releases whatever a signal handler raises, and however deep the stack is.
             try:
@@ -182,7 +182,7 @@ def _arguments(args: Any, kwargs: Any) -> tuple[Any, float | None]:
 
 def released(me: ScheduledThread | None, subject: object) -> None:
     if me is not None:
-        if me.suspect or id(subject) in me.scheduler.blocked:
+        if me.may_be_away or id(subject) in me.scheduler.roster.blocked:
             me.scheduler.released(me, id(subject))
     else:
         for actor in list(controlled.values())[:1]:
@@ -240,7 +240,7 @@ def _hook_simple_queue() -> None:
             me.scheduler.sync(me, "gets", id(self))
             if block and timeout != 0 and not size(self):
                 _, timeout = _wait_for(me, self, lambda: size(self), timeout)
-                block = me.scheduler.free
+                block = me.scheduler.control.has_let_go
         try:
             return real_get(self, block, timeout)
         except BaseException as error:

@@ -36,7 +36,7 @@ class _Handler:
             if me is None or not (me.busy or (frame and frame.f_code.co_filename.startswith(_EXPLORER))):
                 raise
             me.interruption = error
-            me.wake()
+            me.gate.open()
 
 
 def _unwrapped(handler: Any) -> Any:

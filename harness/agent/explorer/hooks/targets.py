@@ -65,5 +65,6 @@ def install() -> None:
             stacks.leave_traceback(error)
             raise
 
+    vars(run)["__wrapped__"], vars(timer_run)["__wrapped__"] = real_run, real_timer_run  # for a diagnosis
     patching.replace(threading.Thread, "run", run)
     patching.replace(threading.Timer, "run", timer_run)

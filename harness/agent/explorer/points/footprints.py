@@ -52,19 +52,23 @@ class Footprints:
         """Every step reads its thread's state, which a check on that thread counts as changing."""
         touches: list[Touch] = [(id(me), WHOLE, False)]
         is_an_instruction = site is not None and site.action is not None
+        verb = "" if site is None else site.verb
         if site is not None and is_an_instruction:
-            self.of_site(site)
-            self.has_finalizers |= self.finder.makes_a_finalizer or finalizers.runs_in(_program_frame())
-        elif subject and not (site is None and self._is_a_thread(subject)):  # A join changes nothing.
+            self._look_at(site)
+        elif subject and (verb or not self._is_a_thread(subject)):  # A join changes nothing.
             touches.append((subject, WHOLE, True))
-        if site is not None and site.verb in ("forks", "polls"):
+        if verb in ("forks", "polls"):
             touches.append(DOES_ANYTHING)
-        may_hold_a_lock = site is None or is_an_instruction or site.verb in ("acquires", STOPS_WAITING)
+        may_hold_a_lock = is_an_instruction or verb in ("", "acquires", STOPS_WAITING)
         for depth, (found, guarded) in enumerate(self._under_way(me)):
             touches += found
             if may_hold_a_lock and not (is_an_instruction and depth == 1):  # This instruction has not begun yet.
                 touches += guarded
         return touches
+
+    def _look_at(self, site: Site) -> None:
+        self.of_site(site)
+        self.has_finalizers |= self.finder.makes_a_finalizer or finalizers.runs_in(_program_frame())
 
     def _is_a_thread(self, subject: int) -> bool:
         return any(id(actor) == subject for actor in self._targets)
@@ -82,7 +86,7 @@ class Footprints:
         """No site comes before the call of a thread's target."""
         finder, thread = self.finder, actor.thread and actor.thread()
         finder.begin()
-        if actor.surprises is not None:
+        if actor.other_touches is not None:
             self.has_finalizers |= finalizers.any_without_steps()
         if thread is None:
             finder.anything()

@@ -29,29 +29,35 @@ _TOOLS = (4, 3, 5, 2, 1, 0)  # the last four are set aside for optimisers, profi
 _NAME = "harness explorer"
 
 
+def _on_instruction(tables: dict[int, Table]) -> Any:
+    actor_of, disable = controlled.get, _monitoring.DISABLE
+
+    def on_instruction(code: CodeType, offset: int) -> Any:
+        site = tables[id(code)].get(offset)
+        if site is None:
+            return disable
+        me = actor_of(get_ident())
+        if me is not None and not (me.busy or me.quiet or me.scheduler.control.is_alone):
+            if not site.is_minor:
+                me.place = site
+            elif site.subject_at is not None and are_inert(site.subject_at, sys._getframe(1)):
+                return None
+            me.scheduler.step(me, site)
+        return None
+
+    return on_instruction
+
+
 class MonitoringTracer(Tracer):
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._tables: dict[int, Table] = {}
         self._kept: list[CodeType] = []  # so that no id is used again
         self._on = False
-        tables, actor_of, disable, events = self._tables, controlled.get, _monitoring.DISABLE, _monitoring.events
-
-        def on_instruction(code: CodeType, offset: int) -> Any:
-            site = tables[id(code)].get(offset)
-            if site is None:
-                return disable
-            me = actor_of(get_ident())
-            if me is not None and not (me.busy or me.quiet or me.scheduler.alone):
-                if not site.is_minor:
-                    me.place = site
-                elif site.subject_at is not None and are_inert(site.subject_at, sys._getframe(1)):
-                    return None
-                me.scheduler.step(me, site)
-            return None
+        disable, events = _monitoring.DISABLE, _monitoring.events
 
         def on_start(code: CodeType, offset: int, thrown: BaseException | None = None) -> Any:
-            me = actor_of(get_ident()) if self._on else None
+            me = controlled.get(get_ident()) if self._on else None
             if me is None or me.quiet:
                 return None
             me.quiet += 1
@@ -63,7 +69,7 @@ class MonitoringTracer(Tracer):
         if rules.has_all_sites:
             self._callbacks[events.PY_THROW] = on_start
         self._entries = sum(self._callbacks)
-        self._callbacks[events.INSTRUCTION] = on_instruction
+        self._callbacks[events.INSTRUCTION] = _on_instruction(self._tables)
         self._use, self._free, self._owner = _monitoring.use_tool_id, _monitoring.free_tool_id, _monitoring.get_tool
         self._tool: int | None = None
         self._move()

@@ -40,7 +40,6 @@ class Overlaps:
         self._uses: dict[int, set[Use]] = {}  # by object
         self._divisible: set[Use] = set()
         self._onlookers: dict[int, set[ThreadActor]] = {}  # by the id of a Thread that they have looked at
-        self.may_meet_a_start = False  # A thread has looked at another just before a third started that one.
 
     @property
     def has_seen_all(self) -> bool:
@@ -72,12 +71,11 @@ class Overlaps:
             if touch[0] != EVERY_OBJECT:
                 self._uses.setdefault(touch[0], set()).add((actor, touch, held))
 
-    def note_start(self, actor: ThreadActor, parent: ThreadActor | None) -> None:
-        """If a look can come before the start, then it can also come in the middle of it."""
+    def may_be_met_half_started(self, actor: ThreadActor, parent: ThreadActor) -> bool:
+        """If a third thread has looked at it before its start, that look could also come in the middle of the start."""
         thread = actor.thread and actor.thread()
         onlookers = [*self._onlookers.get(id(thread), ()), *self._onlookers.get(EVERY_OBJECT, ())]
-        self.may_meet_a_start |= thread is not None and any(one is not parent for one in onlookers)
-        self.note(actor)
+        return thread is not None and any(one is not parent for one in onlookers)
 
     def look_for_garbage(self) -> None:
         self._has_garbage = self._has_garbage or finalizers.awaits_the_collector(self._finder.followed)

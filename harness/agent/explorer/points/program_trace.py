@@ -63,7 +63,7 @@ def pair(ours: Any, theirs: Any, frame: FrameType) -> Any:
     return Pair(ours, theirs)
 
 
-def beside(on_call: Any) -> Any:
+def with_the_programs(on_call: Any) -> Any:
     """The explorer's function for new frames, with the program's."""
 
     def on_call_of_both(frame: FrameType, event: str, argument: object) -> Any:

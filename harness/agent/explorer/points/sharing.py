@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ..core.operations import WHOLE
 from .footprints import Footprints
 from .touches import is_on_an_object
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Iterator
+
     from ..core.actors import ThreadActor
     from ..core.operations import Site, Touch
 
-# A function's part. It has a conflict without a common lock, or takes a lock; it has one under a lock; or several
-# threads run it, and it calls unknown native code.
-RACY, GUARDED, OPAQUE = range(3)
+# The part that a function plays.
+RACY = 0  # It has a conflict without a common lock, or takes a lock.
+GUARDED = 1  # It has a conflict under a lock.
+OPAQUE = 2  # Several threads run it, and it calls unknown native code.
 _FIRST_VISITS = 4
 
 
@@ -42,21 +46,25 @@ class Survey:
             elif is_on_an_object(touch):
                 self._uses.setdefault(touch[:2], set()).add((me, touch, held, site.function))
 
+    def _conflicts(self) -> Iterator[tuple[str, str, bool]]:
+        """Two functions in which two threads use one thing, and whether they held a common lock there."""
+        for (thing, part), uses in self._uses.items():
+            rivals = [*uses, *(self._uses.get((thing, WHOLE), ()) if part else ())]
+            users = {(actor, held, function) for actor, _, held, function in rivals}
+            writers = {(actor, held, function) for actor, touch, held, function in rivals if touch[2]}
+            for actor, (_, _, writes), held, function in uses:
+                for other, their_locks, their_function in users if writes else writers:
+                    if other is not actor:
+                        yield function, their_function, bool(held & their_locks)
+
     def functions(self) -> list[tuple[str, int, int]]:
         """Each that shares anything, with its part and its steps."""
         parts = {**{name: OPAQUE for name, users in self._opaque.items() if len(users) > 1}, **self._parts}
-        for (thing, part), uses in self._uses.items():
-            rivals = [*uses, *(self._uses.get((thing, ""), ()) if part else ())]
-            writers = {(one[0], one[2], one[3]) for one in rivals if one[1][2]}
-            for actor, touch, held, function in uses if writers else ():
-                others = {(one[0], one[2], one[3]) for one in rivals} if touch[2] else writers
-                for other, their_locks, their_function in others:
-                    for name in (function, their_function) if other is not actor else ():
-                        # What a constructor writes, others mostly see only once it is done.
-                        is_safe = (
-                            held & their_locks or function.endswith(":__init__") or their_function.endswith(":__init__")
-                        )
-                        parts[name] = min(parts.get(name, OPAQUE), GUARDED if is_safe else RACY)
+        for first, second, has_common_lock in self._conflicts():
+            # What a constructor writes, others mostly see only once it is done.
+            is_safe = has_common_lock or first.endswith(":__init__") or second.endswith(":__init__")
+            for name in (first, second):
+                parts[name] = min(parts.get(name, OPAQUE), GUARDED if is_safe else RACY)
         steps: Counter[str] = Counter()
         for (_, site), visits in self._visits.items():
             steps[site.function] += visits

@@ -80,6 +80,11 @@ def _is_beyond_sight(attribute: str, member: object, writes: bool) -> bool:
     return type(member) is property and type(member.fset if writes else member.fget) is not FunctionType
 
 
+def _is_a_native_method(owner: object, member: object) -> bool:
+    """Or a part of a callable. To look either up changes nothing, and shows nothing that could change."""
+    return type(member) in _NATIVE_FUNCTIONS or type(owner) in _CALLABLES
+
+
 def _fills_in(container: object) -> bool:
     """Whether a look at a missing key adds it, as in a defaultdict."""
     return type(naming.of_class(container, "default_factory")) is MemberDescriptorType
@@ -89,6 +94,10 @@ def _has_parts_in_sight(kind: int, class_name: str, deep: bool) -> bool:
     if kind == ITERATOR:
         return class_name != "generator"
     return kind == CONTAINER and (deep or class_name.endswith(("_keys", "_values", "_items", "proxy")))
+
+
+def _has_paths(template: object) -> bool:
+    return type(template) is str and ("." in template or "[" in template)
 
 
 def _names_an_attribute(arguments: Sequence[Any]) -> bool:
@@ -153,8 +162,8 @@ class Finder:
         self.found.append((_CLASSES, attribute, writes and is_a_class))
         if kind == OPAQUE or _is_beyond_sight(attribute, member, writes):
             self.anything()
-        if kind == NATIVE and type(member) not in _NATIVE_FUNCTIONS and type(owner) not in _CALLABLES:
-            self.found.append(DOES_ANYTHING if writes else READS_ANYTHING)
+        elif kind == NATIVE and not _is_a_native_method(owner, member):
+            self.found.append((EVERY_OBJECT, WHOLE, writes))
         if type(member) is not FunctionType:
             self._of_threading(owner, attribute, type(member) is property, writes)
         if is_a_class and writes:  # `vars` gives a view of this dictionary
@@ -302,7 +311,7 @@ class Finder:
         if kind == NATIVE:
             self._touch_native_insides(value)
         if self._parts > _MOST_PARTS:
-            self.found.append(DOES_ANYTHING if writes else READS_ANYTHING)
+            self.found.append((EVERY_OBJECT, WHOLE, writes))
         elif kind == SCHEDULED:
             self.found.append((id(value), WHOLE, writes))
         elif kind != CONSTANT:
@@ -450,7 +459,7 @@ class Finder:
         owner = arguments[0]
         if issubclass(type(owner), type) and name != "__new__":
             return self._in_native_code(natives.of_class(owner), arguments[1:])
-        if name in ("format", "format_map") and type(owner) is str and ("." in owner or "[" in owner):
+        if name in ("format", "format_map") and _has_paths(owner):
             self.found.append(READS_ANYTHING)  # a field may name an attribute of an attribute
         writes, deep = name not in kinds.READING_METHODS, name in kinds.SEARCHING_METHODS
         self.touch(owner, writes, deep=deep, is_atomic=name in natives.ATOMIC_METHODS)

@@ -72,41 +72,57 @@ def _let_go_in_sight(frame: FrameType, trace: Any) -> None:
 
 
 def _count_a_lap(frame: FrameType, site: Site, me: ScheduledThread) -> None:
-    if site.lap == FOR_LAP and me.scheduler.skims:
-        laps = me.lifetime_laps[site] = me.lifetime_laps.get(site, 0) + 1
+    if site.lap == FOR_LAP and me.scheduler.loops.skims:
+        laps = me.pace.all_laps[site] = me.pace.all_laps.get(site, 0) + 1
         if laps > _LAPS_IN_FULL:
             frame.f_trace_opcodes, me.skimmed = False, frame
 
 
-def _tracer(code: CodeType, table: Table) -> Any:
-    site_at, actor_of, shares_variables = table.get, controlled.get, bool(code.co_cellvars or code.co_freevars)
+def _stop_skimming(frame: FrameType) -> None:
+    """The frame is about to end or to be suspended, and its variables must not outlive it."""
+    me = controlled.get(get_ident())
+    if me is not None:
+        frame.f_trace_opcodes, me.skimmed = True, None
+
+
+def _sites_that_need_the_copy(code: CodeType, table: Table) -> tuple[set[Site], set[Site]]:
+    """Those after which the interpreter's copy of the variables may be stale, and those that overwrite a variable."""
     overwriting = {site for site in table.values() if site.action and site.action.overwrites_a_variable}
     if not rules.has_anchors:
         overwriting.clear()
+    return set(table.values()) if code.co_cellvars or code.co_freevars else overwriting, overwriting
+
+
+def _renew_the_copy(frame: FrameType, trace: Any, *, overwrites: bool) -> None:
+    """The interpreter writes its copy back after a trace call, which would undo what other threads have stored."""
+    frame.f_locals  # noqa: B018
+    if overwrites:
+        _let_go_in_sight(frame, trace)
+
+
+def _tracer(code: CodeType, table: Table) -> Any:
+    site_at, actor_of = table.get, controlled.get
+    needing_the_copy, overwriting = _sites_that_need_the_copy(code, table)
 
     def trace(frame: FrameType, event: str, argument: object) -> None:
-        site = site_at(frame.f_lasti)
         if event != "opcode":
-            me = None if frame.f_trace_opcodes else actor_of(get_ident())
-            if me is not None:  # the frame's variables must not outlive it
-                frame.f_trace_opcodes, me.skimmed = True, None
-        elif site is not None:
-            me = actor_of(get_ident())
-            if me is None or me.scheduler.alone:
-                return _stop_tracing()
-            if me.busy or me.quiet or (site.subject_at is not None and are_inert(site.subject_at, frame)):
-                return
-            if not site.is_minor:
-                me.place = site
-            me.scheduler.step(me, site)
-            if site.lap:
-                _count_a_lap(frame, site, me)
-            if shares_variables and is_copied(frame):
-                # The interpreter writes its copy of the variables back after this call, which would undo what other
-                # threads have stored in them meanwhile. Reading the attribute renews the copy.
-                frame.f_locals  # noqa: B018
-            if site in overwriting and is_copied(frame):
-                _let_go_in_sight(frame, trace)
+            return None if frame.f_trace_opcodes else _stop_skimming(frame)
+        site = site_at(frame.f_lasti)
+        if site is None:
+            return None
+        me = actor_of(get_ident())
+        if me is None or me.scheduler.control.is_alone:
+            return _stop_tracing()
+        if me.busy or me.quiet or (site.subject_at is not None and are_inert(site.subject_at, frame)):
+            return None
+        if not site.is_minor:
+            me.place = site
+        me.scheduler.step(me, site)
+        if site.lap:
+            _count_a_lap(frame, site, me)
+        if site in needing_the_copy and is_copied(frame):
+            _renew_the_copy(frame, trace, overwrites=site in overwriting)
+        return None
 
     return trace
 
@@ -132,7 +148,7 @@ class SettraceTracer(Tracer):
                 frame.f_trace_opcodes, frame.f_trace_lines = True, False
             return trace
 
-        self._on_call, self._on_call_of_both = on_call, program_trace.beside(on_call)
+        self._on_call, self._on_call_of_both = on_call, program_trace.with_the_programs(on_call)
         if rules.shares_tracing:
             self._replace_settrace()
 
@@ -145,7 +161,7 @@ class SettraceTracer(Tracer):
                 trace = frame.f_trace
                 if trace is not None and trace is _program_trace_of(frame) and frame.f_trace_opcodes:
                     self.lost = DISPLACED
-            self._trace_beside(function)
+            self._trace_along_with(function)
 
         def gettrace() -> Any:
             found = get_trace()
@@ -154,13 +170,13 @@ class SettraceTracer(Tracer):
         patching.replace_builtin(sys, "settrace", settrace)
         patching.replace_builtin(sys, "gettrace", gettrace)
 
-    def _trace_beside(self, theirs: Any) -> None:
+    def _trace_along_with(self, theirs: Any) -> None:
         slot.theirs = theirs if rules.shares_tracing else None
         slot.ours = self._on_call if slot.theirs is None else self._on_call_of_both
         set_trace(slot.ours)
 
     def begin(self) -> None:
-        self._trace_beside(None)
+        self._trace_along_with(None)
 
     def start(self) -> None:
         self._note_loss()
@@ -170,7 +186,7 @@ class SettraceTracer(Tracer):
                 frame.f_trace = program_trace.pair(
                     self._on_call(frame, "call", None), found and _program_trace_of(frame), frame
                 )
-            self._trace_beside(found)
+            self._trace_along_with(found)
 
     def _note_loss(self) -> bool:
         found = get_trace()

@@ -34,7 +34,8 @@ class Bounded(Strategy):
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         if len(candidates) == 1:
             return candidates[0]
-        option = self._option(len(candidates), 1 if current else len(candidates) - candidates[-1].in_timed_wait)
+        ready = len(candidates) - 1 if candidates[-1].in_timed_wait else len(candidates)
+        option = self._option(len(candidates), 1 if current else ready)
         return sorted(candidates, key=lambda one: one is not current)[option] if option else current or candidates[0]
 
     def _option(self, count: int, free: int) -> int:

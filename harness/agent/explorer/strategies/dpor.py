@@ -30,8 +30,8 @@ _TO_GUESS_FROM = 12  # schedules
 
 
 class Findings(Record):
-    steps: Sequence[tuple[str, int, bool]]  # who took each, of how many, and whether it held a surprise
-    wishes: Sequence[tuple[int, tuple[str, ...]]]  # at this step, one of these threads must be tried
+    steps: Sequence[tuple[str, int, bool]]  # who took each, of how many, and whether it touched more than was foreseen
+    to_try: Sequence[tuple[int, tuple[str, ...]]]  # at this step, one of these threads must be tried
     orders_of_a_lock: float  # the most that the takings of one lock could come in
 
 
@@ -74,27 +74,36 @@ class Dpor(Strategy):
             return current or candidates[0]
         self._end_the_step()
         ready = [actor for actor in candidates if not actor.in_timed_wait]
+        self._note_the_ready(ready, current)
+        held = {address for address, lock in self._locks.items() if _is_held(lock)}
+        tries_all = len(ready) < len(candidates)  # A timeout could expire here.
+        able = candidates if tries_all else [actor for actor in ready if id(actor.wanted) not in held]
+        chosen = self._select(candidates, able or ready[:1], current)
+        self._events.append(self._event(chosen, held, able, len(candidates), tries_all=tries_all))
+        self._running, self._latest[chosen] = chosen, at
+        return chosen
+
+    def _note_the_ready(self, ready: list[Actor], current: Actor | None) -> None:
+        """One that has just become ready follows the step that woke it. After a timeout, it follows all steps."""
+        at = len(self._events)
         for actor in ready:
             if actor not in self._ready or (actor is self._running and current is None):
-                self._follows.setdefault(actor, []).extend(
-                    self._latest.values() if actor.timed_out else [at - 1] * bool(at)
-                )
+                follows = self._follows.setdefault(actor, [])
+                if actor.timed_out:
+                    follows += self._latest.values()
+                elif at:
+                    follows.append(at - 1)
             if actor.wanted is not None:
                 self._locks[id(actor.wanted)] = actor.wanted
         self._ready = ready
-        held = {address for address, lock in self._locks.items() if _is_held(lock)}
-        able = [actor for actor in ready if id(actor.wanted) not in held]
-        is_open = len(ready) < len(candidates)
-        chosen = self._select(candidates, candidates if is_open else able or ready[:1], current)
-        touches = [*chosen.touches, *[DOES_ANYTHING] * chosen.in_timed_wait]
-        options = [actor.name for actor in (candidates if is_open else able)]
-        asleep = [actor.name for actor in self._asleep]
-        wanted, follows = id(chosen.wanted) if chosen.wanted is not None else 0, self._follows.pop(chosen, [])
-        self._events.append(
-            Event(chosen.name, touches, follows, wanted, held, options, asleep, is_open, len(candidates))
+
+    def _event(self, chosen: Actor, held: set[int], able: list[Actor], count: int, *, tries_all: bool) -> Event:
+        touches = [*chosen.touches, DOES_ANYTHING] if chosen.in_timed_wait else list(chosen.touches)
+        options, asleep = [actor.name for actor in able], [actor.name for actor in self._asleep]
+        wanted = 0 if chosen.wanted is None else id(chosen.wanted)
+        return Event(
+            chosen.name, touches, self._follows.pop(chosen, []), wanted, held, options, asleep, tries_all, count
         )
-        self._running, self._latest[chosen] = chosen, at
-        return chosen
 
     def _select(self, candidates: list[Actor], able: list[Actor], current: Actor | None) -> Actor:
         at = len(self._events)
@@ -115,16 +124,16 @@ class Dpor(Strategy):
 
     def _end_the_step(self) -> None:
         actor = self._running
-        if actor is None or actor.surprises is None:
+        if actor is None or actor.other_touches is None:
             return
         event = self._events[-1]
-        event.touches += actor.surprises
-        event.is_surprising = bool(actor.surprises)
+        event.touches += actor.other_touches
+        event.touched_more = bool(actor.other_touches)
         self._follows.setdefault(actor, []).extend(self._latest[one] for one in actor.joined if one in self._latest)
-        actor.surprises, actor.joined = [], []
+        actor.other_touches, actor.joined = [], []
         writes = any(touch[2] for touch in event.touches)
-        for other, is_surprising in list(self._asleep.items()):
-            if other.in_timed_wait or (is_surprising and writes) or conflict(other.touches, event.touches):
+        for other, touched_more in list(self._asleep.items()):
+            if other.in_timed_wait or (touched_more and writes) or conflict(other.touches, event.touches):
                 del self._asleep[other]
 
     def findings(self) -> Findings | None:
@@ -134,14 +143,14 @@ class Dpor(Strategy):
         is_cut_off = any(actor is not last and not getattr(actor, "ended", True) for actor in self._ready)
         if not self._reliable or is_cut_off or len(events) < len(self._orders):
             return None
-        steps = [(event.actor, event.count, event.is_surprising) for event in events[: self._useful]]
-        wishes = {wish for wish in reversals(events, max(len(self._orders) - 1, 0)) if wish[0] < self._useful}
-        return Findings(steps, sorted(wishes), _orders_of_a_lock(events))
+        steps = [(event.actor, event.count, event.touched_more) for event in events[: self._useful]]
+        to_try = {one for one in reversals(events, max(len(self._orders) - 1, 0)) if one[0] < self._useful}
+        return Findings(steps, sorted(to_try), _orders_of_a_lock(events))
 
 
 class _Choice:
     def __init__(self, actor: str, count: int) -> None:
-        self.actor, self.count, self.is_surprising = actor, count, False
+        self.actor, self.count, self.touched_more = actor, count, False
         self.tried: Tried = {}
         self.left: list[str] = []
 
@@ -172,8 +181,8 @@ class Planner:
         self._at_least = self._at_least or findings.orders_of_a_lock
         path += [_Choice(actor, count) for actor, count, _ in findings.steps[len(path) :]]
         for choice, step in zip(path, findings.steps):
-            choice.is_surprising |= step[2]
-        for at, names in findings.wishes:
+            choice.touched_more |= step[2]
+        for at, names in findings.to_try:
             choice = path[at]
             if not any(name == choice.actor or name in choice.tried or name in choice.left for name in names):
                 choice.left.append(names[0])
@@ -181,5 +190,5 @@ class Planner:
             path.pop()
         if path:
             last = path[-1]
-            last.tried[last.actor], last.actor, last.is_surprising = last.is_surprising, last.left.pop(), False
+            last.tried[last.actor], last.actor, last.touched_more = last.touched_more, last.left.pop(), False
         self.exhausted, self.orders = not path, [(choice.actor, choice.count, dict(choice.tried)) for choice in path]

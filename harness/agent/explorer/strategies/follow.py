@@ -54,8 +54,9 @@ class Follow(Strategy):
         turns = self._turns
         if not self._waiting_since and turns:
             steps, ending = self._last_step(turns[-1]), turns[-1].ending
-            # A call that blocked last time may return at once.
-            if current and not (ending in (PAUSED, AWAY) and current.steps >= steps + (ending == AWAY)):
+            if ending == AWAY:  # A call that blocked last time may return at once, so the next step is the place.
+                steps += 1
+            if current and not (ending in (PAUSED, AWAY) and current.steps >= steps):
                 return current
             turns.pop()
         while turns:
@@ -76,11 +77,8 @@ class Follow(Strategy):
     def is_due_to_leave_at_work(self, actor: Actor) -> bool:
         """Whether the others went on during this very step, in which the actor computes in native code."""
         turn = self._turns[-1] if self._turns else Turn("", 0, OPEN)
-        return (turn.actor, turn.ending, turn.value) == (
-            actor.name,
-            AWAY,
-            COMPUTING,
-        ) and actor.steps == self._last_step(turn)
+        has_computed = turn.actor == actor.name and turn.ending == AWAY and turn.value == COMPUTING
+        return has_computed and actor.steps == self._last_step(turn)
 
     def lets_leave(self, actor: Actor, seconds: float) -> bool:
         if not self._turns or seconds >= self._patience:

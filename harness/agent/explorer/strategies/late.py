@@ -14,6 +14,7 @@ from .random_walk import RandomWalk
 
 _WEIGHTS = {WAKES: 4.0, NEAR_A_TIMER: 2.0, SEES_INPUT: 1.5}
 _ELSEWHERE = 0.3
+_TRIES_ALONE = 4  # at one place, before any schedule departs elsewhere too
 
 
 class Late(RandomWalk):
@@ -21,7 +22,8 @@ class Late(RandomWalk):
         super().begin(profile)
         orders: PauseAt = self._orders
         self._actor, self._site, _, self._visit, self._tries = orders
-        self._departs *= self._random() < (0.5 if self._tries > 4 else 0)
+        if self._random() >= 0.5 or self._tries <= _TRIES_ALONE:
+            self._departs = 0.0
 
     def pick(self, actor: Actor, options: list[int]) -> int:
         if actor.site.id == self._site and actor.name == self._actor:
@@ -32,4 +34,4 @@ class Late(RandomWalk):
 
 
 def share(visits: Visits) -> float:
-    return _WEIGHTS.get(visits.verb, _ELSEWHERE) * (visits.key == CHOICE)
+    return _WEIGHTS.get(visits.verb, _ELSEWHERE) if visits.key == CHOICE else 0.0

@@ -73,7 +73,7 @@ class Mix:
         self._random = random = Generator(seed * 4096 + lane).random
 
         def pauses(known: Profile, wanted: Callable[[Visits], bool]) -> pause.Planner:
-            return pause.Planner(random, known, lambda visits: wanted(visits) * pause.share(visits, known))
+            return pause.Planner(random, known, lambda visits: pause.share(visits, known) if wanted(visits) else 0)
 
         self._pauses = {
             "pause": pauses(self.profile, lambda visits: True),
@@ -104,24 +104,33 @@ class Mix:
         in_full = narrowing.turn_in_full(number, self.profile, stretch) if narrowing.is_on else None
         if in_full is not None:
             loops = in_full
-            name, pauses = ("pause", self._pauses_in_full) if self._random() < 0.7 else ("random", None)
-            is_due = self._may_exhaust and self.bounded.bound is None and not (self.bounded.given_up or narrowing.skims)
-            name, surveys = BOUNDED if is_due and self._random() < 0.5 else name, True
+            name, pauses, surveys = self._strategy_in_full(), self._pauses_in_full, True
         elif narrowing.is_on:
             name, loops = "pct" if name == BOUNDED else name, narrowing.loops(stretch)
             profiled, narrowing.has_changed = profiled or narrowing.has_changed, False
         if name == BOUNDED:
             return Plan(BOUNDED, 0, self.bounded.orders, Loops(), profiled, surveys)
-        return Plan(name, seed, pauses.orders() if pauses else None, loops, profiled, surveys)
+        return Plan(name, seed, pauses.orders() if pauses and name in self._pauses else None, loops, profiled, surveys)
+
+    def _strategy_in_full(self) -> str:
+        """For a long program's schedule that has all switch points."""
+        name = "pause" if self._random() < 0.7 else "random"
+        lacks_a_bound = self._may_exhaust and self.bounded.bound is None and not self.bounded.given_up
+        return BOUNDED if lacks_a_bound and not self._narrowing.skims and self._random() < 0.5 else name
+
+    def _specialist(self, number: int) -> str:
+        """A strategy that the mix prefers for this program, or at this point, if there is one."""
+        profile = self.profile
+        if profile.forkers and number % (2 if number < 100 else 5) == 1:
+            return "held-at-fork"
+        if profile.choices and number % (3 if profile.visits else 2) == 1:
+            return "late"
+        return "pause" if number <= _PAUSES_FIRST else ""
 
     def _next_strategy(self, number: int, budget: int) -> str:
-        profile = self.profile
-        if profile.forkers and self._is_mix and number % (2 if number < 100 else 5) == 1:
-            return "held-at-fork"
-        if profile.choices and self._is_mix and number % (3 if profile.visits else 2) == 1:
-            return "late"
-        if number <= _PAUSES_FIRST and self._is_mix:
-            return "pause"
+        specialist = self._specialist(number) if self._is_mix else ""
+        if specialist:
+            return specialist
         if self.exhausted:
             name = next(self._rotation)
             return "random" if name in (BOUNDED, DPOR) else name

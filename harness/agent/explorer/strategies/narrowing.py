@@ -48,7 +48,8 @@ class Narrowing:
         gap, shared = _COST * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP), self.in_full.shared
         skimmed = [one for one in self.in_full.all() if self.skims and narrow.lacks(one) and self.has(one.function)]
         hides_a_write = any(one.verb == WRITES and one.key in shared for one in skimmed)
-        gap *= not (hides_a_write and number < _SOON)
+        if hides_a_write and number < _SOON:
+            gap = 0
         self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
         return Loops(stretch, self.skims and not hides_a_write and self._turns_in_full % 5 != 0)
 
@@ -66,8 +67,10 @@ class Narrowing:
             self._shares[name] = min(known[0], part), known[1]
         spare, chosen = max(_LEAST_SPARE, self.in_full.steps // 50), set(self._functions)
         for name, (part, steps) in sorted(self._shares.items(), key=lambda item: item[1]):
-            if part == RACY or steps <= spare:
-                spare -= steps * (part != RACY)
+            if part == RACY:
+                chosen.add(name)
+            elif steps <= spare:
+                spare -= steps
                 chosen.add(name)
         self.has_changed |= len(chosen) > len(self._functions)
         self._functions = tuple(sorted(chosen))

@@ -49,8 +49,11 @@ class Pause(Sampler):
 
 
 def share(visits: Visits, profile: Profile) -> float:
-    conflict = 1 + (visits.verb == WRITES) if visits.key in profile.shared else _ELSEWHERE
-    return visits.weight * conflict * (visits.key != CHOICE)
+    if visits.key == CHOICE:
+        return 0.0
+    if visits.key not in profile.shared:
+        return visits.weight * _ELSEWHERE
+    return 2 * visits.weight if visits.verb == WRITES else visits.weight
 
 
 class Planner:
