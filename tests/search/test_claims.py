@@ -252,6 +252,17 @@ def test_a_failure_that_was_seen_is_never_a_pass(project, forks):
     assert explore(project, body).outcome == "error"
 
 
+@pytest.mark.parametrize(("mode", "keyword"), [("normal", "lazy "), ("all", "")])
+def test_a_lazy_import_has_switch_points(project, python, monkeypatch, mode, keyword):
+    monkeypatch.setenv("PYTHON_LAZY_IMPORTS", mode)
+    project.write("plugin.py", "LIMIT = 3")
+    body = (
+        f"{keyword}import plugin\nboth(lambda: plugin, lambda: 'plugin' in sys.modules and sys.modules['plugin'].LIMIT)"
+    )
+    done = explore(project, body, "--build", python("3.15"))
+    assert (done.outcome, done.result["failures"][0]["kind"]) == ("failed", "AttributeError")
+
+
 def test_a_missing_module_is_still_an_error(project):
     assert explore(project, "both(int, lambda: __import__('missing'))").outcome == "error"
 

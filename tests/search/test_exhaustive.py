@@ -14,7 +14,7 @@ from harness.model.targets import Script
 from harness.running.runner import Options, Runner
 
 BRUTE_FORCE = Path(__file__).with_name("brute_force.py")
-VERSIONS = ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
+VERSIONS = ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.14t"]
 SEEDS = int(os.environ.get("HARNESS_TEST_SEEDS", "1"))  # for each version
 WITHOUT_THE_GIL = {"3.14t": ["native_call"]}  # what a search may leave untried there
 
