@@ -201,6 +201,24 @@ def test_the_reduction_sees_a_conflict_in_native_code(tmp_path, python, source):
     assert len(reduced(tmp_path, python("3.12"), HIDDEN.format(*source))) > 1
 
 
+@pytest.mark.parametrize("version", ["3.14", "3.15"])
+def test_a_generator_expression_looks_at_its_source_when_it_is_made(tmp_path, python, version):
+    source = """
+import threading
+table = dict(a=1)
+thread = threading.Thread(target=table.setdefault, args=("b",))
+thread.start()
+keys = (key for key in table)
+thread.join()
+try:
+    seen = list(keys)
+except RuntimeError:
+    seen = "it has grown"
+print(seen, file=open("outcomes", "a"))
+"""
+    assert len(reduced(tmp_path, python(version), source)) == 2
+
+
 def reduced(folder, interpreter, source, untried=None):
     (folder / "program.py").write_text(source.replace('"outcomes"', repr(str(folder / "outcomes"))))
     runner = Runner(Config(str(folder)), Options(explore=5000, strategy="dpor"))

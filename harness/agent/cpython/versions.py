@@ -38,6 +38,8 @@ SPREAD_CALLS_HAVE_PLACE_FOR_KEYWORDS = _VERSION >= (3, 14)
 PLACES_DOWN_TO_EXIT = 5 if _VERSION >= (3, 14) else 4 if _VERSION >= (3, 11) else 7
 # A `for` loop keeps its iterator on the stack. Since 3.15 that may be a list or the like, with an index above it.
 PLACES_OF_AN_ITERATOR = 2 if _VERSION >= (3, 15) else 1
+# A generator expression gets its iterator in the call that makes it, where no event comes. Earlier its caller did that.
+GENERATOR_EXPRESSIONS_GET_THEIR_ITERATOR = _VERSION >= (3, 15)
 # `sys.monitoring` can ask for events at single instructions. Earlier, only `sys.settrace` could, and then at all.
 HAS_MONITORING = _VERSION >= (3, 12)
 # The functions with which a program takes one of its tool ids, or gives it up.

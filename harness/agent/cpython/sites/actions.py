@@ -77,6 +77,11 @@ def _kind_and_operands(step: Step) -> tuple[str, int]:
     return _BY_NAME.get(name, (ANYTHING, 0))
 
 
+def iterates_when_called(code: CodeType) -> bool:
+    """Whether a call of this code begins to go through its argument before the first site."""
+    return versions.GENERATOR_EXPRESSIONS_GET_THEIR_ITERATOR and code.co_name == "<genexpr>"
+
+
 class Stack:
     """Where the value stack of a function lies. A frame that notes its own top needs none of this."""
 

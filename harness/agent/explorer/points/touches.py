@@ -24,7 +24,7 @@ from types import (
 
 from ...cpython import frame_memory, lazy_imports, versions
 from ...cpython.frame_memory import Missing
-from ...cpython.sites.actions import Action
+from ...cpython.sites.actions import Action, iterates_when_called
 from ...cpython.sites.values import ARE_READABLE
 from ...frames import naming, stacks
 from ...hooks import patching
@@ -377,6 +377,8 @@ class Finder:
         kind = type(function)
         if kind is FunctionType:
             self._in_python(function, arguments)
+            if iterates_when_called(function.__code__):
+                self.glance(arguments)
         elif kind is MethodType:
             self.calling(function.__func__, [function.__self__, *arguments])
         elif kind is partial:
