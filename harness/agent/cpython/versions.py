@@ -48,6 +48,9 @@ FUNCTIONS_FOR_TOOL_IDS = ("use_tool_id", "free_tool_id", *(["clear_tool_id"] if 
 TRACING_ALWAYS_COPIES_LOCALS = _VERSION < (3, 11)
 # The `__file__` of a script is absolute. Earlier it was the path as typed.
 SCRIPT_PATHS_ARE_ABSOLUTE = _VERSION >= (3, 9)
+# `threading` starts a thread with a handle, and joins it by that. Earlier it waited for a lock of the thread's.
+THREADS_HAVE_HANDLES = _VERSION >= (3, 13)
+TASKS_HAVE_NAMES = _VERSION >= (3, 8)
 HAS_LAZY_IMPORTS = IS_KNOWN and _VERSION >= (3, 15)
 # A thread may begin an import while it waits for the lock of another.
 IMPORTS_NEST = _VERSION >= (3, 12)

@@ -7,6 +7,7 @@ from _weakref import ref
 from heapq import heappop, heappush
 from types import BuiltinMethodType, CoroutineType, FunctionType, MethodType
 
+from ...cpython import versions
 from ...frames import coroutines
 
 TYPE_CHECKING = False
@@ -52,7 +53,7 @@ def name_of(callback: Any) -> str:
 def name_of_task(task: Any) -> str:
     """No two tasks get the same: the second `worker (run)` is `worker #2 (run)`."""
     coroutine = task._coro
-    name = str(task.get_name()) if hasattr(task, "get_name") else "Task"
+    name = str(task.get_name()) if versions.TASKS_HAVE_NAMES else "Task"
     function = f" ({coroutine.__name__})" if type(coroutine) is CoroutineType else ""
     known, numbered = _numbers.get((id(task), name), (None, ""))
     if known is None or known() is not task:  # an ended task's address may be used again

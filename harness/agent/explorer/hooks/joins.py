@@ -7,6 +7,7 @@ import threading
 from _thread import get_ident
 from sys import _getframe
 
+from ...cpython import versions
 from ...hooks import patching
 from ..core.actors import ThreadActor, acquire
 from ..core.clock import clock
@@ -20,9 +21,8 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-# What `threading` waits on to join a thread: a lock up to 3.12, a handle since. By its id: the actor, and the object.
+# What `threading` waits on to join a thread: a lock or a handle. By its id: the actor, and the object.
 ends: dict[int, tuple[ThreadActor, object]] = {}
-_HANDLE: Any = getattr(_thread, "_ThreadHandle", None)
 
 
 def register(actor: ThreadActor, thread: Any) -> None:
@@ -77,10 +77,11 @@ def join_by_lock(me: ScheduledThread, lock: Any, blocking: Any, timeout: float) 
 
 
 def install() -> None:
-    if _HANDLE is None:
+    if not versions.THREADS_HAVE_HANDLES:
         return
     module: Any = threading
-    real_join, real_is_done, real_shutdown = _HANDLE.join, _HANDLE.is_done, module._thread_shutdown
+    handle = vars(_thread)["_ThreadHandle"]
+    real_join, real_is_done, real_shutdown = handle.join, handle.is_done, module._thread_shutdown
 
     def join(self: Any, timeout: Any = None) -> None:
         me = controlled.get(get_ident())
@@ -99,6 +100,6 @@ def install() -> None:
             _wait_for_all(me)
         real_shutdown()
 
-    patching.replace(_HANDLE, "join", join)
-    patching.replace(_HANDLE, "is_done", is_done)
+    patching.replace(handle, "join", join)
+    patching.replace(handle, "is_done", is_done)
     patching.replace(module, "_thread_shutdown", shutdown)

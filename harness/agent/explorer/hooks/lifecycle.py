@@ -8,6 +8,7 @@ import threading
 from _thread import allocate_lock, get_ident
 from _weakref import ref
 
+from ...cpython import versions
 from ...hooks import patching, threads
 from ..core.actors import acquire, release
 from ..core.operations import BEGINS_A_START, COMPLETES_A_START, ENDS
@@ -147,7 +148,7 @@ def _hook_forks(tracer: Tracer) -> None:
 def install(tracer: Tracer, *, divides_starts: bool) -> None:
     """With `divides_starts`, others may meet a thread that is listed or has its ident, and is not yet started."""
     module: Any = threading
-    name = "_start_joinable_thread" if hasattr(module, "_start_joinable_thread") else "_start_new_thread"
+    name = "_start_joinable_thread" if versions.THREADS_HAVE_HANDLES else "_start_new_thread"
     patching.replace(module, name, _hook_start(getattr(module, name), tracer, is_divided=divides_starts))
     patching.replace(_thread, "start_new_thread", _hook_start(_thread.start_new_thread, tracer, is_divided=False))
     patching.replace(_thread, "start_new", _thread.start_new_thread)
