@@ -3,7 +3,7 @@
 import pytest
 
 PROGRAM = """
-import multiprocessing, os, subprocess, time
+import contextlib, multiprocessing, os, subprocess, time
 from harness import no_leaks
 
 def worker(method):
@@ -16,8 +16,9 @@ def orphan():
 
 def end(pid):
     os.kill(pid, 9)
-    while os.path.exists(f"/proc/{{pid}}") and open(f"/proc/{{pid}}/cmdline").read():
-        time.sleep(0.01)
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        while open(f"/proc/{{pid}}/cmdline").read():
+            time.sleep(0.01)
 
 if __name__ == "__main__":
     import harness.kit.leaks

@@ -28,20 +28,32 @@ _SHORT_LIVED: list[tuple[int, Callable[[Any], object], Any]] = [
     (24, iter, {0: 0}),
     (24, enumerate, ()),
 ]
+_LIST_ITERATOR = type(iter([]))
 
 
 class Identities:
     def __init__(self) -> None:
         self._known: dict[int, tuple[int, int, Any]] = {}  # by address: the number, its class's address, a reference
         self.kinds: list[str] = [""]  # the class names, by the negated number
+        self._places: dict[int, float] = {}  # at which each iterator over a list was last seen, by its address
 
     def of(self, value: object) -> int:
         """Below zero. An object that the scheduler knows, such as a lock, goes by its address instead."""
+        if type(value) is _LIST_ITERATOR:
+            self._forget_if_it_went_back(value)
         kind, entry = type(value), self._known.get(id(value))
         if entry is None or entry[1] != id(kind) or (entry[2] is not None and entry[2]() is None):
             entry = self._known[id(value)] = -len(self.kinds), id(kind), ref(value) if kind.__weakrefoffset__ else None
             self.kinds.append(kind.__name__)
         return entry[0]
+
+    def _forget_if_it_went_back(self, iterator: Any) -> None:
+        """Then it is another one. `__setstate__` can move one back too, but that conflicts with every step."""
+        _, _, *state = iterator.__reduce__()
+        place = state[0] if state else float("inf")  # one that has ended has no place
+        if place < self._places.get(id(iterator), 0):
+            self._known.pop(id(iterator), None)
+        self._places[id(iterator)] = place
 
     def forget_the_dead(self) -> None:
         """Whatever had an address that the allocator now gives out is dead. It gives the latest ones out first."""

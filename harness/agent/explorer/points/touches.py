@@ -456,7 +456,7 @@ class Finder:
     def _method(self, name: str, arguments: Sequence[Any]) -> None:
         if name in ("__setattr__", "__getattribute__", "__delattr__") and _names_an_attribute(arguments):
             return self._attribute(arguments[0], arguments[1], name != "__getattribute__")
-        if not arguments or arguments[0] is None:
+        if not arguments or arguments[0] is None or name == "__setstate__":
             return self._in_native_code(natives.UNKNOWN, arguments)
         owner = arguments[0]
         if issubclass(type(owner), type) and name != "__new__":
