@@ -28,7 +28,7 @@ _SHORT_LIVED: list[tuple[int, Callable[[Any], object], Any]] = [
     (24, iter, {0: 0}),
     (24, enumerate, ()),
 ]
-_LIST_ITERATOR = type(iter([]))
+_LIST_ITERATOR: type = type(iter([]))
 
 
 class Identities:
