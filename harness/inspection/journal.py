@@ -34,6 +34,7 @@ class ProcessLog:
     alarm_until: float = 0.0
     loops: set[int] = field(default_factory=set)  # the threads that have run an event loop
     has_wakeup_descriptor: bool = False
+    taken_signals: frozenset[int] = frozenset()  # the agent's, for which the program has set handlers of its own
     liveness: Liveness | None = None
     is_in_the_handler: bool = False  # it has begun to answer the harness, and has not finished
     last_exception: records.Raised | None = None
@@ -58,6 +59,10 @@ class ProcessLog:
                 self.loops = {record.tid, *self.loops.intersection(self.threads)}
             case records.WakeupSet():
                 self.has_wakeup_descriptor = record.is_set
+            case records.HandlerSet(is_ours=True):
+                self.taken_signals -= {record.number}
+            case records.HandlerSet():
+                self.taken_signals |= {record.number}
             case Liveness():
                 self.liveness, self.is_in_the_handler = record, False
             case records.AlarmSet():
@@ -161,7 +166,8 @@ class Journal:
     def _take_fork(self, record: records.Forked, old: ProcessLog) -> None:
         threads = {record.pid: (record.ident, record.thread)}
         fresh = self.processes[record.pid] = ProcessLog(record.parent, True, True, record, record, threads=threads)
-        fresh.has_wakeup_descriptor = self.processes.get(record.parent, old).has_wakeup_descriptor
+        parent = self.processes.get(record.parent, old)
+        fresh.has_wakeup_descriptor, fresh.taken_signals = parent.has_wakeup_descriptor, parent.taken_signals
         if not (old.has_agent or old.reaped):  # its parent was quicker to write
             fresh.order, fresh.signals = old.order, old.signals
 

@@ -34,6 +34,20 @@ sys.meta_path.insert(0, Hook())
 with lock:
     wait()
 """,
+    "its handler for every signal is not run": """
+import signal
+for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+    signal.signal(number, lambda *_: os._exit(1))
+wait()
+""",
+    "a read that waits for more is not cut short": """
+import socket
+near, far = socket.socketpair()
+near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 2)
+far.send(b"a")
+threading.Timer(1, far.send, [b"b"]).start()
+assert near.recv(2) == b"ab"
+""",
     "its own module is not imported": """
 with open("dis.py", "w") as file:
     file.write("import os; os._exit(1)")

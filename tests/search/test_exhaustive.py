@@ -116,7 +116,7 @@ CONCURRENT_CALLS = """
         return [*results, mine]
 """
 HIDDEN = """
-import collections, functools, heapq, io, itertools, operator, os, threading
+import collections, functools, heapq, io, itertools, operator, os, queue, threading
 class Box:
     __slots__ = ("x", "__dict__")
     alias = property(operator.attrgetter("x"))
@@ -125,6 +125,8 @@ box.x, nested = 0, dict(a=[items])
 view = counts.keys()
 dotted = type("Dotted", (dict,), dict(__getattr__=dict.get, __setattr__=dict.__setitem__))(a=0)
 barrier, letters = threading.Barrier(1, action=items.clear), iter([1, 2])
+listed, ranked = functools.partial(dict), queue.PriorityQueue()
+ranked.put(items)
 def fill(into):
     into[:] = letters
 thread = threading.Thread(target={0})
@@ -146,6 +148,10 @@ HIDDEN_CONFLICTS = [
     ("barrier.wait", "len(items)"),
     ("lambda: '{a}'.format_map(counts)", "len(counts)"),
     ("lambda: fill([])", "fill(items) or items"),
+    ("items.clear", "all(one for one in [items])"),
+    ("items.clear", "sum(map(lambda _: items, [0]), [])"),
+    ("lambda: listed.keywords.update(a=1)", "listed()"),
+    ("lambda: items.insert(0, 3)", "ranked.put([2]) or ranked.get() is items"),
     ("lambda: os.umask(0o77)", "os.umask(0o22)"),
 ]
 

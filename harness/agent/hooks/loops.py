@@ -1,4 +1,4 @@
-"""Note which event loop each thread runs, and whether signals are written to a descriptor.
+"""Note which event loop each thread runs, and what the program does with signals.
 
 Every loop that supports asynchronous generators installs hooks for them as it starts, and those lead to the loop.
 """
@@ -8,7 +8,10 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import sys
 from _weakref import ref
+from types import FunctionType
 
+from .. import wire
+from ..frames import stacks
 from ..recording import journal
 from ..recording.containment import contained
 from ..wire import records
@@ -45,6 +48,14 @@ def _note_wakeup(_previous: int, descriptor: int, *_: object) -> None:
     journal.write(records.WakeupSet(is_set=descriptor != -1))
 
 
+@contained(*records.HandlerSet.gap)
+def _note_handler(_previous: object, number: int, handler: Any) -> None:
+    if number in (wire.SNAPSHOT_SIGNAL, wire.SLEEPER_SNAPSHOT_SIGNAL):
+        is_ours = type(handler) is FunctionType and stacks.is_ours(handler.__code__)
+        journal.write(records.HandlerSet(number=int(number), is_ours=is_ours))
+
+
 def install() -> None:
     patching.observe("set_asyncgen_hooks", _note_loop, sys)
+    patching.observe("signal", _note_handler, _signal)
     patching.observe("set_wakeup_fd", _note_wakeup, _signal, sys.modules.get("signal"))

@@ -100,6 +100,14 @@ class LoopStarted(Event):
     tid: int
 
 
+class HandlerSet(Event, kw_only=True):
+    """For one of the signals by which the harness asks the agent."""
+
+    gap = "who handles the agent's signals", DETAIL
+    number: int
+    is_ours: bool
+
+
 class WakeupSet(Event):
     gap = "where signals are written to", DETAIL
     is_set: bool

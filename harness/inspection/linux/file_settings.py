@@ -81,27 +81,35 @@ class Question:
         return False
 
     def answer_from_a_copy(self) -> bool | None:
-        return _from_a_copy(self.file, self.put_to)
+        return _from_a_copy(self.file.pid, self.file.number, self.put_to)
 
 
 def gives_up(file: File) -> bool | None:
     """Whether a TCP socket has TCP_USER_TIMEOUT, which ends a connection whose data stays unsent."""
+    return _is_above(0, file.pid, file.number, socket.IPPROTO_TCP, _TCP_USER_TIMEOUT)
 
-    def ask(caller: Caller, number: int) -> bool:
+
+def reads_in_parts(pid: int, number: int) -> bool | None:
+    """Whether it is a socket with SO_RCVLOWAT, whose read a signal would cut short."""
+    return _is_above(1, pid, number, socket.SOL_SOCKET, socket.SO_RCVLOWAT)
+
+
+def _is_above(usual: int, pid: int, number: int, level: int, option: int) -> bool | None:
+    def ask(caller: Caller, copy: int) -> bool:
         value, size = caller.scratch, caller.scratch + _TIMEVAL_BYTES
         caller.store(size, 4)
-        caller.call("getsockopt", number, socket.IPPROTO_TCP, _TCP_USER_TIMEOUT, value, size)
-        return any(caller.load(value, 4))
+        caller.call("getsockopt", copy, level, option, value, size)
+        return int.from_bytes(caller.load(value, 4), "little") > usual
 
-    return _from_a_copy(file, ask)
+    return _from_a_copy(pid, number, ask)
 
 
-def _from_a_copy(file: File, ask: Callable[[Caller, int], bool]) -> bool | None:
+def _from_a_copy(pid: int, number: int, ask: Callable[[Caller, int], bool]) -> bool | None:
     """None if no copy is to be had. Many builds of CPython have no `os.pidfd_open`, whatever the kernel."""
     ourselves, opened = _Ourselves(), []
     try:
-        opened.append(ourselves.call("pidfd_open", file.pid, 0))
-        opened.append(ourselves.call("pidfd_getfd", opened[0], file.number, 0))
+        opened.append(ourselves.call("pidfd_open", pid, 0))
+        opened.append(ourselves.call("pidfd_getfd", opened[0], number, 0))
         return ask(ourselves, opened[1])
     except OSError:
         return None

@@ -10,7 +10,7 @@ from ...agent import wire
 from ...agent.wire.liveness import Liveness, Question
 from ...model.libraries import retries_interrupted_calls
 from ..journal import Journal, ProcessLog
-from ..linux import calls, gil, procfs, ptrace
+from ..linux import calls, file_settings, gil, procfs, ptrace
 from ..linux.memory import Memory
 
 _INTERRUPTIBLE = (*calls.POLLS, *calls.SLEEPS, *calls.ACCEPTS, "recvfrom", "wait4", "waitid")
@@ -61,6 +61,8 @@ def _way_in(journal: Journal, threads: tuple[procfs.ThreadState, ...]) -> tuple[
     Otherwise a C handler runs on top of a futex wait, which the kernel then restarts.
     """
     main, memory, log = threads[0], Memory(threads[0]), journal.of(threads[0].pid)
+    if log.taken_signals:
+        return None
     if main.tid == main.pid and main.handles(wire.SNAPSHOT_SIGNAL) and _may_be_interrupted(main, memory, log):
         return main, wire.SNAPSHOT_SIGNAL
     for sleeper in reversed(_without_the_gil(threads, memory)):
@@ -99,6 +101,8 @@ def _has_room_on_its_stack(thread: procfs.ThreadState, memory: Memory) -> bool:
 
 def _is_repeated(thread: procfs.ThreadState, call: procfs.Call) -> bool:
     """Whether Python makes the call again after a signal, to the same effect. `os.eventfd_read` does not."""
+    if call.name in ("read", "recvfrom") and file_settings.reads_in_parts(thread.pid, calls.as_int(call.args[0])):
+        return False
     if call.name == "read":
         return "eventfd" not in os.readlink(f"{thread.folder}/fd/{calls.as_int(call.args[0])}")
     return call.name in _INTERRUPTIBLE and not (call.name == "recvfrom" and call.args[3] & _MSG_WAITALL)

@@ -82,11 +82,16 @@ def iterates_when_called(code: CodeType) -> bool:
     return versions.GENERATOR_EXPRESSIONS_GET_THEIR_ITERATOR and code.co_name == "<genexpr>"
 
 
+RETURNING = "returning"
+_COROUTINE = 0x180  # the flags of `async def`, and of a generator that stands in for one
+
+
 class Stack:
     """Where the value stack of a function lies. A frame that notes its own top needs none of this."""
 
     def __init__(self, code: CodeType) -> None:
         self._code, self._bottom = code, len(frame_memory.variable_names(code))
+        self.is_of_a_coroutine = bool(code.co_flags & _COROUTINE)
         self._depths = flow.of(code).depths if versions.FRAME_OBJECTS_ARE_PROXIES else {}
 
     def _depth(self, step: Step) -> int:
@@ -109,6 +114,8 @@ def describe(site: Found, stack: Stack) -> tuple[tuple[Any, ...], tuple[int, int
     step, values = site.step, site.values
     is_idle = site.verb in (LETS_GO, RETURNS) or (site.verb == LOOPS and step.name == "JUMP")
     kind, operands = (NOTHING, 0) if is_idle else _kind_and_operands(step)
+    if site.verb == RETURNS and step.raw.opname in ("RETURN_VALUE", "YIELD_VALUE") and not stack.is_of_a_coroutine:
+        kind, operands = RETURNING, 1
     if not stack.holds(step, max(operands, values)):
         kind, operands, values = ANYTHING, 0, 0
     top, writes = stack.top(step), step.name.startswith(("STORE", "DELETE"))

@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 import threading
 
+from ...cpython.sites.actions import RETURNING, Action
 from ...frames import naming, stacks
 from ..core.actors import ThreadActor
-from ..core.operations import DOES_ANYTHING, STOPS_WAITING, WHOLE, Site
+from ..core.operations import DOES_ANYTHING, READS_ANYTHING, STOPS_WAITING, WHOLE, Site
 from . import finalizers
 from .identities import Identities
 from .scope import Scope
-from .touches import Finder
+from .touches import ANY_CALLEE, Finder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ def _program_frame() -> FrameType:
     return frame
 
 
+_MOST_KEPT = 200  # touches of one instruction
+
+
 class Footprints:
     """Of one schedule."""
 
@@ -37,16 +41,32 @@ class Footprints:
         self.has_finalizers = False  # one has run beside other threads, or may do so unseen
         # By the id of a frame: where it stands, and what the instruction there touches, without a lock and with one.
         self._open: dict[int, tuple[int, int, list[Touch], list[Touch]]] = {}
+        self._callees: dict[int, object] = {}  # of those instructions
         self._targets: dict[ThreadActor, tuple[list[Touch], list[Touch]]] = {}
 
     def of_site(self, site: Site, *, with_guarded: bool = False) -> list[Touch]:
         """The thread is at that site now."""
         frame, finder = _program_frame(), self.finder
         finder.begin()
-        if site.action is not None:
+        if site.action is not None and site.action.kind == RETURNING:
+            self._hand_over(frame, site.action)
+        elif site.action is not None:
             finder.at(frame, site.action)
+        self._callees[id(frame)] = finder.callee
         self._open[id(frame)] = id(frame.f_code), frame.f_lineno, finder.found, finder.guarded
         return finder.found + finder.guarded if with_guarded else finder.found[:]
+
+    def _hand_over(self, frame: FrameType, action: Action) -> None:
+        """Native code may look into a result at once, or at any time until its call ends, as `max` does with a key."""
+        caller = frame.f_back
+        entry = self._open.get(id(caller))
+        if caller is None or entry is None or entry[:2] != (id(caller.f_code), caller.f_lineno):
+            return self.finder.at(frame, action)
+        callee = self._callees[id(caller)]
+        if callee is not frame.f_code and callee is not ANY_CALLEE:
+            self.finder.at(frame, action)
+            touches = self.finder.found if len(entry[2]) < _MOST_KEPT else [READS_ANYTHING]
+            entry[2].extend([touch for touch in touches if touch not in entry[2]])
 
     def of_step(self, me: ThreadActor, site: Site | None, subject: int) -> list[Touch]:
         """Every step reads its thread's state, which a check on that thread counts as changing."""
@@ -98,6 +118,7 @@ class Footprints:
             )
             is_plain = type(arguments) in (tuple, list) and type(named) is dict
             if target is not None and is_plain:
+                finder.glance([arguments, named])
                 finder.calling(target, [*arguments, *named.values()])
             elif target is not None:
                 finder.anything()

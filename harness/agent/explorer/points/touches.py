@@ -14,6 +14,7 @@ from _weakref import ref
 from types import (
     BuiltinFunctionType,
     FunctionType,
+    GeneratorType,
     GetSetDescriptorType,
     MemberDescriptorType,
     MethodDescriptorType,
@@ -53,6 +54,8 @@ _ORDER = "<order>"  # of a dictionary's keys
 _INSIDE = "<inside>"  # the state of an Event or a Queue
 _STATE, _FACTS, _START = "<state>", "<facts>", "<start>"  # of a Thread: whether it runs; its name and id; its start
 _OF_A_THREAD = frozenset(patching.original(threading.Thread, "__init__").__code__.co_names)
+_OF_A_TIMER = frozenset(["function", "args", "kwargs", "interval"])
+ANY_CALLEE = object()
 _MOST_PARTS = 200
 _NATIVE_FUNCTIONS = (BuiltinFunctionType, MethodWrapperType, MethodDescriptorType, WrapperDescriptorType)
 _CALLABLES = (MethodType, partial, BuiltinWrapper, *_NATIVE_FUNCTIONS)
@@ -104,6 +107,15 @@ def _names_an_attribute(arguments: Sequence[Any]) -> bool:
     return len(arguments) > 1 and type(arguments[1]) is str
 
 
+def _is_used_by_threading(thread: object, attribute: str) -> bool:
+    return attribute in _OF_A_THREAD or (attribute in _OF_A_TIMER and issubclass(type(thread), threading.Timer))
+
+
+def _code_of(callee: Any) -> object:
+    function = callee.__func__ if type(callee) is MethodType else callee
+    return function.__code__ if type(function) is FunctionType else None
+
+
 class Finder:
     """Each kind of `Action` is a method, which adds to `found`."""
 
@@ -125,6 +137,7 @@ class Finder:
     def begin(self) -> None:
         self.found, self.guarded, self._reached, self.threads_seen = [], [], [], []
         self._is_divisible, self._calls_the_kernel, self._parts = False, False, 0
+        self.callee: object = None  # the code whose result goes straight to the stack, or ANY_CALLEE
 
     def by_atomicity(self) -> tuple[list[Touch], list[Touch]]:
         """What the step touches in one piece, and what it touches while other threads may run."""
@@ -155,6 +168,7 @@ class Finder:
 
     def attribute(self, values: Sequence[Any], action: Action, *_: object) -> None:
         self._attribute(values[0], action.name, action.writes)
+        self.callee = ANY_CALLEE
 
     def _attribute(self, owner: Any, attribute: str, writes: bool) -> None:
         kind, member = kinds.of_class(type(owner)), naming.of_class(owner, attribute)
@@ -196,7 +210,7 @@ class Finder:
             is_a_method = type((_dictionary(owner) or {}).get(attribute)) in _CALLABLES
             is_steady = is_property and attribute in ("parties", "broken")
             self.looks_inside |= not (is_steady or is_opened or is_a_method)
-        elif issubclass(type(owner), threading.Thread) and (is_property or attribute in _OF_A_THREAD):
+        elif issubclass(type(owner), threading.Thread) and (is_property or _is_used_by_threading(owner, attribute)):
             self.found.append((self._number(owner), _FACTS, writes))
             is_anothers = (_dictionary(owner) or {}).get("_ident") not in (None, threading.get_ident())
             self.looks_inside |= is_anothers and not is_property
@@ -242,7 +256,9 @@ class Finder:
         for value in values:
             self.touch(value, deep=False)
 
-    advance = glance
+    def advance(self, values: Sequence[Any], *_: object) -> None:
+        self.glance(values)
+        self.callee = values[0].gi_code if type(values[0]) is GeneratorType else None
 
     def measure(self, values: Sequence[Any], *_: object) -> None:
         """A length, or a test of truth."""
@@ -252,6 +268,8 @@ class Finder:
     def operate(self, values: Sequence[Any], *_: object) -> None:
         for value in values:
             self.touch(value)
+
+    returning = operate  # Native code may look into what it gets, as `all` does.
 
     def contains(self, values: Sequence[Any], *_: object) -> None:
         self.touch(values[0])
@@ -282,6 +300,7 @@ class Finder:
     def call(self, values: Sequence[Any], *_: object) -> None:
         function, *arguments = [value for value in values if value is not Missing]
         self.calling(function, arguments)
+        self.callee = _code_of(function)
 
     def spread(self, values: Sequence[Any], *_: object) -> None:
         function, *packed = [value for value in values if value is not Missing]
@@ -290,6 +309,7 @@ class Finder:
             one if type(one) in (tuple, list) else one.values() if type(one) is dict else [_UNKNOWN] for one in packed
         ]
         self.calling(function, [argument for part in parts for argument in part])
+        self.callee = _code_of(function)
 
     # Objects
 
@@ -382,6 +402,7 @@ class Finder:
         elif kind is MethodType:
             self.calling(function.__func__, [function.__self__, *arguments])
         elif kind is partial:
+            self.touch(function.keywords, deep=False)
             self.calling(function.func, [*function.args, *arguments, *function.keywords.values()])
         elif kind is BuiltinWrapper:
             self._replaced(function.__name__, arguments)
@@ -504,10 +525,19 @@ class Finder:
             if items is not None:
                 self.guarded.append((self._number(items), WHOLE, True))
                 self.insides.add(self._number(items))
+            if items is not None and any(kind.__name__ == "PriorityQueue" for kind in type(owner).__mro__):
+                self._compare_under_the_lock([items, *arguments])
             # A Condition calls the predicate of `wait_for`, and a Barrier its action.
             for callback in arguments if method == "wait_for" else [state.get("_action")]:
                 if callable(callback):
                     self.calling(callback, ())
+
+    def _compare_under_the_lock(self, values: Sequence[Any]) -> None:
+        found, self.found = self.found, self.guarded
+        try:
+            self.operate(values)
+        finally:
+            self.found = found
 
     def _of_a_thread(self, thread: Any, method: str) -> None:
         """`start` checks that the thread has not started, and starts it, with no lock around the two."""
