@@ -27,7 +27,8 @@ def observe(tree: Tree) -> tuple[procfs.Sample, dict[int, Activity]]:
         looks = seen[thread.tid]
         if len(looks) == _LOOKS and looks[0] == looks[-1] and looks[0].state != "R":
             return Activity.IDLE
-        busy = _spent(thread) - spent_before[thread.tid] > 0.15 * window or _was_never_asleep(looks)
+        spent = procfs.processor_time(thread) - spent_before[thread.tid]
+        busy = spent > 0.15 * window or _was_never_asleep(looks)
         return Activity.SPINNING if busy else Activity.POLLING
 
     def waiting(thread: procfs.ThreadState) -> procfs.ThreadState:
@@ -47,13 +48,8 @@ def _look_repeatedly(tree: Tree) -> tuple[procfs.Sample, dict[int, list[procfs.T
         for thread in sample.threads():
             seen[thread.tid].append(thread)
             if thread.tid not in spent_before:
-                spent_before[thread.tid] = _spent(thread)
+                spent_before[thread.tid] = procfs.processor_time(thread)
     return sample, seen, spent_before
-
-
-def _spent(thread: procfs.ThreadState) -> int:
-    """Its processor time, in nanoseconds."""
-    return int(procfs.text(thread, "schedstat").partition(" ")[0] or 0)
 
 
 def _was_never_asleep(looks: list[procfs.ThreadState]) -> bool:
@@ -65,7 +61,9 @@ def _watch_the_starved(threads: list[list[procfs.ThreadState]], spent_before: di
     deadline = time.monotonic() + _LONGEST_SECONDS
     while time.monotonic() < deadline:
         ready = filter(_was_never_asleep, threads)
-        threads = [one for one in ready if 0 < _spent(one[0]) < spent_before[one[0].tid] + _BUSY_NANOSECONDS]
+        threads = [
+            one for one in ready if 0 < procfs.processor_time(one[0]) < spent_before[one[0].tid] + _BUSY_NANOSECONDS
+        ]
         if not threads:
             return
         time.sleep(_PAUSE_SECONDS / 4)
