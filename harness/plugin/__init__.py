@@ -14,6 +14,8 @@ _WORKS_HERE = hasattr(os, "fork")  # as in model/systems.py, which an unused plu
 _REPORTS = {"json": "JSON", "html": "an HTML page", "markdown": "Markdown"}
 _BACKGROUND = "a watched thread, or a pattern of names, that wakes no other thread"
 _STALL = "print the diagnosis of a test that stays in one wait so long, and go on (default: 30; 0: never)"
+_MAX_DELAY = "how much time a schedule may skip while work could run (default: 0.4); with it, such findings always fail"
+_LONGEST = 1e6  # seconds
 
 
 def _count(text: str) -> int:
@@ -28,6 +30,21 @@ def _seed(text: str) -> int:
     return int(text)
 
 
+def _delay(text: str) -> float:
+    try:
+        if 0 <= (seconds := float(text.removesuffix("s"))) < float("inf"):
+            return min(seconds, _LONGEST)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a number of seconds, such as 0.5 or 60")
+
+
+def _budget(text: str) -> float:
+    if not (seconds := _delay(text)):
+        raise ArgumentTypeError(f"{text!r} leaves no time to search; give a number of seconds above 0")
+    return seconds
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("harness", "concurrency regression tests").addoption
     add("--harness-watch", action="store_true", help="prove hangs, name their cause, fail that test and go on")
@@ -37,6 +54,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--harness-build", action="append", default=[], metavar="BUILD", help="scenarios must pass on it; repeatable")
     add("--harness-explore", type=_count, metavar="N", help="run each test under up to N thread schedules")
     add("--harness-seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")
+    add("--harness-budget", type=_budget, metavar="SECONDS", help="the wall time for all the searches together")
+    add("--harness-max-delay", type=_delay, metavar="SECONDS", help=_MAX_DELAY)
     for name, what in _REPORTS.items():
         add(f"--harness-{name}", metavar="FILE", help=f"write the harness's results as {what}")
     parser.addini("harness_watch", "the same as --harness-watch", type="bool", default=False)
