@@ -10,10 +10,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..agent.explorer.core.rules import NEWEST_FORMAT
+from ..agent.explorer.core.rules import NEWEST_FORMAT, USUAL_MAX_DELAY
 from ..agent.explorer.core.schedule import AWAY, CHOSE, ENDED, LOOPED, OPEN, PAUSED, WAITS, Loops, Turn, process_of
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.messages import Request
+from ..config import LONGEST_TIMEOUT
 from ..model.errors import UsageError
 from . import story
 
@@ -41,8 +42,10 @@ class Schedule:
     outlasted: Mapping[str, int] = field(default_factory=dict, compare=False)
     marks: tuple[Mark, ...] = ()  # one for each turn, once it has happened
     format: int = NEWEST_FORMAT  # whose rules its steps are counted by
-    insides: bool = False  # these two are as in a `Request`
+    insides: bool = False  # these four are as in a `Request`
     real_clock: bool = False
+    max_delay: int = USUAL_MAX_DELAY
+    expected: tuple[str, ...] = ()
 
     @property
     def delays(self) -> int:
@@ -50,9 +53,10 @@ class Schedule:
 
     def request(self, job: str, program: object) -> Request:
         settings = self.seed, self.hash_seed, self.only, self.skipped, self.format
-        return Request(
+        request = Request(
             job, program, *settings, list(self.turns), self.loops, dict(self.outlasted), self.insides, self.real_clock
         )
+        return request._replace(max_delay=self.max_delay, expected=self.expected)
 
     def as_it_happened(self, records: list[object]) -> Schedule:
         marks = {}
@@ -117,6 +121,8 @@ def dumps(saved: Saved) -> str:
         "hash_seed": schedule.hash_seed,
         "scope": {"in": schedule.only, "skip": schedule.skipped, "insides": schedule.insides},
         "real_clock": schedule.real_clock,
+        "max_delay": schedule.max_delay / 1e6,
+        **({"expected": schedule.expected} if schedule.expected else {}),
         "loops": {
             "stretch": schedule.loops.stretch,
             "skim": schedule.loops.skims,
@@ -171,6 +177,14 @@ def _turn(data: dict[str, Any]) -> Turn:
     return Turn(str(data["thread"]), int(data["steps"]), data["then"], int(data.get("value", 0)), *anchor)
 
 
+def _max_delay(data: dict[str, Any]) -> int:
+    if data["harness_replay"] < 3 or "max_delay" not in data:
+        return USUAL_MAX_DELAY
+    if not 0 <= (seconds := float(data["max_delay"])) <= LONGEST_TIMEOUT:
+        raise ValueError(f"its max_delay is {seconds}")
+    return round(seconds * 1e6)
+
+
 def _decode(data: dict[str, Any]) -> Saved:
     if type(data["harness_replay"]) is not int or data["harness_replay"] < 1:
         raise ValueError(f"its format is {json.dumps(data['harness_replay'])}, which is not a whole number above 0")
@@ -191,6 +205,8 @@ def _decode(data: dict[str, Any]) -> Saved:
         data["harness_replay"],
         bool(data["scope"].get("insides")),
         bool(data.get("real_clock")),
+        _max_delay(data),
+        _words(data.get("expected", [])),
     )
     build, python, outcome = (str(data[name]) for name in ("build", "python", "outcome"))
     timeout = data["timeout"] and float(data["timeout"])

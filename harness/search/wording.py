@@ -38,6 +38,7 @@ TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native
 _LEFT_OUT = {
     gaps.TIMEOUT: "a timeout that expires while another thread could run",
     gaps.SLEEP: "a sleep that ends while another thread could run",
+    gaps.DELAY: "a delay beyond the limit that was set",
     gaps.CLOCK: "a thread that comes late to a reading of the clock",
     gaps.LOOP: "a long loop that runs on without giving way",
     gaps.IMPORT: "a switch inside the import of a library",
@@ -45,6 +46,7 @@ _LEFT_OUT = {
     gaps.DEATH: "other moments at which the interpreter may free an object",
     gaps.INSIDES: "a switch inside `threading`, whose private attributes the program uses",
     gaps.SIGNAL: "other moments for a signal's handler",
+    gaps.UNFINISHED: "the rest of its last schedule, which ran far longer than the others and may be stuck",
     gaps.SCOPE: "a switch in the code outside the scope",
     gaps.NATIVE_THREAD: "the steps of native threads",
     gaps.CHILD: "the order between processes",

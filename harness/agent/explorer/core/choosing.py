@@ -84,6 +84,8 @@ class Chooser:
         expiring, first = self._timers.next_to_end_early(), self._timers.earliest()
         if expiring is not first and not self._control.is_alone:
             self.gaps.add(gaps.SLEEP if first.wait.is_a_sleep else gaps.TIMEOUT)
+            if self._timers.is_held_by_a_low_limit(first):
+                self.gaps.add(gaps.DELAY)
         return expiring
 
     def _pass_time(self) -> bool:

@@ -1,4 +1,4 @@
-"""The rules that differ between the formats of a replay file.
+"""The rules that differ between the formats of a replay file, and the limit on delays, which such a file keeps too.
 
 A file of format 1 or 2 counts steps, so it can only be followed with the switch points by which it was written. Since
 format 3 a switch is anchored at a place, and a new kind of switch point needs no rule here as long as it is minor (see
@@ -8,13 +8,15 @@ format 3 a switch is anchored at a place, and a new kind of switch point needs n
 from __future__ import annotations
 
 NEWEST_FORMAT = 3
+USUAL_MAX_DELAY = 400_000  # microseconds
 
 
 class Rules:
     def __init__(self) -> None:
         self.use(NEWEST_FORMAT)
 
-    def use(self, file_format: int) -> None:
+    def use(self, file_format: int, max_delay: int = USUAL_MAX_DELAY) -> None:
+        self.max_delay = max_delay  # how much time one schedule may skip while work could run
         self.has_all_sites = file_format >= 2  # the unkeyed ones, and those of a generator that is thrown into
         self.shares_tracing = file_format >= 2  # a thread keeps its sites beside the program's own trace function
         self.is_fair = file_format >= 2  # a thread that polls lets others take the locks that it releases

@@ -1,7 +1,7 @@
 """When virtual time passes, and which waits end with it.
 
 Time passes when no thread can run. It may also pass early, which is how a short wait expires while others could still
-run, but only by `SHORT` in a whole schedule, and a longer wait is never charged for that.
+run, but only by `rules.max_delay` in a whole schedule, and a longer wait is never charged for that.
 """
 
 from __future__ import annotations
@@ -10,9 +10,10 @@ from operator import attrgetter
 
 from .actors import ThreadActor, Wait
 from .clock import clock
+from .rules import USUAL_MAX_DELAY, rules
 
-SHORT = 400_000  # microseconds
 _LAST_PART = 100  # A longer wait may end early too, once no more than this part of it is left.
+_SAME_MOMENT = 200  # microseconds; readings of the clock alone set two equal waits so far apart
 _MOST_EARLY_ENDS = 6  # for one thread, so that a heartbeat cannot use up the allowance in its first moments
 _STEPS_PER_MICROSECOND = 2
 _ENDLESS_STEPS = 100_000
@@ -23,7 +24,8 @@ class Timers:
         self.waiting: list[ThreadActor] = []
         self.outlasted = outlasted  # by loop: how long it is known to wait for another thread
         self.learned: dict[str, int] = {}
-        self.allowance = SHORT
+        self.allowance = rules.max_delay
+        self._short = max(rules.max_delay, USUAL_MAX_DELAY)  # the longest wait that counts as short
 
     def add(self, actor: ThreadActor, seconds: float, is_a_sleep: bool) -> None:
         wait, actor.in_timed_wait = actor.wait, True
@@ -44,23 +46,33 @@ class Timers:
 
     def next_to_end_early(self) -> ThreadActor | None:
         """The thread whose wait may expire next although another could run."""
-        limit, found = clock.now + self.allowance, None
+        found = None
         for actor in self.waiting:
-            wait = actor.wait
-            is_short = wait.duration <= SHORT or wait.deadline - clock.now <= wait.duration // _LAST_PART
-            if wait.deadline <= limit and is_short and wait.early_ends < _MOST_EARLY_ENDS:
-                limit, found = wait.deadline - 1, actor
+            is_sooner = found is None or actor.wait.deadline < found.wait.deadline
+            if is_sooner and self._may_end_early(actor.wait, self.allowance):
+                found = actor
         return found
+
+    def is_held_by_a_low_limit(self, actor: ThreadActor) -> bool:
+        """For a wait that may not end early: whether it could under the usual limit."""
+        return self._may_end_early(actor.wait, self.allowance + USUAL_MAX_DELAY - rules.max_delay)
+
+    def _may_end_early(self, wait: Wait, allowance: int) -> bool:
+        left, last_part = wait.deadline - clock.now, wait.duration // _LAST_PART
+        if rules.max_delay < USUAL_MAX_DELAY:  # Two threads that sleep equally long must still be able to race.
+            allowance = max(allowance, min(last_part, _SAME_MOMENT))
+        is_short = wait.duration <= self._short or left <= last_part
+        return left <= allowance and is_short and wait.early_ends < _MOST_EARLY_ENDS
 
     def end_early(self, actor: ThreadActor) -> None:
         actor.wait.early_ends += 1
         self.run_late(max(actor.wait.deadline - clock.now, 0), actor)
 
     def run_late(self, microseconds: int, ending: ThreadActor | None = None) -> None:
-        self.allowance -= microseconds
+        self.allowance = max(self.allowance - microseconds, 0)
         clock.skip_to(clock.now + microseconds)
         for other in self.waiting:
-            if other is not ending and other.wait.duration > SHORT:
+            if other is not ending and other.wait.duration > self._short:
                 other.wait.deadline += microseconds
 
     def pass_during_loops(self, looping: list[ThreadActor]) -> None:

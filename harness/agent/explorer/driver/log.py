@@ -44,6 +44,10 @@ class Verdict(Record):
     text: str
 
 
+class Excused(Record):
+    name: str  # of an exception that has not ended the schedule
+
+
 class Skipped(Record):
     seconds: float  # of virtual time, so far
 

@@ -20,6 +20,7 @@ from ..points.tracer import Tracer
 from ..points.tracing import SettraceTracer
 from ..strategies.mix import Mix
 from . import log, modes, outside, programs, searching
+from .baseline import excuses
 from .fork_server import ForkServer
 from .messages import EXPLORED, REPLAY, SHRINK, SHRUNK, Answer, Request
 from .replaying import Replay
@@ -103,7 +104,8 @@ def main() -> None:
     try:
         request = _read_request()
         sys.path[:] = [entry for entry in sys.path if entry]
-        rules.use(request.format)
+        rules.use(request.format, request.max_delay)
+        excuses.use(request)
         outside.call_names.update(request.calls)
         log.open_in(journal.folder)
         _take_one_core(request.core)

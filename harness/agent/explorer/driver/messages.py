@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...wire.record import Record
+from ..core.rules import USUAL_MAX_DELAY
 from ..core.schedule import Loops, Turn
 from ..strategies.profile import Visits
 
@@ -42,6 +43,11 @@ class Request(Record):
     must_repeat: str = ""  # in place of shrinking, find out whether the schedule gives this verdict every time
     real_time: bool = False  # a replay sits out the time that it skips
     uncontrolled: bool = False  # a replay lets go at once
+    max_delay: int = USUAL_MAX_DELAY  # microseconds
+    lowers_delay: bool = False  # shrinking also finds the lowest `max_delay` that the finding needs
+    expected: tuple[str, ...] = ()  # the exceptions of threads and tasks that are no finding
+    finds_baseline: bool = False  # a search looks for what is `Usual`, and has no finding
+    deadline: float = float("inf")  # on the monotonic clock; shrinking ends then
 
 
 class Seen(Record):
@@ -83,6 +89,13 @@ class Report(Record):
     sharing: Sequence[tuple[str, int, int]] = ()  # see `points/sharing.py`
 
 
+class Usual(Record):
+    """What the schedules of a program have in common."""
+
+    passes: bool = False  # at least one passes, but for the exceptions of its threads and tasks
+    raises: tuple[str, ...] = ()  # those that all such schedules have
+
+
 class Answer(Record):
     """From the fork server to the harness."""
 
@@ -93,6 +106,7 @@ class Answer(Record):
     seen: Seen = Seen()
     in_scope: Sequence[str] = ()
     log: bytes = b""  # of the schedule that went wrong
+    usual: Usual = Usual()  # the answer to `finds_baseline`
 
 
 class Shrunk(Record):
@@ -101,6 +115,7 @@ class Shrunk(Record):
     turns: Sequence[Turn] = ()
     plain: bool = False  # the finding comes without any choice
     repeats: bool = False  # the answer to `must_repeat`
+    max_delay: int | None = None  # the answer to `lowers_delay`
 
 
 def trial_seconds(typical_seconds: float) -> float:

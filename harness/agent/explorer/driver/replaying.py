@@ -19,6 +19,7 @@ from ..points.tracer import Tracer
 from ..strategies.follow import Follow
 from . import log, programs
 from .accesses import Accesses
+from .baseline import excuses
 from .log import Access, Detail, Skipped, Woken
 from .messages import IN_CONTROL, Request
 from .modes import Mode
@@ -80,6 +81,8 @@ class Replay(Mode):
         record_exception = threads.record_exception
 
         def record_and_note(error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
+            if error is not None and excuses.cover(error, task):
+                return
             me = controlled.get(threads.current().ident)
             if me is not None and error is not None and not isinstance(error, SystemExit):
                 self._describe(me, "fails", stacks.of_traceback(error.__traceback__), task)

@@ -9,12 +9,14 @@ from ..core import gaps
 from ..core.clock import real
 from ..core.schedule import POLLING, SPINNING, Turn
 from ..strategies.mix import FOLLOW, Mix, Plan
-from . import log, shrinking
+from . import least_delay, log, shrinking
+from .baseline import Baseline
 from .fork_server import ForkServer, silence_output
 from .log import NUMBER, Begun
 from .messages import REAL_CLOCK_SECONDS, Answer, Report, Request, Seen, Shrunk, trial_seconds
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
+_LEAST_DELAY_SECONDS = 10.0
 _COLD_SCHEDULES = 12  # many searches end before a warm-up would pay
 _SAMPLES_AFTER = 20  # schedules that check on a search which has come to its end
 _REPEATS = 4
@@ -31,6 +33,7 @@ class Lane:
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen = Seen()
         self._in_scope: set[str] = set()
+        self._baseline = Baseline(folder)
 
     def run(self) -> Answer:
         mix, count, verdict, began = self._mix, 0, "", real()
@@ -41,15 +44,20 @@ class Lane:
                 self._server.warm_up()
             plan = self._mix.plan(count, budget)
             report = self._first(plan) if not count else self._later(plan)
+            if self._request.finds_baseline:
+                report = self._baseline.take(report)
             count, verdict = count + 1, report.verdict
             self._learn(plan, report)
         self._server.retire()
         self.count, self.typical_seconds = count, (real() - began) / max(count, 1)
         written = (self._failed_log or log.as_written(self._folder)) if verdict else b""
-        return Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)
+        answer = Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)
+        return answer._replace(usual=self._baseline.usual)
 
     def _is_done(self, seconds: float) -> bool:
         seen = self._seen
+        if self._baseline.is_settled:
+            return True
         if gaps.INSIDES in seen.gaps and not self._request.insides:  # the harness starts again with more switch points
             return True
         if self._request.real_clock and seconds > REAL_CLOCK_SECONDS:
@@ -154,8 +162,13 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     if not verdict:
         return Shrunk(request.turns)
     endless = verdict in (POLLING, SPINNING)
-    deadline = real() + (_ENDLESS_SHRINK_SECONDS if endless else _SHRINK_SECONDS)
+    deadline = min(real() + (_ENDLESS_SHRINK_SECONDS if endless else _SHRINK_SECONDS), request.deadline)
     plain = trial([])
     if plain is not None:
         return Shrunk(plain, True)
-    return Shrunk(shrinking.shrink(turns, trial, lambda: trials < _MOST_TRIALS and real() < deadline))
+    turns = shrinking.shrink(turns, trial, lambda: trials < _MOST_TRIALS and real() < deadline)
+    if not request.lowers_delay:
+        return Shrunk(turns)
+    deadline = min(real() + _LEAST_DELAY_SECONDS, request.deadline)
+    turns, least = least_delay.find(turns, trial, server, lambda: real() < deadline)
+    return Shrunk(turns, max_delay=least)

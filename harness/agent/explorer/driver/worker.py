@@ -27,6 +27,7 @@ from ..strategies.mix import Plan
 from ..strategies.profile import Profile
 from . import log, outside, preloading, programs
 from .auditing import Audit
+from .baseline import excuses
 from .log import Begun, Verdict
 from .messages import Report, Seen
 from .modes import Mode
@@ -163,7 +164,9 @@ class Worker(Mode):
         self._conclude(f"exit status {status}" if status and getpid() == self._pid else "", status)
 
     def _on_exception(self, error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
-        if error is not None and not isinstance(error, SystemExit) and not in_worker and self._pid >= 0:
+        if error is None or isinstance(error, SystemExit) or in_worker or self._pid < 0:
+            return
+        if not excuses.cover(error, task):
             self._conclude(f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}")
 
     def on_fork(self, me: ThreadActor) -> None:

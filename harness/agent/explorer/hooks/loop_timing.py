@@ -6,9 +6,11 @@ below, and not amounts, so that a schedule keeps its meaning when the shrinker t
 
 from __future__ import annotations
 
+from ..core import gaps
 from ..core.actors import Inputs
 from ..core.clock import TICK, clock
 from ..core.operations import CHOICE, LATE, NEAR_A_TIMER, OUTRUNS, SEES_INPUT, TURNS, WAKES, WITHHOLDS, Site
+from ..core.rules import USUAL_MAX_DELAY, rules
 from ..core.scheduler import ScheduledThread
 from . import callbacks, clocks
 
@@ -20,7 +22,8 @@ __tracebackhide__ = True
 
 # Lateness. 1, 3 and 5 reach the next three timers, and 2, 4 and 6 stop just short of them.
 _TIMERS, _ON_THE_DOT = 3, 7
-_AMOUNTS = {8: 2_000, 9: 20_000, 10: 100_000, 11: 400_000}  # microseconds, for code that reads the clock itself
+# These are microseconds, for code that reads the clock itself. The last is all that a higher limit than usual allows.
+_AMOUNTS = {8: 2_000, 9: 20_000, 10: 100_000, 11: 400_000, 12: 10**18}
 # A descriptor: for how many turns it is withheld. With the last, the loop is also late for its next timer.
 _WITHHELD_FOR = (0, 1, 2, 4, 8, 8)
 
@@ -134,6 +137,8 @@ class Timing(Inputs):
     def _choose_lateness(self, usual: int) -> None:
         """Even a punctual loop wakes a `usual` moment after its timer."""
         menu, timers = self._menu(usual)
+        if rules.max_delay < USUAL_MAX_DELAY:
+            self._scheduler.gaps.add(gaps.DELAY)
         verb = TURNS if 1 not in menu else WAKES if usual else NEAR_A_TIMER
         handles = [*self._loop._ready, *timers[:2]] if len(self._loop._ready) < 3 else [self._loop._ready[0]]
         site = _site(verb, tuple(map(callbacks.place_of, handles)))

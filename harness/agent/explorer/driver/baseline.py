@@ -1,0 +1,71 @@
+"""What every schedule does, in a program that is known to pass without the explorer, is no finding.
+
+A test may want a thread to die. If its first schedule goes wrong, a short search finds out whether any schedule passes,
+and which threads and tasks die in all that do. The next search expects those exceptions, and goes on past them.
+"""
+
+from __future__ import annotations
+
+import threading
+from _thread import get_ident
+
+from ...cpython import origins
+from ...frames import stacks
+from . import log
+from .log import Excused
+from .messages import Report, Request, Usual
+
+
+def _name(error: BaseException) -> str:
+    """Its class and its place, in a form that stays the same when the function moves within its file."""
+    entries = [entry for entry in stacks.entries(error.__traceback__) if not stacks.is_ours(entry.tb_frame.f_code)]
+    own = [entry for entry in entries if not origins.is_standard(entry.tb_frame.f_code.co_filename)] or entries
+    if not own:
+        return type(error).__name__
+    code = own[-1].tb_frame.f_code
+    line = (own[-1].tb_lineno or 0) - code.co_firstlineno
+    return f"{type(error).__name__} in {code.co_filename.rpartition('/')[2]}:{code.co_name}+{line}"
+
+
+class Excuses:
+    """Which uncaught exceptions do not end a schedule."""
+
+    def __init__(self) -> None:
+        self._expected: tuple[str, ...] = ()
+        self._covers_all = False
+
+    def use(self, request: Request) -> None:
+        self._expected, self._covers_all = request.expected, request.finds_baseline
+
+    def cover(self, error: BaseException, task: str) -> bool:
+        """The main thread's exception is the program's own failure, which nothing excuses."""
+        if not (self._expected or self._covers_all) or (not task and threading.main_thread().ident == get_ident()):
+            return False
+        if self._covers_all:
+            log.write(Excused(_name(error)))
+        return self._covers_all or _name(error) in self._expected
+
+
+excuses = Excuses()
+
+
+class Baseline:
+    """The fork server's part in that short search, which no failure ends."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self.usual = Usual()
+
+    @property
+    def is_settled(self) -> bool:
+        return self.usual.passes and not self.usual.raises
+
+    def take(self, report: Report) -> Report:
+        """Return the report without its verdict."""
+        if report.verdict:
+            return report._replace(verdict="", findings=None)
+        raised = {one.name for one in log.only(Excused, log.read(self._folder))}
+        if self.usual.passes:
+            raised &= set(self.usual.raises)
+        self.usual = Usual(True, tuple(sorted(raised)))
+        return report
