@@ -16,6 +16,8 @@ from ..scaffolding import KINDS
 _MOST_RUNS, _MOST_WORKERS = 1_000_000, 1024
 _TARGETS = "[OPTIONS] [--buggy BUILD --fixed BUILD] [TARGET... | -- COMMAND...]"
 _LOCALS = "show the local variables of your own frames"
+_STALL = "diagnose a wait this long, and go on (default: 30; 0: never)"
+_MAX_DELAY = "how much time one schedule may skip while work could run (default: 0.4)"
 _BUILDS = """\
 builds:
   reference, reference+shared_stream   the reference engine, fixed or with bugs
@@ -76,8 +78,13 @@ def _seconds(text: str) -> float:
     return min(float(text.rstrip("s")), LONGEST_TIMEOUT)
 
 
-def _stall(text: str) -> float:
-    return 0.0 if re.fullmatch(r"(0+\.?0*|\.0+)s?", text) else _seconds(text)
+def _seconds_or_zero(text: str) -> float:
+    if re.fullmatch(r"(0+\.?0*|\.0+)s?", text):
+        return 0.0
+    try:
+        return _seconds(text)
+    except argparse.ArgumentTypeError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 0, 0.5 or 30") from None
 
 
 def _pid(text: str) -> int:
@@ -110,7 +117,7 @@ def _workers(text: str) -> int:
 def _run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for a run without a proof (default: 60)")
-    add("--stall", type=_stall, metavar="SECONDS", help="diagnose a wait this long, and go on (default: 30; 0: never)")
+    add("--stall", type=_seconds_or_zero, metavar="SECONDS", help=_STALL)
     add("--locals", action="store_true", help=_LOCALS)
     add("--runs", type=_runs, metavar="N", help="run each target N times on each build")
     add(
@@ -122,6 +129,8 @@ def _run_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--background", action="append", default=[], metavar="THREAD", help="this thread wakes nobody; repeatable")
     add("--explore", type=_count, metavar="N", help="try up to N thread schedules, and stop at the first finding")
+    add("--budget", type=_seconds, metavar="SECONDS", help="the wall time for each search")
+    add("--max-delay", type=_seconds_or_zero, metavar="SECONDS", help=_MAX_DELAY)
     add("--seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")
     add("--explore-in", action="append", default=[], metavar="MODULE", help="switch threads only in here; repeatable")
     add("--explore-skip", action="append", default=[], metavar="MODULE", help="never switch in here; repeatable")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -70,6 +70,7 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
         scope = tuple(options.explore_in), tuple(options.explore_skip)
         asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
         asked = replace(asked, stall=options.stall, variables=options.locals)
+        asked = replace(asked, time_budget=options.budget, max_delay=options.max_delay)
     session = Session(Runner(config.load(), asked, options.builds), options.runs, options.workers or 1)
     home = os.getcwd()
     try:
@@ -125,11 +126,24 @@ def _attach(options: Namespace) -> int:
     return _deliver(report, paths)
 
 
+def _check_search_options(options: Namespace, targets: Sequence[Target]) -> None:
+    if options.explore or any(target.declared.explore for target in targets):
+        return
+    if options.budget is not None:
+        raise UsageError(
+            "--budget bounds a search, and nothing here is searched. Add --explore N; with a large N, the budget "
+            "decides. For the deadline of a plain run, use --timeout."
+        )
+    if options.max_delay is not None:
+        raise UsageError("--max-delay is a setting of a search, and nothing here is searched. Add --explore N.")
+
+
 def _run(options: Namespace) -> int:
     if not options.words:
         raise UsageError("Name what to run: SCRIPT.py, FILE.py::SCENARIO, or -- COMMAND.")
     first, *rest = options.words
     targets = [Command(tuple(options.program))] if options.program else catalogue.resolve(first, rest)
+    _check_search_options(options, targets)
     runs = sum(options.runs or target.declared.runs for target in targets) * max(len(options.build), 1)
     attended = runs == 1 and not (options.explore or targets[0].declared.explore)
     return _in_session(options, lambda session: session.run(targets, options.build), attended=attended)
@@ -187,6 +201,7 @@ def _compare(options: Namespace) -> int:
     groups = _targets(options)
     _check_switches([target for group, _ in groups for target in group])
     pairs = [pair for group, named in groups for pair in choose_pairs(group, buggy, fixed, named=named)]
+    _check_search_options(options, [target for group, _ in groups for target in group])
     _choose_workers(options, [build for _, *builds in pairs for build in builds])
     return _in_session(options, lambda session: session.compare(pairs))
 
@@ -196,6 +211,7 @@ def _matrix(options: Namespace) -> int:
     buggy = [build for build in dict.fromkeys(buggy) if build != options.fixed]
     targets = {target.label: target for group, _ in _targets(options) for target in group}
     _check_switches(list(targets.values()))
+    _check_search_options(options, list(targets.values()))
     # A scenario with builds of its own needs packages that the reference builds lack.
     fitting = [
         target
@@ -213,5 +229,6 @@ def _bisect(options: Namespace) -> int:
     targets = [target for group, _ in groups for target in group]
     if len(targets) != 1:
         raise UsageError(f"Bisection takes one target, not {len(targets)}: a script, FILE.py::NAME, or -- COMMAND.")
+    _check_search_options(options, targets)
     buggy, fixed = (specs.parse(text, config.load()) for text in (options.buggy, options.fixed))
     return _in_session(options, lambda session: bisect(session, targets[0], buggy, fixed))

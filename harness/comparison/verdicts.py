@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..agent.explorer.core import gaps
 from ..diagnosis.standing_still import stands_still
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Comparison, Rate, Result, Verdict
 from . import lost_modules, statistics
+
+_MARGIN = 3  # A bug that came once in so many schedules is missed by 5 in 100 searches of three times as many.
 
 
 def shows(result: Result, symptom: Outcome | None) -> bool:
@@ -35,7 +38,26 @@ def judge(buggy: Sequence[Result], fixed: Sequence[Result], symptom: Outcome | N
         if name := _untested(buggy, result) or _skipped_subtest(buggy, result):
             fate = "was skipped or failed as expected" if name in result.skipped_tests else "did not run"
             return Verdict.INCONCLUSIVE, f"On the fixed build, {name} {fate}."
+        if reason := searched_too_little(result, buggy):
+            return Verdict.INCONCLUSIVE, f"On the fixed build, {reason}. Give a larger --budget."
     return Verdict.FIXED, ""
+
+
+def searched_too_little(clean: Result, buggy: Sequence[Result]) -> str:
+    """Why a search that ran out of time does not clear its build of the bug that these runs show, if it does not."""
+    search = clean.exploration
+    if search is None or not search.out_of_time:
+        return ""
+    if gaps.UNFINISHED in search.untried:
+        return "the time budget ended in a schedule that may be stuck"
+    needed = [one.exploration.schedules for one in buggy if one.exploration and one.outcome in FINDINGS]
+    enough = _MARGIN * max(needed, default=0)
+    if search.schedules >= enough:
+        return ""
+    return (
+        f"the time budget ended the search at schedule {search.schedules:,}. The buggy build's finding came at "
+        f"schedule {max(needed):,}, so it should reach {enough:,}"
+    )
 
 
 def _not_comparable(buggy: Sequence[Result], fixed: Sequence[Result]) -> tuple[Verdict, str] | None:

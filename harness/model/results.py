@@ -65,6 +65,8 @@ class Exploration:
     replay_text: str = ""  # its content, for a machine that shares no disk with this one
     disclosures: tuple[str, ...] = ()  # what the search did not control
     untried: tuple[str, ...] = ()  # the kinds of thing that a clean search left out, which withdraw its claims
+    out_of_time: bool = False  # its time budget ended it
+    least_delay: float | None = None  # the seconds of delay that break a test which passes; the story tells of that
 
 
 @dataclass(frozen=True)

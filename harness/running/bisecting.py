@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..builds import lineage
 from ..builds.spec import Spec
 from ..comparison import bisection
-from ..comparison.verdicts import shows
+from ..comparison.verdicts import searched_too_little, shows
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Bisection, Report, Result, Verdict
 from ..model.targets import Target
@@ -46,7 +46,7 @@ def bisect(session: Session, target: Target, buggy: Spec, fixed: Spec) -> Report
         runs = [session.results[index] for index in session.execute([(target, build)])[0]]
         if any(_kind(run) in symptoms for run in runs):
             return not line.buggy_is_older
-        if any(run.outcome is not Outcome.PASSED for run in runs):
+        if any(run.outcome is not Outcome.PASSED or searched_too_little(run, seen) for run in runs):
             skipped.append(build.text)
             return None
         return line.buggy_is_older

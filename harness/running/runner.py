@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import traceback
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -49,6 +49,10 @@ class Options:
     strategy: str = ""
     stall: float | None = None
     variables: bool = False
+    time_budget: float | None = None  # the seconds for each search
+    max_delay: float | None = None  # in seconds
+    is_unmarked: bool = False  # the target is a test that was not written for a search
+    has_passed: bool = False  # that test, in a plain run
 
 
 @dataclass
@@ -88,11 +92,12 @@ class Runner:
             return replace(blank, message=f"The harness failed; please report this.\n{traceback.format_exc()}")
 
     def _explore(self, target: Target, build: Build, blank: Result) -> Result:
-        from ..search import findings
-        from ..search.search import Search, Searcher
+        from ..search import findings, triage
+        from ..search.search import Round, Search, Searcher
 
         options, budget = self.options, self.budget(target) or 1
         search = Search(budget, options.seed, options.explore_in, options.explore_skip, options.lanes, options.strategy)
+        max_delay = None if options.max_delay is None else round(options.max_delay * 1e6)
         program = invocation.explored_program(target, build)
         hash_seed = starting.hash_seed(options.seed)
         waiting: list[object] = []
@@ -107,11 +112,14 @@ class Runner:
                 waiting.append(starting.keep_one_waiting(target, build, hash_seed))
             self.on_schedules(done, budget)
 
+        searcher = Searcher(replace(search, seconds=options.time_budget), hash_seed, program, launch, on_advance)
         try:
-            found = Searcher(search, hash_seed, program, launch, on_advance).run()
+            if options.is_unmarked:
+                found = triage.run(searcher, max_delay, has_passed=options.has_passed)
+            else:
+                found = searcher.run(Round() if max_delay is None else Round(max_delay))
         except KeyboardInterrupt as interrupt:  # its threads wait for the scheduler, so their stacks would mislead
-            so_far = replace(blank, message="The search had no finding so far.")
-            raise self._interrupted(interrupt, so_far) from None
+            raise self._interrupted(interrupt, searcher.so_far(blank)) from None
         finally:
             starting.dismiss(waiting[0] if waiting else None)
         from . import sanitizers
@@ -149,12 +157,16 @@ class Runner:
             journal = started.journal
             job.begin(journal.folder)
             started.gate.write(b"!")
+            from ..search.job import OutOfTime
             from . import outcomes  # it loads the proof and the causes, which the explorer need not wait for
 
-            with closing(self._watch(target, started, may_ask=partial(job.has_let_go, journal))) as watch:
+            watch = self._watch(target, started, may_ask=partial(job.has_let_go, journal))
+            with closing(watch), suppress(OutOfTime):
                 ending = watch.until_the_end(timeout, advanced=job.advanced)
             result = started.finish(blank)
             job.end(journal)
+            if job.is_cut_off:
+                return result
             return outcomes.judge(result, target, ending, journal, started.tree.target, explored=True)
 
     def _timeout(self, target: Target) -> float:
@@ -190,6 +202,8 @@ class Runner:
         words += [word for name in options.background for word in ("--background", name)]
         words += ["--locals"] if options.variables else []
         words += ["--explore", str(options.explore)] if options.explore else []
+        words += ["--budget", f"{options.time_budget:g}"] if options.time_budget else []
+        words += ["--max-delay", f"{options.max_delay:g}"] if options.max_delay is not None else []
         words += ["--seed", str(options.seed)] if options.seed else []
         words += [word for name in options.explore_in for word in ("--explore-in", name)]
         words += [word for name in options.explore_skip for word in ("--explore-skip", name)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -18,6 +19,10 @@ from ..model.results import Result
 from . import wording
 
 
+class OutOfTime(Exception):
+    """The time budget has ended a job."""
+
+
 @dataclass(eq=False)
 class Job:
     request: Request
@@ -29,6 +34,9 @@ class Job:
     shrunk: Shrunk | None = None
     records: list[object] = field(default_factory=list)  # the log of its last schedule
     typical_seconds: float = 0.0  # of a schedule
+    cutoff: float = math.inf  # when it is ended wherever it is; after its request's deadline it begins no schedule
+    is_cut_off: bool = False
+    _advanced_at: float = 0.0
     _status: str = ""
     _began: float = 0.0
 
@@ -47,7 +55,17 @@ class Job:
     @property
     def has_suspect(self) -> bool:
         """With no answer, the supervisor has ended the search: a schedule hung, or ran out of time."""
-        return self.answer is None or bool(self.verdict)
+        return bool(self.verdict) if self.answer else not self.is_cut_off
+
+    @property
+    def finished(self) -> int:
+        """How many of its schedules have come to their end."""
+        return self.schedules if self.answer else max(self.schedules - 1, 0)
+
+    @property
+    def was_cut_off_overdue(self) -> bool:
+        """Whether its last schedule had run far longer than the others by then."""
+        return self.is_cut_off and not self.answer and self.cutoff - self._advanced_at > 1 + 5 * self.typical_seconds
 
     def begin(self, folder: str) -> None:
         with open(os.path.join(folder, log.REQUEST), "wb") as file:
@@ -59,11 +77,21 @@ class Job:
     def advanced(self) -> bool:
         if self.abandoned:
             raise KeyboardInterrupt
+        is_advancing = self._exchange_status()
+        if time.monotonic() > self.cutoff:
+            self.is_cut_off = True
+            raise OutOfTime
+        return is_advancing
+
+    def _exchange_status(self) -> bool:
+        if time.monotonic() > self.request.deadline:
+            self.limit = min(self.limit, max(self.schedules, 1))
         with open(self._status, "r+b", buffering=0) as file:
             before, (self.schedules,) = self.schedules, log.NUMBER.unpack(file.read(8))
             file.write(log.NUMBER.pack(self.limit))
         if self.schedules > before:
-            self.typical_seconds = (time.monotonic() - self._began) / self.schedules
+            self._advanced_at = time.monotonic()
+            self.typical_seconds = (self._advanced_at - self._began) / self.schedules
             self.on_advance()
         return bool(self.schedules > before)
 
@@ -77,7 +105,7 @@ class Job:
         )
 
     def end(self, journal: Journal) -> None:
-        self.advanced()
+        self._exchange_status()
         for message in journal.messages:
             if message.topic == "explorer_fault":
                 raise BuildError(f"The explorer failed; please report this.\n{message.facts['text']}")

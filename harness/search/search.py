@@ -7,27 +7,33 @@ with fewer corners cut. That is allowed for a failure only if the cut corner bri
 
 from __future__ import annotations
 
+import math
 import signal
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 
 from ..agent.explorer.core import gaps
+from ..agent.explorer.core.rules import USUAL_MAX_DELAY
 from ..agent.explorer.core.schedule import POLLING, SPINNING, STUCK
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Begun, Skipped
-from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Request, Seen, Shrunk, trial_seconds
+from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Answer, Request, Seen, Shrunk, Usual, trial_seconds
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Exploration, Result
 from . import cores, loop_story, story, wording
-from .job import Job, Launch
+from .job import Job, Launch, OutOfTime
 from .replay_file import Schedule
 
 _REPLAYS = 2  # of a schedule that depends on the timing of native code
 # The seconds of skipped time that are worth sitting out for real. If the plain schedule passes with its skips, they are
 # less likely to be the cause of a finding.
 _SKIPS_IN_THE_FIRST, _SKIPS_IN_A_LATER = (0.0, 55.0), (0.02, 10.0)
+# The seconds by which a schedule that is under way, and the replays of a suspect, may overrun the time budget.
+_TO_FINISH, _TO_CONFIRM = 1.0, 5.0
+_BASELINE_SCHEDULES = 40
 _GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure which was seen
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
 _GAPS_BY_COUNT = {
@@ -49,6 +55,17 @@ class Search:
     skipped: tuple[str, ...] = ()
     lanes: range = range(1)  # independent streams of schedules, which share the budget and run side by side
     strategy: str = ""  # in place of the mix, for measuring
+    seconds: float | None = None  # the time budget, for all its rounds
+
+
+@dataclass(frozen=True)
+class Round:
+    """One pass of a search. Most have only one."""
+
+    max_delay: int = USUAL_MAX_DELAY  # these three are as in a `Request`
+    expected: tuple[str, ...] = ()
+    lowers_delay: bool = False
+    part_of_the_time: float = 1.0  # that is left; after it the round begins no schedule
 
 
 @dataclass(frozen=True)
@@ -94,11 +111,50 @@ class Searcher:
     def __init__(
         self, search: Search, hash_seed: int, program: object, launch: Launch, progress: Callable[[int], None]
     ) -> None:
-        self._search, self._program, self._launch, self._progress = search, program, launch, progress
+        self._search, self._program, self._start, self._progress = search, program, launch, progress
         self._blank = Schedule((), search.seed, hash_seed, search.only, search.skipped)
         self._prepare, self._patient = True, False
+        self._round, self._began = Round(), time.monotonic()
+        self._end = self._deadline = self._began + (search.seconds or math.inf)  # of the search, and of its round
+        self._searches: list[Job] = []  # all so far
 
-    def run(self) -> Found:
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def seconds_left(self) -> float:
+        return self._end - time.monotonic()
+
+    def so_far(self, blank: Result) -> Result:
+        """For a search that is interrupted."""
+        count = sum(job.schedules for job in self._searches)
+        return wording.interrupted(blank, self.seconds, count, self._search.seed)
+
+    def baseline(self) -> Usual:
+        """What the schedules without delays have in common."""
+        request = self._request(SEARCH, replace(self._blank, max_delay=0))
+        job = Job(request._replace(finds_baseline=True, deadline=self._end), _BASELINE_SCHEDULES)
+        _on_a_core(self._launch, job)
+        return job.answer.usual if job.answer else Usual()
+
+    def _launch(self, job: Job) -> Result:
+        """A search that is cut off still has a result. Nothing is known of a replay that is."""
+        is_a_search = job.request.job == SEARCH
+        if is_a_search:
+            self._searches.append(job)
+            job.cutoff = self._end + _TO_FINISH
+        else:
+            job.cutoff = self._end + _TO_CONFIRM + 3 * self._searches[-1].typical_seconds
+        result = self._start(job)
+        if job.is_cut_off and job.request.job == REPLAY:
+            raise OutOfTime(result)
+        return result
+
+    def run(self, this: Round) -> Found:
+        """What one round learns of the program, such as that it needs the real clock, holds for the next."""
+        self._round, self._deadline = this, time.monotonic() + self.seconds_left * this.part_of_the_time
+        self._blank = replace(self._blank, max_delay=this.max_delay, expected=this.expected)
         while True:
             try:
                 found = self._attempt()
@@ -119,10 +175,16 @@ class Searcher:
             return self._without_a_suspect(jobs)
         first = min(suspects, key=lambda job: job.schedules)
         count = sum(min(job.schedules, first.schedules) for job in jobs)
-        return self._confirm(first, max(count, 1)) or self._unconfirmed(first, jobs[first], count)
+        try:
+            return self._confirm(first, max(count, 1)) or self._unconfirmed(first, jobs[first], count)
+        except OutOfTime as cut_off:
+            message = wording.no_time_to_confirm(count, first.verdict or jobs[first].outcome)
+            search = Exploration(count, seed=self._search.seed, out_of_time=True)
+            return Found(_error(replace(cut_off.args[0], seconds=self.seconds), message, search))
 
     def _without_a_suspect(self, jobs: dict[Job, Result]) -> Found | None:
-        if self._blank.insides or not any(gaps.INSIDES in job.seen.gaps for job in jobs):
+        wants_insides = not self._blank.insides and any(gaps.INSIDES in job.seen.gaps for job in jobs)
+        if not wants_insides or time.monotonic() > self._deadline:
             return Found(self._clean(jobs))
         self._blank = replace(self._blank, insides=True)
         return None
@@ -151,6 +213,7 @@ class Searcher:
 
     def _request(self, job: str, schedule: Schedule) -> Request:
         request = schedule.request(job, self._program)
+        request = request._replace(deadline=self._deadline, lowers_delay=self._round.lowers_delay)
         return request._replace(prepare=self._prepare, patient=self._patient, strategy=self._search.strategy)
 
     def _search_all_lanes(self) -> dict[Job, Result]:
@@ -180,32 +243,45 @@ class Searcher:
                 raise
 
     def _clean(self, jobs: dict[Job, Result]) -> Result:
-        answers = [job.answer for job in jobs if job.answer]
+        answers = [job.answer or Answer() for job in jobs]
         has_ended, bound = answers[0].exhausted, answers[0].bound
         seen = reduce(Seen.merged, (answer.seen for answer in answers))
-        count = next(iter(jobs)).schedules if has_ended else sum(job.schedules for job in jobs)
+        count = next(iter(jobs)).schedules if has_ended else sum(job.finished for job in jobs)
         result, search = max(jobs.values(), key=lambda result: result.seconds), self._search
-        if unknown := [name for name in search.only if not any(name in answer.in_scope for answer in answers)]:
+        is_late = not has_ended and count < search.budget and time.monotonic() > self._deadline
+        result = replace(result, seconds=self.seconds) if is_late else result
+        if is_late and not count:
+            nothing = Exploration(0, seed=search.seed, out_of_time=True)
+            return _error(result, wording.no_time_for_a_schedule(search.seconds or 0), nothing)
+        unknown = [name for name in search.only if not any(name in answer.in_scope for answer in answers)]
+        if unknown and not is_late:
             return _error(result, wording.not_loaded(unknown[0]), Exploration(count, seed=search.seed))
         if seen.lapsed:
             return _error(result, wording.LAPSED, Exploration(count, seed=search.seed))
-        untried = self._untried(seen)
+        untried = self._untried(seen, jobs)
         summary = wording.clean(count, has_ended, bound, seen, untried) + wording.scope(search.only, search.skipped)
+        if is_late:
+            summary += wording.out_of_time(self.seconds, search.budget)
         exploration = Exploration(
             count, seed=search.seed, summary=summary, disclosures=self._notes(seen), untried=untried
         )
+        exploration = replace(exploration, out_of_time=is_late)
         if not untried:
             exploration = replace(exploration, exhausted=has_ended, bound=bound)
         return replace(result, outcome=Outcome.PASSED, message="", failures=(), exploration=exploration)
 
-    def _untried(self, seen: Seen) -> tuple[str, ...]:
+    def _untried(self, seen: Seen, jobs: Iterable[Job]) -> tuple[str, ...]:
         found = {*seen.gaps, *(gap for name, gap in _GAPS_BY_COUNT.items() if getattr(seen, name))}
         if seen.threads and (self._search.only or self._search.skipped):
             found.add(gaps.SCOPE)
+        if any(job.was_cut_off_overdue for job in jobs):
+            found.add(gaps.UNFINISHED)
         return tuple(sorted(found))
 
     def _notes(self, seen: Seen) -> tuple[str, ...]:
         notes = wording.disclosures(seen)
+        if self._blank.expected:
+            notes = (*notes, wording.expected(self._blank.expected))
         return (*notes, wording.ON_THE_REAL_CLOCK) if self._blank.real_clock else notes
 
     def _confirm(self, job: Job, count: int) -> Found | None:
@@ -268,11 +344,14 @@ class Searcher:
     def _shrink(self, schedule: Schedule, search: Job) -> tuple[Schedule, bool]:
         """Also whether the finding now comes without any choice, in the schedule that passed at first."""
         shrunk = search.shrunk
+        if shrunk is None and self.seconds_left <= 0:
+            return schedule, False
         if shrunk is None:  # the search had other lanes, or was ended from outside
             job = Job(self._request(SHRINK, schedule)._replace(trial_seconds=trial_seconds(search.typical_seconds)))
             _on_a_core(self._launch, job)
             shrunk = job.shrunk or Shrunk(schedule.turns)
-        return replace(schedule, turns=tuple(shrunk.turns)), shrunk.plain
+        max_delay = schedule.max_delay if shrunk.max_delay is None else shrunk.max_delay
+        return replace(schedule, turns=tuple(shrunk.turns), max_delay=max_delay), shrunk.plain
 
 
 def _may_come_from_skipped_time(result: Result, search: Job) -> bool:

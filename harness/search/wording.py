@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..agent.explorer.core import gaps
 from ..agent.explorer.driver.messages import REAL_CLOCK_SECONDS, Seen
 from ..agent.explorer.points.tracer import DISPLACED, GREEN, NO_TOOL_ID
+from ..diagnosis import phrases
+from ..kit.outcome import Outcome
+from ..model.results import Exploration, Result
 
 NOT_REPEATABLE = (
     "The same schedule passed at first and fails now, so the order of threads is not the reason. The program may leave "
@@ -32,6 +36,12 @@ LAPSED = (
     "Nothing was found, but a thread ran without its switch points. Its tracing was ended by native code or by an "
     "exception such as RecursionError. Explore on Python 3.12 or newer, which keeps them."
 )
+FAILS_ALONE = (
+    "It passed in pytest's own process, but in no schedule of the search. That runs it alone and in virtual time, so "
+    "it may need an earlier test or the real clock."
+)
+NO_TIME_TO_CHECK = "Its first schedule went wrong, and the time budget ended before another had passed."
+NO_TIME = "The time budget was spent before its turn."
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
 
@@ -79,7 +89,8 @@ def clean(schedules: int, has_ended: bool, bound: int | None, seen: Seen, untrie
 def spent(schedules: int, bound: int | None, untried: Sequence[str] = ()) -> str:
     ran = f"No finding in {_counted(schedules, 'schedule')}."
     if bound is None:
-        return f"{ran} Only the budget was spent; other schedules remain."
+        stuck = f" {_but_not([gaps.UNFINISHED])}" if gaps.UNFINISHED in untried else ""
+        return f"{ran} Only the budget was spent; other schedules remain.{stuck}"
     covered = f"at most {_counted(bound, 'preemption')}" if bound else "no preemption"
     if untried:
         return f"{ran} The budget was spent; the search covered its switch points with {covered}. {_but_not(untried)}"
@@ -87,6 +98,68 @@ def spent(schedules: int, bound: int | None, untried: Sequence[str] = ()) -> str
 
 
 ONE_SCHEDULE = clean(1, True, 0, Seen())
+
+
+def out_of_time(seconds: float, budget: int) -> str:
+    return f" The time budget ended the search after {seconds:.1f} s, short of its {_counted(budget, 'schedule')}."
+
+
+def no_time_for_a_schedule(seconds: float) -> str:
+    return f"The time budget of {seconds:.3g} s ended before the first schedule did. Allow more time."
+
+
+def no_time_to_confirm(schedules: int, ending: str) -> str:
+    return (
+        f"Schedule {schedules:,} went wrong ({ending}), but the time budget ended before a fresh process had repeated "
+        "that. Allow more time, or give a shorter --timeout."
+    )
+
+
+def interrupted(blank: Result, seconds: float, schedules: int, seed: int) -> Result:
+    summary = f"It had begun {_counted(schedules, 'schedule')} in {seconds:.1f} s."
+    search = Exploration(schedules, seed=seed, summary=summary)
+    return replace(blank, seconds=seconds, message="The search had no finding so far.", exploration=search)
+
+
+def ending(result: Result) -> str:
+    """How a schedule went wrong, in one sentence."""
+    failure = next((one for one in result.failures if one.outcome == result.outcome), None)
+    if result.cause:
+        return f"It is `{result.outcome.value}`: {result.cause.summary}"
+    if failure:
+        return f"It fails{phrases.at(phrases.users_frame(failure.frames))} with {failure.headline[:200].rstrip('.')}."
+    return f"It is `{result.outcome.value}`: {result.message}"
+
+
+def could_not_search(result: Result) -> str:
+    return f"Alone, it is skipped: {result.message}" if result.outcome is Outcome.SKIPPED else result.message
+
+
+def not_searched(result: Result, reason: str) -> Result:
+    """It is neither a pass nor an error."""
+    message = f"Not searched: {reason[:1].lower() + reason[1:] if reason[1:2].islower() else reason}"
+    search = result.exploration or Exploration(0)
+    nothing = Exploration(0, seed=search.seed, summary=message, out_of_time=search.out_of_time)
+    return replace(result, outcome=Outcome.SKIPPED, message=message, exploration=nothing)
+
+
+def expected(names: Sequence[str]) -> str:
+    return f"A thread or a task dies of {phrases.listed(names)} in every schedule, so that counted as no finding."
+
+
+def with_delays(result: Result) -> str:
+    """For a round that has no clear result."""
+    search = result.exploration
+    if result.outcome is Outcome.PASSED and search:
+        return f"The time budget left room for {_counted(search.schedules, 'schedule')} with delays, which passed."
+    return f"It could not be searched with delays. {result.message}"
+
+
+def timing_sensitive(seconds: float, finding: Result, clean_schedules: int) -> str:
+    return (
+        f"Timing-sensitive: a delay of {seconds:g} s breaks it. {ending(finding)} "
+        f"Without delays, there was no finding in {_counted(clean_schedules, 'schedule')}."
+    )
 
 
 def scope(only: Sequence[str], skipped: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from .actors import ThreadActor
 from .clock import clock, real_sleep
 from .interfaces import Outside, Strategy
 from .roster import Control, Roster
+from .rules import USUAL_MAX_DELAY, rules
 from .schedule import POLLING
 from .timers import Timers
 
@@ -111,7 +112,9 @@ class Chooser:
 
     def _pass_time_in_loops(self) -> None:
         """All threads that could run are held back."""
-        self._timers.pass_during_loops(self._roster.ready)
+        # To take a loop for endless is to skip time while work could run, so a low limit forbids it in a replay.
+        may_guess = not self._outside.is_patient or rules.max_delay >= USUAL_MAX_DELAY
+        self._timers.pass_during_loops(self._roster.ready, may_guess)
         if self._outside.expects_news():
             clock.mark()
             real_sleep(0.0002)

@@ -48,6 +48,7 @@ class Strategy:
 class Outside:
     """Answers for all that the scheduler does not control. As it stands, nothing there ever acts."""
 
+    is_patient = False  # The schedule must cut no corner.
     most_idle_ticks = 100_000  # So often may time be skipped before a schedule counts as endless.
 
     def expects_news(self, microseconds: int = 0) -> bool:

@@ -75,7 +75,7 @@ class Timers:
             if other is not ending and other.wait.duration > self._short:
                 other.wait.deadline += microseconds
 
-    def pass_during_loops(self, looping: list[ThreadActor]) -> None:
+    def pass_during_loops(self, looping: list[ThreadActor], may_guess: bool) -> None:
         """Every thread that can run has looped for long. Does it compute, or wait for a sleeper?
 
         Nobody can tell, so loops take about the time that they would really take. Once a loop has outlasted a wait,
@@ -90,7 +90,7 @@ class Timers:
         ages = {pace.loop.name: first.deadline - pace.loop_began_at for pace in paces if pace.loop}
         is_known = all(self.outlasted.get(name, 0) >= age for name, age in ages.items())
         is_endless = all(pace.work - pace.work_before_loop > _ENDLESS_STEPS for pace in paces)
-        if is_known or (is_endless and self._is_far_from_limits(first)):
+        if is_known or (may_guess and is_endless and self._is_far_from_limits(first)):
             clock.skip_to(first.deadline)
         if first.deadline <= clock.now and not is_known:
             self.learned.update({name: age + age // 8 for name, age in ages.items()})

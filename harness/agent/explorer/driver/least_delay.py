@@ -19,7 +19,7 @@ def find(turns: list[Turn], trial: Trial, server: ForkServer, has_time: Callable
     """Bisect, after a first try with no delay at all. Return the turns as they then happen, and the limit."""
     given = least = rules.max_delay
     too_low, limit = 0, 0
-    while limit < least and has_time():
+    while limit < least and (not limit or has_time()):
         server.retire()  # A worker keeps the limit that it was forked with.
         rules.max_delay = limit
         happened = trial(turns)
