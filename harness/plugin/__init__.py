@@ -105,7 +105,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from . import stalls
 
         stalls.seconds(config, config.option)
-    if config.option.harness_build or any(getattr(config.option, f"harness_{name}") for name in _REPORTS):
+    if any(getattr(config.option, f"harness_{name}") for name in ("build", "budget", *_REPORTS)):
         from .results import collector
 
         collector.configure(config)

@@ -31,7 +31,7 @@ class Budget:
     def __init__(self, seconds: float | None, workers: int) -> None:
         self.seconds = seconds  # None for no limit
         self.spent = 0.0
-        self._workers = workers
+        self._workers, self._least_share = workers, _LEAST_SHARE
         self._is_certain: dict[pytest.Item, bool] = {}  # for each test that may be searched
         self._searched: set[pytest.Item] = set()
         self._finished: set[str] = set()  # the node ids of the tests that this process has run
@@ -57,6 +57,10 @@ class Budget:
         finally:
             self.spent += time.monotonic() - began
 
+    def note_too_small_a_share(self) -> None:
+        """A search has ended before its first schedule did. Where a start takes long, fewer tests must get more."""
+        self._least_share *= 1.5
+
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self._finished.add(nodeid)
 
@@ -66,7 +70,7 @@ class Budget:
             return None
         if self.spent and left < _TOO_LITTLE:
             return 0.0
-        return min(max(left / (1 + self._searches_after(item)), _LEAST_SHARE), left)
+        return min(max(left / (1 + self._searches_after(item)), self._least_share), left)
 
     def _searches_after(self, item: pytest.Item) -> float:
         """An estimate for this process. Tests with threads tend to stand together in a file."""

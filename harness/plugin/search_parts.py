@@ -77,4 +77,7 @@ def _extent(searches: Sequence[Exploration]) -> Exploration:
         if whole := next((search for search in searches if search.exhausted), None):
             return whole
         bound = max((search.bound for search in searches if search.bound is not None), default=None)
-    return Exploration(count, False, bound, searches[0].seed, wording.spent(count, bound), untried=untried)
+    summary, is_late = wording.spent(count, bound), any(search.out_of_time for search in searches)
+    if is_late:
+        summary = f"{wording.spent(count, bound, untried)} {wording.PARTS_OUT_OF_TIME}"
+    return Exploration(count, False, bound, searches[0].seed, summary, untried=untried, out_of_time=is_late)

@@ -105,6 +105,7 @@ def _evidence(cells: Iterable[Cell], explanation: str = "") -> Iterator[str]:
             yield f"Findings in {cell.rate}."
         alike = [runs for runs in cell.endings() if runs[0].outcome is not Outcome.PASSED]
         yield from (_fenced(text.describe(runs[0])) for runs in alike[:2])
+        yield from (_fenced(text.describe(run)) for run in cell.timing_sensitive[:1])
 
 
 def _sections(report: Report, view: Overview) -> Iterator[tuple[str, list[Cell], str, bool]]:
@@ -118,6 +119,9 @@ def _sections(report: Report, view: Overview) -> Iterator[tuple[str, list[Cell],
             buggy = report.bisection or (report.matrix and cell.build != report.matrix.builds[0])
             if cell.worst is not Outcome.PASSED and bool(buggy and cell.worst is not Outcome.ERROR) == hoped_for:
                 yield f"{cell.tally}: {_code(cell.target)} on {_code(cell.build)}", [cell], "", hoped_for
+    for cell in view.singles:
+        if cell.timing_sensitive:
+            yield f"timing-sensitive: {_code(cell.target)}", [cell], "", True
 
 
 def _section(heading: str, cells: list[Cell], explanation: str, hoped_for: bool) -> str:

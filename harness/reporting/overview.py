@@ -47,7 +47,14 @@ class Cell:
         return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
 
     @property
+    def timing_sensitive(self) -> list[Result]:
+        """The runs that passed, and that a delay would break."""
+        return [run for run in self.runs if run.exploration and run.exploration.least_delay]
+
+    @property
     def causes(self) -> str:
+        if self.timing_sensitive:
+            return "timing-sensitive"
         return ", ".join(dict.fromkeys(run.cause.kind.value for run in self.runs if run.cause))
 
     @property

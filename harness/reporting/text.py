@@ -30,7 +30,8 @@ def describe(result: Result, *, with_output: bool = True, width: int = _WIDTH) -
     evidence, wrap = result.evidence, partial(_wrap, width=width)
     notes = [line for text in evidence.notes[:_MOST_LISTED] for line in wrap(f"Note: {text}")]
     if result.outcome is Outcome.PASSED:
-        return for_terminal("\n".join([headline(result), *_search(result, wrap), *notes]))
+        again = [f"Run again:  {result.command}"] if result.exploration and result.exploration.least_delay else []
+        return for_terminal("\n".join([headline(result), *_search(result, wrap), *notes, *again]))
     sections = [
         [headline(result)],
         list(_cause(result, wrap)),
@@ -113,7 +114,8 @@ def _failures(result: Result) -> Iterator[str]:
 def _search(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:
     if result.exploration is None:
         return
-    yield from wrap(result.exploration.summary)
+    if result.exploration.summary != result.message:
+        yield from wrap(result.exploration.summary)
     steps = result.exploration.story
     whole = [one_line(f"{step.thread} in child {step.process}" if step.process else step.thread) for step in steps]
     names = list(map(shortened(whole, 40).__getitem__, whole))

@@ -42,6 +42,7 @@ FAILS_ALONE = (
 )
 NO_TIME_TO_CHECK = "Its first schedule went wrong, and the time budget ended before another had passed."
 NO_TIME = "The time budget was spent before its turn."
+PARTS_OUT_OF_TIME = "The time budget ended the search."
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
 

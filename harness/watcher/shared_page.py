@@ -7,8 +7,8 @@ import os
 
 _SIZE = 64
 # The places in `numbers` and in `times`. Each value is one aligned word, so nobody sees half of one.
-POSITION, OWNER, NOTICE_COUNT = range(3)
-DEADLINE, LIMIT = range(4, 6)
+POSITION, OWNER, NOTICE_COUNT, SCHEDULES = range(4)
+DEADLINE, LIMIT, SEARCH_BEGAN = range(4, 7)  # the last is 0 unless a search is under way
 STEP_BITS = 4  # a position is a serial number, and below it the step's place in messages.STEPS
 
 

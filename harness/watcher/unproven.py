@@ -10,10 +10,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..inspection.standstill import Alert, Standstill
+from ..kit.outcome import Outcome
 from ..model.evidence import Evidence, Obstacle
-from .messages import TERMINATED, FinalFailure, Phase, Setup, now
+from ..model.results import Result
+from .messages import CALL, TERMINATED, FinalFailure, Phase, Setup, now
 from .proving import PytestProver
 from .pytest_journal import PytestJournal
+from .shared_page import SCHEDULES, SEARCH_BEGAN
 
 if TYPE_CHECKING:
     from .findings import Examiner
@@ -57,7 +60,7 @@ class Unproven:
         from . import final_report, findings
 
         if not phase.step:
-            return None
+            return self._interrupted_search(phase)
         obstacle = self._obstacle if phase.serial == self._serial else Obstacle("the step had only just begun")
         tree, seconds = self._prover.tree, now() - phase.subject.began
         try:
@@ -68,6 +71,19 @@ class Unproven:
         except Exception:
             result = findings.own_fault(phase, seconds)
         return final_report.failure_of(self._setup, phase, findings.for_pytest(result))
+
+    def _interrupted_search(self, phase: Phase) -> FinalFailure | None:
+        """A search is not watched from here, so all that is known is how far it has come."""
+        from ..builds.spec import CURRENT
+        from ..diagnosis import interrupted
+        from ..search import wording
+        from . import findings
+
+        page, target = self._journal.page, phase.subject.target
+        if not (began := page.times[SEARCH_BEGAN]):
+            return None
+        result = wording.interrupted(Result(target, CURRENT, Outcome.ERROR), now() - began, page.numbers[SCHEDULES], 0)
+        return FinalFailure(CALL, target, {}, findings.for_pytest(interrupted.mark(result)))
 
 
 def _as_when_terminated(evidence: Evidence, dump: str) -> Evidence:

@@ -109,6 +109,16 @@ def test_explore_and_seed(suite):
     assert (ran.tests, ran.report["results"][0]["exploration"]["seed"]) == ({"test_it": "Failure"}, 7)
 
 
+@shows("--harness-max-delay", "--harness-budget")
+def test_max_delay_and_budget(suite):
+    suite.write_counter()
+    waits = "from concurrent.futures import *\ndef test_a(): ThreadPoolExecutor(1).submit(int).result(2)"
+    suite.write("test_it.py", f"{waits}\nimport counter\ndef test_b(): counter.count(3, locked=True)")
+    assert suite.run("--harness-explore=50", "--harness-max-delay=2", "-ktest_a").tests == {"test_a": "Failure"}
+    ran = suite.run("--harness-explore=50", "--harness-budget=0.001", "-ktest_b")
+    assert ran.tests == {"test_b": "Passed"} and ran.report["results"][0]["exploration"]["out_of_time"]
+
+
 @shows("--harness-build")
 def test_build(suite):
     suite.write("s.py", SCENARIO)

@@ -20,12 +20,10 @@ from ...pytest_internals import runtestprotocol, timeout_settings, xfail
 from ...reporting import text
 from ...running.runner import Options
 from ...search import wording
-from .. import inner_pytest, launching, marker, search_parts
+from .. import budget, inner_pytest, marker, one_search, search_parts
 from ..results import collector
 from ..watch import watching
 from . import search_report, thread_use
-
-_NOT_ALONE = "Not searched: it starts no thread of its own, and does not pass alone."
 
 
 def start(session: pytest.Session) -> None:
@@ -51,18 +49,20 @@ class Exploring:
             return []
         for_all = self._config.option.harness_explore
         try:
-            budget = marker.schedules(item)
+            schedules = marker.schedules(item)
         except UsageError as error:
             self._take_over(item, Result(inner_pytest.name_of(item), CURRENT, Outcome.ERROR, message=str(error)))
             return []
-        if budget is None and for_all:
+        if schedules is None and for_all:
             self._unmarked.add(item)
-        if not budget:
+            budget.of(self._config).expect([item])
+        if not schedules:
             return []
         # Whether an expected failure came is a question about the whole search.
-        copies = search_parts.divide(item, for_all or budget, divisible=not item.get_closest_marker("xfail"))
+        copies = search_parts.divide(item, for_all or schedules, divisible=not item.get_closest_marker("xfail"))
         for one in (item, *copies):
             self._take_over(one, inner_pytest.target(item))
+        budget.of(self._config).expect([item, *copies], certain=True)
         return copies
 
     def _take_over(self, item: Any, target: inner_pytest.OneTest | Result) -> None:
@@ -90,7 +90,7 @@ class Exploring:
         if settings and item in self._marked:
             hook.pytest_timeout_set_timer(item=item, settings=settings)
 
-    def _search(self, item: pytest.Item, target: inner_pytest.OneTest) -> Result:
+    def _search(self, item: pytest.Item, target: inner_pytest.OneTest, *, has_passed: bool = False) -> Result:
         option, settings = self._config.option, timeout_settings(item)
         part = search_parts.of(item) or search_parts.Part(item.nodeid, option.harness_explore)
         if xfail(item):  # or the inner pytest would swallow the finding
@@ -101,8 +101,10 @@ class Exploring:
             explore=part.budget,
             seed=option.harness_seed,
             lanes=part.lanes,
+            is_unmarked=item in self._unmarked,
+            has_passed=has_passed,
         )
-        return launching.run(self._config, target, CURRENT, options)
+        return one_search.run(item, target, CURRENT, options)
 
     def _role(self, item: pytest.Item) -> collector.Role:
         part, planned = search_parts.of(item), self._marked.get(item)
@@ -139,8 +141,8 @@ class Exploring:
             linearizability.announce.pop()
         call = next((report for report in reports if report.when == "call" and not report.skipped), None)
         try:
-            if call and not (after := thread_use.read(background, before)).shows_no_thread_since(before):
-                self._search_after(item, call, own_threads=after.starts > before.starts)
+            if call and not thread_use.read(background, before).shows_no_thread_since(before):
+                self._search_after(item, call, reports[-1])
             elif call and call.passed:
                 only = Exploration(1, True, seed=self._config.option.harness_seed, summary=wording.ONE_SCHEDULE)
                 role = self._role(item)
@@ -151,16 +153,13 @@ class Exploring:
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
-    def _search_after(self, item: pytest.Item, call: pytest.TestReport, *, own_threads: bool) -> None:
+    def _search_after(self, item: pytest.Item, call: pytest.TestReport, last: pytest.TestReport) -> None:
         began = time.monotonic()
         with self._own_timekeeping(item):
-            result = self._search(item, inner_pytest.target(item))
+            result = self._search(item, inner_pytest.target(item), has_passed=call.passed or not self._raised)
         call.duration += time.monotonic() - began
-        if not own_threads and search_report.went_wrong_at_once(result):
-            # The thread that ran may be unrelated, and then the test only misses the state that earlier tests left.
-            skipped = Exploration(0, summary=_NOT_ALONE)
-            result = Result(result.target, CURRENT, Outcome.SKIPPED, message=_NOT_ALONE, exploration=skipped)
         keeps_its_own = call.failed and result.outcome not in FINDINGS  # such as the watcher's diagnosis
         search_report.add_to_plain_run(call, result, xfail(item), raised=self._raised)
+        search_report.add_property(last, result)
         if not keeps_its_own:
             collector.attach(call, [result], self._role(item))

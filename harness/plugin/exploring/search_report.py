@@ -13,10 +13,6 @@ from ...pytest_internals import Xfail
 from ...reporting import text
 
 _XFAILED = "xfailed:"  # how the explorer words the skip of a test that gave itself up
-_ONLY_ALONE = (
-    "The test passed in pytest's own process, and went wrong in the very first schedule of the search. That runs it "
-    "alone and in virtual time, so check that it needs neither an earlier test nor the real clock."
-)
 
 
 def settle(report: pytest.TestReport, result: Result, xfail: Xfail | None) -> None:
@@ -42,20 +38,22 @@ def settle(report: pytest.TestReport, result: Result, xfail: Xfail | None) -> No
 
 def add_to_plain_run(report: pytest.TestReport, result: Result, xfail: Xfail | None, *, raised: bool) -> None:
     """The test has also run as usual. No search takes back a failure of that run."""
-    if result.outcome not in (*FINDINGS, Outcome.ERROR):
+    if result.outcome not in FINDINGS:
         return
     passed_unexpectedly = xfail and xfail.strict and not raised
     if report.failed and not passed_unexpectedly:
         report.longrepr = f"{report.longreprtext}\n\nUnder chosen schedules:\n\n{text.describe(result)}"
     else:
         settle(report, result, xfail)
-        if result.outcome in FINDINGS and went_wrong_at_once(result):
-            report.longrepr = str(report.longrepr).replace("\n\n", f"\n\n{_ONLY_ALONE}\n\n", 1)
 
 
-def went_wrong_at_once(result: Result) -> bool:
-    schedules = result.exploration.schedules if result.exploration else 0
-    return result.outcome in (*FINDINGS, Outcome.ERROR) and schedules <= 1
+def add_property(teardown: pytest.TestReport, result: Result) -> None:
+    """JUnit XML shows a pass either way, so this says that the test is timing-sensitive, or was not searched."""
+    search = result.exploration
+    if search and search.least_delay:
+        teardown.user_properties.append(("harness", f"{search.summary} Run again: {result.command}"))
+    elif result.outcome is Outcome.SKIPPED:
+        teardown.user_properties.append(("harness", result.message))
 
 
 def _is_expected(result: Result, raises: Any) -> bool:

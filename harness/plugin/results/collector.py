@@ -92,6 +92,7 @@ class Collector:
         self._expected: dict[object, Role] = {}  # by worker
         self._sides: dict[object, list[_Test]] = {}  # of the buggy builds that have runs still to come
         self._failed_sides: list[_Test] = []
+        self._interrupted: Result | None = None
 
     def take(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         role, runs = _role(report), [document.decode_result(run) for run in json.loads(report.harness_runs)]
@@ -166,7 +167,8 @@ class Collector:
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if excinfo.type in (KeyboardInterrupt, Interrupted):  # pytest's own stops are other subclasses
             setattr(self._config.option, PARTIAL, True)
-        if isinstance(excinfo.value, Interrupted):  # a scenario's run
+        if isinstance(excinfo.value, Interrupted):  # a scenario's run, or a search
+            self._interrupted = excinfo.value.result
             self._tests.append(_Test(excinfo.value.result.target, Role(), [excinfo.value.result], True, None))
 
     @pytest.hookimpl(trylast=True)
@@ -179,9 +181,13 @@ class Collector:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         tests = list(_joined(self._tests))
         runs = [run for test in tests if not test.role.buggy for run in test.runs]
-        if lines := list(search_summary.lines(runs, verbose=self._config.option.verbose > 0)):
-            terminalreporter.write_sep("=", "harness: searches with no finding")
+        option = self._config.option
+        for title, lines in search_summary.sections(runs, option.harness_budget, verbose=option.verbose > 0):
+            terminalreporter.write_sep("=", f"harness: {title}")
             terminalreporter.write_line("\n".join(lines))
+        if self._interrupted:
+            terminalreporter.write_sep("=", "harness: interrupted")
+            terminalreporter.write_line(text.describe(self._interrupted))
         # An expected failure or a leak does not fail the job, so it is no error to GitHub either.
         guilty = {run.target for test in tests if test.failed for run in test.runs}
         annotated = [test for test in tests if test.failed or (test.role.pairs and test.runs[0].target in guilty)]

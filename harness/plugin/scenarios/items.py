@@ -19,7 +19,7 @@ from ...model.results import Result
 from ...model.targets import Scenario
 from ...reporting import text
 from ...running.runner import Options
-from .. import launching, search_parts
+from .. import budget, launching, one_search, search_parts
 from ..results import collector
 
 
@@ -38,6 +38,7 @@ def divide_searches(session: pytest.Session) -> None:
         if isinstance(item, ScenarioItem) and item.budget:
             session.items += search_parts.divide(item, item.budget)
     items = [item for item in session.items if isinstance(item, ScenarioItem)]
+    budget.of(session.config).expect([item for item in items if item.budget], certain=True)
     sides = Counter((item.scenario.label, item.build, item.buggy) for item in items)
     for item in items:
         item.parts = sides[item.scenario.label, item.build, item.buggy]
@@ -90,7 +91,9 @@ class ScenarioItem(pytest.Item):
         if part := search_parts.of(self):
             seed = self.config.option.harness_seed + self.run - 1
             options = replace(options, explore=part.budget, seed=seed, lanes=part.lanes)
-        result = self.result = launching.run(self.config, self.scenario, self.build, options)
+            result = self.result = one_search.run(self, self.scenario, self.build, options)
+        else:
+            result = self.result = launching.run(self.config, self.scenario, self.build, options)
         if result.outcome is Outcome.SKIPPED:
             pytest.skip(result.message)
         if result.outcome is Outcome.ERROR or not (self.buggy or result.outcome is Outcome.PASSED):

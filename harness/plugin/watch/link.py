@@ -22,7 +22,17 @@ from ...agent import wire
 from ...agent.wire import records
 from ...watcher import messages, process_tags
 from ...watcher.messages import Channel, EndProcesses, Finding, Notice, Session, Settings, Subject, now, read_notices
-from ...watcher.shared_page import DEADLINE, LIMIT, NOTICE_COUNT, OWNER, POSITION, STEP_BITS, SharedPage
+from ...watcher.shared_page import (
+    DEADLINE,
+    LIMIT,
+    NOTICE_COUNT,
+    OWNER,
+    POSITION,
+    SCHEDULES,
+    SEARCH_BEGAN,
+    STEP_BITS,
+    SharedPage,
+)
 from . import launch, signals
 
 _LOOK_SECONDS = 20.0
@@ -129,6 +139,10 @@ class Link:
         """Set the deadline, or with 0 remove it."""
         self.limit = self._page.times[LIMIT] = seconds or self.limit
         self.deadline = self._page.times[DEADLINE] = seconds and now() + seconds
+
+    def note_search(self, began: float, schedules: int = 0) -> None:
+        """With 0 for its beginning, no search is under way."""
+        self._page.numbers[SCHEDULES], self._page.times[SEARCH_BEGAN] = schedules, began
 
     def enter(self, step: str) -> None:
         self.serial, self.step = self.serial + 1, step

@@ -6,8 +6,8 @@ import os
 import shutil
 import threading
 from argparse import Namespace
-from collections.abc import Generator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import pytest
@@ -74,6 +74,22 @@ def paused(item: pytest.Item) -> AbstractContextManager[None]:
     """For a search, which the runner watches."""
     ours = _sessions and _sessions[0] is item.config.pluginmanager.get_plugin("harness-watching")
     return _sessions[0].steps.paused(item) if ours else nullcontext()
+
+
+def is_on() -> bool:
+    return bool(_sessions)
+
+
+@contextmanager
+def search_under_way() -> Iterator[Callable[[int, int], None]]:
+    """Give a function that takes its progress. After a signal, the watcher reports how far it had come."""
+    if not _sessions:
+        yield lambda done, budget: None
+        return
+    link, began = _sessions[0].steps.link, messages.now()
+    link.note_search(began)
+    yield lambda done, budget: link.note_search(began, done)
+    link.note_search(0.0)  # An interrupted search stays noted, because xdist's controller may ask only later.
 
 
 class Watching:
