@@ -13,7 +13,7 @@ from .model.errors import BuildError, UsageError, did_you_mean
 
 DEFAULT_TIMEOUT, DEFAULT_STALL = 60.0, 30.0
 LONGEST_TIMEOUT = 1e9  # 31 years; the system's clocks overflow not far beyond
-_KEYS = ("timeout", "stall", "builds")
+_KEYS = ("timeout", "stall", "builds", "accepted-races")
 _MEANT_FOR_US = re.compile(r"(tools?[._-])?(concurrency[_-])?h[arn]{2,3}[aei]?s+([_-]builds)?", re.IGNORECASE)
 _BUILD_KEYS = ("python", "requires", "env", "git", "engine")
 
@@ -33,6 +33,7 @@ class Config:
     timeout: float = DEFAULT_TIMEOUT
     builds: Mapping[str, NamedBuild] = field(default_factory=dict)
     stall: float = DEFAULT_STALL
+    accepted_races: tuple[str, ...] = ()
 
     def build(self, name: str) -> NamedBuild:
         """For use. Its settings become arguments and variables, which cannot hold every text that TOML can."""
@@ -100,7 +101,15 @@ def _parse(text: str, folder: str) -> Config:
     stall = _seconds(table, "stall", DEFAULT_STALL, "or 0 for never", may_be_zero=True)
     builds = _table(table.get("builds", {}), "tool.harness.builds")
     named = {name: _build(value, f"tool.harness.builds.{name}") for name, value in builds.items()}
-    return Config(folder, timeout, named, stall)
+    return Config(folder, timeout, named, stall, _races(table.get("accepted-races", [])))
+
+
+def _races(value: Any) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(name, str) and ":" in name for name in names):
+        example = 'accepted-races = ["mylib.cache:Cache.get"]'
+        raise ValueError(f"tool.harness.accepted-races must list races as their findings name them, as in {example}.")
+    return tuple(name.strip() for name in names)
 
 
 def _seconds(table: dict[str, Any], name: str, default: float, advice: str, *, may_be_zero: bool) -> float:

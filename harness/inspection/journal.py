@@ -99,6 +99,12 @@ class Journal:
         found = [record for kinds in self._exceptions.values() for records in kinds.values() for record in records]
         return sorted(found, key=lambda record: record.time)
 
+    def forget_the_last_job(self) -> None:
+        """Of an explorer that stays for another."""
+        self.catch_up()
+        for news in (self.messages, self.held, self.test_records, self._exceptions):
+            news.clear()
+
     def gap(self, kind: int) -> str:
         """The last thing of this kind that an agent could not record, and why."""
         if not self.folder:

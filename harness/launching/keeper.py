@@ -4,7 +4,7 @@ It has its own session, so Ctrl-C misses it; it adopts orphans, so daemons stay 
 control pipe closes, so even SIGKILL of the harness sets it off. It runs as a script, under `python -I -S`.
 
 It reads one marshalled (argv, environment) from the control pipe, and reports in lines:
-`started PID`, `failed ERRNO`, `exited STATUS` and `empty`.
+`started PID OWN_PID`, `failed ERRNO`, `exited STATUS` and `empty`.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import sys
 import time
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 36, 0x59616D61
+_RLIMIT_LOCKS = 10
 _TRACKER_SECONDS = 3.0
 
 
@@ -27,8 +28,7 @@ def prctl(option: int, value: int) -> None:
         ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
-def _start(argv: list[bytes], environment: dict[bytes, bytes], report: int) -> int:
-    harness = os.getppid()
+def _start(argv: list[bytes], environment: dict[bytes, bytes], report: int, harness: int) -> int:
     pid = os.fork()
     if pid == 0:
         try:
@@ -118,7 +118,21 @@ def _leave(folder: str, *, dismissed: bool) -> None:
     os._exit(0)
 
 
+def _stand_apart() -> None:
+    """From a pytest that goes on with its tests. They may wait for any child, and its watcher goes by this limit."""
+    if os.fork():
+        os._exit(0)
+    if sys.platform == "linux":
+        import resource
+
+        hard = resource.getrlimit(_RLIMIT_LOCKS)[1]
+        resource.setrlimit(_RLIMIT_LOCKS, (hard, hard))
+
+
 def main() -> None:
+    harness = os.getppid()
+    if sys.argv[4]:
+        _stand_apart()
     control, report, folder = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
     os.set_inheritable(control, False)
     os.set_inheritable(report, False)
@@ -132,8 +146,8 @@ def main() -> None:
         argv, environment = marshal.loads(_read(control, int.from_bytes(_read(control, 4), "little")))
     except EOFError:
         _leave(folder, dismissed=False)
-    target = _start(argv, environment, report)
-    _tell(report, f"started {target}")
+    target = _start(argv, environment, report, harness)
+    _tell(report, f"started {target} {os.getpid()}")
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(nowhere, descriptor)

@@ -33,7 +33,10 @@ class Launch:
         *,
         stdin: int | None,
         echo: tuple[Echo, Echo] | None = None,
+        bell: int | None = None,
     ) -> None:
+        """A target that has a `bell` stays for long, and writes to that whenever it is idle. Its keeper is no child."""
+        self._bell, self.is_idle = bell, False
         self.target = 0
         self.exit_status: int | None = None
         self.empty = False
@@ -44,7 +47,16 @@ class Launch:
         self._unread = b""
         try:
             self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", _KEEPER, str(control), str(report), folder],
+                [
+                    sys.executable,
+                    "-I",
+                    "-S",
+                    _KEEPER,
+                    str(control),
+                    str(report),
+                    folder,
+                    "" if bell is None else "apart",
+                ],
                 stdin=stdin,
                 stdout=out_end,
                 stderr=err_end,
@@ -55,6 +67,8 @@ class Launch:
             for descriptor in (control, report, out_end, err_end):
                 os.close(descriptor)
         self.keeper = self._keeper.pid
+        if bell is not None:
+            self._keeper.wait()
         # What the tree inherits is shared with the outside, even if it holds both ends.
         self.inherited = {os.fstat(descriptor).st_ino for descriptor in (out, err)}
         with suppress(OSError):
@@ -69,7 +83,12 @@ class Launch:
         """Wait this long for news, and return as soon as there is some."""
         poller = select.poll()
         poller.register(self._report, select.POLLIN)
-        if not poller.poll(max(seconds, 0) * 1000):
+        if self._bell is not None:
+            poller.register(self._bell, select.POLLIN)
+        ready = dict(poller.poll(max(seconds, 0) * 1000))
+        if self._bell is not None and self._bell in ready:
+            self.is_idle = bool(os.read(self._bell, 1))
+        if self._report not in ready:
             return
         data = os.read(self._report, 4096)
         if not data:
@@ -77,8 +96,8 @@ class Launch:
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
             match line.decode().split():
-                case ["started", pid]:
-                    self.target = int(pid)
+                case ["started", pid, keeper]:
+                    self.target, self.keeper = int(pid), int(keeper)
                 case ["failed", number]:
                     self.start_error = OSError(int(number), os.strerror(int(number)))
                 case ["exited", status]:
@@ -96,4 +115,6 @@ class Launch:
         if self._keeper.wait() != 0 and self.target and self.exit_status is None:
             with suppress(ProcessLookupError, PermissionError):  # it may have become another user's
                 os.killpg(self.target, signal.SIGKILL)
+        while self._bell is not None and os.read(self._report, 4096):  # until the keeper has ended the tree
+            pass
         os.close(self._report)

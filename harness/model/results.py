@@ -70,6 +70,31 @@ class Exploration:
 
 
 @dataclass(frozen=True)
+class Race:
+    """A place in a library at which two runs of a test come into each other's way."""
+
+    name: str  # as in `package.module:Class.method`
+    at: Frame
+    shared: str = ""  # the object, in words
+    first: Frame | None = None  # where one thread is held up
+    second: Frame | None = None  # where the other one then comes
+    tests: tuple[str, ...] = ()  # that it breaks
+    accepted: bool = False  # by the settings
+
+
+@dataclass(frozen=True)
+class TwiceRun:
+    """What came of running one test twice at once."""
+
+    test: str
+    status: str  # "nothing_shared", "searched" or "set_aside"
+    reason: str = ""  # why it was set aside
+    detail: str = ""
+    schedules: int = 0
+    races: tuple[str, ...] = ()  # the names of those that break it
+
+
+@dataclass(frozen=True)
 class Result:
     target: str
     build: str
@@ -89,6 +114,7 @@ class Result:
     skipped_tests: tuple[str, ...] = ()  # expected failures too
     passed_tests: tuple[str, ...] = ()
     next_step: str = ""  # where there is no proof, or no known cause
+    race: Race | None = None  # of --harness-thread-safety
 
 
 class Verdict(str, Enum):
@@ -150,3 +176,4 @@ class Report:
     matrix: Matrix | None = None
     bisection: Bisection | None = None
     partial: bool = False  # a signal ended the command before its work was done
+    thread_safety: tuple[TwiceRun, ...] = ()

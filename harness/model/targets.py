@@ -11,6 +11,8 @@ from typing import Any
 
 from ..kit.outcome import Outcome
 
+TWICE = "--harness-twice"  # Among the arguments of an explored pytest, it has the test run on two threads at once.
+
 
 @dataclass(frozen=True)
 class Declaration:

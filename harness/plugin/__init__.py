@@ -53,6 +53,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--harness-stall", metavar="SECONDS", help=_STALL)
     add("--harness-build", action="append", default=[], metavar="BUILD", help="scenarios must pass on it; repeatable")
     add("--harness-explore", type=_count, metavar="N", help="run each test under up to N thread schedules")
+    add("--harness-thread-safety", action="store_true", help="find races by running each test twice at once")
     add("--harness-seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")
     add("--harness-budget", type=_budget, metavar="SECONDS", help="the wall time for all the searches together")
     add("--harness-max-delay", type=_delay, metavar="SECONDS", help=_MAX_DELAY)
@@ -93,6 +94,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers", "harness_watch(enabled=True, background=()): watch this test for hangs, as --harness-watch does"
     )
     config.addinivalue_line("markers", "explore(N): run this test under up to N thread schedules; False for never")
+    config.addinivalue_line("markers", "thread_unsafe(reason=None): --harness-thread-safety sets this test aside")
     if _is_explored():
         return
     if not _WORKS_HERE:
@@ -100,12 +102,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
         unsupported.warn_of_options(config)
         return
+    if config.option.harness_thread_safety and config.option.harness_explore:
+        raise pytest.UsageError("--harness-thread-safety and --harness-explore each take a run. Give one at a time.")
     config.pluginmanager.register(_Reports(config), "harness-reports")
     if config.option.harness_stall is not None:
         from . import stalls
 
         stalls.seconds(config, config.option)
-    if any(getattr(config.option, f"harness_{name}") for name in ("build", "budget", *_REPORTS)):
+    if any(getattr(config.option, f"harness_{name}") for name in ("build", "budget", "thread_safety", *_REPORTS)):
         from .results import collector
 
         collector.configure(config)
@@ -141,6 +145,10 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         from .exploring import hooks
 
         hooks.start(session)
+    if session.config.option.harness_thread_safety:
+        from .thread_safety import hooks as thread_safety
+
+        thread_safety.start(session)
     if session.config.pluginmanager.has_plugin("harness-scenarios"):
         from .scenarios import items
 
@@ -168,7 +176,8 @@ class _Reports:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
-        if hasattr(report, "harness_runs") and not hasattr(self._config, "workerinput"):
+        is_ours = hasattr(report, "harness_runs") or hasattr(report, "harness_twice")
+        if is_ours and not hasattr(self._config, "workerinput"):
             from .results import collector
 
             collector.of(self._config).take(report)

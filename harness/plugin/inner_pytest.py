@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pytest
 
 from .. import pytest_internals
 from ..model.targets import Command
+from ..running.suite_server import SuiteServer
 
 # They choose tests, workers or reports. A replay file keeps the command, so it must not depend on them.
 _DROPPED_GROUPS = ("harness", "xdist", "cov", "terminal reporting")
@@ -36,16 +37,30 @@ class _Word(str):
     """It keeps its identity through the parser, which tells the path in `--cov src src` from the value."""
 
 
-def target(item: pytest.Item) -> OneTest:
+def _command(config: pytest.Config, more: Sequence[str]) -> tuple[str, ...]:
     """Its paths are relative to where pytest was started, so that it serves in any copy of the project."""
-    config = item.config
     if _OPTIONS not in config.stash:
         # Given only one test, pytest might find another root and another ini file.
         places, start = {"--rootdir": config.rootpath, "--config-file": config.inipath}, config.invocation_params.dir
         settings = [f"{name}={os.path.relpath(path, start)}" for name, path in places.items() if path]
         config.stash[_OPTIONS] = ["-qq", *settings, *typed_options(config)]
+    return ("pytest", *config.stash[_OPTIONS], *more)
+
+
+def target(item: pytest.Item, more: Sequence[str] = ()) -> OneTest:
+    """`more` are further options."""
     name = name_of(item)
-    return OneTest(("pytest", *config.stash[_OPTIONS], name), name=name)
+    return OneTest((*_command(item.config, more), name), name=name)
+
+
+def suite_server(config: pytest.Config, items: Iterable[pytest.Item], more: Sequence[str] = ()) -> SuiteServer:
+    """For the targets of these items. It starts when it is first needed, and ends with this pytest."""
+    paths = dict.fromkeys(item.path for item in items)
+    server = SuiteServer(
+        _command(config, more), [os.path.relpath(path, config.invocation_params.dir) for path in paths]
+    )
+    config.add_cleanup(server.close)
+    return server
 
 
 def name_of(item: pytest.Item) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -35,6 +35,19 @@ def _print_past_the_capture(config: pytest.Config, warning: str) -> None:
         print(warning, file=sys.stderr, flush=True)
 
 
+@contextmanager
+def prepared(config: pytest.Config, options: Options) -> Iterator[Runner]:
+    """In the folder where pytest was started, whichever one the tests have moved to: replay files belong there."""
+    here = os.open(os.curdir, os.O_RDONLY)
+    try:
+        os.chdir(config.invocation_params.dir)
+        options = replace(options, stall=stalls.seconds(config, config.option), variables=config.option.showlocals)
+        yield replace(runner(config), options=options, on_warning=partial(_print_past_the_capture, config))
+    finally:
+        os.fchdir(here)
+        os.close(here)
+
+
 def run(
     config: pytest.Config,
     target: Target,
@@ -42,15 +55,8 @@ def run(
     options: Options,
     on_schedules: Callable[[int, int], None] = lambda done, budget: None,
 ) -> Result:
-    """In the folder where pytest was started, whichever one the tests have moved to: replay files belong there."""
-    here = os.open(os.curdir, os.O_RDONLY)
     try:
-        os.chdir(config.invocation_params.dir)
-        options = replace(options, stall=stalls.seconds(config, config.option), variables=config.option.showlocals)
-        ours = replace(runner(config), options=options, on_warning=partial(_print_past_the_capture, config))
-        return replace(ours, on_schedules=on_schedules).run(target, specs.parse(build, ours.config))
+        with prepared(config, options) as ours:
+            return replace(ours, on_schedules=on_schedules).run(target, specs.parse(build, ours.config))
     except UsageError as error:
         return Result(target.label, build, Outcome.ERROR, message=str(error))
-    finally:
-        os.fchdir(here)
-        os.close(here)

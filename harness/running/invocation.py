@@ -8,7 +8,7 @@ import shutil
 from ..agent import wire
 from ..builds.build import Build
 from ..model.errors import BuildError
-from ..model.targets import Command, Scenario, Script, Target, is_pytest
+from ..model.targets import TWICE, Command, Scenario, Script, Target, is_pytest
 
 _RUN_SCENARIO = "import _harness_agent.scenario as scenario; scenario.main()"
 EXPLORE = "import _harness_agent.explorer as explorer; explorer.main()"
@@ -36,7 +36,8 @@ def explored_program(target: Target, build: Build) -> tuple[object, ...]:
         return "Script", target.path, list(target.arguments)
     program, *arguments = target.argv
     if is_pytest(target):
-        return "Tests", arguments[arguments.index("pytest") + 1 :] if target.runs_module("pytest") else arguments
+        words = arguments[arguments.index("pytest") + 1 :] if target.runs_module("pytest") else arguments
+        return "Twice" if TWICE in words else "Tests", [word for word in words if word != TWICE]
     if program in ("python", "python3"):
         match arguments:
             case ["-m", module, *rest]:

@@ -26,8 +26,9 @@ from .interruption import Interrupted
 if TYPE_CHECKING:
     from ..inspection.standstill import Alert
     from ..model.evidence import Evidence
-    from ..search.job import Job
+    from ..search.job import Job, Launch
     from ..search.replay_file import Saved
+    from .suite_server import SuiteServer
     from .watch import Watch
 
 _SHRINK_SECONDS = 60.0  # shrinking limits itself; this is the backstop
@@ -53,6 +54,7 @@ class Options:
     max_delay: float | None = None  # in seconds
     is_unmarked: bool = False  # the target is a test that was not written for a search
     has_passed: bool = False  # that test, in a plain run
+    suite: SuiteServer | None = None  # that has collected the target, if that is a test
 
 
 @dataclass
@@ -77,6 +79,12 @@ class Runner:
             return findings.repeat(saved, path, program, partial(self._run_job, target, build, blank))
 
         return self._on_build(target, spec, work)
+
+    def launcher(self, target: Target, spec: Spec) -> tuple[object, Launch]:
+        """The target as the explorer's program, and a function that gives an explorer a job on it."""
+        build = self.builds.get(spec, for_pytest=is_pytest(target))
+        blank = Result(target.label, spec.text, Outcome.ERROR, installed=build.installed)
+        return invocation.explored_program(target, build), partial(self._run_job, target, build, blank)
 
     def _on_build(self, target: Target, spec: Spec, work: Callable[[Target, Build, Result], Result]) -> Result:
         blank = Result(target.label, spec.text, Outcome.ERROR, command=self._command(target, spec))
@@ -108,7 +116,7 @@ class Runner:
             return result
 
         def on_advance(done: int) -> None:
-            if not waiting:  # for the replay of a finding
+            if not waiting and not options.suite:  # for the replay of a finding, which few tests of a suite have
                 waiting.append(starting.keep_one_waiting(target, build, hash_seed))
             self.on_schedules(done, budget)
 
@@ -151,9 +159,10 @@ class Runner:
         return result
 
     def _run_job(self, target: Target, build: Build, blank: Result, job: Job) -> Result:
-        """A job is a part of a search, or a replay, and has an explorer of its own."""
+        """A job is a part of a search, or a replay."""
         timeout = _SHRINK_SECONDS if job.is_shrinking else self._timeout(target)
-        with closing(starting.explorer(target, build, job.request.hash_seed)) as started:
+        kept = self.options.suite and self.options.suite.explorer_for(target, build, job)
+        with closing(kept or starting.explorer(target, build, job.request.hash_seed)) as started:
             journal = started.journal
             job.begin(journal.folder)
             started.gate.write(b"!")

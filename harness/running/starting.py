@@ -11,6 +11,7 @@ import tempfile
 import threading
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from io import FileIO
 from typing import TYPE_CHECKING
 
 from ..agent import wire
@@ -34,8 +35,16 @@ def hash_seed(seed: int) -> int:
     return int(given) if given.isdecimal() else seed % 2**32
 
 
+def _named_pipe(folder: str, name: str) -> FileIO:
+    os.mkfifo(path := os.path.join(folder, name))
+    return FileIO(path, "r+")  # Any other mode would wait for the other end.
+
+
 class Started:
-    """With a hash `seed`, it is an explorer. `close` ends its tree and removes its folder."""
+    """With a hash `seed`, it is an explorer. One that `stays` does many jobs.
+
+    `close` ends its tree and removes its folder.
+    """
 
     def __init__(
         self,
@@ -45,6 +54,7 @@ class Started:
         *,
         stdin: int | None = subprocess.DEVNULL,
         echo: tuple[Echo, Echo] | None = None,
+        stays: bool = False,
     ) -> None:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True))
@@ -59,17 +69,20 @@ class Started:
                 self.journal = Journal(folder)
                 environment |= sanitizer_logs.redirect(environment, folder)
                 if seed is not None:
-                    os.mkfifo(gate := os.path.join(folder, wire.GATE))
-                    self.gate = stack.enter_context(open(gate, "r+b", buffering=0))  # "w" would wait for a reader
+                    self.gate = stack.enter_context(_named_pipe(folder, wire.GATE))
+                bell = stack.enter_context(_named_pipe(folder, wire.BELL)).fileno() if stays else None
             except OSError as error:
                 raise BuildError(
                     f"The temporary folder {os.path.dirname(folder)} cannot be written: {error.strerror}. "
                     "Make room there, or set TMPDIR to another folder."
                 ) from error
-            self.tree = Launch(self._argv, environment, folder, stdin=stdin, echo=echo)
+            self.tree = Launch(self._argv, environment, folder, stdin=stdin, echo=echo, bell=bell)
             self._running = stack.enter_context(ExitStack())
             self._running.enter_context(closing(self.tree))
-            self.close = stack.pop_all().close
+            self._all = stack.pop_all()
+
+    def close(self) -> None:
+        self._all.close()
 
     def finish(self, blank: Result, echo: tuple[Echo, Echo] | None = None) -> Result:
         """End the tree, and add what it printed and what its sanitizers reported. The folder stays."""

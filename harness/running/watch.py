@@ -74,6 +74,8 @@ class Watch:
                 raise KeyboardInterrupt
             self._journal.catch_up()
             is_advancing = advanced()
+            if launch.is_idle:
+                return Ending(self._elapsed(), 0)
             if launch.exit_status is not None:
                 return Ending(self._elapsed(), launch.exit_status, None if launch.exit_status else self._survivors())
             if is_advancing:  # so it is not stuck, and a look would only take its processor
@@ -146,7 +148,7 @@ class Watch:
 
     def close(self) -> None:
         """Without /proc the keeper cannot find the descendants, so they are ended here."""
-        if self._unavailable:
+        if self._unavailable and not self._launch.is_idle:
             from ..inspection import portable
 
             portable.kill_descendants(self._launch.keeper)

@@ -10,7 +10,18 @@ from dataclasses import dataclass, field
 
 from ..agent import wire
 from ..agent.explorer.driver import log
-from ..agent.explorer.driver.messages import EXPLORED, IN_CONTROL, SHRINK, SHRUNK, Answer, Request, Seen, Shrunk
+from ..agent.explorer.driver.messages import (
+    CHECKED,
+    EXPLORED,
+    IN_CONTROL,
+    SHRINK,
+    SHRUNK,
+    Answer,
+    Request,
+    Seen,
+    Shrunk,
+)
+from ..agent.explorer.driver.twice.messages import Checked
 from ..agent.wire.record import unpack
 from ..inspection.journal import Journal
 from ..inspection.linux import syscalls
@@ -32,6 +43,7 @@ class Job:
     schedules: int = 0  # begun so far
     answer: Answer | None = None
     shrunk: Shrunk | None = None
+    checked: Checked | None = None
     records: list[object] = field(default_factory=list)  # the log of its last schedule
     typical_seconds: float = 0.0  # of a schedule
     cutoff: float = math.inf  # when it is ended wherever it is; after its request's deadline it begins no schedule
@@ -113,6 +125,8 @@ class Job:
                 raise BuildError(wording.LOST_CONTROL[message.facts["reason"]])
             if message.topic == EXPLORED:
                 self.answer = unpack(message.facts["answer"])
+            if message.topic == CHECKED:
+                self.checked = unpack(message.facts["answer"])
             if message.topic == SHRUNK:
                 self.shrunk = unpack(message.facts["answer"])
         if self.answer and self.answer.log:

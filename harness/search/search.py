@@ -82,7 +82,7 @@ def replay(
     schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False, uncontrolled: bool = False
 ) -> tuple[Result, list[object]]:
     job = Job(schedule.request(REPLAY, program)._replace(real_time=real_time, uncontrolled=uncontrolled))
-    result = _on_a_core(launch, job)
+    result = on_a_core(launch, job)
     if _could_not_import(result) and schedule.turns and not uncontrolled:
         result = _as_a_race(result, replay(replace(schedule, turns=(), marks=()), program, launch)[0])
     return result, job.records
@@ -101,7 +101,7 @@ def _as_a_race(result: Result, plain: Result) -> Result:
     return replace(result, outcome=Outcome.FAILED, failures=failures)
 
 
-def _on_a_core(launch: Launch, job: Job) -> Result:
+def on_a_core(launch: Launch, job: Job) -> Result:
     with cores.claimed() as core:
         job.request = job.request._replace(core=core)
         return launch(job)
@@ -135,7 +135,7 @@ class Searcher:
         """What the schedules without delays have in common."""
         request = self._request(SEARCH, replace(self._blank, max_delay=0))
         job = Job(request._replace(finds_baseline=True, deadline=self._end), _BASELINE_SCHEDULES)
-        _on_a_core(self._launch, job)
+        on_a_core(self._launch, job)
         return job.answer.usual if job.answer else Usual()
 
     def _launch(self, job: Job) -> Result:
@@ -204,7 +204,7 @@ class Searcher:
         if search.verdict in _GUESSES:
             return True
         job = Job(self._request(SHRINK, self._recorded(search))._replace(must_repeat=search.verdict))
-        _on_a_core(self._launch, job)
+        on_a_core(self._launch, job)
         return job.shrunk is not None and job.shrunk.repeats
 
     def _recorded(self, job: Job) -> Schedule:
@@ -226,7 +226,7 @@ class Searcher:
 
         def run(job: Job) -> Result:
             try:
-                return _on_a_core(self._launch, job)
+                return on_a_core(self._launch, job)
             finally:
                 # The others go just as far, so that the earliest finding wins however fast each lane is.
                 if job.has_suspect or (job.answer and job.answer.exhausted):
@@ -348,7 +348,7 @@ class Searcher:
             return schedule, False
         if shrunk is None:  # the search had other lanes, or was ended from outside
             job = Job(self._request(SHRINK, schedule)._replace(trial_seconds=trial_seconds(search.typical_seconds)))
-            _on_a_core(self._launch, job)
+            on_a_core(self._launch, job)
             shrunk = job.shrunk or Shrunk(schedule.turns)
         max_delay = schedule.max_delay if shrunk.max_delay is None else shrunk.max_delay
         return replace(schedule, turns=tuple(shrunk.turns), max_delay=max_delay), shrunk.plain

@@ -13,9 +13,11 @@ ROOMS = sorted(
 )
 ROOMS = [room for room in ROOMS if not room.startswith("__")]
 INSIDE_BUILDS = ["harness/agent", "harness/kit", "reference_engine"]
-# The first is loaded only where the target is pytest. The second is a file beside its importer.
+# All but the last are loaded only where the target is pytest. The last is a file beside its importer.
 NOT_STANDARD = {
     ("harness/agent/explorer/driver/pytest_tests.py", "pytest"),
+    ("harness/agent/explorer/driver/twice/program.py", "pytest"),
+    ("harness/agent/explorer/driver/twice/twins.py", "pytest"),
     ("harness/agent/boot/sitecustomize.py", "_harness_pins"),
 }
 WITHOUT_IO = {

@@ -19,6 +19,7 @@ TEST_RUNNER_VARIABLE = "HARNESS_TEST_RUNNER"  # "pytest" or "unittest" as the ta
 
 JOURNAL = "journal"  # records, appended by every process of the tree
 GATE = "gate"  # a pipe at which the explorer waits until it is told what to do
+BELL = "bell"  # a pipe in which an explorer that stays says that it has done its job
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
 FAULTS = "{pid}.faults"  # faulthandler's output
 

@@ -1,4 +1,4 @@
-"""Run ordinary tests under chosen schedules, each in a pytest of its own."""
+"""Run ordinary tests under chosen schedules, in forks of a second pytest."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ def start(session: pytest.Session) -> None:
         return
     exploring = Exploring(session.config)
     session.items += [another for item in session.items for another in exploring.plan(item)]
+    exploring.plan_the_server(session.items)
     session.config.pluginmanager.register(exploring, "harness-exploring")
 
 
@@ -64,6 +65,10 @@ class Exploring:
             self._take_over(one, inner_pytest.target(item))
         budget.of(self._config).expect([item, *copies], certain=True)
         return copies
+
+    def plan_the_server(self, items: list[pytest.Item]) -> None:
+        searched = [item for item in items if item in self._marked or item in self._unmarked]
+        self._suite = inner_pytest.suite_server(self._config, searched)
 
     def _take_over(self, item: Any, target: inner_pytest.OneTest | Result) -> None:
         """The item stays what it is, so that marks and hooks still apply. Its fixtures and its body do not run here."""
@@ -103,6 +108,7 @@ class Exploring:
             lanes=part.lanes,
             is_unmarked=item in self._unmarked,
             has_passed=has_passed,
+            suite=self._suite,
         )
         return one_search.run(item, target, CURRENT, options)
 
@@ -125,7 +131,7 @@ class Exploring:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        """A pytest for each test would cost a second, and most tests have only one schedule. A plain run tells which.
+        """Most tests have only one schedule, and a plain run tells which.
 
         The reports wait, because the search must not begin until the test's fixtures have let go of their resources.
         """

@@ -8,6 +8,7 @@ import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 import pytest
 
@@ -21,7 +22,7 @@ from ...reporting import document, files, github, text
 from ...running.interruption import Interrupted
 from ...watcher.messages import PARTIAL
 from .. import search_parts
-from . import search_summary
+from . import examined, races, search_summary
 
 _COLLECTOR = pytest.StashKey["Collector"]()
 _LAST_FAILED = "cache/lastfailed"
@@ -93,8 +94,17 @@ class Collector:
         self._sides: dict[object, list[_Test]] = {}  # of the buggy builds that have runs still to come
         self._failed_sides: list[_Test] = []
         self._interrupted: Result | None = None
+        self._ledger: races.Ledger | None = None
+        if getattr(config.option, "harness_thread_safety", False):
+            self._ledger = races.Ledger(configuration.load(str(config.rootpath)).accepted_races)
 
     def take(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if hasattr(report, "harness_runs"):
+            self._take_runs(report)
+        if self._ledger and isinstance(report, pytest.TestReport) and hasattr(report, examined.ATTRIBUTE):
+            self._ledger.take(report, partial(self._with_own_replay, report))
+
+    def _take_runs(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         role, runs = _role(report), [document.decode_result(run) for run in json.loads(report.harness_runs)]
         worker = getattr(report, "node", None)
         if not runs:
@@ -174,17 +184,25 @@ class Collector:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._remember_failures()
+        if self._ledger:
+            self._ledger.close()
+            found = self._ledger.results()
+            self._tests += [_Test(run.target, Role(), [run], run.outcome is not Outcome.SKIPPED, None) for run in found]
         if self._paths:
-            partial = getattr(self._config.option, PARTIAL, False)
-            files.write_reports(replace(_report(_joined(self._tests)), partial=partial), self._paths)
+            report = replace(_report(_joined(self._tests)), partial=getattr(self._config.option, PARTIAL, False))
+            accounts = sorted(self._ledger.runs, key=lambda run: run.test) if self._ledger else []
+            files.write_reports(replace(report, thread_safety=tuple(accounts)), self._paths)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         tests = list(_joined(self._tests))
-        runs = [run for test in tests if not test.role.buggy for run in test.runs]
+        runs = [run for test in tests if not test.role.buggy for run in test.runs if not run.race]
         option = self._config.option
         for title, lines in search_summary.sections(runs, option.harness_budget, verbose=option.verbose > 0):
             terminalreporter.write_sep("=", f"harness: {title}")
             terminalreporter.write_line("\n".join(lines))
+        if self._ledger and self._ledger.runs:
+            terminalreporter.write_sep("=", "harness: thread safety")
+            terminalreporter.write_line("\n".join(self._ledger.summary(verbose=option.verbose > 0)))
         if self._interrupted:
             terminalreporter.write_sep("=", "harness: interrupted")
             terminalreporter.write_line(text.describe(self._interrupted))

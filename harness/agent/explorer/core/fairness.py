@@ -27,7 +27,7 @@ class Pace:
     def __init__(self, stretch: int) -> None:
         """`stretch` says how much longer than usual a run may be."""
         self._most_laps = _LAPS * stretch
-        self._longest_run = _LONGEST_RUN * min(stretch, 8) if rules.is_fair else sys.maxsize
+        self._longest_run = _LONGEST_RUN * max(min(stretch, 8), stretch // 8) if rules.is_fair else sys.maxsize
         self.work = 0  # its steps at sites that are not minor
         self.is_held_back = False  # It has ended a long run, and the others go first.
         self.loop: Site | None = None  # where its last long run ended

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
-import gc
 import os
 import select
+import stat
 import sys
 import threading
 from os import _exit
@@ -39,7 +39,8 @@ class ForkServer:
         self._pid = self._reports = self._plans = -1
         self._functions: tuple[str, ...] = ()  # a process keeps the switch points that it has begun with
         native.adopt_orphans()
-        gc.freeze()
+        if not worker.is_frozen:
+            worker.freeze()
 
     def run(self, plan: Plan, seconds: float | None = None) -> Report:
         """One schedule's report. After `seconds` it counts as stuck; without, that is for the supervisor to say."""
@@ -62,12 +63,14 @@ class ForkServer:
         if self._worker.lists_imports and report.imported:
             self._worker.lists_imports = False
             preloading.load(report.imported)
+            self._worker.freeze()
         return report
 
     def warm_up(self) -> None:
-        self.retire()
-        warm_up.run(self._worker)
-        gc.freeze()
+        if not self._worker.is_warm:
+            self.retire()
+            warm_up.run(self._worker)
+            self._worker.freeze()
 
     def _start(self, plan: Plan) -> None:
         reports, their_reports = os.pipe()
@@ -135,9 +138,19 @@ class ForkServer:
             real_sleep(0.0003)
 
 
+def _pipe_of(descriptor: int) -> int:
+    try:
+        status = os.fstat(descriptor)
+    except OSError:
+        return 0
+    return status.st_ino if stat.S_ISFIFO(status.st_mode) else 0
+
+
 def silence_output() -> None:
+    """Also in the copies of those descriptors, such as the one that pytest makes for faulthandler."""
     sys.stdout.flush()
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
-    os.dup2(nowhere, 2)
+    nowhere, outputs = os.open(os.devnull, os.O_WRONLY), {_pipe_of(1), _pipe_of(2)} - {0}
+    copies = [number for number in map(int, os.listdir("/dev/fd")) if _pipe_of(number) in outputs] if outputs else []
+    for number in (1, 2, *copies):
+        os.dup2(nowhere, number)
     os.close(nowhere)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from typing import Any, Mapping, Sequence
 
 SEARCH, SHRINK, REPLAY = "search", "shrink", "replay"
-EXPLORED, SHRUNK = "explored", "shrunk"  # in the journal
+COLLECT = "collect"  # a suite, and then stay for one job after another
+CHECK = "check"  # a test against itself
+EXPLORED, SHRUNK, COLLECTED, CHECKED = "explored", "shrunk", "collected", "checked"  # in the journal
 IN_CONTROL = "explorer_in_control"  # in the journal: whether a process of a replay has its threads under control
 REAL_CLOCK_SECONDS = 15.0  # after which a search on the real clock begins no further schedule
 
@@ -38,6 +40,7 @@ class Request(Record):
     patient: bool = False  # take no schedule for endless, and skip no time in which something outside could act
     strategy: str = ""
     lane: int = 0
+    tests: tuple[str, ...] = ()  # which of a suite's
     shrinks: bool = False  # a search goes on to shrink what it finds
     trial_seconds: float = 0.0  # for each schedule that is tried while shrinking
     must_repeat: str = ""  # in place of shrinking, find out whether the schedule gives this verdict every time

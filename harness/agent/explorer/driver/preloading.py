@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Iterable
 
@@ -23,4 +22,3 @@ def load(names: Iterable[str]) -> None:
             __import__(name)
         except Exception:  # it needed something that the program had set up; each schedule imports it then
             pass
-    gc.freeze()

@@ -22,12 +22,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
+    from ..points.scope import Scope
+    from ..strategies.mix import Plan
+    from .guide import Guide
+
 __tracebackhide__ = True
 
 
 class Program:
     file = ""  # its own source, which always has switch points
     repeatable = False  # one process may run it many times
+    cleans_up = False  # A schedule goes on after its first failure.
+    is_forked_anyway = False  # even if its preparation has started a thread or opened a pipe
+    opened: tuple[str, ...] = ()  # modules of pytest's that get switch points
 
     def prepare(self, then: Callable[[], None]) -> None:
         """Do once what every schedule would begin with, and call `then`."""
@@ -35,6 +42,13 @@ class Program:
 
     def run(self) -> None:
         raise NotImplementedError
+
+    def before_freezing(self) -> None:
+        """In the fork server, whose objects the collector is about to stop listing."""
+
+    def guide(self, plan: Plan, scope: Scope) -> Guide | None:
+        """For a plan of its own."""
+        return None
 
     def forget(self) -> None:
         """Drop what it holds, so that files are closed and removed."""

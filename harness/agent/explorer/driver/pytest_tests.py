@@ -16,7 +16,7 @@ from .programs import Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Iterator
+    from typing import Any, Callable, Iterator, Sequence
 
 # What would start other processes, run a test again, or write the reports of the pytest that asked for this search.
 _SWITCHED_OFF: dict[str, object] = {
@@ -59,6 +59,8 @@ class Tests(Program):
         self._typed, self._arguments = arguments, [*arguments, *own]
         self._then: Callable[[], None] | None = None
         self._session: Any = None
+        self._selected: Sequence[Any] = ()
+        self._by_name: dict[str, Any] = {}
         self._passed = False
         self._interruption: BaseException | None = None
         self._excuse = ""  # of the first test that was skipped, or failed as expected
@@ -70,13 +72,25 @@ class Tests(Program):
         self._then = then
         pytest.main(self._arguments, plugins=[self])
 
+    def names(self) -> list[str]:
+        """Of the collected tests, as on the command line."""
+        for item in self._session.items:
+            path = os.path.relpath(getattr(item, "path", None) or str(item.fspath))  # `path` came with pytest 7
+            self._by_name[f"{path}::{item.nodeid.partition('::')[2]}"] = item
+        return list(self._by_name)
+
+    def select(self, names: Sequence[str]) -> None:
+        self._selected = [self._by_name[name] for name in names]
+
+    def run_tests(self, items: Sequence[Any]) -> None:
+        for item, following in zip(items, [*items[1:], None]):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
     def run(self) -> None:
         if self._session is None:
             status = int(pytest.main(self._arguments, plugins=[self]))
         else:
-            items = self._session.items
-            for item, following in zip(items, [*items[1:], None]):
-                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            self.run_tests(self._selected)
             status = int(bool(self._session.testsfailed))
         if self._interruption is not None:
             raise self._interruption
@@ -107,7 +121,7 @@ class Tests(Program):
 
     def pytest_configure(self, config: Any) -> None:
         """The build need not have the harness's plugin."""
-        for marker in ("explore", "harness_watch"):
+        for marker in ("explore", "harness_watch", "thread_unsafe"):
             config.addinivalue_line("markers", marker)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
@@ -119,7 +133,7 @@ class Tests(Program):
         if self._then is None:
             return None
         if session.items and not session.testsfailed:
-            self._session = session
+            self._session, self._selected = session, session.items
             self._then()
         return True
 

@@ -49,6 +49,7 @@ class Lane:
             count, verdict = count + 1, report.verdict
             self._learn(plan, report)
         self._server.retire()
+        os.close(self._status)
         self.count, self.typical_seconds = count, (real() - began) / max(count, 1)
         written = (self._failed_log or log.as_written(self._folder)) if verdict else b""
         answer = Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)

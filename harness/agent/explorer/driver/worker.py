@@ -6,6 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import gc
 import os
 import random
+import sys
 import threading
 from os import _exit, getpid
 
@@ -45,7 +46,9 @@ class Worker(Mode):
         self._program = program
         self._pid = self._reports = self._plans = -1
         self._forked = self._spawned = False
-        self.lists_imports = False
+        self.lists_imports = self.is_warm = self.is_frozen = False
+        self._modules = 0  # that were loaded before the schedule
+        self._failure = ""  # of a program that cleans up
         self._audit: Audit | None = None
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
         patching.restore(threading.Thread, "start", "_bootstrap_inner")
@@ -56,6 +59,7 @@ class Worker(Mode):
     def serve(self, plan: Plan, known: Profile, outlasted: dict[str, int], reports: int, plans: int) -> NoReturn:
         """With `plans` to read from, go on for as long as each schedule leaves the process clean."""
         self._pid, self._reports, self._plans = getpid(), reports, plans
+        self._modules = len(sys.modules)
         self._spawned = False  # a child of the first imports has ended, or there would be no fork server
         random_state = random.getstate() if plans >= 0 else None
         while True:
@@ -76,7 +80,17 @@ class Worker(Mode):
             plan = wire.receive(plans) or _exit(0)
             random.setstate(random_state)
 
+    def freeze(self) -> None:
+        """In the fork server, so that a collection in a fork does not write to all its pages."""
+        self.is_frozen = True
+        self._program.before_freezing()
+        gc.freeze()
+
     def _begin(self, plan: Plan, known: Profile, outlasted: dict[str, int]) -> None:
+        guide = self._program.guide(plan, self._scope)
+        if guide is not None:
+            self.inspector = guide.inspector()
+            return self.take_control(guide, plan.loops, outlasted)
         self._audit = Audit(plan, self._scope, self._process) if plan.surveys or plan.is_systematic else None
         self.inspector = self._audit or Inspector()
         self.take_control(plan.begin(known), plan.loops, outlasted)
@@ -92,6 +106,7 @@ class Worker(Mode):
 
     def warm_up(self, plan: Plan, known: Profile, run: Callable[[], None]) -> None:
         """A schedule of the explorer's own, in the fork server."""
+        self.is_warm = True
         self.take_control(plan.begin(known), Loops(), {})
         run()
         self.tracer.suspend()
@@ -131,7 +146,7 @@ class Worker(Mode):
             sample=profile.sample([*scheduler.actors, *scheduler.choosers]) if self.wants_trails else [],
             outlasted=scheduler.timers.learned,
             tables=tables,
-            imported=preloading.standard_modules() if self.lists_imports else (),
+            imported=preloading.standard_modules() if self.lists_imports and len(sys.modules) > self._modules else (),
             in_scope=scope.loaded(),
             sharing=audit.survey.functions() if audit and audit.survey else (),
         )
@@ -140,6 +155,7 @@ class Worker(Mode):
         """End this process and, with a verdict, the schedule."""
         self.tracer.suspend()
         controlled.clear()
+        verdict = self._failure or verdict
         if not self.has_kept_control():
             verdict = DISPLACED
         if verdict:
@@ -166,8 +182,11 @@ class Worker(Mode):
     def _on_exception(self, error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
         if error is None or isinstance(error, SystemExit) or in_worker or self._pid < 0:
             return
-        if not excuses.cover(error, task):
-            self._conclude(f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}")
+        if excuses.cover(error, task):
+            return
+        self._failure = self._failure or f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}"
+        if not self._program.cleans_up:
+            self._conclude(self._failure)
 
     def on_fork(self, me: ThreadActor) -> None:
         self._forked = True

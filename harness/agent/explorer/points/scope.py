@@ -15,7 +15,7 @@ from ..core.rules import rules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Dict
+    from typing import Callable, Dict
 
     Table = Dict[int, Site]  # by offset
 
@@ -54,10 +54,21 @@ def _table(identity: sites.Identity, found: sites.Sites) -> Table:
 
 
 class Scope:
-    def __init__(self, only: Iterable[str], skipped: Iterable[str], own_file: str, *, insides: bool = False) -> None:
+    def __init__(
+        self,
+        only: Iterable[str],
+        skipped: Iterable[str],
+        own_file: str,
+        *,
+        insides: bool = False,
+        opened: Iterable[str] = (),
+    ) -> None:
         """With `insides`, queues, events, semaphores and barriers have switch points too, and so has a start."""
         self.has_insides = insides
         self._only, self._skipped, self._own_file = tuple(only), tuple(skipped), own_file
+        self._opened = tuple(opened)  # modules that would otherwise be trusted
+        self.wants: Callable[[Site], bool] | None = None  # which sites this process needs, if not all
+        self.used: list[Table] = []  # the whole tables of the code that it has run, if it `wants` only some sites
         self.is_narrowed = bool(self._only or self._skipped)
         self.functions: frozenset[str] = frozenset()  # those of this process's schedules, if not all
         self._tables: dict[sites.Identity, Table] = {}
@@ -78,6 +89,9 @@ class Scope:
                 found = sites.find(code, variables, with_unkeyed=rules.has_all_sites, with_minor=rules.has_anchors)
             self.fresh.append((identity, found))
             table = self._tables[identity] = _table(identity, found)
+        if self.wants is not None:
+            self.used.append(table)
+            return {offset: site for offset, site in table.items() if self.wants(site)}
         if self.functions:  # a narrow schedule spares itself the look at the values
             return {offset: site for offset, site in table.items() if site.subject_at is None}
         return table
@@ -88,7 +102,9 @@ class Scope:
             return False
         if self.has_insides and (module == "queue" or (module == "threading" and code in _ON_A_CONDITION)):
             return True
-        return file == self._own_file or (_is_in(module, self._only) if self._only else not _is_in(module, _TRUSTED))
+        if file == self._own_file or module in self._opened:
+            return True
+        return _is_in(module, self._only) if self._only else not _is_in(module, _TRUSTED)
 
     def adopt(self, analysed: Iterable[tuple[sites.Identity, sites.Sites]]) -> None:
         """Take over the work of a fork, so that later forks need not repeat it."""

@@ -1,0 +1,126 @@
+"""Be the fork server of a prepared program: for one job, or for all the tests of a suite, one job after another."""
+
+from __future__ import annotations
+
+import os
+import sys
+from os import _exit
+
+from ... import wire
+from ...recording import journal
+from ...wire.record import pack
+from ..core.rules import rules
+from ..hooks import lifecycle
+from ..points.scope import Scope
+from ..points.tracer import Tracer
+from ..strategies.mix import Mix
+from . import log, modes, outside, searching
+from .baseline import excuses
+from .fork_server import ForkServer, silence_output
+from .messages import CHECK, CHECKED, COLLECT, COLLECTED, EXPLORED, SHRINK, SHRUNK, Answer, Request
+from .programs import Program
+from .worker import Worker
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+
+def take_request() -> Request:
+    """This process may have been started long before it is needed."""
+    with open(os.path.join(journal.folder, wire.GATE), "rb", buffering=0) as gate:
+        gate.read(1)
+    with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
+        request: Request = wire.receive(file.fileno())
+    rules.use(request.format, request.max_delay)
+    excuses.use(request)
+    _take_one_core(request.core)
+    return request
+
+
+def _take_one_core(core: int | None) -> None:
+    """Handing the turn to a thread on another core costs several times as much."""
+    if core is not None:
+        try:
+            os.sched_setaffinity(0, {core})
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # a woken thread does not push in
+        except OSError:  # a sandbox may refuse either
+            pass
+
+
+def _shared_things() -> set[str]:
+    """What all forks of this process would share, where separate runs would each have their own."""
+    found = set(map(str, outside.children()))
+    if os.path.isdir("/proc/self/fd"):
+        for name in os.listdir("/proc/self/fd"):
+            link = os.path.realpath(f"/proc/self/fd/{name}")
+            found.add(link if ":[" in link or "anon_inode" in link else "")
+        with open("/proc/self/maps") as maps:
+            found.update(line for line in maps if " rw-s " in line)
+    return found
+
+
+def _answer(answer: Answer) -> None:
+    journal.tell(EXPLORED, answer=pack(answer))
+
+
+class Serving:
+    def __init__(self, request: Request, program: Program, scope: Scope, tracer: Tracer) -> None:
+        self._request, self._program, self._scope = request, program, scope
+        self._worker = Worker(tracer, scope, program, patient=request.patient)
+        self._shared_at_first = _shared_things()
+
+    def run(self) -> NoReturn:
+        try:
+            if self._request.prepare:
+                self._program.prepare(self._once_prepared)
+            else:
+                self._once_prepared()
+        finally:  # forks of this process cannot stand for fresh runs; or it failed, as the first schedule will
+            _answer(Answer(unprepared=True))
+            _exit(0)
+
+    def _once_prepared(self) -> None:
+        is_forkable = not lifecycle.started_unseen and _shared_things() <= self._shared_at_first
+        if not (is_forkable or self._program.is_forked_anyway):
+            return
+        try:
+            sys.stdout.flush()
+            if self._request.job == COLLECT:
+                self._serve_a_suite(self._program)
+            self._do(self._request)
+        except Exception as error:
+            modes.fault(error)
+        _exit(0)
+
+    def _serve_a_suite(self, tests: Any) -> NoReturn:
+        journal.tell(COLLECTED, names=tests.names())
+        silence_output()
+        while True:
+            with open(os.path.join(journal.folder, wire.BELL), "wb", buffering=0) as bell:
+                bell.write(b"!")
+            request = take_request()
+            tests.select(request.tests)
+            self._do(request)
+
+    def _do(self, request: Request) -> None:
+        mix = Mix(request.seed, request.lane, request.strategy, sees_all_code=not self._scope.is_narrowed)
+        server = ForkServer(journal.folder, self._scope, self._worker, mix.profile)
+        self._worker.lists_imports = cuts_corners = request.prepare and not request.patient
+        if request.job == CHECK:
+            from .twice import checking
+
+            journal.tell(CHECKED, answer=pack(checking.check(self._program, server, journal.folder, request)))
+        elif request.job == SHRINK:
+            journal.tell(SHRUNK, answer=pack(searching.shrink(server, journal.folder, request)))
+        else:
+            server.reuses = cuts_corners and self._program.repeatable
+            self._search(searching.Lane(server, mix, journal.folder, request), server, request)
+        server.retire()
+
+    def _search(self, lane: searching.Lane, server: ForkServer, request: Request) -> None:
+        answer = lane.run()
+        _answer(answer)
+        if answer.verdict and request.shrinks and lane.count > 1:
+            shrunk = searching.shrink_the_finding(lane, server, journal.folder, request, answer)
+            journal.tell(SHRUNK, answer=pack(shrunk))

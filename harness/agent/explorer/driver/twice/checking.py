@@ -1,0 +1,176 @@
+"""The fork server's job for one test: survey it, aim at its writes, and find out who is to blame for a failure."""
+
+from __future__ import annotations
+
+import os
+from _random import Random
+
+from ...core.clock import real
+from ...core.schedule import PAUSED, Loops, Turn
+from ...strategies.mix import Plan
+from .. import log
+from ..fork_server import ForkServer
+from ..messages import Report, Request
+from . import blame
+from .aims import Aim, Aims
+from .messages import NOTHING_SHARED, SEARCHED, SET_ASIDE, Checked, Suspect
+from .program import STOPS, SURVEY, Twice
+from .stops import Happened, Orders, Stop
+from .writes import Surveyed, Write
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Sequence
+
+_STRETCH = 512  # A run gives way by force only in a loop that seems to wait for the other.
+_MOST_SCHEDULES = 200  # of one test, without its controls
+
+
+class Suite:
+    """What the tests so far have shown."""
+
+    def __init__(self, seed: int) -> None:
+        self.aims = Aims(Random(seed).random)
+        self.racy: dict[object, Suspect] = {}  # by the name of the aim that shows it
+
+
+_suite: Suite | None = None
+
+
+def check(program: Any, server: ForkServer, folder: str, request: Request) -> Checked:
+    global _suite
+    _suite = _suite or Suite(request.seed)
+    return _Check(_suite, program, server, folder, request).run()
+
+
+class _Check:
+    def __init__(self, suite: Suite, program: Twice, server: ForkServer, folder: str, request: Request) -> None:
+        self._suite, self._program, self._server, self._folder = suite, program, server, folder
+        self._request, self._test = request, request.tests[0]
+        self._count, self._seconds_for_one = 0, request.trial_seconds
+        self._tried: list[Aim] = []
+        self._suspects: list[Suspect] = []
+        self._racy_functions: set[str] = set()
+        self._doubt = ""  # why a schedule that failed is no finding
+
+    def run(self) -> Checked:
+        began = real()
+        report = self._schedule(Plan(SURVEY, 0, None, Loops(_STRETCH)))
+        surveyed: Surveyed | None = report.findings
+        if surveyed is None or report.verdict:
+            return Checked(SET_ASIDE, _why_it_failed(surveyed), report.verdict.partition(" at [")[0])
+        if surveyed.outside:
+            return Checked(SET_ASIDE, "both runs would use one file, folder or address", f"They {surveyed.outside}.")
+        if not surveyed.writes and surveyed.own:
+            return Checked(SET_ASIDE, "it changes shared state itself", f"It sets {surveyed.own}.")
+        if not surveyed.writes:
+            return Checked(NOTHING_SHARED)
+        self._surveyed, self._seconds_for_one = surveyed, 1 + 10 * (real() - began)
+        self._search()
+        self._suite.aims.note_tried(self._tried)
+        if self._doubt and not self._suspects:
+            return Checked(SET_ASIDE, self._doubt, schedules=self._count - 1)
+        return Checked(SEARCHED, schedules=self._count - 1, suspects=self._suspects)
+
+    def _search(self) -> None:
+        aims, writes = self._suite.aims, self._surveyed.writes
+        new = [write for write in writes if aims.is_new(write)]
+        self._try(aims.named(self._suite.racy, writes))
+        self._try(aims.at_writes(writes))
+        if not self._surveyed.own:
+            self._try(aims.with_other_tests(self._test, writes, self._surveyed.functions))
+        if new and not self._suspects and not self._is_over():
+            happened: Happened | None = self._follow(Orders(lists_places=True)).findings
+            places = happened.places if happened else ()
+            for aim in [*aims.at_reads(new, places), *aims.mixed(new, places)]:
+                if not self._suspects:
+                    self._try([aim])
+
+    def _is_over(self) -> bool:
+        return bool(self._tried) and (len(self._tried) >= _MOST_SCHEDULES or real() > self._request.deadline)
+
+    def _try(self, aims: Sequence[Aim]) -> None:
+        """Whatever a racy function calls lies in the same window."""
+        for aim in aims:
+            is_covered = not self._racy_functions.isdisjoint(aim.write.callers)
+            if is_covered or aim in self._tried or self._is_over():
+                continue
+            self._tried.append(aim)
+            self._aim = aim
+            report = self._follow(Orders(aim.stops))
+            if report.verdict:
+                self._examine(aim, report)
+
+    def _schedule(self, plan: Plan) -> Report:
+        self._count += 1
+        with open(os.path.join(self._folder, log.STATUS), "r+b") as status:
+            status.write(log.NUMBER.pack(self._count))
+        return self._server.run(plan, self._seconds_for_one)
+
+    def _follow(self, orders: Orders) -> Report:
+        aim = self._aim if orders.stops or not orders.lists_places else None
+        self._program.select([self._test, aim.partner] if aim and aim.partner else [self._test])
+        self._loops = Loops(
+            _STRETCH, False, tuple(sorted({*self._surveyed.functions, *(aim.functions if aim else ())}))
+        )
+        return self._schedule(Plan(STOPS, 0, orders, self._loops))
+
+    def _fails(self, orders: Orders) -> bool:
+        return bool(self._follow(orders).verdict)
+
+    def _examine(self, aim: Aim, report: Report) -> None:
+        known, stops = self._suite.racy.get(aim.name), list(aim.stops)
+        if known is None:
+            stops, report = self._with_fewer(stops, report)
+        happened: Happened | None = report.findings
+        if happened is None:
+            self._doubt = "a schedule crashed or took too long, and could not be explained"
+            return
+        turns = self._turns(happened)
+        if not blame.is_the_librarys(happened.switches, self._fails):
+            self._doubt = "its two runs disturb each other even when no call of the library is split"
+            return
+        suspect = known or self._locate(aim, stops, happened)
+        suspect = suspect._replace(partner=aim.partner, turns=turns, loops=self._loops, verdict=report.verdict)
+        self._suspects.append(suspect)
+        self._racy_functions.add(suspect.function)
+        if aim.name is not None:
+            self._suite.racy[aim.name] = suspect
+
+    def _with_fewer(self, stops: list[Stop], report: Report) -> tuple[list[Stop], Report]:
+        """The log is that of the report which this returns."""
+        choices: list[list[Stop]] = [[], *([stop] for stop in stops if len(stops) > 1)]
+        for fewer in choices:
+            again = self._follow(Orders(fewer))
+            if again.verdict:
+                return fewer, again
+        again = self._follow(Orders(stops))
+        return stops, again if again.verdict else report._replace(findings=Happened())
+
+    def _turns(self, happened: Happened) -> list[Turn]:
+        """Of the last schedule. A fresh process has imported fewer tests, so its count of steps may differ."""
+        pauses = [switch.steps[-1] for switch in happened.switches if switch.is_a_pause]
+        turns = log.turns(log.read(self._folder))
+        for at, step in zip([at for at, turn in enumerate(turns) if turn.ending == PAUSED], pauses):
+            turns[at] = turns[at]._replace(place=step.place, visits=step.visit)
+        return turns
+
+    def _locate(self, aim: Aim, stops: list[Stop], happened: Happened) -> Suspect:
+        switch = next(switch for switch in happened.switches if switch.is_in_the_library)
+        others = [stop for stop in stops if stop.actor != switch.actor]
+        start = blame.start_of_the_window(switch, others, self._fails)
+        write: Write | None = blame.guilty_write(switch.steps, start, self._surveyed.writes, aim.write)
+        if write is not None:
+            return Suspect(write.at, write.thing)
+        at = switch.steps[start].at
+        return Suspect(at if self._program.is_of_the_library(at[0]) else aim.write.at)
+
+
+def _why_it_failed(surveyed: Surveyed | None) -> str:
+    if surveyed is None:
+        return "it crashed or took too long under observation"
+    if surveyed.runs_begun == 0:
+        return "its fixtures cannot be set up twice"
+    if surveyed.runs_begun == 1:
+        return "it does not pass alone, on another thread and under observation"
+    return "it does not pass twice in a row"

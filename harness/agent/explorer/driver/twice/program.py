@@ -1,0 +1,195 @@
+"""The program that runs one of pytest's tests on two threads, or two tests of one class or module.
+
+Each thread sets up its own fixtures, and the main thread tears them down. None of that is explored.
+"""
+
+from __future__ import annotations
+
+import threading
+from _thread import allocate_lock, get_ident
+
+import pytest
+
+from ....hooks import threads
+from ...core.roster import Control
+from ...core.scheduler import controlled
+from ...points.scope import Scope
+from ...strategies.mix import Plan
+from .. import modes
+from ..guide import Guide
+from ..pytest_tests import Tests
+from .authors import LIBRARY, Authors
+from .heap import Heap
+from .stops import Stops
+from .survey import Survey
+from .twins import SKIPS, Run
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterator, Sequence
+
+__tracebackhide__ = True
+
+SURVEY, STOPS = "survey", "stops"  # in the place of a strategy's name
+_NAMES = ("first run", "second run")
+
+
+class _Thread:
+    def __init__(self, name: str, run: Run, program: Twice) -> None:
+        self._run, self._program = run, program
+        self._is_set_up, self._may_begin = allocate_lock(), allocate_lock()
+        self._is_set_up.acquire()
+        self._may_begin.acquire()
+        self.error_of_the_setup: BaseException | None = None
+        self._calls = True
+        self._thread = threading.Thread(target=self._work, name=name)
+
+    def set_up(self) -> None:
+        self._thread.start()
+        self._is_set_up.acquire()
+
+    def begin(self, *, calls: bool) -> None:
+        self._calls = calls
+        self._may_begin.release()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _work(self) -> None:
+        try:
+            self._run.set_up()
+        except BaseException as error:
+            self.error_of_the_setup = error
+        self._is_set_up.release()
+        self._may_begin.acquire()
+        if self._calls:
+            self._call()
+
+    def _call(self) -> None:
+        me: Any = controlled.get(get_ident())
+        if me is not None:
+            me.quiet = 0
+            me.scheduler.host.tracer.start()
+        try:
+            self._run.call()
+        except BaseException as error:
+            self._program.on_error(error)
+        if me is not None:
+            me.quiet += 1
+
+
+class Twice(Tests):
+    cleans_up = is_forked_anyway = True
+    opened = ("_pytest.monkeypatch", "_pytest.recwarn")
+
+    def __init__(self, arguments: list[str]) -> None:
+        super().__init__(arguments)
+        self._heap: Heap | None = None
+        self._guide = Guide()
+        self._has_failed = False
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self._authors = Authors([str(item.path) for item in session.items], str(session.config.rootpath))
+
+    def before_freezing(self) -> None:
+        self._heap = self._heap or Heap(self._authors)
+        self._heap.note_the_young()
+
+    def is_of_the_library(self, file: str) -> bool:
+        return self._authors.of(file) == LIBRARY
+
+    def guide(self, plan: Plan, scope: Scope) -> Guide | None:
+        if plan.strategy == SURVEY and self._heap is not None:
+            self._guide = Survey(scope, self._authors, self._heap)
+        elif plan.strategy == STOPS:
+            self._guide = Stops(plan.orders, self._authors)
+        else:
+            return None
+        return self._guide
+
+    def run_tests(self, items: Sequence[Any]) -> None:
+        """Through pytest's hook, whose wrappers apply the filters for warnings and explain assertions."""
+        if not 0 < len(items) <= 2 or items[0].parent is not items[-1].parent:
+            raise pytest.UsageError("Name one test to run twice, or two tests of one class or module.")
+        self._pair = items[0], items[-1]
+        items[0].config.hook.pytest_runtest_protocol(item=items[0], nextitem=None)
+        items[0].session.testsfailed = int(self._has_failed)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool | None:
+        if self._then is not None or session.testsfailed:
+            return super().pytest_runtestloop(session)
+        self.run_tests(session.items)
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self) -> bool:
+        try:
+            self._run_both()
+        except Exception as error:  # The tests' own exceptions stay in their threads.
+            modes.fault(error)
+        self._passed = True
+        return True
+
+    def _run_both(self) -> None:
+        me = controlled.get(get_ident())
+        control = me.scheduler.control if me is not None else Control()
+        control.is_unexplored = True
+        runs = [Run(item) for item in self._pair]
+        both = [_Thread(name, run, self) for name, run in zip(_NAMES, runs)]
+        for thread in both:
+            thread.set_up()
+        error = both[0].error_of_the_setup or both[1].error_of_the_setup
+        control.is_unexplored = False
+        if error is not None:
+            self.on_error(error)
+        if isinstance(self._guide, Survey):
+            self._in_a_row(both, runs, self._guide)
+        else:
+            self._at_once(both, calls=error is None)
+        control.is_unexplored = True
+        runs[1].tear_down(runs[0])
+        runs[0].tear_down(None)
+
+    def _in_a_row(self, both: list[_Thread], runs: list[Run], survey: Survey) -> None:
+        for thread in both:
+            if not self._has_failed:
+                survey.before_a_run(runs)
+            thread.begin(calls=not self._has_failed)
+            thread.join()
+        if not self._has_failed:
+            survey.after_both_runs()
+
+    def _at_once(self, both: list[_Thread], *, calls: bool) -> None:
+        for thread in both:
+            thread.begin(calls=calls)
+        for thread in both:
+            thread.join()
+
+    def on_error(self, error: BaseException) -> None:
+        """A run that skips itself has not failed, but a survey then has nothing to go by."""
+        if isinstance(error, SKIPS) and not isinstance(self._guide, Survey):
+            return
+        self._has_failed = True
+        self._guide.on_failure()
+        threads.record_exception(error)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Iterator[None]:
+        """Subtests are reported in the middle of their test. That has no switch points."""
+        me = controlled.get(get_ident())
+        if me is not None:
+            me.quiet += 1
+        yield
+        if me is not None:
+            me.quiet -= 1
+
+    def pytest_runtest_logreport(self) -> None:  # type: ignore[override]
+        pass
+
+    def pytest_exception_interact(self, call: Any) -> None:  # type: ignore[override]
+        """A subtest has failed."""
+        if call.when != "collect":
+            self.on_error(call.excinfo.value)
+
+    pytest_runtest_setup = pytest_runtest_call = pytest_runtest_teardown = None  # type: ignore[assignment]

@@ -1,0 +1,147 @@
+"""Make a schedule from a few stops: each run goes on until it ends, must wait, or comes to a stop of its own."""
+
+from __future__ import annotations
+
+import sys
+
+from ....frames import stacks
+from ....wire.record import Record
+from ...core.actors import MAIN, Actor, ThreadActor
+from ...core.clock import clock
+from ...core.operations import Site
+from ..guide import Guide
+from .authors import LIBRARY, OWN, STANDARD, Authors
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Sequence
+
+FIRST, SECOND = "0.1", "0.2"  # the threads of the two runs
+HERE, NEXT_STEP, BACK_IN_THE_TEST = range(3)
+_MOST_STEPS = 2000  # that are told of each switch
+_MOST_SKIPS = 50
+
+
+class Stop(Record):
+    """A thread gives way at one visit to one place, or else as soon as it is past that."""
+
+    actor: str
+    place: str
+    visit: int
+    when: int = HERE
+
+
+class Orders(Record):
+    stops: Sequence[Stop] = ()
+    sleeps_through: bool = False  # A sleep gives the other run no turn, so that a call is in one piece.
+    lists_places: bool = False
+
+
+class Step(Record):
+    place: str
+    visit: int
+    key: str
+    at: tuple[str, int, str]  # the file, the line and the function
+    is_own: bool = False
+    is_a_write: bool = False
+
+
+class Switch(Record):
+    """A run has lost its turn before its end."""
+
+    actor: str
+    steps: Sequence[Step]  # from its last one in the test's own code
+    is_a_pause: bool
+    is_in_the_library: bool
+
+
+class Happened(Record):
+    switches: Sequence[Switch] = ()  # before the first failure
+    places: Sequence[Step] = ()  # of the first run, in order, each with its last visit
+
+
+class _Trail:
+    def __init__(self) -> None:
+        self.visits: dict[str, int] = {}
+        self.sites: dict[str, Site] = {}
+        self.recent: list[tuple[Site, int]] = []  # from the last step in the test's own code
+        self.waits_for: int | None = None  # the `when` of a stop that it has passed
+
+
+class Stops(Guide):
+    def __init__(self, orders: Orders, authors: Authors) -> None:
+        self._orders, self._authors = orders, authors
+        self._stops = {stop[:3]: stop.when for stop in orders.stops}
+        self._trails = {FIRST: _Trail(), SECOND: _Trail()}
+        self._due: Actor | None = None
+        self._running: Any = None
+        self._switches: list[Switch] = []
+        self._has_failed = False
+        self._skips = 0
+
+    def on_failure(self) -> None:
+        self._has_failed = True
+
+    def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
+        trail = self._trails.get(me.name)
+        if site is None or trail is None:
+            return
+        place, is_own = site.place, self._is_own(site)
+        visit = trail.visits[place] = trail.visits.get(place, 0) + 1
+        trail.sites[place] = site
+        if is_own:
+            trail.recent.clear()
+        trail.recent.append((site, visit))
+        when = self._stops.get((me.name, place, visit))
+        if when == HERE or trail.waits_for == NEXT_STEP or (trail.waits_for == BACK_IN_THE_TEST and is_own):
+            self._due, trail.waits_for = me, None
+        else:
+            self._due, trail.waits_for = None, trail.waits_for if when is None else when
+
+    def _is_own(self, site: Site) -> bool:
+        return site.action is not None and self._authors.of(site.file) in OWN
+
+    def choose(self, candidates: list[Actor], current: Actor | None) -> Actor | None:
+        if current is not None and (current is not self._due or self._has_failed):
+            return current
+        if current is None and self._sleeps_through():
+            return None
+        last, self._due = self._running, None
+        ready = [actor for actor in candidates if actor is not current and not actor.in_timed_wait]
+        if self._orders.sleeps_through and last in ready and last.timed_out:
+            return last  # type: ignore[no-any-return]
+        chosen = next((actor for actor in ready if actor.name != MAIN), current or (ready or candidates)[0])
+        if last is not None and chosen is not last and not last.ended and not self._has_failed:
+            self._note_the_switch(last, is_a_pause=current is not None)
+        self._running = chosen
+        return chosen
+
+    def _sleeps_through(self) -> bool:
+        """Let the time pass at once, unless the sleeper seems to wait for the other run."""
+        last = self._running
+        if not (self._orders.sleeps_through and last is not None and last.in_timed_wait) or self._skips > _MOST_SKIPS:
+            return False
+        if not last.wait.is_a_sleep and last.wait.inputs is None:
+            return False
+        self._skips += 1
+        clock.skip_to(last.wait.deadline)
+        return True
+
+    def _note_the_switch(self, actor: ThreadActor, *, is_a_pause: bool) -> None:
+        trail = self._trails.get(actor.name)
+        if trail is None or not trail.recent:
+            return
+        recent = [trail.recent[0], *trail.recent[1:][-_MOST_STEPS:]]
+        codes = [frame.f_code for frame in stacks.walk(sys._current_frames().get(actor.ident))]
+        authors = [self._authors.of(code.co_filename) for code in codes if not stacks.is_ours(code)]
+        is_in_the_library = next((author for author in authors if author != STANDARD), "") == LIBRARY
+        self._switches.append(Switch(actor.name, [self._step(*one) for one in recent], is_a_pause, is_in_the_library))
+
+    def _step(self, site: Site, visit: int) -> Step:
+        at = site.file, site.line, site.function.rpartition(":")[2]
+        return Step(site.place, visit, site.key, at, self._is_own(site), site.verb == "writes")
+
+    def findings(self) -> Happened:
+        first = self._trails[FIRST]
+        places = first.visits.items() if self._orders.lists_places else ()
+        return Happened(self._switches, [self._step(first.sites[place], visits) for place, visits in places])

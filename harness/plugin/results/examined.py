@@ -1,0 +1,32 @@
+"""What a test's report carries to the controller, as a string, since xdist takes only plain types."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+
+import pytest
+
+from ...model.results import Result, TwiceRun
+from ...reporting import document
+
+ATTRIBUTE = "harness_twice"
+
+
+@dataclass(frozen=True)
+class Examined:
+    run: TwiceRun
+    findings: Sequence[Result] = ()  # the races that this worker had not seen before
+    error: str = ""  # of the harness, the first time that it comes
+
+
+def attach(report: pytest.TestReport, examined: Examined) -> None:
+    findings = [document.encode_result(result) for result in examined.findings]
+    vars(report)[ATTRIBUTE] = json.dumps([astuple(examined.run), findings, examined.error])
+
+
+def read(report: pytest.TestReport | pytest.CollectReport) -> Examined:
+    fields, findings, error = json.loads(getattr(report, ATTRIBUTE))
+    run = TwiceRun(*fields)
+    return Examined(replace(run, races=tuple(run.races)), list(map(document.decode_result, findings)), error)

@@ -1,0 +1,1 @@
+"""`--harness-thread-safety`: run each test twice at once."""
