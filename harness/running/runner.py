@@ -164,19 +164,30 @@ class Runner:
         kept = self.options.suite and self.options.suite.explorer_for(target, build, job)
         with closing(kept or starting.explorer(target, build, job.request.hash_seed)) as started:
             journal = started.journal
-            job.begin(journal.folder)
+            job.begin(journal.folder, timeout)
             started.gate.write(b"!")
-            from ..search.job import OutOfTime
+            from ..search.job import OutOfTime, Overdue
             from . import outcomes  # it loads the proof and the causes, which the explorer need not wait for
 
             watch = self._watch(target, started, may_ask=partial(job.has_let_go, journal))
             with closing(watch), suppress(OutOfTime):
-                ending = watch.until_the_end(timeout, advanced=job.advanced)
+                ending = watch.until_the_end(
+                    timeout,
+                    advanced=job.advanced,
+                    is_overdue=lambda: job.overdue(journal) is not Overdue.NO,
+                    is_stuck_for_good=lambda seconds, look: (
+                        job.overdue(journal) is Overdue.DEADLOCKED or _has_a_lasting_cause(blank, seconds, look())
+                    ),
+                )
             result = started.finish(blank)
             job.end(journal)
             if job.is_cut_off:
                 return result
-            return outcomes.judge(result, target, ending, journal, started.tree.target, explored=True)
+            result = outcomes.judge(result, target, ending, journal, started.tree.target, explored=True)
+        if ending.is_early and result.outcome is Outcome.TIMED_OUT:
+            note = f"The deadline of {timeout:g} s passed in virtual time, so the run was ended early."
+            return replace(result, message=f"{result.message} {note}")
+        return result
 
     def _timeout(self, target: Target) -> float:
         return self.options.timeout or target.declared.timeout or self.config.timeout
@@ -217,3 +228,11 @@ class Runner:
         words += [word for name in options.explore_in for word in ("--explore-in", name)]
         words += [word for name in options.explore_skip for word in ("--explore-skip", name)]
         return shlex.join([*words, *target.words])
+
+
+def _has_a_lasting_cause(blank: Result, seconds: float, evidence: Evidence) -> bool:
+    from ..diagnosis import standing_still
+    from . import stuck
+
+    result = stuck.judge(replace(blank, seconds=seconds), pytest_frames.trim(evidence))
+    return standing_still.stands_still(result) and standing_still.is_probably_stuck(result, 0)

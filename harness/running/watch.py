@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -16,6 +17,7 @@ from ..launching.launch import Launch
 from ..model.evidence import Evidence, Obstacle
 
 _ADVANCING_PAUSE = 0.05
+_FOR_A_PROOF = 0.7  # seconds; one beside a heartbeat takes about half as long
 _STILL_SECONDS, _SETTLE_SECONDS = 0.15, 2.0
 
 
@@ -26,6 +28,22 @@ class Ending:
     seconds: float
     exit_status: int | None = None
     evidence: Evidence | None = None  # of a stuck target, or of the processes that outlived it
+    is_early: bool = False  # Its deadline had passed only in virtual time.
+
+
+class _EarlyEnd:
+    def __init__(self, is_overdue: Callable[[], bool]) -> None:
+        self._is_overdue = is_overdue
+        self._moment: float | None = None
+
+    def has_come(self) -> bool:
+        """It comes only once."""
+        if self._moment is None and self._is_overdue():
+            self._moment = time.monotonic() + _FOR_A_PROOF
+        if self._moment is None or time.monotonic() < self._moment:
+            return False
+        self._moment = math.inf
+        return True
 
 
 class Watch:
@@ -57,16 +75,19 @@ class Watch:
         advanced: Callable[[], bool] = lambda: False,
         stall: float = 0,
         warn: Callable[[float, Evidence, Alert], bool] = lambda seconds, evidence, alert: False,
+        is_overdue: Callable[[], bool] = lambda: False,
+        is_stuck_for_good: Callable[[float, Callable[[], Evidence]], bool] = lambda seconds, look: False,
     ) -> Ending:
         """The deadline starts again whenever the target has `advanced` to its next piece of work.
 
         While the target stands still, `warn` gets a look at it now and then, and says whether that was worth a warning.
+        Once it `is_overdue`, the proof gets a moment more. Then the watch ends if the target `is_stuck_for_good`.
         """
         launch, prover = self._launch, Prover(self._tree, self._journal, may_ask=self._may_ask)
         while not launch.target:
             launch.listen(1)
         deadline = time.monotonic() + timeout
-        pause, tests = SHORTEST_PAUSE, 0
+        pause, tests, early_end = SHORTEST_PAUSE, 0, _EarlyEnd(is_overdue)
         standstill = Standstill(launch.target, stall, self._gentle_look)
         while True:
             launch.listen(min(pause, deadline - time.monotonic()))
@@ -88,8 +109,9 @@ class Watch:
             if isinstance(verdict, Obstacle):
                 # A thread's reason says more than "the tree kept changing".
                 self._obstacle = self._obstacle if verdict.passing and self._obstacle.tid else verdict
-                if time.monotonic() >= deadline:
-                    return Ending(self._elapsed(), evidence=self._evidence(self._obstacle))
+                is_early = early_end.has_come() and is_stuck_for_good(self._elapsed(), self._gentle_look)
+                if is_early or time.monotonic() >= deadline:
+                    return Ending(self._elapsed(), evidence=self._evidence(self._obstacle), is_early=is_early)
                 if tests != (tests := len(self._journal.test_records)):
                     standstill.restart()
                     prover.beside.restart()

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from ..agent import wire
 from ..agent.explorer.driver import log
@@ -14,6 +15,7 @@ from ..agent.explorer.driver.messages import (
     CHECKED,
     EXPLORED,
     IN_CONTROL,
+    OVERDUE,
     SHRINK,
     SHRUNK,
     Answer,
@@ -32,6 +34,14 @@ from . import wording
 
 class OutOfTime(Exception):
     """The time budget has ended a job."""
+
+
+class Overdue(Enum):
+    """Whether a replay has reached its deadline in virtual time, and how."""
+
+    NO = auto()
+    DEADLOCKED = auto()  # Its children are, and it has done nothing about that.
+    POLLING = auto()  # It may wait for something outside, which has had no real time to come.
 
 
 @dataclass(eq=False)
@@ -79,9 +89,9 @@ class Job:
         """Whether its last schedule had run far longer than the others by then."""
         return self.is_cut_off and not self.answer and self.cutoff - self._advanced_at > 1 + 5 * self.typical_seconds
 
-    def begin(self, folder: str) -> None:
+    def begin(self, folder: str, timeout: float = math.inf) -> None:
         with open(os.path.join(folder, log.REQUEST), "wb") as file:
-            file.write(wire.encode(self.request._replace(calls=syscalls.NAMES)))
+            file.write(wire.encode(self.request._replace(calls=syscalls.NAMES, timeout=timeout)))
         self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
         with open(self._status, "wb") as file:
             file.write(log.NUMBER.pack(0) + log.NUMBER.pack(self.limit))
@@ -115,6 +125,13 @@ class Job:
         return (
             bool(holds) and is_whole and not any(held and os.path.exists(f"/proc/{pid}") for pid, held in holds.items())
         )
+
+    @staticmethod
+    def overdue(journal: Journal) -> Overdue:
+        told = [one.facts["is_deadlocked"] for one in journal.messages if one.topic == OVERDUE]
+        if not told:
+            return Overdue.NO
+        return Overdue.DEADLOCKED if any(told) else Overdue.POLLING
 
     def end(self, journal: Journal) -> None:
         self._exchange_status()

@@ -128,6 +128,7 @@ def dumps(saved: Saved) -> str:
             "skim": schedule.loops.skims,
             "outlasted": dict(schedule.outlasted),
             **({"functions": schedule.loops.functions} if schedule.loops.functions else {}),
+            **({} if schedule.loops.thins_after is None else {"thins_after": schedule.loops.thins_after}),
         },
     }
     turns = []
@@ -177,6 +178,11 @@ def _turn(data: dict[str, Any]) -> Turn:
     return Turn(str(data["thread"]), int(data["steps"]), data["then"], int(data.get("value", 0)), *anchor)
 
 
+def _loops(data: dict[str, Any]) -> Loops:
+    thins_after = int(data["thins_after"]) if "thins_after" in data else None
+    return Loops(int(data["stretch"]), bool(data["skim"]), _words(data.get("functions", [])), thins_after)
+
+
 def _max_delay(data: dict[str, Any]) -> int:
     if data["harness_replay"] < 3 or "max_delay" not in data:
         return USUAL_MAX_DELAY
@@ -199,7 +205,7 @@ def _decode(data: dict[str, Any]) -> Saved:
         int(data["hash_seed"]) % 2**32,
         _words(data["scope"]["in"]),
         _words(data["scope"]["skip"]),
-        Loops(int(data["loops"]["stretch"]), bool(data["loops"]["skim"]), _words(data["loops"].get("functions", []))),
+        _loops(data["loops"]),
         {name: int(time) for name, time in data["loops"]["outlasted"].items()},
         tuple(Mark(*(str(turn.get(name, "")) for name in ("name", "at", "source"))) for turn in data["turns"]),
         data["harness_replay"],

@@ -185,9 +185,23 @@ class Searcher:
     def _without_a_suspect(self, jobs: dict[Job, Result]) -> Found | None:
         wants_insides = not self._blank.insides and any(gaps.INSIDES in job.seen.gaps for job in jobs)
         if not wants_insides or time.monotonic() > self._deadline:
-            return Found(self._clean(jobs))
+            clean = self._clean(jobs)
+            is_thinned = clean.outcome is Outcome.PASSED and any(job.seen.thinned for job in jobs)
+            return Found(self._after_a_plain_run(clean) if is_thinned else clean)
         self._blank = replace(self._blank, insides=True)
         return None
+
+    def _after_a_plain_run(self, clean: Result) -> Result:
+        """Most of a long loop had no switch points, and a search must not miss what a plain run finds at once."""
+        try:
+            result = self._launch(Job(self._blank.request(REPLAY, self._program)._replace(uncontrolled=True)))
+        except OutOfTime:
+            return clean
+        if result.outcome not in FINDINGS or result.outcome is Outcome.TIMED_OUT:
+            return clean
+        count = clean.exploration.schedules if clean.exploration else 0
+        summary = wording.only_without_the_scheduler(count)
+        return replace(result, exploration=Exploration(count, seed=self._search.seed, summary=summary))
 
     def _unconfirmed(self, search: Job, result: Result, count: int) -> Found | None:
         seen = search.seen
@@ -260,8 +274,12 @@ class Searcher:
             return _error(result, wording.LAPSED, Exploration(count, seed=search.seed))
         untried = self._untried(seen, jobs)
         summary = wording.clean(count, has_ended, bound, seen, untried) + wording.scope(search.only, search.skipped)
+        summary += wording.switch_points(seen)
         if is_late:
             summary += wording.out_of_time(self.seconds, search.budget)
+        elif seen.thinned and count < search.budget and not self._blank.real_clock:
+            summary += wording.too_slow_to_go_on(self.seconds, search.budget)
+            is_late = True
         exploration = Exploration(
             count, seed=search.seed, summary=summary, disclosures=self._notes(seen), untried=untried
         )

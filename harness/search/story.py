@@ -133,7 +133,21 @@ def switches(records: list[object]) -> tuple[int, int]:
 def _until_the_failure(records: list[object]) -> list[Entry]:
     entries = _entries(records)
     failures = (at for at, one in enumerate(entries) if isinstance(one, Detail) and one.turn.ending == "fails")
-    return entries[: 1 + next(failures, len(entries))]
+    entries = entries[: 1 + next(failures, len(entries))]
+    last = entries[-1] if entries else None
+    if not isinstance(last, Detail) or last.turn.ending != "fails":
+        return entries
+    return _until_a_future_got_it(entries, last)
+
+
+def _until_a_future_got_it(entries: list[Entry], failure: Detail) -> list[Entry]:
+    """It may have happened long before the future gave it up. With a pause in between, it was another one."""
+    for at, one in reversed(list(enumerate(entries))):
+        if isinstance(one, Detail) and one.turn.ending == PAUSED:
+            break
+        if isinstance(one, Detail) and one.turn.ending == log.KEEPS_A_FAILURE and one.stack[:1] == failure.stack[:1]:
+            return [*entries[:at], one._replace(turn=one.turn._replace(ending="fails"))]
+    return entries
 
 
 def _duration(microseconds: int) -> str:

@@ -101,6 +101,27 @@ def spent(schedules: int, bound: int | None, untried: Sequence[str] = ()) -> str
 ONE_SCHEDULE = clean(1, True, 0, Seen())
 
 
+def switch_points(seen: Seen) -> str:
+    """Where a long program had fewer of them. No claim rests on such a schedule."""
+    narrowed = " Most schedules switched only in the functions where threads were seen to share objects."
+    thinned = " Code that ran again and again had switch points only in its first rounds and in some later ones."
+    return (narrowed if seen.narrowed else "") + (thinned if seen.thinned else "")
+
+
+def too_slow_to_go_on(seconds: float, budget: int) -> str:
+    return (
+        f" Each schedule is a long run, so the search ended after {seconds:.0f} s, short of its "
+        f"{_counted(budget, 'schedule')}. Give it a time budget to search for longer."
+    )
+
+
+def only_without_the_scheduler(schedules: int) -> str:
+    return (
+        f"No finding in {_counted(schedules, 'schedule')}, but this run without the scheduler went wrong. The race may "
+        "be in native code, or late in a long loop. There is no schedule to replay; --runs N shows how often it comes."
+    )
+
+
 def out_of_time(seconds: float, budget: int) -> str:
     return f" The time budget ended the search after {seconds:.1f} s, short of its {_counted(budget, 'schedule')}."
 

@@ -41,4 +41,4 @@ def test_shrinking_keeps_only_the_values_that_matter():
         return recorded if delays[2] and delays[6] else None
 
     found = [Turn("timer", number, CHOSE, 12) for number in range(1, 10)]
-    assert shrinking.shrink(found, trial, lambda: True) == [found[2]._replace(value=5), found[6]._replace(value=5)]
+    assert shrinking.shrink(found, trial, lambda _: True) == [found[2]._replace(value=5), found[6]._replace(value=5)]

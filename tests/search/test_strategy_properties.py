@@ -108,7 +108,7 @@ def test_shrinking_keeps_the_finding_and_reaches_its_one_preemption(seed):
 
     order = [*"a" * window, "b", *chance.sample("a" * (10 - window) + "b" * 9 + "c" * 10, 29 - window)]
     found = happen([Turn(name, order[: at + 1].count(name), PAUSED) for at, name in enumerate(order)])
-    shrunk = shrinking.shrink(found, happen, lambda: True)
+    shrunk = shrinking.shrink(found, happen, lambda _: True)
     assert happen(shrunk) == shrunk
     assert shrinking.cost(found)[0] > shrinking.cost(shrunk)[0] == 1
 

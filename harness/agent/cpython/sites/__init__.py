@@ -6,6 +6,7 @@ followed with the sites by which it was written. So what `keyed.py` and `unkeyed
 
 from __future__ import annotations
 
+from .. import instructions
 from . import actions, keyed, minor, steps, unkeyed
 
 TYPE_CHECKING = False
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     # of an `actions.Action`, and what `values.are_inert` needs.
     Sites = List[Tuple[int, str, str, int, int, Tuple[Any, ...], Any]]
     Identity = Tuple[str, int, str, bytes, Tuple[str, ...], Tuple[str, ...]]
+
+_PREFIXES = 2  # bytes; a jump to an instruction with a large argument goes to the prefix that widens it
 
 
 def identity(code: CodeType) -> Identity:
@@ -35,3 +38,16 @@ def find(code: CodeType, variables: Container[str], *, with_unkeyed: bool = True
         minor.add(code, all_steps, found)
     stack = actions.Stack(code)
     return [(at, one.key, one.verb, one.lap, one.step.line, *actions.describe(one, stack)) for at, one in found.items()]
+
+
+def can_leave_a_for_loop(code: CodeType) -> bool:
+    """Whether one has a `break` or a `return`, and so may be meant to run until something happens."""
+    raws = instructions.decode(code).raw
+    for loop in [raw for raw in raws if raw.opname == "FOR_ITER"]:
+        for raw in [raw for raw in raws if loop.offset < raw.offset < loop.argval]:
+            is_a_jump = instructions.is_jump(raw) and not raw.opname.startswith("SETUP_")
+            if is_a_jump and not loop.offset - _PREFIXES <= raw.argval < loop.argval:
+                return True
+            if raw.opname in ("RETURN_VALUE", "RETURN_CONST", "BREAK_LOOP"):
+                return True
+    return False

@@ -103,6 +103,8 @@ class ThreadActor(Actor):
         self.daemon = self.ended = False
         self.thread: Any = None  # a weak reference, if `threading` started it
         self.place = BEGINNING  # the last site in traced code
+        self.visits: dict[object, int] = {}  # see `thinning.py`
+        self.coasts = False  # It is also `quiet` then.
         self.skimmed: Any = None  # a frame whose loop runs untraced until this thread's next step
 
         self.busy = False  # It is inside the scheduler or parked, so a signal handler on it is not under control.

@@ -8,6 +8,7 @@ from .schedule import Turn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Any, Container
 
 
@@ -96,6 +97,10 @@ class Host:
 
     wants_trails = False
     inspector = Inspector()
+
+    def may_poll(self, frame: FrameType) -> bool:
+        """Whether it may wait for another thread in a loop that only the scheduler can make it leave."""
+        return True
 
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         """`me` has lost the turn, if anybody had it, and `chosen` gets it, if anybody can run."""

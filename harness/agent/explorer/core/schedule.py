@@ -27,8 +27,9 @@ class Turn(Record):
 
 class Loops(Record):
     stretch: int = 1  # how much longer than usual one may run before others go first
-    skims: bool = False  # see `points/tracing.py`
+    skims: bool = False  # only in older replay files; see `points/tracing.py`
     functions: tuple[str, ...] = ()  # if any, only these have switch points
+    thins_after: int | None = None  # so many steps; see `thinning.py`
 
 
 def process_of(actor: str) -> str:

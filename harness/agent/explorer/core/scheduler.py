@@ -19,11 +19,13 @@ from .operations import CALLS, DOES_ANYTHING, LEAVES, Site
 from .roster import Control, Roster
 from .rules import rules
 from .schedule import CHOSE, ENDED, LOOPED, PAUSED, SPINNING, WAITS, Loops, Turn
+from .thinning import Thinning
 from .timers import Timers
 
 __tracebackhide__ = True
 
 _MOST_STEPS = 500_000
+_THINNED = ("acquires", "releases", "gets", "puts", "yields")
 
 
 class ScheduledThread(ThreadActor):
@@ -54,6 +56,8 @@ class Scheduler:
         self.actors: list[ThreadActor] = []  # all there have been
         self.choosers: list[Actor] = []  # those that are no threads, and only get values
         self.foreign_threads: set[int] = set()  # the idents of threads that it does not control
+        steps_in_full = self.loops.thins_after
+        self.thinning = None if steps_in_full is None else Thinning(self.actors, steps_in_full, self.host.may_poll)
         self.main = me = self.new_thread(name)
         me.ident = get_ident()
         controlled.clear()
@@ -67,8 +71,14 @@ class Scheduler:
         actor = ScheduledThread(name, Pace(self.loops.stretch))
         actor.scheduler, actor.trail = self, [] if self.host.wants_trails else None
         actor.other_touches = [] if self.strategy.sees_objects else None
+        if self.thinning is not None:
+            self.thinning.add(actor)
         self.actors.append(actor)
         return actor
+
+    @property
+    def has_thinned(self) -> bool:
+        return self.thinning is not None and self.thinning.skipped > 0
 
     def new_chooser(self, name: str) -> Actor:
         actor = Actor(name)
@@ -133,6 +143,8 @@ class Scheduler:
         """Count the step, and let the others go first if `me` has run for too long. Return whether it had."""
         if me.skimmed is not None:
             me.skimmed.f_trace_opcodes, me.skimmed = True, None
+        if self.thinning is not None:
+            self.thinning.steps_left -= 1
         duty = me.pace.count(site, self.roster.ready)
         if not duty:
             return False
@@ -150,7 +162,7 @@ class Scheduler:
     def _end_a_long_run(self, me: ThreadActor, site: Site) -> None:
         me.pace.begin_a_run()
         me.pace.note_loop(site, clock.now)
-        if me.pace.work > _MOST_STEPS:
+        if me.pace.steps > _MOST_STEPS:
             return self._give_up(SPINNING)
         if self.has_others_ready() or self.timers.waiting:
             self.gaps.add(gaps.LOOP)
@@ -168,8 +180,10 @@ class Scheduler:
     def sync(self, me: ThreadActor, verb: str, subject: int = 0) -> None:
         """A step that a hook takes, such as one at a lock."""
         if not (self.control.is_alone or me.quiet):
-            self.step(me, me.place.synced.get(verb) or me.place.sync(verb), subject)
-        elif me.may_be_away:
+            site = me.place.synced.get(verb) or me.place.sync(verb)
+            if self.thinning is None or verb not in _THINNED or not self.thinning.skips(me, site):
+                return self.step(me, site, subject)
+        if me.may_be_away:
             me.busy = True
             try:
                 self.handover.rejoin(me)

@@ -30,6 +30,11 @@ class Audit(Inspector):
         """Once the schedule has begun, and again in each fork."""
         self.native_threads = NativeThreads(self._process)
 
+    def _has_seen_enough(self) -> bool:
+        """So long a schedule supports no claim, and the rest of it repeats what the survey has seen."""
+        thinning = self._process.scheduler.thinning
+        return thinning is not None and thinning.has_had_plenty
+
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
         is_for_the_strategy = me.other_touches is not None
         if is_for_the_strategy:
@@ -46,6 +51,8 @@ class Audit(Inspector):
             me.other_touches += self._footprints.of_reading(value)
 
     def on_start(self, actor: ThreadActor, parent: ThreadActor) -> None:
+        if self._has_seen_enough():
+            return
         actor.touches = self._footprints.of_start(actor)
         if self.overlaps is None:
             return
@@ -56,13 +63,14 @@ class Audit(Inspector):
             self._process.scheduler.gaps.add(gaps.SIGNAL)
 
     def on_switch(self) -> None:
-        self._footprints.identities.forget_the_dead()
+        if not self._has_seen_enough():
+            self._footprints.identities.forget_the_dead()
 
     def on_end(self) -> None:
         if self.overlaps is not None:
             self.native_threads.on_end()
 
     def on_going_on_alone(self) -> None:
-        if self.overlaps is not None and self._is_thorough:  # It takes a moment, so only some schedules do it.
+        if self.overlaps is not None and self._is_thorough and self.overlaps.has_seen_all:  # It takes a moment.
             self.native_threads.on_going_on_alone()
             self.overlaps.look_for_garbage()

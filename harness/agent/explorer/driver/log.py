@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
 LOOP = "event loop"  # its name in a story
+KEEPS_A_FAILURE = "puts an exception into its future"  # the ending of a `Detail` that ends no turn
 NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
 
 

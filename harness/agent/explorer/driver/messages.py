@@ -16,6 +16,8 @@ COLLECT = "collect"  # a suite, and then stay for one job after another
 CHECK = "check"  # a test against itself
 EXPLORED, SHRUNK, COLLECTED, CHECKED = "explored", "shrunk", "collected", "checked"  # in the journal
 IN_CONTROL = "explorer_in_control"  # in the journal: whether a process of a replay has its threads under control
+OVERDUE = "explorer_overdue"  # in the journal: a replay that is stuck has reached its deadline in virtual time
+STRESS_SECONDS = 20.0  # after which a search of a slow stress loop begins no further schedule, unless it has a budget
 REAL_CLOCK_SECONDS = 15.0  # after which a search on the real clock begins no further schedule
 
 
@@ -50,6 +52,7 @@ class Request(Record):
     lowers_delay: bool = False  # shrinking also finds the lowest `max_delay` that the finding needs
     expected: tuple[str, ...] = ()  # the exceptions of threads and tasks that are no finding
     finds_baseline: bool = False  # a search looks for what is `Usual`, and has no finding
+    timeout: float = float("inf")  # the seconds after which the supervisor ends a schedule
     deadline: float = float("inf")  # on the monotonic clock; shrinking ends then
 
 
@@ -68,6 +71,8 @@ class Seen(Record):
     timing: int = 0  # a loop's was chosen
     heard_outside: int = 0
     reads_the_clock: int = 0
+    narrowed: int = 0  # only some functions had switch points
+    thinned: int = 0
     gaps: frozenset[str] = frozenset()
 
     def merged(self, other: Seen) -> Seen:
@@ -89,7 +94,7 @@ class Report(Record):
     tables: Sequence[Any] = ()  # of the code that it had to analyse itself
     imported: Sequence[str] = ()
     in_scope: Sequence[str] = ()
-    sharing: Sequence[tuple[str, int, int]] = ()  # see `points/sharing.py`
+    sharing: Sequence[Any] = ()  # see `points/sharing.py`
 
 
 class Usual(Record):

@@ -16,7 +16,7 @@ from . import descriptors
 
 _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
-_BUSY_PATIENCE, _IMPORT_PATIENCE = 0.2, 5.0
+_BUSY_PATIENCE, _THINNED_PATIENCE, _IMPORT_PATIENCE = 0.2, 1.0, 5.0
 _SETTLE_SECONDS = 0.05
 _IDLE_TICKS_IN_A_HURRY = 2000
 _PRIVATE_FUTEX = 128
@@ -44,9 +44,9 @@ def _tasks(pid: object) -> list[str]:
         return []
 
 
-def _call_of(tid: int) -> NativeCall:
+def _call_of(tid: int, pid: object = "self") -> NativeCall:
     """From the kernel's line on the system call that a thread sleeps in."""
-    line = _read(f"/proc/self/task/{tid}/syscall")
+    line = _read(f"/proc/{pid}/task/{tid}/syscall")
     words = line.split()
     if len(words) < 7:
         return NativeCall(line)
@@ -54,6 +54,16 @@ def _call_of(tid: int) -> NativeCall:
     untimed = not arguments[TIMEOUT_POINTERS[name]] if name in TIMEOUT_POINTERS else name in _UNTIMED
     untimed |= name in TIMEOUT_MILLISECONDS and bool(arguments[TIMEOUT_MILLISECONDS[name]] & 1 << 31)
     return NativeCall(line, untimed, name == "futex" and untimed and bool(arguments[1] & _PRIVATE_FUTEX))
+
+
+def waits_for_locks(pid: int) -> bool:
+    tids = [int(task.rpartition("/")[2]) for task in _tasks(pid)]
+    return bool(tids) and all(_call_of(tid, pid).is_lock for tid in tids)
+
+
+def _waits_for_a_child(call: NativeCall) -> bool:
+    number = call.identity.partition(b" ")[0]
+    return number.isdigit() and call_names.get(int(number)) in ("wait4", "waitid")
 
 
 def children(pid: object = "self") -> list[int]:
@@ -83,8 +93,8 @@ def _is_at_work(task: str) -> bool:
     return _read(f"{task}/stat").rpartition(b") ")[2][:1] in (b"R", b"D")
 
 
-def _descendant_is_at_work(pid: object = "self") -> bool:
-    return any(any(map(_is_at_work, _tasks(child))) or _descendant_is_at_work(child) for child in children(pid))
+def descendant_is_at_work(pid: object = "self") -> bool:
+    return any(any(map(_is_at_work, _tasks(child))) or descendant_is_at_work(child) for child in children(pid))
 
 
 def _helper_is_at_work(scheduler: Scheduler) -> bool:
@@ -93,7 +103,7 @@ def _helper_is_at_work(scheduler: Scheduler) -> bool:
     known = {actor.tid for actor in scheduler.actors if actor.ident != me and actor not in scheduler.roster.away}
     if any(int(task.rpartition("/")[2]) in known and _is_at_work(task) for task in _tasks("self")):
         return True
-    return has_children() and _descendant_is_at_work()
+    return has_children() and descendant_is_at_work()
 
 
 def _seconds_to_alarm() -> float:
@@ -151,6 +161,13 @@ class Process(Outside):
             return scheduler.main.name != MAIN or not all(actor.call.is_lock for actor in scheduler.roster.away)
         return not all(actor.call.is_untimed for actor in scheduler.roster.away)
 
+    def expects_only_children(self) -> bool:
+        """Whether nothing else outside can act. A read may be from anybody."""
+        scheduler = self.scheduler
+        if scheduler.foreign_threads or has_an_alarm() or self._may_get_input() or self.native_threads():
+            return False
+        return all(actor.call.is_lock or _waits_for_a_child(actor.call) for actor in scheduler.roster.away)
+
     def is_deadlocked(self) -> bool:
         """By the looks of it. Only the hang proof can be sure."""
         scheduler = self.scheduler
@@ -161,12 +178,18 @@ class Process(Outside):
     def keeps_listening(self) -> bool:
         return self.is_patient or not self.is_deadlocked()
 
+    def _patience_with(self, runner: ThreadActor) -> float:
+        """How long it may compute without a step."""
+        if runner.quiet:
+            return _IMPORT_PATIENCE
+        return _THINNED_PATIENCE if self.scheduler.has_thinned else _BUSY_PATIENCE
+
     def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
         call = _call_of(runner.tid)
         if not call.identity:
             return RUNNING if silence > _BLIND_PATIENCE else None
         if call == RUNNING or call.identity.startswith(b"-1"):
-            return RUNNING if silence > (_IMPORT_PATIENCE if runner.quiet else _BUSY_PATIENCE) else None
+            return RUNNING if silence > self._patience_with(runner) else None
         if silence < _HELPER_PATIENCE and _helper_is_at_work(self.scheduler):
             return None
         if not call.is_untimed:

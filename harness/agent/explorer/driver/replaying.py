@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import os
 import sys
+from _thread import get_ident
 from os import _exit
 
 from ...frames import stacks
-from ...hooks import threads
+from ...hooks import patching, threads
 from ...recording import journal
-from ..core.actors import NativeCall, ThreadActor
+from ..core.actors import MAIN, NativeCall, ThreadActor
 from ..core.clock import clock, real_sleep
 from ..core.operations import Site
-from ..core.schedule import LOOPED, PAUSED, WAITS, Turn
+from ..core.schedule import LOOPED, PAUSED, POLLING, WAITS, Turn
 from ..core.scheduler import controlled
+from ..hooks import importlib_bootstrap
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from ..strategies.follow import Follow
-from . import log, programs
+from . import log, programs, stuck_children
 from .accesses import Accesses
 from .baseline import excuses
 from .log import Access, Detail, Skipped, Woken
-from .messages import IN_CONTROL, Request
+from .messages import IN_CONTROL, OVERDUE, Request
 from .modes import Mode
 from .narrating import Narrator
 from .outside import RUNNING, Process
@@ -52,6 +54,12 @@ class _FollowedProcess(Process):
     def __init__(self, turns: list[Turn]) -> None:
         super().__init__(is_patient=True)
         self.follow = Follow(turns, _PATIENCE, self._may_come)
+        self.has_stuck_children = False
+
+    def expects_news(self, microseconds: int = 0) -> bool:
+        if self.has_stuck_children and self.expects_only_children() and stuck_children.are_all():
+            return False
+        return super().expects_news(microseconds)
 
     def _may_come(self, name: str) -> bool:
         return any(actor.name == name for actor in self.scheduler.roster.away) or bool(self.scheduler.foreign_threads)
@@ -68,7 +76,8 @@ class Replay(Mode):
     def __init__(self, tracer: Tracer, scope: Scope, request: Request) -> None:
         process = _FollowedProcess(request.turns)
         super().__init__(tracer, scope, process)
-        self._request, self._follow = request, process.follow
+        self._request, self._follow, self._followed = request, process.follow, process
+        self._overdue_at = float("inf")  # the skipped microseconds at which it has waited for stuck children in vain
         self.inspector = self._accesses = Accesses(scope, self._follow, len(request.turns) + _BEYOND_THE_LIST)
         self._narrator = Narrator(self._follow.has_values_left)
         # In microseconds: all the time that has been skipped, and how much of it the log and the story have.
@@ -92,6 +101,7 @@ class Replay(Mode):
             record_exception(error, in_worker=in_worker, task=task)
 
         threads.record_exception = record_and_note
+        importlib_bootstrap.when_imported("concurrent.futures._base", self._watch_futures)
         journal.tell(IN_CONTROL, holds=True)
         self.take_control(self._follow, request.loops, request.outlasted)
         if request.uncontrolled:
@@ -101,8 +111,28 @@ class Replay(Mode):
         self.has_kept_control()
         _exit(status)
 
+    def _watch_futures(self, module: Any) -> None:
+        """A failure may wait in a future for long, and the story should end where it happened."""
+        set_exception, places = module.Future.set_exception, set()
+
+        def note_and_set(future: Any, exception: Any) -> Any:
+            me = controlled.get(get_ident())
+            if me is not None and not me.busy and issubclass(type(exception), BaseException):
+                me.busy = True
+                stack = stacks.of_traceback(exception.__traceback__)
+                if stack and stack[0] not in places:
+                    places.add(stack[0])
+                    self._describe(me, log.KEEPS_A_FAILURE, stack)
+                me.busy = False
+            return set_exception(future, exception)
+
+        patching.replace(module.Future, "set_exception", note_and_set)
+
     def _on_skip(self, microseconds: int) -> None:
         self._skipped += microseconds
+        if self._skipped > self._overdue_at:
+            journal.tell(OVERDUE, is_deadlocked=True)
+            self.scheduler.let_go()
         if self._request.real_time:
             real_sleep(microseconds / 1e6)
         elif self._skipped > self._logged_skips * 1.1:
@@ -167,6 +197,10 @@ class Replay(Mode):
             self._describe(me, ending, is_preempted=ending == PAUSED or gives_way)
             self._accesses.end_turn()
 
+    def on_endless(self, verdict: str) -> None:
+        if verdict == POLLING and self._skipped > self._request.timeout * 1e6:
+            journal.tell(OVERDUE, is_deadlocked=False)
+
     def on_let_go(self) -> None:
         super().on_let_go()
         journal.tell(IN_CONTROL, holds=False)
@@ -184,7 +218,23 @@ class Replay(Mode):
             self.scheduler.roster.polling and self.scheduler.timers.waiting
         ):  # no hang so far, and later sleeps may be long
             return
-        if self._follow.is_in_last_turn() or self._process.is_deadlocked():
-            for actor in self.scheduler.roster.live if self.scheduler.control.is_alone else ():
-                self._describe(actor, "is stuck")
-            self.scheduler.let_go()
+        is_deadlocked = self._process.is_deadlocked()
+        if is_deadlocked:
+            stuck_children.declare_this_process()
+        elif not self._follow.is_in_last_turn() or self._outwaits_stuck_children():
+            return
+        for actor in self.scheduler.roster.live if self.scheduler.control.is_alone else ():
+            self._describe(actor, "is stuck")
+        self.scheduler.let_go()
+
+    def _outwaits_stuck_children(self) -> bool:
+        """A sleeper here may yet free or kill them. Virtual time shows at once whether it does before the deadline."""
+        request, process = self._request, self._followed
+        if request.real_time or request.real_clock or process.has_stuck_children or not self.scheduler.timers.waiting:
+            return False
+        if self.scheduler.main.name != MAIN or not process.expects_only_children():
+            return False
+        process.has_stuck_children = stuck_children.turn_out_to_be_all()
+        if process.has_stuck_children:
+            self._overdue_at, self._accesses.turns_left = self._skipped + request.timeout * 1e6, 0
+        return process.has_stuck_children

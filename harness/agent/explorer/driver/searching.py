@@ -13,10 +13,12 @@ from . import least_delay, log, shrinking
 from .baseline import Baseline
 from .fork_server import ForkServer, silence_output
 from .log import NUMBER, Begun
-from .messages import REAL_CLOCK_SECONDS, Answer, Report, Request, Seen, Shrunk, trial_seconds
+from .messages import REAL_CLOCK_SECONDS, STRESS_SECONDS, Answer, Report, Request, Seen, Shrunk, trial_seconds
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
 _LEAST_DELAY_SECONDS = 10.0
+_POLISH_SECONDS = 1.5  # for each of the steps that only make a story a little shorter
+_SLOW_SCHEDULE = 0.1  # seconds
 _COLD_SCHEDULES = 12  # many searches end before a warm-up would pay
 _SAMPLES_AFTER = 20  # schedules that check on a search which has come to its end
 _REPEATS = 4
@@ -46,11 +48,12 @@ class Lane:
             report = self._first(plan) if not count else self._later(plan)
             if self._request.finds_baseline:
                 report = self._baseline.take(report)
-            count, verdict = count + 1, report.verdict
+            self.count = count = count + 1
+            verdict = report.verdict
             self._learn(plan, report)
         self._server.retire()
         os.close(self._status)
-        self.count, self.typical_seconds = count, (real() - began) / max(count, 1)
+        self.typical_seconds = (real() - began) / max(count, 1)
         written = (self._failed_log or log.as_written(self._folder)) if verdict else b""
         answer = Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)
         return answer._replace(usual=self._baseline.usual)
@@ -63,10 +66,17 @@ class Lane:
             return True
         if self._request.real_clock and seconds > REAL_CLOCK_SECONDS:
             return True
+        if self._is_a_slow_stress_loop(seconds):
+            return True
         if not self._mix.exhausted or gaps.LOOP in seen.gaps:  # samples force their switches at other laps
             return False
         self._samples_left -= 1
         return self._samples_left < 0 or not seen.threads
+
+    def _is_a_slow_stress_loop(self, seconds: float) -> bool:
+        """Each of its schedules is a whole stress test, and the user has not said how long to go on."""
+        is_slow = seconds > max(STRESS_SECONDS, _SLOW_SCHEDULE * self.count)
+        return bool(self._seen.thinned) and is_slow and self._request.deadline == float("inf")
 
     def _limit(self) -> int:
         return int(NUMBER.unpack(os.pread(self._status, 8, 8))[0])
@@ -117,9 +127,9 @@ class Lane:
     def _learn(self, plan: Plan, report: Report) -> None:
         seen, forks, outdated = report.seen, self._server.forks, False
         for one in (report, *forks):
-            outdated |= self._mix.learn(plan, one.sample, one.sharing, went_away=bool(one.seen.away)) or bool(
-                one.outlasted
-            )
+            went_away, thinned = bool(one.seen.away), bool(one.seen.thinned)
+            outdated |= self._mix.learn(plan, one.sample, one.sharing, went_away=went_away, thinned=thinned)
+            outdated |= bool(one.outlasted)
             self._server.outlasted.update(one.outlasted)
             self._in_scope.update(one.in_scope)
             self._seen = self._seen.merged(one.seen)
@@ -167,7 +177,15 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     plain = trial([])
     if plain is not None:
         return Shrunk(plain, True)
-    turns = shrinking.shrink(turns, trial, lambda: trials < _MOST_TRIALS and real() < deadline)
+    polish_until = real() + _POLISH_SECONDS
+
+    def has_time(so_far: list[Turn]) -> bool:
+        is_simple = shrinking.cost(so_far)[0] <= 1 and request.loops.thins_after is not None
+        return trials < _MOST_TRIALS and real() < (min(polish_until, deadline) if is_simple else deadline)
+
+    turns = shrinking.shrink(turns, trial, has_time)
+    polish_until = real() + _POLISH_SECONDS
+    turns = shrinking.pause_sooner(turns, trial, has_time)
     if not request.lowers_delay:
         return Shrunk(turns)
     deadline = min(real() + _LEAST_DELAY_SECONDS, request.deadline)

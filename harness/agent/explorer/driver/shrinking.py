@@ -10,6 +10,7 @@ from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     Trial = Callable[[list[Turn]], list[Turn] | None]
+    HasTime = Callable[[list[Turn]], bool]  # to improve on these turns
 
 _MOST_MOVED = _MOST_GUESSES = 3  # pauses
 
@@ -95,11 +96,11 @@ def _simpler(turns: list[Turn]) -> Iterator[list[Turn]]:
             yield [*turns[:at], turns[at]._replace(value=value), *turns[at + 1 :]]
 
 
-def _pause_sooner(turns: list[Turn], at: int, trial: Trial, has_time: Callable[[], bool]) -> list[Turn]:
+def _pause_sooner(turns: list[Turn], at: int, trial: Trial, has_time: HasTime) -> list[Turn]:
     """Then the thread's last step is the one that opens the window, which the story goes by."""
     too_soon = max((turn.steps for turn in turns[:at] if turn.actor == turns[at].actor), default=0)
     stride = 1
-    while turns[at].steps > too_soon + 1 and has_time():
+    while turns[at].steps > too_soon + 1 and has_time(turns):
         steps = max(turns[at].steps - stride, (turns[at].steps + too_soon + 1) // 2)
         sooner = turns[at]._replace(steps=steps)
         happened = trial([*turns[:at], sooner, *turns[at + 1 :]])
@@ -110,7 +111,7 @@ def _pause_sooner(turns: list[Turn], at: int, trial: Trial, has_time: Callable[[
     return turns
 
 
-def shrink(turns: list[Turn], trial: Trial, has_time: Callable[[], bool]) -> list[Turn]:
+def shrink(turns: list[Turn], trial: Trial, has_time: HasTime) -> list[Turn]:
     """`trial` follows some turns. If the finding comes again, it returns the turns that really happened."""
     tried = {hash(tuple(turns)), hash(())}
     improved = True
@@ -119,13 +120,17 @@ def shrink(turns: list[Turn], trial: Trial, has_time: Callable[[], bool]) -> lis
         for candidate in _simpler(turns):
             if hash(tuple(candidate)) in tried:
                 continue
-            if not has_time():
+            if not has_time(turns):
                 return turns
             tried.add(hash(tuple(candidate)))
             happened = trial(candidate)
             if happened is not None and cost(happened) < cost(turns):
                 turns, improved = happened, True
                 break
+    return turns
+
+
+def pause_sooner(turns: list[Turn], trial: Trial, has_time: HasTime) -> list[Turn]:
     moved = 0
     for at in range(len(turns)):
         if at < len(turns) and turns[at].ending == PAUSED and moved < _MOST_MOVED:

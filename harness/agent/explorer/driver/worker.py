@@ -130,6 +130,8 @@ class Worker(Mode):
             timing=any(actor.choices for actor in scheduler.choosers),
             heard_outside=scheduler.chooser.heard_outside,
             reads_the_clock=clock.is_read_by_the_program,
+            narrowed=bool(scheduler.loops.functions),
+            thinned=scheduler.has_thinned,
             gaps=frozenset([*scheduler.gaps, *(overlaps.gaps() if overlaps else ())]),
         )
 
@@ -142,7 +144,7 @@ class Worker(Mode):
             alive,
             self._forked,
             self._seen(),
-            findings=scheduler.strategy.findings() if has_seen_all else None,
+            findings=scheduler.strategy.findings() if has_seen_all and not scheduler.has_thinned else None,
             sample=profile.sample([*scheduler.actors, *scheduler.choosers]) if self.wants_trails else [],
             outlasted=scheduler.timers.learned,
             tables=tables,

@@ -62,7 +62,7 @@ class _Start:
         scheduler.admit(actor)
         if not scheduler.control.is_unexplored:
             if not me.keeps_turn:  # An import that starts a thread may well race with it.
-                me.quiet = 0
+                me.quiet, me.coasts = 0, False
             self._tracer.start()
             scheduler.host.inspector.on_start(actor, me)
         me.busy = False

@@ -10,7 +10,7 @@ from types import CodeType, FunctionType
 
 from ...cpython import sites
 from ...cpython.sites.actions import Action
-from ..core.operations import Site
+from ..core.operations import WHILE_LAP, Site
 from ..core.rules import rules
 
 TYPE_CHECKING = False
@@ -40,6 +40,10 @@ def _is_in(module: str, packages: Iterable[str]) -> bool:
 def function_of(file: str, name: str) -> str:
     """The same on every machine, and when lines move."""
     return f"{file.rpartition('/')[2]}:{name}"
+
+
+def has_a_while_loop(table: Table) -> bool:
+    return any(site.lap == WHILE_LAP for site in table.values())
 
 
 def _table(identity: sites.Identity, found: sites.Sites) -> Table:
@@ -79,8 +83,18 @@ class Scope:
         return [name for name in self._only if name in sys.modules]
 
     def table(self, code: CodeType, variables: dict[str, object]) -> Table:
+        """The sites that this process's schedules have. A narrow one spares itself the look at the values."""
         if self.functions and function_of(code.co_filename, code.co_name) not in self.functions:
             return {}
+        table = self.all_sites(code, variables)
+        if self.wants is not None:
+            self.used.append(table)
+            return {offset: site for offset, site in table.items() if self.wants(site)}
+        if self.functions:
+            return {offset: site for offset, site in table.items() if site.subject_at is None}
+        return table
+
+    def all_sites(self, code: CodeType, variables: dict[str, object]) -> Table:
         identity = sites.identity(code)
         table = self._tables.get(identity)
         if table is None:
@@ -89,11 +103,6 @@ class Scope:
                 found = sites.find(code, variables, with_unkeyed=rules.has_all_sites, with_minor=rules.has_anchors)
             self.fresh.append((identity, found))
             table = self._tables[identity] = _table(identity, found)
-        if self.wants is not None:
-            self.used.append(table)
-            return {offset: site for offset, site in table.items() if self.wants(site)}
-        if self.functions:  # a narrow schedule spares itself the look at the values
-            return {offset: site for offset, site in table.items() if site.subject_at is None}
         return table
 
     def covers(self, code: CodeType, module: str) -> bool:

@@ -10,16 +10,20 @@ from .touches import is_on_an_object
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Iterator
+    from typing import FrozenSet, Iterator, List, Tuple
 
     from ..core.actors import ThreadActor
     from ..core.operations import Site, Touch
+
+    Use = Tuple[ThreadActor, Touch, FrozenSet[int], Site]  # with the locks that the thread holds
+    Share = Tuple[str, int, int, List[int]]  # a function, its part, its steps, and the ids of its racy sites
 
 # The part that a function plays.
 RACY = 0  # It has a conflict without a common lock, or takes a lock.
 GUARDED = 1  # It has a conflict under a lock.
 OPAQUE = 2  # Several threads run it, and it calls unknown native code.
 _FIRST_VISITS = 4
+_MOST_LOOKS = 40  # at one site, by all threads
 
 
 class Survey:
@@ -28,8 +32,9 @@ class Survey:
     def __init__(self, footprints: Footprints) -> None:
         self._footprints = footprints
         self._visits: dict[tuple[ThreadActor, Site], int] = {}
+        self._looks: dict[Site, int] = {}
         self._held: dict[ThreadActor, frozenset[int]] = {}
-        self._uses: dict[tuple[int, str], set[tuple[ThreadActor, Touch, frozenset[int], str]]] = {}
+        self._uses: dict[tuple[int, str], set[Use]] = {}
         self._parts: dict[str, int] = {}
         self._opaque: dict[str, set[ThreadActor]] = {}
 
@@ -40,35 +45,55 @@ class Survey:
             self._held[me] = held | {subject} if site.verb == "acquires" else held - {subject}
             return
         visits = self._visits[me, site] = self._visits.get((me, site), 0) + 1
-        for touch in self._footprints.of_site(site, with_guarded=True) if is_looked_at(visits) else ():
+        if not is_looked_at(visits):
+            return
+        looks = self._looks[site] = self._looks.get(site, 0) + 1
+        if looks > _MOST_LOOKS:
+            return
+        for touch in self._footprints.of_site(site, with_guarded=True):
             if not touch[0]:
                 self._opaque.setdefault(site.function, set()).add(me)
             elif is_on_an_object(touch):
-                self._uses.setdefault(touch[:2], set()).add((me, touch, held, site.function))
+                self._uses.setdefault(touch[:2], set()).add((me, touch, held, site))
 
-    def _conflicts(self) -> Iterator[tuple[str, str, bool]]:
-        """Two functions in which two threads use one thing, and whether they held a common lock there."""
+    def _conflicts(self) -> Iterator[tuple[Site, bool]]:
+        """Each site at which a thread uses what another one writes, or the reverse, and whether that looks safe."""
         for (thing, part), uses in self._uses.items():
             rivals = [*uses, *(self._uses.get((thing, WHOLE), ()) if part else ())]
-            users = {(actor, held, function) for actor, _, held, function in rivals}
-            writers = {(actor, held, function) for actor, touch, held, function in rivals if touch[2]}
-            for actor, (_, _, writes), held, function in uses:
-                for other, their_locks, their_function in users if writes else writers:
-                    if other is not actor:
-                        yield function, their_function, bool(held & their_locks)
+            writers = [rival for rival in rivals if rival[1][2]]
+            if not writers or all(rival[0] is rivals[0][0] for rival in rivals):
+                continue
+            users, writing = _by_role(rivals), _by_role(writers)
+            for actor, touch, held, site in rivals:
+                for (their_locks, they_construct), actors in (users if touch[2] else writing).items():
+                    if actors != {actor}:
+                        yield site, bool(held & their_locks) or they_construct or _constructs(site)
 
-    def functions(self) -> list[tuple[str, int, int]]:
-        """Each that shares anything, with its part and its steps."""
+    def functions(self) -> list[Share]:
+        """Each that shares anything."""
         parts = {**{name: OPAQUE for name, users in self._opaque.items() if len(users) > 1}, **self._parts}
-        for first, second, has_common_lock in self._conflicts():
-            # What a constructor writes, others mostly see only once it is done.
-            is_safe = has_common_lock or first.endswith(":__init__") or second.endswith(":__init__")
-            for name in (first, second):
-                parts[name] = min(parts.get(name, OPAQUE), GUARDED if is_safe else RACY)
+        racy: dict[str, set[int]] = {}
+        for site, is_safe in self._conflicts():
+            parts[site.function] = min(parts.get(site.function, OPAQUE), GUARDED if is_safe else RACY)
+            if not is_safe:
+                racy.setdefault(site.function, set()).add(site.id)
         steps: Counter[str] = Counter()
         for (_, site), visits in self._visits.items():
             steps[site.function] += visits
-        return sorted((name, part, steps[name]) for name, part in parts.items() if name)
+        return sorted((name, part, steps[name], sorted(racy.get(name, ()))) for name, part in parts.items() if name)
+
+
+def _constructs(site: Site) -> bool:
+    """What a constructor writes, others mostly see only once it is done."""
+    return site.function.endswith(":__init__")
+
+
+def _by_role(uses: list[Use]) -> dict[tuple[frozenset[int], bool], set[ThreadActor]]:
+    """The threads, by the locks that they held and by whether they were in a constructor."""
+    roles: dict[tuple[frozenset[int], bool], set[ThreadActor]] = {}
+    for actor, _, held, site in uses:
+        roles.setdefault((held, _constructs(site)), set()).add(actor)
+    return roles
 
 
 def is_looked_at(visits: int) -> bool:

@@ -18,6 +18,9 @@ class Tracer:
     def check(self) -> None:
         """Note it if this thread has lost its switch points."""
 
+    def end_coasting(self) -> None:
+        """The next thread to run has its switch points, whether or not the last one had."""
+
     def suspend(self) -> None:
         """On this thread, which is also made `quiet`."""
 

@@ -1,13 +1,17 @@
 """Switch points through `sys.settrace`, for CPython 3.7 to 3.11.
 
-Every instruction of a traced frame costs a call. So a schedule may skim: once a thread has gone round a `for` loop
-often enough, that frame runs untraced until the thread's next step in other code, or at a lock.
+Every instruction of a traced frame costs a call. So a frame that is thinned (`core/thinning.py`) runs untraced. If it
+must notice the end of a loop, it gets an event for each line, and the first line that is not skipped ends its thinning.
+
+Older replay files skim instead: once a thread has gone round a `for` loop often enough, that frame runs untraced until
+the thread's next step in other code, or at a lock.
 """
 
 from __future__ import annotations
 
 import sys
 from _thread import get_ident
+from collections import defaultdict
 
 from ...cpython.sites.values import are_inert
 from ...cpython.variable_copies import is_copied
@@ -18,7 +22,7 @@ from ..core.rules import rules
 from ..core.scheduler import controlled
 from . import program_trace
 from .program_trace import Pair, get_trace, set_trace, slot
-from .scope import Scope
+from .scope import Scope, has_a_while_loop
 from .tracer import DISPLACED, Tracer
 
 TYPE_CHECKING = False
@@ -72,17 +76,26 @@ def _let_go_in_sight(frame: FrameType, trace: Any) -> None:
 
 
 def _count_a_lap(frame: FrameType, site: Site, me: ScheduledThread) -> None:
-    if site.lap == FOR_LAP and me.scheduler.loops.skims:
+    thinning = me.scheduler.thinning
+    if thinning is not None:
+        if thinning.skips(me, site):
+            frame.f_trace_opcodes, frame.f_trace_lines = False, True
+    elif me.scheduler.loops.skims:
         laps = me.pace.all_laps[site] = me.pace.all_laps.get(site, 0) + 1
         if laps > _LAPS_IN_FULL:
             frame.f_trace_opcodes, me.skimmed = False, frame
 
 
-def _stop_skimming(frame: FrameType) -> None:
-    """The frame is about to end or to be suspended, and its variables must not outlive it."""
+def _on_untraced_event(frame: FrameType, event: str, lines: dict[int, object]) -> None:
+    """`lines` has a key for each line of the frame's code."""
     me = controlled.get(get_ident())
-    if me is not None:
+    if me is None or me.scheduler.control.is_alone or me.coasts:
+        return _stop_tracing()
+    thinning = me.scheduler.thinning
+    if thinning is None:  # A skimmed frame is about to end or to be suspended, and its variables must not outlive it.
         frame.f_trace_opcodes, me.skimmed = True, None
+    elif event == "line" and not (me.busy or me.quiet or thinning.skips(me, lines[frame.f_lasti])):
+        frame.f_trace_opcodes, frame.f_trace_lines = True, type(frame.f_trace) is Pair
 
 
 def _sites_that_need_the_copy(code: CodeType, table: Table) -> tuple[set[Site], set[Site]]:
@@ -103,22 +116,23 @@ def _renew_the_copy(frame: FrameType, trace: Any, *, overwrites: bool) -> None:
 def _tracer(code: CodeType, table: Table) -> Any:
     site_at, actor_of = table.get, controlled.get
     needing_the_copy, overwriting = _sites_that_need_the_copy(code, table)
+    lines: dict[int, object] = defaultdict(object)
 
     def trace(frame: FrameType, event: str, argument: object) -> None:
         if event != "opcode":
-            return None if frame.f_trace_opcodes else _stop_skimming(frame)
+            return None if frame.f_trace_opcodes else _on_untraced_event(frame, event, lines)
         site = site_at(frame.f_lasti)
         if site is None:
             return None
         me = actor_of(get_ident())
-        if me is None or me.scheduler.control.is_alone:
+        if me is None or me.scheduler.control.is_alone or me.coasts:
             return _stop_tracing()
         if me.busy or me.quiet or (site.subject_at is not None and are_inert(site.subject_at, frame)):
             return None
         if not site.is_minor:
             me.place = site
         me.scheduler.step(me, site)
-        if site.lap:
+        if site.lap == FOR_LAP:
             _count_a_lap(frame, site, me)
         if site in needing_the_copy and is_copied(frame):
             _renew_the_copy(frame, trace, overwrites=site in overwriting)
@@ -130,6 +144,7 @@ def _tracer(code: CodeType, table: Table) -> Any:
 class SettraceTracer(Tracer):
     def __init__(self, scope: Scope) -> None:
         known: dict[int, Any] = {}
+        polling: set[object] = set()  # the trace functions of code that may wait for another thread in a loop
         kept: list[CodeType] = []  # so that no id is used again
 
         def on_call(frame: FrameType, event: str, argument: object) -> Any:
@@ -144,9 +159,20 @@ class SettraceTracer(Tracer):
                 me.quiet -= 1
                 trace = known[id(code)] = _tracer(code, table) if table else None
                 kept.append(code)
-            if trace is not None:
+                if has_a_while_loop(table):
+                    polling.add(trace)
+            if trace is None:
+                return None
+            me = controlled.get(get_ident())
+            if me is not None and me.coasts:
+                return _stop_tracing()
+            thinning = me.scheduler.thinning if me is not None and event == "call" else None
+            if me is None or thinning is None or me.busy or me.quiet or not thinning.skips(me, trace):
                 frame.f_trace_opcodes, frame.f_trace_lines = True, False
-            return trace
+                return trace
+            frame.f_trace_opcodes = False
+            frame.f_trace_lines = needs_lines = trace in polling
+            return trace if needs_lines else None
 
         self._on_call, self._on_call_of_both = on_call, program_trace.with_the_programs(on_call)
         if rules.shares_tracing:
@@ -184,7 +210,7 @@ class SettraceTracer(Tracer):
         if found is None or found is not slot.ours:
             for frame in stacks.walk(sys._getframe(1)):
                 frame.f_trace = program_trace.pair(
-                    self._on_call(frame, "call", None), found and _program_trace_of(frame), frame
+                    self._on_call(frame, "under way", None), found and _program_trace_of(frame), frame
                 )
             self._trace_along_with(found)
 

@@ -11,7 +11,7 @@ from ..core.operations import SYNC
 from ..core.schedule import Loops
 from . import bounded, dpor, held_at_fork, late, pause
 from .follow import Follow
-from .narrowing import Narrowing
+from .narrowing import FIRST_LOOPS, Narrowing
 from .pct import Pct
 from .pos import Pos
 from .profile import Profile, Visits
@@ -39,7 +39,8 @@ STRATEGIES: dict[str, Any] = {
 # By `python -m ci.benchmarks strategies`.
 _ROTATION = ("pause", "pos", "surw", BOUNDED, "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
-_PAUSES_FIRST = 5  # schedules; what they find needs next to no shrinking
+_PAUSES_FIRST, _PAUSES_FIRST_IF_LONG = 5, 16  # schedules; what they find needs next to no shrinking
+_AIM = 6  # how much likelier a pause is at a racy site
 _TINY, _SAMPLES_FIRST = 60, 40  # steps and schedules; after those, most turns go to exhausting a small program
 
 
@@ -73,7 +74,7 @@ class Mix:
         self._random = random = Generator(seed * 4096 + lane).random
 
         def pauses(known: Profile, wanted: Callable[[Visits], bool]) -> pause.Planner:
-            return pause.Planner(random, known, lambda visits: pause.share(visits, known) if wanted(visits) else 0)
+            return pause.Planner(random, known, lambda visits: self._share(visits, known) if wanted(visits) else 0)
 
         self._pauses = {
             "pause": pauses(self.profile, lambda visits: True),
@@ -91,22 +92,30 @@ class Mix:
         self._narrowing = Narrowing()
         self._pauses_in_full = pauses(self._narrowing.in_full, self.profile.lacks)
 
+    def _share(self, visits: Visits, known: Profile) -> float:
+        """In a long program, many objects have one name. The survey knows where threads have met at the same one."""
+        if visits.site in self._narrowing.racy_sites:
+            return _AIM * visits.weight
+        return pause.share(visits, known)
+
     def plan(self, number: int, budget: int = 0) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""
         narrowing, profiled = self._narrowing, number < 10 or number % 23 == 0
         if not number:
-            return Plan(BOUNDED, 0, self.bounded.orders, Loops(), True, True)
+            return Plan(BOUNDED, 0, self.bounded.orders, FIRST_LOOPS, True, True)
         name = self._next_strategy(number, budget)
         if name == DPOR:
             return Plan(DPOR, 0, self.dpor.orders, Loops(), profiled)
         stretch, seed = _STRETCHES[int(self._random() * len(_STRETCHES))], int(self._random() * 2**32)
-        loops, pauses, surveys = Loops(stretch), self._pauses.get(name), False
+        if narrowing.thins and number < _SAMPLES_FIRST // 2:  # A stretch makes such a schedule several times as long.
+            stretch = 1
+        loops, pauses, surveys = narrowing.loops(stretch), self._pauses.get(name), False
         in_full = narrowing.turn_in_full(number, self.profile, stretch) if narrowing.is_on else None
         if in_full is not None:
             loops = in_full
             name, pauses, surveys = self._strategy_in_full(), self._pauses_in_full, True
         elif narrowing.is_on:
-            name, loops = "pct" if name == BOUNDED else name, narrowing.loops(stretch)
+            name = "pct" if name == BOUNDED else name
             profiled, narrowing.has_changed = profiled or narrowing.has_changed, False
         if name == BOUNDED:
             return Plan(BOUNDED, 0, self.bounded.orders, Loops(), profiled, surveys)
@@ -116,7 +125,7 @@ class Mix:
         """For a long program's schedule that has all switch points."""
         name = "pause" if self._random() < 0.7 else "random"
         lacks_a_bound = self._may_exhaust and self.bounded.bound is None and not self.bounded.given_up
-        return BOUNDED if lacks_a_bound and not self._narrowing.skims and self._random() < 0.5 else name
+        return BOUNDED if lacks_a_bound and not self._narrowing.thins and self._random() < 0.5 else name
 
     def _specialist(self, number: int) -> str:
         """A strategy that the mix prefers for this program, or at this point, if there is one."""
@@ -125,7 +134,7 @@ class Mix:
             return "held-at-fork"
         if profile.choices and number % (3 if profile.visits else 2) == 1:
             return "late"
-        return "pause" if number <= _PAUSES_FIRST else ""
+        return "pause" if number <= (_PAUSES_FIRST_IF_LONG if self._narrowing.thins else _PAUSES_FIRST) else ""
 
     def _next_strategy(self, number: int, budget: int) -> str:
         specialist = self._specialist(number) if self._is_mix else ""
@@ -165,9 +174,12 @@ class Mix:
         elif plan.strategy == DPOR:
             self.dpor.learn(findings)
 
-    def learn(self, plan: Plan, sample: Sequence[Visits], sharing: Any = (), *, went_away: bool) -> bool:
+    def learn(
+        self, plan: Plan, sample: Sequence[Visits], sharing: Any = (), *, went_away: bool, thinned: bool = False
+    ) -> bool:
         """Return whether the profile has changed."""
         narrowing = self._narrowing
+        narrowing.thins |= thinned
         if not narrowing.in_full.actors:
             narrowing.learn_the_first(sample, went_away=went_away)
         elif narrowing.misleads(plan.loops, went_away=went_away):
@@ -175,7 +187,7 @@ class Mix:
             return self.profile.learn(narrowing.in_full.all())
         if narrowing.is_on and plan.surveys:
             narrowing.learn_sharing(sharing)
-            if self.profile.actors or narrowing.skims:
+            if self.profile.actors:
                 return False
             sample = [visits for visits in sample if narrowing.has(visits.function)]  # until a narrow one has run
         return self.profile.learn(sample)

@@ -7,35 +7,33 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ...cpython import versions
-from ..core.operations import WRITES
 from ..core.schedule import Loops
 from ..points.sharing import RACY
 from .profile import Profile, Visits
 
-_WIDE, _LONG = 1000, 10_000  # steps; beyond, most schedules leave functions out, and skim loops
+_WIDE = 1000  # steps; beyond, most schedules leave functions out
+_LONG = 5000  # steps; beyond, a schedule supports no claim (`points/overlaps.py`), and so may be thinned
+_STEPS_FOR_EACH_STRETCH, _STEPS_FOR_EACH_SCHEDULE = 300, 100  # before a narrow schedule is thinned, and one in full
 _UPKEEP = 3000  # what a schedule costs without any steps, in steps
 _COST = 12  # a schedule in full also surveys, so it takes about three times as long for each step
 _LEAST_SPARE = 300  # steps for the functions that are not racy
-_FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP, _SOON = 8, 4, 100, 100  # schedules
+_FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP = 8, 4, 100  # schedules
+
+FIRST_LOOPS = Loops(thins_after=_LONG)
 
 
 class Narrowing:
     def __init__(self) -> None:
         self.in_full = Profile()  # of the first schedule
-        self.is_on = self.has_changed = False
+        self.is_on = self.has_changed = self.thins = False
         self._goes_away, self._next_in_full = False, _FIRST_IN_FULL
-        self._turns_in_full = 0
         self._shares: dict[str, tuple[int, int]] = {}  # by function: its part, and its steps
+        self.racy_sites: set[int] = set()  # at which a survey has seen a conflict outside a common lock
         self._functions: tuple[str, ...] = ()
 
     def loops(self, stretch: int) -> Loops:
-        return Loops(stretch, self.skims, self._functions)
-
-    @property
-    def skims(self) -> bool:
-        """See `points/tracing.py`."""
-        return self.in_full.steps > _LONG and not versions.HAS_MONITORING
+        thins_after = (stretch - 1) * _STEPS_FOR_EACH_STRETCH if self.thins else None
+        return Loops(stretch, functions=self._functions if self.is_on else (), thins_after=thins_after)
 
     def has(self, function: str) -> bool:
         return function in self._functions or not self._functions or not function
@@ -44,14 +42,9 @@ class Narrowing:
         """None if this schedule is a narrow one. The others get about a fifth of the time, and ever less."""
         if number < self._next_in_full:
             return None
-        self._turns_in_full += 1
-        gap, shared = _COST * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP), self.in_full.shared
-        skimmed = [one for one in self.in_full.all() if self.skims and narrow.lacks(one) and self.has(one.function)]
-        hides_a_write = any(one.verb == WRITES and one.key in shared for one in skimmed)
-        if hides_a_write and number < _SOON:
-            gap = 0
+        gap = _COST * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP)
         self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
-        return Loops(stretch, self.skims and not hides_a_write and self._turns_in_full % 5 != 0)
+        return Loops(stretch, thins_after=max(_LONG, number * _STEPS_FOR_EACH_SCHEDULE) if self.thins else None)
 
     def learn_the_first(self, sample: Sequence[Visits], *, went_away: bool) -> None:
         self.in_full.learn(sample)
@@ -59,10 +52,11 @@ class Narrowing:
 
     def misleads(self, loops: Loops, *, went_away: bool) -> bool:
         """Whether a loop without switch points seems to have waited for another thread."""
-        return bool(self.is_on and (loops.skims or loops.functions) and went_away and not self._goes_away)
+        return bool(self.is_on and loops.functions and went_away and not self._goes_away)
 
-    def learn_sharing(self, shares: Iterable[tuple[str, int, int]]) -> None:
-        for name, part, steps in shares:
+    def learn_sharing(self, shares: Iterable[tuple[str, int, int, list[int]]]) -> None:
+        for name, part, steps, racy_sites in shares:
+            self.racy_sites.update(racy_sites)
             known = self._shares.get(name, (part, steps))
             self._shares[name] = min(known[0], part), known[1]
         spare, chosen = max(_LEAST_SPARE, self.in_full.steps // 50), set(self._functions)

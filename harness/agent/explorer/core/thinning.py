@@ -1,0 +1,75 @@
+"""Take the switch points out of code that a thread runs again and again, but for a sample of its rounds.
+
+A stress loop repeats one race thousands of times, and its first rounds show that race as well as its last. This is the
+adaptive sampling of Marino, Musuvathi and Narayanasamy, "LiteRace", PLDI 2009, without its randomness: what is skipped
+depends only on the schedule, so a replay skips the same.
+
+Even to count the rounds costs several times as much as to run them. So in the end a thread *coasts*: it has no switch
+points at all, and keeps the turn until it waits or ends.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from ...frames import stacks
+from .actors import ThreadActor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Callable
+
+_FIRST_VISITS = 10
+# By the number of binary digits of a visit: the distance between the samples. Primes do not fall in step with a loop.
+_STRIDES = (1, 1, 1, 1, 5, 11, 17, 37, 67, 131, 257, 521, 1031, 2053, *[4099] * 50)
+_THREADS_APART = 16  # Later threads are counted together, or a loop that starts threads would never be thinned.
+_PLENTY, _FEW_VISITS = 12_000, 2  # After so many more steps, only these first visits are sure to have switch points.
+_SKIPS_BEFORE_COASTING, _SKIPS_FOR_EACH_STEP_IN_FULL = 50_000, 15
+_SKIPS_BETWEEN_OFFERS = 101
+
+
+class Thinning:
+    """Of one process in one schedule. A *key* stands for a function, a loop, a line or an operation on a lock."""
+
+    def __init__(self, actors: list[ThreadActor], steps_in_full: int, may_poll: Callable[[FrameType], bool]) -> None:
+        """Nothing is skipped until the `actors` have taken `steps_in_full` steps between them."""
+        self._actors, self._may_poll = actors, may_poll
+        self.steps_left = steps_in_full  # The scheduler counts them down, and on below zero.
+        self.skipped = 0
+        self._next_offer = _SKIPS_BEFORE_COASTING + _SKIPS_FOR_EACH_STEP_IN_FULL * steps_in_full
+        self.has_coasted = False
+
+    @property
+    def has_had_plenty(self) -> bool:
+        return bool(self.skipped) and (self.steps_left < -_PLENTY or self.has_coasted)
+
+    def add(self, actor: ThreadActor) -> None:
+        if len(self._actors) >= _THREADS_APART:
+            actor.visits = self._actors[-1].visits
+
+    def skips(self, me: ThreadActor, key: object) -> bool:
+        """Count a visit, and return whether it has no switch points."""
+        visits = me.visits[key] = me.visits.get(key, 0) + 1
+        if self.steps_left < -_PLENTY and visits > _FEW_VISITS:
+            stride = _STRIDES[-1]
+        elif self.steps_left < 0 and visits > _FIRST_VISITS:
+            stride = _STRIDES[visits.bit_length()]
+        else:
+            return False
+        if not visits % stride:
+            me.pace.count_skipped(stride)
+            return False
+        self.skipped += 1
+        if self.skipped - self.steps_left >= self._next_offer:
+            self._offer_to_coast(me)
+        return True
+
+    def _offer_to_coast(self, me: ThreadActor) -> None:
+        """A loop may wait for another thread, and so must go on giving way."""
+        self._next_offer += _SKIPS_BETWEEN_OFFERS
+        me.quiet += 1
+        if not any(map(self._may_poll, stacks.walk(sys._getframe(1)))):
+            me.coasts = self.has_coasted = True
+        else:
+            me.quiet -= 1
