@@ -15,6 +15,8 @@ import pytest
 
 _NAME = "harness-budget"
 _LEAST_SHARE = 3.0  # seconds; a shorter search would be little more than the start of a process
+_HEADROOM = 1.5  # Each later search is left this many times what the earlier ones have taken on average.
+_MOST_SHARES = 4  # Even then, one search gets no more than so many even shares.
 _TOO_LITTLE = 0.2  # seconds that are not worth beginning a search with
 _LEAST_CHANCE = 0.1  # that a test of another file needs a search, however few have needed one so far
 
@@ -70,7 +72,12 @@ class Budget:
             return None
         if self.spent and left < _TOO_LITTLE:
             return 0.0
-        return min(max(left / (1 + self._searches_after(item)), self._least_share), left)
+        later, earlier = self._searches_after(item), len(self._searched) - 1
+        seconds = even = left / (1 + later)
+        if earlier:  # If searches end well within their shares, the later ones will not need all of theirs either.
+            unneeded = left - later * _HEADROOM * self.spent / earlier
+            seconds = min(max(even, unneeded), _MOST_SHARES * even)
+        return min(max(seconds, self._least_share), left)
 
     def _searches_after(self, item: pytest.Item) -> float:
         """An estimate for this process. Tests with threads tend to stand together in a file."""

@@ -59,12 +59,14 @@ class SuiteServer:
         ):
             return None
         if not self._trouble and not self._is_waiting():
+            began = time.monotonic()
             self._start(build, job)
+            job.postpone(time.monotonic() - began)
         if self._kept is None or target.argv[-1] not in self._names:
             if request.job == CHECK and self._trouble:
                 raise BuildError(self._trouble)
             return None
-        job.request = request._replace(tests=target.argv[-1:])
+        job.request = job.request._replace(tests=target.argv[-1:])
         self._kept.journal.forget_the_last_job()
         self._kept.tree.is_idle = False
         return self._kept

@@ -27,7 +27,8 @@ def keep(found: search.Found, target: tuple[str, ...], timeout: float | None, ba
     result = found.result
     if found.schedule is None or result.exploration is None or result.installed is None:
         return result
-    saved = Saved(target, result.build, result.installed.python, result.outcome, found.schedule, timeout, background)
+    outcome = found.ending or result.outcome
+    saved = Saved(target, result.build, result.installed.python, outcome, found.schedule, timeout, background)
     text = replay_file.dumps(saved)
     path = replay_file.path_for(result.target, text)
     exploration = replace(result.exploration, replay_text=text)

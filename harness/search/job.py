@@ -58,6 +58,7 @@ class Job:
     typical_seconds: float = 0.0  # of a schedule
     cutoff: float = math.inf  # when it is ended wherever it is; after its request's deadline it begins no schedule
     is_cut_off: bool = False
+    postponed: float = 0.0  # the seconds that it has waited for the server of its suite
     _advanced_at: float = 0.0
     _status: str = ""
     _began: float = 0.0
@@ -95,6 +96,11 @@ class Job:
         self._status, self._began = os.path.join(folder, log.STATUS), time.monotonic()
         with open(self._status, "wb") as file:
             file.write(log.NUMBER.pack(0) + log.NUMBER.pack(self.limit))
+
+    def postpone(self, seconds: float) -> None:
+        """The server starts for all the tests, so the one that happens to come first does not pay for it."""
+        self.postponed, self.cutoff = seconds, self.cutoff + seconds
+        self.request = self.request._replace(deadline=self.request.deadline + seconds)
 
     def advanced(self) -> bool:
         if self.abandoned:

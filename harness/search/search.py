@@ -72,6 +72,7 @@ class Round:
 class Found:
     result: Result
     schedule: Schedule | None = None
+    ending: Outcome | None = None  # of that schedule, if the result is a pass all the same
 
 
 class _NeedsTheRealClock(Exception):
@@ -147,6 +148,7 @@ class Searcher:
         else:
             job.cutoff = self._end + _TO_CONFIRM + 3 * self._searches[-1].typical_seconds
         result = self._start(job)
+        self._end, self._deadline = self._end + job.postponed, self._deadline + job.postponed
         if job.is_cut_off and job.request.job == REPLAY:
             raise OutOfTime(result)
         return result

@@ -65,14 +65,12 @@ def _is_a_later_finding(found: Found) -> bool:
 def _with_delays(searcher: Searcher, clean: Found, delayed: Round) -> Found:
     """`clean` is the search without any."""
     if searcher.seconds_left <= 0:
-        return clean
+        return _short_of_delays(clean, wording.NO_TIME_FOR_DELAYS, out_of_time=True)
     found = searcher.run(delayed)
     if found.result.outcome is Outcome.PASSED and not _search_of(found).out_of_time:
         return found
     if not _is_a_later_finding(found):
-        search = _search_of(clean)
-        notes = (*search.disclosures, wording.with_delays(found.result))
-        return Found(replace(clean.result, exploration=replace(search, disclosures=notes)))
+        return _short_of_delays(clean, wording.with_delays(found.result), out_of_time=_search_of(found).out_of_time)
     for _ in range(_MOST_LOWER_ROUNDS):
         limit = int(_delay_of(found) * _LOWER) // 1000 * 1000
         if not limit or searcher.seconds_left <= 0:
@@ -81,7 +79,17 @@ def _with_delays(searcher: Searcher, clean: Found, delayed: Round) -> Found:
         if not _is_a_later_finding(lower):
             break
         found = lower
-    return _timing_sensitive(clean, found) if _delay_of(found) else found
+    if not _delay_of(found):
+        return found
+    if searcher.seconds_left <= 0:
+        clean = _short_of_delays(clean, wording.MAYBE_A_SMALLER_DELAY, out_of_time=True)
+    return _timing_sensitive(clean, found)
+
+
+def _short_of_delays(clean: Found, note: str, *, out_of_time: bool) -> Found:
+    search = _search_of(clean)
+    search = replace(search, disclosures=(*search.disclosures, note), out_of_time=search.out_of_time or out_of_time)
+    return Found(replace(clean.result, exploration=search))
 
 
 def _timing_sensitive(clean: Found, found: Found) -> Found:
@@ -89,4 +97,4 @@ def _timing_sensitive(clean: Found, found: Found) -> Found:
     search, seconds = _search_of(clean), _delay_of(found) / 1e6
     summary = wording.timing_sensitive(seconds, found.result, search.schedules)
     told = replace(search, summary=summary, story=_search_of(found).story, least_delay=seconds)
-    return replace(found, result=replace(clean.result, exploration=told))
+    return Found(replace(clean.result, exploration=told), found.schedule, found.result.outcome)

@@ -42,6 +42,8 @@ FAILS_ALONE = (
 )
 NO_TIME_TO_CHECK = "Its first schedule went wrong, and the time budget ended before another had passed."
 NO_TIME = "The time budget was spent before its turn."
+NO_TIME_FOR_DELAYS = "The time budget left no room for schedules with delays."
+MAYBE_A_SMALLER_DELAY = "The time budget ended the search, so a smaller delay may break it too."
 PARTS_OUT_OF_TIME = "The time budget ended the search."
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
@@ -49,7 +51,7 @@ TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native
 _LEFT_OUT = {
     gaps.TIMEOUT: "a timeout that expires while another thread could run",
     gaps.SLEEP: "a sleep that ends while another thread could run",
-    gaps.DELAY: "a delay beyond the limit that was set",
+    gaps.DELAY: "the delays that a limit of 0.4 s would allow",
     gaps.CLOCK: "a thread that comes late to a reading of the clock",
     gaps.LOOP: "a long loop that runs on without giving way",
     gaps.IMPORT: "a switch inside the import of a library",
@@ -174,6 +176,8 @@ def with_delays(result: Result) -> str:
     search = result.exploration
     if result.outcome is Outcome.PASSED and search:
         return f"The time budget left room for {_counted(search.schedules, 'schedule')} with delays, which passed."
+    if search and search.out_of_time and not search.schedules:
+        return NO_TIME_FOR_DELAYS
     return f"It could not be searched with delays. {result.message}"
 
 

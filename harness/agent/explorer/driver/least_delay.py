@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .fork_server import ForkServer
     from .shrinking import Trial
 
+OVERRUN = 0.7  # seconds beyond a time budget; its few trials are worth more than the shrinking that used up the time
 _UNIT = 1000  # microseconds
 
 

@@ -188,6 +188,6 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     turns = shrinking.pause_sooner(turns, trial, has_time)
     if not request.lowers_delay:
         return Shrunk(turns)
-    deadline = min(real() + _LEAST_DELAY_SECONDS, request.deadline)
+    deadline = min(real() + _LEAST_DELAY_SECONDS, request.deadline + least_delay.OVERRUN)
     turns, least = least_delay.find(turns, trial, server, lambda: real() < deadline)
     return Shrunk(turns, max_delay=least)
