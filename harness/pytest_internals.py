@@ -18,6 +18,10 @@ def xfail(item: pytest.Item) -> Xfail | None:
     return None if getattr(item.config.option, "runxfail", True) else item.stash.get(xfailed_key, None)
 
 
+def tear_down_everything(session: pytest.Session) -> None:
+    session._setupstate.teardown_exact(None)
+
+
 def paths_among(config: pytest.Config, words: Sequence[str]) -> list[str]:
     return list(config._parser.parse_known_args(words).file_or_dir)
 

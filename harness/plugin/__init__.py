@@ -102,8 +102,6 @@ def pytest_configure(config: pytest.Config) -> None:
 
         unsupported.warn_of_options(config)
         return
-    if config.option.harness_thread_safety and config.option.harness_explore:
-        raise pytest.UsageError("--harness-thread-safety and --harness-explore each take a run. Give one at a time.")
     config.pluginmanager.register(_Reports(config), "harness-reports")
     if config.option.harness_stall is not None:
         from . import stalls
@@ -146,7 +144,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
         hooks.start(session)
     if session.config.option.harness_thread_safety:
-        from .thread_safety import hooks as thread_safety
+        from .thread_safety import items as thread_safety
 
         thread_safety.start(session)
     if session.config.pluginmanager.has_plugin("harness-scenarios"):

@@ -58,20 +58,20 @@ class SuiteServer:
             or target.argv[:-1] != self._command
         ):
             return None
-        if not self._trouble and not self._is_waiting():
+        if not self._trouble and not self.is_waiting():
             began = time.monotonic()
             self._start(build, job)
             job.postpone(time.monotonic() - began)
-        if self._kept is None or target.argv[-1] not in self._names:
-            if request.job == CHECK and self._trouble:
-                raise BuildError(self._trouble)
+        if request.job == CHECK and self._kept is None:
+            raise BuildError(self._trouble)
+        if self._kept is None or (target.argv[-1] not in self._names and request.job != CHECK):
             return None
         job.request = job.request._replace(tests=target.argv[-1:])
         self._kept.journal.forget_the_last_job()
         self._kept.tree.is_idle = False
         return self._kept
 
-    def _is_waiting(self) -> bool:
+    def is_waiting(self) -> bool:
         """A test may have killed it."""
         if self._kept is None or not self._kept.tree.is_idle:
             return False

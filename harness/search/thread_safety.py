@@ -36,6 +36,11 @@ def check(blank: Schedule, program: object, launch: Launch, *, for_the_survey: f
     return job.checked or Checked(SET_ASIDE, "it crashed or took too long under observation")
 
 
+def release(blank: Schedule, program: object, launch: Launch) -> None:
+    """Have the fixtures torn down that the server has kept for the next test."""
+    launch(Job(blank.request(CHECK, program)))
+
+
 def name_of(suspect: Suspect) -> str:
     """As in `package.module:Class.method`. It is the same on every version of Python, and when lines move."""
     file, line, function = suspect.at
@@ -59,7 +64,7 @@ def _definitions_around(path: Path, line: int) -> list[str]:
     return [node.name for node in definitions if node.lineno <= line <= (node.end_lineno or 0)]
 
 
-def confirm(suspect: Suspect, schedules: int, blank: Schedule, program: object, launch: Launch) -> Found | None:
+def confirm(suspect: Suspect, blank: Schedule, program: object, launch: Launch) -> Found | None:
     """A fresh process must go wrong in the same way, and pass without the pauses."""
     schedule = replace(blank, turns=tuple(suspect.turns), loops=suspect.loops)
     result, records = search.replay(schedule, program, launch)
@@ -71,8 +76,8 @@ def confirm(suspect: Suspect, schedules: int, blank: Schedule, program: object, 
     at = frames.frame(*suspect.at)
     steps = _with_the_function(story.tell(records), at)
     race = Race(name_of(suspect), at, suspect.thing, *_lines_of_both(steps))
-    summary = wording.found(schedules, *story.switches(records))
-    exploration = Exploration(schedules, seed=blank.seed, summary=summary, strategy="aimed", story=steps)
+    summary = wording.found(suspect.schedules, *story.switches(records))
+    exploration = Exploration(suspect.schedules, seed=blank.seed, summary=summary, strategy="aimed", story=steps)
     return Found(replace(result, exploration=exploration, race=race), schedule.as_it_happened(records))
 
 
@@ -107,7 +112,7 @@ def in_words(race: Race) -> str:
     if race.first and race.second:
         lines.append(f"One thread is at {_where(race.first)} when the other comes to {_where(race.second)}.")
     if race.tests:
-        lines.append(f"It breaks {len(race.tests):,} {'test' if len(race.tests) == 1 else 'tests'}.")
+        lines.append(f"It breaks at least {len(race.tests):,} {'test' if len(race.tests) == 1 else 'tests'}.")
     return "\n".join(lines)
 
 

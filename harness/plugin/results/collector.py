@@ -163,6 +163,9 @@ class Collector:
         further = {test.nodeid for test in self._tests if test.role.search not in ("", test.nodeid)}
         failed = [test.nodeid for test in self._failed_sides]
         failed += [test.role.search for test in self._tests if test.failed and test.nodeid in further]
+        if self._ledger:
+            further.update(self._ledger.originals)
+            failed += self._ledger.originals.values()
         if failed and (cache := getattr(self._config, "cache", None)):
             failed = [*cache.get(_LAST_FAILED, {}), *failed]
             cache.set(_LAST_FAILED, {nodeid: True for nodeid in failed if nodeid not in further})
@@ -173,6 +176,10 @@ class Collector:
         if role := self._expected.pop(report.node, None):
             lost = Result(role.target, role.build, Outcome.ERROR, message=f"The run was lost: {report.longrepr}.")
             attach(report, [lost], role)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        return self._ledger.status(report) if self._ledger else None
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if excinfo.type in (KeyboardInterrupt, Interrupted):  # pytest's own stops are other subclasses

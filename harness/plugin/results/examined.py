@@ -17,16 +17,17 @@ ATTRIBUTE = "harness_twice"
 @dataclass(frozen=True)
 class Examined:
     run: TwiceRun
+    nodeid: str  # of the test itself
     findings: Sequence[Result] = ()  # the races that this worker had not seen before
-    error: str = ""  # of the harness, the first time that it comes
+    error: str = ""  # of the harness
 
 
 def attach(report: pytest.TestReport, examined: Examined) -> None:
     findings = [document.encode_result(result) for result in examined.findings]
-    vars(report)[ATTRIBUTE] = json.dumps([astuple(examined.run), findings, examined.error])
+    vars(report)[ATTRIBUTE] = json.dumps([astuple(examined.run), examined.nodeid, findings, examined.error])
 
 
 def read(report: pytest.TestReport | pytest.CollectReport) -> Examined:
-    fields, findings, error = json.loads(getattr(report, ATTRIBUTE))
+    fields, nodeid, findings, error = json.loads(getattr(report, ATTRIBUTE))
     run = TwiceRun(*fields)
-    return Examined(replace(run, races=tuple(run.races)), list(map(document.decode_result, findings)), error)
+    return Examined(replace(run, races=tuple(run.races)), nodeid, list(map(document.decode_result, findings)), error)

@@ -16,7 +16,7 @@ from ...model.results import Race, Result, TwiceRun
 from ...reporting import text
 from ...reporting.plain import amount, one_line, place
 from ...search import thread_safety
-from .examined import read
+from .examined import ATTRIBUTE, read
 
 _MOST_LISTED = 3  # tests for each reason, without -v
 
@@ -24,6 +24,7 @@ _MOST_LISTED = 3  # tests for each reason, without -v
 class Ledger:
     def __init__(self, accepted: Collection[str]) -> None:
         self.runs: list[TwiceRun] = []
+        self.originals: dict[str, str] = {}  # the node id of each test, by that of its check if that has failed
         self._accepted = accepted
         self._findings: dict[str, tuple[Race, Result]] = {}  # by name
         self._errors: list[Result] = []
@@ -40,10 +41,18 @@ class Ledger:
                     names.append(race.name)
         if names:
             self._failed.append((report, names))
+            self.originals[report.nodeid] = examined.nodeid
             report.outcome, report.longrepr = "failed", self._describe(names, with_count=False)
         elif examined.error and not self._errors:
             self._errors.append(Result(examined.run.test, CURRENT, Outcome.ERROR, message=examined.error))
             report.outcome, report.when, report.longrepr = "failed", "setup", text.describe(self._errors[0])
+
+    def status(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        """For pytest's progress. A check that has passed is not counted among the tests."""
+        if not (report.passed and hasattr(report, ATTRIBUTE)):
+            return None
+        status = read(report).run.status
+        return "", "-" if status == SET_ASIDE else ".", status.replace("_", " ").upper()
 
     def close(self) -> None:
         """Only now is it known how many tests each race breaks."""
@@ -103,6 +112,6 @@ class Ledger:
 def _race_lines(race: Race, command: str) -> Iterator[str]:
     shared = f"on {race.shared}, " if race.shared else ""
     yield one_line(f"{'Accepted race' if race.accepted else 'Race'} in {race.name}")
-    yield one_line(f"    {shared}at {place(race.at)}; it breaks {amount(len(race.tests), 'test')}")
+    yield one_line(f"    {shared}at {place(race.at)}; it breaks at least {amount(len(race.tests), 'test')}")
     if command:
         yield one_line(f"    {command}")

@@ -39,8 +39,6 @@ class ForkServer:
         self._pid = self._reports = self._plans = -1
         self._functions: tuple[str, ...] = ()  # a process keeps the switch points that it has begun with
         native.adopt_orphans()
-        if not worker.is_frozen:
-            worker.freeze()
 
     def run(self, plan: Plan, seconds: float | None = None) -> Report:
         """One schedule's report. After `seconds` it counts as stuck; without, that is for the supervisor to say."""
@@ -63,18 +61,17 @@ class ForkServer:
         if self._worker.lists_imports and report.imported:
             self._worker.lists_imports = False
             preloading.load(report.imported)
-            self._worker.freeze()
         return report
 
     def warm_up(self) -> None:
         if not self._worker.is_warm:
             self.retire()
             warm_up.run(self._worker)
-            self._worker.freeze()
 
     def _start(self, plan: Plan) -> None:
         reports, their_reports = os.pipe()
         their_plans, plans = os.pipe() if self.reuses else (-1, -1)
+        self._worker.freeze()
         pid = native.bare_fork()
         if pid == 0:
             try:

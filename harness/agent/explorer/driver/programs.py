@@ -44,7 +44,7 @@ class Program:
         raise NotImplementedError
 
     def before_freezing(self) -> None:
-        """In the fork server, whose objects the collector is about to stop listing."""
+        """The collector is about to stop listing the objects that there are."""
 
     def guide(self, plan: Plan, scope: Scope) -> Guide | None:
         """For a plan of its own."""

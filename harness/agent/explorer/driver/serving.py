@@ -14,6 +14,7 @@ from ..hooks import lifecycle
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from ..strategies.mix import Mix
+from ..strategies.profile import Profile
 from . import log, modes, outside, searching
 from .baseline import excuses
 from .fork_server import ForkServer, silence_output
@@ -69,6 +70,7 @@ class Serving:
         self._request, self._program, self._scope = request, program, scope
         self._worker = Worker(tracer, scope, program, patient=request.patient)
         self._shared_at_first = _shared_things()
+        self._suite: Any = None  # what the checks of its tests have in common
 
     def run(self) -> NoReturn:
         try:
@@ -100,18 +102,25 @@ class Serving:
             with open(os.path.join(journal.folder, wire.BELL), "wb", buffering=0) as bell:
                 bell.write(b"!")
             request = take_request()
-            tests.select(request.tests)
-            self._do(request)
+            if request.job == CHECK:
+                self._check(tests, request)
+            else:
+                tests.select(request.tests)
+                self._do(request)
+
+    def _check(self, tests: Any, request: Request) -> None:
+        from .twice.checking import Suite
+
+        if self._suite is None:
+            self._suite = Suite(tests, ForkServer(journal.folder, self._scope, self._worker, Profile()), request.seed)
+        self._worker.lists_imports = True
+        journal.tell(CHECKED, answer=pack(self._suite.check(request)))
 
     def _do(self, request: Request) -> None:
         mix = Mix(request.seed, request.lane, request.strategy, sees_all_code=not self._scope.is_narrowed)
         server = ForkServer(journal.folder, self._scope, self._worker, mix.profile)
         self._worker.lists_imports = cuts_corners = request.prepare and not request.patient
-        if request.job == CHECK:
-            from .twice import checking
-
-            journal.tell(CHECKED, answer=pack(checking.check(self._program, server, journal.folder, request)))
-        elif request.job == SHRINK:
+        if request.job == SHRINK:
             journal.tell(SHRUNK, answer=pack(searching.shrink(server, journal.folder, request)))
         else:
             server.reuses = cuts_corners and self._program.repeatable

@@ -46,7 +46,7 @@ class Worker(Mode):
         self._program = program
         self._pid = self._reports = self._plans = -1
         self._forked = self._spawned = False
-        self.lists_imports = self.is_warm = self.is_frozen = False
+        self.lists_imports = self.is_warm = False
         self._modules = 0  # that were loaded before the schedule
         self._failure = ""  # of a program that cleans up
         self._audit: Audit | None = None
@@ -76,13 +76,15 @@ class Worker(Mode):
             wire.send(reports, self._report(alive=True))
             if gc.get_count()[0] > 1000:
                 gc.collect()
-                gc.freeze()
-            plan = wire.receive(plans) or _exit(0)
+                self.freeze()
+            plan = wire.receive(plans)
+            if plan is None:
+                self._program.forget()
+                _exit(0)
             random.setstate(random_state)
 
     def freeze(self) -> None:
-        """In the fork server, so that a collection in a fork does not write to all its pages."""
-        self.is_frozen = True
+        """A collection in a fork must not write to all the pages that it has inherited."""
         self._program.before_freezing()
         gc.freeze()
 

@@ -10,10 +10,11 @@ from .writes import Write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Iterator, Sequence
+    from typing import Any, Callable, Container, Iterator, Sequence
 
 # In how many tests an aim is tried. What every call writes anew shows only with certain inputs, so it needs more.
 _TESTS, _TESTS_IF_REPEATED, _TESTS_IF_VARIED, _PAIRS = 2, 6, 30, 4
+_TESTS_IF_RACY = 40
 _MOST_READS, _MOST_MIXED, _MIXED_FOR_A_WRITE = 40, 30, 6  # schedules of one test
 
 
@@ -41,6 +42,11 @@ def _at_one_write(write: Write) -> Iterator[Aim]:
         yield Aim((name, "both after"), write, both_after)
 
 
+def _group(test: str, write: Write) -> object:
+    """Two tests can run together only if they are of one class or module."""
+    return write.place, write.function, test.partition("[")[0].rpartition("::")[0]
+
+
 class Aims:
     def __init__(self, random: Callable[[], float]) -> None:
         self._random = random
@@ -57,26 +63,28 @@ class Aims:
         due = [aim for aim in aims if self._tries[aim.name] < aim.tests]
         return sorted(due, key=lambda aim: (self._tries[aim.name], len(aim.stops), aim.write.is_to_the_young))
 
-    def named(self, names: Any, writes: Sequence[Write]) -> list[Aim]:
-        return [aim for write in writes for aim in _at_one_write(write) if aim.name in names]
+    def at_known_races(self, names: Container[object], writes: Sequence[Write]) -> list[Aim]:
+        """To count the tests that they break."""
+        aims = [aim for write in writes for aim in _at_one_write(write) if aim.name in names]
+        return [aim for aim in aims if self._tries[aim.name] < _TESTS_IF_RACY]
 
     def at_writes(self, writes: Sequence[Write]) -> list[Aim]:
-        """Every test gets at least one."""
-        aims = [aim for write in writes for aim in _at_one_write(write)]
-        return self._due(aims) or [min(aims, key=lambda aim: (len(aim.stops), self._tries[aim.name]))]
+        return self._due([aim for write in writes for aim in _at_one_write(write)])
 
-    def with_other_tests(self, test: str, writes: Sequence[Write], functions: tuple[str, ...]) -> list[Aim]:
+    def note_a_partner(self, test: str, writes: Sequence[Write], functions: tuple[str, ...]) -> None:
+        for write in writes:
+            self._partners[_group(test, write)] = test, write.fingerprint, functions
+
+    def with_other_tests(self, test: str, writes: Sequence[Write]) -> list[Aim]:
         """Two runs of one test store the same values, so neither may notice that it has got the other's."""
         aims = []
         for write in writes:
             name = write.place, write.function
-            group = name, test.partition("[")[0].rpartition("::")[0]
-            partner, fingerprint, their_functions = self._partners.get(group, ("", 0, ()))
+            partner, fingerprint, their_functions = self._partners.get(_group(test, write), ("", 0, ()))
             differs = fingerprint != write.fingerprint or (write.is_repeated and not fingerprint)
             if partner and differs and not write.is_to_the_young:
                 after = [Stop(FIRST, write.place, write.visits[0], NEXT_STEP)]
                 aims.append(Aim((name, "pair"), write, after, _PAIRS, partner, their_functions))
-            self._partners[group] = test, write.fingerprint, functions
         return self._due(aims)
 
     def at_reads(self, writes: Sequence[Write], places: Sequence[Step]) -> list[Aim]:

@@ -21,7 +21,8 @@ class Callers:
         self.in_the_library: list[CodeType] = []  # those of its functions that the innermost own code has called
         self.place = ("", 0, "")  # the innermost of them, as a file, a line and a name
         self.call: tuple[CodeType, int] | None = None  # the instruction in that own code
-        self.is_in_a_test = self.is_importing = False
+        self.where_in_the_test = ""  # the end of a sentence
+        self.is_importing = False
         for caller in stacks.walk(frame):
             code = caller.f_code
             if stacks.is_ours(code):
@@ -29,7 +30,8 @@ class Callers:
             self.codes.append(code)
             author = authors.of(code.co_filename)
             self.is_importing |= code.co_filename.startswith("<frozen importlib")
-            self.is_in_a_test |= author == TEST
+            if author == TEST and not self.where_in_the_test:
+                self.where_in_the_test = f" at {code.co_filename.rpartition('/')[2]}:{caller.f_lineno}"
             if self.call is None and author in OWN:
                 self.call = code, caller.f_lasti
             elif self.call is None and author == LIBRARY:
@@ -40,7 +42,7 @@ class Callers:
     @property
     def is_own(self) -> bool:
         """No library is at work, or it is one that wraps the test, as a decorator does."""
-        return not (self.in_the_library and self.is_in_a_test)
+        return not (self.in_the_library and self.where_in_the_test)
 
     @property
     def is_in_a_constructor(self) -> bool:

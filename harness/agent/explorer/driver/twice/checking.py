@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from _random import Random
 
+from ....recording import journal
 from ...core.clock import real
 from ...core.schedule import PAUSED, Loops, Turn
 from ...strategies.mix import Plan
@@ -13,49 +14,55 @@ from ..fork_server import ForkServer
 from ..messages import Report, Request
 from . import blame
 from .aims import Aim, Aims
-from .messages import NOTHING_SHARED, SEARCHED, SET_ASIDE, Checked, Suspect
+from .messages import NOTHING_SHARED, SEARCHED, SET_ASIDE, SKIPPED, Checked, Suspect
 from .program import STOPS, SURVEY, Twice
 from .stops import Happened, Orders, Stop
 from .writes import Surveyed, Write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Sequence
+    from typing import Sequence
 
 _STRETCH = 512  # A run gives way by force only in a loop that seems to wait for the other.
 _MOST_SCHEDULES = 200  # of one test, without its controls
 
 
 class Suite:
-    """What the tests so far have shown."""
+    """What the checks of a suite's tests have in common."""
 
-    def __init__(self, seed: int) -> None:
-        self.aims = Aims(Random(seed).random)
+    def __init__(self, program: Twice, server: ForkServer, seed: int) -> None:
+        self.program, self.server, self.aims = program, server, Aims(Random(seed).random)
         self.racy: dict[object, Suspect] = {}  # by the name of the aim that shows it
+        self._fixtures: object = None  # the wider ones that the surveying process has set up
 
-
-_suite: Suite | None = None
-
-
-def check(program: Any, server: ForkServer, folder: str, request: Request) -> Checked:
-    global _suite
-    _suite = _suite or Suite(request.seed)
-    return _Check(_suite, program, server, folder, request).run()
+    def check(self, request: Request) -> Checked:
+        """A request with no time for a survey only ends the surveying process."""
+        fixtures = self.program.wider_fixtures_of(request.tests[0]) if request.trial_seconds else None
+        if fixtures is None or fixtures != self._fixtures:
+            self.server.retire()
+        self._fixtures = fixtures
+        if fixtures is None:
+            return Checked(SET_ASIDE, "a second pytest does not collect a test of this name")
+        return _Check(self, request).run()
 
 
 class _Check:
-    def __init__(self, suite: Suite, program: Twice, server: ForkServer, folder: str, request: Request) -> None:
-        self._suite, self._program, self._server, self._folder = suite, program, server, folder
+    def __init__(self, suite: Suite, request: Request) -> None:
+        self._suite, self._program, self._server = suite, suite.program, suite.server
         self._request, self._test = request, request.tests[0]
         self._count, self._seconds_for_one = 0, request.trial_seconds
         self._tried: list[Aim] = []
+        self._covered: list[Aim] = []  # by a race that this test has shown
         self._suspects: list[Suspect] = []
         self._racy_functions: set[str] = set()
+        self._racy_places: set[str] = set()
         self._doubt = ""  # why a schedule that failed is no finding
 
     def run(self) -> Checked:
-        began = real()
-        report = self._schedule(Plan(SURVEY, 0, None, Loops(_STRETCH)))
+        report = self._survey()
+        if self._server.uses > 1 and (report.verdict or self._first_aims(report.findings)):
+            self._server.retire()
+            report = self._survey()
         surveyed: Surveyed | None = report.findings
         if surveyed is None or report.verdict:
             return Checked(SET_ASIDE, _why_it_failed(surveyed), report.verdict.partition(" at [")[0])
@@ -65,26 +72,42 @@ class _Check:
             return Checked(SET_ASIDE, "it changes shared state itself", f"It sets {surveyed.own}.")
         if not surveyed.writes:
             return Checked(NOTHING_SHARED)
-        self._surveyed, self._seconds_for_one = surveyed, 1 + 10 * (real() - began)
+        self._surveyed, self._count = surveyed, 0
         self._search()
-        self._suite.aims.note_tried(self._tried)
         if self._doubt and not self._suspects:
-            return Checked(SET_ASIDE, self._doubt, schedules=self._count - 1)
-        return Checked(SEARCHED, schedules=self._count - 1, suspects=self._suspects)
+            return Checked(SET_ASIDE, self._doubt, schedules=self._count)
+        return Checked(SEARCHED, schedules=self._count, suspects=self._suspects)
+
+    def _survey(self) -> Report:
+        self._server.reuses, began = True, real()
+        report = self._schedule(Plan(SURVEY, 0, self._test, Loops(_STRETCH)))
+        self._server.reuses, self._survey_seconds = False, real() - began
+        if not (report.findings and report.findings.is_undone):
+            self._server.retire()
+        return report
+
+    def _first_aims(self, surveyed: Surveyed | None) -> list[Aim]:
+        """There are none if all its writes have been tried often enough in other tests."""
+        if surveyed is None or surveyed.outside:
+            return []
+        aims, writes = self._suite.aims, surveyed.writes
+        pairs = [] if surveyed.own else aims.with_other_tests(self._test, writes)
+        return [*aims.at_known_races(self._suite.racy, writes), *aims.at_writes(writes), *pairs]
 
     def _search(self) -> None:
         aims, writes = self._suite.aims, self._surveyed.writes
         new = [write for write in writes if aims.is_new(write)]
-        self._try(aims.named(self._suite.racy, writes))
-        self._try(aims.at_writes(writes))
-        if not self._surveyed.own:
-            self._try(aims.with_other_tests(self._test, writes, self._surveyed.functions))
+        self._seconds_for_one = 1 + 10 * self._survey_seconds
+        self._try(self._first_aims(self._surveyed))
         if new and not self._suspects and not self._is_over():
             happened: Happened | None = self._follow(Orders(lists_places=True)).findings
             places = happened.places if happened else ()
             for aim in [*aims.at_reads(new, places), *aims.mixed(new, places)]:
                 if not self._suspects:
                     self._try([aim])
+        aims.note_tried([*self._tried, *self._covered])
+        if not self._surveyed.own:
+            aims.note_a_partner(self._test, writes, self._surveyed.functions)
 
     def _is_over(self) -> bool:
         return bool(self._tried) and (len(self._tried) >= _MOST_SCHEDULES or real() > self._request.deadline)
@@ -92,8 +115,10 @@ class _Check:
     def _try(self, aims: Sequence[Aim]) -> None:
         """Whatever a racy function calls lies in the same window."""
         for aim in aims:
-            is_covered = not self._racy_functions.isdisjoint(aim.write.callers)
-            if is_covered or aim in self._tried or self._is_over():
+            if not self._racy_functions.isdisjoint(aim.write.callers):
+                self._covered.append(aim)
+                continue
+            if aim in self._tried or self._is_over():
                 continue
             self._tried.append(aim)
             self._aim = aim
@@ -103,7 +128,7 @@ class _Check:
 
     def _schedule(self, plan: Plan) -> Report:
         self._count += 1
-        with open(os.path.join(self._folder, log.STATUS), "r+b") as status:
+        with open(os.path.join(journal.folder, log.STATUS), "r+b") as status:
             status.write(log.NUMBER.pack(self._count))
         return self._server.run(plan, self._seconds_for_one)
 
@@ -119,7 +144,9 @@ class _Check:
         return bool(self._follow(orders).verdict)
 
     def _examine(self, aim: Aim, report: Report) -> None:
-        known, stops = self._suite.racy.get(aim.name), list(aim.stops)
+        known, stops, count = self._suite.racy.get(aim.name), list(aim.stops), self._count
+        if self._lies_in_a_known_window(report.findings):
+            return
         if known is None:
             stops, report = self._with_fewer(stops, report)
         happened: Happened | None = report.findings
@@ -131,11 +158,19 @@ class _Check:
             self._doubt = "its two runs disturb each other even when no call of the library is split"
             return
         suspect = known or self._locate(aim, stops, happened)
-        suspect = suspect._replace(partner=aim.partner, turns=turns, loops=self._loops, verdict=report.verdict)
+        suspect = suspect._replace(
+            partner=aim.partner, turns=turns, loops=self._loops, verdict=report.verdict, schedules=count
+        )
+        self._racy_places.update(write.place for write in self._surveyed.writes if write.at == suspect.at)
         self._suspects.append(suspect)
         self._racy_functions.add(suspect.function)
         if aim.name is not None:
             self._suite.racy[aim.name] = suspect
+
+    def _lies_in_a_known_window(self, happened: Happened | None) -> bool:
+        """Whether the same call of the library has come past a racy write of this test before its pause."""
+        steps = happened.switches[0].steps if happened and happened.switches else ()
+        return any(step.place in self._racy_places for step in steps)
 
     def _with_fewer(self, stops: list[Stop], report: Report) -> tuple[list[Stop], Report]:
         """The log is that of the report which this returns."""
@@ -150,7 +185,7 @@ class _Check:
     def _turns(self, happened: Happened) -> list[Turn]:
         """Of the last schedule. A fresh process has imported fewer tests, so its count of steps may differ."""
         pauses = [switch.steps[-1] for switch in happened.switches if switch.is_a_pause]
-        turns = log.turns(log.read(self._folder))
+        turns = log.turns(log.read(journal.folder))
         for at, step in zip([at for at, turn in enumerate(turns) if turn.ending == PAUSED], pauses):
             turns[at] = turns[at]._replace(place=step.place, visits=step.visit)
         return turns
@@ -169,6 +204,8 @@ class _Check:
 def _why_it_failed(surveyed: Surveyed | None) -> str:
     if surveyed is None:
         return "it crashed or took too long under observation"
+    if surveyed.was_skipped:
+        return SKIPPED
     if surveyed.runs_begun == 0:
         return "its fixtures cannot be set up twice"
     if surveyed.runs_begun == 1:

@@ -41,6 +41,8 @@ def _changed_files(event: str, arguments: Any) -> list[str]:
 
 
 class Files:
+    """An audit hook cannot be removed, so one of these serves all the surveys of a process."""
+
     def __init__(self) -> None:
         self._uses: list[set[str]] = []  # of each run so far, in words
         sys.addaudithook(self._on_event)
@@ -57,5 +59,6 @@ class Files:
             self._uses[-1].add(f"use the address {arguments[1]}")
 
     def in_common(self) -> str:
-        """What both runs do, if anything."""
-        return min(set.intersection(*self._uses), default="") if len(self._uses) > 1 else ""
+        """What both runs have done, if anything."""
+        (first, second), self._uses = self._uses, []
+        return min(first & second, default="")

@@ -8,10 +8,11 @@ from __future__ import annotations
 import gc
 import sys
 from collections import OrderedDict, defaultdict, deque
+from functools import lru_cache
 from types import FunctionType, GetSetDescriptorType, ModuleType
 
 from ....frames import naming
-from .authors import OWN, TEST, Authors
+from .authors import LIBRARY, OWN, TEST, Authors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _CONTAINERS = frozenset([list, dict, set, tuple, bytearray, deque, OrderedDict, defaultdict])
 _NO_DATA = (type, ModuleType, FunctionType, str, bytes, int, float, type(None))
+_CACHE = type(lru_cache()(print))
 _MOST_REACHED = 50_000
 
 _has_a_dictionary: dict[int, bool] = {}  # by the id of a class
@@ -40,10 +42,15 @@ def dictionary_of(value: object) -> Any:
 
 
 def young_objects() -> list[object]:
-    """The collector leaves out a dictionary of constants, and an instance has none until somebody asks for it."""
+    """The collector leaves out a dictionary of constants."""
     objects = gc.get_objects()
-    objects += [space for space in map(dictionary_of, objects) if space is not None]
-    return objects + [part for part in gc.get_referents(*objects) if type(part) in (dict, bytearray)]
+    parts = [part for part in gc.get_referents(*objects) if type(part) in (dict, bytearray)]
+    return objects + list({id(part): part for part in parts if not gc.is_tracked(part)}.values())
+
+
+def with_their_dictionaries(objects: list[object]) -> list[object]:
+    """An instance may have none until somebody asks for it."""
+    return objects + [space for space in map(dictionary_of, objects) if space is not None]
 
 
 def reach(roots: Iterable[object], follows: Callable[[object], bool]) -> set[int]:
@@ -64,6 +71,7 @@ class Heap:
     def __init__(self, authors: Authors) -> None:
         self._authors = authors
         self.old: set[int] = set()
+        self.caches: list[Any] = []  # those of `functools`, which change without a step
         self._kept: list[object] = []  # so that no id is used again
         self._of_libraries: set[int] = set()  # the values of the other modules' variables
         variables_of_tests: list[object] = []
@@ -85,9 +93,14 @@ class Heap:
 
     def note_the_young(self) -> None:
         """Before they are frozen."""
-        objects = young_objects()
+        objects = [one for one in with_their_dictionaries(young_objects()) if id(one) not in self.old]
         self._kept.append(objects)
         self.old.update(map(id, objects))
+        self.caches += [one for one in objects if type(one) is _CACHE and self._is_of_the_project(one)]
+
+    def _is_of_the_project(self, cache: Any) -> bool:
+        function = vars(cache).get("__wrapped__")
+        return type(function) is not FunctionType or self._authors.of(function.__code__.co_filename) in (TEST, LIBRARY)
 
     def plain_data_in(self, roots: Iterable[object]) -> set[int]:
         """Lists, dictionaries and the like. An instance of a library's class is the library's, whoever made it."""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Sequence
 
 NOTHING_SHARED, SEARCHED, SET_ASIDE = "nothing_shared", "searched", "set_aside"
+SKIPPED = "it is skipped, or expected to fail"  # a reason
 
 
 class Suspect(Record):
@@ -22,6 +23,7 @@ class Suspect(Record):
     turns: Sequence[Turn] = ()
     loops: Loops = Loops()
     verdict: str = ""
+    schedules: int = 0  # of its test, up to this one
 
     @property
     def function(self) -> str:

@@ -5,6 +5,7 @@ Each thread sets up its own fixtures, and the main thread tears them down. None 
 
 from __future__ import annotations
 
+import gc
 import threading
 from _thread import allocate_lock, get_ident
 
@@ -15,14 +16,15 @@ from ...core.roster import Control
 from ...core.scheduler import controlled
 from ...points.scope import Scope
 from ...strategies.mix import Plan
-from .. import modes
+from .. import modes, outside
 from ..guide import Guide
 from ..pytest_tests import Tests
 from .authors import LIBRARY, Authors
+from .files import Files
 from .heap import Heap
 from .stops import Stops
 from .survey import Survey
-from .twins import SKIPS, Run
+from .twins import SKIPS, Run, tear_down_everything, wider_fixtures
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +34,20 @@ __tracebackhide__ = True
 
 SURVEY, STOPS = "survey", "stops"  # in the place of a strategy's name
 _NAMES = ("first run", "second run")
+
+
+def _begin_switch_points() -> None:
+    me: Any = controlled.get(get_ident())
+    if me is not None:
+        me.quiet = 0
+        me.scheduler.host.tracer.start()
+
+
+def _end_switch_points() -> None:
+    me: Any = controlled.get(get_ident())
+    if me is not None:
+        me.quiet = 1
+        me.scheduler.host.tracer.suspend()
 
 
 class _Thread:
@@ -66,16 +82,12 @@ class _Thread:
             self._call()
 
     def _call(self) -> None:
-        me: Any = controlled.get(get_ident())
-        if me is not None:
-            me.quiet = 0
-            me.scheduler.host.tracer.start()
+        _begin_switch_points()
         try:
             self._run.call()
         except BaseException as error:
             self._program.on_error(error)
-        if me is not None:
-            me.quiet += 1
+        _end_switch_points()
 
 
 class Twice(Tests):
@@ -85,8 +97,10 @@ class Twice(Tests):
     def __init__(self, arguments: list[str]) -> None:
         super().__init__(arguments)
         self._heap: Heap | None = None
+        self._files: Files | None = None
         self._guide = Guide()
         self._has_failed = False
+        self._pair: Sequence[Any] = ()
 
     def pytest_collection_finish(self, session: Any) -> None:
         self._authors = Authors([str(item.path) for item in session.items], str(session.config.rootpath))
@@ -95,12 +109,23 @@ class Twice(Tests):
         self._heap = self._heap or Heap(self._authors)
         self._heap.note_the_young()
 
+    def wider_fixtures_of(self, test: str) -> object:
+        """None for a test that was not collected here."""
+        return wider_fixtures(self._by_name[test]) if test in self._by_name else None
+
     def is_of_the_library(self, file: str) -> bool:
         return self._authors.of(file) == LIBRARY
 
     def guide(self, plan: Plan, scope: Scope) -> Guide | None:
         if plan.strategy == SURVEY and self._heap is not None:
-            self._guide = Survey(scope, self._authors, self._heap)
+            if self._files is not None:  # What an earlier survey has left in this process must not be looked at again.
+                self._guide = Guide()
+                gc.collect()
+                self.before_freezing()
+                gc.freeze()
+            self._files = self._files or Files()
+            self._guide = Survey(scope, self._authors, self._heap, self._files)
+            self.select([plan.orders])
         elif plan.strategy == STOPS:
             self._guide = Stops(plan.orders, self._authors)
         else:
@@ -148,8 +173,29 @@ class Twice(Tests):
         else:
             self._at_once(both, calls=error is None)
         control.is_unexplored = True
-        runs[1].tear_down(runs[0])
-        runs[0].tear_down(None)
+        runs[1].tear_down(runs[0].item)
+        runs[0].tear_down(runs[0].item.parent)
+        is_clean = control.is_alone and not outside.has_children()
+        if not (is_clean and isinstance(self._guide, Survey) and self._guide.undo()):
+            self.forget()
+
+    def forget(self) -> None:
+        """A process that surveys one test after another keeps their wider fixtures until this is called."""
+        if self._pair:
+            tear_down_everything(self._pair[0].session)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        """A survey must see what a test's own fixture writes, to take that back."""
+        me = controlled.get(get_ident())
+        if me is None or not (me.quiet and isinstance(self._guide, Survey) and fixturedef.scope == "function"):
+            yield
+            return
+        me.scheduler.control.is_unexplored = False
+        _begin_switch_points()
+        yield
+        _end_switch_points()
+        me.scheduler.control.is_unexplored = True
 
     def _in_a_row(self, both: list[_Thread], runs: list[Run], survey: Survey) -> None:
         for thread in both:
@@ -168,8 +214,10 @@ class Twice(Tests):
 
     def on_error(self, error: BaseException) -> None:
         """A run that skips itself has not failed, but a survey then has nothing to go by."""
-        if isinstance(error, SKIPS) and not isinstance(self._guide, Survey):
-            return
+        if isinstance(error, SKIPS):
+            if not isinstance(self._guide, Survey):
+                return
+            self._guide.was_skipped = True
         self._has_failed = True
         self._guide.on_failure()
         threads.record_exception(error)

@@ -15,8 +15,9 @@ from . import targets, writes
 from .authors import Authors
 from .callers import Callers
 from .files import Files
-from .heap import Heap, young_objects
+from .heap import Heap, with_their_dictionaries, young_objects
 from .twins import Run
+from .undoing import Undoing
 from .writes import Seen, Surveyed
 
 TYPE_CHECKING = False
@@ -30,10 +31,11 @@ _CONSTANTS = (int, float, str, bytes, bool, type(None))
 
 
 class Survey(Guide):
-    def __init__(self, scope: Scope, authors: Authors, heap: Heap) -> None:
-        self._scope, self._authors, self._heap = scope, authors, heap
+    def __init__(self, scope: Scope, authors: Authors, heap: Heap, files: Files) -> None:
+        self._scope, self._authors, self._heap, self._files = scope, authors, heap, files
         scope.wants = targets.may_write
-        self._files = Files()
+        self._undoing = Undoing(heap)
+        self.was_skipped = False
         self._runs_begun = 0
         self._visits: dict[str, int] = {}  # in this run, by place
         self._shared: set[int] = set()  # the ids of the young objects that both runs can reach
@@ -50,14 +52,18 @@ class Survey(Guide):
         self._settle()
         if self._runs_begun:
             self._weigh_the_first_run()
+        young = young_objects()  # This comes first, or a new object could take the id of one that has just died.
+        survivors = set(map(id, young))
+        young = with_their_dictionaries(young)
         heap, (first, second) = self._heap, [run.belongings() for run in runs]
         private = heap.young_data_in(first) ^ heap.young_data_in(second)
-        young = young_objects()
         self._shared |= set(map(id, young)) - private
         self._kept.append(young)
         self._of_the_test = heap.all_data_in(runs[0].parameters()) | heap.plain_data_in(runs[0].fixtures())
         if self._runs_begun:
-            self._seen[0] += [one for one in self._candidates if one.owner_id in self._shared]
+            self._seen[0] += [
+                one for one in self._candidates if one.owner_id in survivors and one.owner_id not in private
+            ]
         self._runs_begun, self._visits = self._runs_begun + 1, {}
         self._seen.append([])
         self._files.begin_a_run()
@@ -77,7 +83,7 @@ class Survey(Guide):
         return current or next((actor for actor in candidates if not actor.in_timed_wait), candidates[0])
 
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
-        if site is None or site.action is None or not self._seen:
+        if site is None or site.action is None:
             return
         if self._unsettled is not None:
             self._settle()
@@ -93,7 +99,9 @@ class Survey(Guide):
             return
         owner = id(target[0])
         if owner in self._heap.old or owner in self._shared:
-            self._note(frame, site, visit, target)
+            self._undoing.before_a_write(*target)
+            if self._runs_begun:  # A fixture's write is only taken back.
+                self._note(frame, site, visit, target)
         elif self._runs_begun == 1 and not site.function.endswith(":__init__"):
             self._note_for_later(frame, site, visit, target)
 
@@ -126,5 +134,12 @@ class Survey(Guide):
         surveyed = writes.sum_up(first, second, self._scope.used, self._authors)
         self._surveyed = surveyed._replace(outside=self._files.in_common())
 
+    def undo(self) -> bool:
+        """After the teardown. Return whether this process can survey another test."""
+        if self._surveyed is not None and self._undoing.undo():
+            self._surveyed = self._surveyed._replace(is_undone=True)
+        self._seen, self._candidates, self._kept = [], [], []
+        return self.findings().is_undone
+
     def findings(self) -> Surveyed:
-        return self._surveyed or Surveyed(self._runs_begun)
+        return self._surveyed or Surveyed(self._runs_begun, was_skipped=self.was_skipped)

@@ -15,6 +15,30 @@ if TYPE_CHECKING:
 SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, SkipTest)
 
 
+def _without_errors(teardown: Callable[[], object]) -> None:
+    """A fixture may insist on the thread that made it, so its errors say nothing."""
+    try:
+        teardown()
+    except BaseException:
+        pass
+
+
+def tear_down_everything(session: Any) -> None:
+    _without_errors(lambda: session._setupstate.teardown_exact(None))
+
+
+def wider_fixtures(item: Any) -> list[object]:
+    """Two tests have equal ones if the second can use all that the first has set up."""
+    callspec = getattr(item, "callspec", None)
+    found: list[object] = []
+    for name, definitions in item._fixtureinfo.name2fixturedefs.items():
+        for definition in definitions:
+            if definition.scope != "function":
+                node = {"class": item.parent, "session": None}.get(definition.scope, item.path)
+                found.append((id(definition), node, callspec.indices.get(name) if callspec else None))
+    return found
+
+
 class Run:
     """One of the two runs. It works on a copy of the item, so that all which belongs to it is young."""
 
@@ -43,7 +67,7 @@ class Run:
     def _redirect_later_lookups(self) -> None:
         """Those of `request.getfixturevalue`."""
         manager = self.item.session._fixturemanager
-        look_up = manager.getfixturedefs
+        look_up = self._look_up = manager.getfixturedefs
 
         def getfixturedefs(name: str, node: Any) -> Any:
             found = look_up(name, node)
@@ -62,9 +86,11 @@ class Run:
 
     def set_up(self) -> None:
         """pytest keeps a stack of what is set up, and allows only one test on it."""
-        stack = self.item.session._setupstate.stack
+        state = self.item.session._setupstate
+        stack = state.stack
         others = {node: stack.pop(node) for node in list(stack) if isinstance(node, pytest.Item)}
         try:
+            state.teardown_exact(self.item)  # what was kept of an earlier test
             self._phase("setup", lambda: self.item.ihook.pytest_runtest_setup(item=self.item))
         finally:
             stack.update(others)
@@ -77,12 +103,10 @@ class Run:
         for raised in getattr(self.item, "_excinfo", None) or ():  # unittest keeps them
             raise raised.value
 
-    def tear_down(self, other: Run | None) -> None:
-        """The `other` stays set up. A fixture may insist on the thread that made it, so its errors say nothing."""
-        try:
-            self.item.ihook.pytest_runtest_teardown(item=self.item, nextitem=other and other.item)
-        except BaseException:
-            pass
+    def tear_down(self, kept: Any) -> None:
+        """All that the node `kept` needs stays set up."""
+        self.item.session._fixturemanager.getfixturedefs = self._look_up
+        _without_errors(lambda: self.item.ihook.pytest_runtest_teardown(item=self.item, nextitem=kept))
 
     def _phase(self, when: Any, work: Callable[[], object]) -> None:
         """Some fixtures look at the reports on their test."""

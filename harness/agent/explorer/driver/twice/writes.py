@@ -43,6 +43,8 @@ class Surveyed(Record):
     functions: tuple[str, ...] = ()  # those that need switch points
     own: str = ""  # something shared that the test itself changes, in words
     outside: str = ""  # what both runs do to a file or the like
+    is_undone: bool = False  # The process can survey another test.
+    was_skipped: bool = False
 
 
 class Seen:
@@ -143,7 +145,7 @@ def _readers_and_own_code(used: Iterable[Table], keys: set[str], authors: Author
 def sum_up(first: list[Seen], second: list[Seen], used: Iterable[Table], authors: Authors) -> Surveyed:
     """`used` has all the sites of each function that has run."""
     own = _own_writes(second)
-    changes = own[0].in_words() if own else ""
+    changes = f"{own[0].in_words()}{own[0].callers.where_in_the_test}" if own else ""
     worthy = _of_the_library(first, own)
     if not worthy:
         return Surveyed(own=changes)
