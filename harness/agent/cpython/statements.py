@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dis
+from functools import lru_cache
+
 from .instructions import decode
 
 TYPE_CHECKING = False
@@ -11,6 +14,10 @@ if TYPE_CHECKING:
 _ASSIGNING = ("STORE_ATTR", "STORE_SUBSCR", "DELETE_ATTR", "DELETE_SUBSCR", "BEFORE_WITH", "WITH_EXCEPT_START")
 _AWAITING = ("SEND", "YIELD_FROM", "YIELD_VALUE")
 _STAR_ARGUMENTS, _GENERATOR = 0x4, 0x20  # flags of a code object
+
+
+def line_at(code: CodeType, offset: int) -> int:
+    return next((line for start, line in list(dis.findlinestarts(code))[::-1] if start <= offset and line), 0)
 
 
 def assigns_or_enters(code: CodeType, offset: int) -> bool:
@@ -31,6 +38,7 @@ def drops_the_result(code: CodeType, offset: int) -> bool:
     return bool(index) and decoded.steps[decoded.end_of_await(index)].name == "POP_TOP"
 
 
+@lru_cache(maxsize=None)
 def has_a_result(code: CodeType) -> bool:
     """Whether it may return something other than a constant that is None or a truth value."""
     if code.co_flags & _GENERATOR:

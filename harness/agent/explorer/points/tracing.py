@@ -141,6 +141,19 @@ def _tracer(code: CodeType, table: Table) -> Any:
     return trace
 
 
+def _on_some_lines(table: Table, trace: Any) -> Any:
+    """For a table with few sites. Only their lines get an event for each instruction."""
+    lines = {site.line for site in table.values()}
+
+    def by_line(frame: FrameType, event: str, argument: object) -> None:
+        if event == "line":
+            frame.f_trace_opcodes = frame.f_lineno in lines
+        elif event == "opcode" and frame.f_lasti in table:
+            trace(frame, event, argument)
+
+    return by_line
+
+
 class SettraceTracer(Tracer):
     def __init__(self, scope: Scope) -> None:
         known: dict[int, Any] = {}
@@ -157,7 +170,8 @@ class SettraceTracer(Tracer):
                 me.quiet += 1
                 table = scope.table(code, frame.f_globals)
                 me.quiet -= 1
-                trace = known[id(code)] = _tracer(code, table) if table else None
+                trace = _tracer(code, table) if table else None
+                trace = known[id(code)] = _on_some_lines(table, trace) if trace and scope.wants else trace
                 kept.append(code)
                 if has_a_while_loop(table):
                     polling.add(trace)
@@ -168,7 +182,7 @@ class SettraceTracer(Tracer):
                 return _stop_tracing()
             thinning = me.scheduler.thinning if me is not None and event == "call" else None
             if me is None or thinning is None or me.busy or me.quiet or not thinning.skips(me, trace):
-                frame.f_trace_opcodes, frame.f_trace_lines = True, False
+                frame.f_trace_opcodes, frame.f_trace_lines = True, scope.wants is not None
                 return trace
             frame.f_trace_opcodes = False
             frame.f_trace_lines = needs_lines = trace in polling

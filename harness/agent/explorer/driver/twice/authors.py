@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 TEST, TOOL, STANDARD, LIBRARY = "test", "tool", "standard", "library"
 OWN = (TEST, TOOL)  # What such code does is the test's own doing.
 
+_AGENT = os.path.join(os.path.dirname(os.path.dirname(KIT)), "agent", "")
 _TOOLS = ("_pytest", "pluggy", "unittest", "mock", "freezegun", "time_machine", "hypothesis")
 _FOLDERS_OF_TESTS = frozenset(["test", "tests", "testing", "_testing", "testsuite"])
 
@@ -48,7 +49,7 @@ class Authors:
     def _find(self, file: str) -> str:
         if file.startswith(KIT):
             return TOOL
-        if not file or file.startswith("<"):  # Generated code counts for whoever calls it.
+        if not file or file.startswith(("<", _AGENT)):  # Such code counts for whoever calls it.
             return STANDARD
         if not origins.is_installed(file):
             return TEST if _is_named_like_a_test(self._within_the_project(file)) else LIBRARY

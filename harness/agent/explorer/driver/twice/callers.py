@@ -3,46 +3,67 @@
 from __future__ import annotations
 
 from ....cpython import statements
-from ....frames import stacks
 from .authors import LIBRARY, OWN, TEST, Authors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
 
+    Stack = list[tuple[CodeType, int]]  # each code with its instruction, innermost first
+
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
-class Callers:
-    """The stack at one write."""
+def stack_of(frame: FrameType | None) -> Stack:
+    """This is all that a write costs until somebody asks about it."""
+    stack = []
+    while frame is not None:
+        stack.append((frame.f_code, frame.f_lasti))
+        frame = frame.f_back
+    return stack
 
-    def __init__(self, frame: FrameType, authors: Authors) -> None:
-        self.codes: list[CodeType] = []  # innermost first
-        self.in_the_library: list[CodeType] = []  # those of its functions that the innermost own code has called
-        self.place = ("", 0, "")  # the innermost of them, as a file, a line and a name
-        self.call: tuple[CodeType, int] | None = None  # the instruction in that own code
-        self.where_in_the_test = ""  # the end of a sentence
-        self.is_importing = False
-        for caller in stacks.walk(frame):
-            code = caller.f_code
-            if stacks.is_ours(code):
-                continue
-            self.codes.append(code)
-            author = authors.of(code.co_filename)
-            self.is_importing |= code.co_filename.startswith("<frozen importlib")
-            if author == TEST and not self.where_in_the_test:
-                self.where_in_the_test = f" at {code.co_filename.rpartition('/')[2]}:{caller.f_lineno}"
-            if self.call is None and author in OWN:
-                self.call = code, caller.f_lasti
-            elif self.call is None and author == LIBRARY:
-                if not self.in_the_library:
-                    self.place = code.co_filename, caller.f_lineno or code.co_firstlineno, code.co_name
-                self.in_the_library.append(code)
+
+class Callers:
+    def __init__(self, stack: Stack, authors: Authors) -> None:
+        self.stack = stack
+        self.call: tuple[CodeType, int] | None = None  # in the innermost code that is the test's own
+        self._in_the_library: Stack = []  # what that call has led to
+        self._in_the_test: tuple[CodeType, int] | None = None  # in the innermost code that is no tool's either
+        for entry in stack:
+            author = authors.of(entry[0].co_filename)
+            if author == LIBRARY and self.call is None:
+                self._in_the_library.append(entry)
+            elif author in OWN:
+                self.call = self.call or entry
+            if author == TEST:
+                self._in_the_test = entry
+                break
+
+    @property
+    def in_the_library(self) -> list[CodeType]:
+        return [code for code, _ in self._in_the_library]
+
+    @property
+    def place(self) -> tuple[str, int, str]:
+        """The innermost in the library, as a file, a line and a function."""
+        code, offset = self._in_the_library[0]
+        return code.co_filename, statements.line_at(code, offset), code.co_name
+
+    @property
+    def where_in_the_test(self) -> str:
+        """The end of a sentence."""
+        if self._in_the_test is None:
+            return ""
+        return f" at {self._in_the_test[0].co_filename.rpartition('/')[2]}:{statements.line_at(*self._in_the_test)}"
 
     @property
     def is_own(self) -> bool:
         """No library is at work, or it is one that wraps the test, as a decorator does."""
-        return not (self.in_the_library and self.where_in_the_test)
+        return not (self._in_the_library and self._in_the_test)
+
+    @property
+    def is_importing(self) -> bool:
+        return any(code.co_filename.startswith("<frozen importlib") for code, _ in self.stack)
 
     @property
     def is_in_a_constructor(self) -> bool:

@@ -133,7 +133,7 @@ class Stops(Guide):
             return
         recent = [trail.recent[0], *trail.recent[1:][-_MOST_STEPS:]]
         codes = [frame.f_code for frame in stacks.walk(sys._current_frames().get(actor.ident))]
-        authors = [self._authors.of(code.co_filename) for code in codes if not stacks.is_ours(code)]
+        authors = [self._authors.of(code.co_filename) for code in codes]
         is_in_the_library = next((author for author in authors if author != STANDARD), "") == LIBRARY
         self._switches.append(Switch(actor.name, [self._step(*one) for one in recent], is_a_pause, is_in_the_library))
 

@@ -13,9 +13,9 @@ from ...points.scope import Scope
 from ..guide import Guide
 from . import targets, writes
 from .authors import Authors
-from .callers import Callers
+from .callers import Callers, stack_of
 from .files import Files
-from .heap import Heap, with_their_dictionaries, young_objects
+from .heap import Heap, young_objects
 from .twins import Run
 from .undoing import Undoing
 from .writes import Seen, Surveyed
@@ -25,12 +25,24 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Sequence
 
+    from .callers import Stack
+
 _IN_FULL, _STRIDE = 200, 16  # Of the visits to one site after so many, only some are looked at.
 _MOST_YOUNG = 3  # objects for each site that the first run has made, and that may turn out to outlive it
 _CONSTANTS = (int, float, str, bytes, bool, type(None))
 
 
+class _Young:
+    """A write to an object that the first run has made."""
+
+    def __init__(self, site: Site, visit: int, target: Any, stack: Stack) -> None:
+        self.site, self.visit, self.stack = site, visit, stack
+        self.owner, self.part = target[0], target[1:]  # The owner is held, so that no id is used again.
+
+
 class Survey(Guide):
+    focus: frozenset[str] = frozenset()  # A run keeps its turn for as long as it can.
+
     def __init__(self, scope: Scope, authors: Authors, heap: Heap, files: Files) -> None:
         self._scope, self._authors, self._heap, self._files = scope, authors, heap, files
         scope.wants = targets.may_write
@@ -41,43 +53,45 @@ class Survey(Guide):
         self._shared: set[int] = set()  # the ids of the young objects that both runs can reach
         self._of_the_test: set[int] = set()  # the ids of its parameters, and of the lists and the like that it holds
         self._seen: list[list[Seen]] = []  # by run
-        self._to_the_young: dict[str, dict[int, Seen]] = {}  # by place and object
+        self._to_the_young: dict[str, dict[int, _Young]] = {}  # by place and object
         self._unsettled: Seen | None = None
         self._kept: list[object] = []  # so that no id is used again
-        self._candidates: list[Seen] = []  # the first run's writes to young objects
         self._surveyed: Surveyed | None = None
 
     def before_a_run(self, runs: Sequence[Run]) -> None:
         """Both have their fixtures, and no thread is at work."""
         self._settle()
-        if self._runs_begun:
-            self._weigh_the_first_run()
+        made = self._let_go_of_the_young()
         young = young_objects()  # This comes first, or a new object could take the id of one that has just died.
-        survivors = set(map(id, young))
-        young = with_their_dictionaries(young)
+        survivors = {id(value): value for value in young}
         heap, (first, second) = self._heap, [run.belongings() for run in runs]
         private = heap.young_data_in(first) ^ heap.young_data_in(second)
-        self._shared |= set(map(id, young)) - private
+        for owner, write in made:
+            if owner in survivors and owner not in private:
+                self._note_a_survivor(survivors[owner], write)
         self._kept.append(young)
+        self._shared |= survivors.keys() - private
         self._of_the_test = heap.all_data_in(runs[0].parameters()) | heap.plain_data_in(runs[0].fixtures())
-        if self._runs_begun:
-            self._seen[0] += [
-                one for one in self._candidates if one.owner_id in survivors and one.owner_id not in private
-            ]
         self._runs_begun, self._visits = self._runs_begun + 1, {}
         self._seen.append([])
         self._files.begin_a_run()
 
-    def _weigh_the_first_run(self) -> None:
-        """Let go of the objects that it made, to see which of them somebody else holds on to."""
-        for seen in self._seen[0]:
+    def _let_go_of_the_young(self) -> list[tuple[int, _Young]]:
+        """Of the objects that the first run has made, to see which of them somebody else holds on to."""
+        for seen in self._seen[0] if self._seen else ():
             if seen.value is not Missing and (seen.callers.is_own or seen.callers.is_a_setting):
                 seen.brings = self._heap.young_data_in([seen.value])
-        self._candidates = [seen for by_object in self._to_the_young.values() for seen in by_object.values()]
-        for seen in self._candidates:
-            seen.let_go()
-        self._to_the_young.clear()
-        gc.collect()
+        made = [entry for by_object in self._to_the_young.values() for entry in by_object.items()]
+        for _, write in made:
+            write.owner = None
+        if made:
+            gc.collect()
+        return made
+
+    def _note_a_survivor(self, owner: object, write: _Young) -> None:
+        callers = Callers(write.stack, self._authors)
+        if targets.is_written_here(write.site, owner) and not callers.is_importing:
+            self._seen[0].append(Seen(write.site, write.visit, (owner, *write.part), callers, is_to_the_young=True))
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         return current or next((actor for actor in candidates if not actor.in_timed_wait), candidates[0])
@@ -97,25 +111,22 @@ class Survey(Guide):
         target = targets.find(frame, site)
         if target is None:
             return
-        owner = id(target[0])
-        if owner in self._heap.old or owner in self._shared:
-            self._undoing.before_a_write(*target)
-            if self._runs_begun:  # A fixture's write is only taken back.
-                self._note(frame, site, visit, target)
+        if id(target[0]) in self._heap.old or id(target[0]) in self._shared:
+            self._note(frame, site, visit, target)
         elif self._runs_begun == 1 and not site.function.endswith(":__init__"):
-            self._note_for_later(frame, site, visit, target)
+            by_object = self._to_the_young.setdefault(place, {})
+            if len(by_object) < _MOST_YOUNG and id(target[0]) not in by_object:
+                by_object[id(target[0])] = _Young(site, visit, target, stack_of(frame))
 
     def _note(self, frame: FrameType, site: Site, visit: int, target: Any) -> None:
-        seen = Seen(site, visit, target, Callers(frame, self._authors))
-        if not seen.callers.is_importing:
+        if not targets.is_written_here(site, target[0]):
+            return
+        self._undoing.before_a_write(*target)
+        callers = Callers(stack_of(frame), self._authors)
+        if self._runs_begun and not callers.is_importing:  # The write of a fixture or a module is only taken back.
+            seen = self._unsettled = Seen(site, visit, target, callers)
             seen.is_to_test_data = seen.owner_id in self._of_the_test or seen.owner_id in self._heap.of_tests
             self._seen[-1].append(seen)
-            self._unsettled = seen
-
-    def _note_for_later(self, frame: FrameType, site: Site, visit: int, target: Any) -> None:
-        by_object = self._to_the_young.setdefault(site.place, {})
-        if len(by_object) < _MOST_YOUNG and id(target[0]) not in by_object:
-            by_object[id(target[0])] = Seen(site, visit, target, Callers(frame, self._authors), is_to_the_young=True)
 
     def _settle(self) -> None:
         """The last write has happened by now. What it has stored is shared too."""
@@ -138,7 +149,7 @@ class Survey(Guide):
         """After the teardown. Return whether this process can survey another test."""
         if self._surveyed is not None and self._undoing.undo():
             self._surveyed = self._surveyed._replace(is_undone=True)
-        self._seen, self._candidates, self._kept = [], [], []
+        self._seen, self._kept = [], []
         return self.findings().is_undone
 
     def findings(self) -> Surveyed:

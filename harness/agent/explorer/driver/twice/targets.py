@@ -41,6 +41,13 @@ def find(frame: FrameType, site: Site) -> Target:
     return target
 
 
+def is_written_here(site: Site, owner: object) -> bool:
+    """A Python class's method for items has sites of its own, and the program cannot read its output back."""
+    if site.action is not None and site.action.kind in ("item", "items"):
+        return type(naming.of_class(owner, "__setitem__")) in _NATIVE_FUNCTIONS
+    return not natives.is_only_for_the_user(owner)
+
+
 def _attribute_of(owner: object, name: str) -> Target:
     """A module's attribute is its variable, and each thread has a `threading.local` of its own."""
     if issubclass(type(owner), ModuleType):
@@ -49,9 +56,6 @@ def _attribute_of(owner: object, name: str) -> Target:
 
 
 def _item(values: Sequence[Any], *_: object) -> Target:
-    """The methods of a Python class have sites of their own."""
-    if type(naming.of_class(values[0], "__setitem__")) not in _NATIVE_FUNCTIONS:
-        return None
     return values[0], values[1] if type(values[1]) is str and issubclass(type(values[0]), dict) else WHOLE, False
 
 
@@ -67,7 +71,7 @@ def _call(values: Sequence[Any], *_: object) -> Target:
     owner = getattr(function, "__self__", None)
     if owner is not None and type(owner) is not ModuleType:
         arguments.insert(0, owner)
-    if not arguments or natives.is_only_for_the_user(arguments[0]):
+    if not arguments:
         return None
     if function.__name__ in _SETTING_AN_ATTRIBUTE:
         return _attribute_of(arguments[0], arguments[1]) if [*map(type, arguments[1:2])] == [str] else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....cpython.frame_memory import Missing
+from ....frames import stacks
 from ....wire.record import Record
 from ...core.operations import WHOLE, Site
 from ...points.scope import function_of
@@ -57,15 +58,9 @@ class Seen:
         self.value: object = Missing
         self.fingerprint = 0
         self.brings: set[int] = set()  # the ids of the young objects in the value, if the test has stored that
-        self._words = ""
 
     def in_words(self) -> str:
-        self._words = self._words or targets.in_words(self.site.key, *self.target)
-        return self._words
-
-    def let_go(self) -> None:
-        self.in_words()
-        self.target = None
+        return targets.in_words(self.site.key, *self.target)
 
 
 class _Locations:
@@ -83,8 +78,8 @@ class _Locations:
 
 def _is_a_patch(seen: Seen) -> bool:
     """Whether a library replaces a variable in a module of another package."""
-    space, file = seen.target[0], seen.callers.place[0]
-    if type(space) is not dict or "__spec__" not in space or seen.callers.codes[0].co_filename == space.get("__file__"):
+    space, file = seen.target[0], seen.callers.in_the_library[0].co_filename
+    if type(space) is not dict or "__spec__" not in space or seen.site.file == space.get("__file__"):
         return False
     return f"/{str(space.get('__name__')).partition('.')[0]}/" not in file
 
@@ -107,7 +102,7 @@ def _of_the_library(first: Sequence[Seen], own: Sequence[Seen]) -> list[Seen]:
         seen
         for seen in first
         if not (seen.callers.is_own or seen.is_to_test_data or seen in changed or seen.owner_id in brought)
-        and not (seen.is_to_the_young and (seen.callers.is_in_a_constructor or seen.callers.is_importing))
+        and not (seen.is_to_the_young and seen.callers.is_in_a_constructor)
     ]
 
 
@@ -151,11 +146,11 @@ def sum_up(first: list[Seen], second: list[Seen], used: Iterable[Table], authors
         return Surveyed(own=changes)
     groups: dict[object, list[Seen]] = {}
     for seen in sorted(worthy, key=lambda seen: seen.visit):
-        groups.setdefault((seen.site.place, seen.callers.place[0], seen.callers.place[2]), []).append(seen)
+        groups.setdefault((seen.site.place, seen.callers.in_the_library[0]), []).append(seen)
     last, repeated = {(seen.owner_id, seen.part): seen.fingerprint for seen in first}, _Locations(second)
     order = {id(seen): at for at, seen in enumerate(first)}
     writes = [_write(group, last, repeated) for group in sorted(groups.values(), key=lambda one: order[id(one[0])])]
-    codes = {code for seen in (*worthy, *own) for code in seen.callers.codes}
+    codes = {code for seen in (*worthy, *own) for code, _ in seen.callers.stack if not stacks.is_ours(code)}
     functions = {function_of(code.co_filename, code.co_name) for code in codes}
     functions |= _readers_and_own_code(used, {write.key for write in writes} - {"", "self"}, authors)
     return Surveyed(2, writes, tuple(sorted(functions)), changes)
