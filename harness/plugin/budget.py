@@ -14,10 +14,10 @@ from contextlib import contextmanager
 import pytest
 
 _NAME = "harness-budget"
-_LEAST_SHARE = 3.0  # seconds; a shorter search would be little more than the start of a process
+_LEAST_SHARE, _HIGHEST_LEAST_SHARE = 0.5, 10.0  # seconds; a shorter search would have hardly any schedules
 _HEADROOM = 1.5  # Each later search is left this many times what the earlier ones have taken on average.
 _MOST_SHARES = 4  # Even then, one search gets no more than so many even shares.
-_TOO_LITTLE = 0.2  # seconds that are not worth beginning a search with
+_TOO_LITTLE = 0.1  # seconds that are not worth beginning a search with
 _LEAST_CHANCE = 0.1  # that a test of another file needs a search, however few have needed one so far
 
 
@@ -60,8 +60,8 @@ class Budget:
             self.spent += time.monotonic() - began
 
     def note_too_small_a_share(self) -> None:
-        """A search has ended before its first schedule did. Where a start takes long, fewer tests must get more."""
-        self._least_share *= 1.5
+        """A search has had hardly any schedules. Where they are slow, fewer tests must each get more time."""
+        self._least_share = min(self._least_share * 1.5, _HIGHEST_LEAST_SHARE)
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self._finished.add(nodeid)

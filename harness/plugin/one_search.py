@@ -22,6 +22,8 @@ from . import budget, launching
 from .results import collector
 from .watch import watching
 
+_FEW_SCHEDULES = 3
+
 
 def run(item: pytest.Item, target: Target, build: str, options: Options) -> Result:
     """A test that gets no time for even one schedule is skipped."""
@@ -35,10 +37,13 @@ def run(item: pytest.Item, target: Target, build: str, options: Options) -> Resu
         with watching.search_under_way() as on_schedules, _reported_if_interrupted(config):
             result = launching.run(config, target, build, options, on_schedules)
     search = result.exploration
-    if search is None or search.schedules or not search.out_of_time:
+    if search is None or not search.out_of_time:
         return result
-    budget.of(config).note_too_small_a_share()
-    return result if result.outcome is Outcome.SKIPPED else wording.not_searched(result, result.message)
+    if search.schedules < _FEW_SCHEDULES and not search.least_delay:
+        budget.of(config).note_too_small_a_share()
+    if result.outcome is Outcome.ERROR and not search.schedules:
+        return wording.not_searched(result, result.message)
+    return result
 
 
 @contextmanager

@@ -127,6 +127,9 @@ class Searcher:
     def seconds_left(self) -> float:
         return self._end - time.monotonic()
 
+    def allow_at_least(self, seconds: float) -> None:
+        self._end = max(self._end, time.monotonic() + seconds)
+
     def so_far(self, blank: Result) -> Result:
         """For a search that is interrupted."""
         count = sum(job.schedules for job in self._searches)

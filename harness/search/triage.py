@@ -17,7 +17,10 @@ from .search import Found, Round, Searcher
 
 _MOST_LOWER_ROUNDS = 4
 _LOWER = 0.95  # of the least delay so far; just below it, the same timer would only be found again
-_PART_FOR_DELAYS, _LEAST_FOR_DELAYS = 0.3, 3.0  # of a time budget, and the seconds below which that part is of no use
+_PART_FOR_DELAYS, _LEAST_FOR_DELAYS = 0.3, 0.4  # of a time budget, and the seconds below which that part is of no use
+_TO_SETTLE = (
+    1.5  # seconds for each step after a first schedule that went wrong, whose replays may have spent the budget
+)
 
 
 def run(searcher: Searcher, max_delay: int | None, *, has_passed: bool) -> Found:
@@ -27,12 +30,14 @@ def run(searcher: Searcher, max_delay: int | None, *, has_passed: bool) -> Found
         first = replace(first, part_of_the_time=1 - _PART_FOR_DELAYS)
     found = searcher.run(first)
     if has_passed and found.result.outcome in FINDINGS and _search_of(found).schedules <= 1:
+        searcher.allow_at_least(_TO_SETTLE)
         usual = searcher.baseline()
         if not usual.passes:
             reason = wording.NO_TIME_TO_CHECK if searcher.seconds_left <= 0 else wording.FAILS_ALONE
             return _not_searched(found.result, f"{reason} {wording.ending(found.result)}", searcher)
         if usual.raises:
             first = replace(first, expected=usual.raises)
+            searcher.allow_at_least(_TO_SETTLE)
             found = searcher.run(first)
     if found.result.outcome in (Outcome.ERROR, Outcome.SKIPPED):
         return _not_searched(found.result, wording.could_not_search(found.result), searcher)
