@@ -21,7 +21,7 @@ Entry = Detail | Note | Delay | Woken
 
 _PLUMBING = ("threading.py", "queue.py")
 _CLOCK = "the clock"  # its name in a story
-_MOST_STEPS = 30
+_MOST_STEPS, _MOST_FORCED = 30, 3
 _OPERATIONS = {
     "acquires": "takes a lock",
     "releases": "releases a lock",
@@ -150,6 +150,22 @@ def _until_a_future_got_it(entries: list[Entry], failure: Detail) -> list[Entry]
     return entries
 
 
+def _without_idle_laps(entries: list[Entry]) -> list[Entry]:
+    """A stress loop is made to give way again and again. Keep one such switch at most, and what follows it."""
+    told = [(at, one) for at, one in enumerate(entries) if isinstance(one, Detail)]
+    forced = [(at, one) for at, one in told if one.turn.ending == LOOPED and one.is_preempted]
+    if len(forced) <= _MOST_FORCED or told[-1][1].turn.ending != "fails":
+        return entries
+    pauses = [at for at, one in told if one.turn.ending == PAUSED]
+    # Of each thread's last, the one that lies deepest in a call has most likely left something half done.
+    failed = told[-1][1].turn.actor
+    latest = {one.turn.actor: (len(one.stack), one.turn.actor == failed, at) for at, one in forced}
+    kept = pauses[0] if pauses else max(latest.values())[2]
+    idle = {at for at, _ in forced} - {kept}
+    entries = [one._replace(is_preempted=False) if at in idle else one for at, one in enumerate(entries)]
+    return entries[kept:]
+
+
 def _duration(microseconds: int) -> str:
     return f"{microseconds / 1000:.0f} ms" if microseconds < 999_500 else f"{round(microseconds / 1e6, 1):,g} s"
 
@@ -196,9 +212,12 @@ class _Teller:
         if detail.turn.ending == "fails":
             step = self._as_the_task_that_raised(step)
         is_new = step != self._latest.get(thread) or touches or step.preempted  # a loop of joins is one wait
-        if is_new and not detail.polls:
+        if is_new and not detail.polls and not self._is_an_idle_lap(detail):
             self.steps.append(step)
         self._latest[thread] = step
+
+    def _is_an_idle_lap(self, detail: Detail) -> bool:
+        return bool(self._involved) and detail.turn.ending == LOOPED and not detail.is_preempted
 
     def _as_the_task_that_raised(self, failure: Step) -> Step:
         """If a task has raised the exception, all that came after is the loop's clean-up, and is taken back."""
@@ -210,7 +229,7 @@ class _Teller:
 
 
 def tell(records: list[object]) -> tuple[Step, ...]:
-    entries = _until_the_failure(records)
+    entries = _without_idle_laps(_until_the_failure(records))
     teller = _Teller([entry for entry in entries if isinstance(entry, Detail)])
     processes = list(dict.fromkeys(entry.pid for entry in entries))
     for entry in entries:

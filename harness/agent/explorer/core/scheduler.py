@@ -15,7 +15,7 @@ from .clock import clock
 from .fairness import LET_ONE_GO_FIRST, Pace
 from .handover import Handover
 from .interfaces import Host, Outside, Strategy
-from .operations import CALLS, DOES_ANYTHING, LEAVES, Site
+from .operations import CALLS, DOES_ANYTHING, LEAVES, WHILE_LAP, Site
 from .roster import Control, Roster
 from .rules import rules
 from .schedule import CHOSE, ENDED, LOOPED, PAUSED, SPINNING, WAITS, Loops, Turn
@@ -25,6 +25,7 @@ from .timers import Timers
 __tracebackhide__ = True
 
 _MOST_STEPS = 500_000
+_HURRIED_RUN = 20_000  # skipped visits, which take 20 ms
 _THINNED = ("acquires", "releases", "gets", "puts", "yields")
 
 
@@ -156,10 +157,15 @@ class Scheduler:
         return True
 
     def _give_way(self, me: ThreadActor, others: list[ThreadActor]) -> None:
+        self._note_a_preemption()
         self.strategy.demote(me)
         self.handover.switch(me, LOOPED, self.chooser.choose_among(others))
 
     def _end_a_long_run(self, me: ThreadActor, site: Site) -> None:
+        if me.pace.loop is not site:
+            self._note_a_preemption()
+        elif site.lap == WHILE_LAP and self._may_hurry():
+            me.pace.count_skipped(_HURRIED_RUN)
         me.pace.begin_a_run()
         me.pace.note_loop(site, clock.now)
         if me.pace.steps > _MOST_STEPS:
@@ -170,7 +176,17 @@ class Scheduler:
         self.strategy.demote(me)
         self.handover.switch(me, LOOPED, self.chooser.choose(None))
 
+    def _note_a_preemption(self) -> None:
+        if self.thinning is not None:
+            self.thinning.on_preemption()
+
+    def _may_hurry(self) -> bool:
+        """A stress loop may run for a set time. That passes faster once it has shown all, unless a timeout is set."""
+        has_had_plenty = self.thinning is not None and self.thinning.has_had_plenty
+        return has_had_plenty and all(actor.wait.is_a_sleep for actor in self.timers.waiting)
+
     def _pause(self, me: ThreadActor, chosen: ThreadActor | None) -> None:
+        self._note_a_preemption()
         self.handover.switch(me, PAUSED, chosen)
         if me.other_touches is not None:  # The others may have put more into what it is about to go through.
             foreseen = me.touches

@@ -25,6 +25,8 @@ _FIRST_VISITS = 10
 _STRIDES = (1, 1, 1, 1, 5, 11, 17, 37, 67, 131, 257, 521, 1031, 2053, *[4099] * 50)
 _THREADS_APART = 16  # Later threads are counted together, or a loop that starts threads would never be thinned.
 _PLENTY, _FEW_VISITS = 12_000, 2  # After so many more steps, only these first visits are sure to have switch points.
+_PLENTY_OF_THREADS = 200
+_BURST, _MOST_BURSTS = 300, 100  # steps in full after a preemption, and how often
 _SKIPS_BEFORE_COASTING, _SKIPS_FOR_EACH_STEP_IN_FULL = 50_000, 15
 _SKIPS_BETWEEN_OFFERS = 101
 
@@ -39,21 +41,31 @@ class Thinning:
         self.skipped = 0
         self._next_offer = _SKIPS_BEFORE_COASTING + _SKIPS_FOR_EACH_STEP_IN_FULL * steps_in_full
         self.has_coasted = False
+        self._bursts_left, self._burst_ends = _MOST_BURSTS, 0  # when `steps_left` falls below that
 
     @property
     def has_had_plenty(self) -> bool:
-        return bool(self.skipped) and (self.steps_left < -_PLENTY or self.has_coasted)
+        is_long = self.steps_left < -_PLENTY or self.has_coasted or len(self._actors) > _PLENTY_OF_THREADS
+        return is_long and self.skipped > 0
 
     def add(self, actor: ThreadActor) -> None:
         if len(self._actors) >= _THREADS_APART:
             actor.visits = self._actors[-1].visits
 
+    def on_preemption(self) -> None:
+        """What the next thread does meanwhile is what a story must tell."""
+        if self._bursts_left:
+            self._bursts_left -= 1
+            self._burst_ends = min(self.steps_left - _BURST, 0)
+
     def skips(self, me: ThreadActor, key: object) -> bool:
         """Count a visit, and return whether it has no switch points."""
         visits = me.visits[key] = me.visits.get(key, 0) + 1
+        if self.steps_left >= self._burst_ends:
+            return False
         if self.steps_left < -_PLENTY and visits > _FEW_VISITS:
             stride = _STRIDES[-1]
-        elif self.steps_left < 0 and visits > _FIRST_VISITS:
+        elif visits > _FIRST_VISITS:
             stride = _STRIDES[visits.bit_length()]
         else:
             return False

@@ -68,7 +68,7 @@ class Audit(Inspector):
 
     def on_end(self) -> None:
         if self.overlaps is not None:
-            self.native_threads.on_end()
+            self.native_threads.on_end(looks=not self._has_seen_enough())
 
     def on_going_on_alone(self) -> None:
         if self.overlaps is not None and self._is_thorough and self.overlaps.has_seen_all:  # It takes a moment.

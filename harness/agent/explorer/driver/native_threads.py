@@ -25,10 +25,11 @@ class NativeThreads:
         own = thread_time_ns()
         self._explained = process_time_ns() - own + _FOR_AN_EXIT * leaving  # no less than other threads have used
 
-    def on_end(self) -> None:
+    def on_end(self, *, looks: bool) -> None:
         """On a Python thread, after its last step."""
         self._explained += thread_time_ns() + _FOR_AN_EXIT
-        self._seen |= self._process.native_threads()
+        if looks:
+            self._seen |= self._process.native_threads()
 
     def on_going_on_alone(self) -> None:
         """Once the kernel is done with the other Python threads, the sum is exact again."""

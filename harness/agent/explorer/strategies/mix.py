@@ -94,9 +94,10 @@ class Mix:
 
     def _share(self, visits: Visits, known: Profile) -> float:
         """In a long program, many objects have one name. The survey knows where threads have met at the same one."""
-        if visits.site in self._narrowing.racy_sites:
-            return _AIM * visits.weight
-        return pause.share(visits, known)
+        share = _AIM * visits.weight if visits.site in self._narrowing.racy_sites else pause.share(visits, known)
+        if self._narrowing.thins:  # The threads of a stress loop are alike, so a site counts once.
+            return share / known.visitors[visits.site]
+        return share
 
     def plan(self, number: int, budget: int = 0) -> Plan:
         """The first schedule is the plain one: no thread is preempted."""

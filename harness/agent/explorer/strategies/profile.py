@@ -44,6 +44,7 @@ class Profile:
         self.shared: frozenset[str] = frozenset([SYNC])  # the keys that one thread writes and another one uses
         self.visits: dict[str, dict[str, int]] = {}  # by shared key and thread
         self.weights: dict[str, int] = {}  # by shared key
+        self.visitors: Counter[int] = Counter()  # how many actors, by site
         self.forkers: set[str] = set()  # the threads that have forked beside others
         self.steps = self.shared_steps = 1
         self.choices = 0  # of values
@@ -59,6 +60,7 @@ class Profile:
         news = list(filter(self.lacks, fresh))
         for visits in news:
             self.actors.setdefault(visits.actor, {})[visits.site] = visits
+            self.visitors[visits.site] += 1
         if news:
             self._sum_up()
         return bool(news)
