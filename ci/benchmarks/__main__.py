@@ -1,7 +1,11 @@
-"""`python -m ci.benchmarks [NAME...]`: measure, print each figure beside its goal, and fail if one is missed."""
+"""`python -m ci.benchmarks [NAME...]`: measure, print each figure beside its goal, and fail if one is missed.
+
+`--cases FOLDER` gives `releases` other races than the project's own.
+"""
 
 from __future__ import annotations
 
+import argparse
 import importlib
 import os
 import platform
@@ -9,11 +13,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-_OF_SEARCHES = ("exploring", "event_loops", "strategies", "races")
+_OF_SEARCHES = ("exploring", "event_loops", "strategies", "races", "releases")
 NAMES = ("proof", "overhead", "scale", "builds", "watching", "reports", *_OF_SEARCHES)
 
 
-def main(names: list[str]) -> int:
+def _cases(word: str) -> Path:
+    if not (Path(word) / "cases.toml").is_file():
+        raise argparse.ArgumentTypeError(f"{word} has no cases.toml. ci/benchmarks/releases.py says what it holds.")
+    return Path(word).resolve()
+
+
+def main(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="python -m ci.benchmarks")
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--cases", type=_cases, metavar="FOLDER")
+    options = parser.parse_args(words)
+    names = options.names
     if unknown := set(names) - set(NAMES):
         print(f"Unknown benchmark {unknown.pop()!r}. Choose from: {', '.join(NAMES)}.", file=sys.stderr)
         return 2
@@ -24,7 +39,8 @@ def main(names: list[str]) -> int:
         benchmark = importlib.import_module(f"{__package__}.{name}")
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)  # a search saves its findings where it is
-            for figure in benchmark.measure(Path(folder)):
+            arguments = [Path(folder), options.cases] if name == "releases" else [Path(folder)]
+            for figure in benchmark.measure(*arguments):
                 print(figure, flush=True)
                 missed |= not figure.met
             os.chdir(os.sep)
