@@ -41,10 +41,11 @@ class Audit(Inspector):
             me.touches = self._footprints.of_step(me, site, subject)
             if self._footprints.has_finalizers:  # Which thread runs one depends on steps that seem not to conflict.
                 self._process.scheduler.strategy.demote(me)
-        if site is not None and self.overlaps is not None:
-            self.overlaps.look(me, site, subject, is_found=is_for_the_strategy)
-        if site is not None and self.survey is not None:
-            self.survey.look(me, site, subject)
+        if site is None:
+            return
+        is_surveyed = self.survey is not None and self.survey.look(me, site, subject)
+        if self.overlaps is not None:
+            self.overlaps.look(me, site, subject, is_found=is_for_the_strategy or is_surveyed)
 
     def on_reading(self, me: ThreadActor, value: object) -> None:
         if me.other_touches is not None:

@@ -72,7 +72,7 @@ class Seen(Record):
     heard_outside: int = 0
     reads_the_clock: int = 0
     narrowed: int = 0  # only some functions had switch points
-    thinned: int = 0
+    thinned: int = 0  # visits to code that were skipped
     gaps: frozenset[str] = frozenset()
 
     def merged(self, other: Seen) -> Seen:
@@ -95,6 +95,7 @@ class Report(Record):
     imported: Sequence[str] = ()
     in_scope: Sequence[str] = ()
     sharing: Sequence[Any] = ()  # see `points/sharing.py`
+    shares_old_objects: bool = False  # see `reuse.py`
 
 
 class Usual(Record):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import _ast
+import _signal  # type: ignore[import-not-found]
 import atexit
 import builtins
 import os
 import sys
 import threading
+import weakref
 from _thread import get_ident
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
@@ -32,6 +34,7 @@ __tracebackhide__ = True
 class Program:
     file = ""  # its own source, which always has switch points
     repeatable = False  # one process may run it many times
+    may_be_repeatable = False  # See `reuse.py`.
     cleans_up = False  # A schedule goes on after its first failure.
     is_forked_anyway = False  # even if its preparation has started a thread or opened a pipe
     opened: tuple[str, ...] = ()  # modules of pytest's that get switch points
@@ -50,11 +53,17 @@ class Program:
         """For a plan of its own."""
         return None
 
+    def start_over(self, *, supports_a_claim: bool) -> bool:
+        """After a run that has left nothing running. Return whether this process can take another before its exit."""
+        return True
+
     def forget(self) -> None:
         """Drop what it holds, so that files are closed and removed."""
 
 
 class Script(Program):
+    may_be_repeatable = True
+
     def __init__(self, path: str, arguments: list[str]) -> None:
         self.file = os.path.abspath(path) if versions.SCRIPT_PATHS_ARE_ABSOLUTE else path
         sys.argv[:] = [path, *arguments]
@@ -64,6 +73,8 @@ class Script(Program):
         vars(self._main).update(__file__=self.file, __loader__=loader, __builtins__=builtins, __cached__=None)
         self._source = loader.get_data(self.file)
         self._code: Any = None
+        self._at_first = dict(vars(self._main))
+        self._settings: object = None  # those of the process, before the run
 
     def _compile(self) -> Any:
         self._code = self._code or compile(self._source, self.file, "exec", dont_inherit=True)
@@ -78,13 +89,34 @@ class Script(Program):
         exec(compile(tree, self.file, "exec", dont_inherit=True), dict(vars(self._main)))
         then()
 
+    def start_over(self, *, supports_a_claim: bool) -> bool:
+        if _settings() != self._settings or (supports_a_claim and atexit._ncallbacks()):
+            return False
+        self.forget()
+        self._main = sys.modules["__main__"] = ModuleType("__main__")
+        vars(self._main).update(self._at_first)
+        return True
+
     def run(self) -> None:
+        self._settings = _settings()
         exec(self._compile(), vars(self._main))
 
     def forget(self) -> None:
         space = vars(self._main)
         for name in [name for name in space if not name.startswith("__")][::-1]:
             space[name] = None
+
+
+def _settings() -> object:
+    """What a script may change for its whole process, or leave to be done at its exit."""
+    try:
+        folder = os.getcwd()
+    except OSError:
+        folder = ""
+    hooks = sys.stdin, sys.stdout, sys.stderr, sys.excepthook, _signal.getitimer(_signal.ITIMER_REAL)
+    # The handler of `weakref.finalize` may wait for the last schedule, because it only lets go of things.
+    handlers = atexit._ncallbacks() - vars(weakref.finalize)["_registered_with_atexit"]
+    return folder, hooks, handlers, [*sys.path], [*sys.argv], dict(getattr(os.environ, "_data", os.environ))
 
 
 def _only_imports(node: Any) -> bool:

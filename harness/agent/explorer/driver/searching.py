@@ -14,23 +14,27 @@ from .baseline import Baseline
 from .fork_server import ForkServer, silence_output
 from .log import NUMBER, Begun
 from .messages import REAL_CLOCK_SECONDS, STRESS_SECONDS, Answer, Report, Request, Seen, Shrunk, trial_seconds
+from .reuse import Reuse
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
 _LEAST_DELAY_SECONDS = 10.0
 _POLISH_SECONDS = 1.5  # for each of the steps that only make a story a little shorter
-_SLOW_SCHEDULE = 0.1  # seconds
+_SLOW_SCHEDULE, _SKIPS_OF_A_STRESS_LOOP = 0.1, 2000  # seconds, and visits without switch points
 _COLD_SCHEDULES = 12  # many searches end before a warm-up would pay
 _SAMPLES_AFTER = 20  # schedules that check on a search which has come to its end
 _REPEATS = 4
+_BEFORE_STARTING_AGAIN = 5  # schedules
 _TAIL = 20  # turns that are kept of a schedule that goes on for ever
 
 
 class Lane:
-    def __init__(self, server: ForkServer, mix: Mix, folder: str, request: Request) -> None:
+    def __init__(self, server: ForkServer, mix: Mix, folder: str, request: Request, reuse: Reuse | None) -> None:
+        self._reuse = reuse
         self._server, self._mix, self._folder, self._request = server, mix, folder, request
         self._samples_left = 0 if request.strategy else _SAMPLES_AFTER
         self._history: list[Plan] = []  # of the process that ran the last schedule
         self._failed_log = b""
+        self._skips = 0  # of the latest schedule that was no survey
         self.count, self.typical_seconds, self.is_repeatable = 0, 0.0, False
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen = Seen()
@@ -45,6 +49,8 @@ class Lane:
             if count == _COLD_SCHEDULES:
                 self._server.warm_up()
             plan = self._mix.plan(count, budget)
+            if self._reuse is not None:
+                self._reuse.before(plan, count, self._limit() - count)
             report = self._first(plan) if not count else self._later(plan)
             if self._request.finds_baseline:
                 report = self._baseline.take(report)
@@ -62,7 +68,8 @@ class Lane:
         seen = self._seen
         if self._baseline.is_settled:
             return True
-        if gaps.INSIDES in seen.gaps and not self._request.insides:  # the harness starts again with more switch points
+        # The harness then starts again with more switch points. The first few schedules often make that needless.
+        if gaps.INSIDES in seen.gaps and not self._request.insides and self.count > _BEFORE_STARTING_AGAIN:
             return True
         if self._request.real_clock and seconds > REAL_CLOCK_SECONDS:
             return True
@@ -76,7 +83,7 @@ class Lane:
     def _is_a_slow_stress_loop(self, seconds: float) -> bool:
         """Each of its schedules is a whole stress test, and the user has not said how long to go on."""
         is_slow = seconds > max(STRESS_SECONDS, _SLOW_SCHEDULE * self.count)
-        return bool(self._seen.thinned) and is_slow and self._request.deadline == float("inf")
+        return self._skips > _SKIPS_OF_A_STRESS_LOOP and is_slow and self._request.deadline == float("inf")
 
     def _limit(self) -> int:
         return int(NUMBER.unpack(os.pread(self._status, 8, 8))[0])
@@ -133,6 +140,8 @@ class Lane:
             self._server.outlasted.update(one.outlasted)
             self._in_scope.update(one.in_scope)
             self._seen = self._seen.merged(one.seen)
+        if not plan.surveys:
+            self._skips = seen.thinned
         if outdated:  # a worker has only what was known when it was forked
             self._server.retire()
         if not report.verdict:

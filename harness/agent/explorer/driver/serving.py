@@ -20,6 +20,7 @@ from .baseline import excuses
 from .fork_server import ForkServer, silence_output
 from .messages import CHECK, CHECKED, COLLECT, COLLECTED, EXPLORED, SHRINK, SHRUNK, Answer, Request
 from .programs import Program
+from .reuse import Reuse
 from .worker import Worker
 
 TYPE_CHECKING = False
@@ -124,7 +125,8 @@ class Serving:
             journal.tell(SHRUNK, answer=pack(searching.shrink(server, journal.folder, request)))
         else:
             server.reuses = cuts_corners and self._program.repeatable
-            self._search(searching.Lane(server, mix, journal.folder, request), server, request)
+            reuse = Reuse(server) if cuts_corners and self._program.may_be_repeatable else None
+            self._search(searching.Lane(server, mix, journal.folder, request, reuse), server, request)
         server.retire()
 
     def _search(self, lane: searching.Lane, server: ForkServer, request: Request) -> None:

@@ -38,6 +38,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable, NoReturn
 
+_FEW_SKIPS = 500  # If the first schedule has no more than these, the others are not thinned.
+
+
+def _all_objects() -> dict[int, object]:
+    """Whoever holds the result keeps them alive, so that no new object gets one of their addresses."""
+    gc.unfreeze()
+    tracked = gc.get_objects()
+    gc.freeze()
+    objects = tracked + gc.get_referents(*tracked)
+    return dict(zip(map(id, objects), objects))
+
 
 class Worker(Mode):
     def __init__(self, tracer: Tracer, scope: Scope, program: Program, *, patient: bool) -> None:
@@ -50,6 +61,7 @@ class Worker(Mode):
         self._modules = 0  # that were loaded before the schedule
         self._failure = ""  # of a program that cleans up
         self._audit: Audit | None = None
+        self._old_objects: dict[int, object] = {}  # by address: those from before the schedule, if it must tell them
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
         patching.restore(threading.Thread, "start", "_bootstrap_inner")
         journal.write, journal.open_faults = self._on_event, lambda: None
@@ -67,7 +79,7 @@ class Worker(Mode):
             self.wants_trails = plan.profiled
             self._begin(plan, known, outlasted)
             status = programs.execute(self._program.run)
-            if random_state is None or status or not self._is_clean():
+            if random_state is None or status or not self._can_go_on_after(plan):
                 programs.shut_down(self._program)
                 self._on_exit(status)
             event_loops.report_lost_exceptions()
@@ -79,9 +91,12 @@ class Worker(Mode):
                 self.freeze()
             plan = wire.receive(plans)
             if plan is None:
+                if self._program.may_be_repeatable:
+                    programs.shut_down(self._program)
                 self._program.forget()
                 _exit(0)
             random.setstate(random_state)
+            self._old_objects = _all_objects() if plan.surveys and self._program.may_be_repeatable else {}
 
     def freeze(self) -> None:
         """A collection in a fork must not write to all the pages that it has inherited."""
@@ -99,12 +114,12 @@ class Worker(Mode):
         if self._audit is not None:
             self._audit.begin_process()
 
-    def _is_clean(self) -> bool:
-        """Whether the schedule has left nothing running in this process."""
+    def _can_go_on_after(self, plan: Plan) -> bool:
+        """Only if the schedule has left nothing running in this process."""
         control = self.scheduler.control
         if not control.is_alone or control.has_let_go or self._forked or outside.has_children():
             return False
-        return self.has_kept_control()
+        return self.has_kept_control() and self._program.start_over(supports_a_claim=plan.is_systematic)
 
     def warm_up(self, plan: Plan, known: Profile, run: Callable[[], None]) -> None:
         """A schedule of the explorer's own, in the fork server."""
@@ -119,6 +134,7 @@ class Worker(Mode):
     def _seen(self) -> Seen:
         scheduler, audit = self.scheduler, self._audit
         overlaps = audit.overlaps if audit else None
+        skipped = scheduler.thinning.skipped if scheduler.thinning else 0
         return Seen(
             threads=len(scheduler.actors) - 1,
             away=scheduler.handover.went_away,
@@ -133,14 +149,14 @@ class Worker(Mode):
             heard_outside=scheduler.chooser.heard_outside,
             reads_the_clock=clock.is_read_by_the_program,
             narrowed=bool(scheduler.loops.functions),
-            thinned=scheduler.has_thinned,
+            thinned=skipped if skipped > _FEW_SKIPS else 0,
             gaps=frozenset([*scheduler.gaps, *(overlaps.gaps() if overlaps else ())]),
         )
 
     def _report(self, verdict: str = "", alive: bool = False) -> Report:
         scheduler, scope, audit = self.scheduler, self._scope, self._audit
         has_seen_all = audit is None or audit.overlaps is None or audit.overlaps.has_seen_all
-        tables, scope.fresh = scope.fresh, []
+        tables, scope.fresh, old = scope.fresh, [], self._old_objects
         return Report(
             verdict,
             alive,
@@ -153,6 +169,7 @@ class Worker(Mode):
             imported=preloading.standard_modules() if self.lists_imports and len(sys.modules) > self._modules else (),
             in_scope=scope.loaded(),
             sharing=audit.survey.functions() if audit and audit.survey else (),
+            shares_old_objects=bool(old and audit and audit.survey and audit.survey.has_conflicts_on(old)),
         )
 
     def _conclude(self, verdict: str, status: int = 0) -> NoReturn:

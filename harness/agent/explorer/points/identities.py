@@ -11,7 +11,7 @@ from itertools import repeat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Iterable
+    from typing import Any, Callable, Container, Iterable
 
 
 def _cell(value: object) -> Any:
@@ -46,6 +46,9 @@ class Identities:
             entry = self._known[id(value)] = -len(self.kinds), id(kind), ref(value) if kind.__weakrefoffset__ else None
             self.kinds.append(kind.__name__)
         return entry[0]
+
+    def numbers_at(self, addresses: Container[int]) -> set[int]:
+        return {entry[0] for address, entry in self._known.items() if address in addresses}
 
     def _forget_if_it_went_back(self, iterator: Any) -> None:
         """Then it is another one. `__setstate__` can move one back too, but that conflicts with every step."""

@@ -6,11 +6,11 @@ from collections import Counter
 
 from ..core.operations import WHOLE
 from .footprints import Footprints
-from .touches import is_on_an_object
+from .touches import CLASSES, is_on_an_object
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import FrozenSet, Iterator, List, Tuple
+    from typing import Container, FrozenSet, Iterator, List, Tuple
 
     from ..core.actors import ThreadActor
     from ..core.operations import Site, Touch
@@ -38,26 +38,28 @@ class Survey:
         self._parts: dict[str, int] = {}
         self._opaque: dict[str, set[ThreadActor]] = {}
 
-    def look(self, me: ThreadActor, site: Site, subject: int) -> None:
+    def look(self, me: ThreadActor, site: Site, subject: int) -> bool:
+        """Return whether the finder has looked at this step."""
         held = self._held.get(me, frozenset())
         if site.action is None:
             self._parts[site.function] = RACY
             self._held[me] = held | {subject} if site.verb == "acquires" else held - {subject}
-            return
+            return False
         visits = self._visits[me, site] = self._visits.get((me, site), 0) + 1
         if not is_looked_at(visits):
-            return
+            return False
         looks = self._looks[site] = self._looks.get(site, 0) + 1
         if looks > _MOST_LOOKS:
-            return
+            return False
         for touch in self._footprints.of_site(site, with_guarded=True):
             if not touch[0]:
                 self._opaque.setdefault(site.function, set()).add(me)
             elif is_on_an_object(touch):
                 self._uses.setdefault(touch[:2], set()).add((me, touch, held, site))
+        return True
 
-    def _conflicts(self) -> Iterator[tuple[Site, bool]]:
-        """Each site at which a thread uses what another one writes, or the reverse, and whether that looks safe."""
+    def _conflicts(self) -> Iterator[tuple[Site, int, bool]]:
+        """Each site at which a thread meets another, one of them writing; the object; and whether that looks safe."""
         for (thing, part), uses in self._uses.items():
             rivals = [*uses, *(self._uses.get((thing, WHOLE), ()) if part else ())]
             writers = [rival for rival in rivals if rival[1][2]]
@@ -67,13 +69,18 @@ class Survey:
             for actor, touch, held, site in rivals:
                 for (their_locks, they_construct), actors in (users if touch[2] else writing).items():
                     if actors != {actor}:
-                        yield site, bool(held & their_locks) or they_construct or _constructs(site)
+                        yield site, thing, bool(held & their_locks) or they_construct or _constructs(site)
+
+    def has_conflicts_on(self, addresses: Container[int]) -> bool:
+        """The attributes of all classes go by one number, so any of those counts."""
+        things = self._footprints.identities.numbers_at(addresses) | {CLASSES}
+        return any(thing in things for _, thing, _ in self._conflicts())
 
     def functions(self) -> list[Share]:
         """Each that shares anything."""
         parts = {**{name: OPAQUE for name, users in self._opaque.items() if len(users) > 1}, **self._parts}
         racy: dict[str, set[int]] = {}
-        for site, is_safe in self._conflicts():
+        for site, _, is_safe in self._conflicts():
             parts[site.function] = min(parts.get(site.function, OPAQUE), GUARDED if is_safe else RACY)
             if not is_safe:
                 racy.setdefault(site.function, set()).add(site.id)

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from ..core.operations import Touch
 
 # The numbers of things that are no single object.
-_CLASSES, _CLOCK, _OUTPUT = 1, 2, 3
+CLASSES, _CLOCK, _OUTPUT = 1, 2, 3
 _THREAD_NAMES = 4  # the count behind the default names of threads
 _NATIVE_STATE = 5  # whatever unknown native code keeps for itself
 _KERNEL = 6  # files, pipes, sockets and all else that system calls work on
@@ -173,7 +173,7 @@ class Finder:
     def _attribute(self, owner: Any, attribute: str, writes: bool) -> None:
         kind, member = kinds.of_class(type(owner)), naming.of_class(owner, attribute)
         is_a_class = issubclass(type(owner), type)
-        self.found.append((_CLASSES, attribute, writes and is_a_class))
+        self.found.append((CLASSES, attribute, writes and is_a_class))
         if kind == OPAQUE or _is_beyond_sight(attribute, member, writes):
             self.anything()
         elif kind == NATIVE and not _is_a_native_method(owner, member):

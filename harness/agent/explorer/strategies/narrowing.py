@@ -14,8 +14,9 @@ from .profile import Profile, Visits
 _WIDE = 1000  # steps; beyond, most schedules leave functions out
 _LONG = 5000  # steps; beyond, a schedule supports no claim (`points/overlaps.py`), and so may be thinned
 _STEPS_FOR_EACH_STRETCH, _STEPS_FOR_EACH_SCHEDULE = 300, 100  # before a narrow schedule is thinned, and one in full
+_DEEP_TURNS = 4  # One in so many of the schedules in full is thinned only late.
 _UPKEEP = 3000  # what a schedule costs without any steps, in steps
-_COST = 12  # a schedule in full also surveys, so it takes about three times as long for each step
+_COST = 24  # A schedule in full also surveys, and needs a process of its own.
 _LEAST_SPARE = 300  # steps for the functions that are not racy
 _FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP = 8, 4, 100  # schedules
 
@@ -27,6 +28,7 @@ class Narrowing:
         self.in_full = Profile()  # of the first schedule
         self.is_on = self.has_changed = self.thins = False
         self._goes_away, self._next_in_full = False, _FIRST_IN_FULL
+        self._turns_in_full = 0
         self._shares: dict[str, tuple[int, int]] = {}  # by function: its part, and its steps
         self.racy_sites: set[int] = set()  # at which a survey has seen a conflict outside a common lock
         self._functions: tuple[str, ...] = ()
@@ -44,7 +46,9 @@ class Narrowing:
             return None
         gap = _COST * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP)
         self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
-        return Loops(stretch, thins_after=max(_LONG, number * _STEPS_FOR_EACH_SCHEDULE) if self.thins else None)
+        self._turns_in_full += 1
+        steps_in_full = 0 if self._turns_in_full % _DEEP_TURNS else max(_LONG, number * _STEPS_FOR_EACH_SCHEDULE)
+        return Loops(stretch, thins_after=steps_in_full if self.thins else None)
 
     def learn_the_first(self, sample: Sequence[Visits], *, went_away: bool) -> None:
         self.in_full.learn(sample)
