@@ -114,6 +114,7 @@ class Saved:
 def dumps(saved: Saved) -> str:
     """One line for each turn."""
     schedule = saved.schedule
+    thinning = {"thins_after": schedule.loops.thins_after, "coasts_after": schedule.loops.coasts_after}
     head = {
         "harness_replay": schedule.format,
         **{name: getattr(saved, name) for name in ("target", "build", "python", "outcome", "timeout", "background")},
@@ -128,7 +129,7 @@ def dumps(saved: Saved) -> str:
             "skim": schedule.loops.skims,
             "outlasted": dict(schedule.outlasted),
             **({"functions": schedule.loops.functions} if schedule.loops.functions else {}),
-            **({} if schedule.loops.thins_after is None else {"thins_after": schedule.loops.thins_after}),
+            **({} if schedule.loops.thins_after is None else thinning),
         },
     }
     turns = []
@@ -180,7 +181,8 @@ def _turn(data: dict[str, Any]) -> Turn:
 
 def _loops(data: dict[str, Any]) -> Loops:
     thins_after = int(data["thins_after"]) if "thins_after" in data else None
-    return Loops(int(data["stretch"]), bool(data["skim"]), _words(data.get("functions", [])), thins_after)
+    functions, coasts_after = _words(data.get("functions", [])), int(data.get("coasts_after", 0))
+    return Loops(int(data["stretch"]), bool(data["skim"]), functions, thins_after, coasts_after)
 
 
 def _max_delay(data: dict[str, Any]) -> int:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 import linecache
 import re
 from collections import deque
-from types import FunctionType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 
 from ..frames import naming
 from ..frames.variables import is_the_environment
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from types import TracebackType
     from typing import Any
 
+_MISSING = object()
 _GENERATED_BY = ("collections", "dataclasses", "enum", "datetime", "pathlib", "fractions", "uuid")
 
 
@@ -47,6 +47,19 @@ def _has_own_repr(value: Any, depth: int = 4) -> bool:
     return bool(parts) and (not depth or any(_has_own_repr(part, depth - 1) for part in parts))
 
 
+def _stored(value: Any, name: str) -> Any:
+    """As `inspect.getattr_static` finds it. That module is slow to import."""
+    member = naming.of_class(value, name)
+    if hasattr(type(member), "__set__"):
+        return member
+    if issubclass(type(value), type):
+        spaces = [vars(kind) for kind in (*value.__mro__, *type(value).__mro__)]
+    else:
+        has_plain_dictionary = type(naming.of_class(value, "__dict__")) in (GetSetDescriptorType, MemberDescriptorType)
+        spaces = [naming.own_dictionary(value) if has_plain_dictionary else {}, *map(vars, type(value).__mro__)]
+    return next((space[name] for space in spaces if name in space), _MISSING)
+
+
 def in_assert(last: TracebackType) -> str:
     """For code that ran unchanged: the variables and attributes named in the line. Nothing is evaluated again."""
     frame = last.tb_frame
@@ -61,10 +74,10 @@ def in_assert(last: TracebackType) -> str:
             continue
         label, value = first, scope[first]
         for attribute in attributes:
-            inner = inspect.getattr_static(value, attribute, inspect)
-            if inner is inspect or hasattr(type(inner), "__get__"):
+            inner = _stored(value, attribute)
+            if inner is _MISSING or hasattr(type(inner), "__get__"):
                 break
             label, value = f"{label}.{attribute}", inner
-        if not callable(value) and not inspect.ismodule(value) and not _has_own_repr(value):
+        if not callable(value) and not issubclass(type(value), ModuleType) and not _has_own_repr(value):
             values[label] = show(value)
     return "".join(f"\n  {label} = {text}" for label, text in values.items())

@@ -30,6 +30,7 @@ class Loops(Record):
     skims: bool = False  # only in older replay files; see `points/tracing.py`
     functions: tuple[str, ...] = ()  # if any, only these have switch points
     thins_after: int | None = None  # so many steps; see `thinning.py`
+    coasts_after: int = 0  # so many skipped visits, if it thins
 
 
 def process_of(actor: str) -> str:

@@ -57,8 +57,8 @@ class Scheduler:
         self.actors: list[ThreadActor] = []  # all there have been
         self.choosers: list[Actor] = []  # those that are no threads, and only get values
         self.foreign_threads: set[int] = set()  # the idents of threads that it does not control
-        steps_in_full = self.loops.thins_after
-        self.thinning = None if steps_in_full is None else Thinning(self.actors, steps_in_full, self.host.may_poll)
+        thins = self.loops.thins_after is not None
+        self.thinning = Thinning(self.actors, self.loops, self.host.may_poll) if thins else None
         self.main = me = self.new_thread(name)
         me.ident = get_ident()
         controlled.clear()

@@ -14,6 +14,7 @@ import sys
 
 from ...frames import stacks
 from .actors import ThreadActor
+from .schedule import Loops
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,19 +28,17 @@ _THREADS_APART = 16  # Later threads are counted together, or a loop that starts
 _PLENTY, _FEW_VISITS = 12_000, 2  # After so many more steps, only these first visits are sure to have switch points.
 _PLENTY_OF_THREADS = 200
 _BURST, _MOST_BURSTS = 300, 100  # steps in full after a preemption, and how often
-_SKIPS_BEFORE_COASTING, _SKIPS_FOR_EACH_STEP_IN_FULL = 50_000, 15
 _SKIPS_BETWEEN_OFFERS = 101
 
 
 class Thinning:
     """Of one process in one schedule. A *key* stands for a function, a loop, a line or an operation on a lock."""
 
-    def __init__(self, actors: list[ThreadActor], steps_in_full: int, may_poll: Callable[[FrameType], bool]) -> None:
-        """Nothing is skipped until the `actors` have taken `steps_in_full` steps between them."""
+    def __init__(self, actors: list[ThreadActor], loops: Loops, may_poll: Callable[[FrameType], bool]) -> None:
         self._actors, self._may_poll = actors, may_poll
-        self.steps_left = steps_in_full  # The scheduler counts them down, and on below zero.
+        self.steps_left = loops.thins_after or 0  # The scheduler counts them down, and on below zero.
         self.skipped = 0
-        self._next_offer = _SKIPS_BEFORE_COASTING + _SKIPS_FOR_EACH_STEP_IN_FULL * steps_in_full
+        self._next_offer = loops.coasts_after
         self.has_coasted = False
         self._bursts_left, self._burst_ends = _MOST_BURSTS, 0  # when `steps_left` falls below that
 

@@ -95,6 +95,8 @@ class Scope:
         return table
 
     def all_sites(self, code: CodeType, variables: dict[str, object]) -> Table:
+        if code.co_filename.startswith(_OURS):
+            return {}
         identity = sites.identity(code)
         table = self._tables.get(identity)
         if table is None:

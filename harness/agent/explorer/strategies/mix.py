@@ -40,7 +40,7 @@ STRATEGIES: dict[str, Any] = {
 _ROTATION = ("pause", "pos", "surw", BOUNDED, "pause-at-lock", "pct", "random", "pause", "surw", "pos")
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
 _PAUSES_FIRST, _PAUSES_FIRST_IF_LONG = 5, 16  # schedules; what they find needs next to no shrinking
-_AIM = 6  # how much likelier a pause is at a racy site
+_AIM = 4  # how much likelier a pause is at a racy site
 _TINY, _SAMPLES_FIRST = 60, 40  # steps and schedules; after those, most turns go to exhausting a small program
 
 
@@ -93,8 +93,10 @@ class Mix:
         self._pauses_in_full = pauses(self._narrowing.in_full, self.profile.lacks)
 
     def _share(self, visits: Visits, known: Profile) -> float:
-        """In a long program, many objects have one name. The survey knows where threads have met at the same one."""
-        share = _AIM * visits.weight if visits.site in self._narrowing.racy_sites else pause.share(visits, known)
+        """Many objects may have one name. The survey knows where threads have met at the very same one."""
+        share = pause.share(visits, known)
+        if visits.site in self._narrowing.racy_sites:
+            share = _AIM * max(share, visits.weight)
         if self._narrowing.thins:  # The threads of a stress loop are alike, so a site counts once.
             return share / known.visitors[visits.site]
         return share
@@ -186,8 +188,9 @@ class Mix:
         elif narrowing.misleads(plan.loops, went_away=went_away):
             narrowing.is_on = False
             return self.profile.learn(narrowing.in_full.all())
-        if narrowing.is_on and plan.surveys:
+        if plan.surveys:
             narrowing.learn_sharing(sharing)
+        if narrowing.is_on and plan.surveys:
             if self.profile.actors:
                 return False
             sample = [visits for visits in sample if narrowing.has(visits.function)]  # until a narrow one has run

@@ -5,8 +5,10 @@ Those with all of them find the races that the others cannot reach, and show whi
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ..core.operations import SYNC
 from ..core.schedule import Loops
 from ..points.sharing import RACY
 from .profile import Profile, Visits
@@ -20,7 +22,12 @@ _COST = 24  # A schedule in full also surveys, and needs a process of its own.
 _LEAST_SPARE = 300  # steps for the functions that are not racy
 _FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP = 8, 4, 100  # schedules
 
-FIRST_LOOPS = Loops(thins_after=_LONG)
+# The skipped visits before threads coast: in a stress loop, in the first schedule, and where long loops share nothing.
+_COASTS_SOON, _COASTS_AT_FIRST, _COASTS_LATE = 30_000, 100_000, 1_000_000
+_SKIPS_FOR_EACH_STEP = 15  # that a schedule takes before it is thinned
+_OFTEN = 10  # visits to a site
+
+FIRST_LOOPS = Loops(thins_after=_LONG, coasts_after=_COASTS_AT_FIRST)
 
 
 class Narrowing:
@@ -28,14 +35,21 @@ class Narrowing:
         self.in_full = Profile()  # of the first schedule
         self.is_on = self.has_changed = self.thins = False
         self._goes_away, self._next_in_full = False, _FIRST_IN_FULL
-        self._turns_in_full = 0
+        self._turns_in_full, self._shares_in_a_loop = 0, False
         self._shares: dict[str, tuple[int, int]] = {}  # by function: its part, and its steps
         self.racy_sites: set[int] = set()  # at which a survey has seen a conflict outside a common lock
         self._functions: tuple[str, ...] = ()
 
     def loops(self, stretch: int) -> Loops:
-        thins_after = (stretch - 1) * _STEPS_FOR_EACH_STRETCH if self.thins else None
-        return Loops(stretch, functions=self._functions if self.is_on else (), thins_after=thins_after)
+        loops = self._thinned(stretch, (stretch - 1) * _STEPS_FOR_EACH_STRETCH)
+        return loops._replace(functions=self._functions) if self.is_on else loops
+
+    def _thinned(self, stretch: int, steps_in_full: int) -> Loops:
+        """If the long loops share nothing, the race comes after them, where a thread that coasts would not stop."""
+        if not self.thins:
+            return Loops(stretch)
+        skips = (_COASTS_SOON if self._shares_in_a_loop else _COASTS_LATE) + _SKIPS_FOR_EACH_STEP * steps_in_full
+        return Loops(stretch, thins_after=steps_in_full, coasts_after=skips)
 
     def has(self, function: str) -> bool:
         return function in self._functions or not self._functions or not function
@@ -48,7 +62,7 @@ class Narrowing:
         self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
         self._turns_in_full += 1
         steps_in_full = 0 if self._turns_in_full % _DEEP_TURNS else max(_LONG, number * _STEPS_FOR_EACH_SCHEDULE)
-        return Loops(stretch, thins_after=steps_in_full if self.thins else None)
+        return self._thinned(stretch, steps_in_full)
 
     def learn_the_first(self, sample: Sequence[Visits], *, went_away: bool) -> None:
         self.in_full.learn(sample)
@@ -63,6 +77,11 @@ class Narrowing:
             self.racy_sites.update(racy_sites)
             known = self._shares.get(name, (part, steps))
             self._shares[name] = min(known[0], part), known[1]
+        visits: Counter[int] = Counter()
+        for one in self.in_full.all():
+            if one.key == SYNC or one.site in self.racy_sites:
+                visits[one.site] += one.times
+        self._shares_in_a_loop = any(times > _OFTEN for times in visits.values())
         spare, chosen = max(_LEAST_SPARE, self.in_full.steps // 50), set(self._functions)
         for name, (part, steps) in sorted(self._shares.items(), key=lambda item: item[1]):
             if part == RACY:
