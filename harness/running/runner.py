@@ -166,6 +166,11 @@ class Runner:
             journal = started.journal
             job.begin(journal.folder, timeout)
             started.gate.write(b"!")
+            if self.options.suite and job.limits_itself:
+                self.options.suite.wait(timeout)
+                result = started.finish(blank)
+                job.end(journal)
+                return result
             from ..search.job import OutOfTime, Overdue
             from . import outcomes  # it loads the proof and the causes, which the explorer need not wait for
 

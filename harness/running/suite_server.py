@@ -80,6 +80,12 @@ class SuiteServer:
             return self._kept.tree.exit_status is None
         return False
 
+    def wait(self, seconds: float) -> None:
+        """Until it has done its job, or has ended."""
+        deadline, tree = time.monotonic() + seconds, self._kept and self._kept.tree
+        while tree and not tree.is_idle and tree.exit_status is None and time.monotonic() < deadline:
+            tree.listen(1)
+
     def _start(self, build: Build, first: Job) -> None:
         self.close()
         suite = Command((*self._command, *self._files))
@@ -87,9 +93,7 @@ class SuiteServer:
         kept = self._kept = _Kept(suite, build, job.request.hash_seed, stays=True)
         job.begin(kept.journal.folder)
         kept.gate.write(b"!")
-        deadline = time.monotonic() + _COLLECTING_SECONDS
-        while not kept.tree.is_idle and kept.tree.exit_status is None and time.monotonic() < deadline:
-            kept.tree.listen(1)
+        self.wait(_COLLECTING_SECONDS)
         if not kept.tree.is_idle:
             self._give_up(kept)
             return

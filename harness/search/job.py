@@ -12,6 +12,7 @@ from enum import Enum, auto
 from ..agent import wire
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.messages import (
+    CHECK,
     CHECKED,
     EXPLORED,
     IN_CONTROL,
@@ -66,6 +67,11 @@ class Job:
     @property
     def is_shrinking(self) -> bool:
         return self.request.job == SHRINK
+
+    @property
+    def limits_itself(self) -> bool:
+        """It ends each schedule that takes too long, so it needs no watch."""
+        return self.request.job == CHECK
 
     @property
     def verdict(self) -> str:

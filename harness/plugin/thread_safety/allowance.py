@@ -14,8 +14,6 @@ _PART_FOR_ONE = 1 / 6  # of the time that the surveys will leave; most tests nee
 
 
 class Allowance:
-    reason = "the time was spent; --harness-budget SECONDS gives more"  # for a test that gets none
-
     def __init__(self, config: pytest.Config, tests: int) -> None:
         self._budget, self._tests_left = budget.of(config), tests
         self._plain = time.process_time()  # the seconds of the plain run, which so far has started and collected

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from ...agent.explorer.driver.twice.messages import SET_ASIDE, SKIPPED, Checked, Suspect
+from ...agent.explorer.driver.twice.messages import OUT_OF_TIME, SET_ASIDE, SKIPPED, Checked, Suspect
 from ...builds import spec as specs
 from ...model.errors import BuildError, UsageError
 from ...model.results import Result, TwiceRun
@@ -23,8 +23,9 @@ from .. import inner_pytest, launching
 from ..results.examined import Examined
 from .allowance import Allowance
 
-_MOST_ATTEMPTS = 3  # to repeat one race in a fresh process
-_LONGEST_CHECK = 600.0  # seconds without progress; a check limits each of its schedules itself
+_MOST_ATTEMPTS = 3  # to repeat one race in a fresh process, and to go on after an error
+_FAULT = "the harness could not run it"
+_LONGEST_CHECK = 600.0  # seconds; a check limits each of its schedules itself
 _TYPICAL_SECONDS = 0.1  # for a plain run that was not seen
 _PATIENCE = 10.0  # seconds for a replay, beyond twenty times the plain run
 
@@ -63,19 +64,25 @@ class Checker:
         self._blank = thread_safety.blank_schedule(seed, starting.hash_seed(seed))
         self.allowance = Allowance(config, len(items))
         self._confirmed: set[str] = set()  # the names of races
+        self._errors = 0
         self._attempts: Counter[str] = Counter()
 
     def examine(self, item: pytest.Item, plain: Plain | None, *, is_last: bool) -> Examined:
         """Another xdist worker may have made the `plain` run."""
         plain, began = plain or Plain(_TYPICAL_SECONDS), time.monotonic()
         name, (left, seconds) = inner_pytest.name_of(item), self.allowance.for_the_next_test()
-        reason = _reason_not_to(item, plain) or ("" if seconds else self.allowance.reason)
+        reason = _reason_not_to(item, plain)
+        if not reason and self._errors >= _MOST_ATTEMPTS:
+            reason = _FAULT
+        if not reason and not seconds:
+            reason = OUT_OF_TIME
         try:
             if reason:
                 return Examined(TwiceRun(name, SET_ASIDE, reason), item.nodeid)
             return self._check(item, plain.seconds, left, seconds)
         except (BuildError, UsageError, OSError) as error:
-            return Examined(TwiceRun(name, SET_ASIDE, "the harness could not run it"), item.nodeid, error=str(error))
+            self._errors += 1
+            return Examined(TwiceRun(name, SET_ASIDE, _FAULT), item.nodeid, error=str(error))
         finally:
             if is_last:
                 self._release_the_fixtures(item)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from ..core.actors import ThreadActor
+from ..core.actors import Actor, ThreadActor
 from ..core.interfaces import Inspector, Strategy
 from ..core.operations import Site
+
+_PATIENCE = 1.0  # seconds
 
 
 class Guide(Strategy):
@@ -15,6 +17,13 @@ class Guide(Strategy):
 
     def on_failure(self) -> None:
         """The program goes on, to clean up."""
+
+    def on_end(self) -> None:
+        """All that is left is to clean up."""
+
+    def lets_leave(self, actor: Actor, seconds: float) -> bool:
+        """A plan counts on a call being in one piece, and most code has no switch points."""
+        return seconds > _PATIENCE
 
     def inspector(self) -> Inspector:
         inspector = Inspector()

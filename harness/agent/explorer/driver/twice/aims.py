@@ -28,7 +28,7 @@ class Aim(Record):
 
 
 def _at_one_write(write: Write) -> Iterator[Aim]:
-    name, place, first = (write.place, write.function), write.place, write.visits[0]
+    name, place, first = write.name, write.place, write.visits[0]
     tests = _TESTS_IF_REPEATED if write.is_repeated else _TESTS
     for visit in write.visits:
         is_varied = visit != first and write.is_repeated and bool(write.fingerprint)
@@ -44,7 +44,7 @@ def _at_one_write(write: Write) -> Iterator[Aim]:
 
 def _group(test: str, write: Write) -> object:
     """Two tests can run together only if they are of one class or module."""
-    return write.place, write.function, test.partition("[")[0].rpartition("::")[0]
+    return write.name, test.partition("[")[0].rpartition("::")[0]
 
 
 class Aims:
@@ -57,7 +57,10 @@ class Aims:
         self._tries.update({aim.name for aim in aims})
 
     def is_new(self, write: Write) -> bool:
-        return self._tries[(write.place, write.function), "before"] < _TESTS
+        return self._tries[write.name, "before"] < _TESTS
+
+    def is_untried(self, aim: Aim) -> bool:
+        return not self._tries[aim.name]
 
     def _due(self, aims: Sequence[Aim]) -> list[Aim]:
         due = [aim for aim in aims if self._tries[aim.name] < aim.tests]
@@ -79,12 +82,11 @@ class Aims:
         """Two runs of one test store the same values, so neither may notice that it has got the other's."""
         aims = []
         for write in writes:
-            name = write.place, write.function
             partner, fingerprint, their_functions = self._partners.get(_group(test, write), ("", 0, ()))
             differs = fingerprint != write.fingerprint or (write.is_repeated and not fingerprint)
             if partner and differs and not write.is_to_the_young:
                 after = [Stop(FIRST, write.place, write.visits[0], NEXT_STEP)]
-                aims.append(Aim((name, "pair"), write, after, _PAIRS, partner, their_functions))
+                aims.append(Aim((write.name, "pair"), write, after, _PAIRS, partner, their_functions))
         return self._due(aims)
 
     def at_reads(self, writes: Sequence[Write], places: Sequence[Step]) -> list[Aim]:

@@ -8,28 +8,30 @@ from .authors import LIBRARY, OWN, TEST, Authors
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
+    from typing import Any
 
-    Stack = list[tuple[CodeType, int]]  # each code with its instruction, innermost first
+    Stack = list[Any]  # each code followed by its instruction, innermost first; a pair for each would cost too much
+    Entry = tuple[CodeType, int]
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
 def stack_of(frame: FrameType | None) -> Stack:
     """This is all that a write costs until somebody asks about it."""
-    stack = []
+    stack: Stack = []
     while frame is not None:
-        stack.append((frame.f_code, frame.f_lasti))
+        stack += frame.f_code, frame.f_lasti
         frame = frame.f_back
     return stack
 
 
 class Callers:
     def __init__(self, stack: Stack, authors: Authors) -> None:
-        self.stack = stack
-        self.call: tuple[CodeType, int] | None = None  # in the innermost code that is the test's own
-        self._in_the_library: Stack = []  # what that call has led to
-        self._in_the_test: tuple[CodeType, int] | None = None  # in the innermost code that is no tool's either
-        for entry in stack:
+        self.codes: list[CodeType] = stack[::2]
+        self.call: Entry | None = None  # in the innermost code that is the test's own
+        self._in_the_library: list[Entry] = []  # what that call has led to
+        self._in_the_test: Entry | None = None  # in the innermost code that is no tool's either
+        for entry in zip(self.codes, stack[1::2]):
             author = authors.of(entry[0].co_filename)
             if author == LIBRARY and self.call is None:
                 self._in_the_library.append(entry)
@@ -63,7 +65,7 @@ class Callers:
 
     @property
     def is_importing(self) -> bool:
-        return any(code.co_filename.startswith("<frozen importlib") for code, _ in self.stack)
+        return any(code.co_filename.startswith("<frozen importlib") for code in self.codes)
 
     @property
     def is_in_a_constructor(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from _random import Random
 
 from ....recording import journal
@@ -14,7 +13,7 @@ from ..fork_server import ForkServer
 from ..messages import Report, Request
 from . import blame
 from .aims import Aim, Aims
-from .messages import NOTHING_SHARED, SEARCHED, SET_ASIDE, SKIPPED, Checked, Suspect
+from .messages import NOTHING_SHARED, OUT_OF_TIME, SEARCHED, SET_ASIDE, SKIPPED, Checked, Suspect
 from .program import STOPS, SURVEY, Twice
 from .stops import Happened, Orders, Stop
 from .writes import Surveyed, Write
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Sequence
 
 _STRETCH = 512  # A run gives way by force only in a loop that seems to wait for the other.
+_IN_FULL = 30_000  # writes of a survey, after which it looks at only some rounds of a function
 _MOST_SCHEDULES = 200  # of one test, without its controls
 
 
@@ -33,6 +33,7 @@ class Suite:
     def __init__(self, program: Twice, server: ForkServer, seed: int) -> None:
         self.program, self.server, self.aims = program, server, Aims(Random(seed).random)
         self.racy: dict[object, Suspect] = {}  # by the name of the aim that shows it
+        self.settled: set[object] = set()  # the names of writes that only a first use makes, and that need no search
         self._fixtures: object = None  # the wider ones that the surveying process has set up
 
     def check(self, request: Request) -> Checked:
@@ -68,6 +69,8 @@ class _Check:
             return Checked(SET_ASIDE, _why_it_failed(surveyed), report.verdict.partition(" at [")[0])
         if surveyed.outside:
             return Checked(SET_ASIDE, "both runs would use one file, folder or address", f"They {surveyed.outside}.")
+        if not surveyed.writes and surveyed.has_coasted:
+            return Checked(SET_ASIDE, "it is too long to be observed to its end")
         if not surveyed.writes and surveyed.own:
             return Checked(SET_ASIDE, "it changes shared state itself", f"It sets {surveyed.own}.")
         if not surveyed.writes:
@@ -80,7 +83,9 @@ class _Check:
 
     def _survey(self) -> Report:
         self._server.reuses, began = True, real()
-        report = self._schedule(Plan(SURVEY, 0, self._test, Loops(_STRETCH)))
+        report = self._schedule(
+            Plan(SURVEY, 0, (self._test, self._suite.settled), Loops(_STRETCH, thins_after=_IN_FULL))
+        )
         self._server.reuses, self._survey_seconds = False, real() - began
         if not (report.findings and report.findings.is_undone):
             self._server.retire()
@@ -91,12 +96,14 @@ class _Check:
         if surveyed is None or surveyed.outside:
             return []
         aims, writes = self._suite.aims, surveyed.writes
+        if not surveyed.functions:  # One run was enough.
+            return []
         pairs = [] if surveyed.own else aims.with_other_tests(self._test, writes)
         return [*aims.at_known_races(self._suite.racy, writes), *aims.at_writes(writes), *pairs]
 
     def _search(self) -> None:
         aims, writes = self._suite.aims, self._surveyed.writes
-        new = [write for write in writes if aims.is_new(write)]
+        new = [write for write in writes if aims.is_new(write) and write.name not in self._suite.settled]
         self._seconds_for_one = 1 + 10 * self._survey_seconds
         self._try(self._first_aims(self._surveyed))
         if new and not self._suspects and not self._is_over():
@@ -106,8 +113,14 @@ class _Check:
                 if not self._suspects:
                     self._try([aim])
         aims.note_tried([*self._tried, *self._covered])
-        if not self._surveyed.own:
+        if self._surveyed.functions and not self._surveyed.own:
             aims.note_a_partner(self._test, writes, self._surveyed.functions)
+            self._suite.settled.update(write.name for write in writes if self._is_settled(write))
+
+    def _is_settled(self, write: Write) -> bool:
+        aims = self._suite.aims
+        is_due = aims.at_writes([write]) or aims.at_known_races(self._suite.racy, [write])
+        return not (is_due or write.is_repeated or write.fingerprint)
 
     def _is_over(self) -> bool:
         return bool(self._tried) and (len(self._tried) >= _MOST_SCHEDULES or real() > self._request.deadline)
@@ -117,19 +130,17 @@ class _Check:
         for aim in aims:
             if not self._racy_functions.isdisjoint(aim.write.callers):
                 self._covered.append(aim)
-                continue
-            if aim in self._tried or self._is_over():
-                continue
-            self._tried.append(aim)
-            self._aim = aim
-            report = self._follow(Orders(aim.stops))
-            if report.verdict:
-                self._examine(aim, report)
+            elif self._is_over() and self._suite.aims.is_untried(aim) and len(aim.stops) == 1:
+                self._doubt = self._doubt or OUT_OF_TIME
+            elif aim not in self._tried and not self._is_over():
+                self._tried.append(aim)
+                self._aim = aim
+                report = self._follow(Orders(aim.stops, coasts=True))
+                if report.verdict and not self._lies_in_a_known_window(report.findings):
+                    self._examine(aim)
 
     def _schedule(self, plan: Plan) -> Report:
         self._count += 1
-        with open(os.path.join(journal.folder, log.STATUS), "r+b") as status:
-            status.write(log.NUMBER.pack(self._count))
         return self._server.run(plan, self._seconds_for_one)
 
     def _follow(self, orders: Orders) -> Report:
@@ -141,14 +152,14 @@ class _Check:
         return self._schedule(Plan(STOPS, 0, orders, self._loops))
 
     def _fails(self, orders: Orders) -> bool:
-        return bool(self._follow(orders).verdict)
+        return bool(self._follow(orders._replace(coasts=True)).verdict)
 
-    def _examine(self, aim: Aim, report: Report) -> None:
-        known, stops, count = self._suite.racy.get(aim.name), list(aim.stops), self._count
-        if self._lies_in_a_known_window(report.findings):
+    def _examine(self, aim: Aim) -> None:
+        known, count = self._suite.racy.get(aim.name), self._count
+        stops, report = self._again(list(aim.stops), with_fewer=known is None)
+        if not report.verdict:
+            self._doubt = "a schedule failed, and passed when it was repeated"
             return
-        if known is None:
-            stops, report = self._with_fewer(stops, report)
         happened: Happened | None = report.findings
         if happened is None:
             self._doubt = "a schedule crashed or took too long, and could not be explained"
@@ -172,15 +183,11 @@ class _Check:
         steps = happened.switches[0].steps if happened and happened.switches else ()
         return any(step.place in self._racy_places for step in steps)
 
-    def _with_fewer(self, stops: list[Stop], report: Report) -> tuple[list[Stop], Report]:
-        """The log is that of the report which this returns."""
-        choices: list[list[Stop]] = [[], *([stop] for stop in stops if len(stops) > 1)]
-        for fewer in choices:
-            again = self._follow(Orders(fewer))
-            if again.verdict:
-                return fewer, again
-        again = self._follow(Orders(stops))
-        return stops, again if again.verdict else report._replace(findings=Happened())
+    def _again(self, stops: list[Stop], *, with_fewer: bool) -> tuple[list[Stop], Report]:
+        """Now with all its switch points. The log is that of the report which this returns."""
+        choices: list[list[Stop]] = [[], *([stop] for stop in stops if len(stops) > 1)] if with_fewer else []
+        stops = next((fewer for fewer in choices if self._fails(Orders(fewer))), stops)
+        return stops, self._follow(Orders(stops))
 
     def _turns(self, happened: Happened) -> list[Turn]:
         """Of the last schedule. A fresh process has imported fewer tests, so its count of steps may differ."""

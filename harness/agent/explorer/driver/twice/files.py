@@ -58,7 +58,13 @@ class Files:
         elif event in ("socket.bind", "socket.connect") and self._uses and arguments[1][1:2] != (0,):
             self._uses[-1].add(f"use the address {arguments[1]}")
 
+    @property
+    def are_used(self) -> bool:
+        return any(self._uses)
+
+    def begin_a_test(self) -> None:
+        self._uses = []
+
     def in_common(self) -> str:
         """What both runs have done, if anything."""
-        (first, second), self._uses = self._uses, []
-        return min(first & second, default="")
+        return min(self._uses[0] & self._uses[1], default="")

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from typing import Sequence
 
 NOTHING_SHARED, SEARCHED, SET_ASIDE = "nothing_shared", "searched", "set_aside"
-SKIPPED = "it is skipped, or expected to fail"  # a reason
+SKIPPED = "it is skipped, or expected to fail"  # a reason to set a test aside
+OUT_OF_TIME = "the time was spent; --harness-budget SECONDS gives more"  # another
 
 
 class Suspect(Record):

@@ -124,8 +124,9 @@ class Twice(Tests):
                 self.before_freezing()
                 gc.freeze()
             self._files = self._files or Files()
-            self._guide = Survey(scope, self._authors, self._heap, self._files)
-            self.select([plan.orders])
+            test, settled = plan.orders
+            self._guide = Survey(scope, self._authors, self._heap, self._files, settled)
+            self.select([test])
         elif plan.strategy == STOPS:
             self._guide = Stops(plan.orders, self._authors)
         else:
@@ -199,9 +200,7 @@ class Twice(Tests):
 
     def _in_a_row(self, both: list[_Thread], runs: list[Run], survey: Survey) -> None:
         for thread in both:
-            if not self._has_failed:
-                survey.before_a_run(runs)
-            thread.begin(calls=not self._has_failed)
+            thread.begin(calls=not self._has_failed and survey.needs_a_run(runs))
             thread.join()
         if not self._has_failed:
             survey.after_both_runs()
@@ -211,6 +210,7 @@ class Twice(Tests):
             thread.begin(calls=calls)
         for thread in both:
             thread.join()
+        self._guide.on_end()
 
     def on_error(self, error: BaseException) -> None:
         """A run that skips itself has not failed, but a survey then has nothing to go by."""

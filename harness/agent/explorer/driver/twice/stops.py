@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 
 from ....frames import stacks
 from ....wire.record import Record
@@ -35,6 +36,7 @@ class Orders(Record):
     stops: Sequence[Stop] = ()
     sleeps_through: bool = False  # A sleep gives the other run no turn, so that a call is in one piece.
     lists_places: bool = False
+    coasts: bool = False  # A run with no stop ahead has no switch points, so little is known of its later switches.
 
 
 class Step(Record):
@@ -72,15 +74,19 @@ class Stops(Guide):
     def __init__(self, orders: Orders, authors: Authors) -> None:
         self._orders, self._authors = orders, authors
         self._stops = {stop[:3]: stop.when for stop in orders.stops}
+        self._left = Counter(stop.actor for stop in orders.stops)
         self._trails = {FIRST: _Trail(), SECOND: _Trail()}
         self._due: Actor | None = None
         self._running: Any = None
         self._switches: list[Switch] = []
-        self._has_failed = False
+        self._has_failed = self._has_ended = False
         self._skips = 0
 
     def on_failure(self) -> None:
         self._has_failed = True
+
+    def on_end(self) -> None:
+        self._has_ended = True
 
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
         trail = self._trails.get(me.name)
@@ -95,8 +101,11 @@ class Stops(Guide):
         when = self._stops.get((me.name, place, visit))
         if when == HERE or trail.waits_for == NEXT_STEP or (trail.waits_for == BACK_IN_THE_TEST and is_own):
             self._due, trail.waits_for = me, None
+            self._left[me.name] -= 1
         else:
             self._due, trail.waits_for = None, trail.waits_for if when is None else when
+        if self._orders.coasts and not self._left[me.name] and not me.coasts:
+            me.coasts, me.quiet = True, me.quiet + 1
 
     def _is_own(self, site: Site) -> bool:
         return site.action is not None and self._authors.of(site.file) in OWN
@@ -144,4 +153,5 @@ class Stops(Guide):
     def findings(self) -> Happened:
         first = self._trails[FIRST]
         places = first.visits.items() if self._orders.lists_places else ()
-        return Happened(self._switches, [self._step(first.sites[place], visits) for place, visits in places])
+        switches = () if self._has_ended and not self._has_failed else self._switches
+        return Happened(switches, [self._step(first.sites[place], visits) for place, visits in places])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import gc
 import sys
+from _thread import get_ident
 
 from ....cpython.frame_memory import Missing
 from ....frames import stacks
 from ...core.actors import Actor, ThreadActor
 from ...core.operations import Site
+from ...core.scheduler import controlled
 from ...points.scope import Scope
 from ..guide import Guide
 from . import targets, writes
@@ -23,7 +25,7 @@ from .writes import Seen, Surveyed
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Sequence
+    from typing import Any, Container, Sequence
 
     from .callers import Stack
 
@@ -43,7 +45,9 @@ class _Young:
 class Survey(Guide):
     focus: frozenset[str] = frozenset()  # A run keeps its turn for as long as it can.
 
-    def __init__(self, scope: Scope, authors: Authors, heap: Heap, files: Files) -> None:
+    def __init__(self, scope: Scope, authors: Authors, heap: Heap, files: Files, settled: Container[object]) -> None:
+        self._settled = settled
+        files.begin_a_test()
         self._scope, self._authors, self._heap, self._files = scope, authors, heap, files
         scope.wants = targets.may_write
         self._undoing = Undoing(heap)
@@ -58,8 +62,8 @@ class Survey(Guide):
         self._kept: list[object] = []  # so that no id is used again
         self._surveyed: Surveyed | None = None
 
-    def before_a_run(self, runs: Sequence[Run]) -> None:
-        """Both have their fixtures, and no thread is at work."""
+    def needs_a_run(self, runs: Sequence[Run]) -> bool:
+        """Both have their fixtures, and no thread is at work. The first run often shows all that there is to know."""
         self._settle()
         made = self._let_go_of_the_young()
         young = young_objects()  # This comes first, or a new object could take the id of one that has just died.
@@ -69,12 +73,17 @@ class Survey(Guide):
         for owner, write in made:
             if owner in survivors and owner not in private:
                 self._note_a_survivor(survivors[owner], write)
+        if self._runs_begun and not self._files.are_used:
+            self._surveyed = writes.without_a_second_run(self._seen[0], self._settled)
+            if self._surveyed is not None:
+                return False
         self._kept.append(young)
         self._shared |= survivors.keys() - private
         self._of_the_test = heap.all_data_in(runs[0].parameters()) | heap.plain_data_in(runs[0].fixtures())
         self._runs_begun, self._visits = self._runs_begun + 1, {}
         self._seen.append([])
         self._files.begin_a_run()
+        return True
 
     def _let_go_of_the_young(self) -> list[tuple[int, _Young]]:
         """Of the objects that the first run has made, to see which of them somebody else holds on to."""
@@ -84,6 +93,7 @@ class Survey(Guide):
         made = [entry for by_object in self._to_the_young.values() for entry in by_object.items()]
         for _, write in made:
             write.owner = None
+        self._to_the_young.clear()
         if made:
             gc.collect()
         return made
@@ -141,9 +151,11 @@ class Survey(Guide):
     def after_both_runs(self) -> None:
         """Before the teardown."""
         self._settle()
-        first, second = self._seen
-        surveyed = writes.sum_up(first, second, self._scope.used, self._authors)
-        self._surveyed = surveyed._replace(outside=self._files.in_common())
+        if self._surveyed is None:
+            surveyed = writes.sum_up(self._seen[0], self._seen[1], self._scope.used, self._authors)
+            self._surveyed = surveyed._replace(outside=self._files.in_common())
+        thinning = controlled[get_ident()].scheduler.thinning
+        self._surveyed = self._surveyed._replace(has_coasted=thinning is not None and thinning.has_coasted)
 
     def undo(self) -> bool:
         """After the teardown. Return whether this process can survey another test."""

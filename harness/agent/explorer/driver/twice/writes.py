@@ -13,7 +13,7 @@ from .callers import Callers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Iterable, Sequence
+    from typing import Any, Container, Iterable, Sequence
 
     from ...points.scope import Table
 
@@ -37,6 +37,11 @@ class Write(Record):
     def function(self) -> str:
         return function_of(self.at[0], self.at[2])
 
+    @property
+    def name(self) -> tuple[str, str]:
+        """The same in every test."""
+        return self.place, self.function
+
 
 class Surveyed(Record):
     runs_begun: int = 2
@@ -46,6 +51,7 @@ class Surveyed(Record):
     outside: str = ""  # what both runs do to a file or the like
     is_undone: bool = False  # The process can survey another test.
     was_skipped: bool = False
+    has_coasted: bool = False  # It was so long that its end went unobserved.
 
 
 class Seen:
@@ -137,6 +143,23 @@ def _readers_and_own_code(used: Iterable[Table], keys: set[str], authors: Author
     return found
 
 
+def without_a_second_run(first: list[Seen], settled: Container[object]) -> Surveyed | None:
+    """None if it takes one. `settled` names the writes that only a first use makes, and that need no further search."""
+    if any(seen.callers.is_own or seen.is_to_test_data for seen in first):
+        return None
+    writes = _grouped(_of_the_library(first, []), first, [])
+    return Surveyed(2, writes) if all(write.name in settled for write in writes) else None
+
+
+def _grouped(worthy: list[Seen], first: list[Seen], second: list[Seen]) -> list[Write]:
+    groups: dict[object, list[Seen]] = {}
+    for seen in sorted(worthy, key=lambda seen: seen.visit):
+        groups.setdefault((seen.site.place, seen.callers.in_the_library[0]), []).append(seen)
+    last, repeated = {(seen.owner_id, seen.part): seen.fingerprint for seen in first}, _Locations(second)
+    order = {id(seen): at for at, seen in enumerate(first)}
+    return [_write(group, last, repeated) for group in sorted(groups.values(), key=lambda one: order[id(one[0])])]
+
+
 def sum_up(first: list[Seen], second: list[Seen], used: Iterable[Table], authors: Authors) -> Surveyed:
     """`used` has all the sites of each function that has run."""
     own = _own_writes(second)
@@ -144,13 +167,8 @@ def sum_up(first: list[Seen], second: list[Seen], used: Iterable[Table], authors
     worthy = _of_the_library(first, own)
     if not worthy:
         return Surveyed(own=changes)
-    groups: dict[object, list[Seen]] = {}
-    for seen in sorted(worthy, key=lambda seen: seen.visit):
-        groups.setdefault((seen.site.place, seen.callers.in_the_library[0]), []).append(seen)
-    last, repeated = {(seen.owner_id, seen.part): seen.fingerprint for seen in first}, _Locations(second)
-    order = {id(seen): at for at, seen in enumerate(first)}
-    writes = [_write(group, last, repeated) for group in sorted(groups.values(), key=lambda one: order[id(one[0])])]
-    codes = {code for seen in (*worthy, *own) for code, _ in seen.callers.stack if not stacks.is_ours(code)}
+    writes = _grouped(worthy, first, second)
+    codes = {code for seen in (*worthy, *own) for code in seen.callers.codes if not stacks.is_ours(code)}
     functions = {function_of(code.co_filename, code.co_name) for code in codes}
     functions |= _readers_and_own_code(used, {write.key for write in writes} - {"", "self"}, authors)
     return Surveyed(2, writes, tuple(sorted(functions)), changes)
