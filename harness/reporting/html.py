@@ -17,7 +17,7 @@ from ..diagnosis import phrases
 from ..diagnosis.wait_graph import WaitGraph
 from ..kit.outcome import Outcome
 from ..model.results import Report, Step, Verdict
-from . import folding, graph_layout, overview
+from . import accounts, folding, graph_layout, overview
 from .holdings import Holdings
 from .plain import place, visible
 
@@ -80,6 +80,7 @@ def dumps(report: Report) -> str:
         holdings=lambda evidence: Holdings(WaitGraph(evidence)),
         lanes=_lanes,
         phrases=phrases,
+        accounts=accounts,
         once=cache(lambda macro, *arguments: macro(*arguments)),  # stacks and builds repeat from result to result
         packed=len(cells) > _ALL_UNPACKED,
         outcome_mark=lambda outcome: _MARKS.get(outcome, _BAD),

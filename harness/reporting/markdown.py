@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..kit.outcome import Outcome
 from ..model.results import Matrix, Report, Verdict
-from . import overview, text
+from . import accounts, overview, text
 from .overview import Cell, Overview
 from .plain import for_terminal, one_line
 
@@ -147,6 +147,8 @@ def _summary(report: Report, view: Overview) -> Iterator[str]:
             yield _pairs(view)
         if view.singles:
             yield _singles(view.worst_first)
+    if report.thread_safety:
+        yield _fenced(accounts.describe(report.thread_safety))
 
 
 def dumps(report: Report) -> str:

@@ -137,6 +137,9 @@ def _heading(report: Report, pairs: tuple[Pair, ...], singles: tuple[Cell, ...])
         count = len(report.matrix.problems)
         return "Matrix", amount(count, "problem") if count else "every buggy build is caught"
     outcomes = counted(run.outcome.value for one in singles for run in one.runs)
+    if report.thread_safety and not pairs:
+        races = sum(run.race is not None for run in report.results)
+        return "Thread safety", f"{amount(races, 'race')} in {amount(len(report.thread_safety), 'test')}"
     if not pairs:
         return "Runs", outcomes or "nothing ran"
     verdicts = counted(one.comparison.verdict.value for one in pairs)

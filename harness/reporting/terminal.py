@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..kit.outcome import Outcome
 from ..model.results import FINDINGS, Bisection, Matrix, Report, Result, Verdict
-from . import text
+from . import accounts, text
 from .plain import for_terminal
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ def show(report: Report, *, output_was_shown: bool = False, verbose: bool = Fals
         _uncompared(report)
         if report.comparisons:
             _comparisons(report, verbose or len(report.comparisons) <= _FEW)
+    if report.thread_safety:
+        print(accounts.describe(report.thread_safety, in_full=verbose, for_more="the file has them all"))
 
 
 def _uncompared(report: Report) -> None:

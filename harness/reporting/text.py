@@ -120,11 +120,12 @@ def _search(result: Result, wrap: Callable[[str], list[str]]) -> Iterator[str]:
     whole = [one_line(f"{step.thread} in child {step.process}" if step.process else step.thread) for step in steps]
     names = list(map(shortened(whole, 40).__getitem__, whole))
     actions = [one_line(step.action) for step in steps]
-    widths = [max(map(len, column), default=0) for column in (names, actions, [place(step.at) for step in steps])]
-    for step, name, action in zip(steps, names, actions, strict=True):
+    places = [one_line(f"{place(step.at)} in {_cut(step.at.function, 40)}") if step.at else "" for step in steps]
+    widths = [max(map(len, column), default=0) for column in (names, actions, places)]
+    for step, name, action, where in zip(steps, names, actions, places, strict=True):
         source = one_line(_cut(step.at.source, 80)) if step.at else ""
         mark = ">" if step.preempted or step.late else " "
-        yield f"{mark} {name:{widths[0]}}  {action:{widths[1]}}  {place(step.at):{widths[2]}}  {source}".rstrip()
+        yield f"{mark} {name:{widths[0]}}  {action:{widths[1]}}  {where:{widths[2]}}  {source}".rstrip()
     for disclosure in result.exploration.disclosures:
         yield from wrap(f"Note: {disclosure}")
 

@@ -204,7 +204,8 @@ class Collector:
         tests = list(_joined(self._tests))
         runs = [run for test in tests if not test.role.buggy for run in test.runs if not run.race]
         option = self._config.option
-        for title, lines in search_summary.sections(runs, option.harness_budget, verbose=option.verbose > 0):
+        budget = None if self._ledger and not runs else option.harness_budget  # The ledger tells what it has cost.
+        for title, lines in search_summary.sections(runs, budget, verbose=option.verbose > 0):
             terminalreporter.write_sep("=", f"harness: {title}")
             terminalreporter.write_line("\n".join(lines))
         if self._ledger and self._ledger.runs:

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 import pytest
 
-from ...agent.explorer.driver.twice.messages import NOTHING_SHARED, SEARCHED, SET_ASIDE
+from ...agent.explorer.driver.twice.messages import SET_ASIDE
 from ...builds.spec import CURRENT
 from ...kit.outcome import Outcome
 from ...model.results import Race, Result, TwiceRun
-from ...reporting import text
+from ...reporting import accounts, text
 from ...reporting.plain import amount, one_line, place
 from ...search import thread_safety
 from .examined import ATTRIBUTE, read
-
-_MOST_LISTED = 3  # tests for each reason, without -v
 
 
 class Ledger:
@@ -90,23 +87,7 @@ class Ledger:
         if unseen := sorted(set(self._accepted) - self._findings.keys()):
             yield one_line(f"Accepted, and not found in this run: {', '.join(unseen)}")
         yield ""
-        yield from self._account(verbose=verbose)
-
-    def _account(self, *, verbose: bool) -> Iterator[str]:
-        counts, schedules = Counter(run.status for run in self.runs), sum(run.schedules for run in self.runs)
-        yield (
-            f"{amount(len(self.runs), 'test')}: {counts[NOTHING_SHARED]:,} with nothing shared, "
-            f"{counts[SEARCHED]:,} searched in {amount(schedules, 'schedule')}, {counts[SET_ASIDE]:,} set aside"
-            + (", of which nothing is known:" if counts[SET_ASIDE] else ".")
-        )
-        aside = sorted((run for run in self.runs if run.status == SET_ASIDE), key=lambda run: run.test)
-        for reason, count in Counter(run.reason for run in aside).most_common():
-            yield one_line(f"  {amount(count, 'test')}: {reason}")
-            same = [run for run in aside if run.reason == reason]
-            shown = same if verbose else same[:_MOST_LISTED]
-            yield from (one_line(f"      {run.test}  {run.detail}".rstrip()) for run in shown)
-            if len(same) > len(shown):
-                yield f"      ({len(same) - len(shown):,} more; -v lists them all)"
+        yield accounts.describe(self.runs, in_full=verbose, for_more="-v lists them all")
 
 
 def _race_lines(race: Race, command: str) -> Iterator[str]:

@@ -155,14 +155,15 @@ class Worker(Mode):
 
     def _report(self, verdict: str = "", alive: bool = False) -> Report:
         scheduler, scope, audit = self.scheduler, self._scope, self._audit
-        has_seen_all = audit is None or audit.overlaps is None or audit.overlaps.has_seen_all
+        overlaps = audit.overlaps if audit else None  # Only a schedule on which a claim rests has these.
+        has_seen_all = overlaps is None or (overlaps.has_seen_all and not scheduler.has_thinned)
         tables, scope.fresh, old = scope.fresh, [], self._old_objects
         return Report(
             verdict,
             alive,
             self._forked,
             self._seen(),
-            findings=scheduler.strategy.findings() if has_seen_all and not scheduler.has_thinned else None,
+            findings=scheduler.strategy.findings() if has_seen_all else None,
             sample=profile.sample([*scheduler.actors, *scheduler.choosers]) if self.wants_trails else [],
             outlasted=scheduler.timers.learned,
             tables=tables,

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from itertools import product
 
+from ...core.operations import SYNC
+from .messages import Suspect
 from .stops import BACK_IN_THE_TEST, HERE, Orders, Step, Stop, Switch
-from .writes import Write
+from .writes import Surveyed, Write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,15 +54,28 @@ def start_of_the_window(switch: Switch, later: Sequence[Stop], fails: Fails) -> 
     return harmful
 
 
-def guilty_write(steps: Sequence[Step], start: int, writes: Sequence[Write], aimed: Write) -> Write | None:
-    """The one that opens the window, or else the one that the thread has just checked on and has yet to make."""
-    candidates = [aimed, *writes]
-    opening = next((write for write in candidates if write.place == steps[start - 1].place), None)
+def racy_place(steps: Sequence[Step], start: int, surveyed: Surveyed, aimed: Write, *, hangs: bool) -> Suspect | None:
+    """None if the window is about the test's own data or settings, or about something that the survey cannot see."""
+    functions = {step.function for step in steps[start - 1 : start + 1]}
+    writes = [aimed, *surveyed.writes]
+    write = _guilty_write(steps, start, [write for write in writes if write.key != SYNC])
+    if not functions.isdisjoint(surveyed.changing_own) and (write is None or write.place != steps[start - 1].place):
+        return None
+    nearest = next((one for one in writes if one.function in functions), None)
+    if hangs:
+        return Suspect((nearest or write or aimed).at)
+    if write is not None:
+        return Suspect(write.at, write.thing)
+    return None if nearest is None or surveyed.own else Suspect(nearest.at)
+
+
+def _guilty_write(steps: Sequence[Step], start: int, writes: Sequence[Write]) -> Write | None:
+    """The one that opens the window, or else one to something that the thread has just checked or is about to use."""
+    opening = next((write for write in writes if write.place == steps[start - 1].place), None)
     if opening is not None:
         return opening
     for step in [steps[start], *reversed(steps[max(start - _NEAR, 1) : start])]:
-        on_the_same = [write for write in candidates if step.key and write.key == step.key]
+        on_the_same = [write for write in writes if step.key and write.key == step.key]
         if on_the_same:
-            return min(on_the_same, key=lambda write: write.at[::2] != step.at[::2])
-    function = steps[start].place.partition("+")[0]
-    return next((write for write in candidates if write.place.partition("+")[0] == function), None)
+            return min(on_the_same, key=lambda write: write.function != step.function)
+    return None

@@ -6,7 +6,8 @@ from _random import Random
 
 from ....recording import journal
 from ...core.clock import real
-from ...core.schedule import PAUSED, Loops, Turn
+from ...core.operations import SYNC
+from ...core.schedule import PAUSED, POLLING, SPINNING, STUCK, Loops, Turn
 from ...strategies.mix import Plan
 from .. import log
 from ..fork_server import ForkServer
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _STRETCH = 512  # A run gives way by force only in a loop that seems to wait for the other.
 _IN_FULL = 30_000  # writes of a survey, after which it looks at only some rounds of a function
+_MOST_MASKED = 4
 _MOST_SCHEDULES = 200  # of one test, without its controls
 
 
@@ -54,6 +56,7 @@ class _Check:
         self._count, self._seconds_for_one = 0, request.trial_seconds
         self._tried: list[Aim] = []
         self._covered: list[Aim] = []  # by a race that this test has shown
+        self._masked: list[Aim] = []  # by the test's own doing, so another test must try them
         self._suspects: list[Suspect] = []
         self._racy_functions: set[str] = set()
         self._racy_places: set[str] = set()
@@ -69,17 +72,23 @@ class _Check:
             return Checked(SET_ASIDE, _why_it_failed(surveyed), report.verdict.partition(" at [")[0])
         if surveyed.outside:
             return Checked(SET_ASIDE, "both runs would use one file, folder or address", f"They {surveyed.outside}.")
-        if not surveyed.writes and surveyed.has_coasted:
-            return Checked(SET_ASIDE, "it is too long to be observed to its end")
-        if not surveyed.writes and surveyed.own:
-            return Checked(SET_ASIDE, "it changes shared state itself", f"It sets {surveyed.own}.")
-        if not surveyed.writes:
-            return Checked(NOTHING_SHARED)
         self._surveyed, self._count = surveyed, 0
-        self._search()
-        if self._doubt and not self._suspects:
-            return Checked(SET_ASIDE, self._doubt, schedules=self._count)
-        return Checked(SEARCHED, schedules=self._count, suspects=self._suspects)
+        if surveyed.writes:
+            self._search()
+        return self._account()._replace(schedules=self._count, suspects=self._suspects)
+
+    def _account(self) -> Checked:
+        """A test counts as searched only if none of the library's writes had to be left out."""
+        surveyed = self._surveyed
+        if self._suspects:
+            return Checked(SEARCHED)
+        if surveyed.own and (surveyed.changing_own or not surveyed.writes):
+            return Checked(SET_ASIDE, "it changes shared state itself", f"It sets {surveyed.own}.")
+        if surveyed.has_coasted:
+            return Checked(SET_ASIDE, "it is too long to be observed to its end")
+        if self._doubt:
+            return Checked(SET_ASIDE, self._doubt)
+        return Checked(SEARCHED if surveyed.writes else NOTHING_SHARED)
 
     def _survey(self) -> Report:
         self._server.reuses, began = True, real()
@@ -112,7 +121,7 @@ class _Check:
             for aim in [*aims.at_reads(new, places), *aims.mixed(new, places)]:
                 if not self._suspects:
                     self._try([aim])
-        aims.note_tried([*self._tried, *self._covered])
+        aims.note_tried([aim for aim in (*self._tried, *self._covered) if aim not in self._masked])
         if self._surveyed.functions and not self._surveyed.own:
             aims.note_a_partner(self._test, writes, self._surveyed.functions)
             self._suite.settled.update(write.name for write in writes if self._is_settled(write))
@@ -123,7 +132,9 @@ class _Check:
         return not (is_due or write.is_repeated or write.fingerprint)
 
     def _is_over(self) -> bool:
-        return bool(self._tried) and (len(self._tried) >= _MOST_SCHEDULES or real() > self._request.deadline)
+        if len(self._tried) >= _MOST_SCHEDULES or len(self._masked) >= _MOST_MASKED:
+            return True
+        return bool(self._tried) and real() > self._request.deadline
 
     def _try(self, aims: Sequence[Aim]) -> None:
         """Whatever a racy function calls lies in the same window."""
@@ -167,12 +178,19 @@ class _Check:
         turns = self._turns(happened)
         if not blame.is_the_librarys(happened.switches, self._fails):
             self._doubt = "its two runs disturb each other even when no call of the library is split"
+            self._masked.append(aim)
             return
-        suspect = known or self._locate(aim, stops, happened)
+        suspect = known or self._locate(aim, stops, happened, hangs=report.verdict in (STUCK, POLLING, SPINNING))
+        if suspect is None:
+            self._doubt = "a schedule failed through the test's own data, or through state in native code"
+            self._masked.append(aim)
+            return
         suspect = suspect._replace(
             partner=aim.partner, turns=turns, loops=self._loops, verdict=report.verdict, schedules=count
         )
-        self._racy_places.update(write.place for write in self._surveyed.writes if write.at == suspect.at)
+        self._racy_places.update(
+            write.place for write in self._surveyed.writes if write.at == suspect.at and write.key != SYNC
+        )
         self._suspects.append(suspect)
         self._racy_functions.add(suspect.function)
         if aim.name is not None:
@@ -197,15 +215,11 @@ class _Check:
             turns[at] = turns[at]._replace(place=step.place, visits=step.visit)
         return turns
 
-    def _locate(self, aim: Aim, stops: list[Stop], happened: Happened) -> Suspect:
+    def _locate(self, aim: Aim, stops: list[Stop], happened: Happened, *, hangs: bool) -> Suspect | None:
         switch = next(switch for switch in happened.switches if switch.is_in_the_library)
         others = [stop for stop in stops if stop.actor != switch.actor]
         start = blame.start_of_the_window(switch, others, self._fails)
-        write: Write | None = blame.guilty_write(switch.steps, start, self._surveyed.writes, aim.write)
-        if write is not None:
-            return Suspect(write.at, write.thing)
-        at = switch.steps[start].at
-        return Suspect(at if self._program.is_of_the_library(at[0]) else aim.write.at)
+        return blame.racy_place(switch.steps, start, self._surveyed, aim.write, hangs=hangs)
 
 
 def _why_it_failed(surveyed: Surveyed | None) -> str:

@@ -19,7 +19,7 @@ from ...strategies.mix import Plan
 from .. import modes, outside
 from ..guide import Guide
 from ..pytest_tests import Tests
-from .authors import LIBRARY, Authors
+from .authors import Authors
 from .files import Files
 from .heap import Heap
 from .stops import Stops
@@ -112,9 +112,6 @@ class Twice(Tests):
     def wider_fixtures_of(self, test: str) -> object:
         """None for a test that was not collected here."""
         return wider_fixtures(self._by_name[test]) if test in self._by_name else None
-
-    def is_of_the_library(self, file: str) -> bool:
-        return self._authors.of(file) == LIBRARY
 
     def guide(self, plan: Plan, scope: Scope) -> Guide | None:
         if plan.strategy == SURVEY and self._heap is not None:

@@ -43,7 +43,7 @@ class Step(Record):
     place: str
     visit: int
     key: str
-    at: tuple[str, int, str]  # the file, the line and the function
+    function: str
     is_own: bool = False
     is_a_write: bool = False
 
@@ -147,8 +147,7 @@ class Stops(Guide):
         self._switches.append(Switch(actor.name, [self._step(*one) for one in recent], is_a_pause, is_in_the_library))
 
     def _step(self, site: Site, visit: int) -> Step:
-        at = site.file, site.line, site.function.rpartition(":")[2]
-        return Step(site.place, visit, site.key, at, self._is_own(site), site.verb == "writes")
+        return Step(site.place, visit, site.key, site.function, self._is_own(site), site.verb == "writes")
 
     def findings(self) -> Happened:
         first = self._trails[FIRST]

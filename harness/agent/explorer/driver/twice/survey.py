@@ -107,7 +107,7 @@ class Survey(Guide):
         return current or next((actor for actor in candidates if not actor.in_timed_wait), candidates[0])
 
     def look(self, me: ThreadActor, site: Site | None, subject: int) -> None:
-        if site is None or site.action is None:
+        if site is None or (site.action is None and site.verb != "acquires"):
             return
         if self._unsettled is not None:
             self._settle()
@@ -118,6 +118,8 @@ class Survey(Guide):
         frame = sys._getframe(3)
         while stacks.is_ours(frame.f_code) and frame.f_back:
             frame = frame.f_back
+        if site.action is None:
+            return self._note_a_lock(frame, site, visit, subject)
         target = targets.find(frame, site)
         if target is None:
             return
@@ -127,6 +129,13 @@ class Survey(Guide):
             by_object = self._to_the_young.setdefault(place, {})
             if len(by_object) < _MOST_YOUNG and id(target[0]) not in by_object:
                 by_object[id(target[0])] = _Young(site, visit, target, stack_of(frame))
+
+    def _note_a_lock(self, frame: FrameType, site: Site, visit: int, lock: int) -> None:
+        """A pause behind it may show a deadlock, or a call that refuses to wait."""
+        if self._runs_begun and (lock in self._heap.old or lock in self._shared):
+            callers = Callers(stack_of(frame), self._authors)
+            if not (callers.is_own or callers.is_importing):
+                self._seen[-1].append(Seen(site, visit, (None, "", False), callers))
 
     def _note(self, frame: FrameType, site: Site, visit: int, target: Any) -> None:
         if not targets.is_written_here(site, target[0]):

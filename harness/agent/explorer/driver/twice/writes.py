@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....cpython.frame_memory import Missing
 from ....frames import stacks
 from ....wire.record import Record
-from ...core.operations import WHOLE, Site
+from ...core.operations import SYNC, WHOLE, Site
 from ...points.scope import function_of
 from . import targets
 from .authors import LIBRARY, OWN, Authors
@@ -21,7 +21,7 @@ _MOST_VISITS = 3  # of one write, beside the first
 
 
 class Write(Record):
-    """One instruction that changes shared state, as one function of the library reaches it."""
+    """One instruction that changes shared state or takes a shared lock, as one function of the library reaches it."""
 
     place: str  # of its site
     key: str  # what the code calls the thing
@@ -49,6 +49,7 @@ class Surveyed(Record):
     functions: tuple[str, ...] = ()  # those that need switch points
     own: str = ""  # something shared that the test itself changes, in words
     outside: str = ""  # what both runs do to a file or the like
+    changing_own: frozenset[str] = frozenset()  # the library's functions that write to the test's data or settings
     is_undone: bool = False  # The process can survey another test.
     was_skipped: bool = False
     has_coasted: bool = False  # It was so long that its end went unobserved.
@@ -66,7 +67,7 @@ class Seen:
         self.brings: set[int] = set()  # the ids of the young objects in the value, if the test has stored that
 
     def in_words(self) -> str:
-        return targets.in_words(self.site.key, *self.target)
+        return "a lock" if self.site.key == SYNC else targets.in_words(self.site.key, *self.target)
 
 
 class _Locations:
@@ -96,7 +97,8 @@ def _own_writes(second: Sequence[Seen]) -> list[Seen]:
     return [
         seen
         for seen in second
-        if seen.callers.is_own or seen.is_to_test_data or seen.callers.call in patching or seen.callers.is_a_setting
+        if seen.site.key != SYNC
+        and (seen.callers.is_own or seen.is_to_test_data or seen.callers.call in patching or seen.callers.is_a_setting)
     ]
 
 
@@ -127,7 +129,7 @@ def _write(group: list[Seen], last: dict[tuple[int, str], int], repeated: _Locat
         first.in_words(),
         tuple(visits),
         tuple(function_of(code.co_filename, code.co_name) for code in first.callers.in_the_library),
-        is_repeated=any(seen in repeated for seen in group),
+        is_repeated=first.site.key != SYNC and any(seen in repeated for seen in group),
         is_to_the_young=all(seen.is_to_the_young for seen in group),
         fingerprint=first.fingerprint,
     )
@@ -171,4 +173,7 @@ def sum_up(first: list[Seen], second: list[Seen], used: Iterable[Table], authors
     codes = {code for seen in (*worthy, *own) for code in seen.callers.codes if not stacks.is_ours(code)}
     functions = {function_of(code.co_filename, code.co_name) for code in codes}
     functions |= _readers_and_own_code(used, {write.key for write in writes} - {"", "self"}, authors)
-    return Surveyed(2, writes, tuple(sorted(functions)), changes)
+    kept = set(map(id, worthy))
+    left_out = [seen for seen in first if id(seen) not in kept and not (seen.callers.is_own or seen.is_to_the_young)]
+    changing_own = frozenset(seen.site.function for seen in left_out)
+    return Surveyed(2, writes, tuple(sorted(functions | changing_own)), changes, changing_own=changing_own)
