@@ -1,6 +1,6 @@
 """`python -m ci.benchmarks [NAME...]`: measure, print each figure beside its goal, and fail if one is missed.
 
-`--cases FOLDER` gives `releases` other races than the project's own.
+`--cases FOLDER` gives `releases` or `thread_safety` other races than the project's own.
 """
 
 from __future__ import annotations
@@ -13,13 +13,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-_OF_SEARCHES = ("exploring", "event_loops", "strategies", "races", "releases")
+_OF_SEARCHES = ("exploring", "event_loops", "strategies", "races", "releases", "thread_safety")
 NAMES = ("proof", "overhead", "scale", "builds", "watching", "reports", *_OF_SEARCHES)
 
 
 def _cases(word: str) -> Path:
-    if not (Path(word) / "cases.toml").is_file():
-        raise argparse.ArgumentTypeError(f"{word} has no cases.toml. ci/benchmarks/releases.py says what it holds.")
+    if not Path(word).is_dir():
+        raise argparse.ArgumentTypeError(f"{word} is no folder. The benchmark's own file says what it must hold.")
     return Path(word).resolve()
 
 
@@ -39,7 +39,7 @@ def main(words: list[str]) -> int:
         benchmark = importlib.import_module(f"{__package__}.{name}")
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)  # a search saves its findings where it is
-            arguments = [Path(folder), options.cases] if name == "releases" else [Path(folder)]
+            arguments = [Path(folder), options.cases] if name in ("releases", "thread_safety") else [Path(folder)]
             for figure in benchmark.measure(*arguments):
                 print(figure, flush=True)
                 missed |= not figure.met

@@ -6,11 +6,13 @@ import os
 import statistics
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+REPOSITORY = Path(__file__).parents[2]
 HARNESS = (sys.executable, "-m", "harness")
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
 
@@ -29,7 +31,9 @@ class Figure:
         return (self.at_most is None or self.value <= self.at_most) and (self.at_least or 0) <= max(self.value, 0)
 
     def __str__(self) -> str:
-        goal = f"goal <= {self.at_most:g}" if self.at_most else f"goal >= {self.at_least:g}" if self.at_least else ""
+        goal = f"goal >= {self.at_least:g}" if self.at_least else ""
+        if self.at_most is not None:
+            goal = f"goal <= {self.at_most:g}"
         mark = ("ok" if self.met else "MISSED") if goal else ""
         return f"{mark:7}{self.what:62}{self.value:9.2f} {self.unit:4} {goal:13} {self.detail}".rstrip()
 
@@ -49,6 +53,23 @@ def run(*argv: str | Path, folder: Path, status: int | None = 0, env: Mapping[st
     if status not in (None, done.returncode):
         raise RuntimeError(f"{argv} gave status {done.returncode}, not {status}:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def environment_with(folder: Path, *requirements: str, harness: Path = REPOSITORY) -> Path:
+    """Its interpreter. The harness is installed as editable, so that it starts as a checkout does."""
+    python, uv = folder / "bin" / "python", (sys.executable, "-m", "uv")
+    run(*uv, "venv", "--python", sys.executable, folder, folder=folder.parent)
+    run(*uv, "pip", "install", "--compile-bytecode", "--python", python, "-e", harness, *requirements, folder=folder)
+    return python
+
+
+def unpacked_source(release: str, folder: Path) -> Path:
+    name = release.partition("==")[0]
+    run(sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", name, release, folder=folder)
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        archive.extractall(folder / "source", filter="data")
+    (source,) = (folder / "source").iterdir()
+    return source
 
 
 def timed(*argv: str | Path, folder: Path, status: int = 0, env: Mapping[str, str] | None = None) -> float:

@@ -8,22 +8,32 @@ from __future__ import annotations
 
 import json
 import statistics
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from harness.config import read_toml
 
-from .measuring import HARNESS, Figure, run
+from .measuring import HARNESS, REPOSITORY, Figure, environment_with, in_turns, run, timed
 from .races import PROGRAMS
 
 _RELEASE = "0baeb4e"
-_REPOSITORY = Path(__file__).parents[2]
 _TO_FIND, _TO_CLEAR = 5000, 200  # schedules
 _SEEDS_TO_FIND, _SEEDS_TO_CLEAR = 5, 2
 _LONG = 30.0  # seconds; a search that takes longer is not repeated
+_TESTS = 21
+_MARKED_TESTS = f"""
+import threading, pytest
+
+@pytest.mark.explore(1)
+@pytest.mark.parametrize("_", range({_TESTS}))
+def test_one(_):
+    thread = threading.Thread()
+    thread.start()
+    thread.join()
+"""
 
 
 @dataclass(frozen=True)
@@ -53,14 +63,24 @@ def _tasks(cases: Path | None) -> Iterator[Task]:
 
 
 def _install_the_release(folder: Path) -> tuple[str, ...]:
-    """Editable, as the checkout is, so that both start alike."""
-    source, python = folder / "release", folder / "environment" / "bin" / "python"
-    source.mkdir()
-    run("git", "-C", _REPOSITORY, "archive", "--output", folder / "release.tar", _RELEASE, folder=folder)
+    (source := folder / "release").mkdir()
+    run("git", "-C", REPOSITORY, "archive", "--output", folder / "release.tar", _RELEASE, folder=folder)
     run("tar", "-xf", folder / "release.tar", folder=source)
-    run(sys.executable, "-m", "uv", "venv", "--python", sys.executable, python.parents[1], folder=folder)
-    run(sys.executable, "-m", "uv", "pip", "install", "--python", python, "--editable", source, folder=folder)
-    return str(python), "-m", "harness"
+    return str(environment_with(folder / "environment", harness=source)), "-m", "harness"
+
+
+def _start_of_a_test(release: str, folder: Path) -> Figure:
+    """What one more test with a search of one schedule adds to a pytest run."""
+    (folder / "test_marked.py").write_text(_MARKED_TESTS)
+
+    def for_one_more(python: str | Path) -> float:
+        pytest = partial(timed, python, "-m", "pytest", "-q", "-p", "no:cacheprovider", folder=folder)
+        return (pytest("test_marked.py") - pytest("test_marked.py::test_one[0]")) / (_TESTS - 1)
+
+    python = environment_with(folder / "checkout")  # with the same plugins as the release
+    before, now = in_turns(3, partial(for_one_more, release), partial(for_one_more, python))
+    detail = f"{now * 1000:.0f} ms against {before * 1000:.0f} ms"
+    return Figure("the start of an explored test", before / now, "x", at_least=10, detail=detail)
 
 
 def _seconds(harness: tuple[str, ...], task: Task, seed: int, folder: Path) -> float:
@@ -87,6 +107,7 @@ def _in_turns(contenders: list[tuple[str, ...]], task: Task, folder: Path) -> li
 
 def measure(folder: Path, cases: Path | None) -> Iterator[Figure]:
     release, ratios = _install_the_release(folder), []
+    yield _start_of_a_test(release[0], folder)
     for task in _tasks(cases):
         before, now = _in_turns([release, HARNESS], task, folder)
         ratios.append(before / now)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import re
 import resource
 import shutil
-import sys
-import tarfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .measuring import PYTEST, Figure, in_turns, run, timed
+from .measuring import PYTEST, Figure, in_turns, run, timed, unpacked_source
 
 _REAL_SUITE = "cachetools==8.0.5"  # it tests its caches with threads, and needs nothing but pytest
 _WATCH = ("--harness-watch",)
@@ -25,11 +23,7 @@ def _with_and_without(rounds: int, folder: Path, *words: str, path: str = "") ->
 
 
 def _real_suite(folder: Path) -> Figure:
-    name = _REAL_SUITE.partition("==")[0]
-    run(sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", name, _REAL_SUITE, folder=folder)
-    with tarfile.open(next(folder.glob(f"{name}-*.tar.gz"))) as archive:
-        archive.extractall(folder / "real", filter="data")
-    (source,) = (folder / "real").iterdir()
+    source = unpacked_source(_REAL_SUITE, folder)
     watched, bare = _with_and_without(5, source, path=str(source / "src"))
     return Figure(f"the suite of {_REAL_SUITE}, against bare", watched / bare, "x", 1.05, detail=f"{bare:.2f} s bare")
 

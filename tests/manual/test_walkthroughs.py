@@ -1,9 +1,10 @@
-"""Follow the manual's examples as they are written. The tutorial needs the package index."""
+"""Follow the manual's examples as they are written. The README and the tutorial need the package index."""
 
 import os
 import re
 import shlex
 import shutil
+import sys
 import sysconfig
 
 import pytest
@@ -50,7 +51,7 @@ class Reader:
 
     def _compare(self, command, shown):
         done = self._call(shlex.split(command))
-        expects_findings = command.startswith(("harness run", "pytest --harness-watch"))
+        expects_findings = command.startswith(("harness run", "pytest --harness-"))
         assert done.status == int(expects_findings and not shown.startswith("PASSED"))
         rest = comparable(done.out)
         for part in filter(None, map(comparable, re.split(r"(?m)^\.\.\.$", shown))):
@@ -71,8 +72,9 @@ def reader(project, tmp_path_factory, monkeypatch):
 
 def test_the_readme_shows_what_its_commands_do(reader, project):
     shutil.copytree(ROOT / "scenarios", project.folder / "scenarios")
+    assert project.call([sys.executable, "-m", "uv", "pip", "install", "--target=.", "sqlparse==0.4.4"]).status == 0
     reader.follow("README.md", only_output=True)
-    assert {"harness compare", "harness run"} <= set(reader.commands)
+    assert {"harness compare", "harness run", "pytest --harness-thread-safety"} <= set(reader.commands)
 
 
 def test_ci_runs_the_readmes_other_commands_as_they_are_typed():
@@ -95,4 +97,5 @@ def test_the_other_pages_show_what_their_examples_do(reader, side_by_side):
         assert own.commands
 
     pages = ["hang-proof", "causes", "scenarios", "new-scenario", "exploring", "asyncio", "thread-safety", "pytest"]
+    pages.append("any-suite")
     side_by_side(check, pages)
