@@ -47,7 +47,7 @@ _SUITES = {
 
 def _pytest(python: Path, *words: str, folder: Path) -> tuple[float, set[str]]:
     """Its seconds, and the tests that have failed. The hash seed is fixed, since some ids depend on it."""
-    command = (python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--junitxml=junit.xml", *words)
+    command = (str(python), "-m", "pytest", "-q", "-p", "no:cacheprovider", "--junitxml=junit.xml", *words)
     started = time.perf_counter()
     run(*command, folder=folder, status=None, env={"PYTHONHASHSEED": "0"})
     seconds, cases = time.perf_counter() - started, ElementTree.parse(folder / "junit.xml").iter("testcase")
@@ -87,7 +87,7 @@ def _files(folder: Path, cases: Path) -> Iterator[Figure]:
     for kind, failed in failures.items():
         ours_failed, detail = sum(one for one, _ in failed), f"the peer: {sum(one for _, one in failed)}"
         goal = {"at_least": len(failed)} if kind == "race" else {"at_most": 0}
-        yield Figure(f"{kind} files failed, of {len(failed)}", ours_failed, "", detail=detail, **goal)  # type: ignore[arg-type]
+        yield Figure(f"{kind} files failed, of {len(failed)}", ours_failed, "", detail=detail, **goal)
 
 
 def _suite(folder: Path, release: str) -> Figure:

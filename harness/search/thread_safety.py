@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..agent.explorer.core.schedule import PAUSED
 from ..agent.explorer.driver.messages import CHECK
-from ..agent.explorer.driver.twice.messages import SET_ASIDE, Checked, Suspect
+from ..agent.explorer.driver.twice.messages import SET_ASIDE, TRUSTED_MODULES, Checked, Suspect
 from ..inspection.gathering import frames
 from ..kit.outcome import Outcome
 from ..model.evidence import Frame
@@ -20,12 +20,9 @@ from .job import Job, Launch
 from .replay_file import Schedule
 from .search import Found
 
-# Compiling a pattern takes more steps than most tests, and the cache of patterns is thread-safe.
-_SKIPPED = ("re", "sre_compile", "sre_parse")
-
 
 def blank_schedule(seed: int, hash_seed: int) -> Schedule:
-    return Schedule((), seed, hash_seed, skipped=_SKIPPED)
+    return Schedule((), seed, hash_seed, skipped=TRUSTED_MODULES)
 
 
 def check(blank: Schedule, program: object, launch: Launch, *, for_the_survey: float, for_the_search: float) -> Checked:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # In how many tests an aim is tried. What every call writes anew shows only with certain inputs, so it needs more.
 _TESTS, _TESTS_IF_REPEATED, _TESTS_IF_VARIED, _PAIRS = 2, 6, 30, 4
 _TESTS_IF_RACY = 40
-_MOST_READS, _MOST_MIXED, _MIXED_FOR_A_WRITE = 40, 30, 6  # schedules of one test
+_MOST_READS, _MOST_MIXED, _FEWEST_MIXED, _MIXED_FOR_A_WRITE = 40, 30, 4, 6  # schedules of one test
 
 
 class Aim(Record):
@@ -50,6 +50,7 @@ def _group(test: str, write: Write) -> object:
 class Aims:
     def __init__(self, random: Callable[[], float]) -> None:
         self._random = random
+        self._mixed = 0  # schedules so far
         self._tries: Counter[object] = Counter()
         self._partners: dict[object, tuple[str, int, tuple[str, ...]]] = {}  # the test, its value and its functions
 
@@ -104,7 +105,9 @@ class Aims:
         """One or two stops, anywhere in the functions that write."""
         by_function = {write.place.partition("+")[0]: write for write in writes[::-1]}
         steps = [step for step in places if step.place.partition("+")[0] in by_function]
-        count = min(_MIXED_FOR_A_WRITE * len(writes), _MOST_MIXED) if steps else 0
+        most = max(_MOST_MIXED - self._mixed // 5, _FEWEST_MIXED)  # A large suite has many chances.
+        count = min(_MIXED_FOR_A_WRITE * len(writes), most) if steps else 0
+        self._mixed += count
         aims = []
         for number in range(count):
             first, second = (steps[int(self._random() * len(steps))] for _ in range(2))

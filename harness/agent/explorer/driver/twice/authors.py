@@ -6,12 +6,13 @@ import os
 
 from ....cpython import origins
 from ...points.scope import KIT
+from .messages import TRUSTED_MODULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Iterable
 
-TEST, TOOL, STANDARD, LIBRARY = "test", "tool", "standard", "library"
+TEST, TOOL, STANDARD, TRUSTED, LIBRARY = "test", "tool", "standard", "trusted", "library"
 OWN = (TEST, TOOL)  # What such code does is the test's own doing.
 
 _AGENT = os.path.join(os.path.dirname(os.path.dirname(KIT)), "agent", "")
@@ -58,7 +59,7 @@ class Authors:
         if package in _TOOLS or package.startswith("pytest"):
             return TOOL
         if origins.is_standard(file):
-            return STANDARD
+            return TRUSTED if package.partition(".")[0] in TRUSTED_MODULES else STANDARD
         return TEST if _is_named_like_a_test(path) else LIBRARY
 
     def _within_the_project(self, file: str) -> str:

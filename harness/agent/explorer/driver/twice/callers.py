@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....cpython import statements
-from .authors import LIBRARY, OWN, TEST, Authors
+from .authors import LIBRARY, OWN, TEST, TRUSTED, Authors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,9 +31,12 @@ class Callers:
         self.call: Entry | None = None  # in the innermost code that is the test's own
         self._in_the_library: list[Entry] = []  # what that call has led to
         self._in_the_test: Entry | None = None  # in the innermost code that is no tool's either
+        self._is_trusted = False
         for entry in zip(self.codes, stack[1::2]):
             author = authors.of(entry[0].co_filename)
-            if author == LIBRARY and self.call is None:
+            if author == TRUSTED and not (self.call or self._in_the_library):
+                self._is_trusted = True
+            elif author == LIBRARY and self.call is None:
                 self._in_the_library.append(entry)
             elif author in OWN:
                 self.call = self.call or entry
@@ -64,8 +67,9 @@ class Callers:
         return not (self._in_the_library and self._in_the_test)
 
     @property
-    def is_importing(self) -> bool:
-        return any(code.co_filename.startswith("<frozen importlib") for code in self.codes)
+    def is_pythons_business(self) -> bool:
+        """It is that of a trusted module, or of an import, which has a lock of its own."""
+        return self._is_trusted or any(code.co_filename.startswith("<frozen importlib") for code in self.codes)
 
     @property
     def is_in_a_constructor(self) -> bool:

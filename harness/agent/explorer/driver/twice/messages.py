@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 NOTHING_SHARED, SEARCHED, SET_ASIDE = "nothing_shared", "searched", "set_aside"
 SKIPPED = "it is skipped, or expected to fail"  # a reason to set a test aside
 OUT_OF_TIME = "the time was spent; --harness-budget SECONDS gives more"  # another
+# These have no switch points. The state that they keep for the whole process is safe, and they take many steps.
+TRUSTED_MODULES = (
+    *("re", "sre_compile", "sre_parse", "asyncio", "concurrent", "selectors", "tempfile", "linecache", "typing"),
+    *("_strptime", "encodings"),
+)
 
 
 class Suspect(Record):

@@ -11,7 +11,7 @@ from ...core.actors import MAIN, Actor, ThreadActor
 from ...core.clock import clock
 from ...core.operations import Site
 from ..guide import Guide
-from .authors import LIBRARY, OWN, STANDARD, Authors
+from .authors import LIBRARY, OWN, STANDARD, TRUSTED, Authors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ class Stops(Guide):
         recent = [trail.recent[0], *trail.recent[1:][-_MOST_STEPS:]]
         codes = [frame.f_code for frame in stacks.walk(sys._current_frames().get(actor.ident))]
         authors = [self._authors.of(code.co_filename) for code in codes]
-        is_in_the_library = next((author for author in authors if author != STANDARD), "") == LIBRARY
+        is_in_the_library = next((author for author in authors if author not in (STANDARD, TRUSTED)), "") == LIBRARY
         self._switches.append(Switch(actor.name, [self._step(*one) for one in recent], is_a_pause, is_in_the_library))
 
     def _step(self, site: Site, visit: int) -> Step:

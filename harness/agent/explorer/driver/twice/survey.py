@@ -14,7 +14,7 @@ from ...core.scheduler import controlled
 from ...points.scope import Scope
 from ..guide import Guide
 from . import targets, writes
-from .authors import Authors
+from .authors import LIBRARY, Authors
 from .callers import Callers, stack_of
 from .files import Files
 from .heap import Heap, young_objects
@@ -100,7 +100,7 @@ class Survey(Guide):
 
     def _note_a_survivor(self, owner: object, write: _Young) -> None:
         callers = Callers(write.stack, self._authors)
-        if targets.is_written_here(write.site, owner) and not callers.is_importing:
+        if targets.is_written_here(write.site, owner) and not callers.is_pythons_business:
             self._seen[0].append(Seen(write.site, write.visit, (owner, *write.part), callers, is_to_the_young=True))
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
@@ -132,9 +132,10 @@ class Survey(Guide):
 
     def _note_a_lock(self, frame: FrameType, site: Site, visit: int, lock: int) -> None:
         """A pause behind it may show a deadlock, or a call that refuses to wait."""
-        if self._runs_begun and (lock in self._heap.old or lock in self._shared):
+        is_shared = lock in self._heap.old or lock in self._shared
+        if self._runs_begun and is_shared and self._authors.of(frame.f_code.co_filename) == LIBRARY:
             callers = Callers(stack_of(frame), self._authors)
-            if not (callers.is_own or callers.is_importing):
+            if not (callers.is_own or callers.is_pythons_business):
                 self._seen[-1].append(Seen(site, visit, (None, "", False), callers))
 
     def _note(self, frame: FrameType, site: Site, visit: int, target: Any) -> None:
@@ -142,7 +143,9 @@ class Survey(Guide):
             return
         self._undoing.before_a_write(*target)
         callers = Callers(stack_of(frame), self._authors)
-        if self._runs_begun and not callers.is_importing:  # The write of a fixture or a module is only taken back.
+        if (
+            self._runs_begun and not callers.is_pythons_business
+        ):  # The write of a fixture or a module is only taken back.
             seen = self._unsettled = Seen(site, visit, target, callers)
             seen.is_to_test_data = seen.owner_id in self._of_the_test or seen.owner_id in self._heap.of_tests
             self._seen[-1].append(seen)
