@@ -7,7 +7,7 @@ import os
 from ... import wire
 from ..core import gaps
 from ..core.clock import real
-from ..core.schedule import POLLING, SPINNING, Turn
+from ..core.schedule import POLLING, SPINNING, STUCK, Turn
 from ..strategies.mix import FOLLOW, Mix, Plan
 from . import least_delay, log, shrinking
 from .baseline import Baseline
@@ -34,6 +34,7 @@ class Lane:
         self._samples_left = 0 if request.strategy else _SAMPLES_AFTER
         self._history: list[Plan] = []  # of the process that ran the last schedule
         self._failed_log = b""
+        self.last_seconds = 0.0
         self._skips = 0  # of the latest schedule that was no survey
         self.count, self.typical_seconds, self.is_repeatable = 0, 0.0, False
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
@@ -49,9 +50,11 @@ class Lane:
             if count == _COLD_SCHEDULES:
                 self._server.warm_up()
             plan = self._mix.plan(count, budget)
-            if self._reuse is not None:
+            if self._reuse is not None and self._skips <= _SKIPS_OF_A_STRESS_LOOP:  # Its fork costs next to nothing.
                 self._reuse.before(plan, count, self._limit() - count)
+            started = real()
             report = self._first(plan) if not count else self._later(plan)
+            self.last_seconds = real() - started
             if self._request.finds_baseline:
                 report = self._baseline.take(report)
             self.count = count = count + 1
@@ -155,6 +158,8 @@ def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Req
     records = wire.decode(answer.log)[0]
     _, loops, outlasted = log.only(Begun, records)[0]
     seconds = trial_seconds(lane.typical_seconds)
+    if loops.thins_after is not None and answer.verdict not in (STUCK, POLLING, SPINNING):
+        seconds = min(seconds, 0.05 + 2 * lane.last_seconds)  # A stress loop that passes runs on for much longer.
     request = request._replace(turns=log.turns(records), loops=loops, outlasted=outlasted, trial_seconds=seconds)
     server.reuses = lane.is_repeatable
     return shrink(server, folder, request, answer.verdict)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     HasTime = Callable[[list[Turn]], bool]  # to improve on these turns
 
 _MOST_MOVED = _MOST_GUESSES = 3  # pauses
+_MANY = 12
 
 
 def cost(turns: list[Turn]) -> tuple[int, int, int]:
@@ -73,6 +74,9 @@ def _fewer_switches(turns: list[Turn]) -> Iterator[list[Turn]]:
     if len(pauses) == 1 and is_short:  # To save a turn is not worth a run.
         yield from (_run_on(turns, pauses), _put_off(turns, pauses))
         return
+    if len(pauses) > _MANY:  # The guesses below would all be tried again after each cut.
+        yield from [turns[: len(turns) // 8], turns[: len(turns) // 2]]
+        yield from (_run_on(turns, part) for part in _parts(pauses) if len(part) > len(pauses) // 20)
     if len(pauses) > 1:
         yield from _with_one_pause(turns, pauses)
     yield from _beginnings(turns)
