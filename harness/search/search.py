@@ -33,6 +33,7 @@ _REPLAYS = 2  # of a schedule that depends on the timing of native code
 _SKIPS_IN_THE_FIRST, _SKIPS_IN_A_LATER = (0.0, 55.0), (0.02, 10.0)
 # The seconds by which a schedule that is under way, and the replays of a suspect, may overrun the time budget.
 _TO_FINISH, _TO_CONFIRM = 1.0, 5.0
+_FOR_A_PLAIN_RUN = 5.0  # seconds
 _BASELINE_SCHEDULES = 40
 _GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure which was seen
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
@@ -149,7 +150,7 @@ class Searcher:
             self._searches.append(job)
             job.cutoff = self._end + _TO_FINISH
         else:
-            job.cutoff = self._end + _TO_CONFIRM + 3 * self._searches[-1].typical_seconds
+            job.cutoff = min(job.cutoff, self._end + _TO_CONFIRM + 3 * self._searches[-1].typical_seconds)
         result = self._start(job)
         self._end, self._deadline = self._end + job.postponed, self._deadline + job.postponed
         if job.is_cut_off and job.request.job == REPLAY:
@@ -198,13 +199,16 @@ class Searcher:
 
     def _after_a_plain_run(self, clean: Result) -> Result:
         """Most of a long loop had no switch points, and a search must not miss what a plain run finds at once."""
+        request = self._blank.request(REPLAY, self._program)._replace(uncontrolled=True)
         try:
-            result = self._launch(Job(self._blank.request(REPLAY, self._program)._replace(uncontrolled=True)))
+            result = self._launch(Job(request, cutoff=time.monotonic() + _FOR_A_PLAIN_RUN))
         except OutOfTime:
             return clean
         if result.outcome not in FINDINGS or result.outcome is Outcome.TIMED_OUT:
             return clean
-        count = clean.exploration.schedules if clean.exploration else 0
+        return self._without_a_schedule(result, clean.exploration.schedules if clean.exploration else 0)
+
+    def _without_a_schedule(self, result: Result, count: int) -> Result:
         summary = wording.only_without_the_scheduler(count)
         return replace(result, exploration=Exploration(count, seed=self._search.seed, summary=summary))
 
@@ -325,8 +329,11 @@ class Searcher:
 
     def _finding(self, result: Result, schedule: Schedule, records: list[object], search: Job) -> Found:
         exploration, happened = result.exploration or Exploration(0), schedule.as_it_happened(records)
-        if self._is_only_too_slow(result, search):
+        plain = self._plain_run_if_too_slow(result, search)
+        if plain and plain.outcome is Outcome.PASSED:
             return Found(_error(result, wording.TOO_SLOW, exploration))
+        if plain and plain.outcome is Outcome.FAILED:  # The schedule was too slow to get to that failure.
+            return Found(self._without_a_schedule(plain, exploration.schedules))
         skipped = max((one.seconds for one in log.only(Skipped, records)), default=0)
         least, most = _SKIPS_IN_THE_FIRST if search.schedules <= 1 else _SKIPS_IN_A_LATER
         if skipped > most and _may_come_from_skipped_time(result, search):
@@ -340,11 +347,11 @@ class Searcher:
         told = replace(exploration, summary=summary.strip(), strategy=strategy, story=story.tell(records))
         return Found(replace(result, exploration=told), happened)
 
-    def _is_only_too_slow(self, result: Result, search: Job) -> bool:
+    def _plain_run_if_too_slow(self, result: Result, search: Job) -> Result | None:
         is_late = result.outcome is Outcome.TIMED_OUT or result.exit_status == -signal.SIGALRM
         if not is_late or search.schedules > 1 or search.verdict in (STUCK, POLLING, SPINNING):
-            return False
-        return replay(self._blank, self._program, self._launch, uncontrolled=True)[0].outcome is Outcome.PASSED
+            return None
+        return replay(self._blank, self._program, self._launch, uncontrolled=True)[0]
 
     def _check_on_the_real_clock(
         self, schedule: Schedule, happened: Schedule, search: Job, *, has_skipped: bool

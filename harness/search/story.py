@@ -22,6 +22,7 @@ Entry = Detail | Note | Delay | Woken
 _PLUMBING = ("threading.py", "queue.py")
 _CLOCK = "the clock"  # its name in a story
 _MOST_STEPS, _MOST_FORCED = 30, 3
+_TURNS_BEFORE = 40  # a switch that matters, in which the write that matters may lie
 _OPERATIONS = {
     "acquires": "takes a lock",
     "releases": "releases a lock",
@@ -151,7 +152,7 @@ def _until_a_future_got_it(entries: list[Entry], failure: Detail) -> list[Entry]
 
 
 def _without_idle_laps(entries: list[Entry]) -> list[Entry]:
-    """A stress loop is made to give way again and again. Keep one such switch at most, and what follows it."""
+    """A stress loop is made to give way again and again. One such switch at most still counts as a pause."""
     told = [(at, one) for at, one in enumerate(entries) if isinstance(one, Detail)]
     forced = [(at, one) for at, one in told if one.turn.ending == LOOPED and one.is_preempted]
     if len(forced) <= _MOST_FORCED or told[-1][1].turn.ending != "fails":
@@ -163,7 +164,7 @@ def _without_idle_laps(entries: list[Entry]) -> list[Entry]:
     kept = pauses[0] if pauses else max(latest.values())[2]
     idle = {at for at, _ in forced} - {kept}
     entries = [one._replace(is_preempted=False) if at in idle else one for at, one in enumerate(entries)]
-    return entries[kept:]
+    return entries[max(kept - _TURNS_BEFORE, 0) :]
 
 
 def _duration(microseconds: int) -> str:

@@ -84,6 +84,18 @@ def test_its_race_is_told_from_the_first_round_and_replays(project, python, vers
     assert again.outcome == "failed" and "was followed" in again.result["exploration"]["summary"]
 
 
+@pytest.mark.parametrize(
+    "loop",
+    ["count = 0\n    while (count := count + 1) < 15_000:", "end = time.time() + 0.3\n    while time.time() < end:"],
+    ids=["that counts", "on the clock"],
+)
+def test_so_is_that_of_a_while_loop(project, loop):
+    source = IN_A_POOL.replace("for _ in range(15_000):", loop).replace("sys, threading", "sys, threading, time")
+    done = project.run_source(source, "--explore", "50")
+    story = [step["action"] for step in done.result["exploration"]["story"]]
+    assert done.outcome == "failed" and "writes `current`" in story and len(story) < 16
+
+
 def test_its_fix_passes_without_a_claim(project):
     done = project.harness("run", "--explore", "3", project.write("program.py", IN_A_POOL), "fixed")
     search = done.result["exploration"]

@@ -8,7 +8,6 @@ from .schedule import Turn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
     from typing import Any, Container
 
 
@@ -98,7 +97,7 @@ class Host:
     wants_trails = False
     inspector = Inspector()
 
-    def may_poll(self, frame: FrameType) -> bool:
+    def may_poll(self, me: ThreadActor, *, trusts_counters: bool) -> bool:
         """Whether it may wait for another thread in a loop that only the scheduler can make it leave."""
         return True
 

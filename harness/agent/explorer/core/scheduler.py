@@ -26,6 +26,7 @@ __tracebackhide__ = True
 
 _MOST_STEPS = 500_000
 _HURRIED_RUN = 20_000  # skipped visits, which take 20 ms
+_STEPS_OF_A_LONG_LOOP = 20_000
 _THINNED = ("acquires", "releases", "gets", "puts", "yields")
 
 
@@ -58,7 +59,7 @@ class Scheduler:
         self.choosers: list[Actor] = []  # those that are no threads, and only get values
         self.foreign_threads: set[int] = set()  # the idents of threads that it does not control
         thins = self.loops.thins_after is not None
-        self.thinning = Thinning(self.actors, self.loops, self.host.may_poll) if thins else None
+        self.thinning = Thinning(self.actors, self.loops, self._may_poll) if thins else None
         self.main = me = self.new_thread(name)
         me.ident = get_ident()
         controlled.clear()
@@ -157,7 +158,8 @@ class Scheduler:
         return True
 
     def _give_way(self, me: ThreadActor, others: list[ThreadActor]) -> None:
-        self._note_a_preemption()
+        if me.pace.loop is None or me.pace.loop.function != me.site.function:  # A loop's own frame is not thinned.
+            self._note_a_preemption()
         self.strategy.demote(me)
         self.handover.switch(me, LOOPED, self.chooser.choose_among(others))
 
@@ -179,6 +181,12 @@ class Scheduler:
     def _note_a_preemption(self) -> None:
         if self.thinning is not None:
             self.thinning.on_preemption()
+
+    def _may_poll(self, me: ThreadActor) -> bool:
+        """A long loop that counts its rounds mostly ends by itself, unless it runs for a set time."""
+        is_late = self.thinning is not None and self.thinning.steps_left < -_STEPS_OF_A_LONG_LOOP
+        is_timed = gaps.CLOCK in self.gaps or any(actor.wait.is_a_sleep for actor in self.timers.waiting)
+        return self.host.may_poll(me, trusts_counters=is_late and not is_timed)
 
     def _may_hurry(self) -> bool:
         """A stress loop may run for a set time. That passes faster once it has shown all, unless a timeout is set."""

@@ -10,15 +10,11 @@ points at all, and keeps the turn until it waits or ends.
 
 from __future__ import annotations
 
-import sys
-
-from ...frames import stacks
 from .actors import ThreadActor
 from .schedule import Loops
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
     from typing import Callable
 
 _FIRST_VISITS = 10
@@ -34,7 +30,7 @@ _SKIPS_BETWEEN_OFFERS = 101
 class Thinning:
     """Of one process in one schedule. A *key* stands for a function, a loop, a line or an operation on a lock."""
 
-    def __init__(self, actors: list[ThreadActor], loops: Loops, may_poll: Callable[[FrameType], bool]) -> None:
+    def __init__(self, actors: list[ThreadActor], loops: Loops, may_poll: Callable[[ThreadActor], bool]) -> None:
         self._actors, self._may_poll = actors, may_poll
         self.steps_left = loops.thins_after or 0  # The scheduler counts them down, and on below zero.
         self.skipped = 0
@@ -80,7 +76,7 @@ class Thinning:
         """A loop may wait for another thread, and so must go on giving way."""
         self._next_offer += _SKIPS_BETWEEN_OFFERS
         me.quiet += 1
-        if not any(map(self._may_poll, stacks.walk(sys._getframe(1)))):
+        if not self._may_poll(me):
             me.coasts = self.has_coasted = True
         else:
             me.quiet -= 1

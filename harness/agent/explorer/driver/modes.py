@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 import threading
 from _thread import get_ident
 
-from ...cpython import origins, sites
 from ...hooks import threads
 from ...recording import journal
 from ..core.actors import ThreadActor
@@ -15,7 +15,8 @@ from ..core.interfaces import Host, Strategy
 from ..core.schedule import AWAY, COMPUTING, Loops, Turn
 from ..core.scheduler import Scheduler, controlled
 from ..hooks import event_loops, joins, set_order
-from ..points.scope import Scope, has_a_while_loop
+from ..points.polling import Polling
+from ..points.scope import Scope
 from ..points.tracer import GREEN, Tracer
 from . import log
 from .log import Switch
@@ -23,7 +24,6 @@ from .outside import RUNNING, Process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, FrameType
     from typing import NoReturn
 
 
@@ -50,7 +50,6 @@ class Mode(Host):
     def __init__(self, tracer: Tracer, scope: Scope, process: Process) -> None:
         self.tracer, self._scope, self._process = tracer, scope, process
         self._thresholds = gc.get_threshold()
-        self._polling: dict[CodeType, bool] = {}
 
     def take_control(self, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
         gc.set_threshold(_RARE_COLLECTIONS)
@@ -58,6 +57,7 @@ class Mode(Host):
         set_order.begin_schedule()
         event_loops.begin_schedule()
         self._scope.functions = frozenset(loops.functions)
+        self._polling = Polling(self._scope)
         self.scheduler = Scheduler(self, self._process, strategy, loops, outlasted)
         self.scheduler.main.tid = threads.native_id()
         self._process.begin_schedule(self.scheduler)
@@ -70,13 +70,8 @@ class Mode(Host):
             journal.tell("explorer_lost_control", reason=reason)
         return not reason
 
-    def may_poll(self, frame: FrameType) -> bool:
-        """The standard library's loops, such as that of a pool's worker, wait on locks."""
-        code = frame.f_code
-        if code not in self._polling:
-            table = {} if origins.is_standard(code.co_filename) else self._scope.all_sites(code, frame.f_globals)
-            self._polling[code] = bool(table) and (has_a_while_loop(table) or sites.can_leave_a_for_loop(code))
-        return self._polling[code]
+    def may_poll(self, me: ThreadActor, *, trusts_counters: bool) -> bool:
+        return self._polling.is_possible(me, sys._getframe(), trusts_counters=trusts_counters)
 
     def on_switch(self, me: ThreadActor | None, ending: str, chosen: ThreadActor | None) -> None:
         if chosen is not None and not chosen.coasts:

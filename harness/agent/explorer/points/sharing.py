@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..core.operations import WHOLE
+from ..core.operations import WHILE_LAP, WHOLE
 from .footprints import Footprints
 from .touches import CLASSES, is_on_an_object
 
@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     Share = Tuple[str, int, int, List[int]]  # a function, its part, its steps, and the ids of its racy sites
 
 # The part that a function plays.
-RACY = 0  # It has a conflict without a common lock, or takes a lock.
+RACY = 0  # It has a conflict without a common lock, takes a lock, or has a long `while` loop that must give way.
 GUARDED = 1  # It has a conflict under a lock.
 OPAQUE = 2  # Several threads run it, and it calls unknown native code.
 _FIRST_VISITS = 4
+_LONG_LOOP = 200  # laps
 _MOST_LOOKS = 40  # at one site, by all threads
 
 
@@ -46,6 +47,8 @@ class Survey:
             self._held[me] = held | {subject} if site.verb == "acquires" else held - {subject}
             return False
         visits = self._visits[me, site] = self._visits.get((me, site), 0) + 1
+        if visits == _LONG_LOOP and site.lap == WHILE_LAP:
+            self._parts[site.function] = RACY
         if not is_looked_at(visits):
             return False
         looks = self._looks[site] = self._looks.get(site, 0) + 1
