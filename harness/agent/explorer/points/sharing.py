@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ...cpython import origins
 from ..core.operations import WHILE_LAP, WHOLE
 from .footprints import Footprints
 from .touches import CLASSES, is_on_an_object
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     Share = Tuple[str, int, int, List[int]]  # a function, its part, its steps, and the ids of its racy sites
 
 # The part that a function plays.
-RACY = 0  # It has a conflict without a common lock, takes a lock, or has a long `while` loop that must give way.
+RACY = 0  # It has a conflict without a common lock, takes a lock, or is the user's and has a long `while` loop.
 GUARDED = 1  # It has a conflict under a lock.
 OPAQUE = 2  # Several threads run it, and it calls unknown native code.
 _FIRST_VISITS = 4
@@ -47,7 +48,7 @@ class Survey:
             self._held[me] = held | {subject} if site.verb == "acquires" else held - {subject}
             return False
         visits = self._visits[me, site] = self._visits.get((me, site), 0) + 1
-        if visits == _LONG_LOOP and site.lap == WHILE_LAP:
+        if visits == _LONG_LOOP and site.lap == WHILE_LAP and not origins.is_installed(site.file):
             self._parts[site.function] = RACY
         if not is_looked_at(visits):
             return False
