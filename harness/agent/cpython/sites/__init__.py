@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     Sites = List[Tuple[int, str, str, int, int, Tuple[Any, ...], Any]]
     Identity = Tuple[str, int, str, bytes, Tuple[str, ...], Tuple[str, ...]]
 
+_GENERATOR = 0x20  # the flag of its code
 _PREFIXES = 2  # bytes; a jump to an instruction with a large argument goes to the prefix that widens it
 
 
@@ -51,3 +52,7 @@ def can_leave_a_for_loop(code: CodeType) -> bool:
             if raw.opname in ("RETURN_VALUE", "RETURN_CONST", "BREAK_LOOP"):
                 return True
     return False
+
+
+def is_a_generator(code: CodeType) -> bool:
+    return bool(code.co_flags & _GENERATOR)

@@ -17,7 +17,7 @@ from ...hooks import patching
 from ..core.operations import FOR_LAP
 from ..core.rules import rules
 from ..core.scheduler import controlled
-from .scope import Scope, has_a_while_loop
+from .scope import Scope, may_wait_in_one_call
 from .tracer import DISPLACED, NO_TOOL_ID, Tracer
 
 TYPE_CHECKING = False
@@ -192,7 +192,7 @@ class MonitoringTracer(Tracer):
             self._kept.append(code)
             if table:
                 self._events.set(code, _monitoring.events.INSTRUCTION)
-            if has_a_while_loop(table):
+            if may_wait_in_one_call(code, table):
                 self._events.polling.add(id(code))
 
     def start(self) -> None:

@@ -46,6 +46,11 @@ def has_a_while_loop(table: Table) -> bool:
     return any(site.lap == WHILE_LAP for site in table.values())
 
 
+def may_wait_in_one_call(code: CodeType, table: Table) -> bool:
+    """The loop of a generator is there to yield."""
+    return has_a_while_loop(table) and not sites.is_a_generator(code)
+
+
 def _table(identity: sites.Identity, found: sites.Sites) -> Table:
     file, table = identity[0], {}
     function = function_of(file, identity[2])

@@ -22,7 +22,7 @@ from ..core.rules import rules
 from ..core.scheduler import controlled
 from . import program_trace
 from .program_trace import Pair, get_trace, set_trace, slot
-from .scope import Scope, has_a_while_loop
+from .scope import Scope, may_wait_in_one_call
 from .tracer import DISPLACED, Tracer
 
 TYPE_CHECKING = False
@@ -173,7 +173,7 @@ class SettraceTracer(Tracer):
                 trace = _tracer(code, table) if table else None
                 trace = known[id(code)] = _on_some_lines(table, trace) if trace and scope.wants else trace
                 kept.append(code)
-                if has_a_while_loop(table):
+                if may_wait_in_one_call(code, table):
                     polling.add(trace)
             if trace is None:
                 return None

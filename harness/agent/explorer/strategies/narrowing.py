@@ -19,8 +19,9 @@ _STEPS_FOR_EACH_STRETCH, _STEPS_FOR_EACH_SCHEDULE = 300, 100  # before a narrow 
 _DEEP_TURNS = 4  # One in so many of the schedules in full is thinned only late.
 _UPKEEP = 3000  # what a schedule costs without any steps, in steps
 _COST = 24  # A schedule in full also surveys, and needs a process of its own.
+_COSTLY = 2000  # steps; a function with more that only a later survey names is left to the schedules in full
 _LEAST_SPARE = 300  # steps for the functions that are not racy
-_FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP = 8, 4, 100  # schedules
+_FIRST_IN_FULL, _LATEST_FIRST_IN_FULL, _LEAST_GAP, _LONGEST_GAP = 8, 24, 4, 100  # schedules
 
 # The skipped visits before threads coast: in a stress loop, in the first schedule, and where long loops share nothing.
 _COASTS_SOON, _COASTS_AT_FIRST, _COASTS_LATE = 30_000, 100_000, 1_000_000
@@ -56,10 +57,10 @@ class Narrowing:
 
     def turn_in_full(self, number: int, narrow: Profile, stretch: int) -> Loops | None:
         """None if this schedule is a narrow one. The others get about a fifth of the time, and ever less."""
-        if number < self._next_in_full:
-            return None
         gap = _COST * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP)
-        self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, number, _LONGEST_GAP)
+        if number < max(self._next_in_full, min(gap // 4, _LATEST_FIRST_IN_FULL)):
+            return None
+        self._next_in_full = number + min(max(gap, _LEAST_GAP) + number // 16, 2 * number, _LONGEST_GAP)
         self._turns_in_full += 1
         steps_in_full = 0 if self._turns_in_full % _DEEP_TURNS else max(_LONG, number * _STEPS_FOR_EACH_SCHEDULE)
         return self._thinned(stretch, steps_in_full)
@@ -73,7 +74,10 @@ class Narrowing:
         return bool(self.is_on and loops.functions and went_away and not self._goes_away)
 
     def learn_sharing(self, shares: Iterable[tuple[str, int, int, list[int]]]) -> None:
+        is_first = not self._shares
         for name, part, steps, racy_sites in shares:
+            if steps > _COSTLY and not is_first and name not in self._functions:
+                continue
             self.racy_sites.update(racy_sites)
             known = self._shares.get(name, (part, steps))
             self._shares[name] = min(known[0], part), known[1]
