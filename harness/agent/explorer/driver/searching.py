@@ -18,6 +18,7 @@ from .reuse import Reuse
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
 _LEAST_DELAY_SECONDS = 10.0
+_FEW_TRIALS = 4
 _POLISH_SECONDS = 1.5  # for each of the steps that only make a story a little shorter
 _SLOW_SCHEDULE, _SKIPS_OF_A_STRESS_LOOP = 0.1, 2000  # seconds, and visits without switch points
 _COLD_SCHEDULES = 12  # many searches end before a warm-up would pay
@@ -165,6 +166,13 @@ def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Req
     return shrink(server, folder, request, answer.verdict)
 
 
+def _trials_for_moving(request: Request, verdict: str) -> int:
+    """The story of a deadlock goes by its waits. That of a stress loop has the most accesses to choose from."""
+    if verdict == STUCK:
+        return _FEW_TRIALS // 2
+    return _FEW_TRIALS if request.loops.functions and request.loops.thins_after is None else _MOST_TRIALS
+
+
 def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "") -> Shrunk:
     """With a `verdict`, this server has just seen the schedule end so."""
     server.outlasted = dict(request.outlasted)
@@ -198,8 +206,8 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
         return trials < _MOST_TRIALS and real() < (min(polish_until, deadline) if is_simple else deadline)
 
     turns = shrinking.shrink(turns, trial, has_time)
-    polish_until = real() + _POLISH_SECONDS
-    turns = shrinking.pause_sooner(turns, trial, has_time)
+    polish_until, last_trial = real() + _POLISH_SECONDS, trials + _trials_for_moving(request, verdict)
+    turns = shrinking.pause_sooner(turns, trial, lambda so_far: trials < last_trial and has_time(so_far))
     if not request.lowers_delay:
         return Shrunk(turns)
     deadline = min(real() + _LEAST_DELAY_SECONDS, request.deadline + least_delay.OVERRUN)
