@@ -75,7 +75,7 @@ targets = first, lambda: done.append(1)
 def test_its_race_is_told_from_the_first_round_and_replays(project, python, version):
     done = project.run_source(IN_A_POOL, "--explore", "50", "--build", python(version))
     search = done.result["exploration"]
-    assert done.outcome == "failed"
+    assert (done.outcome, search["strategy"]) == ("failed", "pause")
     story = [(step["action"], step["at"]["line"]) for step in search["story"] if step["at"]]
     assert ("writes `current`", 6) in story and len(story) < 12
     assert story[-1] == ("fails", 17) and search["story"][-1]["thread"].startswith("ThreadPoolExecutor")

@@ -7,7 +7,7 @@ import os
 from ... import wire
 from ..core import gaps
 from ..core.clock import real
-from ..core.schedule import POLLING, SPINNING, STUCK, Turn
+from ..core.schedule import LOOPED, POLLING, SPINNING, STUCK, Turn
 from ..strategies.mix import FOLLOW, Mix, Plan
 from . import least_delay, log, shrinking
 from .baseline import Baseline
@@ -198,7 +198,8 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     deadline = min(real() + (_ENDLESS_SHRINK_SECONDS if endless else _SHRINK_SECONDS), request.deadline)
     plain = trial([])
     if plain is not None:
-        return Shrunk(plain, True)
+        is_forced = request.loops.thins_after is not None and any(turn.ending == LOOPED for turn in plain)
+        return Shrunk(plain, not is_forced)  # Those switches fall elsewhere than in the first schedule.
     polish_until = real() + _POLISH_SECONDS
 
     def has_time(so_far: list[Turn]) -> bool:

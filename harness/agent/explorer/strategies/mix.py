@@ -11,7 +11,7 @@ from ..core.operations import SYNC
 from ..core.schedule import Loops
 from . import bounded, dpor, held_at_fork, late, pause
 from .follow import Follow
-from .narrowing import FIRST_LOOPS, Narrowing
+from .narrowing import FIRST_LOOPS, Narrowing, is_a_workers_own
 from .pct import Pct
 from .pos import Pos
 from .profile import Profile, Visits
@@ -97,8 +97,8 @@ class Mix:
         share = pause.share(visits, known)
         if visits.site in self._narrowing.racy_sites:
             share = _AIM * max(share, visits.weight)
-        if self._narrowing.thins:  # The threads of a stress loop are alike, so a site counts once.
-            return share / known.visitors[visits.site]
+        if self._narrowing.thins:  # The threads of a stress loop are alike, so a site counts once, and a pool's less.
+            return share / (len(known.actors) if visits.is_standard else known.visitors[visits.site])
         return share
 
     def plan(self, number: int, budget: int = 0) -> Plan:
@@ -114,6 +114,8 @@ class Mix:
             stretch = 1
         loops, pauses, surveys = narrowing.loops(stretch), self._pauses.get(name), False
         in_full = narrowing.turn_in_full(number, self.profile, stretch) if narrowing.is_on else None
+        if in_full is not None and narrowing.is_blind:
+            return Plan("pause", seed, self._pause_in_the_first_task(), in_full, True, True)
         if in_full is not None:
             loops = in_full
             name, pauses, surveys = self._strategy_in_full(), self._pauses_in_full, True
@@ -122,7 +124,19 @@ class Mix:
             profiled, narrowing.has_changed = profiled or narrowing.has_changed, False
         if name == BOUNDED:
             return Plan(BOUNDED, 0, self.bounded.orders, Loops(), profiled, surveys)
-        return Plan(name, seed, pauses.orders() if pauses and name in self._pauses else None, loops, profiled, surveys)
+        return Plan(name, seed, self._orders(pauses) if name in self._pauses else None, loops, profiled, surveys)
+
+    def _orders(self, pauses: pause.Planner | None) -> pause.PauseAt | None:
+        """Which thread of a stress loop gets which task differs from schedule to schedule."""
+        orders = pauses.orders() if pauses else None
+        if orders and orders.actor and self._narrowing.thins and pauses is self._pauses["pause"]:
+            return orders._replace(actor=pause.WHOEVER_COMES)
+        return orders
+
+    def _pause_in_the_first_task(self) -> pause.PauseAt:
+        """Another worker then takes the next one."""
+        first = next(filter(is_a_workers_own, self._narrowing.in_full.all()))
+        return pause.PauseAt(pause.WHOEVER_COMES, first.site, first.key, 1)
 
     def _strategy_in_full(self) -> str:
         """For a long program's schedule that has all switch points."""
@@ -189,9 +203,9 @@ class Mix:
             narrowing.is_on = False
             return self.profile.learn(narrowing.in_full.all())
         if plan.surveys:
-            narrowing.learn_sharing(sharing)
+            narrowing.learn_sharing(sharing, sample)
         if narrowing.is_on and plan.surveys:
-            if self.profile.actors:
+            if self.profile.actors or narrowing.is_blind:
                 return False
             sample = [visits for visits in sample if narrowing.has(visits.function)]  # until a narrow one has run
         return self.profile.learn(sample)

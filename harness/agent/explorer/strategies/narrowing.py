@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ..core.actors import MAIN
 from ..core.operations import SYNC
 from ..core.schedule import Loops
 from ..points.sharing import RACY
@@ -31,12 +32,18 @@ _OFTEN = 10  # visits to a site
 FIRST_LOOPS = Loops(thins_after=_LONG, coasts_after=_COASTS_AT_FIRST)
 
 
+def is_a_workers_own(visits: Visits) -> bool:
+    return visits.actor != MAIN and not visits.is_standard and visits.key != SYNC
+
+
 class Narrowing:
     def __init__(self) -> None:
         self.in_full = Profile()  # of the first schedule
         self.is_on = self.has_changed = self.thins = False
         self._goes_away, self._next_in_full = False, _FIRST_IN_FULL
         self._turns_in_full, self._shares_in_a_loop = 0, False
+        self.is_blind = False  # One worker of a pool has done all the work, so the surveys could see no sharing.
+        self._surveys = 0
         self._shares: dict[str, tuple[int, int]] = {}  # by function: its part, and its steps
         self.racy_sites: set[int] = set()  # at which a survey has seen a conflict outside a common lock
         self._functions: tuple[str, ...] = ()
@@ -57,6 +64,8 @@ class Narrowing:
 
     def turn_in_full(self, number: int, narrow: Profile, stretch: int) -> Loops | None:
         """None if this schedule is a narrow one. The others get about a fifth of the time, and ever less."""
+        if self.is_blind:
+            return self._thinned(1, 0)._replace(coasts_after=_COASTS_SOON if self.thins else 0)
         gap = _COST * (self.in_full.steps + _UPKEEP) // (narrow.steps + _UPKEEP)
         if number < max(self._next_in_full, min(gap // 4, _LATEST_FIRST_IN_FULL)):
             return None
@@ -68,13 +77,16 @@ class Narrowing:
     def learn_the_first(self, sample: Sequence[Visits], *, went_away: bool) -> None:
         self.in_full.learn(sample)
         self.is_on, self._goes_away = self.in_full.steps > _WIDE, went_away
+        self.is_blind = len(self.in_full.actors) > 2
 
     def misleads(self, loops: Loops, *, went_away: bool) -> bool:
         """Whether a loop without switch points seems to have waited for another thread."""
         return bool(self.is_on and loops.functions and went_away and not self._goes_away)
 
-    def learn_sharing(self, shares: Iterable[tuple[str, int, int, list[int]]]) -> None:
-        is_first = not self._shares
+    def learn_sharing(self, shares: Iterable[tuple[str, int, int, list[int]]], sample: Sequence[Visits]) -> None:
+        is_first, self._surveys = self.is_blind or not self._surveys, self._surveys + 1
+        workers = {visits.actor for visits in sample if is_a_workers_own(visits)}
+        self.is_blind &= len(workers) == 1 and self._surveys == 1
         for name, part, steps, racy_sites in shares:
             if steps > _COSTLY and not is_first and name not in self._functions:
                 continue

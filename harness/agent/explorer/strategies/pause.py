@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .sampling import Random
 
 
+WHOEVER_COMES = "*"  # in place of a thread's name: the first one at the site
 _ELSEWHERE = 0.1  # the weight of a site at which no conflict is known
 
 
@@ -37,6 +38,8 @@ class Pause(Sampler):
         self._leads = self._random() < 0.7  # the others' work is then still ahead of them
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
+        if self._thread == WHOEVER_COMES and current is not None and current.site.id == self._site:
+            self._thread = current.name
         for actor in candidates if self._visit else ():
             if actor.name == self._thread:
                 if actor is current and actor.site.id == self._site:

@@ -10,11 +10,13 @@ from ...wire.record import Record
 from ..core.actors import Actor
 from ..core.operations import CHOICE, SYNC, WRITES
 
+_STANDARD = 1
+
 
 def _weight(file: str) -> int:
     """The nearer to the user, the likelier the bug."""
     if origins.is_standard(file):
-        return 1
+        return _STANDARD
     return 3 if origins.is_library(file) else 6
 
 
@@ -28,6 +30,10 @@ class Visits(Record):
     verb: str
     weight: int
     function: str
+
+    @property
+    def is_standard(self) -> bool:
+        return self.weight == _STANDARD
 
 
 def sample(actors: Iterable[Actor]) -> list[Visits]:
