@@ -62,6 +62,7 @@ def test_each_kind_of_race_is_one_finding_that_names_its_function(suite):
 
 def test_what_a_test_does_itself_is_no_finding_and_every_test_is_accounted_for(suite):
     add(suite, "sound")
+    (suite.folder / "settings.txt").write_text("the user's")
     ran = suite.run(FLAG, ENOUGH, "--strict-markers")
     assert (ran.status, ran.report["results"]) == (0, [])
     found = statuses(ran)
@@ -71,6 +72,7 @@ def test_what_a_test_does_itself_is_no_finding_and_every_test_is_accounted_for(s
     assert {name: found[name] for name in expected} == expected
     assert all(bool(one["reason"]) == (one["status"] == "set_aside") for one in ran.report["thread_safety"])
     assert not (suite.folder / "claim").exists() and not (suite.folder / "fixed.txt").exists()
+    assert (suite.folder / "settings.txt").read_text() == "the user's"
 
 
 def test_workers_make_one_finding_of_one_place_and_only_a_new_race_fails(suite):

@@ -92,3 +92,35 @@ class Basket:
         self.last = item
         self.items.append(self.last)
         return len(self.items)
+
+
+outbox = []
+_busy = threading.Lock()
+_prices = {}
+
+
+def send(message):
+    outbox.append(message)
+    return outbox.pop() is message and not outbox
+
+
+def stamp(record):
+    record.mark = "set"
+    mark, record.mark = record.mark, None
+    return mark
+
+
+def try_to_count():
+    if not _busy.acquire(blocking=False):
+        return None
+    try:
+        return count()
+    finally:
+        _busy.release()
+
+
+class Till:
+    def __init__(self):
+        with _lock:
+            if not _prices:
+                _prices["tea"] = 2

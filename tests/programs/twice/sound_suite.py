@@ -2,7 +2,9 @@
 
 import os
 import random
+import shutil
 import sqlite3
+import types
 import unittest
 from unittest import mock
 
@@ -10,6 +12,7 @@ import pytest
 import sound
 
 ITEMS = [1, 2]
+RECORD = types.SimpleNamespace()
 
 
 def test_pure_nothing_shared():
@@ -158,3 +161,51 @@ def test_a_fixture_of_the_session_searched(claim):
 
 def test_that_fixture_again(claim):
     assert os.path.exists("claim")
+
+
+@pytest.fixture
+def other_settings():
+    shutil.copy("settings.txt", "settings.bak")
+    with open("settings.txt", "w") as file:
+        file.write("the test's")
+    yield
+    os.replace("settings.bak", "settings.txt")
+
+
+def test_a_backup_set_aside(other_settings):
+    assert sound.cached(7) == 14
+
+
+@pytest.fixture
+def outbox(monkeypatch):
+    monkeypatch.setattr(sound, "outbox", [])
+
+
+def test_what_a_fixture_has_put_in_set_aside(outbox):
+    assert sound.send("a")
+
+
+def test_an_object_of_the_module_set_aside():
+    assert sound.stamp(RECORD) == "set"
+
+
+class Lists(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.items = [1, 2]
+
+    def test_the_data_of_the_class_set_aside(self):
+        self.assertEqual(sound.drain(self.items), [1, 2])
+
+
+def test_a_call_that_does_not_wait():
+    assert sound.try_to_count()
+
+
+@pytest.fixture
+def till():
+    return sound.Till()
+
+
+def test_a_first_use_in_a_fixture_set_aside(till):
+    assert till

@@ -15,16 +15,23 @@ from . import log
 from .log import Excused
 from .messages import Report, Request, Usual
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import TracebackType
+
+
+def _place(entry: TracebackType) -> str:
+    code = entry.tb_frame.f_code
+    return f"{code.co_filename.rpartition('/')[2]}:{code.co_name}+{(entry.tb_lineno or 0) - code.co_firstlineno}"
+
 
 def _name(error: BaseException) -> str:
-    """Its class and its place, in a form that stays the same when the function moves within its file."""
+    """Its class, its place and its outermost caller, in a form that survives a function's move within its file."""
     entries = [entry for entry in stacks.entries(error.__traceback__) if not stacks.is_ours(entry.tb_frame.f_code)]
     own = [entry for entry in entries if not origins.is_standard(entry.tb_frame.f_code.co_filename)] or entries
     if not own:
         return type(error).__name__
-    code = own[-1].tb_frame.f_code
-    line = (own[-1].tb_lineno or 0) - code.co_firstlineno
-    return f"{type(error).__name__} in {code.co_filename.rpartition('/')[2]}:{code.co_name}+{line}"
+    return f"{type(error).__name__} in {' from '.join(map(_place, [own[-1], *own[:-1][:1]]))}"
 
 
 class Excuses:

@@ -8,7 +8,9 @@ import os
 import random
 import sys
 import threading
+from _thread import start_new_thread
 from os import _exit, getpid
+from select import select
 
 from ... import wire
 from ...frames import stacks
@@ -38,6 +40,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable, NoReturn
 
+_TEARDOWN_SECONDS = 0.5
 _FEW_SKIPS = 500  # If the first schedule has no more than these, the others are not thinned.
 
 
@@ -56,7 +59,7 @@ class Worker(Mode):
         super().__init__(tracer, scope, outside.Process(is_patient=patient))
         self._program = program
         self._pid = self._reports = self._plans = -1
-        self._forked = self._spawned = False
+        self._forked = self._spawned = self._is_hung = False
         self.lists_imports = self.is_warm = False
         self._modules = 0  # that were loaded before the schedule
         self._failure = ""  # of a program that cleans up
@@ -184,7 +187,10 @@ class Worker(Mode):
             log.write(Verdict(verdict))
         try:
             if getpid() == self._pid:
-                wire.send(self._reports, self._report(verdict))
+                report = self._report(verdict)
+                if self._is_hung and self._program.cleans_up:
+                    self._clean_up_after_a_hang()
+                wire.send(self._reports, report)
             else:
                 log.write(self._report())
                 if verdict and os.getsid(self._pid) == os.getsid(0):
@@ -223,8 +229,24 @@ class Worker(Mode):
 
     def on_idle(self) -> None:
         if not self._process.is_patient and self._process.is_deadlocked():
-            self._conclude(STUCK)
+            self._give_up(STUCK)
 
     def on_endless(self, verdict: str) -> None:
         if not self._process.is_patient:
-            self._conclude(verdict)
+            self._give_up(verdict)
+
+    def _give_up(self, verdict: str) -> NoReturn:
+        self._is_hung = True
+        self._conclude(verdict)
+
+    def _clean_up_after_a_hang(self) -> None:
+        """On a new thread and for a limited time, because a teardown may need a lock that is stuck."""
+        clock.let_run()
+        done, say_done = os.pipe()
+
+        def clean_up() -> None:
+            self._program.forget()
+            os.close(say_done)
+
+        start_new_thread(clean_up, ())
+        select([done], [], [], _TEARDOWN_SECONDS)

@@ -17,6 +17,7 @@ OWN = (TEST, TOOL)  # What such code does is the test's own doing.
 
 _AGENT = os.path.join(os.path.dirname(os.path.dirname(KIT)), "agent", "")
 _TOOLS = ("_pytest", "pluggy", "unittest", "mock", "freezegun", "time_machine", "hypothesis")
+_HELPERS = ("fake", "fixture", "helper", "mock", "stub")  # how the name of one beside the tests begins
 _FOLDERS_OF_TESTS = frozenset(["test", "tests", "testing", "_testing", "testsuite"])
 
 
@@ -39,6 +40,7 @@ class Authors:
 
     def __init__(self, test_files: Iterable[str], root: str) -> None:
         self._known = dict.fromkeys(test_files, TEST)
+        self._folders = {os.path.dirname(file) for file in self._known}
         self._roots = sorted([root, os.getcwd()], key=len)
 
     def of(self, file: str) -> str:
@@ -52,6 +54,9 @@ class Authors:
             return TOOL
         if not file or file.startswith(("<", _AGENT)):  # Such code counts for whoever calls it.
             return STANDARD
+        folder, name = os.path.split(file)
+        if folder in self._folders and name.startswith(_HELPERS):
+            return TEST
         if not origins.is_installed(file):
             return TEST if _is_named_like_a_test(self._within_the_project(file)) else LIBRARY
         path = _within_its_installation(file)

@@ -64,9 +64,13 @@ def racy_place(steps: Sequence[Step], start: int, surveyed: Surveyed, aimed: Wri
     nearest = next((one for one in writes if one.function in functions), None)
     if hangs:
         return Suspect((nearest or write or aimed).at)
+    if steps[start - 1].place in {one.place for one in writes if one.key == SYNC}:
+        return None  # The other run has found a lock taken, and the library has chosen not to wait.
     if write is not None:
         return Suspect(write.at, write.thing)
-    return None if nearest is None or surveyed.own else Suspect(nearest.at)
+    if nearest is None or nearest.key == SYNC or surveyed.own:
+        return None
+    return None if any(step.key == SYNC for step in steps[: start + 1]) else Suspect(nearest.at)
 
 
 def _guilty_write(steps: Sequence[Step], start: int, writes: Sequence[Write]) -> Write | None:

@@ -68,10 +68,14 @@ class _Check:
             self._server.retire()
             report = self._survey()
         surveyed: Surveyed | None = report.findings
+        if surveyed is not None and surveyed.outside:
+            return Checked(
+                SET_ASIDE,
+                "both runs would share a file, a folder, an address or a process",
+                f"They {surveyed.outside}.",
+            )
         if surveyed is None or report.verdict:
             return Checked(SET_ASIDE, _why_it_failed(surveyed), report.verdict.partition(" at [")[0])
-        if surveyed.outside:
-            return Checked(SET_ASIDE, "both runs would use one file, folder or address", f"They {surveyed.outside}.")
         self._surveyed, self._count = surveyed, 0
         if surveyed.writes:
             self._search()
@@ -88,6 +92,8 @@ class _Check:
             return Checked(SET_ASIDE, "it is too long to be observed to its end")
         if self._doubt:
             return Checked(SET_ASIDE, self._doubt)
+        if surveyed.in_fixtures and not surveyed.writes:
+            return Checked(SET_ASIDE, "only its fixtures change shared state", f"They set {surveyed.in_fixtures}.")
         return Checked(SEARCHED if surveyed.writes else NOTHING_SHARED)
 
     def _survey(self) -> Report:

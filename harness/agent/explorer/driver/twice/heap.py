@@ -9,10 +9,19 @@ import gc
 import sys
 from collections import OrderedDict, defaultdict, deque
 from functools import lru_cache
-from types import FunctionType, GetSetDescriptorType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 
 from ....frames import naming
-from .authors import LIBRARY, OWN, TEST, Authors
+from .authors import LIBRARY, OWN, STANDARD, TEST, Authors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +30,7 @@ if TYPE_CHECKING:
 _CONTAINERS = frozenset([list, dict, set, tuple, bytearray, deque, OrderedDict, defaultdict])
 _NO_DATA = (type, ModuleType, FunctionType, str, bytes, int, float, type(None))
 _CACHE = type(lru_cache()(print))
+_MACHINERY = frozenset([_CACHE, BuiltinFunctionType, FrameType, GeneratorType, MethodType, MappingProxyType])
 _MOST_REACHED = 50_000
 
 _has_a_dictionary: dict[int, bool] = {}  # by the id of a class
@@ -74,22 +84,39 @@ class Heap:
         self.caches: list[Any] = []  # those of `functools`, which change without a step
         self._kept: list[object] = []  # so that no id is used again
         self._of_libraries: set[int] = set()  # the values of the other modules' variables
+        self._plain_classes: dict[int, tuple[bool, type]] = {}  # by id, with the class so that it keeps that
         variables_of_tests: list[object] = []
         for module in list(sys.modules.values()):
             space = dictionary_of(module) or {}
             if authors.of(str(space.get("__file__") or "")) == TEST:
                 variables_of_tests += self._variables_and_those_of_classes(space)
             else:
-                self._of_libraries.update(map(id, space.values()))
+                self._of_libraries.update(map(id, [space, *space.values()]))
         self.of_tests = self.plain_data_in(variables_of_tests)
 
     def _variables_and_those_of_classes(self, space: dict[str, object]) -> list[object]:
         classes = [value for value in space.values() if issubclass(type(value), type) and self._is_own_class(value)]
         return [*space.values(), *(value for kind in classes for value in vars(kind).values())]
 
-    def _is_own_class(self, kind: Any) -> bool:
+    def variables_of(self, module: object, kind: type | None) -> list[object]:
+        """Those of a test's module and class that `setUpClass` and the like have set since the collection."""
+        values = [*dictionary_of(module).values(), *(vars(kind).values() if kind else ())]
+        return [value for value in values if id(value) not in self.of_tests]
+
+    def _author_of(self, kind: Any) -> str:
         module = sys.modules.get(vars(kind).get("__module__"))
-        return self._authors.of(str((dictionary_of(module) or {}).get("__file__") or "")) in OWN
+        return self._authors.of(str((dictionary_of(module) or {}).get("__file__") or ""))
+
+    def _is_own_class(self, kind: Any) -> bool:
+        return self._author_of(kind) in OWN
+
+    def _is_plain(self, value: object) -> bool:
+        kind = type(value)
+        if id(kind) not in self._plain_classes:
+            authors = {self._author_of(base) for base in kind.__mro__}
+            is_plain = kind in _CONTAINERS or (kind not in _MACHINERY and authors <= {TEST, STANDARD})
+            self._plain_classes[id(kind)] = is_plain, kind
+        return self._plain_classes[id(kind)][0] and id(value) not in self._of_libraries
 
     def note_the_young(self) -> None:
         """Before they are frozen."""
@@ -103,8 +130,8 @@ class Heap:
         return type(function) is not FunctionType or self._authors.of(function.__code__.co_filename) in (TEST, LIBRARY)
 
     def plain_data_in(self, roots: Iterable[object]) -> set[int]:
-        """Lists, dictionaries and the like. An instance of a library's class is the library's, whoever made it."""
-        return reach(roots, lambda value: type(value) in _CONTAINERS and id(value) not in self._of_libraries)
+        """Objects of Python's classes or the tests'. One of a library's class is the library's, whoever made it."""
+        return reach(roots, self._is_plain)
 
     def all_data_in(self, roots: Iterable[object]) -> set[int]:
         return reach(roots, lambda value: id(value) not in self._of_libraries)

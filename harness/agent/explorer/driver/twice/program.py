@@ -101,6 +101,7 @@ class Twice(Tests):
         self._guide = Guide()
         self._has_failed = False
         self._pair: Sequence[Any] = ()
+        self._runs: list[Run] = []  # those that are set up
 
     def pytest_collection_finish(self, session: Any) -> None:
         self._authors = Authors([str(item.path) for item in session.items], str(session.config.rootpath))
@@ -158,9 +159,11 @@ class Twice(Tests):
         me = controlled.get(get_ident())
         control = me.scheduler.control if me is not None else Control()
         control.is_unexplored = True
-        runs = [Run(item) for item in self._pair]
+        runs = self._runs = [Run(item) for item in self._pair]
         both = [_Thread(name, run, self) for name, run in zip(_NAMES, runs)]
         for thread in both:
+            if self._files is not None:
+                self._files.begin_a_setup()
             thread.set_up()
         error = both[0].error_of_the_setup or both[1].error_of_the_setup
         control.is_unexplored = False
@@ -171,14 +174,22 @@ class Twice(Tests):
         else:
             self._at_once(both, calls=error is None)
         control.is_unexplored = True
-        runs[1].tear_down(runs[0].item)
-        runs[0].tear_down(runs[0].item.parent)
+        self._tear_down()
         is_clean = control.is_alone and not outside.has_children()
         if not (is_clean and isinstance(self._guide, Survey) and self._guide.undo()):
             self.forget()
 
+    def _tear_down(self) -> None:
+        runs, self._runs = self._runs, []
+        if self._files is not None:
+            self._files.end_a_test()
+        if runs:
+            runs[1].tear_down(runs[0].item)
+            runs[0].tear_down(runs[0].item.parent)
+
     def forget(self) -> None:
         """A process that surveys one test after another keeps their wider fixtures until this is called."""
+        self._tear_down()
         if self._pair:
             tear_down_everything(self._pair[0].session)
 

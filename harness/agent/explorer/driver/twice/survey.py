@@ -59,6 +59,8 @@ class Survey(Guide):
         self._seen: list[list[Seen]] = []  # by run
         self._to_the_young: dict[str, dict[int, _Young]] = {}  # by place and object
         self._unsettled: Seen | None = None
+        self._set_by_fixtures: list[Any] = []  # the targets of their own writes
+        self._in_fixtures = ""  # something shared that the library changes in one, in words
         self._kept: list[object] = []  # so that no id is used again
         self._surveyed: Surveyed | None = None
 
@@ -78,12 +80,18 @@ class Survey(Guide):
             if self._surveyed is not None:
                 return False
         self._kept.append(young)
-        self._shared |= survivors.keys() - private
-        self._of_the_test = heap.all_data_in(runs[0].parameters()) | heap.plain_data_in(runs[0].fixtures())
+        self._of_the_test = self._data_of(runs[0])
+        self._shared |= (survivors.keys() | (self._of_the_test & self._data_of(runs[1]))) - private
         self._runs_begun, self._visits = self._runs_begun + 1, {}
         self._seen.append([])
         self._files.begin_a_run()
         return True
+
+    def _data_of(self, run: Run) -> set[int]:
+        """What a fixture has put in the place of something else is the test's, whatever its class."""
+        heap, patches = self._heap, [targets.value_at(*target) for target in self._set_by_fixtures]
+        held = [*run.fixtures(), *heap.variables_of(run.item.module, run.item.cls)]
+        return heap.all_data_in(run.parameters()) | heap.young_data_in(patches) | heap.plain_data_in(held)
 
     def _let_go_of_the_young(self) -> list[tuple[int, _Young]]:
         """Of the objects that the first run has made, to see which of them somebody else holds on to."""
@@ -143,12 +151,17 @@ class Survey(Guide):
             return
         self._undoing.before_a_write(*target)
         callers = Callers(stack_of(frame), self._authors)
-        if (
-            self._runs_begun and not callers.is_pythons_business
-        ):  # The write of a fixture or a module is only taken back.
-            seen = self._unsettled = Seen(site, visit, target, callers)
-            seen.is_to_test_data = seen.owner_id in self._of_the_test or seen.owner_id in self._heap.of_tests
+        if callers.is_pythons_business:
+            return
+        seen = Seen(site, visit, target, callers)
+        seen.is_to_test_data = seen.owner_id in self._of_the_test or seen.owner_id in self._heap.of_tests
+        if self._runs_begun:
+            self._unsettled = seen
             self._seen[-1].append(seen)
+        elif callers.is_own or callers.is_a_setting:
+            self._set_by_fixtures.append(target)
+        elif not seen.is_to_test_data:
+            self._in_fixtures = self._in_fixtures or seen.in_words()
 
     def _settle(self) -> None:
         """The last write has happened by now. What it has stored is shared too."""
@@ -173,8 +186,10 @@ class Survey(Guide):
         """After the teardown. Return whether this process can survey another test."""
         if self._surveyed is not None and self._undoing.undo():
             self._surveyed = self._surveyed._replace(is_undone=True)
-        self._seen, self._kept = [], []
+        self._seen, self._kept, self._set_by_fixtures = [], [], []
         return self.findings().is_undone
 
     def findings(self) -> Surveyed:
-        return self._surveyed or Surveyed(self._runs_begun, was_skipped=self.was_skipped)
+        if self._surveyed is None:
+            return Surveyed(self._runs_begun, was_skipped=self.was_skipped, outside=self._files.refused)
+        return self._surveyed._replace(in_fixtures=self._in_fixtures)

@@ -8,7 +8,7 @@ from ....wire.record import Record
 from ...core.operations import SYNC, WHOLE, Site
 from ...points.scope import function_of
 from . import targets
-from .authors import LIBRARY, OWN, Authors
+from .authors import LIBRARY, OWN, TEST, Authors
 from .callers import Callers
 
 TYPE_CHECKING = False
@@ -52,6 +52,7 @@ class Surveyed(Record):
     changing_own: frozenset[str] = frozenset()  # the library's functions that write to the test's data or settings
     is_undone: bool = False  # The process can survey another test.
     was_skipped: bool = False
+    in_fixtures: str = ""  # something shared that the library changes in a fixture, in words
     has_coasted: bool = False  # It was so long that its end went unobserved.
 
 
@@ -165,8 +166,10 @@ def _grouped(worthy: list[Seen], first: list[Seen], second: list[Seen]) -> list[
 def sum_up(first: list[Seen], second: list[Seen], used: Iterable[Table], authors: Authors) -> Surveyed:
     """`used` has all the sites of each function that has run."""
     own = _own_writes(second)
-    changes = f"{own[0].in_words()}{own[0].callers.where_in_the_test}" if own else ""
     worthy = _of_the_library(first, own)
+    if not (worthy or own):  # A helper of the tests may have a first use too.
+        own = [seen for seen in first if seen.is_to_test_data or authors.of(seen.site.file) == TEST]
+    changes = f"{own[0].in_words()}{own[0].callers.where_in_the_test}" if own else ""
     if not worthy:
         return Surveyed(own=changes)
     writes = _grouped(worthy, first, second)
