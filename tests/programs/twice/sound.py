@@ -124,3 +124,25 @@ class Till:
         with _lock:
             if not _prices:
                 _prices["tea"] = 2
+
+
+class Speller:
+    _only = None
+
+    @classmethod
+    def get(cls):
+        with _lock:
+            if cls._only is None:
+                cls._only = cls()
+                cls._only.reset()
+        return cls._only
+
+    def reset(self):
+        self._words = []
+        self.learn("tea")
+
+    def learn(self, word):
+        self._words.append(word)
+
+    def knows(self, word):
+        return word in self._words

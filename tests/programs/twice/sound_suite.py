@@ -209,3 +209,11 @@ def till():
 
 def test_a_first_use_in_a_fixture_set_aside(till):
     assert till
+
+
+def test_a_setting_whose_reset_makes_a_new_list():
+    speller = sound.Speller.get()
+    assert not speller.knows("brew")
+    speller.learn("brew")
+    assert speller.knows("brew")
+    speller.reset()

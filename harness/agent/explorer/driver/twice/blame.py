@@ -67,7 +67,7 @@ def racy_place(steps: Sequence[Step], start: int, surveyed: Surveyed, aimed: Wri
     if steps[start - 1].place in {one.place for one in writes if one.key == SYNC}:
         return None  # The other run has found a lock taken, and the library has chosen not to wait.
     if write is not None:
-        return Suspect(write.at, write.thing)
+        return None if write.key in surveyed.own_keys else Suspect(write.at, write.thing)
     if nearest is None or nearest.key == SYNC or surveyed.own:
         return None
     return None if any(step.key == SYNC for step in steps[: start + 1]) else Suspect(nearest.at)

@@ -50,6 +50,7 @@ class Surveyed(Record):
     own: str = ""  # something shared that the test itself changes, in words
     outside: str = ""  # what both runs do to a file or the like
     changing_own: frozenset[str] = frozenset()  # the library's functions that write to the test's data or settings
+    own_keys: frozenset[str] = frozenset()  # what those functions call the things that the test has them change
     is_undone: bool = False  # The process can survey another test.
     was_skipped: bool = False
     in_fixtures: str = ""  # something shared that the library changes in a fixture, in words
@@ -105,13 +106,14 @@ def _own_writes(second: Sequence[Seen]) -> list[Seen]:
 
 def _of_the_library(first: Sequence[Seen], own: Sequence[Seen]) -> list[Seen]:
     """Those of the first run that have nothing to do with what the test changes."""
-    changed = _Locations(own)
+    changed, repeated = _Locations(own), {(seen.callers.call, seen.site.place) for seen in own}
     brought = {thing for seen in first if seen in changed for thing in seen.brings}
     return [
         seen
         for seen in first
         if not (seen.callers.is_own or seen.is_to_test_data or seen in changed or seen.owner_id in brought)
         and not (seen.is_to_the_young and seen.callers.is_in_a_constructor)
+        and (seen.callers.call, seen.site.place) not in repeated  # The second run may have found another object there.
     ]
 
 
@@ -179,4 +181,7 @@ def sum_up(first: list[Seen], second: list[Seen], used: Iterable[Table], authors
     kept = set(map(id, worthy))
     left_out = [seen for seen in first if id(seen) not in kept and not (seen.callers.is_own or seen.is_to_the_young)]
     changing_own = frozenset(seen.site.function for seen in left_out)
-    return Surveyed(2, writes, tuple(sorted(functions | changing_own)), changes, changing_own=changing_own)
+    own_keys = frozenset(seen.site.key for seen in own if not seen.callers.is_own) - {"", "self"}
+    return Surveyed(
+        2, writes, tuple(sorted(functions | changing_own)), changes, changing_own=changing_own, own_keys=own_keys
+    )
