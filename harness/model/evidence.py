@@ -14,6 +14,7 @@ class Frame:
     source: str = ""
     origin: str = "user"  # or "library", "standard" (the standard library and the harness), "native"
     locals: tuple[tuple[str, str], ...] = ()  # each variable's name and value; only on request, in the user's frames
+    library: str = ""  # of a native frame: the path of its binary, which is also its `file` if it has no line
 
 
 Stack = tuple[Frame, ...]  # innermost first

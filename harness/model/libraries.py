@@ -5,11 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from .evidence import Frame
+
 _C_LIBRARY = re.compile(r"(libc|libpthread|ld-musl[^.]*|ld-linux[^.]*)[.-]")
 _LANGUAGE_RUNTIMES = ("libstdc++", "libc++", "libgcc")
 _INTERPRETER = ("python", "libpython")
 _WAITING_MODULES = ("select", "_socket", "_ssl", "_queue", "_multiprocessing", "_asyncio", "_posixsubprocess")
 _FOREIGN_CALLS = ("libffi", "_ctypes")
+_STANDARD_FUNCTION = re.compile(r"(std|core|alloc|__gnu_cxx|__cxxabiv1|__rustc)::|__gthread_|__rust_|rust_begin_unwind")
+_STANDARD_SOURCE = re.compile(r"/include/(.+/)?c\+\+/|/include/(.+/)?bits/|^/rustc/|/rustlib/src/|^/rust/deps/")
 
 
 def is_c_library(name: str) -> bool:
@@ -22,6 +26,20 @@ def is_interpreter(name: str) -> bool:
 
 def is_shared_by_all(name: str) -> bool:
     return name.startswith((*_LANGUAGE_RUNTIMES, *_INTERPRETER, *_FOREIGN_CALLS))
+
+
+def is_runtime(name: str) -> bool:
+    """Whether it is libc, a language's runtime, the interpreter or the harness's own preloaded library."""
+    return is_c_library(name) or is_shared_by_all(name) or "harness-native" in name or name == "[vdso]"
+
+
+def is_folded(frame: Frame) -> bool:
+    """Whether a native frame is of a runtime or of a standard library, and so says nothing about whose code it is."""
+    if frame.origin != "native":
+        return False
+    if is_runtime((frame.library or frame.file).rpartition("/")[2]):
+        return True
+    return bool(_STANDARD_FUNCTION.match(frame.function) or _STANDARD_SOURCE.search(frame.file))
 
 
 def retries_interrupted_calls(names: Sequence[str]) -> bool:

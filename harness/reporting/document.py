@@ -28,6 +28,8 @@ def _encode(value: Any) -> Any:
         return value.value
     if isinstance(value, Frame):
         frame = {f.name: _encode(getattr(value, f.name)) for f in fields(value) if f.name != "locals"}
+        if not value.library:
+            del frame["library"]
         return frame | {"locals": dict(_encode(value.locals))} if value.locals else frame
     if isinstance(value, tuple):
         return [_encode(item) for item in value]

@@ -17,6 +17,7 @@ from ...model.evidence import Frame, Stack
 
 _HARNESS = os.path.dirname(os.path.dirname(wire.BOOT_FOLDER)) + os.sep
 _STANDARD = re.compile(r"/lib(64)?/python\d\.\d+t?/|^<frozen ")
+NATIVE = "<native>"
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Surrounding = Function | ast.ClassDef | ast.While | ast.For | ast.With | ast.Call
@@ -95,8 +96,18 @@ def with_variables(sites: Sequence[tuple[str, int, str]], variables: Sequence[Se
     return tuple(replace(one, locals=tuple(found)) if one.origin == "user" else one for one, found in pairs)
 
 
+def _frames_of(site: tuple[str, int, str]) -> Stack:
+    """The site `(library, offset, NATIVE)` gives a frame for each call that is inlined there."""
+    file, line, function = site
+    if function == NATIVE:
+        from ..native import symbols
+
+        return symbols.frames_at(file, [line])[line]
+    return () if file.startswith(_HARNESS + "agent" + os.sep) else (frame(*site),)
+
+
 def stack(sites: Iterable[tuple[str, int, str]]) -> Stack:
-    found = [frame(*site) for site in sites if not site[0].startswith(_HARNESS + "agent" + os.sep)]
+    found = [one for site in sites for one in _frames_of(site)]
     for index, inner in enumerate(found[:-1]):
         if inner.function == "_callmethod" and found[index + 1].file == "<string>":  # a Manager generates its proxies
             found[index + 1] = replace(found[index + 1], origin=inner.origin)

@@ -1,0 +1,1 @@
+"""Native stacks: unwinding, symbols, and what a native thread waits for."""
