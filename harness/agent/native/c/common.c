@@ -1,0 +1,73 @@
+/* Find the real functions, and tell whose code an address lies in. */
+#include "common.h"
+
+#include <link.h>
+#include <string.h>
+
+#define MOST_RANGES 32
+
+PER_THREAD bool is_inside;
+
+static struct {
+    uintptr_t start, end;
+    enum author author;
+} ranges[MOST_RANGES];
+static int range_count;
+static bool is_ready;
+
+void *find_real(const char *name) {
+    void *found = NULL;
+#ifdef __GLIBC__
+    if (!strncmp(name, "pthread_cond_", 13)) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2"); /* not the ancient one */
+#endif
+    return found ? found : dlsym(RTLD_NEXT, name);
+}
+
+static bool is_named(const char *path, const char *start) {
+    const char *slash = strrchr(path, '/');
+    return !strncmp(slash ? slash + 1 : path, start, strlen(start));
+}
+
+static enum author author_of_segment(const char *path, uintptr_t start, uintptr_t end) {
+    static const char *const of_the_system[] = {"libc.so", "libc-", "libc.musl", "ld-", "linux-vdso", "libm.so",
+                                                "libm-", "libpthread", "libdl", "librt", "libgcc_s"};
+    uintptr_t allocator = (uintptr_t)dlsym(RTLD_DEFAULT, "malloc"), own = (uintptr_t)author_of;
+    if (!*path || is_named(path, "libpython")) return INTERPRETER;
+    if ((start <= allocator && allocator < end) || (start <= own && own < end)) return SYSTEM;
+    for (size_t at = 0; at < sizeof of_the_system / sizeof *of_the_system; at++)
+        if (is_named(path, of_the_system[at])) return SYSTEM;
+    return LIBRARY;
+}
+
+static int note_object(struct dl_phdr_info *object, size_t size, void *is_the_first) {
+    (void)size;
+    const char *path = *(bool *)is_the_first ? "" : object->dlpi_name; /* The program itself comes first. */
+    *(bool *)is_the_first = false;
+    for (int at = 0; at < object->dlpi_phnum && range_count < MOST_RANGES; at++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[at];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
+        enum author author = author_of_segment(path, start, end);
+        if (author == INTERPRETER && !dlsym(RTLD_DEFAULT, "Py_IsInitialized")) author = LIBRARY; /* another program */
+        if (author == LIBRARY) continue;
+        ranges[range_count].start = start;
+        ranges[range_count].end = end;
+        ranges[range_count++].author = author;
+    }
+    return 0;
+}
+
+/* Whatever is loaded later is a library's. This one is linked against the unwinder, so that is here already. */
+__attribute__((constructor(101))) static void note_all_objects(void) {
+    bool is_the_first = true;
+    dl_iterate_phdr(note_object, &is_the_first);
+    dlerror(); /* A lookup that has failed must not be the program's next error. */
+    __atomic_store_n(&is_ready, true, __ATOMIC_RELEASE);
+}
+
+enum author author_of(const void *code) {
+    if (!__atomic_load_n(&is_ready, __ATOMIC_ACQUIRE)) return SYSTEM;
+    for (int at = 0; at < range_count; at++)
+        if (ranges[at].start <= (uintptr_t)code && (uintptr_t)code < ranges[at].end) return ranges[at].author;
+    return LIBRARY;
+}
