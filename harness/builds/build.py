@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from ..model.errors import BuildError
 from ..model.processes import Installed
-from . import installed
+from . import installed, native_library
 from .spec import Spec
 
 PINS_VARIABLE = "HARNESS_PINNED_MODULES"
@@ -22,6 +22,7 @@ class Build:
     installed: Installed
     prefix: str
     pinned: Mapping[str, str] = field(default_factory=dict)  # modules that the checkout must not hide, by folder
+    native: str = ""  # the path of the library that --native preloads
 
     @property
     def python(self) -> str:
@@ -42,7 +43,10 @@ class Build:
         if self.spec.git:
             variables["PYTHONDONTWRITEBYTECODE"] = "1"  # into the working tree, beside the tests
         variables[PINS_VARIABLE] = "\n".join(f"{name} {folder}" for name, folder in self.pinned.items())
-        return {**variables, **self.spec.env}
+        variables.update(self.spec.env)
+        if self.native:
+            variables["LD_PRELOAD"] = native_library.added_to(variables.get("LD_PRELOAD", ""), self.native)
+        return variables
 
 
 @dataclass
@@ -54,7 +58,7 @@ class Builds:
     _made: dict[tuple[str, bool], Build | str] = field(default_factory=dict)  # or why it failed
     _locks: dict[tuple[str, bool], threading.Lock] = field(default_factory=dict)
 
-    def get(self, spec: Spec, *, for_pytest: bool = False) -> Build:
+    def get(self, spec: Spec, *, for_pytest: bool = False, native: bool = False) -> Build:
         key = spec.text, for_pytest
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._made:
@@ -64,6 +68,9 @@ class Builds:
                     self._made[key] = str(error)
         if isinstance(made := self._made[key], str):
             raise BuildError(made)
+        if native:
+            with self._locks.setdefault((native_library.NAME, True), threading.Lock()):
+                return replace(made, native=native_library.obtain())
         return made
 
     def _managed(self, spec: Spec, for_pytest: bool) -> Build:

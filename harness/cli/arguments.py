@@ -30,6 +30,7 @@ _EXAMPLES = {
     "": """\
   harness run repro.py                  prove that a script hangs, and see why
   harness run --explore 2000 race.py    find a race by choosing the thread schedule
+  harness run --native repro.py         explain a hang among the threads of a C, C++ or Rust extension
   harness compare                       each scenario on its buggy and its fixed build
   harness compare --buggy pip:loguru==0.4.1 --fixed pip:loguru==0.5.0 repro.py
 
@@ -119,6 +120,7 @@ def _run_options(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for a run without a proof (default: 60)")
     add("--stall", type=_seconds_or_zero, metavar="SECONDS", help=_STALL)
     add("--locals", action="store_true", help=_LOCALS)
+    add("--native", action="store_true", help="follow native threads too; in a search, schedule them")
     add("--runs", type=_runs, metavar="N", help="run each target N times on each build")
     add(
         "-n",

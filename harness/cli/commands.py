@@ -66,6 +66,7 @@ def _in_session(options: Namespace, work: Callable[[Session], Report], *, attend
     paths = {name: os.path.join(os.getcwd(), path) for name, path in files.requested(vars(options)).items()}
     echo = Echo(sys.stdout), Echo(sys.stderr)
     asked = Options(options.timeout, tuple(options.background), attended, echo if attended else None)
+    asked = replace(asked, native=options.native)
     if options.command != "replay":
         scope = tuple(options.explore_in), tuple(options.explore_skip)
         asked = replace(asked, explore=options.explore, seed=options.seed, explore_in=scope[0], explore_skip=scope[1])
@@ -163,6 +164,7 @@ def _replay(options: Namespace) -> int:
     target = Command(tuple(rest)) if first == "--" and rest else catalogue.resolve(first, rest)[0]
     spec = specs.parse(options.build or saved.build, config.load())
     vars(options).update(timeout=options.timeout or saved.timeout, background=saved.background, workers=1)
+    options.native = saved.native
     return _in_session(options, lambda session: session.replay(target, spec, saved, path))
 
 

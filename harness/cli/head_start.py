@@ -28,7 +28,8 @@ def given(options: Namespace) -> Iterator[Builds]:
             if options.command == "run" and options.explore and options.words and not options.program:
                 target = catalogue.resolve(options.words[0], options.words[1:])[0]
                 spec = specs.parse(options.build[0] if options.build else own_build(target), config.load())
-                key = starting.keep_one_waiting(target, builds.get(spec), starting.hash_seed(options.seed))
+                build = builds.get(spec, native=options.native or target.declared.native)
+                key = starting.keep_one_waiting(target, build, starting.hash_seed(options.seed))
         builds.announce = Builds.announce
         yield builds
     finally:

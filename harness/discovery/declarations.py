@@ -126,6 +126,13 @@ def _positive(options: dict[str, Any], name: str, kinds: tuple[type, ...]) -> An
     return value
 
 
+def _flag(options: dict[str, Any], name: str) -> bool:
+    value = options.get(name, False)
+    if not isinstance(value, bool):
+        raise ValueError(f"{name}= must be True or False, not {value!r}")
+    return value
+
+
 def _pairs(options: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     """Each buggy build with its fixed one."""
     catches = _strings(options, "catches")
@@ -152,6 +159,7 @@ def _declaration(options: dict[str, Any]) -> Declaration:
         runs=_positive(options, "runs", (int,)) or 1,
         explore=_positive(options, "explore", (int,)),
         background=_strings(options, "background"),
+        native=_flag(options, "native"),
     )
 
 

@@ -23,6 +23,7 @@ def scenario(
     explore: int | None = None,
     cases: Mapping[str, Any] | Sequence[Any] = (),
     background: str | Sequence[str] = (),
+    native: bool = False,
 ) -> Any:
     """Mark a function as a scenario: it runs in a fresh, watched process, on each of its builds.
 
@@ -39,6 +40,7 @@ def scenario(
     explore: run it under up to this many chosen thread schedules, and stop at the first finding.
     cases: arguments to run it with, one case each: a list, or a dict by label.
     background: names of threads that wake nobody, such as a heartbeat.
+    native: follow native threads too, as `--native` does.
     """
 
     def mark(function: Any) -> Any:

@@ -26,6 +26,7 @@ class Declaration:
     runs: int = 1
     explore: int | None = None
     background: tuple[str, ...] = ()
+    native: bool = False
 
 
 @dataclass(frozen=True)

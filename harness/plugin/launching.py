@@ -42,6 +42,7 @@ def prepared(config: pytest.Config, options: Options) -> Iterator[Runner]:
     try:
         os.chdir(config.invocation_params.dir)
         options = replace(options, stall=stalls.seconds(config, config.option), variables=config.option.showlocals)
+        options = replace(options, native=config.option.harness_native)
         yield replace(runner(config), options=options, on_warning=partial(_print_past_the_capture, config))
     finally:
         os.fchdir(here)

@@ -50,6 +50,7 @@ class Options:
     strategy: str = ""
     stall: float | None = None
     variables: bool = False
+    native: bool = False  # follow native threads too
     time_budget: float | None = None  # the seconds for each search
     max_delay: float | None = None  # in seconds
     is_unmarked: bool = False  # the target is a test that was not written for a search
@@ -68,6 +69,9 @@ class Runner:
     def budget(self, target: Target) -> int | None:
         return self.options.explore or target.declared.explore
 
+    def is_native(self, target: Target) -> bool:
+        return self.options.native or target.declared.native
+
     def run(self, target: Target, spec: Spec) -> Result:
         return self._on_build(target, spec, self._explore if self.budget(target) else self._run_once)
 
@@ -82,14 +86,17 @@ class Runner:
 
     def launcher(self, target: Target, spec: Spec) -> tuple[object, Launch]:
         """The target as the explorer's program, and a function that gives an explorer a job on it."""
-        build = self.builds.get(spec, for_pytest=is_pytest(target))
+        build = self._build(target, spec)
         blank = Result(target.label, spec.text, Outcome.ERROR, installed=build.installed)
         return invocation.explored_program(target, build), partial(self._run_job, target, build, blank)
+
+    def _build(self, target: Target, spec: Spec) -> Build:
+        return self.builds.get(spec, for_pytest=is_pytest(target), native=self.is_native(target))
 
     def _on_build(self, target: Target, spec: Spec, work: Callable[[Target, Build, Result], Result]) -> Result:
         blank = Result(target.label, spec.text, Outcome.ERROR, command=self._command(target, spec))
         try:
-            build = self.builds.get(spec, for_pytest=is_pytest(target))
+            build = self._build(target, spec)
             blank = replace(blank, installed=build.installed)
             return self._with_next_step(work(target, build, blank))
         except BuildError as error:
@@ -132,7 +139,7 @@ class Runner:
             starting.dismiss(waiting[0] if waiting else None)
         from . import sanitizers
 
-        result = findings.keep(found, target.words, options.timeout, options.background)
+        result = findings.keep(found, target.words, options.timeout, options.background, native=bool(build.native))
         return sanitizers.fail_if_reported(result, launches)
 
     def _run_once(self, target: Target, build: Build, blank: Result) -> Result:
@@ -226,6 +233,7 @@ class Runner:
         words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
         words += [word for name in options.background for word in ("--background", name)]
         words += ["--locals"] if options.variables else []
+        words += ["--native"] if options.native else []
         words += ["--explore", str(options.explore)] if options.explore else []
         words += ["--budget", f"{options.time_budget:g}"] if options.time_budget else []
         words += ["--max-delay", f"{options.max_delay:g}"] if options.max_delay is not None else []

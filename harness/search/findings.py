@@ -23,12 +23,14 @@ def store(path: str, text: str) -> None:
         os.replace(draft, name)
 
 
-def keep(found: search.Found, target: tuple[str, ...], timeout: float | None, background: tuple[str, ...]) -> Result:
+def keep(
+    found: search.Found, target: tuple[str, ...], timeout: float | None, background: tuple[str, ...], *, native: bool
+) -> Result:
     result = found.result
     if found.schedule is None or result.exploration is None or result.installed is None:
         return result
     outcome = found.ending or result.outcome
-    saved = Saved(target, result.build, result.installed.python, outcome, found.schedule, timeout, background)
+    saved = Saved(target, result.build, result.installed.python, outcome, found.schedule, timeout, background, native)
     text = replay_file.dumps(saved)
     path = replay_file.path_for(result.target, text)
     exploration = replace(result.exploration, replay_text=text)

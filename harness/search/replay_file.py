@@ -109,6 +109,7 @@ class Saved:
     schedule: Schedule
     timeout: float | None = None
     background: tuple[str, ...] = ()
+    native: bool = False  # it was found with --native
 
 
 def dumps(saved: Saved) -> str:
@@ -118,6 +119,7 @@ def dumps(saved: Saved) -> str:
     head = {
         "harness_replay": schedule.format,
         **{name: getattr(saved, name) for name in ("target", "build", "python", "outcome", "timeout", "background")},
+        **({"native": True} if saved.native else {}),
         "seed": schedule.seed,
         "hash_seed": schedule.hash_seed,
         "scope": {"in": schedule.only, "skip": schedule.skipped, "insides": schedule.insides},
@@ -220,4 +222,5 @@ def _decode(data: dict[str, Any]) -> Saved:
     timeout = data["timeout"] and float(data["timeout"])
     if timeout and not timeout > 0:
         raise ValueError(f"its timeout is {timeout}")
-    return Saved(_words(data["target"]), build, python, outcome, schedule, timeout, _words(data["background"]))
+    background, native = _words(data["background"]), bool(data.get("native"))
+    return Saved(_words(data["target"]), build, python, outcome, schedule, timeout, background, native)

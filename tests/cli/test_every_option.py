@@ -52,6 +52,7 @@ BUILDS = {
 }
 RUNNING = "--timeout --stall --locals --runs -n --background --explore --seed --explore-in --explore-skip"
 RUNNING += " --budget --max-delay"  # These two are shown in tests/search/test_time_limits.py.
+RUNNING += " --native"  # It is shown in tests/native/.
 REPORTING = "--json --junit --html --markdown -v --verbose"
 # The options of `builds` are shown in tests/builds/test_build_cache.py, and those of `attach` in
 # tests/running/test_attaching.py.

@@ -124,4 +124,4 @@ class Checker:
             if found is None:
                 return None
             self._confirmed.add(name)
-            return findings.keep(found, target.words, timeout, ())
+            return findings.keep(found, target.words, timeout, (), native=self._config.option.harness_native)
