@@ -1,4 +1,4 @@
-"""Leave py-spy out where it has no wheel, as on musl, and would need a Rust compiler. No marker names the C library."""
+"""Leave a dependency out where it has no wheel, and would need a compiler. No marker names the C library."""
 
 from __future__ import annotations
 
@@ -11,5 +11,6 @@ from packaging.tags import platform_tags
 class Dependencies(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
         metadata["dependencies"] = list(self.config["dependencies"])
-        if any(tag.startswith(tuple(self.config["py-spy-platforms"])) for tag in platform_tags()):
-            metadata["dependencies"].append(self.config["py-spy"])
+        for entry in self.config["where-built"]:
+            if any(tag.startswith(tuple(entry["platforms"])) for tag in platform_tags()):
+                metadata["dependencies"].append(entry["requirement"])

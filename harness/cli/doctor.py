@@ -17,8 +17,8 @@ import psutil
 from ..agent.cpython import versions
 from ..builds.spec import CURRENT, Spec
 from ..config import Config
-from ..inspection.gathering import pyspy
 from ..inspection.linux import procfs
+from ..inspection.native import libdw
 from ..kit.outcome import Outcome
 from ..model.results import CauseKind, Result
 from ..model.targets import Command
@@ -78,8 +78,8 @@ def _ends_daemons() -> bool:
 
 
 def _about_native_frames(native: Result, no_proof: str) -> str:
-    if pyspy.executable() is None:
-        return "They need py-spy, which is not installed. Where it has no wheel, try your system's package manager."
+    if libdw.load() is None:
+        return "They need libdw, which pystack brings. Where that has no wheel, install your system's elfutils."
     return f"{' '.join(native.evidence.notes)} {no_proof}"
 
 

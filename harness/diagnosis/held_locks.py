@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from ..model.evidence import Fate, Frame, Party, Wait, WaitKind
+from ..model.evidence import Fate, Frame, Party, Primitive, Wait, WaitKind
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .wait_graph import Node, WaitGraph, has_lost_a_signaller, waits_of
 
 # The words for these waits already say whom the thread needs.
 _JOINS = (WaitKind.THREAD, WaitKind.PROCESS, WaitKind.EXIT, WaitKind.TASKS, WaitKind.EVENT_LOOP)
+_NATIVE_HINTS = {
+    Primitive.READ_LOCK: "Release the write side before taking the read side.",
+    Primitive.WRITE_LOCK: "Release the lock before taking its write side: a reader cannot become a writer.",
+    Primitive.ONCE: "The function that runs once must not lead back to the same call.",
+    Primitive.STATIC_GUARD: "The initialiser of a static local must not lead back to that variable.",
+}
 
 
 def fork_site(graph: WaitGraph, lost: Party) -> Frame | None:
@@ -30,26 +36,32 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         holder, waiting = wait.holder, graph.waiting(node)
         taken = f"{phrases.party(holder, node.process.pid)} took it{phrases.at(wait.taken_at)}"
         if holder.fate is Fate.LOST:
+            at_fork = "pthread_atfork" if wait.kind is WaitKind.MUTEX else "os.register_at_fork"
             if holder.name == node.thread.name:  # the child has started its own
                 taken = f"an earlier {taken}"
             return node.cause(
                 CauseKind.LOCK_HELD_AT_FORK,
                 f"{waiting}, but {taken} and still held it at the fork{phrases.at(fork_site(graph, holder))}. "
                 "That thread does not exist in the child, so the lock is never released.",
-                "Hold the lock across the fork, or make a new one in the child, with os.register_at_fork.",
+                f"Hold the lock across the fork, or make a new one in the child, with {at_fork}.",
                 wait.taken_at,
                 holder,
             )
         return node.cause(
             CauseKind.OWNER_EXITED,
             f"{waiting}, but {taken} and {phrases.ending(holder)} without releasing it.",
-            "Take the lock in a `with` block, so that every way out releases it."
-            if holder.tid
-            else "A lock does not survive its process: let the process end cleanly, or use a file lock.",
+            _release_hint(wait, holder),
             wait.taken_at,
             holder,
         )
     return None
+
+
+def _release_hint(wait: Wait, holder: Party) -> str:
+    if not holder.tid:
+        return "A lock does not survive its process: let the process end cleanly, or use a file lock."
+    scope = "with a guard object" if wait.kind is WaitKind.MUTEX else "in a `with` block"
+    return f"Take the lock {scope}, so that every way out releases it."
 
 
 def cycle(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
@@ -161,4 +173,6 @@ def _own_lock(graph: WaitGraph, node: Node, wait: Wait, holder: Party) -> Cause:
     taken = f"took itself{phrases.at(wait.taken_at)}" if wait.taken_at else "already holds"
     remark = phrases.interruption(wait.interruption)
     hint = phrases.HANDLER_HINT if remark else "Release it first, or use a re-entrant lock."
+    if wait.primitive in _NATIVE_HINTS:
+        hint = _NATIVE_HINTS[wait.primitive]
     return node.cause(CauseKind.SELF_WAIT, f"{waiting}, which it {taken}.{remark}", hint)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..model.evidence import Activity, Fate, Party, Stack, Wait, WaitKind
-from ..model.libraries import is_shared_by_all
+from ..model.libraries import is_shared_by_all, library_of
 from ..model.results import Cause, CauseKind
 from . import phrases
 from .held_locks import fork_site
@@ -55,7 +55,9 @@ def _lost_pool(node: Node, wait: Wait) -> list[Party]:
     fork = node.process.fork
     if wait.kind is not WaitKind.NATIVE or fork is None or not wait.detail or is_shared_by_all(wait.detail):
         return []
-    return [party for party in fork.lost_native if any(frame.file == wait.detail for frame in party.last_frames)]
+    if wait.primitive and wait.primitive.is_lock:  # its holder is not known, and need not be one of them
+        return []
+    return [party for party in fork.lost_native if wait.detail in map(library_of, party.last_frames)]
 
 
 def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:

@@ -5,8 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..model.evidence import Activity, Fate, Frame, Interruption, InterruptionKind, Party, Stack, Thread, Wait, WaitKind
-from ..model.libraries import is_interpreter
+from ..model.evidence import (
+    Activity,
+    Fate,
+    Frame,
+    Interruption,
+    InterruptionKind,
+    Party,
+    Primitive,
+    Stack,
+    Thread,
+    Wait,
+    WaitKind,
+)
+from ..model.libraries import is_interpreter, is_shared_by_all, library_of, own_frames, split_at_python
 
 _NOUNS = {
     WaitKind.LOCK: "Lock",
@@ -27,6 +39,25 @@ _NOUNS = {
     WaitKind.SHARED_ROOM: "multiprocessing Queue",
     WaitKind.IMPORT: "the import of",
     WaitKind.SHARED_SIGNAL: "multiprocessing signal",
+}
+_NATIVE_NOUNS = {
+    Primitive.MUTEX: "mutex",
+    Primitive.READ_LOCK: "read-write lock",
+    Primitive.WRITE_LOCK: "read-write lock",
+    Primitive.ONCE: "call_once flag",
+    Primitive.STATIC_GUARD: "static local",
+    Primitive.CONDITION: "condition variable",
+    Primitive.SEMAPHORE: "semaphore",
+    Primitive.BARRIER: "barrier",
+    Primitive.FUTURE: "future",
+    Primitive.CHANNEL: "channel",
+    Primitive.JOIN: "thread",
+}
+_NATIVE_FORMS = {
+    Primitive.READ_LOCK: "the read side of {}",
+    Primitive.WRITE_LOCK: "the write side of {}",
+    Primitive.STATIC_GUARD: "the guard of {}",
+    Primitive.JOIN: "the end of {}",
 }
 _FORMS = {
     WaitKind.QUEUE_GET: "an item from {}",
@@ -68,6 +99,8 @@ def as_installed(path: str) -> str:
 def where(frame: Frame | None) -> str:
     if frame is None:
         return "an unknown place"
+    if frame.origin == "native" and not frame.line:
+        return library_of(frame)
     return f"{as_installed(frame.file) or '/'.join(frame.file.split('/')[-2:])}:{frame.line}"
 
 
@@ -78,7 +111,10 @@ def at(frame: Frame | None) -> str:
 def functions(stack: Stack) -> list[str]:
     """The user's functions on a stack, innermost first. Of many, the two ends: the wait's, and the test's."""
     own = (frame.function for frame in stack if frame.origin == "user" and not frame.function.startswith("<"))
-    names = list(dict.fromkeys(own))
+    return _two_ends(list(dict.fromkeys(own)))
+
+
+def _two_ends(names: list[str]) -> list[str]:
     return names if len(names) <= _MOST_FUNCTIONS else [*names[: _MOST_FUNCTIONS - 2], "...", *names[-2:]]
 
 
@@ -95,6 +131,28 @@ def within(stack: Stack) -> str:
     return at(frame) + (f" (in {names[0]}{callers})" if names else "")
 
 
+def native_place(thread: Thread) -> Stack:
+    """The libraries' own frames below the innermost Python frame. There are none if Python knows the wait."""
+    wait = thread.wait
+    is_native = wait is None or wait.primitive or wait.kind in (WaitKind.NATIVE, WaitKind.MUTEX, WaitKind.THREAD)
+    return own_frames(split_at_python(thread.native_frames)[0]) if is_native or not thread.frames else ()
+
+
+def within_native(stack: Stack) -> str:
+    """As `within`: " at engine.cpp:24 (in wait_for_all, from train)". A stripped library has nothing to tell."""
+    named = [frame for frame in stack if not frame.function.startswith(f"{library_of(frame)}+")]
+    if not named:
+        return ""
+    first, *callers = _two_ends(list(dict.fromkeys(frame.function for frame in named)))
+    functions = f"in {first}, from {', '.join(callers)}" if callers else f"in {first}"
+    return f"{at(named[0])} ({functions})" if named[0].line else f" ({functions})"
+
+
+def within_both(native: Stack, python: Stack) -> str:
+    inner, outer = within_native(native), within(python)
+    return f"{inner}, called{outer}" if inner and outer else inner or outer
+
+
 def listed(words: Sequence[str], most: int = 4) -> str:
     shown = ", ".join(words[:most])
     return f"{shown} and {len(words) - most} more" if len(words) > most else shown
@@ -109,7 +167,7 @@ def thing(wait: Wait) -> str:
     """The object that is waited on: "Lock `a`", "an Event"."""
     if wait.kind is WaitKind.GIL:
         return "the GIL"
-    noun = _NOUNS.get(wait.kind, "wait")
+    noun = _NATIVE_NOUNS[wait.primitive] if wait.primitive else _NOUNS.get(wait.kind, "wait")
     return f"{noun} `{wait.name}`" if wait.name else f"{'an' if noun[0] in 'ER' else 'a'} {noun}"
 
 
@@ -128,6 +186,13 @@ def _native_code(file: str) -> str:
     if is_interpreter(file):
         return "one of Python's own locks"
     return f"native code in {library(file)}" if file else "native code"
+
+
+def _native_object(wait: Wait) -> str:
+    if wait.primitive is None:
+        return _native_code(wait.detail) + (f", at `{wait.name}`" if wait.name else "")
+    owner = f" of {library(wait.detail)}" if wait.detail and not is_shared_by_all(wait.detail) else ""
+    return _NATIVE_FORMS.get(wait.primitive, "{}").format(thing(wait)) + owner
 
 
 def _processes(pids: Sequence[int]) -> str:
@@ -150,8 +215,8 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
             return f"{listed(names) or 'events'}, with {count} {_plural('task', count)} pending"
         case WaitKind.TASKS:
             return listed(names, 3) or "other tasks"
-        case WaitKind.NATIVE:
-            return _native_code(wait.detail)
+    if wait.primitive or wait.kind is WaitKind.NATIVE:
+        return _native_object(wait)
     return _FORMS.get(wait.kind, "{}").format(thing(wait)) + (f" ({wait.detail})" if wait.detail else "")
 
 

@@ -168,7 +168,8 @@ def unknown(graph: WaitGraph) -> Cause:
     node = _last_in_line(graph)
     if node.thread.wait is None:
         doing = "is running" if node.thread.activity is Activity.SPINNING else "was last seen"
-        seen = f"{graph.name(node)} {doing}{phrases.at(node.here)}"
+        inner, outer = phrases.within_native(phrases.native_place(node.thread)), phrases.users_frame(node.thread.frames)
+        seen = f"{graph.name(node)} {doing}{inner}{', called' if inner and outer else ''}{phrases.at(outer)}"
     else:
         seen = graph.waiting(node)
     if any(

@@ -75,7 +75,8 @@ class Node:
 
     @property
     def here(self) -> Frame | None:
-        return phrases.users_frame(self.thread.frames)
+        with_lines = (frame for frame in phrases.native_place(self.thread) if frame.line)
+        return phrases.users_frame(self.thread.frames) or next(with_lines, None)
 
     def cause(self, kind: CauseKind, summary: str, hint: str, at: Frame | None = None, *gone: Party) -> Cause:
         return Cause(kind, summary, hint, at or self.here, (self.thread.tid,), gone=gone)
@@ -329,7 +330,8 @@ class WaitGraph:
         assert node.thread.wait is not None
         what = phrases.object_of(node.thread.wait, self.needed_names(node))
         own = tuple(frame for frame in node.thread.frames if node.task and frame.origin == "user")  # no loop's traps
-        return f"{self.name(node)} waits for {what}{phrases.within(own or node.thread.frames)}"
+        place = phrases.within_both(phrases.native_place(node.thread), own or node.thread.frames)
+        return f"{self.name(node)} waits for {what}{place}"
 
     def chain(self, starts: Iterable[Node] = ()) -> list[Node]:
         """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""

@@ -124,7 +124,7 @@ class Standstill:
         is_polling = call.name in calls.POLLS
         if not (is_polling or calls.is_timed(call) or gil.may_be_awaited_by(main)):
             return None  # somebody has ended its last wait
-        spied = "" if is_polling else pyspy.dump(self._pid, native=False)  # it cannot see tasks
+        spied = "" if is_polling else pyspy.dump(self._pid)  # it cannot see tasks
         if not isinstance(spied, str):  # the first thread's control block is not on a stack, so it is the oldest
             ours = [thread for thread in spied if thread.tid == self._pid or thread.name == "MainThread"] or spied[-1:]
             return _place(ours[0].frames) if ours else None

@@ -24,7 +24,7 @@ class WaitKind(str, Enum):
     LOCK = "lock"
     RLOCK = "rlock"
     SHARED_LOCK = "shared_lock"
-    MUTEX = "mutex"
+    MUTEX = "mutex"  # any native lock whose holder is known
     GIL = "gil"
     IMPORT = "import"
     FILE_LOCK = "file_lock"
@@ -49,9 +49,36 @@ class WaitKind(str, Enum):
     PIPE_READ = "pipe_read"
     PIPE_WRITE = "pipe_write"
     CONNECTION = "connection"  # a listener waits for a client
-    NATIVE = "native"  # a futex that no known object accounts for
+    NATIVE = "native"  # any other futex that no Python object accounts for
     SLEEP = "sleep"
     SYSTEM_CALL = "system_call"
+
+
+class Primitive(str, Enum):
+    """What native code waits on, as its stack shows."""
+
+    MUTEX = "mutex"
+    READ_LOCK = "read_lock"
+    WRITE_LOCK = "write_lock"
+    ONCE = "once"
+    STATIC_GUARD = "static_guard"  # of a static local variable, while that is initialised
+    CONDITION = "condition"
+    SEMAPHORE = "semaphore"
+    BARRIER = "barrier"
+    FUTURE = "future"
+    CHANNEL = "channel"
+    JOIN = "join"
+
+    @property
+    def is_lock(self) -> bool:
+        """Some thread holds it, and only that thread can end the wait."""
+        return self in (
+            Primitive.MUTEX,
+            Primitive.READ_LOCK,
+            Primitive.WRITE_LOCK,
+            Primitive.ONCE,
+            Primitive.STATIC_GUARD,
+        )
 
 
 class Fate(str, Enum):
@@ -168,6 +195,8 @@ class Wait:
     handed_on: bool = False  # such code would release the lock in its holder's place, as a timer may
     incomplete: bool = False  # not all the code was looked at that could have ended it
     multiplexed: bool = False  # it is an epoll, which a loop has for its own wake-up if for nothing else
+    primitive: Primitive | None = None  # only in native code
+    fork_handler: Frame | None = None  # the native one that the waiter is in
 
 
 class Activity(str, Enum):
@@ -182,7 +211,7 @@ class Thread:
     tid: int
     name: str
     frames: Stack = ()
-    native_frames: Stack = ()
+    native_frames: Stack = ()  # the whole of it, with the interpreter's frames
     wait: Wait | None = None
     activity: Activity = Activity.UNKNOWN
     main: bool = False
@@ -208,7 +237,7 @@ class Fork:
     thread: str
     frames: Stack
     lost: tuple[Party, ...] = ()
-    lost_native: tuple[Party, ...] = ()  # those that Python never knew; their frames name only libraries
+    lost_native: tuple[Party, ...] = ()  # those that Python never knew; their frames are those in the parent
     held: tuple[HeldLock, ...] = ()
 
 

@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .evidence import Frame
+from .evidence import Frame, Stack
 
 _C_LIBRARY = re.compile(r"(libc|libpthread|ld-musl[^.]*|ld-linux[^.]*)[.-]")
 _LANGUAGE_RUNTIMES = ("libstdc++", "libc++", "libgcc")
-_INTERPRETER = ("python", "libpython")
+_INTERPRETER = re.compile(r"(lib)?python[\d.]*[a-z]{0,3}($|[.-])")
+_OTHER_RUNTIMES = re.compile(r"lib(m|dl|rt|[amt]san|std)[.-]|\[vdso\]")
 _WAITING_MODULES = ("select", "_socket", "_ssl", "_queue", "_multiprocessing", "_asyncio", "_posixsubprocess")
 _FOREIGN_CALLS = ("libffi", "_ctypes")
-_STANDARD_FUNCTION = re.compile(r"(std|core|alloc|__gnu_cxx|__cxxabiv1|__rustc)::|__gthread_|__rust_|rust_begin_unwind")
+_STANDARD_FUNCTION = re.compile(
+    r"(std|core|alloc|__gnu_cxx|__cxxabiv1|__rustc)::|__gthread_|__cxa_|__rust_|rust_begin_unwind"
+    r"|execute_native_thread_routine"
+)
 _STANDARD_SOURCE = re.compile(r"/include/(.+/)?c\+\+/|/include/(.+/)?bits/|^/rustc/|/rustlib/src/|^/rust/deps/")
 
 
@@ -21,25 +25,46 @@ def is_c_library(name: str) -> bool:
 
 
 def is_interpreter(name: str) -> bool:
-    return name.startswith(_INTERPRETER)
+    return bool(_INTERPRETER.match(name))
 
 
 def is_shared_by_all(name: str) -> bool:
-    return name.startswith((*_LANGUAGE_RUNTIMES, *_INTERPRETER, *_FOREIGN_CALLS))
+    return is_interpreter(name) or name.startswith((*_LANGUAGE_RUNTIMES, *_FOREIGN_CALLS))
+
+
+def only_relays(name: str) -> bool:
+    """Whether it is the C library or the harness's own preloaded one, which wait only for their callers."""
+    return is_c_library(name) or "harness-native" in name
 
 
 def is_runtime(name: str) -> bool:
     """Whether it is libc, a language's runtime, the interpreter or the harness's own preloaded library."""
-    return is_c_library(name) or is_shared_by_all(name) or "harness-native" in name or name == "[vdso]"
+    return only_relays(name) or is_shared_by_all(name) or bool(_OTHER_RUNTIMES.match(name))
+
+
+def library_of(frame: Frame) -> str:
+    """The name of the file that a native frame's code is in."""
+    return (frame.library or frame.file).removesuffix(" (deleted)").rpartition("/")[2]
 
 
 def is_folded(frame: Frame) -> bool:
     """Whether a native frame is of a runtime or of a standard library, and so says nothing about whose code it is."""
     if frame.origin != "native":
         return False
-    if is_runtime((frame.library or frame.file).rpartition("/")[2]):
+    if is_runtime(library_of(frame)) or "/lib-dynload/" in frame.library:
         return True
     return bool(_STANDARD_FUNCTION.match(frame.function) or _STANDARD_SOURCE.search(frame.file))
+
+
+def own_frames(stack: Stack) -> Stack:
+    return tuple(frame for frame in stack if not is_folded(frame))
+
+
+def split_at_python(stack: Stack) -> tuple[Stack, Stack]:
+    """The native frames that the innermost Python frame has called, and those that have led to it."""
+    found = (index for index, frame in enumerate(stack) if "PyEval_EvalFrame" in frame.function)
+    first = next(found, len(stack))
+    return stack[:first], stack[first:]
 
 
 def retries_interrupted_calls(names: Sequence[str]) -> bool:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from ..diagnosis.wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph
 from ..kit.outcome import Outcome
-from ..model.evidence import Activity, Stack, Wait, WaitKind
+from ..model.evidence import Activity, Frame, Stack, Thread, Wait, WaitKind
+from ..model.libraries import is_folded, is_runtime, library_of, own_frames, split_at_python
 from ..model.results import Result
 from . import graph_links
 from .holdings import Holding, Holdings, size
@@ -39,7 +41,11 @@ def likeness(node: Node, holds: Sequence[Holding]) -> Hashable:
     """Equal for two threads or tasks if all that a report says of one is true of the other."""
     wait = node.thread.wait
     held = tuple((one.lock, one.taken_at, id(one.waiters) if one.waiters else 0) for one in holds)
-    return node.thread.frames, node.thread.running_task, wait and _awaited(node, wait), held
+    return _place(node), node.thread.running_task, wait and _awaited(node, wait), held
+
+
+def _place(node: Node) -> tuple[Stack, Stack]:
+    return node.thread.frames, own_frames(node.thread.native_frames)
 
 
 def _awaited(node: Node, wait: Wait) -> Hashable:
@@ -78,11 +84,11 @@ def groups(result: Result) -> list[Group]:
 
 def _crowds_last(found: list[list[Node]]) -> list[list[Node]]:
     """Many that wait at one place, each for an object of its own, must not push the others out of sight."""
-    at_one_place: Counter[Stack] = Counter()
+    at_one_place: Counter[tuple[Stack, Stack]] = Counter()
 
     def is_surplus(nodes: list[Node]) -> bool:
-        at_one_place[nodes[0].thread.frames] += 1
-        return at_one_place[nodes[0].thread.frames] > _FEW_AT_ONE_PLACE
+        at_one_place[_place(nodes[0])] += 1
+        return at_one_place[_place(nodes[0])] > _FEW_AT_ONE_PLACE
 
     return sorted(found, key=is_surplus)
 
@@ -101,3 +107,34 @@ def telling_frames(stack: Stack, most: int) -> Stack:
     rest = [index for index in [*libraries[:1], *users, *libraries[1:]] if index not in ends]
     kept = [*ends, *rest[: max(most - len(ends), 0)]] or range(min(most, len(stack), 2))
     return tuple(stack[index] for index in sorted(kept))
+
+
+def telling_native_frames(stack: Stack, most: int) -> Stack:
+    """The libraries' own frames. Of many, the innermost ones and the two where the thread has entered them."""
+    own = own_frames(stack)
+    return own if len(own) <= most else (*own[: most - 2], *own[-2:])
+
+
+def in_order(thread: Thread) -> Stack:
+    """The native frames that Python has called, Python's, and those that have called it."""
+    if thread.frames and thread.wait and not own_frames(thread.native_frames):
+        return thread.frames
+    inner, outer = split_at_python(thread.native_frames)
+    return (*inner, *thread.frames, *outer)
+
+
+def rows(stack: Stack) -> list[Frame | str]:
+    """Folded frames in a row become one line that names their libraries. A stack that has no others stays whole."""
+    if not own_frames(stack):
+        return list(stack)
+    found: list[Frame | str] = []
+    for is_run, group in groupby(stack, is_folded):
+        frames = list(group)
+        if is_run:
+            names = dict.fromkeys(
+                library_of(one) if is_runtime(library_of(one)) else "the standard library" for one in frames
+            )
+            found.append(f"{len(frames)} {'frames' if frames[1:] else 'frame'} of {', '.join(names)}")
+        else:
+            found += frames
+    return found

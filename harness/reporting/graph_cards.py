@@ -157,13 +157,13 @@ class Cards:
         if thread.main:
             holds += self._holdings.of(pid, 0)
         name, state = folding.title(self._graph, node), self._state(node)
-        card = Card(name, self._doing(node), phrases.own_frame(thread.frames), state, holds)
+        card = Card(name, self._doing(node), phrases.own_frame(thread.frames) or node.here, state, holds)
         if node in self._apart:
             key: Hashable = node
         elif self._box_keys[pid] == pid:
             key = state, folding.likeness(node, holds)
         else:  # the box says that it stands for several processes, and each has objects of its own
-            key = state, card.doing, thread.frames, tuple(one.lock for one in holds)
+            key = state, card.doing, card.at, thread.frames, tuple(one.lock for one in holds)
         return self._card(self._box(node.process), key, card, node)
 
     def _doing(self, node: Node) -> str:

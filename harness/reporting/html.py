@@ -77,6 +77,8 @@ def dumps(report: Report) -> str:
     environment.globals.update(
         draw=graph_layout.draw,
         groups=folding.groups,
+        in_order=folding.in_order,
+        rows=folding.rows,
         holdings=lambda evidence: Holdings(WaitGraph(evidence)),
         lanes=_lanes,
         phrases=phrases,

@@ -63,4 +63,8 @@ def short_path(path: str) -> str:
 
 
 def place(frame: Frame | None) -> str:
-    return "" if frame is None else f"{short_path(frame.file)}:{frame.line}"
+    if frame is None:
+        return ""
+    return (
+        frame.file.rpartition("/")[2] if frame.library and not frame.line else f"{short_path(frame.file)}:{frame.line}"
+    )

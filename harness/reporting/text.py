@@ -10,11 +10,11 @@ from itertools import groupby
 
 from ..diagnosis import phrases
 from ..kit.outcome import Outcome
-from ..model.evidence import Activity, Evidence, Frame, Stack
-from ..model.libraries import is_c_library
+from ..model.evidence import Activity, Evidence, Frame
+from ..model.libraries import library_of, split_at_python
 from ..model.results import Result
-from .folding import Group, groups, telling_frames
-from .plain import for_terminal, one_line, place, short_path, shortened
+from .folding import Group, groups, telling_frames, telling_native_frames
+from .plain import for_terminal, one_line, place, shortened
 
 _WIDTH = 110
 _MOST_GROUPS, _MOST_LISTED, _OUTPUT_LINES = 12, 4, 15
@@ -82,6 +82,8 @@ def _cut(source: str, length: int) -> str:
 
 
 def _frame(frame: Frame) -> str:
+    if frame.origin == "native" and not frame.line and frame.file:
+        return one_line(f"      native: {_cut(frame.function, 100)} ({library_of(frame)})")
     line = f"      {place(frame)} in {frame.function}" + (f":  {_cut(frame.source, 100)}" if frame.source else "")
     return "\n".join([line, *(one_line(f"          {name} = {value}") for name, value in frame.locals)])
 
@@ -161,14 +163,13 @@ def _group(group: Group, *, stuck: bool) -> Iterator[str]:
     yield one_line(f"  {'  '.join(filter(None, parts))}")
     if group.holds:
         yield one_line(f"    holds {phrases.listed(group.holds, 8)}")
-    yield from _native(thread.native_frames)
-    yield from map(_frame, telling_frames(thread.frames, 5 if group.involved or not stuck else 2))
-
-
-def _native(stack: Stack) -> Iterator[str]:
-    named = [f for f in stack if not (f.function.startswith("0x") and is_c_library(f.file.rpartition("/")[2]))]
-    for frame in named[:5]:
-        yield f"      native: {frame.function[:80]} ({short_path(frame.file).rpartition('/')[2]})"
+    inner, outer = split_at_python(thread.native_frames)
+    is_telling = group.involved or not stuck
+    shown = telling_native_frames(inner, 10 if is_telling else 4)
+    has_crashed = not stuck and bool(inner)  # after a crash, no other thread has native frames
+    yield from map(_frame, shown or (inner[:3] if has_crashed or not thread.frames else ()))
+    yield from map(_frame, telling_frames(thread.frames, 5 if is_telling else 2))
+    yield from map(_frame, telling_native_frames(outer, 4 if is_telling else 2))
 
 
 def _forks(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[str]:

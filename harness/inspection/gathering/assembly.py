@@ -1,4 +1,4 @@
-"""Join what the kernel, the agents and py-spy say about each thread."""
+"""Join what the kernel, the agents, py-spy and the native stacks say about each thread."""
 
 from __future__ import annotations
 
@@ -14,15 +14,18 @@ from ...model.evidence import (
     Fork,
     Frame,
     Party,
+    Primitive,
     Process,
     Task,
     Thread,
     Wait,
     WaitKind,
 )
-from ...model.libraries import is_c_library, waiting_in
+from ...model.libraries import library_of, only_relays, waiting_in
 from ..journal import Journal
 from ..linux import procfs
+from ..native import waits
+from ..native.stacks import NativeStacks
 from . import frames, kernel_waits, records
 from .peers import Peers
 from .python_threads import PythonThreads
@@ -30,7 +33,6 @@ from .records import PythonThread
 
 _MOST_ENDED = 50
 _EXIT_FUNCTIONS = ("_shutdown", "_python_exit", "_exit_function")  # of threading, executors and multiprocessing
-NATIVE_KINDS = (WaitKind.NATIVE, WaitKind.MUTEX)
 
 
 class Assembly:
@@ -40,6 +42,7 @@ class Assembly:
         sample: procfs.Sample,
         places: Mapping[int, tuple[int, str]],
         python: PythonThreads,
+        native: NativeStacks,
         started: float,
         kernel: Mapping[int, kernel_waits.KernelWait],
         activities: Mapping[int, Activity],
@@ -47,6 +50,7 @@ class Assembly:
     ) -> None:
         self._journal, self._sample, self._places, self._python = journal, sample, places, python
         self._started, self._kernel, self._activities, self._ignored = started, kernel, activities, ignored
+        self._native = native
         self._names = {thread.tid: thread.name for found in python.by_process.values() for thread in found}
         self._peers = Peers(journal, sample, kernel)
         self._live = {state.tid: state for state in sample.threads()}
@@ -93,7 +97,7 @@ class Assembly:
             tid=thread.tid,
             name=thread.name or self._name(pid, thread.tid),
             frames=thread.frames,
-            native_frames=thread.native_frames if wait is None or wait.kind in NATIVE_KINDS else (),
+            native_frames=self._native.frames(thread.tid),
             wait=wait,
             activity=activity,
             main=thread.tid == pid,
@@ -125,7 +129,7 @@ class Assembly:
             holder = Party(pid, holders[0], self._name(pid, holders[0])) if len(holders) == 1 else None
             return replace(kernel.wait, holder=holder)
         if kernel.wait.kind is WaitKind.NATIVE:
-            return self._native_wait(pid, thread, kernel)
+            return self._native_wait(pid, thread.tid, kernel)
         return self._peers.add_to(kernel.wait, thread.tid, self._started) if kernel.ends else kernel.wait
 
     def _completed(self, wait: Wait, tid: int) -> Wait:
@@ -141,12 +145,20 @@ class Assembly:
             return replace(wait, processes=kernel.wait.processes)
         return wait
 
-    def _native_wait(self, pid: int, thread: PythonThread, kernel: kernel_waits.KernelWait) -> Wait:
+    def _native_wait(self, pid: int, tid: int, kernel: kernel_waits.KernelWait) -> Wait:
+        fork = self._journal.of(pid).fork
+        lost = [*fork.lost_native, *(record.tid for record in fork.lost)] if fork else []
+        siblings = [state.tid for state in self._sample.processes[pid]]
+        found = waits.recognise(self._native, self._live[tid], [*siblings, *lost])
+        wait = replace(kernel.wait, name=found.name, primitive=found.primitive, fork_handler=found.fork_handler)
         if kernel.mutex_owner and (owner := self._mutex_owner(pid, kernel.mutex_owner)):
-            return replace(kernel.wait, kind=WaitKind.MUTEX, holder=owner)
-        exact = [frame.file.rpartition("/")[2] for frame in thread.native_frames]
-        libraries = [name for name in exact if not is_c_library(name)] or kernel.libraries
-        return replace(kernel.wait, detail=waiting_in(libraries))
+            return replace(wait, kind=WaitKind.MUTEX, primitive=Primitive.MUTEX, holder=owner)
+        if found.holder and (owner := self._mutex_owner(pid, found.holder)):
+            return replace(wait, kind=WaitKind.MUTEX, holder=owner)
+        if found.joined in siblings:
+            return replace(wait, kind=WaitKind.THREAD, name=self._name(pid, found.joined), threads=(found.joined,))
+        exact = [name for name in map(library_of, self._native.frames(tid)) if not only_relays(name)]
+        return replace(wait, detail=waiting_in(exact or kernel.libraries))
 
     def _with_peers(self, task: Task) -> Task:
         kernel = self._kernel.get(task.id)
@@ -186,7 +198,7 @@ class Assembly:
 
         def native(tid: int) -> Party:
             libraries = self._kernel[tid].libraries if tid in self._kernel else ()
-            stack = tuple(Frame(library, 0, "", origin="native") for library in libraries)
+            stack = self._native.frames(tid) or tuple(Frame(library, 0, "", origin="native") for library in libraries)
             return Party(log.parent, tid, f"native thread {tid}", Fate.LOST, last_frames=stack, lost_in=pid)
 
         return Fork(

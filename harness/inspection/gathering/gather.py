@@ -9,9 +9,10 @@ from ...model.evidence import Activity, Evidence, Obstacle, Process, Thread
 from ..journal import Journal
 from ..linux import procfs
 from ..linux.descriptors import Descriptors
+from ..native.stacks import NativeStacks
 from ..proof.prover import Proof, Tree
 from . import activity, faults, kernel_waits
-from .assembly import NATIVE_KINDS, Assembly
+from .assembly import Assembly
 from .python_threads import PythonThreads
 
 _MOST_NATIVE_DUMPS = 3
@@ -42,8 +43,9 @@ def of_stuck_tree(
 ) -> Evidence:
     """`last` says that the tree will be killed afterwards.
 
-    Only a process whose agent is in the journal gets a signal. Native frames need a stop, and without `may_stop` the
-    program cannot tell that it was looked at. The thread `paused` has left its wait to wait for this look.
+    Only a process whose agent is in the journal gets a signal. A running thread's native stack needs a stop, and
+    without `may_stop` the program cannot tell that it was looked at. The thread `paused` has left its wait to wait
+    for this look.
     """
     is_still = isinstance(verdict, Proof) and not verdict.running
     if isinstance(verdict, Proof) and is_still:
@@ -56,24 +58,20 @@ def of_stuck_tree(
     if paused in activities:
         kernel.pop(paused, None)
         activities[paused] = Activity.IDLE
+    native, unseen = NativeStacks(), {*tree.ignored, paused}
+    native.read_sleepers(sample, unseen)
     python = PythonThreads(journal, sample.processes, variables=variables)
     heeded = {tid: wait for tid, wait in kernel.items() if tid not in tree.ignored or wait.gil_holder}
     python.gather(_stuck_gils(sample, heeded, activities), proven=is_still, last=last, gently=not may_stop)
     places = {pid: (one.parent, procfs.text(one, "cmdline")[:500]) for pid, (one, *_) in sample.processes.items()}
     kernel |= kernel_waits.of_tasks(journal, descriptors)
-    assembly = Assembly(journal, sample, places, python, started, kernel, activities, set(tree.ignored))
     if may_stop:
-        for process in list(filter(_is_stuck_in_native_code, assembly.processes()))[-_MOST_NATIVE_DUMPS:]:
-            python.add_native_frames(process.pid)
+        native.stop_for_the_rest(sample, unseen)
+    assembly = Assembly(journal, sample, places, python, native, started, kernel, activities, set(tree.ignored))
     evidence = assembly.evidence()
     if isinstance(verdict, Proof):
         return replace(evidence, proven=True, assumptions=verdict.assumptions)
     return replace(evidence, obstacle=verdict)
-
-
-def _is_stuck_in_native_code(process: Process) -> bool:
-    waits = [thread.wait for thread in process.threads if thread.frames and thread.wait]
-    return any(wait.kind in NATIVE_KINDS and not wait.timed for wait in waits)
 
 
 def without_proc(
@@ -89,7 +87,7 @@ def without_proc(
     sample = procfs.Sample(dict.fromkeys(places, ()))
     python = PythonThreads(journal, sample.processes, variables=variables)
     python.gather((), proven=False, last=last)
-    evidence = Assembly(journal, sample, places, python, started, {}, {}, set()).evidence()
+    evidence = Assembly(journal, sample, places, python, NativeStacks(), started, {}, {}, set()).evidence()
     return replace(evidence, obstacle=Obstacle(f"{reason}, so only the deadline and the agent's stacks were used"))
 
 

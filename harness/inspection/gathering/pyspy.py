@@ -1,4 +1,4 @@
-"""Stacks from outside, through py-spy: for interpreters without an agent, a stuck GIL, and native frames."""
+"""Python's stacks from outside, through py-spy: for interpreters without an agent, and for a stuck GIL."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import sysconfig
 import threading
 from typing import Any
 
-from ...model.evidence import Frame
 from . import frames
 from .records import PythonThread
 
@@ -24,12 +23,12 @@ def executable() -> str | None:
     return shutil.which("py-spy", path=os.pathsep.join(filter(None, [*folders, os.environ.get("PATH")])))
 
 
-def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThread] | str:
-    """The threads, or why py-spy could not read them. `native` stops the process, which can end its waits."""
+def dump(pid: int, *, variables: bool = False) -> list[PythonThread] | str:
+    """The threads, or why py-spy could not read them. The process is not stopped."""
     program = executable()
     if program is None:
         return "py-spy is not installed"
-    argv = [program, "dump", "--json", "--full-filenames", "--native" if native else "--nonblocking", "--pid", str(pid)]
+    argv = [program, "dump", "--json", "--full-filenames", "--nonblocking", "--pid", str(pid)]
     if variables:
         argv.append("--locals")
     try:
@@ -41,21 +40,16 @@ def dump(pid: int, *, native: bool, variables: bool = False) -> list[PythonThrea
         return f"py-spy did not answer in {_SECONDS} s"
     except ValueError:
         if variables:  # one that it cannot read must not cost the stacks
-            return dump(pid, native=native)
+            return dump(pid)
         return f"py-spy: {(done.stderr.strip().splitlines() or ['no output'])[0]}"
     return list(map(_thread, threads))
 
 
 def _thread(dumped: dict[str, Any]) -> PythonThread:
-    python, below, values = [], [], []
+    python, values = [], []
     for frame in dumped["frames"]:
-        if frame["module"] is None:
-            function = frame["name"].rpartition(".")[2]  # on newer Pythons it comes with its class
-            python.append((frame["filename"], frame["line"], function))
-            values.append([(one["name"], (one["repr"] or "?")[:200]) for one in (frame["locals"] or ())[:40]])
-        elif not python:
-            below.append(Frame(frame["module"], 0, frame["name"], origin="native"))
+        function = frame["name"].rpartition(".")[2]  # on newer Pythons it comes with its class
+        python.append((frame["filename"], frame["line"], function))
+        values.append([(one["name"], (one["repr"] or "?")[:200]) for one in (frame["locals"] or ())[:40]])
     ident, tid, name = dumped["thread_id"], dumped["os_thread_id"] or 0, dumped["thread_name"] or ""
-    return PythonThread(
-        ident, tid, name, frames.with_variables(python, values if any(values) else ()), tuple(below[:30])
-    )
+    return PythonThread(ident, tid, name, frames.with_variables(python, values if any(values) else ()))

@@ -51,7 +51,7 @@ class PythonThreads:
 
     def _take_bare_stacks(self, pid: int, *, may_signal: bool) -> None:
         """From py-spy, or else from faulthandler."""
-        problem = self._spy(pid, native=False) if self._is_python(pid) else ""
+        problem = self._spy(pid) if self._is_python(pid) else ""
         if not self.by_process[pid] and may_signal:
             stacks, _ = faults.parse(snapshots.bare_stacks(self._journal, pid))
             threads = [PythonThread(ident, 0, "", stack) for ident, stack in stacks.items()]
@@ -59,21 +59,13 @@ class PythonThreads:
         if not self.by_process[pid] and problem:
             self.notes.append(f"No Python stacks for process {pid}: {problem}")
 
-    def add_native_frames(self, pid: int) -> None:
-        if self._is_python(pid) and (problem := self._spy(pid, native=True)):
-            self.notes.append(f"No native frames for process {pid}: {problem}")
-
-    def _spy(self, pid: int, *, native: bool) -> str:
+    def _spy(self, pid: int) -> str:
         from . import pyspy
 
-        spied = pyspy.dump(pid, native=native, variables=self._variables and not native)
+        spied = pyspy.dump(pid, variables=self._variables)
         if isinstance(spied, str):
             return spied
-        if self.by_process[pid]:
-            below = {thread.ident: thread.native_frames for thread in spied}
-            self.by_process[pid] = [replace(t, native_frames=below.get(t.ident, ())) for t in self.by_process[pid]]
-        else:
-            self.by_process[pid] = [self._identify(pid, thread) for thread in spied]
+        self.by_process[pid] = [self._identify(pid, thread) for thread in spied]
         return ""
 
     def _has_agent(self, pid: int) -> bool:

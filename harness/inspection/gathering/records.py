@@ -37,7 +37,6 @@ class PythonThread:
     tid: int
     name: str
     frames: Stack
-    native_frames: Stack = ()  # those below the innermost Python frame
     record: LiveThread | None = None  # the agent's, if it answered
 
     @property

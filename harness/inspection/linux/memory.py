@@ -8,7 +8,7 @@ import struct
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...model.libraries import is_c_library
+from ...model.libraries import only_relays
 from . import procfs
 
 _CONTENDED = 2  # what a thread that waits for a glibc mutex expects its futex to hold
@@ -82,7 +82,7 @@ class Memory:
             self.mapping_at, dict.fromkeys((call.instruction, *self.unpack(f"{words}Q", call.stack_pointer)))
         )
         names = (mapping.library for mapping in mappings if mapping and "x" in mapping.permissions)
-        return [name for name in dict.fromkeys(names) if name and not is_c_library(name) and name[0] != "["]
+        return [name for name in dict.fromkeys(names) if name and not only_relays(name) and name[0] != "["]
 
     @cached_property
     def _shared(self) -> list[Mapping]:

@@ -8,17 +8,25 @@ from __future__ import annotations
 import ctypes
 import os
 import signal
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from . import calls, procfs, syscalls
 from .memory import Memory
 
 _POKEDATA = 5
 _CONT, _GETREGS, _SETREGS, _DETACH, _SYSCALL, _SEIZE, _INTERRUPT = 7, 12, 13, 17, 24, 0x4206, 0x4207
+_GETREGSET, _GENERAL_REGISTERS = 0x4204, 1
 _TRACESYSGOOD, _WALL = 1, 0x40000000
 _EVENT_STOP, _SYSCALL_STOP = signal.SIGTRAP | 128 << 8, signal.SIGTRAP | 0x80
 _RAX, _RDX, _RSI, _RDI, _ORIG_RAX, _RIP, _RSP = 10, 12, 13, 14, 15, 16, 19  # in x86-64's user_regs_struct
 _ARGUMENTS = (_RDI, _RSI, _RDX, 7, 9)  # the last are r10 and r8
+# Where the kernel puts the instruction pointer, and then each register in the order of DWARF's numbers.
+_LAYOUTS = {
+    "x86_64": (_RIP, _RAX, _RDX, 11, 5, _RSI, _RDI, 4, _RSP, 9, 8, 7, 6, 3, 2, 1, 0),
+    "aarch64": (32, *range(32)),
+}
 _EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK = -4, -512, -513, -514, -516
 _INTERRUPTED = (_EINTR, _ERESTARTSYS, _ERESTARTNOINTR, _ERESTARTNOHAND, _ERESTART_RESTARTBLOCK)
 _RESTARTED = (*calls.POLLS, *calls.READS, *calls.WRITES)
@@ -33,6 +41,11 @@ class Denied(Exception):
     """ptrace is not to be had."""
 
 
+class Registers(NamedTuple):
+    instruction: int
+    values: Mapping[int, int]  # by DWARF's numbers
+
+
 def _ptrace(request: int, tid: int, data: int | ctypes.Array[ctypes.c_long] = 0, address: int = 0) -> None:
     argument = ctypes.c_long(data) if isinstance(data, int) else data
     if _libc.ptrace(ctypes.c_long(request), ctypes.c_long(tid), ctypes.c_long(address), argument) < 0:
@@ -41,6 +54,32 @@ def _ptrace(request: int, tid: int, data: int | ctypes.Array[ctypes.c_long] = 0,
 
 def signal_thread(thread: procfs.ThreadState, number: int) -> None:
     _libc.syscall(syscalls.NUMBERS["tgkill"], thread.pid, thread.tid, number)
+
+
+@contextmanager
+def stopped(tid: int) -> Iterator[Registers]:
+    """Hold a thread still. Raises OSError if that cannot be done."""
+    _ptrace(_SEIZE, tid)
+    pending = 0
+    try:
+        _ptrace(_INTERRUPT, tid)
+        status = os.waitpid(tid, _WALL)[1]
+        if os.WIFSTOPPED(status) and status >> 16 == 0:  # a real signal: it must still get it
+            pending = os.WSTOPSIG(status)
+        words = (ctypes.c_ulong * 34)()
+        _ptrace(_GETREGSET, tid, (ctypes.c_long * 2)(ctypes.addressof(words), ctypes.sizeof(words)), _GENERAL_REGISTERS)
+        instruction, *values = (words[index] for index in _LAYOUTS[syscalls.MACHINE])
+        yield Registers(instruction, dict(enumerate(values)))
+    finally:
+        _detach(tid, pending)
+
+
+def _detach(tid: int, pending_signal: int) -> None:
+    try:
+        _ptrace(_DETACH, tid, pending_signal)
+    except ProcessLookupError:  # killed meanwhile; its parent hears of that only after its tracer
+        with suppress(ChildProcessError):
+            os.waitpid(tid, _WALL | os.WNOHANG)
 
 
 def disturbance(thread: procfs.ThreadState) -> int:
@@ -150,10 +189,7 @@ class Probe:
         if hung and saved and self.thread.call and self.thread.call.name in ("write", "sendto") and saved[_RAX] > 0:
             # Keep it stuck for the evidence: send it back with the rest of its data.
             saved[_RSI], saved[_RDX], saved[_RAX] = saved[_RSI] + saved[_RAX], saved[_RDX] - saved[_RAX], _ERESTARTSYS
-        try:
-            if saved:
+        if saved:
+            with suppress(ProcessLookupError):
                 _ptrace(_SETREGS, self.thread.tid, saved)
-            _ptrace(_DETACH, self.thread.tid, self._signal)
-        except ProcessLookupError:  # killed meanwhile; its parent hears of that only after its tracer
-            with suppress(ChildProcessError):
-                os.waitpid(self.thread.tid, _WALL | os.WNOHANG)
+        _detach(self.thread.tid, self._signal)

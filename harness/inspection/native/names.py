@@ -8,6 +8,8 @@ import re
 from functools import cache, lru_cache
 from typing import Any
 
+from . import rust_names
+
 _CLONE = re.compile(r"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|__uniq|\d+))+$")
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
 _RUST_ESCAPES = {"LT": "<", "GT": ">", "RF": "&", "BP": "*", "LP": "(", "RP": ")", "C": ",", "SP": "@"}
@@ -19,6 +21,8 @@ _QUALIFIERS = re.compile(r" (const\b|volatile\b|&&?)")
 @lru_cache(maxsize=4096)
 def readable(symbol: str) -> str:
     symbol = _CLONE.sub("", symbol)
+    if symbol.startswith("_R"):
+        return rust_names.path_of(symbol)
     if not symbol.startswith("_Z"):
         return _without_brackets(symbol)
     name = _demangled(symbol)
@@ -60,11 +64,11 @@ def _of_rust(name: str) -> str:
 
 def _demangled(symbol: str) -> str:
     runtime = _cpp_runtime()
-    text = runtime["__cxa_demangle"] if runtime else None
-    if text is None:
+    if runtime is None:
         return symbol
-    text.restype = ctypes.c_void_p
-    address = text(os.fsencode(symbol), None, None, ctypes.byref(ctypes.c_int()))
+    demangle = runtime["__cxa_demangle"]
+    demangle.restype = ctypes.c_void_p
+    address = demangle(os.fsencode(symbol), None, None, ctypes.byref(ctypes.c_int()))
     if not address:
         return symbol
     name = os.fsdecode(ctypes.string_at(address))

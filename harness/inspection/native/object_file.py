@@ -29,6 +29,20 @@ class ObjectFile:
         self._module = self._dw.dwfl_report_elf(session, b"", os.fsencode(path), -1, 0, True)
         self._dw.dwfl_report_end(session, None, None)
 
+    def first_address(self) -> int | None:
+        """It is 0 unless the file asks for a fixed place in memory, and None if it is no library."""
+        start = c_uint64()
+        self._dw.dwfl_module_info(self._module, None, start, None, None, None, None, None)
+        return start.value if self._module else None
+
+    def offset_of(self, name: str) -> int:
+        """It is 0 if there is no such symbol. This reads them all, so it is only for a small library."""
+        offset, symbol, wanted = c_uint64(), libdw.Symbol(), name.encode()
+        for index in range(self._dw.dwfl_module_getsymtab(self._module)):
+            if self._dw.dwfl_module_getsym_info(self._module, index, symbol, offset, None, None, None) == wanted:
+                return offset.value
+        return 0
+
     def symbol(self, offset: int) -> tuple[str, int]:
         """The symbol that covers the offset, and how far into it that is."""
         within, symbol = c_uint64(), libdw.Symbol()

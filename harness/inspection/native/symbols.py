@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import stat
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -24,14 +25,26 @@ def frames_at(library: str, offsets: Sequence[int]) -> dict[int, Stack]:
     return {offset: _frames(version, offset) if version else (unnamed(library, offset),) for offset in offsets}
 
 
-def variable_at(library: str, offset: int) -> str:
-    """The name of the static variable there, as `name+0x28` for a part of it. It is empty if there is no symbol."""
+def symbol_at(library: str, offset: int) -> str:
+    """The function or static variable there, as `name+0x28` for a part of it. It is empty if there is no symbol."""
     version = _version(library)
-    if version is None:
-        return ""
-    with libdw.lock:
-        symbol, within = _opened(version).symbol(offset)
+    symbol, within = _symbol(version, offset) if version else ("", 0)
     return f"{names.readable(symbol)}+{within:#x}" if within else names.readable(symbol)
+
+
+variable_at = symbol_at
+
+
+def offset_of(library: str, symbol: str) -> int:
+    with libdw.lock:
+        version = _version(library)
+        return _opened(version).offset_of(symbol) if version else 0
+
+
+def first_address(library: str) -> int | None:
+    with libdw.lock:
+        version = _version(library)
+        return _opened(version).first_address() if version else None
 
 
 def unnamed(library: str, offset: int) -> Frame:
@@ -43,7 +56,7 @@ def _version(library: str) -> Version | None:
         status = os.stat(library)
     except (OSError, ValueError):
         return None
-    return (library, status.st_ino, status.st_mtime_ns) if libdw.load() else None
+    return (library, status.st_ino, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) and libdw.load() else None
 
 
 @lru_cache(maxsize=32)
@@ -52,15 +65,19 @@ def _opened(version: Version) -> ObjectFile:
 
 
 @lru_cache(maxsize=8192)
-def _frames(version: Version, offset: int) -> Stack:
-    library = version[0]
+def _symbol(version: Version, offset: int) -> tuple[str, int]:
     with libdw.lock:
-        file = _opened(version)
-        symbol, _ = file.symbol(offset)
-        places = [] if is_runtime(os.path.basename(library)) else file.places(offset)
+        return _opened(version).symbol(offset)
+
+
+@lru_cache(maxsize=8192)
+def _frames(version: Version, offset: int) -> Stack:
+    library, (symbol, _) = version[0], _symbol(version, offset)
+    with libdw.lock:
+        places = [] if is_runtime(os.path.basename(library)) else _opened(version).places(offset)
     if not places:
         return (_frame(library, Place(symbol, library, 0)) if symbol else unnamed(library, offset),)
-    if symbol.startswith("_Z"):  # the debugging information gives a local function without its class
+    if symbol.startswith(("_Z", "_R")):  # the debugging information gives a local function without its class
         places[-1] = places[-1]._replace(function=symbol)
     return tuple(_frame(library, place) for place in places)
 

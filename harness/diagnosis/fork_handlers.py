@@ -1,0 +1,55 @@
+"""The cause in which a library's fork handler waits for the library's work, on the worker that is doing it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..model.evidence import Frame, Wait, WaitKind
+from ..model.libraries import library_of, own_frames, split_at_python
+from ..model.results import Cause, CauseKind
+from .wait_graph import Node, WaitGraph, waits_of
+
+
+def on_its_own_worker(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
+    """One of `nodes` waits in a library whose worker has forked, and all the library's other threads are idle."""
+    if not graph.evidence.proven:
+        return None
+    for caller, _ in waits_of(nodes):
+        for worker, wait in waits_of(graph.by_process[caller.process.pid]):
+            handler = wait.fork_handler
+            if handler and _is_its_worker(worker, handler) and _is_alone_at_work(graph, worker, wait, caller):
+                return _cause(graph, worker, handler)
+    return None
+
+
+def _is_its_worker(node: Node, handler: Frame) -> bool:
+    """The handler's library has started the thread. In the child, the thread that has forked is the main one."""
+    below, python = split_at_python(node.thread.native_frames)
+    root = own_frames(python or below)[-1:]
+    return not node.thread.main and any(one is not handler and one.library == handler.library for one in root)
+
+
+def _is_alone_at_work(graph: WaitGraph, worker: Node, wait: Wait, caller: Node) -> bool:
+    """Another thread that is held up in the library, as by a lock, may be the one that the handler waits for."""
+    assert wait.fork_handler is not None
+    library = library_of(wait.fork_handler)
+    inside = [node for node in graph.siblings(worker) if library in map(library_of, node.thread.native_frames)]
+    is_awaited = caller is worker or caller in inside
+    has_lost_threads = bool(worker.process.fork and worker.process.fork.lost_native)
+    return is_awaited and not has_lost_threads and all(map(_awaits_a_signal, [worker, *inside]))
+
+
+def _awaits_a_signal(node: Node) -> bool:
+    wait = node.thread.wait
+    if wait is None or (wait.primitive and wait.primitive.is_lock):
+        return False
+    return wait.kind is WaitKind.NATIVE or (wait.kind is WaitKind.THREAD and wait.fork_handler is None)
+
+
+def _cause(graph: WaitGraph, worker: Node, handler: Frame) -> Cause:
+    return worker.cause(
+        CauseKind.SELF_WAIT,
+        f"{graph.waiting(worker)}. That is in the fork handler {handler.function}, which runs on a worker of its own "
+        "library because that worker's job has forked. So the handler waits for the very job that it has interrupted.",
+        "A fork handler must not wait for the work that it may be running in: skip the wait on workers.",
+    )
