@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from ..model.errors import BuildError
+from ..model.libraries import is_preloaded
 from . import cache
 
 SOURCES = Path(__file__).parents[1] / "agent" / "native" / "c"
@@ -24,13 +25,9 @@ _INSTALL = (
 )
 
 
-def is_ours(library: str) -> bool:
-    return NAME in os.path.basename(library)
-
-
 def others_in(preloaded: str) -> list[str]:
     """The user's own entries in a value of LD_PRELOAD."""
-    return [entry for entry in preloaded.replace(":", " ").split() if not is_ours(entry)]
+    return [entry for entry in preloaded.replace(":", " ").split() if not is_preloaded(os.path.basename(entry))]
 
 
 def added_to(preloaded: str, library: str) -> str:

@@ -46,8 +46,8 @@ _PTRACE = (
 )
 
 
-def _try(source: str) -> Result:
-    runner = Runner(Config(os.getcwd()), Options(timeout=0.5 if procfs.unavailable() else 3))
+def _try(source: str, *, native: bool = False) -> Result:
+    runner = Runner(Config(os.getcwd()), Options(timeout=0.5 if procfs.unavailable() else 3, native=native))
     return runner.run(Command((sys.executable, "-c", source)), Spec(CURRENT))
 
 
@@ -70,6 +70,13 @@ def _try_the_plugin() -> tuple[set[str], str]:
             results = json.loads(Path(folder, "report.json").read_bytes())["results"]
             return {one["target"].rpartition("::")[2] for one in results if one["outcome"] == Outcome.HUNG}, said
         return set(), said
+
+
+def _try_native(no_proof: str) -> tuple[bool, str]:
+    """Whether it works, and the advice if not."""
+    result = _try(_NATIVE, native=True)
+    works = any(process.recorded for process in result.evidence.processes)
+    return works, result.message if result.outcome is Outcome.ERROR else no_proof
 
 
 def _ends_daemons() -> bool:
@@ -117,6 +124,7 @@ def examine(options: Namespace) -> int:
             _YAMA if "test_deadlock" in watched else no_proof,
         ),
         ("Show native frames", native_frames, _about_native_frames(native, no_proof)),
+        ("Follow native threads with --native", *_try_native(no_proof)),
         ("End daemons that leave their session", _ends_daemons(), "Only Linux lets the harness adopt and find them."),
     ]
     for ability, works, advice in checks:

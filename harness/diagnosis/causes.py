@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..model.evidence import Evidence
 from ..model.results import Cause, CauseKind
-from . import connections, fork_handlers, held_locks, missing_workers, pools, unanswered
+from . import connections, fork_handlers, held_locks, missing_workers, native_threads, pools, unanswered
 from .wait_graph import Node, WaitGraph
 
 _Rule = Callable[[WaitGraph, list[Node]], Cause | None]
@@ -17,6 +17,7 @@ _RULES = (
     held_locks.cycle,
     missing_workers.lost_at_fork,
     fork_handlers.on_its_own_worker,
+    native_threads.worker_exited,
     missing_workers.worker_exited,
     connections.pipe_full,
     unanswered.interrupted,

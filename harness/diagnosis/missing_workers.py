@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..model.evidence import Activity, Fate, Party, Stack, Wait, WaitKind
 from ..model.libraries import is_shared_by_all, library_of
 from ..model.results import Cause, CauseKind
-from . import phrases
+from . import native_threads, phrases
 from .held_locks import fork_site
 from .wait_graph import ON_WORKER_PROCESSES, Node, WaitGraph, is_service, waits_of
 
@@ -27,9 +27,10 @@ def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
         if not (_nobody_else_works(graph, node) or any(party.left_work for party in lost)):
             continue
         site, native = fork_site(graph, lost[0]), wait.kind is WaitKind.NATIVE
+        summary = f"{graph.waiting(node)}, but {_who_was(lost, native=native)} lost in the fork{phrases.at(site)}."
         return Cause(
             CauseKind.LOST_AT_FORK,
-            f"{graph.waiting(node)}, but {_who_was(lost, native=native)} lost in the fork{phrases.at(site)}.",
+            summary + native_threads.origin(lost) if native and node.process.recorded else summary,
             "Fork before the library starts its threads, start the child with spawn, or limit the library to one "
             "thread (for OpenMP, OMP_NUM_THREADS=1)."
             if native
@@ -43,6 +44,8 @@ def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 
 
 def _who_was(lost: list[Party], *, native: bool) -> str:
+    if native and lost[0].runs:
+        return native_threads.workers(lost)
     if native:
         return f"its {len(lost)} native threads were" if len(lost) > 1 else "its native thread was"
     names = phrases.listed([party.name for party in lost])
@@ -54,6 +57,8 @@ def _lost_pool(node: Node, wait: Wait) -> list[Party]:
     """Native threads that were lost, and that in the parent sit in the very library in which the child now waits."""
     fork = node.process.fork
     if wait.kind is not WaitKind.NATIVE or fork is None or not wait.detail or is_shared_by_all(wait.detail):
+        return []
+    if node.process.recorded and not wait.incomplete:  # the wait then names those that matter
         return []
     if wait.primitive and wait.primitive.is_lock:  # its holder is not known, and need not be one of them
         return []

@@ -7,27 +7,62 @@ from dataclasses import replace
 
 from ..kit.outcome import Outcome
 from ..model.evidence import Activity, Evidence, WaitKind
+from ..model.libraries import is_interpreter
 from ..model.results import CauseKind, Result
 from . import phrases
-from .wait_graph import Node, WaitGraph
+from .wait_graph import Node, WaitGraph, waits_of
 
 COMMAND, PYTEST, ATTACHED = "command", "pytest", "attached"  # how the program is being watched
 _OPTIONS = {COMMAND: ("--background", "--locals"), PYTEST: ("--harness-background", "-l"), ATTACHED: ("", "--locals")}
 
 
-def add(result: Result, mode: str = COMMAND, whole: Evidence | None = None, *, has_variables: bool = False) -> Result:
+def add(
+    result: Result,
+    mode: str = COMMAND,
+    whole: Evidence | None = None,
+    *,
+    has_variables: bool = False,
+    with_native: str | None = None,
+) -> Result:
     """An unknown cause with no hint gets the step as that too.
 
     `whole` has the threads that the result leaves out. `has_variables` says that the user has asked for those already.
+    `with_native` is the command that would follow native threads too, and is empty if this one does.
     """
+    if with_native is None:
+        with_native = _with_native(result.command)
     cause = result.cause
     is_unknown = cause is not None and cause.kind is CauseKind.UNKNOWN
     if not is_unknown and result.outcome is not Outcome.TIMED_OUT:
-        return result
+        return _after_a_search(result, with_native)
     step = _choose(result, mode, whole or result.evidence, "" if has_variables else _OPTIONS[mode][1])
+    if is_unknown and with_native and _is_in_unrecorded_native_code(WaitGraph(result.evidence)):
+        step = f"{step} " if result.outcome is Outcome.TIMED_OUT else ""
+        step += f"The wait is in native code. To see who started its threads, and who holds what: {with_native}"
     if cause and is_unknown and not cause.hint:
         cause = replace(cause, hint=step)
     return replace(result, next_step=step, cause=cause)
+
+
+def _with_native(command: str) -> str:
+    """Of a watched pytest."""
+    program, _, rest = command.partition(" ")
+    return f"pytest --harness-native {rest}" if program == "pytest" and "--harness-native" not in rest.split() else ""
+
+
+def _after_a_search(result: Result, with_native: str) -> Result:
+    if not with_native or result.exploration is None:
+        return result
+    from ..agent.explorer.core import gaps  # A plain run does not load the explorer.
+
+    if gaps.NATIVE_THREAD in result.exploration.untried:
+        return replace(result, next_step=f"Native threads ran unscheduled. Search their schedules too: {with_native}")
+    return result
+
+
+def _is_in_unrecorded_native_code(graph: WaitGraph) -> bool:
+    waits = waits_of(node for node in graph.chain() if not node.process.recorded)
+    return any(wait.kind in (WaitKind.NATIVE, WaitKind.MUTEX) and not is_interpreter(wait.detail) for _, wait in waits)
 
 
 def _choose(result: Result, mode: str, whole: Evidence, variables: str) -> str:

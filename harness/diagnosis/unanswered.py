@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..model.evidence import Activity, InterruptionKind, Wait, WaitKind
 from ..model.results import Cause, CauseKind
-from . import phrases
+from . import native_threads, phrases
 from .wait_graph import Node, WaitGraph
 
 # What nobody does, and the usual fix.
@@ -124,6 +124,8 @@ def _is_unexplained(graph: WaitGraph, node: Node, able: bool) -> bool:
 def never_signalled(graph: WaitGraph) -> Cause | None:
     node = _last_in_line(graph)
     wait = node.thread.wait
+    if wait and wait.kind is WaitKind.NATIVE:
+        return native_threads.never_signalled(graph, node, wait)
     # A Python thread that is stuck for an unknown reason may be the one that should signal.
     able = graph.able_to_end(node)
     unexplained = any(

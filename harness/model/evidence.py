@@ -107,10 +107,19 @@ class Party:
     left_work: bool = False  # a queue that it reads is not empty
     killed: bool = False  # `ending` names a signal
     job: bool = False  # not the thread has ended, but a job on it, whose pool has kept the exception
-    stopper: str = ""  # the thread of the tree that sent it the signal of which it ended
+    stopper: str = ""  # the thread of the tree that sent it the signal of which it ended; or that joined it
     stopped_at: Stack = ()
     signal: int = 0  # of a process: the one that has killed it, or that has raised KeyboardInterrupt in it
     task: int = 0  # of a thread that holds a lock: the id of its suspended task that took the lock
+    runs: str = ""  # of a native thread that is gone: its main function, or else its library
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """A notification of a native condition variable, a post of a semaphore, or a wake-up of a futex."""
+
+    by: Party
+    frames: Stack = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +206,8 @@ class Wait:
     multiplexed: bool = False  # it is an epoll, which a loop has for its own wake-up if for nothing else
     primitive: Primitive | None = None  # only in native code
     fork_handler: Frame | None = None  # the native one that the waiter is in
+    recorded: bool = False  # it is for a signal, and `--native` has seen who gives those
+    last_signal: Signal | None = None
 
 
 class Activity(str, Enum):
@@ -252,6 +263,7 @@ class Process:
     held: tuple[HeldLock, ...] = ()  # by its live and ended threads, whether or not another waits for them
     works_for: int = 0  # the process that had a fork server start it
     incomplete: bool = False  # its agent was asked what its threads wait for, and did not answer
+    recorded: bool = False  # the library of `--native` has followed its native threads
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,9 +32,14 @@ def is_shared_by_all(name: str) -> bool:
     return is_interpreter(name) or name.startswith((*_LANGUAGE_RUNTIMES, *_FOREIGN_CALLS))
 
 
+def is_preloaded(name: str) -> bool:
+    """Whether it is the library of `--native`."""
+    return "harness-native" in name
+
+
 def only_relays(name: str) -> bool:
     """Whether it is the C library or the harness's own preloaded one, which wait only for their callers."""
-    return is_c_library(name) or "harness-native" in name
+    return is_c_library(name) or is_preloaded(name)
 
 
 def is_runtime(name: str) -> bool:

@@ -83,7 +83,12 @@ def _watches_all(config: pytest.Config, options: Any) -> bool:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """A conftest.py can hang too. pytest captures no output yet, so the watcher gets the real streams."""
-    if _watches_all(early_config, early_config.known_args_namespace):
+    options = early_config.known_args_namespace
+    if options.harness_native and _WORKS_HERE and not _is_explored():
+        from . import preloading
+
+        preloading.restart(early_config, is_watched=_watches_all(early_config, options))
+    if _watches_all(early_config, options):
         from .watch import watching
 
         watching.start(early_config, everything=True)

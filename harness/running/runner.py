@@ -98,7 +98,8 @@ class Runner:
         try:
             build = self._build(target, spec)
             blank = replace(blank, installed=build.installed)
-            return self._with_next_step(work(target, build, blank))
+            with_native = "" if build.native else self._command(target, spec, native=True)
+            return self._with_next_step(work(target, build, blank), with_native)
         except BuildError as error:
             return replace(blank, message=str(error))
         except KeeperLost:
@@ -221,19 +222,19 @@ class Runner:
             self.on_warning(warning)
         return bool(warning)
 
-    def _with_next_step(self, result: Result) -> Result:
-        return next_steps.add(result, has_variables=self.options.variables)
+    def _with_next_step(self, result: Result, with_native: str = "") -> Result:
+        return next_steps.add(result, has_variables=self.options.variables, with_native=with_native)
 
     def _interrupted(self, interrupt: KeyboardInterrupt, result: Result) -> Interrupted:
         return Interrupted(interrupt, self._with_next_step(interrupted.mark(result)))
 
-    def _command(self, target: Target, spec: Spec) -> str:
+    def _command(self, target: Target, spec: Spec, *, native: bool = False) -> str:
         options = self.options
         words = ["harness", "run"] + (["--build", spec.text] if spec.text != CURRENT else [])
         words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
         words += [word for name in options.background for word in ("--background", name)]
         words += ["--locals"] if options.variables else []
-        words += ["--native"] if options.native else []
+        words += ["--native"] if options.native or native else []
         words += ["--explore", str(options.explore)] if options.explore else []
         words += ["--budget", f"{options.time_budget:g}"] if options.time_budget else []
         words += ["--max-delay", f"{options.max_delay:g}"] if options.max_delay is not None else []

@@ -9,6 +9,7 @@ from ...model.evidence import Activity, Evidence, Obstacle, Process, Thread
 from ..journal import Journal
 from ..linux import procfs
 from ..linux.descriptors import Descriptors
+from ..native import recorded, records
 from ..native.stacks import NativeStacks
 from ..proof.prover import Proof, Tree
 from . import activity, faults, kernel_waits
@@ -60,6 +61,7 @@ def of_stuck_tree(
         activities[paused] = Activity.IDLE
     native, unseen = NativeStacks(), {*tree.ignored, paused}
     native.read_sleepers(sample, unseen)
+    native_records = records.read(sample)
     python = PythonThreads(journal, sample.processes, variables=variables)
     heeded = {tid: wait for tid, wait in kernel.items() if tid not in tree.ignored or wait.gil_holder}
     python.gather(_stuck_gils(sample, heeded, activities), proven=is_still, last=last, gently=not may_stop)
@@ -68,7 +70,7 @@ def of_stuck_tree(
     if may_stop:
         native.stop_for_the_rest(sample, unseen)
     assembly = Assembly(journal, sample, places, python, native, started, kernel, activities, set(tree.ignored))
-    evidence = assembly.evidence()
+    evidence = recorded.add(assembly.evidence(), native_records, started)
     if isinstance(verdict, Proof):
         return replace(evidence, proven=True, assumptions=verdict.assumptions)
     return replace(evidence, obstacle=verdict)

@@ -138,8 +138,8 @@ class Exploring:
         if item not in self._unmarked:
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        background = watching.background(item)
-        before = thread_use.read(background)
+        read = partial(thread_use.read, watching.background(item), native=self._config.option.harness_native)
+        before = read()
         linearizability.announce.append(thread_use.count)
         try:
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
@@ -147,7 +147,7 @@ class Exploring:
             linearizability.announce.pop()
         call = next((report for report in reports if report.when == "call" and not report.skipped), None)
         try:
-            if call and not thread_use.read(background, before).shows_no_thread_since(before):
+            if call and not read(before).shows_no_thread_since(before):
                 self._search_after(item, call, reports[-1])
             elif call and call.passed:
                 only = Exploration(1, True, seed=self._config.option.harness_seed, summary=wording.ONE_SCHEDULE)

@@ -72,11 +72,15 @@ def _time_of_others(known: frozenset[int]) -> tuple[int, int]:
     return whole - after, whole - before
 
 
-def read(background: Sequence[str], earlier: Reading | None = None) -> Reading:
+def read(background: Sequence[str], earlier: Reading | None = None, *, native: bool = False) -> Reading:
+    """With `native`, it also counts to wake a thread that Python does not know."""
     _listen()
     threads = [one for one in threading.enumerate() if not isinstance(one, threading._DummyThread)]
     threads = [one for one in threads if one is not threading.current_thread()]  # after a fork, its id may be stale
     others = {one.native_id for one in threads if not any(fnmatchcase(one.name, name) for name in background)}
+    if native:
+        known = {threading.get_native_id(), *(one.native_id for one in threads)}
+        others |= set(map(int, os.listdir(_TASKS))) - known
     others -= set(server_threads())
     times = {tid: _processor_time(tid) for tid in others if tid}
     if not os.path.isdir(_TASKS):

@@ -65,6 +65,8 @@ def _command_for_one_test(config: pytest.Config) -> tuple[str, ...]:
         if options.get(name) is not None:
             words.append(f"{flag}={options[name]}")
     words += [f"--harness-background={name}" for name in options["harness_background"]]
+    if options["harness_native"]:
+        words.append("--harness-native")
     if options.get("showlocals"):
         words.append("-l")
     return (*words, *inner_pytest.typed_options(config))

@@ -1,0 +1,188 @@
+"""Read the records that the library of `--native` keeps in a process's memory. `record.c` has the same layout."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from ...model.evidence import Stack
+from ...model.libraries import is_preloaded
+from ..linux import procfs, syscalls
+from ..linux.memory import Memory
+from ..linux.ptrace import Registers
+from . import libdw
+from .address_space import PAGE, AddressSpace
+from .unwinding import STACK_POINTER, Unwinder
+
+_MARK = b"harness-records\0"
+_MOST_THREADS, _MOST_HELD, _MOST_USES, _RECENT_LOCKS = 512, 8, 16, 8
+_FACTS = struct.Struct(f"{12 + 2 * _MOST_HELD + _RECENT_LOCKS + 5 * _MOST_USES}Q")
+_SITE_HEAD = struct.Struct("4Q")
+_LONG_SITE, _SHORT_SITE = _SITE_HEAD.size + 2048, _SITE_HEAD.size + 512
+_STARTED, _JOINED, _USED = (_FACTS.size + index * _LONG_SITE for index in range(3))
+_TAKEN = _USED + _MOST_USES * _LONG_SITE
+_RECORD_SIZE = _TAKEN + _MOST_HELD * _SHORT_SITE
+_FRAME_POINTER = 6 if syscalls.MACHINE == "x86_64" else 29  # by DWARF's numbers
+
+State = IntEnum("State", "UNUSED STARTING ALIVE ENDED LOST", start=0)
+Action = IntEnum("Action", "WAITED SIGNALLED RELEASED_FOR_ANOTHER", start=0)
+Kind = IntEnum("Kind", "MUTEX READ_LOCK WRITE_LOCK SPIN_LOCK CONDITION SEMAPHORE FUTEX ONCE BARRIER THREAD", start=0)
+
+
+class Site:
+    """The top of a thread's stack, as it was at some call."""
+
+    def __init__(self, reader: _Reader, data: bytes) -> None:
+        self._reader = reader
+        self._instruction, self._start, self._frame_pointer, words = _SITE_HEAD.unpack_from(data)
+        self._stack = data[_SITE_HEAD.size :][: 8 * words]
+
+    @cached_property
+    def frames(self) -> Stack:
+        registers = {STACK_POINTER: self._start, _FRAME_POINTER: self._frame_pointer}
+        return self._reader.unwind(Registers(self._instruction, registers), self._stack)
+
+
+class Hold(NamedTuple):
+    lock: int
+    kind: Kind
+    site: Site
+
+
+class Use(NamedTuple):
+    """The latest time that a thread did one thing to one object."""
+
+    address: int
+    kind: Kind
+    action: Action
+    time: float
+    last_lock: int  # the mutex that it had last held by then
+    site: Site
+
+
+@dataclass(frozen=True, eq=False)
+class ThreadRecord:
+    slot: int  # it is the same in a forked child
+    state: State
+    tid: int  # 0 if it has not begun
+    routine: Stack  # empty unless a library has started it
+    is_of_a_library: bool
+    starter: int
+    started: Site | None
+    joiner: int
+    joined: Site | None
+    ended_at: float
+    last_joined_at: float  # when it last joined another one
+    lost_in: int
+    lost_from: int
+    awaited: int  # 0 unless it is in a call that may wait
+    awaited_kind: Kind
+    held: tuple[Hold, ...]
+    recent_locks: frozenset[int]
+    first_lock_site: Site | None  # it tells what a thread runs that has never waited
+    uses: tuple[Use, ...]  # the latest first
+
+
+@dataclass(frozen=True)
+class Records:
+    threads: tuple[ThreadRecord, ...]
+    is_complete: bool  # no thread went without a record
+
+
+def read(sample: procfs.Sample) -> dict[int, Records]:
+    """By process, for those that have the library."""
+    found = {}
+    for pid, (first, *_) in sample.processes.items():
+        with suppress(OSError, ValueError, procfs.Changing):  # The program may have written over them.
+            if records := _of_process(Memory(first)):
+                found[pid] = records
+    return found
+
+
+def _of_process(memory: Memory) -> Records | None:
+    for mapping in memory.mappings:
+        if not is_preloaded(mapping.library) or "w" not in mapping.permissions:
+            continue
+        _, mark, table = memory.read(mapping.start, mapping.end - mapping.start).partition(_MARK)
+        if not mark:
+            continue
+        address, size, claims, is_incomplete, is_stopped = struct.unpack_from("5Q", table)
+        if size != _RECORD_SIZE or is_stopped:
+            return None
+        reader = _Reader(memory)
+        slots = range(min(claims, _MOST_THREADS))
+        threads = [reader.thread(slot, memory.read(address + slot * size, size)) for slot in slots]
+        return Records(tuple(thread for thread in threads if thread.state is not State.UNUSED), not is_incomplete)
+    return None
+
+
+class _SavedStack(AddressSpace):
+    """The process's libraries, with no memory but a copy of a stack's top."""
+
+    start, stack = 0, b""
+
+    def read(self, address: int, size: int) -> bytes:
+        return self.stack[address - self.start :][:size] if address >= self.start else b""
+
+
+class _Reader:
+    def __init__(self, memory: Memory) -> None:
+        self._space = _SavedStack(memory.mappings, lambda start: bytes(PAGE), f"{memory.folder}/root")
+
+    def unwind(self, registers: Registers, stack: bytes) -> Stack:
+        if not libdw.load():
+            return ()
+        self._space.start, self._space.stack = registers.values[STACK_POINTER], stack
+        with closing(Unwinder(self._space)) as unwinder:
+            calls = unwinder.walk(registers).calls
+        return tuple(frame for call in calls for frame in self._space.frames_at(call.address))
+
+    def thread(self, slot: int, data: bytes) -> ThreadRecord:
+        words = iter(_FACTS.unpack_from(data))
+        state, tid, _, routine, starter, joiner, ended_at, last_joined_at = islice(words, 8)
+        lost_in, lost_from, awaited, awaited_kind = islice(words, 4)
+        held = tuple(self._held(words, data))
+        recent_locks = frozenset(islice(words, _RECENT_LOCKS)) - {0}
+        return ThreadRecord(
+            slot=slot,
+            state=State(state),
+            tid=tid,
+            routine=self._space.frames_at(routine)[-1:] if routine else (),
+            is_of_a_library=bool(routine),
+            starter=starter,
+            started=self._site(data, _STARTED, _LONG_SITE) if routine else None,
+            joiner=joiner,
+            joined=self._site(data, _JOINED, _LONG_SITE) if joiner else None,
+            ended_at=ended_at / 1e9,
+            last_joined_at=last_joined_at / 1e9,
+            lost_in=lost_in,
+            lost_from=lost_from,
+            awaited=awaited,
+            awaited_kind=Kind(awaited_kind),
+            held=held,
+            recent_locks=recent_locks,
+            first_lock_site=self._site(data, _TAKEN, _SHORT_SITE) if recent_locks else None,
+            uses=tuple(sorted(self._uses(words, data), key=lambda use: -use.time)),
+        )
+
+    def _site(self, data: bytes, start: int, size: int) -> Site:
+        return Site(self, data[start : start + size])
+
+    def _held(self, words: Iterator[int], data: bytes) -> Iterator[Hold]:
+        locks, kinds = list(islice(words, _MOST_HELD)), list(islice(words, _MOST_HELD))
+        for index, (lock, kind) in enumerate(zip(locks, kinds, strict=True)):
+            if lock:
+                yield Hold(lock, Kind(kind), self._site(data, _TAKEN + index * _SHORT_SITE, _SHORT_SITE))
+
+    def _uses(self, words: Iterator[int], data: bytes) -> Iterator[Use]:
+        for index in range(_MOST_USES):
+            address, kind, action, time, last_lock = islice(words, 5)
+            if address:
+                site = self._site(data, _USED + index * _LONG_SITE, _LONG_SITE)
+                yield Use(address, Kind(kind), Action(action), time / 1e9, last_lock, site)

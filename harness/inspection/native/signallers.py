@@ -1,0 +1,213 @@
+"""Tell from the records which threads would end a native wait for a signal.
+
+The records have no code, only deeds. A thread "asks" by signalling an object, and the threads that wait for that object
+"serve" it. The threads that one piece of code has started are a "pool".
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from ...model.evidence import Stack
+from ...model.libraries import own_frames
+from .records import Action, Kind, State, ThreadRecord, Use
+
+SIGNALS = (Kind.CONDITION, Kind.SEMAPHORE, Kind.FUTEX)
+_LOCK_FUNCTION = re.compile(r"(Mutex|R[wW]Lock|Once)::")  # Rust makes these of futexes.
+
+
+def latest(thread: ThreadRecord, action: Action, address: int) -> Use | None:
+    return next((use for use in thread.uses if use.action is action and use.address == address), None)
+
+
+def _uses(thread: ThreadRecord, action: Action) -> list[Use]:
+    return [use for use in thread.uses if use.action is action]
+
+
+def _is_idle(thread: ThreadRecord) -> bool:
+    return bool(thread.awaited) and thread.awaited_kind in SIGNALS
+
+
+def _origin(thread: ThreadRecord) -> tuple[Stack, Stack]:
+    return thread.routine, own_frames(thread.started.frames)[:1] if thread.started else ()
+
+
+def _function_of(use: Use | None) -> str:
+    return next((frame.function for frame in own_frames(use.site.frames)), "") if use else ""
+
+
+class Signallers:
+    """Of the wait that `waiter` is in. If its library waits without the C library's help, its object is not known."""
+
+    def __init__(self, threads: Sequence[ThreadRecord], waiter: ThreadRecord | None) -> None:
+        self._threads, self._waiter = threads, waiter
+        self._awaited = waiter.awaited if waiter and _is_idle(waiter) else 0
+
+    def last(self) -> tuple[ThreadRecord, Use] | None:
+        """Who has last signalled the awaited object."""
+        return max(self._signals_of(self._awaited), key=lambda signal: signal[1].time, default=None)
+
+    def _signals_of(self, address: int) -> list[tuple[ThreadRecord, Use]]:
+        return [(one, use) for one in self._threads if (use := latest(one, Action.SIGNALLED, address))]
+
+    def _answer_of(self, thread: ThreadRecord) -> Use | None:
+        return latest(thread, Action.SIGNALLED, self._awaited)
+
+    def _is_awaited_by_some(self, address: int) -> bool:
+        return any(latest(thread, Action.WAITED, address) for thread in self._threads if thread is not self._waiter)
+
+    def _serves(self, thread: ThreadRecord, asker: ThreadRecord, request: Use) -> bool:
+        """A worker that has always found work has never waited. It is known by the mutex of its queue."""
+        if wait := latest(thread, Action.WAITED, request.address):
+            return not _is_used_as_a_lock(wait, thread, asker)
+        if request.kind is not Kind.CONDITION or request.last_lock not in thread.recent_locks:
+            return False
+        if asker is not thread and latest(thread, Action.SIGNALLED, request.address) and not _is_idle(thread):
+            return False
+        waiters = (one for one in self._threads if latest(one, Action.WAITED, request.address))
+        return all(one is self._waiter or _origin(one) == _origin(thread) for one in waiters)
+
+    @cached_property
+    def _requests(self) -> list[Use]:
+        """What the waiter has signalled since it last waited for anything else."""
+        waiter = self._waiter
+        if waiter is None or not self._awaited:
+            return []
+        earlier = [use.time for use in _uses(waiter, Action.WAITED) if use.address != self._awaited]
+        since = max([waiter.last_joined_at, *earlier])
+        return [use for use in _uses(waiter, Action.SIGNALLED) if use.time > since]
+
+    def _open_request(self, worker: ThreadRecord) -> Use | None:
+        """One that it has not answered. If it has ended this wait before, any thread's request counts."""
+        answer = self._answer_of(worker)
+        asked = [(self._waiter, use) for use in self._requests if self._waiter]
+        if answer:
+            others = (one for one in self._threads if one is not worker and _origin(one) != _origin(worker))
+            asked = [(one, use) for one in others for use in _uses(one, Action.SIGNALLED) if use.time > answer.time]
+        return next((use for asker, use in asked if self._serves(worker, asker, use)), None)
+
+    def _workers(self, state: State) -> list[ThreadRecord]:
+        others = (one for one in self._threads if one.state is state and one is not self._waiter)
+        return [one for one in others if one.is_of_a_library or self._is_a_python_worker(one)]
+
+    def _is_a_python_worker(self, thread: ThreadRecord) -> bool:
+        """Python has started it, but it has ended this wait before, and takes its work from elsewhere."""
+        waits = {use.address for use in _uses(thread, Action.WAITED)}
+        return bool(self._answer_of(thread) and waits and self._awaited not in waits)
+
+    def ended(self) -> list[ThreadRecord]:
+        """The workers that have left a request unanswered, which no live thread serves."""
+        alive = self._workers(State.ALIVE)
+        found = [(one, request) for one in self._workers(State.ENDED) if (request := self._open_request(one))]
+        waiter = self._waiter
+        return [one for one, use in found if waiter and not any(self._serves(other, waiter, use) for other in alive)]
+
+    def stopper_of(self, worker: ThreadRecord) -> tuple[int, Stack]:
+        """The thread that has joined it, and where. A worker that is never joined has only the last signal to it."""
+        if worker.joined:
+            return worker.joiner, worker.joined.frames
+        wait = next(iter(_uses(worker, Action.WAITED)), None)
+        request = self._open_request(worker)
+        signals = self._signals_of(wait.address) if wait else []
+        before = [(one, use) for one, use in signals if use.time < worker.ended_at and use is not request]
+        if last := max(before, key=lambda signal: signal[1].time, default=None):
+            return last[0].tid, last[1].site.frames
+        return 0, ()
+
+    def busy(self) -> list[ThreadRecord]:
+        """The live workers that owe an answer, and do not wait for work."""
+        found = []
+        for worker in self._workers(State.ALIVE):
+            request = self._open_request(worker)
+            if request and not _waits_for_work(worker, request):
+                found.append(worker)
+        return found or [worker for worker in self._workers(State.ALIVE) if self._is_a_fresh_helper(worker)]
+
+    def _is_a_fresh_helper(self, worker: ThreadRecord) -> bool:
+        """The waiter has started it, and it has come to nothing yet."""
+        is_the_waiters = self._waiter is not None and bool(self._awaited) and worker.starter == self._waiter.tid
+        return is_the_waiters and not worker.uses and not self._requests
+
+    def lost(self, in_the_library: Sequence[ThreadRecord]) -> list[ThreadRecord]:
+        """Of the lost threads that run the code of the waiter's library, those that may matter."""
+        pools: dict[object, list[ThreadRecord]] = {}
+        for thread in self._workers(State.LOST):
+            if thread in in_the_library or self._open_request(thread):
+                pools.setdefault(_origin(thread), []).append(thread)
+        needed = [pool for pool in pools.values() if any(map(self._is_needed, pool))]
+        possible = [pool for pool in pools.values() if self._may_be_needed(pool)]
+        return [thread for pool in needed or possible for thread in pool]
+
+    def _is_needed(self, lost: ThreadRecord) -> bool:
+        return bool(self._awaited and (self._answer_of(lost) or self._open_request(lost)))
+
+    def _may_be_needed(self, pool: Sequence[ThreadRecord]) -> bool:
+        """A pool that slept at the fork and has not been called since is not, nor one that the child has replaced."""
+        if not self._awaited:
+            return True
+        if all(map(_is_idle, pool)):
+            asleep_since = max(use.time for one in pool for use in _uses(one, Action.WAITED)[:1])
+            return any(use.time > asleep_since for one in pool for _, use in self._signals_of(one.awaited))
+        return not any(_origin(one) == _origin(pool[0]) for one in self._workers(State.ALIVE))
+
+    @cached_property
+    def _pool(self) -> list[ThreadRecord]:
+        """The waiter's own, if no thread outside it has ever signalled what the waiter waits for."""
+        waiter = self._waiter
+        if waiter is None or not waiter.is_of_a_library or not self._awaited:
+            return []
+        pool = [one for one in self._threads if one.state is State.ALIVE and _origin(one) == _origin(waiter)]
+        return pool if all(one in pool for one, _ in self._signals_of(self._awaited)) else []
+
+    def _jobs(self) -> list[Use]:
+        """The signals by which other threads have given work to the waiter's pool."""
+        outsiders = (one for one in self._threads if one not in self._pool)
+        signals = ((one, use) for one in outsiders for use in _uses(one, Action.SIGNALLED))
+        return [use for one, use in signals if any(self._serves(worker, one, use) for worker in self._pool)]
+
+    def exhausted_pool(self) -> list[ThreadRecord]:
+        """The waiter's pool, if each of its workers has given it a job and waits for that."""
+        queues = {job.address for job in self._jobs()} if self._pool else set()
+        return self._pool if all(_has_just_asked(worker, queues) for worker in self._pool) else []
+
+    def own_signal(self) -> Stack:
+        """Where the waiter would signal what it waits for, if it is a worker that waits for its own pool's work."""
+        waiter, jobs = self._waiter, self._jobs() if self._pool else []
+        wait = latest(waiter, Action.WAITED, self._awaited) if waiter else None
+        queues = {job.address for job in jobs}
+        if not waiter or not wait or not jobs or any(o.awaited not in queues for o in self._pool if o is not waiter):
+            return ()
+        has_taken_jobs = any(latest(worker, Action.WAITED, queue) for worker in self._pool for queue in queues)
+        if (last := self.last()) and has_taken_jobs and _function_of(last[1]) != _function_of(wait):
+            return own_frames(last[1].site.frames)
+        # Before its first job has ended, it shows only by waiting as its clients do, under the mutex of its queue.
+        clients = [one for one in self._threads if one not in self._pool and one.awaited == self._awaited]
+        functions = {_function_of(latest(client, Action.WAITED, self._awaited)) for client in clients} - {""}
+        if _function_of(wait) in functions and any(job.last_lock == wait.last_lock != 0 for job in jobs):
+            return own_frames(wait.site.frames)[-1:]
+        return ()
+
+
+def _is_used_as_a_lock(wait: Use, thread: ThreadRecord, asker: ThreadRecord) -> bool:
+    if wait.kind is Kind.FUTEX:
+        return any(_LOCK_FUNCTION.search(frame.function) for frame in wait.site.frames)
+    takes_turns = latest(thread, Action.SIGNALLED, wait.address) and latest(asker, Action.WAITED, wait.address)
+    return wait.kind is Kind.SEMAPHORE and bool(takes_turns)
+
+
+def _waits_for_work(worker: ThreadRecord, request: Use) -> bool:
+    """One that has never waited for the request's object may have another condition under the same mutex."""
+    wait = latest(worker, Action.WAITED, worker.awaited) if _is_idle(worker) else None
+    if wait is None:
+        return False
+    is_a_guess = not latest(worker, Action.WAITED, request.address)
+    return wait.address == request.address or (is_a_guess and wait.last_lock == request.last_lock)
+
+
+def _has_just_asked(worker: ThreadRecord, queues: set[int]) -> bool:
+    if not _is_idle(worker) or worker.awaited in queues or len(worker.uses) < 2:
+        return False
+    before_the_wait = worker.uses[1]
+    return before_the_wait.action is Action.SIGNALLED and before_the_wait.address in queues
