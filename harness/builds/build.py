@@ -46,6 +46,8 @@ class Build:
         variables.update(self.spec.env)
         if self.native:
             variables["LD_PRELOAD"] = native_library.added_to(variables.get("LD_PRELOAD", ""), self.native)
+            # A program that is linked with AddressSanitizer would refuse to start behind a preloaded library.
+            variables["ASAN_OPTIONS"] = f"verify_asan_link_order=0:{variables.get('ASAN_OPTIONS', '')}"
         return variables
 
 

@@ -17,7 +17,7 @@ from . import cache
 
 SOURCES = Path(__file__).parents[1] / "agent" / "native" / "c"
 FLAGS = ("-O2", "-g", "-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-fexceptions", "-pthread")
-_LINKING = ("-shared", "-ldl", "-Wl,-z,now")
+LINKING = ("-shared", "-ldl", "-Wl,-z,now")
 NAME = "harness-native"
 _INSTALL = (
     "Install one, as with `apt install gcc libc6-dev`, `dnf install gcc` or `apk add gcc musl-dev`, or name one in "
@@ -58,7 +58,7 @@ def obtain() -> str:
 def _key() -> str:
     """Containers with different C libraries may share one cache."""
     sources = [(path.name, path.read_text("utf-8")) for path in sorted(SOURCES.glob("*.[ch]"))]
-    return cache.key_of(sources, FLAGS, _LINKING, platform.machine(), platform.libc_ver())
+    return cache.key_of(sources, FLAGS, LINKING, platform.machine(), platform.libc_ver())
 
 
 def compiler() -> list[str]:
@@ -82,7 +82,7 @@ def _compile_into(path: str) -> None:
     variables = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as folder:
         draft = os.path.join(folder, os.path.basename(path))
-        argv = [*command, *FLAGS, *map(str, sorted(SOURCES.glob("*.c"))), "-o", draft, *_LINKING]
+        argv = [*command, *FLAGS, *map(str, sorted(SOURCES.glob("*.c"))), "-o", draft, *LINKING]
         done = subprocess.run(
             argv, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )

@@ -119,7 +119,7 @@ class _Recorded:
         return replace(wait, threads=tuple(waiting[:1]))
 
     def _with_signallers(self, wait: Wait, waiter: Thread, record: ThreadRecord | None) -> Wait:
-        signallers = Signallers(self._records, record)
+        signallers = Signallers(self._records, record, is_a_future=wait.primitive is Primitive.FUTURE)
         lost = [one for one in self._records if one.state is State.LOST]
         inside = [one for one in lost if wait.detail in map(library_of, own_frames(self._stack(one) + one.routine))]
         gone = [self._party(one) for one in signallers.lost(inside)[:_MOST_PARTIES]]

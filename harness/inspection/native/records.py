@@ -22,13 +22,14 @@ from .unwinding import STACK_POINTER, Unwinder
 
 _MARK = b"harness-records\0"
 _MOST_THREADS, _MOST_HELD, _MOST_USES, _RECENT_LOCKS = 512, 8, 16, 8
-_FACTS = struct.Struct(f"{12 + 2 * _MOST_HELD + _RECENT_LOCKS + 5 * _MOST_USES}Q")
+_FACTS = struct.Struct(f"{12 + 2 * _MOST_HELD + _RECENT_LOCKS + 6 * _MOST_USES}Q")
 _SITE_HEAD = struct.Struct("4Q")
 _LONG_SITE, _SHORT_SITE = _SITE_HEAD.size + 2048, _SITE_HEAD.size + 512
 _STARTED, _JOINED, _USED = (_FACTS.size + index * _LONG_SITE for index in range(3))
 _TAKEN = _USED + _MOST_USES * _LONG_SITE
 _RECORD_SIZE = _TAKEN + _MOST_HELD * _SHORT_SITE
 _FRAME_POINTER = 6 if syscalls.MACHINE == "x86_64" else 29  # by DWARF's numbers
+_SANITIZERS = ("libasan", "libtsan", "liblsan", "libclang_rt.")  # They stand between a library and our hooks.
 
 State = IntEnum("State", "UNUSED STARTING ALIVE ENDED LOST", start=0)
 Action = IntEnum("Action", "WAITED SIGNALLED RELEASED_FOR_ANOTHER", start=0)
@@ -56,7 +57,7 @@ class Hold(NamedTuple):
 
 
 class Use(NamedTuple):
-    """The latest time that a thread did one thing to one object."""
+    """The latest time that a thread did one thing to one object. Signals from different callers are kept apart."""
 
     address: int
     kind: Kind
@@ -77,8 +78,8 @@ class ThreadRecord:
     started: Site | None
     joiner: int
     joined: Site | None
+    started_at: float
     ended_at: float
-    last_joined_at: float  # when it last joined another one
     lost_in: int
     lost_from: int
     awaited: int  # 0 unless it is in a call that may wait
@@ -118,7 +119,8 @@ def _of_process(memory: Memory) -> Records | None:
         reader = _Reader(memory)
         slots = range(min(claims, _MOST_THREADS))
         threads = [reader.thread(slot, memory.read(address + slot * size, size)) for slot in slots]
-        return Records(tuple(thread for thread in threads if thread.state is not State.UNUSED), not is_incomplete)
+        is_complete = not is_incomplete and not any(one.library.startswith(_SANITIZERS) for one in memory.mappings)
+        return Records(tuple(thread for thread in threads if thread.state is not State.UNUSED), is_complete)
     return None
 
 
@@ -145,7 +147,7 @@ class _Reader:
 
     def thread(self, slot: int, data: bytes) -> ThreadRecord:
         words = iter(_FACTS.unpack_from(data))
-        state, tid, _, routine, starter, joiner, ended_at, last_joined_at = islice(words, 8)
+        state, tid, _, routine, starter, joiner, started_at, ended_at = islice(words, 8)
         lost_in, lost_from, awaited, awaited_kind = islice(words, 4)
         held = tuple(self._held(words, data))
         recent_locks = frozenset(islice(words, _RECENT_LOCKS)) - {0}
@@ -160,7 +162,7 @@ class _Reader:
             joiner=joiner,
             joined=self._site(data, _JOINED, _LONG_SITE) if joiner else None,
             ended_at=ended_at / 1e9,
-            last_joined_at=last_joined_at / 1e9,
+            started_at=started_at / 1e9,
             lost_in=lost_in,
             lost_from=lost_from,
             awaited=awaited,
@@ -182,7 +184,7 @@ class _Reader:
 
     def _uses(self, words: Iterator[int], data: bytes) -> Iterator[Use]:
         for index in range(_MOST_USES):
-            address, kind, action, time, last_lock = islice(words, 5)
+            address, kind, action, time, last_lock, _ = islice(words, 6)
             if address:
                 site = self._site(data, _USED + index * _LONG_SITE, _LONG_SITE)
                 yield Use(address, Kind(kind), Action(action), time / 1e9, last_lock, site)

@@ -15,7 +15,7 @@ from ...model.libraries import own_frames
 from .records import Action, Kind, State, ThreadRecord, Use
 
 SIGNALS = (Kind.CONDITION, Kind.SEMAPHORE, Kind.FUTEX)
-_LOCK_FUNCTION = re.compile(r"(Mutex|R[wW]Lock|Once)::")  # Rust makes these of futexes.
+_LOCK_FUNCTION = re.compile(r"\b(Raw)?(Mutex|R[wW]Lock|Once)::")  # Rust makes these of futexes.
 
 
 def latest(thread: ThreadRecord, action: Action, address: int) -> Use | None:
@@ -41,19 +41,21 @@ def _function_of(use: Use | None) -> str:
 class Signallers:
     """Of the wait that `waiter` is in. If its library waits without the C library's help, its object is not known."""
 
-    def __init__(self, threads: Sequence[ThreadRecord], waiter: ThreadRecord | None) -> None:
+    def __init__(self, threads: Sequence[ThreadRecord], waiter: ThreadRecord | None, *, is_a_future: bool) -> None:
         self._threads, self._waiter = threads, waiter
         self._awaited = waiter.awaited if waiter and _is_idle(waiter) else 0
+        # A future is completed only once, so any signal was for an earlier one at the same address.
+        self._answers = {} if is_a_future else dict(self._signals_of(self._awaited))
 
     def last(self) -> tuple[ThreadRecord, Use] | None:
         """Who has last signalled the awaited object."""
-        return max(self._signals_of(self._awaited), key=lambda signal: signal[1].time, default=None)
+        return max(self._answers.items(), key=lambda signal: signal[1].time, default=None)
 
     def _signals_of(self, address: int) -> list[tuple[ThreadRecord, Use]]:
         return [(one, use) for one in self._threads if (use := latest(one, Action.SIGNALLED, address))]
 
     def _answer_of(self, thread: ThreadRecord) -> Use | None:
-        return latest(thread, Action.SIGNALLED, self._awaited)
+        return self._answers.get(thread)
 
     def _is_awaited_by_some(self, address: int) -> bool:
         return any(latest(thread, Action.WAITED, address) for thread in self._threads if thread is not self._waiter)
@@ -75,8 +77,7 @@ class Signallers:
         waiter = self._waiter
         if waiter is None or not self._awaited:
             return []
-        earlier = [use.time for use in _uses(waiter, Action.WAITED) if use.address != self._awaited]
-        since = max([waiter.last_joined_at, *earlier])
+        since = max((use.time for use in _uses(waiter, Action.WAITED) if use.address != self._awaited), default=0)
         return [use for use in _uses(waiter, Action.SIGNALLED) if use.time > since]
 
     def _open_request(self, worker: ThreadRecord) -> Use | None:
@@ -86,7 +87,17 @@ class Signallers:
         if answer:
             others = (one for one in self._threads if one is not worker and _origin(one) != _origin(worker))
             asked = [(one, use) for one in others for use in _uses(one, Action.SIGNALLED) if use.time > answer.time]
-        return next((use for asker, use in asked if self._serves(worker, asker, use)), None)
+        else:
+            asked = [(asker, use) for asker, use in asked if not _is_the_call_to_stop(use, asker, worker)]
+        served = (use for asker, use in asked if self._serves(worker, asker, use))
+        return next(served, None) or self._unheard_request(worker)
+
+    def _unheard_request(self, worker: ThreadRecord) -> Use | None:
+        """The mutexes of Rust are not seen. But a worker that was joined, and used to answer, is missed all the same."""
+        if not (worker.joined and self._answer_of(worker)):
+            return None
+        late = (use for use in self._requests if use.time > worker.ended_at and use.address != self._awaited)
+        return next((use for use in late if not self._is_awaited_by_some(use.address)), None)
 
     def _workers(self, state: State) -> list[ThreadRecord]:
         others = (one for one in self._threads if one.state is state and one is not self._waiter)
@@ -102,7 +113,12 @@ class Signallers:
         alive = self._workers(State.ALIVE)
         found = [(one, request) for one in self._workers(State.ENDED) if (request := self._open_request(one))]
         waiter = self._waiter
-        return [one for one, use in found if waiter and not any(self._serves(other, waiter, use) for other in alive)]
+        missed = [one for one, use in found if waiter and not any(self._serves(other, waiter, use) for other in alive)]
+        # Earlier generations of the pool may have had the same addresses.
+        last_start = max((one.started_at for one in missed), default=0)
+        last_pool = [one for one in missed if one.ended_at >= last_start]
+        first_start = min((one.started_at for one in last_pool), default=0)
+        return [one for one in missed if one.ended_at >= first_start]
 
     def stopper_of(self, worker: ThreadRecord) -> tuple[int, Stack]:
         """The thread that has joined it, and where. A worker that is never joined has only the last signal to it."""
@@ -159,7 +175,7 @@ class Signallers:
         if waiter is None or not waiter.is_of_a_library or not self._awaited:
             return []
         pool = [one for one in self._threads if one.state is State.ALIVE and _origin(one) == _origin(waiter)]
-        return pool if all(one in pool for one, _ in self._signals_of(self._awaited)) else []
+        return pool if all(one in pool for one in self._answers) else []
 
     def _jobs(self) -> list[Use]:
         """The signals by which other threads have given work to the waiter's pool."""
@@ -195,6 +211,12 @@ def _is_used_as_a_lock(wait: Use, thread: ThreadRecord, asker: ThreadRecord) -> 
         return any(_LOCK_FUNCTION.search(frame.function) for frame in wait.site.frames)
     takes_turns = latest(thread, Action.SIGNALLED, wait.address) and latest(asker, Action.WAITED, wait.address)
     return wait.kind is Kind.SEMAPHORE and bool(takes_turns)
+
+
+def _is_the_call_to_stop(signal: Use, asker: ThreadRecord, worker: ThreadRecord) -> bool:
+    """The last signal to an object before a worker ended and was joined."""
+    in_time = (use for use in _uses(asker, Action.SIGNALLED) if use.time < worker.ended_at)
+    return bool(worker.joined) and signal is next((use for use in in_time if use.address == signal.address), None)
 
 
 def _waits_for_work(worker: ThreadRecord, request: Use) -> bool:

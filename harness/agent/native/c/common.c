@@ -15,10 +15,13 @@ static struct {
 static int range_count;
 static bool is_ready;
 
+EXPORT void __tsan_init(void) __attribute__((weak));
+
 void *find_real(const char *name) {
     void *found = NULL;
 #ifdef __GLIBC__
-    if (!strncmp(name, "pthread_cond_", 13)) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2"); /* not the ancient one */
+    /* Without a version, this would be the ancient one. With one, it would pass by ThreadSanitizer's. */
+    if (!strncmp(name, "pthread_cond_", 13) && !__tsan_init) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
 #endif
     return found ? found : dlsym(RTLD_NEXT, name);
 }

@@ -103,6 +103,8 @@ int locks_take(enum kind kind, void *lock, clockid_t clock, const struct timespe
         if (is_of_a_library) {                                  \
             control_step(UNLOCKS, CALLER, (void *)lock);        \
             record_given_up((void *)lock);                      \
+        } else {                                                \
+            record_given_up_unfollowed((void *)lock);           \
         }                                                       \
         int error = REAL(name)(lock);                           \
         if (author_of(CALLER) != INTERPRETER) count_a_release((void *)lock); \

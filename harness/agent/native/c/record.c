@@ -33,12 +33,13 @@ enum action { WAITED, SIGNALLED, RELEASED_FOR_ANOTHER };
 
 struct use { /* the latest time that the thread did this to this object */
     word object, kind, action, time, last_lock;
+    word depth; /* of a signal. It keeps apart those of different callers, such as one for work and one to stop. */
 };
 
 struct record {
     word state;
     struct {
-        word tid, handle, routine, starter, joiner, ended_at, last_joined_at, lost_in, lost_from;
+        word tid, handle, routine, starter, joiner, started_at, ended_at, lost_in, lost_from;
         word awaited, awaited_kind;
         word held[MOST_HELD], held_kinds[MOST_HELD];
         word recent_locks[RECENT_LOCKS];
@@ -174,6 +175,7 @@ void *record_starting(void *(*routine)(void *)) {
     struct record *starter = own_record(true), *record = own_pid ? claim() : NULL;
     if (!record) return NULL;
     record->facts.routine = (word)routine;
+    record->facts.started_at = now();
     record->facts.starter = starter ? starter->facts.tid : 0;
     NOTE_SITE(record->started);
     return record;
@@ -197,7 +199,6 @@ __attribute__((no_sanitize("thread"))) /* A record that is claimed meanwhile has
 void record_joined(pthread_t thread) {
     struct record *joiner = own_record(true), *last = NULL;
     if (!joiner) return;
-    joiner->facts.last_joined_at = now();
     for (struct record *record = records; record < records + claimed(); record++) {
         if (__atomic_load_n(&record->state, __ATOMIC_ACQUIRE) != ENDED || record->facts.handle != (word)thread) continue;
         if (!last || record->facts.ended_at > last->facts.ended_at) last = record;
@@ -209,15 +210,16 @@ void record_joined(pthread_t thread) {
 
 static void note_use(struct record *record, enum action action, enum kind kind, const void *object) {
     struct use *uses = record->facts.uses;
+    word depth = action == SIGNALLED ? (word)__builtin_frame_address(0) : 0;
     int chosen = 0;
     for (int at = 0; at < MOST_USES; at++) {
-        if (uses[at].object == (word)object && uses[at].action == action) {
+        if (uses[at].object == (word)object && uses[at].action == action && uses[at].depth == depth) {
             chosen = at;
             break;
         }
         if (uses[at].time < uses[chosen].time) chosen = at;
     }
-    uses[chosen] = (struct use){(word)object, kind, action, now(), last_lock};
+    uses[chosen] = (struct use){(word)object, kind, action, now(), last_lock, depth};
     NOTE_SITE(record->used[chosen]);
 }
 
@@ -258,16 +260,23 @@ void record_taken(enum kind kind, const void *lock) {
     }
 }
 
+static bool forget(struct record *record, word lock) {
+    for (int at = MOST_HELD - 1; at >= 0; at--) {
+        if (record->facts.held[at] != lock) continue;
+        if (record->facts.held_kinds[at] == MUTEX) last_lock = lock; /* A condition's wait gives up its mutex. */
+        record->facts.held[at] = 0;
+        return true;
+    }
+    return false;
+}
+
 void record_given_up(const void *lock) {
     struct record *record = own_record(true);
-    if (!record) return;
-    for (int at = MOST_HELD - 1; at >= 0; at--) {
-        if (record->facts.held[at] != (word)lock) continue;
-        if (record->facts.held_kinds[at] == MUTEX) last_lock = (word)lock; /* A condition's wait gives up its mutex. */
-        record->facts.held[at] = 0;
-        return;
-    }
-    note_use(record, RELEASED_FOR_ANOTHER, MUTEX, lock);
+    if (record && !forget(record, (word)lock)) note_use(record, RELEASED_FOR_ANOTHER, MUTEX, lock);
+}
+
+void record_given_up_unfollowed(const void *lock) {
+    if (self) forget(self, (word)lock);
 }
 
 void harness_native_stop_recording(void) { table.is_stopped = true; }

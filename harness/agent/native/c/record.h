@@ -15,6 +15,8 @@ void record_waiting(enum kind kind, const void *object); /* It may have to wait.
 void record_waited(void);
 void record_taken(enum kind kind, const void *lock);
 void record_given_up(const void *lock);
+/* A library's callback that ends with a release makes it in the name of its caller, which may be the C library. */
+void record_given_up_unfollowed(const void *lock);
 void record_signalled(enum kind kind, const void *object);
 
 EXPORT void harness_native_stop_recording(void); /* for good, and in forks too */

@@ -1,0 +1,235 @@
+// Each exported function is one case. Those whose names start with `correct_` return.
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <shared_mutex>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+class Pool {
+ public:
+  explicit Pool(int size) {
+    for (int i = 0; i < size; ++i) threads_.emplace_back([this] { take_jobs(); });
+  }
+  std::future<void> submit(std::function<void()> job) {
+    std::packaged_task<void()> task(job);
+    auto done = task.get_future();
+    std::lock_guard<std::mutex> guard(mutex_);
+    ++pending_;
+    jobs_.push_back(std::move(task));
+    has_jobs_.notify_one();
+    return done;
+  }
+  void drain() {
+    std::unique_lock<std::mutex> lock(mutex_);
+    drained_.wait(lock, [this] { return pending_ == 0; });
+  }
+  void shut_down() {
+    {
+      std::lock_guard<std::mutex> guard(mutex_);
+      stopping_ = true;
+    }
+    has_jobs_.notify_all();
+    for (auto& thread : threads_) thread.join();
+  }
+  void await_idle_workers() {
+    while (count_idle() < threads_.size()) std::this_thread::yield();
+  }
+  void await_shut_down() {
+    while (!stopping_) std::this_thread::yield();
+  }
+
+ private:
+  size_t count_idle() {
+    std::lock_guard<std::mutex> guard(mutex_);
+    return idle_;
+  }
+  void take_jobs() {
+    std::unique_lock<std::mutex> lock(mutex_);
+    for (;;) {
+      ++idle_;
+      has_jobs_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
+      --idle_;
+      if (stopping_) return;
+      auto task = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      task();
+      lock.lock();
+      if (--pending_ == 0) drained_.notify_all();
+    }
+  }
+  std::mutex mutex_;
+  std::condition_variable has_jobs_, drained_;
+  std::deque<std::packaged_task<void()>> jobs_;
+  std::vector<std::thread> threads_;
+  size_t idle_ = 0, pending_ = 0;
+  std::atomic<bool> stopping_{false};
+};
+
+static void nothing() {}
+
+static void await_the_promise() {
+  std::promise<void> forgotten;
+  forgotten.get_future().wait();
+}
+
+static void in_a_child(std::function<void()> work) {
+  pid_t child = fork();
+  if (child == 0) {
+    work();
+    _exit(0);
+  }
+  waitpid(child, nullptr, 0);
+}
+
+static Pool& used_pool(int size) {
+  auto& pool = *new Pool(size);
+  pool.await_idle_workers();
+  pool.submit(nothing).get();
+  pool.drain();
+  pool.await_idle_workers();
+  return pool;
+}
+
+extern "C" void submit_after_shut_down() {
+  auto& pool = used_pool(2);
+  pool.shut_down();
+  pool.submit(nothing).get();
+}
+
+extern "C" void first_use_after_shut_down() {
+  auto& pool = *new Pool(2);
+  pool.shut_down();
+  pool.submit(nothing);
+  pool.drain();
+}
+
+extern "C" void shut_down_drops_a_job() {
+  auto& pool = *new Pool(1);
+  pool.await_idle_workers();
+  pool.submit([&] { pool.await_shut_down(); });
+  auto dropped = pool.submit(nothing);
+  pool.shut_down();
+  dropped.get();
+}
+
+extern "C" void forgotten_promise_after_shut_down() {
+  auto& pool = *new Pool(2);
+  pool.await_idle_workers();
+  pool.shut_down();
+  await_the_promise();
+}
+
+extern "C" void forgotten_promise_beside_a_pool() {
+  used_pool(2);
+  await_the_promise();
+}
+
+extern "C" void submit_in_a_child() {
+  auto& pool = *new Pool(2);
+  in_a_child([&] { pool.submit(nothing).get(); });
+}
+
+extern "C" void forgotten_promise_in_a_child() {
+  used_pool(2);
+  in_a_child(await_the_promise);
+}
+
+extern "C" void job_awaits_a_job_on_the_only_worker() {
+  auto& pool = *new Pool(1);
+  pool.submit([&] { pool.submit(nothing).get(); }).get();
+}
+
+extern "C" void jobs_await_jobs_on_all_workers() {
+  auto& pool = used_pool(2);
+  std::atomic<int> running{0};
+  auto outer = [&] {
+    for (++running; running < 2;) std::this_thread::yield();
+    pool.submit(nothing).get();
+  };
+  auto first = pool.submit(outer);
+  pool.submit(outer).get();
+}
+
+extern "C" void job_drains_its_pool() {
+  auto& pool = used_pool(2);
+  pool.submit([&] { pool.drain(); }).get();
+}
+
+extern "C" void first_job_drains_its_pool() {
+  auto& pool = *new Pool(1);
+  pool.submit([&] { pool.drain(); });
+  pool.drain();
+}
+
+extern "C" void job_awaits_a_forgotten_promise() { used_pool(1).submit(await_the_promise).get(); }
+
+static std::mutex settings;
+static std::shared_mutex cache;
+
+extern "C" void job_needs_the_callers_mutex() {
+  auto& pool = *new Pool(2);
+  std::lock_guard<std::mutex> guard(settings);
+  pool.submit([] { std::lock_guard<std::mutex> again(settings); }).get();
+}
+
+extern "C" void job_writes_what_the_caller_reads() {
+  auto& pool = used_pool(2);
+  std::shared_lock<std::shared_mutex> reading(cache);
+  pool.submit([] { std::unique_lock<std::shared_mutex> writing(cache); }).get();
+}
+
+extern "C" void upgrade_beside_a_pool() {
+  used_pool(1);
+  std::shared_lock<std::shared_mutex> reading(cache);
+  std::unique_lock<std::shared_mutex> writing(cache);
+}
+
+static void read_and_leave() { cache.lock_shared(); }
+
+extern "C" void reader_ends() {
+  std::thread(read_and_leave).join();
+  cache.lock();
+}
+
+extern "C" void reader_is_lost() {
+  used_pool(1).submit(read_and_leave).get();
+  in_a_child([] { cache.lock(); });
+}
+
+static void lock_and_leave() { settings.lock(); }
+
+extern "C" void owner_ends() {
+  std::thread(lock_and_leave).join();
+  settings.lock();
+}
+
+static std::mutex gate;
+static std::condition_variable opened;
+
+static void open_too_early() { opened.notify_one(); }
+
+extern "C" void notification_comes_first() {
+  std::thread(open_too_early).join();
+  std::unique_lock<std::mutex> lock(gate);
+  opened.wait(lock);
+}
+
+extern "C" void correct_pools_come_and_go() {
+  for (int round = 0; round < 300; ++round) used_pool(2).shut_down();
+  auto& pool = used_pool(2);
+  in_a_child([] { used_pool(2).shut_down(); });
+  pool.submit([] { usleep(100000); }).get();
+  pool.shut_down();
+}
+
+extern "C" void submit_after_many_pools() {
+  correct_pools_come_and_go();
+  submit_after_shut_down();
+}
