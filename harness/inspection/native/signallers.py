@@ -93,7 +93,7 @@ class Signallers:
         return next(served, None) or self._unheard_request(worker)
 
     def _unheard_request(self, worker: ThreadRecord) -> Use | None:
-        """The mutexes of Rust are not seen. But a worker that was joined, and used to answer, is missed all the same."""
+        """Rust's mutexes are not seen. But a worker that used to answer, and was joined, is missed all the same."""
         if not (worker.joined and self._answer_of(worker)):
             return None
         late = (use for use in self._requests if use.time > worker.ended_at and use.address != self._awaited)
