@@ -18,7 +18,7 @@ from ..model.evidence import (
     Wait,
     WaitKind,
 )
-from ..model.libraries import is_interpreter, is_shared_by_all, library_of, own_frames, split_at_python
+from ..model.libraries import has_symbol, is_interpreter, is_shared_by_all, library_of, own_frames, split_at_python
 
 _NOUNS = {
     WaitKind.LOCK: "Lock",
@@ -140,7 +140,7 @@ def native_place(thread: Thread) -> Stack:
 
 def within_native(stack: Stack) -> str:
     """As `within`: " at engine.cpp:24 (in wait_for_all, from train)". A stripped library has nothing to tell."""
-    named = [frame for frame in stack if not frame.function.startswith(f"{library_of(frame)}+")]
+    named = list(filter(has_symbol, stack))
     if not named:
         return ""
     first, *callers = _two_ends(list(dict.fromkeys(frame.function for frame in named)))

@@ -52,6 +52,11 @@ def library_of(frame: Frame) -> str:
     return (frame.library or frame.file).removesuffix(" (deleted)").rpartition("/")[2]
 
 
+def has_symbol(frame: Frame) -> bool:
+    """Without one, a native frame is called after its library and its offset."""
+    return not frame.function.startswith(f"{library_of(frame)}+")
+
+
 def is_folded(frame: Frame) -> bool:
     """Whether a native frame is of a runtime or of a standard library, and so says nothing about whose code it is."""
     if frame.origin != "native":

@@ -111,7 +111,7 @@ def telling_frames(stack: Stack, most: int) -> Stack:
 
 def telling_native_frames(stack: Stack, most: int) -> Stack:
     """The libraries' own frames. Of many, the innermost ones and the two where the thread has entered them."""
-    own = own_frames(stack)
+    own = tuple(frame for frame, _ in groupby(own_frames(stack)))  # a recursion shows once
     return own if len(own) <= most else (*own[: most - 2], *own[-2:])
 
 

@@ -10,8 +10,8 @@ from itertools import groupby
 
 from ..diagnosis import phrases
 from ..kit.outcome import Outcome
-from ..model.evidence import Activity, Evidence, Frame
-from ..model.libraries import library_of, split_at_python
+from ..model.evidence import Activity, Evidence, Frame, Stack
+from ..model.libraries import has_symbol, library_of, split_at_python
 from ..model.results import Result
 from .folding import Group, groups, telling_frames, telling_native_frames
 from .plain import for_terminal, one_line, place, shortened
@@ -83,7 +83,8 @@ def _cut(source: str, length: int) -> str:
 
 def _frame(frame: Frame) -> str:
     if frame.origin == "native" and not frame.line and frame.file:
-        return one_line(f"      native: {_cut(frame.function, 100)} ({library_of(frame)})")
+        library = f" ({library_of(frame)})" if has_symbol(frame) else ""
+        return one_line(f"      native: {_cut(frame.function, 100)}{library}")
     line = f"      {place(frame)} in {frame.function}" + (f":  {_cut(frame.source, 100)}" if frame.source else "")
     return "\n".join([line, *(one_line(f"          {name} = {value}") for name, value in frame.locals)])
 
@@ -165,11 +166,15 @@ def _group(group: Group, *, stuck: bool) -> Iterator[str]:
         yield one_line(f"    holds {phrases.listed(group.holds, 8)}")
     inner, outer = split_at_python(thread.native_frames)
     is_telling = group.involved or not stuck
-    shown = telling_native_frames(inner, 10 if is_telling else 4)
     has_crashed = not stuck and bool(inner)  # after a crash, no other thread has native frames
-    yield from map(_frame, shown or (inner[:3] if has_crashed or not thread.frames else ()))
+    yield from native_lines(inner, 10 if is_telling else 4, or_folded=has_crashed or not thread.frames)
     yield from map(_frame, telling_frames(thread.frames, 5 if is_telling else 2))
-    yield from map(_frame, telling_native_frames(outer, 4 if is_telling else 2))
+    yield from native_lines(outer, 4 if is_telling else 2)
+
+
+def native_lines(stack: Stack, most: int, *, or_folded: bool = False) -> list[str]:
+    """With `or_folded`, a stack that has no frame of a library's own shows its innermost ones."""
+    return list(map(_frame, telling_native_frames(stack, most) or (stack[:3] if or_folded else ())))
 
 
 def _forks(evidence: Evidence, wrap: Callable[[str], list[str]]) -> Iterator[str]:

@@ -75,7 +75,7 @@ def _with_outcome(result: Result, target: Target, journal: Journal, pid: int) ->
             return replace(result, outcome=Outcome.ERROR, message=judged.cause.summary)
         return judged
     if status < 0:
-        evidence = gather.of_crash(pid, target.label, journal, result.stderr.text())
+        evidence = gather.of_crash(pid, -status, target.label, journal, result.stderr.text())
         message = f"Killed by {records.signal_name(-status)}."
         return replace(result, outcome=Outcome.CRASHED, message=message, evidence=evidence)
     outcome, message = _after_an_exit(result, target, journal, pid)

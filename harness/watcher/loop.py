@@ -105,8 +105,23 @@ class Watcher:
         if not self._poller.pytest_is_gone:
             end_pytest(self._setup.pid, 1)
         self._descendants.pytest_is_gone = True
+        self._tell_of_a_crash()
         self._descendants.end_all(services=True)
         shutil.rmtree(self._setup.folder, ignore_errors=True)
+
+    def _tell_of_a_crash(self) -> None:
+        """pytest's own faulthandler has printed the Python stacks."""
+        folder, pid = self._setup.folder, self._setup.pid
+        if not os.path.exists(os.path.join(folder, wire.CRASH.format(pid=pid))):
+            return
+        from ..inspection.native import crashes
+        from ..reporting import plain, text
+
+        if crash := crashes.read(folder, pid):
+            lines = text.native_lines(crash.frames, 10, or_folded=True)
+            message = "\n".join([f"\nharness: thread {crash.tid} of process {pid} has crashed in:", *lines, ""])
+            with suppress(OSError):
+                os.write(2, plain.for_terminal(message).encode(errors="replace"))
 
     def _answer_the_signal(self, phase: Phase) -> bool:
         """Whether pytest goes on, as it does after Ctrl-C."""

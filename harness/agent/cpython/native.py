@@ -22,6 +22,7 @@ IS_AVAILABLE = ctypes is not None
 
 _PR_SET_PTRACER, _PR_SET_CHILD_SUBREAPER = 0x59616D61, 36
 _READ_WRITE, _SHARED, _RUSAGE_THREAD = 3, 1, 1
+_READ_RUN, _PRIVATE_ANONYMOUS = 5, 0x22
 _THREAD_CLOCK = 6  # the low bits of the id of a thread's clock
 
 
@@ -40,6 +41,16 @@ def map_shared(descriptor: int, size: int) -> int:
     _libc.mmap.restype = ctypes.c_ssize_t
     address: int = _libc.mmap(None, ctypes.c_size_t(size), _READ_WRITE, _SHARED, descriptor, ctypes.c_long(0))
     return address if address != -1 else 0
+
+
+def map_code(code: bytes, size: int) -> int:
+    """The address of private memory whose first page can be run, and has the code. It is 0 if that is forbidden."""
+    _libc.mmap.restype = ctypes.c_ssize_t
+    address: int = _libc.mmap(None, ctypes.c_size_t(size), _READ_WRITE, _PRIVATE_ANONYMOUS, -1, ctypes.c_long(0))
+    if address == -1:
+        return 0
+    write(address, code)
+    return 0 if _libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(len(code)), _READ_RUN) else address
 
 
 def _rearm_recursion_limit() -> None:

@@ -7,7 +7,7 @@ import faulthandler
 import os
 
 from .. import wire
-from ..cpython import versions
+from ..cpython import crash_dump, versions
 from ..originals import Real
 from ..wire import records
 from . import containment
@@ -71,6 +71,8 @@ def open_faults() -> None:
             faulthandler.enable(_faults.number)
         if versions.FAULTHANDLER_GIVES_LINES:
             faulthandler.register(wire.STACKS_SIGNAL, _faults.number)
+        crash_dump.install()
+    crash_dump.write_to(f"{folder}/{wire.CRASH.format(pid=Real.getpid())}")
 
 
 def _append(event: records.Event) -> None:

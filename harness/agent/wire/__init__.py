@@ -22,6 +22,7 @@ GATE = "gate"  # a pipe at which the explorer waits until it is told what to do
 BELL = "bell"  # a pipe in which an explorer that stays says that it has done its job
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
 FAULTS = "{pid}.faults"  # faulthandler's output
+CRASH = "{pid}.crash"  # the native state of the thread that has crashed
 
 # What an agent could not record is noted in a shared page, which has one place for each kind of gap.
 GAPS_FILE, GAP_SIZE = "gaps", 512

@@ -9,7 +9,7 @@ from ...model.evidence import Activity, Evidence, Obstacle, Process, Thread
 from ..journal import Journal
 from ..linux import procfs
 from ..linux.descriptors import Descriptors
-from ..native import recorded, records
+from ..native import crashes, recorded, records
 from ..native.stacks import NativeStacks
 from ..proof.prover import Proof, Tree
 from . import activity, faults, kernel_waits
@@ -93,7 +93,7 @@ def without_proc(
     return replace(evidence, obstacle=Obstacle(f"{reason}, so only the deadline and the agent's stacks were used"))
 
 
-def of_crash(pid: int, command: str, journal: Journal, stderr: str) -> Evidence:
+def of_crash(pid: int, signal: int, command: str, journal: Journal, stderr: str) -> Evidence:
     """A program that enables faulthandler itself, as pytest does, sends the stacks to its standard error."""
     stacks, current = faults.parse(faults.read(journal.folder, pid) or stderr)
     known = {ident: (tid, name) for tid, (ident, name) in journal.of(pid).threads.items()}
@@ -102,6 +102,12 @@ def of_crash(pid: int, command: str, journal: Journal, stderr: str) -> Evidence:
         for ident, stack in sorted(stacks.items(), key=lambda item: item[0] != current)
         for tid, name in [known.get(ident, (0, f"thread {ident:#x}" if ident else "the crashing thread"))]
     ]
+    crash = crashes.read(journal.folder, pid)
+    if crash and crash.signal == signal:
+        if current is None:  # it has no Python frames
+            name = journal.of(pid).threads.get(crash.tid, (0, f"native thread {crash.tid}"))[1]
+            threads.insert(0, Thread(crash.tid, name, main=crash.tid == pid))
+        threads[0] = replace(threads[0], tid=crash.tid, native_frames=crash.frames)
     return Evidence((Process(pid, journal.of(pid).parent, command, tuple(threads)),))
 
 

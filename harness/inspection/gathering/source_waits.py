@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import pairwise, product, zip_longest
 from math import prod
 
 from ...agent.wire import wait_kinds
@@ -146,7 +146,7 @@ def _may_have_let_go(thread: Thread) -> bool:
 def _standard_call(thread: Thread) -> tuple[WaitKind | None, Frame | None]:
     """The kind of wait, and the frame that asked for it. The outermost wait is the one that the program called."""
     kind, caller = None, None
-    for frame, above in zip(thread.frames, [*thread.frames[1:], None], strict=True):
+    for frame, above in zip_longest(thread.frames, thread.frames[1:]):
         if frame.origin != "standard":
             break
         if found := _kind_of(frame):

@@ -19,6 +19,7 @@ _ANY_CALL = re.compile(
 )
 _IMPORT_STUB = re.compile(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff\x25....", re.S)
 _ADDRESS_LOAD = re.compile(rb"[\x48\x4c]([\x8d\x8b])[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]....", re.S)
+_TAKEN_GUARD = (0x100, 0x10100)  # in libstdc++, without and with waiters
 _LONGEST_INITIALISER, _LONGEST_CHECK = 1024, 128  # in bytes of code, after and before a guard is taken
 
 
@@ -52,16 +53,19 @@ def guards_held(space: AddressSpace, return_address: int) -> list[int]:
         end = start + call.end(1) + 4
         name = space.symbol_at(callee(space, end))
         if name == "__cxa_guard_acquire":
-            held.append(_last_address_loaded(space, end))
+            held.append(_last_guard_loaded(space, end))
         elif name in ("__cxa_guard_release", "__cxa_guard_abort") and held:
             held.pop()
     return held
 
 
-def _last_address_loaded(space: AddressSpace, end: int) -> int:
-    start, address = end - _LONGEST_CHECK, 0
+def _last_guard_loaded(space: AddressSpace, end: int) -> int:
+    """Of the addresses that the code loads, only a guard's holds the mark of an initialiser at work."""
+    start, guard = end - _LONGEST_CHECK, 0
     for load in _ADDRESS_LOAD.finditer(space.read(start, _LONGEST_CHECK)):
         address = _operand(space, start + load.end())
         if load[1] == b"\x8b":  # the address comes from the library's table
             address = space.number(address)
-    return address
+        if space.number(address) in _TAKEN_GUARD:
+            guard = address
+    return guard
