@@ -33,6 +33,9 @@ def restart(config: pytest.Config, *, is_watched: bool) -> None:
 
 
 def _is_the_program(config: pytest.Config) -> bool:
-    folder, name = os.path.split(sys.argv[0])
-    is_pytest = name in ("pytest", "py.test") or (name == "__main__.py" and os.path.basename(folder) == "pytest")
-    return is_pytest and list(config.invocation_params.args) == sys.argv[1:]
+    """A program that calls pytest may have set `sys.argv`, so only the interpreter's own command line counts."""
+    arguments = list(config.invocation_params.args)
+    start = len(sys.orig_argv) - len(arguments)
+    if start < 2 or sys.orig_argv[start:] != arguments:
+        return False
+    return os.path.basename(sys.orig_argv[start - 1]) in ("pytest", "py.test", "-mpytest")

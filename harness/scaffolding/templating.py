@@ -21,6 +21,7 @@ _OPTIONS = {
     "asyncio": SEARCH,
     "linearizable": SEARCH,
     "leak": {"symptom": "Outcome.LEAKED"},
+    "native": {**SEARCH, "native": "True"},
 }
 
 

@@ -17,7 +17,7 @@ def backward_works_in_a_forked_child():
     assert in_forked_child(gradient_of_a_product, 2) == 2.0
 
 
-@scenario(buggy="torch", fixed="torch-one-thread", symptom=Outcome.HUNG)
+@scenario(buggy="torch", fixed="torch-one-thread", symptom=Outcome.HUNG, native=True)
 def backward_on_large_tensors_works_in_a_forked_child():
     assert gradient_of_a_product(1000) == 2.0  # large enough to start the OpenMP pool
     assert in_forked_child(gradient_of_a_product, 1000) == 2.0

@@ -26,8 +26,8 @@ class Reader:
         file = None
         for block in blocks(page):
             if block.type == "inline":
-                file = next(reversed(re.findall(r"`([\w/]+\.py)`:$", block.content)), None)
-            elif block.info == "python":
+                file = next(reversed(re.findall(r"`([\w/]+\.(?:py|cpp))`:$", block.content)), None)
+            elif block.info in ("python", "cpp"):
                 self.project.write(file, block.content)
             elif block.info == "diff":
                 self._edit(self.project.folder / file, block.content)
@@ -99,3 +99,9 @@ def test_the_other_pages_show_what_their_examples_do(reader, side_by_side):
     pages = ["hang-proof", "causes", "scenarios", "new-scenario", "exploring", "asyncio", "thread-safety", "pytest"]
     pages.append("any-suite")
     side_by_side(check, pages)
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="it needs g++")
+def test_the_page_on_native_threads_leads_from_a_hang_to_a_pass(reader):
+    reader.follow("docs/native.md")
+    assert reader.commands.count("harness run") >= 3

@@ -109,6 +109,21 @@ def test_explore_and_seed(suite):
     assert (ran.tests, ran.report["results"][0]["exploration"]["seed"]) == ({"test_it": "Failure"}, 7)
 
 
+@shows("--harness-thread-safety")
+def test_thread_safety(suite):
+    suite.write("test_it.py", "def test_it(): pass")
+    ran = suite.run("--harness-thread-safety")
+    assert [one["status"] for one in ran.report["thread_safety"]] == ["nothing_shared"]
+
+
+@shows("--harness-native")
+def test_native(suite):
+    has_it = "assert 'harness-native' in open('/proc/self/maps').read()"
+    suite.write("test_it.py", f"import pytest\n@pytest.mark.explore(1)\ndef test_it(): {has_it}")
+    assert suite.run().tests == {"test_it": "Failure"}
+    assert suite.run("--harness-native").tests == {"test_it": "Passed"}
+
+
 @shows("--harness-max-delay", "--harness-budget")
 def test_max_delay_and_budget(suite):
     suite.write_counter()

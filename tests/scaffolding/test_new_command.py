@@ -85,6 +85,7 @@ EXAMPLES = {
     ),
     "leak": (["subject = lib.Worker()", "subject.double(2)", "subject.close()"], "leaked", None),
 }
+EXAMPLES["native"] = EXAMPLES["race"]
 
 
 def next_command(done):
