@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..model.evidence import Activity, InterruptionKind, Wait, WaitKind
+from ..model.evidence import Activity, InterruptionKind, Primitive, Wait, WaitKind
 from ..model.results import Cause, CauseKind
 from . import native_threads, phrases
 from .wait_graph import Node, WaitGraph
@@ -118,7 +118,8 @@ def _is_unexplained(graph: WaitGraph, node: Node, able: bool) -> bool:
     wait = node.thread.wait
     if wait is None:
         return graph.evidence.proven and node.thread.activity not in (Activity.POLLING, Activity.SPINNING)
-    return node.is_blocked and (wait.kind is WaitKind.NATIVE or (wait.kind is WaitKind.SYSTEM_CALL and able))
+    is_native = wait.kind is WaitKind.NATIVE or wait.primitive not in (None, Primitive.MUTEX)
+    return node.is_blocked and (is_native or (wait.kind is WaitKind.SYSTEM_CALL and able))
 
 
 def never_signalled(graph: WaitGraph) -> Cause | None:

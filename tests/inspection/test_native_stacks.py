@@ -106,6 +106,7 @@ def test_without_an_unwinder_a_hang_is_still_proven(project, build):
     [
         ("c", "upgrade", "self_wait"),
         ("c", "write_after_a_reader", "unknown"),
+        ("c", "lock_after_a_leaver", "owner_exited"),
         ("cpp", "cross_statics", "lock_cycle"),
         ("cpp", "fork_on_a_worker", "self_wait"),
         ("cpp", "fork_on_the_caller", "unknown"),

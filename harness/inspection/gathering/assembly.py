@@ -151,7 +151,8 @@ class Assembly:
         siblings = [state.tid for state in self._sample.processes[pid]]
         found = waits.recognise(self._native, self._live[tid], [*siblings, *lost])
         wait = replace(kernel.wait, name=found.name, primitive=found.primitive, fork_handler=found.fork_handler)
-        if kernel.mutex_owner and (owner := self._mutex_owner(pid, kernel.mutex_owner)):
+        word = kernel.mutex_owner
+        if word and (owner := self._mutex_owner(pid, word) or self._ended_native_owner(pid, tid, word)):
             return replace(wait, kind=WaitKind.MUTEX, primitive=Primitive.MUTEX, holder=owner)
         if found.holder and (owner := self._mutex_owner(pid, found.holder)):
             return replace(wait, kind=WaitKind.MUTEX, holder=owner)
@@ -159,6 +160,13 @@ class Assembly:
             return replace(wait, kind=WaitKind.THREAD, name=self._name(pid, found.joined), threads=(found.joined,))
         exact = [name for name in map(library_of, self._native.frames(tid)) if not only_relays(name)]
         return replace(wait, detail=waiting_in(exact or kernel.libraries))
+
+    def _ended_native_owner(self, pid: int, waiter: int, owner: int) -> Party | None:
+        """Only the agent can say that the process is no fork, in which the owner would have another id."""
+        log = self._journal.of(pid)
+        if log.has_agent and not log.fork and waits.has_owner_ended(self._native, self._live[waiter], owner):
+            return Party(pid, owner, f"native thread {owner}", Fate.ENDED)
+        return None
 
     def _with_peers(self, task: Task) -> Task:
         kernel = self._kernel.get(task.id)

@@ -32,9 +32,6 @@ def symbol_at(library: str, offset: int) -> str:
     return f"{names.readable(symbol)}+{within:#x}" if within else names.readable(symbol)
 
 
-variable_at = symbol_at
-
-
 def offset_of(library: str, symbol: str) -> int:
     with libdw.lock:
         version = _version(library)

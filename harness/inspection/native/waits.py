@@ -11,6 +11,7 @@ from itertools import pairwise, takewhile
 from ...model.evidence import Frame, Primitive
 from ...model.libraries import is_c_library, is_folded, is_interpreter, is_runtime, only_relays
 from ..linux import procfs
+from ..linux.memory import Memory
 from . import machine_code, symbols
 from .address_space import AddressSpace
 from .stacks import NativeStacks
@@ -69,6 +70,19 @@ def recognise(stacks: NativeStacks, thread: procfs.ThreadState, others: Collecti
     is_join = primitive in (Primitive.JOIN, Primitive.FUTURE, None) and not futex.args[1] & _FUTEX_PRIVATE
     joined = futex.args[2] & 0xFFFFFFFF if is_join else 0
     return NativeWait(primitive, name, holder, joined, _fork_handler(space, calls))
+
+
+def has_owner_ended(stacks: NativeStacks, thread: procfs.ThreadState, owner: int) -> bool:
+    """Whether a pthread mutex's owner has ended without releasing it. Do not ask in a child of a fork."""
+    calls, futex = stacks.calls(thread.tid), thread.call
+    if not calls or futex is None or not futex.args[1] & _FUTEX_PRIVATE:
+        return False
+    if not any("pthread_mutex_" in name for name in _waiting_functions(stacks.space_of(thread.tid), calls)):
+        return False
+    try:  # in this order, since the owner may have released it just before its end
+        return not os.path.exists(f"/proc/{thread.pid}/task/{owner}") and Memory(thread).mutex_owner(futex) == owner
+    except OSError:
+        return False
 
 
 def _callee(space: AddressSpace, call: Call) -> str:

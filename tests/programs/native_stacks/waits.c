@@ -54,6 +54,8 @@ void upgrade(void) { pthread_rwlock_rdlock(&shared); write_shared(0); }
 static void *read_and_leave(void *none) { pthread_rwlock_rdlock(&shared); return none; }
 void write_after_a_reader(void) { pthread_join(start("reader", read_and_leave), 0); write_shared(0); }
 
+void lock_after_a_leaver(void) { pthread_join(start("leaver", lock_table), 0); lock_table(0); }
+
 static void *spin(void *none) { while (!done) {} return none; }
 void join_a_spinner(void) { pthread_join(start("spinner", spin), 0); }
 
