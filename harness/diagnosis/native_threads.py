@@ -78,6 +78,8 @@ def never_signalled(graph: WaitGraph, node: Node, wait: Wait) -> Cause | None:
 def _is_held_up(node: Node) -> bool:
     """Such a thread may be the one that should signal. One that waits for a signal of its own may be merely idle."""
     wait = node.thread.wait
+    if wait and wait.kind is WaitKind.THREAD:
+        return False
     return wait is None or not wait.recorded or wait.primitive not in _SIGNALS or wait.fork_handler is not None
 
 

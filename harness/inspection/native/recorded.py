@@ -20,7 +20,7 @@ from ...model.evidence import (
     Wait,
     WaitKind,
 )
-from ...model.libraries import library_of, own_frames
+from ...model.libraries import has_symbol, library_of, own_frames
 from .records import Action, Hold, Kind, Records, State, ThreadRecord
 from .signallers import SIGNALS, Signallers, latest
 
@@ -77,6 +77,8 @@ class _Recorded:
             return thread
         if record and record.awaited and wait.primitive is None:
             wait = replace(wait, primitive=_PRIMITIVES.get(record.awaited_kind))
+        if wait.primitive is Primitive.STATIC_GUARD and not wait.holder:
+            return replace(thread, wait=self._with_a_lost_initialiser(wait, thread))
         if wait.primitive and wait.primitive.is_lock:
             return replace(thread, wait=self._with_holder(wait, thread))
         if not self._everywhere[self._process.pid].is_complete:
@@ -92,6 +94,17 @@ class _Recorded:
         record, hold = min(holds, key=lambda pair: self._likelihood_of_release(pair[0], waiter))
         taken_at = next(iter(own_frames(hold.site.frames)), None)
         return replace(wait, kind=WaitKind.MUTEX, holder=self._party(record), taken_at=taken_at)
+
+    def _with_a_lost_initialiser(self, wait: Wait, waiter: Thread) -> Wait:
+        """No thread ends inside an initialiser. So if a child's only thread is not in it, a lost one was."""
+        fork, own = self._fork(), own_frames(waiter.native_frames)
+        lost = [*fork.lost, *fork.lost_native] if fork else []
+        if not lost or len(self._process.threads) > 1 or not own or not all(map(has_symbol, own)):
+            return wait
+        if own[0].function in (frame.function for frame in own[1:]):
+            return wait
+        holder = lost[0] if len(lost) == 1 else Party(lost[0].pid, -1, "another thread", Fate.LOST)
+        return replace(wait, kind=WaitKind.MUTEX, holder=replace(holder, lost_in=lost[0].lost_in))
 
     def _keeps_out(self, hold: Hold, wait: Wait) -> bool:
         """A lock that one thread has released for another is no longer to be trusted."""
@@ -126,10 +139,11 @@ class _Recorded:
         gone += [self._ended_worker(one, signallers) for one in signallers.ended()[-_MOST_PARTIES:]]
         others = (thread for thread in self._process.threads if thread is not waiter)
         able = [thread.tid for thread in others if wait.detail in map(library_of, thread.native_frames)]
-        wait = replace(wait, gone=tuple(gone), able=tuple(able), owed_by=tuple(one.tid for one in signallers.busy()))
+        owing = signallers.busy() or [one for one in signallers.fresh_helpers() if one.tid in able]
+        wait = replace(wait, gone=tuple(gone), able=tuple(able), owed_by=tuple(one.tid for one in owing))
         if last := signallers.last():
             wait = replace(wait, last_signal=Signal(self._party(last[0]), own_frames(last[1].site.frames)))
-        wait = replace(wait, recorded=bool(record and record.awaited) and self._is_for_a_signal(record))
+        wait = replace(wait, recorded=bool(record and record.awaited and record.awaited_kind in SIGNALS))
         if wait.fork_handler:  # that has a cause of its own
             return wait
         if pool := signallers.exhausted_pool():
@@ -137,10 +151,6 @@ class _Recorded:
             slots = Pool(size=len(tids), takers=tuple(map(Taker, tids)), executor=True)
             return replace(wait, threads=tids, pool=slots, owed_by=())
         return replace(wait, signalled_further_up=next(iter(signallers.own_signal()), None))
-
-    @staticmethod
-    def _is_for_a_signal(record: ThreadRecord | None) -> bool:
-        return record is not None and record.awaited_kind in (*SIGNALS, Kind.BARRIER)
 
     def _ended_worker(self, record: ThreadRecord, signallers: Signallers) -> Party:
         stopper, stack = signallers.stopper_of(record)
@@ -199,6 +209,6 @@ def _is_awaited(lock: int, kind: Kind, wait: Wait) -> bool:
 
 def _main_function(stack: Stack) -> str:
     """The outermost that has a name of its own, which a lambda or a closure lacks. Or else the library's name."""
-    named = [frame.function for frame in stack if not frame.function.startswith(f"{library_of(frame)}+")]
+    named = [frame.function for frame in stack if has_symbol(frame)]
     plain = [name for name in named if "{" not in name and "operator()" not in name]
     return next(reversed(plain or named or [library_of(frame) for frame in stack[-1:]]), "")

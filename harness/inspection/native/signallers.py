@@ -14,7 +14,7 @@ from ...model.evidence import Stack
 from ...model.libraries import own_frames
 from .records import Action, Kind, State, ThreadRecord, Use
 
-SIGNALS = (Kind.CONDITION, Kind.SEMAPHORE, Kind.FUTEX)
+SIGNALS = (Kind.CONDITION, Kind.SEMAPHORE, Kind.FUTEX, Kind.BARRIER)
 _LOCK_FUNCTION = re.compile(r"\b(Raw)?(Mutex|R[wW]Lock|Once)::")  # Rust makes these of futexes.
 
 
@@ -80,8 +80,13 @@ class Signallers:
         since = max((use.time for use in _uses(waiter, Action.WAITED) if use.address != self._awaited), default=0)
         return [use for use in _uses(waiter, Action.SIGNALLED) if use.time > since]
 
+    def _is_at_a_barrier(self) -> bool:
+        return self._waiter is not None and self._waiter.awaited_kind is Kind.BARRIER
+
     def _open_request(self, worker: ThreadRecord) -> Use | None:
         """One that it has not answered. If it has ended this wait before, any thread's request counts."""
+        if self._is_at_a_barrier():
+            return latest(worker, Action.WAITED, self._awaited)
         answer = self._answer_of(worker)
         asked = [(self._waiter, use) for use in self._requests if self._waiter]
         if answer:
@@ -100,7 +105,11 @@ class Signallers:
         return next((use for use in late if not self._is_awaited_by_some(use.address)), None)
 
     def _workers(self, state: State) -> list[ThreadRecord]:
-        others = (one for one in self._threads if one.state is state and one is not self._waiter)
+        """A worker does not wait for the answers of its own pool, but it does meet that at a barrier."""
+        waiter = self._waiter
+        others = [one for one in self._threads if one.state is state and one is not waiter]
+        if waiter and waiter.is_of_a_library and not self._is_at_a_barrier():
+            others = [one for one in others if _origin(one) != _origin(waiter)]
         return [one for one in others if one.is_of_a_library or self._is_a_python_worker(one)]
 
     def _is_a_python_worker(self, thread: ThreadRecord) -> bool:
@@ -112,25 +121,32 @@ class Signallers:
         """The workers that have left a request unanswered, which no live thread serves."""
         alive = self._workers(State.ALIVE)
         found = [(one, request) for one in self._workers(State.ENDED) if (request := self._open_request(one))]
-        waiter = self._waiter
-        missed = [one for one, use in found if waiter and not any(self._serves(other, waiter, use) for other in alive)]
+        missed = [one for one, use in found if not any(self._stands_in(other, one, use) for other in alive)]
         # Earlier generations of the pool may have had the same addresses.
         last_start = max((one.started_at for one in missed), default=0)
         last_pool = [one for one in missed if one.ended_at >= last_start]
         first_start = min((one.started_at for one in last_pool), default=0)
         return [one for one in missed if one.ended_at >= first_start]
 
+    def _stands_in(self, other: ThreadRecord, ended: ThreadRecord, request: Use) -> bool:
+        """A barrier needs every one of its threads, so only a successor does."""
+        if self._is_at_a_barrier() and other.started_at < ended.ended_at:
+            return False
+        return self._waiter is not None and self._serves(other, self._waiter, request)
+
     def stopper_of(self, worker: ThreadRecord) -> tuple[int, Stack]:
         """The thread that has joined it, and where. A worker that is never joined has only the last signal to it."""
         if worker.joined:
             return worker.joiner, worker.joined.frames
-        wait = next(iter(_uses(worker, Action.WAITED)), None)
-        request = self._open_request(worker)
-        signals = self._signals_of(wait.address) if wait else []
-        before = [(one, use) for one, use in signals if use.time < worker.ended_at and use is not request]
-        if last := max(before, key=lambda signal: signal[1].time, default=None):
-            return last[0].tid, last[1].site.frames
-        return 0, ()
+        wait = next(iter(worker.uses), None)
+        if wait is None or wait.action is not Action.WAITED:
+            return 0, ()
+        signals = [(one, use) for one in self._threads for use in _uses(one, Action.SIGNALLED)]
+        in_time = [(one, use) for one, use in signals if use.address == wait.address and use.time < worker.ended_at]
+        stopper, last = max(in_time, key=lambda signal: signal[1].time, default=(worker, wait))
+        if last.time <= wait.time or last is self._open_request(worker) or _origin(stopper) == _origin(worker):
+            return 0, ()
+        return stopper.tid, last.site.frames
 
     def busy(self) -> list[ThreadRecord]:
         """The live workers that owe an answer, and do not wait for work."""
@@ -139,12 +155,13 @@ class Signallers:
             request = self._open_request(worker)
             if request and not _waits_for_work(worker, request):
                 found.append(worker)
-        return found or [worker for worker in self._workers(State.ALIVE) if self._is_a_fresh_helper(worker)]
+        return found
 
-    def _is_a_fresh_helper(self, worker: ThreadRecord) -> bool:
-        """The waiter has started it, and it has come to nothing yet."""
-        is_the_waiters = self._waiter is not None and bool(self._awaited) and worker.starter == self._waiter.tid
-        return is_the_waiters and not worker.uses and not self._requests
+    def fresh_helpers(self) -> list[ThreadRecord]:
+        """If the waiter has asked nobody, the threads that it has started and that have come to nothing yet."""
+        if self._waiter is None or not self._awaited or self._requests:
+            return []
+        return [one for one in self._workers(State.ALIVE) if one.starter == self._waiter.tid and not one.uses]
 
     def lost(self, in_the_library: Sequence[ThreadRecord]) -> list[ThreadRecord]:
         """Of the lost threads that run the code of the waiter's library, those that may matter."""

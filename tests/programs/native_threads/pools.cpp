@@ -29,12 +29,12 @@ class Pool {
     std::unique_lock<std::mutex> lock(mutex_);
     drained_.wait(lock, [this] { return pending_ == 0; });
   }
-  void shut_down() {
+  void shut_down(bool wakes_all = true) {
     {
       std::lock_guard<std::mutex> guard(mutex_);
       stopping_ = true;
     }
-    has_jobs_.notify_all();
+    wakes_all ? has_jobs_.notify_all() : has_jobs_.notify_one();
     for (auto& thread : threads_) thread.join();
   }
   void await_idle_workers() {
@@ -118,6 +118,8 @@ extern "C" void shut_down_drops_a_job() {
   pool.shut_down();
   dropped.get();
 }
+
+extern "C" void shut_down_wakes_only_one() { used_pool(2).shut_down(false); }
 
 extern "C" void forgotten_promise_after_shut_down() {
   auto& pool = *new Pool(2);
@@ -208,6 +210,27 @@ static void lock_and_leave() { settings.lock(); }
 extern "C" void owner_ends() {
   std::thread(lock_and_leave).join();
   settings.lock();
+}
+
+static std::atomic<int> phase;
+
+static int load_the_table() {
+  for (phase = 1; phase < 2;) std::this_thread::yield();
+  return getpid();
+}
+
+__attribute__((noinline)) static int table() {
+  static int loaded = load_the_table();
+  return loaded;
+}
+
+extern "C" void initialiser_is_lost() {
+  std::thread loader(table);
+  while (phase < 1) std::this_thread::yield();
+  if (fork() == 0) _exit(table());
+  phase = 2;
+  loader.join();
+  wait(nullptr);
 }
 
 static std::mutex gate;

@@ -67,6 +67,21 @@ void barrier_lacks_a_thread(void) {
     pthread_barrier_wait(&barrier);
 }
 
+static pthread_barrier_t step;
+
+static void *take_one_step(void *unused) {
+    pthread_barrier_wait(&step);
+    return unused;
+}
+
+void barrier_has_lost_a_thread(void) {
+    pthread_barrier_init(&step, NULL, 2);
+    pthread_t worker = start(take_one_step);
+    take_one_step(NULL);
+    pthread_join(worker, NULL);
+    take_one_step(NULL);
+}
+
 static pthread_rwlock_t table;
 
 static void *write_the_table(void *unused) {

@@ -151,7 +151,7 @@ static int notify(pthread_cond_t *condition, bool wakes_all, const void *caller)
     bool is_of_a_library = is_followed(caller);
     if (is_of_a_library) {
         control_step(SIGNALS, caller, condition);
-        record_signalled(CONDITION, condition);
+        record_signalled(CONDITION, condition, caller);
     }
     int saved_errno = errno, error = 0;
     bool has_woken = author_of(caller) != INTERPRETER && wake(condition, wakes_all);

@@ -169,7 +169,7 @@ EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespe
 EXPORT int sem_post(sem_t *semaphore) {
     if (!is_followed(CALLER)) return REAL(sem_post)(semaphore);
     control_step(POSTS, CALLER, semaphore);
-    record_signalled(SEMAPHORE, semaphore);
+    record_signalled(SEMAPHORE, semaphore, CALLER);
     int status = REAL(sem_post)(semaphore);
     count_a_release(semaphore);
     stepping_resume();

@@ -33,7 +33,7 @@ enum action { WAITED, SIGNALLED, RELEASED_FOR_ANOTHER };
 
 struct use { /* the latest time that the thread did this to this object */
     word object, kind, action, time, last_lock;
-    word depth; /* of a signal. It keeps apart those of different callers, such as one for work and one to stop. */
+    word path; /* It keeps apart the signals of different callers, such as one for work and one to stop. */
 };
 
 struct record {
@@ -208,18 +208,17 @@ void record_joined(pthread_t thread) {
     last->facts.joiner = joiner->facts.tid;
 }
 
-static void note_use(struct record *record, enum action action, enum kind kind, const void *object) {
+static void note_use(struct record *record, enum action action, enum kind kind, const void *object, word path) {
     struct use *uses = record->facts.uses;
-    word depth = action == SIGNALLED ? (word)__builtin_frame_address(0) : 0;
     int chosen = 0;
     for (int at = 0; at < MOST_USES; at++) {
-        if (uses[at].object == (word)object && uses[at].action == action && uses[at].depth == depth) {
+        if (uses[at].object == (word)object && uses[at].action == action && uses[at].path == path) {
             chosen = at;
             break;
         }
         if (uses[at].time < uses[chosen].time) chosen = at;
     }
-    uses[chosen] = (struct use){(word)object, kind, action, now(), last_lock, depth};
+    uses[chosen] = (struct use){(word)object, kind, action, now(), last_lock, path};
     NOTE_SITE(record->used[chosen]);
 }
 
@@ -228,16 +227,17 @@ void record_waiting(enum kind kind, const void *object) {
     if (!record) return;
     record->facts.awaited = (word)object;
     record->facts.awaited_kind = kind;
-    if (kind == CONDITION || kind == SEMAPHORE || kind == FUTEX) note_use(record, WAITED, kind, object);
+    if (kind == CONDITION || kind == SEMAPHORE || kind == FUTEX || kind == BARRIER)
+        note_use(record, WAITED, kind, object, 0);
 }
 
 void record_waited(void) {
     if (self) self->facts.awaited = 0;
 }
 
-void record_signalled(enum kind kind, const void *object) {
+void record_signalled(enum kind kind, const void *object, const void *caller) {
     struct record *record = own_record(kind == CONDITION); /* A signal handler may post a semaphore or wake a futex. */
-    if (record) note_use(record, SIGNALLED, kind, object);
+    if (record) note_use(record, SIGNALLED, kind, object, (word)caller << 16 ^ (word)__builtin_frame_address(0));
 }
 
 static void remember_the_lock(struct record *record, word lock) {
@@ -272,7 +272,7 @@ static bool forget(struct record *record, word lock) {
 
 void record_given_up(const void *lock) {
     struct record *record = own_record(true);
-    if (record && !forget(record, (word)lock)) note_use(record, RELEASED_FOR_ANOTHER, MUTEX, lock);
+    if (record && !forget(record, (word)lock)) note_use(record, RELEASED_FOR_ANOTHER, MUTEX, lock, 0);
 }
 
 void record_given_up_unfollowed(const void *lock) {

@@ -17,6 +17,6 @@ void record_taken(enum kind kind, const void *lock);
 void record_given_up(const void *lock);
 /* A library's callback that ends with a release makes it in the name of its caller, which may be the C library. */
 void record_given_up_unfollowed(const void *lock);
-void record_signalled(enum kind kind, const void *object);
+void record_signalled(enum kind kind, const void *object, const void *caller);
 
 EXPORT void harness_native_stop_recording(void); /* for good, and in forks too */

@@ -43,7 +43,7 @@ EXPORT long syscall(long number, ...) {
     if (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) return wait_on_a_futex(arguments, CALLER);
     if (command >= 0) {
         control_step(SIGNALS, CALLER, (void *)arguments[0]);
-        record_signalled(FUTEX, (void *)arguments[0]);
+        record_signalled(FUTEX, (void *)arguments[0], CALLER);
     }
     long status = REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
     if (command >= 0) stepping_resume();
