@@ -48,7 +48,7 @@ def _first_line(stack: Stack) -> Frame | None:
 
 def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node, wait in waits_of(nodes):
-        ended = [party for party in wait.gone if party.fate is Fate.ENDED]
+        ended = [party for party in wait.gone if party.fate is Fate.ENDED and party.left_work]
         if wait.kind is not WaitKind.NATIVE or not ended or graph.may_yet_be_ended(node):
             continue
         stopped = next((party for party in ended if party.stopper), None)

@@ -34,7 +34,7 @@ def add(
     cause = result.cause
     is_unknown = cause is not None and cause.kind is CauseKind.UNKNOWN
     if not is_unknown and result.outcome is not Outcome.TIMED_OUT:
-        return _after_a_search(result, with_native)
+        return result
     step = _choose(result, mode, whole or result.evidence, "" if has_variables else _OPTIONS[mode][1])
     if is_unknown and with_native and _is_in_unrecorded_native_code(WaitGraph(result.evidence)):
         step = f"{step} " if result.outcome is Outcome.TIMED_OUT else ""
@@ -48,16 +48,6 @@ def _with_native(command: str) -> str:
     """Of a watched pytest."""
     program, _, rest = command.partition(" ")
     return f"pytest --harness-native {rest}" if program == "pytest" and "--harness-native" not in rest.split() else ""
-
-
-def _after_a_search(result: Result, with_native: str) -> Result:
-    if not with_native or result.exploration is None:
-        return result
-    from ..agent.explorer.core import gaps  # A plain run does not load the explorer.
-
-    if gaps.NATIVE_THREAD in result.exploration.untried:
-        return replace(result, next_step=f"Native threads ran unscheduled. Search their schedules too: {with_native}")
-    return result
 
 
 def _is_in_unrecorded_native_code(graph: WaitGraph) -> bool:

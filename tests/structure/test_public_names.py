@@ -20,7 +20,7 @@ def test_the_options_of_a_scenario_are_keywords():
     parameters = inspect.signature(harness.scenario).parameters.values()
     assert {one.name for one in parameters if one.kind is one.KEYWORD_ONLY} == {
         *("catches", "buggy", "fixed", "symptom", "passes_on", "upstream"),
-        *("timeout", "runs", "explore", "cases", "background"),
+        *("timeout", "runs", "explore", "cases", "background", "native"),
     }
 
 
