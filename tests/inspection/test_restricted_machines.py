@@ -169,7 +169,7 @@ def test_a_target_that_becomes_another_user_is_no_error(project, machine, rest, 
     [
         ("unprivileged", []),
         ("Docker", []),
-        ("old Docker", ["alarms", "socket pairs", "other than Python", "native frames"]),
+        ("old Docker", ["alarms", "socket pairs", "other than Python"]),
         ("no /proc", None),
     ],
 )
