@@ -36,7 +36,14 @@ def _is_alone_at_work(graph: WaitGraph, worker: Node, wait: Wait, caller: Node) 
     inside = [node for node in graph.siblings(worker) if library in map(library_of, node.thread.native_frames)]
     is_awaited = caller is worker or caller in inside
     has_lost_threads = bool(worker.process.fork and worker.process.fork.lost_native)
-    return is_awaited and not has_lost_threads and all(map(_awaits_a_signal, [worker, *inside]))
+    others = [node for node in inside if not _is_a_client_without_the_gil(node, worker, wait.fork_handler)]
+    return is_awaited and not has_lost_threads and all(map(_awaits_a_signal, [worker, *others]))
+
+
+def _is_a_client_without_the_gil(node: Node, worker: Node, handler: Frame) -> bool:
+    """A job that forks from Python keeps the GIL, which may stop its caller before that comes to wait for it."""
+    wait = node.thread.wait
+    return wait is not None and wait.kind is WaitKind.GIL and worker in node.needs and not _is_its_worker(node, handler)
 
 
 def _awaits_a_signal(node: Node) -> bool:

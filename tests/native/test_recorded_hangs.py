@@ -28,6 +28,7 @@ CASES = {
         "jobs_await_jobs_on_all_workers": "pool_exhausted",
         "job_drains_its_pool": "self_wait Pool::drain",
         "first_job_drains_its_pool": "self_wait Pool::drain",
+        "job_forks_with_the_gil": "self_wait Pool::drain",
         "job_needs_the_callers_mutex": "lock_cycle settings",
         "job_writes_what_the_caller_reads": "lock_cycle cache",
         "upgrade_beside_a_pool": "self_wait cache",

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <dlfcn.h>
 #include <functional>
 #include <future>
 #include <mutex>
@@ -171,6 +172,22 @@ extern "C" void first_job_drains_its_pool() {
 }
 
 extern "C" void job_awaits_a_forgotten_promise() { used_pool(1).submit(await_the_promise).get(); }
+
+static Pool* drained_at_forks;
+
+extern "C" void job_forks_with_the_gil() {
+  auto take_the_gil = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_Ensure"));
+  std::promise<void> has_the_gil;
+  drained_at_forks = new Pool(1);
+  pthread_atfork([] { drained_at_forks->drain(); }, nullptr, nullptr);
+  drained_at_forks->submit([&] {
+    take_the_gil();
+    has_the_gil.set_value();
+    in_a_child(nothing);
+  });
+  has_the_gil.get_future().wait();
+  take_the_gil();
+}
 
 static std::mutex settings;
 static std::shared_mutex cache;
