@@ -137,7 +137,7 @@ class _Recorded:
         inside = [one for one in lost if wait.detail in map(library_of, own_frames(self._stack(one) + one.routine))]
         gone = [self._party(one) for one in signallers.lost(inside)[:_MOST_PARTIES]]
         gone += [self._ended_worker(one, signallers) for one in signallers.ended()[-_MOST_PARTIES:]]
-        others = (thread for thread in self._process.threads if thread is not waiter)
+        others = (thread for thread in self._process.threads if thread.tid != waiter.tid)
         able = [thread.tid for thread in others if wait.detail in map(library_of, thread.native_frames)]
         owing = signallers.busy() or [one for one in signallers.fresh_helpers() if one.tid in able]
         wait = replace(wait, gone=tuple(gone), able=tuple(able), owed_by=tuple(one.tid for one in owing))

@@ -94,8 +94,16 @@ class Signallers:
             asked = [(one, use) for one in others for use in _uses(one, Action.SIGNALLED) if use.time > answer.time]
         else:
             asked = [(asker, use) for asker, use in asked if not _is_the_call_to_stop(use, asker, worker)]
+            asked = [(asker, use) for asker, use in asked if not self._has_been_drained(use, worker)]
         served = (use for asker, use in asked if self._serves(worker, asker, use))
         return next(served, None) or self._unheard_request(worker)
+
+    def _has_been_drained(self, request: Use, worker: ThreadRecord) -> bool:
+        """The whole pool came to rest on the condition, and one of it after the request. So the queue was empty."""
+        pool = [one for one in self._threads if one.state is worker.state and _origin(one) == _origin(worker)]
+        last = [one.uses[0] for one in pool if one.uses]
+        is_at_rest = all(use.action is Action.WAITED and use.address == request.address for use in last)
+        return request.kind is Kind.CONDITION and is_at_rest and any(use.time > request.time for use in last)
 
     def _unheard_request(self, worker: ThreadRecord) -> Use | None:
         """Rust's mutexes are not seen. But a worker that used to answer, and was joined, is missed all the same."""
@@ -113,7 +121,9 @@ class Signallers:
         return [one for one in others if one.is_of_a_library or self._is_a_python_worker(one)]
 
     def _is_a_python_worker(self, thread: ThreadRecord) -> bool:
-        """Python has started it, but it has ended this wait before, and takes its work from elsewhere."""
+        """Python has started it, but it has ended this wait before, and took its work from elsewhere."""
+        if thread.state is State.ALIVE:  # It is far more often a client.
+            return False
         waits = {use.address for use in _uses(thread, Action.WAITED)}
         return bool(self._answer_of(thread) and waits and self._awaited not in waits)
 
