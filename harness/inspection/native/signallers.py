@@ -100,6 +100,8 @@ class Signallers:
 
     def _has_been_drained(self, request: Use, worker: ThreadRecord) -> bool:
         """The whole pool came to rest on the condition, and one of it after the request. So the queue was empty."""
+        if worker.state is State.ALIVE:  # It may have taken the job before another one found the queue empty.
+            return False
         pool = [one for one in self._threads if one.state is worker.state and _origin(one) == _origin(worker)]
         last = [one.uses[0] for one in pool if one.uses]
         is_at_rest = all(use.action is Action.WAITED and use.address == request.address for use in last)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from functools import partial
@@ -15,6 +16,7 @@ from .unwinding import STACK_POINTER, Call, Unwinder, Walk
 
 _MOST_THREADS = 2000
 _ATTEMPTS = 3  # for a thread that wakes now and then
+_PATIENCE = 0.25  # in seconds, for all the threads together
 
 _Way = Callable[[procfs.ThreadState, AddressSpace, Unwinder], Walk | None]
 
@@ -41,7 +43,8 @@ class NativeStacks:
 
     def read_sleepers(self, sample: procfs.Sample, ignored: Collection[int]) -> None:
         """The program cannot tell. This must come before an agent is asked, whose handler runs on one of the stacks."""
-        self._read([state for state in sample.threads() if state.tid not in ignored], _of_sleeper)
+        way = partial(_of_sleeper, deadline=time.monotonic() + _PATIENCE)
+        self._read([state for state in sample.threads() if state.tid not in ignored], way)
 
     def stop_for_the_rest(self, sample: procfs.Sample, ignored: Collection[int]) -> None:
         """Briefly stop those that run, and those at a futex whose stacks need more registers. Other waits might end."""
@@ -81,7 +84,7 @@ class NativeStacks:
         return walk if not earlier or walk.calls[:1] == earlier else None
 
 
-def _of_sleeper(state: procfs.ThreadState, space: AddressSpace, unwinder: Unwinder) -> Walk | None:
+def _of_sleeper(state: procfs.ThreadState, space: AddressSpace, unwinder: Unwinder, *, deadline: float) -> Walk | None:
     """The walk counts only if the thread is at the same place before and after it."""
     call = state.call
     for _ in range(_ATTEMPTS):
@@ -89,8 +92,17 @@ def _of_sleeper(state: procfs.ThreadState, space: AddressSpace, unwinder: Unwind
         if call and not call.is_inferred:
             space.forget_memory()
             walk = unwinder.walk(ptrace.Registers(call.instruction, {STACK_POINTER: call.stack_pointer}))
-        before, call = call, procfs.parse_call(procfs.read(f"{state.folder}/syscall"))
+        before, call = call, _call_of(state, deadline if call else 0)
         if before and call and (before.instruction, before.stack_pointer) == (call.instruction, call.stack_pointer):
             return walk
         call = call or before  # it may be about to sleep again, as one does that waits for the GIL
     return None
+
+
+def _call_of(state: procfs.ThreadState, deadline: float) -> procfs.Call | None:
+    """A thread that the proof has just let go of needs a processor to return to its wait, and may not have one yet."""
+    while True:
+        call = procfs.parse_call(procfs.read(f"{state.folder}/syscall"))
+        if call or time.monotonic() > deadline:
+            return call
+        time.sleep(0.001)
