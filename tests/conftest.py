@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -135,6 +136,13 @@ def warm_server():
 @pytest.fixture
 def project(tmp_path, warm_server):
     return Project(tmp_path, warm_server)
+
+
+@pytest.fixture
+def c_compiler():
+    """For a test of `--native`."""
+    if not shutil.which("gcc"):
+        pytest.skip("it needs gcc")
 
 
 @pytest.fixture

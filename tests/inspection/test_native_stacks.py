@@ -31,14 +31,14 @@ pytestmark = pytest.mark.skipif(not libdw.load(), reason="it needs libdw")
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     @cache
-    def build(language, flags="-g -O2"):
+    def compile_once(language, flags):
         if not shutil.which(COMPILERS[language][0]):
             pytest.skip(f"it needs {COMPILERS[language][0]}")
         library = tmp_path_factory.mktemp("native") / "libwaits.so"
         subprocess.run([*COMPILERS[language], *flags.split(), SOURCES / f"waits.{language}", "-o", library], check=True)
         return str(library)
 
-    return build
+    return lambda language, flags="-g -O2": compile_once(language, flags)
 
 
 def calling(library, function="run"):
@@ -119,7 +119,7 @@ def test_a_cause_is_named_only_if_the_stacks_show_it(project, build, language, f
 
 
 def test_a_running_thread_has_its_stack(project, build):
-    done = project.run_source(calling(build("c"), "join_a_spinner"), "--timeout", "1")
+    done = project.run_source(calling(build("c"), "join_a_spinner"), "--timeout", "0.5")
     assert [frame["function"] for frame in own(threads(done)["spinner"])] == ["spin"]
 
 

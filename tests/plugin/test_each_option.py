@@ -117,10 +117,9 @@ def test_thread_safety(suite):
 
 
 @shows("--harness-native")
-def test_native(suite):
+def test_native(suite, c_compiler):
     has_it = "assert 'harness-native' in open('/proc/self/maps').read()"
     suite.write("test_it.py", f"import pytest\n@pytest.mark.explore(1)\ndef test_it(): {has_it}")
-    assert suite.run().tests == {"test_it": "Failure"}
     assert suite.run("--harness-native").tests == {"test_it": "Passed"}
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -86,6 +87,8 @@ EXAMPLES = {
     "leak": (["subject = lib.Worker()", "subject.double(2)", "subject.close()"], "leaked", None),
 }
 EXAMPLES["native"] = EXAMPLES["race"]
+NEEDS_GCC = pytest.mark.skipif(not shutil.which("gcc"), reason="it needs gcc")
+EACH_KIND = [pytest.param(kind, marks=[NEEDS_GCC] if kind == "native" else []) for kind in KINDS]
 
 
 def next_command(done):
@@ -93,12 +96,12 @@ def next_command(done):
     return shlex.split(re.search(r"Next: +harness (.*)", done.out)[1])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", EACH_KIND)
 def test_a_template_passes_as_written(project, kind):
     assert project.harness(*next_command(project.harness("new", "my-bug", "--kind", kind))).outcome == "passed"
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", EACH_KIND)
 def test_a_template_catches_a_bug_of_its_kind(project, kind):
     project.write("lib.py", LIBRARY)
     project.write("pyproject.toml", BUILDS)
