@@ -120,7 +120,7 @@ def _run_options(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for a run without a proof (default: 60)")
     add("--stall", type=_seconds_or_zero, metavar="SECONDS", help=_STALL)
     add("--locals", action="store_true", help=_LOCALS)
-    add("--native", action="store_true", help="record native threads, to explain their hangs")
+    add("--native", action="store_true", help="follow native threads too; in a search, schedule them")
     add("--runs", type=_runs, metavar="N", help="run each target N times on each build")
     add(
         "-n",

@@ -124,7 +124,7 @@ def examine(options: Namespace) -> int:
             _YAMA if "test_deadlock" in watched else no_proof,
         ),
         ("Show native frames", native_frames, _about_native_frames(native, no_proof)),
-        ("Record native threads with --native", *_try_native(no_proof)),
+        ("Follow native threads with --native", *_try_native(no_proof)),
         ("End daemons that leave their session", _ends_daemons(), "Only Linux lets the harness adopt and find them."),
     ]
     for ability, works, advice in checks:

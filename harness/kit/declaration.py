@@ -40,7 +40,7 @@ def scenario(
     explore: run it under up to this many chosen thread schedules, and stop at the first finding.
     cases: arguments to run it with, one case each: a list, or a dict by label.
     background: names of threads that wake nobody, such as a heartbeat.
-    native: record native threads to explain their hangs, as `--native` does.
+    native: follow native threads too, as `--native` does.
     """
 
     def mark(function: Any) -> Any:

@@ -54,7 +54,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--harness-build", action="append", default=[], metavar="BUILD", help="scenarios must pass on it; repeatable")
     add("--harness-explore", type=_count, metavar="N", help="run each test under up to N thread schedules")
     add("--harness-thread-safety", action="store_true", help="find races by running each test twice at once")
-    add("--harness-native", action="store_true", help="record native threads, to explain their hangs")
+    add("--harness-native", action="store_true", help="follow native threads too; in a search, schedule them")
     add("--harness-seed", type=_seed, default=0, metavar="N", help="the same seed gives the same search (default: 0)")
     add("--harness-budget", type=_budget, metavar="SECONDS", help="the wall time for all the searches together")
     add("--harness-max-delay", type=_delay, metavar="SECONDS", help=_MAX_DELAY)

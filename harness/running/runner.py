@@ -50,7 +50,7 @@ class Options:
     strategy: str = ""
     stall: float | None = None
     variables: bool = False
-    native: bool = False  # record native threads
+    native: bool = False  # follow native threads too
     time_budget: float | None = None  # the seconds for each search
     max_delay: float | None = None  # in seconds
     is_unmarked: bool = False  # the target is a test that was not written for a search
@@ -108,6 +108,7 @@ class Runner:
             return replace(blank, message=f"The harness failed; please report this.\n{traceback.format_exc()}")
 
     def _explore(self, target: Target, build: Build, blank: Result) -> Result:
+        from ..agent.explorer.core import gaps
         from ..search import findings, triage
         from ..search.search import Round, Search, Searcher
 
@@ -141,6 +142,9 @@ class Runner:
         from . import sanitizers
 
         result = findings.keep(found, target.words, options.timeout, options.background, native=bool(build.native))
+        if not build.native and result.exploration and gaps.NATIVE_THREAD in result.exploration.untried:
+            command = self._command(target, build.spec, native=True)
+            result = replace(result, next_step=f"Native threads ran unscheduled. Search their schedules too: {command}")
         return sanitizers.fail_if_reported(result, launches)
 
     def _run_once(self, target: Target, build: Build, blank: Result) -> Result:

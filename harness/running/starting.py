@@ -26,6 +26,9 @@ from . import invocation
 if TYPE_CHECKING:
     from ..model.results import Result
 
+# An OpenMP worker that spins would keep the turn, which the thread that it waits for needs.
+_NO_SPINNING = {"GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0"}
+
 _waiting: dict[object, Started] = {}
 _starting = threading.Lock()
 
@@ -65,6 +68,8 @@ class Started:
                     environment[wire.TEST_RUNNER_VARIABLE] = runner
             else:
                 self._argv, environment["PYTHONHASHSEED"] = [build.python, "-c", invocation.EXPLORE], str(seed)
+                if build.native:
+                    environment |= _NO_SPINNING
             try:
                 self.journal = Journal(folder)
                 environment |= sanitizer_logs.redirect(environment, folder)

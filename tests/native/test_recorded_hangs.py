@@ -121,12 +121,11 @@ def test_an_unknown_cause_gives_the_command_that_explains_it(project, calling):
     assert "--native" in done.result["command"]
 
 
-def test_a_search_that_saw_native_threads_claims_nothing_about_them(project, calling):
+def test_a_search_that_saw_native_threads_gives_the_command_that_schedules_them(project, calling):
     source = calling("workers.c", "correct_worker_stays")
-    done = project.run_source(source, "--native", "--explore", "3")
+    done = project.run_source(source, "--explore", "3")
     assert done.outcome == "passed"
-    assert "native_thread" in done.result["exploration"]["untried"]
-    assert not done.result["exploration"]["exhausted"] and not done.result["next_step"]
+    assert done.result["next_step"].endswith("harness run --native --explore 3 program.py")
 
 
 def test_a_watched_pytest_starts_again_with_the_library(project, calling):

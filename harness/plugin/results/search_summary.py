@@ -35,6 +35,8 @@ def _describe(result: Result, search: Exploration) -> Iterator[str]:
     name = result.target if result.build == CURRENT else f"{result.target} [{result.build}]"
     yield one_line(f"{name}: {search.summary}")
     yield from (f"    Note: {one_line(line)}" for line in search.disclosures)
+    if result.next_step:
+        yield f"    Next step: {one_line(result.next_step)}"
 
 
 def _listed(searches: Sequence[_Searched], most: int | None) -> Iterator[str]:
