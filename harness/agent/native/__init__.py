@@ -1,1 +1,1 @@
-"""The C library that `--native` preloads, in `c/`. See docs/design/diagnosis.md."""
+"""The C library that `--native` preloads, in `c/`, and the agent's way to it. See docs/design/native.md."""

@@ -113,8 +113,8 @@ def _of_process(memory: Memory) -> Records | None:
         _, mark, table = memory.read(mapping.start, mapping.end - mapping.start).partition(_MARK)
         if not mark:
             continue
-        address, size, claims, is_incomplete = struct.unpack_from("4Q", table)
-        if size != _RECORD_SIZE:
+        address, size, claims, is_incomplete, is_stopped = struct.unpack_from("5Q", table)
+        if size != _RECORD_SIZE or is_stopped:
             return None
         reader = _Reader(memory)
         slots = range(min(claims, _MOST_THREADS))

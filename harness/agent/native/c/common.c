@@ -6,6 +6,8 @@
 
 #define MOST_RANGES 32
 
+PER_THREAD bool is_inside;
+
 static struct {
     uintptr_t start, end;
     enum author author;

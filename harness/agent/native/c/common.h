@@ -34,6 +34,9 @@ void *find_real(const char *name);
 enum author { LIBRARY, INTERPRETER, SYSTEM }; /* SYSTEM is the C library, the allocator, the unwinder and this one. */
 enum author author_of(const void *code);
 
-static inline bool is_followed(const void *caller) { return author_of(caller) == LIBRARY; }
+/* While this is set, the thread runs our own code, and its hooks do only what the real functions do. */
+extern PER_THREAD bool is_inside;
+
+static inline bool is_followed(const void *caller) { return !is_inside && author_of(caller) == LIBRARY; }
 
 enum kind { MUTEX, READ_LOCK, WRITE_LOCK, SPIN_LOCK, CONDITION, SEMAPHORE, FUTEX, ONCE, BARRIER, THREAD };

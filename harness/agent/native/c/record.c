@@ -54,8 +54,8 @@ static struct record records[MOST_THREADS] __attribute__((aligned(PAGE)));
 static volatile struct {
     char mark[16]; /* by which the harness finds this */
     struct record *records;
-    word record_size, claims, is_incomplete;
-} table = {"harness-records", records, sizeof *records, 0, 0};
+    word record_size, claims, is_incomplete, is_stopped;
+} table = {"harness-records", records, sizeof *records, 0, 0, 0};
 
 static pthread_key_t end_key;
 static word own_pid;
@@ -89,7 +89,7 @@ static bool holds_a_lock(const struct record *record) {
 
 /* When all are in use, that of a thread which has ended long ago is taken. */
 static struct record *claim(void) {
-    for (int attempt = 0; attempt < MOST_THREADS; attempt++) {
+    for (int attempt = 0; attempt < MOST_THREADS && !table.is_stopped; attempt++) {
         struct record *record = &records[__atomic_fetch_add(&table.claims, 1, __ATOMIC_RELAXED) % MOST_THREADS];
         word state = __atomic_load_n(&record->state, __ATOMIC_ACQUIRE);
         if (state != UNUSED && state != ENDED) continue;
@@ -133,7 +133,7 @@ static void adopt(struct record *record, bool may_allocate) {
 
 /* A thread that the interpreter has started gets its record when it first does something in a library. */
 static struct record *own_record(bool may_allocate) {
-    if (!own_pid) return NULL;
+    if (table.is_stopped || !own_pid) return NULL;
     if (!self && !has_no_record) adopt(claim(), may_allocate);
     return self;
 }
@@ -146,6 +146,7 @@ static word claimed(void) {
 static void mark_the_others_as_lost(void) {
     word parent = own_pid;
     own_pid = (word)getpid();
+    if (table.is_stopped) return;
     for (struct record *record = records; record < records + claimed(); record++) {
         if (record == self || (record->state != ALIVE && record->state != STARTING)) continue;
         record->state = LOST;
@@ -155,13 +156,9 @@ static void mark_the_others_as_lost(void) {
     if (self) self->facts.tid = own_pid;
 }
 
-/* As a key's destructor, it runs however the thread ends, and after the destructors of C++. */
 static void on_end(void *record) {
     (void)record;
-    if (!self) return;
-    self->facts.ended_at = now();
-    __atomic_store_n(&self->state, ENDED, __ATOMIC_RELEASE);
-    self = NULL;
+    record_ended();
 }
 
 __attribute__((constructor)) static void install(void) {
@@ -189,6 +186,13 @@ void record_not_started(void *start) {
 }
 
 void record_begun(void *start) { adopt(start, true); }
+
+void record_ended(void) {
+    if (!self) return;
+    self->facts.ended_at = now();
+    __atomic_store_n(&self->state, ENDED, __ATOMIC_RELEASE);
+    self = NULL;
+}
 
 /* The C library gives a handle out again, so the thread is the last one to have ended with it. */
 __attribute__((no_sanitize("thread"))) /* A record that is claimed meanwhile has another handle. */
@@ -274,3 +278,5 @@ void record_given_up(const void *lock) {
 void record_given_up_unfollowed(const void *lock) {
     if (self) forget(self, (word)lock);
 }
+
+void harness_native_stop_recording(void) { table.is_stopped = true; }

@@ -8,6 +8,7 @@
 void *record_starting(void *(*routine)(void *)); /* on the parent; the result goes to one of the next two */
 void record_not_started(void *start);
 void record_begun(void *start); /* on the new thread */
+void record_ended(void);
 void record_joined(pthread_t thread);
 
 void record_waiting(enum kind kind, const void *object); /* It may have to wait. For THREAD, that is a pthread_t. */
@@ -17,3 +18,5 @@ void record_given_up(const void *lock);
 /* A library's callback that ends with a release makes it in the name of its caller, which may be the C library. */
 void record_given_up_unfollowed(const void *lock);
 void record_signalled(enum kind kind, const void *object, const void *caller);
+
+EXPORT void harness_native_stop_recording(void); /* for good, and in forks too */

@@ -1,38 +1,75 @@
-/* Hooks for the start and the join of a thread. */
+/* Hooks for the start, the end and the join of a thread. */
+#include <signal.h>
+
+#include "control.h"
 #include "record.h"
+#include "stalls.h"
+#include "stepping.h"
+
+#define LEAST_STACK (256 * 1024) /* The scheduler runs on it. */
 
 struct start {
     void *(*routine)(void *);
     void *argument;
     void *record;
+    long ticket; /* by which the scheduler knows it, or NOT_CONTROLLED */
 };
+
+static pthread_key_t end_key; /* Its destructor runs however the thread ends, and after those of C++. */
+
+static void on_end(void *is_in_turn) {
+    record_ended();
+    if (is_in_turn != &end_key) control_step(ENDS, NULL, NULL);
+    is_inside = true;
+}
+
+__attribute__((constructor)) static void install(void) { pthread_key_create(&end_key, on_end); }
 
 static void *begin(void *given) {
     struct start start = *(struct start *)given;
     free(given);
+    pthread_setspecific(end_key, start.ticket == NOT_CONTROLLED ? (void *)&end_key : (void *)1);
     record_begun(start.record);
-    return start.routine(start.argument);
+    if (start.ticket != NOT_CONTROLLED) {
+        stalls_allow_nudges();
+        control_ask(BEGINS, (struct call){(void *)start.routine, (void *)start.ticket, 0, 0});
+        stepping_resume();
+    }
+    void *result = start.routine(start.argument);
+    stepping_stop();
+    return result;
+}
+
+static bool has_room(const pthread_attr_t *attributes) {
+    size_t size = LEAST_STACK;
+    return !attributes || (!pthread_attr_getstacksize(attributes, &size) && size >= LEAST_STACK);
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
                           void *argument) {
     struct start *start = is_followed(CALLER) ? malloc(sizeof *start) : NULL;
     if (!start) return REAL(pthread_create)(thread, attributes, routine, argument);
+    stepping_stop();
+    long ticket = has_room(attributes) ? control_ask(STARTS, (struct call){CALLER, NULL, 0, 0}) : NOT_CONTROLLED;
     void *record = record_starting(routine);
-    *start = (struct start){routine, argument, record};
+    *start = (struct start){routine, argument, record, ticket};
     int error = REAL(pthread_create)(thread, attributes, begin, start);
     if (error) {
         free(start);
         record_not_started(record);
     }
+    if (ticket != NOT_CONTROLLED) control_step(error ? HAS_NOT_STARTED : HAS_STARTED, CALLER, (void *)ticket);
+    stepping_resume();
     return error;
 }
 
 EXPORT int pthread_join(pthread_t thread, void **result) {
     if (!is_followed(CALLER)) return REAL(pthread_join)(thread, result);
     record_waiting(THREAD, (void *)thread);
+    control_step(JOINS, CALLER, (void *)thread);
     int error = REAL(pthread_join)(thread, result);
     record_waited();
     if (!error) record_joined(thread);
+    stepping_resume();
     return error;
 }

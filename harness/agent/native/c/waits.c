@@ -1,53 +1,36 @@
-/* Hooks for conditions, semaphores, barriers and futexes. */
+/* Hooks for futexes, barriers, sleeps and `sched_yield`. */
 #include <linux/futex.h>
-#include <semaphore.h>
+#include <sched.h>
 #include <stdarg.h>
 
+#include "control.h"
 #include "record.h"
+#include "stepping.h"
 
-/* The arguments after the parameters are those of the real function. */
-#define WAIT_ON_A_CONDITION(name, parameters, ...)                \
-    EXPORT int name parameters {                                  \
-        if (!is_followed(CALLER)) return REAL(name)(__VA_ARGS__); \
-        record_given_up(mutex);                                   \
-        record_waiting(CONDITION, condition);                     \
-        int error = REAL(name)(__VA_ARGS__);                      \
-        record_waited();                                          \
-        record_taken(MUTEX, mutex);                               \
-        return error;                                             \
-    }
+static double seconds_of(const struct timespec *duration) {
+    return (double)duration->tv_sec + (double)duration->tv_nsec / 1e9;
+}
 
-#define WAIT(name, parameters, kind, ...)                         \
-    EXPORT int name parameters {                                  \
-        if (!is_followed(CALLER)) return REAL(name)(__VA_ARGS__); \
-        record_waiting(kind, object);                             \
-        int status = REAL(name)(__VA_ARGS__);                     \
-        record_waited();                                          \
-        return status;                                            \
-    }
+static double seconds_of_a_futex(int operation, const struct timespec *limit) {
+    if (limit && (operation & FUTEX_CMD_MASK) == FUTEX_WAIT) return seconds_of(limit);
+    return seconds_until(operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC, limit);
+}
 
-#define SIGNAL(name, type, kind)                                         \
-    EXPORT int name(type *object) {                                      \
-        if (is_followed(CALLER)) record_signalled(kind, object, CALLER); \
-        return REAL(name)(object);                                       \
-    }
-
-WAIT_ON_A_CONDITION(pthread_cond_wait, (pthread_cond_t *condition, pthread_mutex_t *mutex), condition, mutex)
-WAIT_ON_A_CONDITION(pthread_cond_timedwait,
-                    (pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline),
-                    condition, mutex, deadline)
-WAIT(sem_wait, (sem_t *object), SEMAPHORE, object)
-WAIT(sem_timedwait, (sem_t *object, const struct timespec *deadline), SEMAPHORE, object, deadline)
-WAIT(pthread_barrier_wait, (pthread_barrier_t *object), BARRIER, object)
-#if __GLIBC_PREREQ(2, 30)
-WAIT_ON_A_CONDITION(pthread_cond_clockwait,
-                    (pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline),
-                    condition, mutex, clock, deadline)
-WAIT(sem_clockwait, (sem_t *object, clockid_t clock, const struct timespec *deadline), SEMAPHORE, object, clock, deadline)
-#endif
-SIGNAL(pthread_cond_signal, pthread_cond_t, CONDITION)
-SIGNAL(pthread_cond_broadcast, pthread_cond_t, CONDITION)
-SIGNAL(sem_post, sem_t, SEMAPHORE)
+/* Whoever wakes a futex has changed its word first, so the scheduler need only watch that. */
+static long wait_on_a_futex(long *arguments, const void *caller) {
+    uint32_t *word = (uint32_t *)arguments[0], value = (uint32_t)arguments[2];
+    enum answer answer = control_step(MEETS, caller, word) ? GO_ON : NOT_CONTROLLED;
+    record_waiting(FUTEX, word);
+    if (answer == GO_ON && __atomic_load_n(word, __ATOMIC_ACQUIRE) == value)
+        answer = control_wait(caller, word, value, seconds_of_a_futex((int)arguments[1], (void *)arguments[3]));
+    long status = answer == TIMED_OUT ? -1 : 0;
+    if (answer == TIMED_OUT) errno = ETIMEDOUT;
+    if (answer == NOT_CONTROLLED)
+        status = REAL(syscall)(SYS_futex, word, arguments[1], value, arguments[3], arguments[4], arguments[5]);
+    record_waited();
+    stepping_resume();
+    return status;
+}
 
 __attribute__((no_sanitize_address)) /* It cannot know how many arguments there are. */
 EXPORT long syscall(long number, ...) {
@@ -57,10 +40,55 @@ EXPORT long syscall(long number, ...) {
     for (int at = 0; at < 6; at++) arguments[at] = va_arg(given, long);
     va_end(given);
     int command = number == SYS_futex && arguments[0] && is_followed(CALLER) ? arguments[1] & FUTEX_CMD_MASK : -1;
-    bool is_a_wait = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
-    if (is_a_wait) record_waiting(FUTEX, (void *)arguments[0]);
-    else if (command >= 0) record_signalled(FUTEX, (void *)arguments[0], CALLER);
+    if (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) return wait_on_a_futex(arguments, CALLER);
+    if (command >= 0) {
+        control_step(SIGNALS, CALLER, (void *)arguments[0]);
+        record_signalled(FUTEX, (void *)arguments[0], CALLER);
+    }
     long status = REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
-    if (is_a_wait) record_waited();
+    if (command >= 0) stepping_resume();
     return status;
+}
+
+/* Its wait stays real, and the scheduler finds the thread in the kernel. */
+EXPORT int pthread_barrier_wait(pthread_barrier_t *barrier) {
+    if (!is_followed(CALLER)) return REAL(pthread_barrier_wait)(barrier);
+    control_step(MEETS, CALLER, barrier);
+    record_waiting(BARRIER, barrier);
+    int result = REAL(pthread_barrier_wait)(barrier);
+    record_waited();
+    control_step(MEETS, CALLER, barrier);
+    stepping_resume();
+    return result;
+}
+
+static bool has_slept(double seconds, const void *caller) {
+    if (!is_followed(caller) || control_ask(SLEEPS, (struct call){caller, NULL, 0, seconds}) == NOT_CONTROLLED)
+        return false;
+    stepping_resume();
+    return true;
+}
+
+static bool is_a_time(const struct timespec *time) {
+    return time && time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec < 1000000000;
+}
+
+EXPORT int nanosleep(const struct timespec *duration, struct timespec *left) {
+    return is_a_time(duration) && has_slept(seconds_of(duration), CALLER) ? 0 : REAL(nanosleep)(duration, left);
+}
+
+EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left) {
+    bool is_plain = is_controlled() && is_a_time(time) && (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME);
+    if (is_plain && has_slept(flags & TIMER_ABSTIME ? seconds_until(clock, time) : seconds_of(time), CALLER)) return 0;
+    return REAL(clock_nanosleep)(clock, flags, time, left);
+}
+
+EXPORT int usleep(useconds_t microseconds) {
+    return has_slept(microseconds / 1e6, CALLER) ? 0 : REAL(usleep)(microseconds);
+}
+
+EXPORT int sched_yield(void) {
+    if (!is_followed(CALLER) || !control_step(YIELDS, CALLER, NULL)) return REAL(sched_yield)();
+    stepping_resume();
+    return 0;
 }

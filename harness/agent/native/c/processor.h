@@ -1,0 +1,26 @@
+/* All that depends on the processor. On any but x86-64, there is no stepping, and no instruction can be read.
+ *
+ * A `context` is that of a signal's handler.
+ */
+#pragma once
+#include "common.h"
+
+enum { IS_A_WRITE = 1, IS_ATOMIC = 2, HAS_THE_GIL = 4 };
+
+extern const bool processor_can_step;
+extern const uint8_t processor_breakpoint;
+
+const uint8_t *processor_place(const void *context); /* of the next instruction, or NULL */
+void processor_go_to(void *context, const uint8_t *place);
+uintptr_t processor_stack(const void *context);
+uint64_t processor_state(const void *context); /* a hash of its registers */
+
+void processor_trap_from_here(void);
+void processor_trap_after(void *context, bool traps);
+
+/* The number of the system call that is its next instruction, with the first four arguments; or else -1. */
+long processor_coming_call(const void *context, long *arguments);
+bool processor_is_at_a_pause(const void *context); /* the hint that a spin loop gives */
+
+/* The address that its next instruction uses, if that is not on its stack; or else 0. It only steers the search. */
+uintptr_t processor_coming_access(const void *context, int *flags);
