@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ...model.evidence import Stack
-from ...model.libraries import is_preloaded
+from ...model.libraries import is_preloaded, own_frames
 from ..linux import procfs, syscalls
 from ..linux.memory import Memory
 from ..linux.ptrace import Registers
@@ -88,6 +88,11 @@ class ThreadRecord:
     recent_locks: frozenset[int]
     first_lock_site: Site | None  # it tells what a thread runs that has never waited
     uses: tuple[Use, ...]  # the latest first
+
+    @cached_property
+    def origin(self) -> tuple[Stack, Stack]:
+        """What it runs, and the code that has started it. The threads of one pool have the same."""
+        return self.routine, own_frames(self.started.frames)[:1] if self.started else ()
 
 
 @dataclass(frozen=True)

@@ -30,10 +30,6 @@ def _is_idle(thread: ThreadRecord) -> bool:
     return bool(thread.awaited) and thread.awaited_kind in SIGNALS
 
 
-def _origin(thread: ThreadRecord) -> tuple[Stack, Stack]:
-    return thread.routine, own_frames(thread.started.frames)[:1] if thread.started else ()
-
-
 def _function_of(use: Use | None) -> str:
     return next((frame.function for frame in own_frames(use.site.frames)), "") if use else ""
 
@@ -69,7 +65,7 @@ class Signallers:
         if asker is not thread and latest(thread, Action.SIGNALLED, request.address) and not _is_idle(thread):
             return False
         waiters = (one for one in self._threads if latest(one, Action.WAITED, request.address))
-        return all(one is self._waiter or _origin(one) == _origin(thread) for one in waiters)
+        return all(one is self._waiter or one.origin == thread.origin for one in waiters)
 
     @cached_property
     def _requests(self) -> list[Use]:
@@ -90,7 +86,7 @@ class Signallers:
         answer = self._answer_of(worker)
         asked = [(self._waiter, use) for use in self._requests if self._waiter]
         if answer:
-            others = (one for one in self._threads if one is not worker and _origin(one) != _origin(worker))
+            others = (one for one in self._threads if one is not worker and one.origin != worker.origin)
             asked = [(one, use) for one in others for use in _uses(one, Action.SIGNALLED) if use.time > answer.time]
         else:
             asked = [(asker, use) for asker, use in asked if not _is_the_call_to_stop(use, asker, worker)]
@@ -102,10 +98,12 @@ class Signallers:
         """The whole pool came to rest on the condition, and one of it after the request. So the queue was empty."""
         if worker.state is State.ALIVE:  # It may have taken the job before another one found the queue empty.
             return False
-        pool = [one for one in self._threads if one.state is worker.state and _origin(one) == _origin(worker)]
+        if request.kind is not Kind.CONDITION or any(use.address != request.address for use in worker.uses[:1]):
+            return False
+        pool = [one for one in self._threads if one.state is worker.state and one.origin == worker.origin]
         last = [one.uses[0] for one in pool if one.uses]
         is_at_rest = all(use.action is Action.WAITED and use.address == request.address for use in last)
-        return request.kind is Kind.CONDITION and is_at_rest and any(use.time > request.time for use in last)
+        return is_at_rest and any(use.time > request.time for use in last)
 
     def _unheard_request(self, worker: ThreadRecord) -> Use | None:
         """Rust's mutexes are not seen. But a worker that used to answer, and was joined, is missed all the same."""
@@ -119,7 +117,7 @@ class Signallers:
         waiter = self._waiter
         others = [one for one in self._threads if one.state is state and one is not waiter]
         if waiter and waiter.is_of_a_library and not self._is_at_a_barrier():
-            others = [one for one in others if _origin(one) != _origin(waiter)]
+            others = [one for one in others if one.origin != waiter.origin]
         return [one for one in others if one.is_of_a_library or self._is_a_python_worker(one)]
 
     def _is_a_python_worker(self, thread: ThreadRecord) -> bool:
@@ -156,7 +154,7 @@ class Signallers:
         signals = [(one, use) for one in self._threads for use in _uses(one, Action.SIGNALLED)]
         in_time = [(one, use) for one, use in signals if use.address == wait.address and use.time < worker.ended_at]
         stopper, last = max(in_time, key=lambda signal: signal[1].time, default=(worker, wait))
-        if last.time <= wait.time or last is self._open_request(worker) or _origin(stopper) == _origin(worker):
+        if last.time <= wait.time or last is self._open_request(worker) or stopper.origin == worker.origin:
             return 0, ()
         return stopper.tid, last.site.frames
 
@@ -180,7 +178,7 @@ class Signallers:
         pools: dict[object, list[ThreadRecord]] = {}
         for thread in self._workers(State.LOST):
             if thread in in_the_library or self._open_request(thread):
-                pools.setdefault(_origin(thread), []).append(thread)
+                pools.setdefault(thread.origin, []).append(thread)
         needed = [pool for pool in pools.values() if any(map(self._is_needed, pool))]
         possible = [pool for pool in pools.values() if self._may_be_needed(pool)]
         return [thread for pool in needed or possible for thread in pool]
@@ -195,7 +193,7 @@ class Signallers:
         if all(map(_is_idle, pool)):
             asleep_since = max(use.time for one in pool for use in _uses(one, Action.WAITED)[:1])
             return any(use.time > asleep_since for one in pool for _, use in self._signals_of(one.awaited))
-        return not any(_origin(one) == _origin(pool[0]) for one in self._workers(State.ALIVE))
+        return not any(one.origin == pool[0].origin for one in self._workers(State.ALIVE))
 
     @cached_property
     def _pool(self) -> list[ThreadRecord]:
@@ -203,7 +201,7 @@ class Signallers:
         waiter = self._waiter
         if waiter is None or not waiter.is_of_a_library or not self._awaited:
             return []
-        pool = [one for one in self._threads if one.state is State.ALIVE and _origin(one) == _origin(waiter)]
+        pool = [one for one in self._threads if one.state is State.ALIVE and one.origin == waiter.origin]
         return pool if all(one in pool for one in self._answers) else []
 
     def _jobs(self) -> list[Use]:
