@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..model.evidence import Frame, Wait, WaitKind
+from ..model.evidence import Frame, Primitive, Wait, WaitKind
 from ..model.libraries import library_of, own_frames, split_at_python
 from ..model.results import Cause, CauseKind
 from .wait_graph import Node, WaitGraph, waits_of
+
+_CONDITION_FUTEXES = 4  # A condition has two, this far apart.
 
 
 def on_its_own_worker(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
@@ -17,7 +19,9 @@ def on_its_own_worker(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for caller, _ in waits_of(nodes):
         for worker, wait in waits_of(graph.by_process[caller.process.pid]):
             handler = wait.fork_handler
-            if handler and _is_its_worker(worker, handler) and _is_alone_at_work(graph, worker, wait, caller):
+            if not (handler and _is_its_worker(worker, handler) and _awaits_the_jobs(graph, worker, wait, handler)):
+                continue
+            if _is_alone_at_work(graph, worker, wait, caller):
                 return _cause(graph, worker, handler)
     return None
 
@@ -27,6 +31,18 @@ def _is_its_worker(node: Node, handler: Frame) -> bool:
     below, python = split_at_python(node.thread.native_frames)
     root = own_frames(python or below)[-1:]
     return not node.thread.main and any(one is not handler and one.library == handler.library for one in root)
+
+
+def _awaits_the_jobs(graph: WaitGraph, worker: Node, wait: Wait, handler: Frame) -> bool:
+    """A handler may as well wait for something else. Stacks rule that out only if a client waits for the same."""
+    if wait.primitive is Primitive.FUTURE or wait.gone:  # The job's own future is its client's.
+        return False
+    if wait.recorded and not (wait.incomplete or wait.owed_by):
+        return True
+    return any(
+        abs(other.subject - wait.subject) <= _CONDITION_FUTEXES or _is_a_client_without_the_gil(node, worker, handler)
+        for node, other in waits_of(graph.siblings(worker))
+    )
 
 
 def _is_alone_at_work(graph: WaitGraph, worker: Node, wait: Wait, caller: Node) -> bool:

@@ -68,7 +68,7 @@ def never_signalled(graph: WaitGraph, node: Node, wait: Wait) -> Cause | None:
     """Only the records rule out that a worker has ended or was lost."""
     if not (graph.evidence.proven and wait.recorded) or wait.primitive not in _SIGNALS or wait.gone:
         return None
-    if wait.fork_handler or any(map(_is_held_up, graph.able_to_end(node))):
+    if wait.incomplete or wait.fork_handler or any(map(_is_held_up, graph.able_to_end(node))):
         return None
     action, hint = _SIGNALS[wait.primitive]
     summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_last_signal(wait)}"

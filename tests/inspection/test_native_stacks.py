@@ -110,6 +110,7 @@ def test_without_an_unwinder_a_hang_is_still_proven(project, build):
         ("cpp", "cross_statics", "lock_cycle"),
         ("cpp", "fork_on_a_worker", "self_wait"),
         ("cpp", "fork_on_the_caller", "unknown"),
+        ("cpp", "fork_awaits_something_else", "unknown"),
         ("cpp", "fork_beside_a_stuck_worker", "unknown"),
     ],
 )

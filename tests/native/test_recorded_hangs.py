@@ -42,6 +42,13 @@ CASES = {
         "forgotten_promise_after_shut_down": "never_signalled",
         "forgotten_promise_beside_a_pool": "never_signalled",
         "forgotten_promise_in_a_child": "never_signalled",
+        "notifier_ends_with_the_mutex": "owner_exited gate",
+        "parent_holds_a_shared_mutex": "unknown",
+        "producer_has_finished": "never_signalled",
+        "job_takes_more_than_another_has_put": "unknown",
+        "job_submits_to_another_pool_after_its_end": "worker_exited Pool::shut_down",
+        "cycle_behind_many_idle_threads": "lock_cycle cache",
+        "stopped_pool_is_forgotten": "unknown",
     },
     "workers.c": {
         "worker_gives_up": "worker_exited serve",
@@ -58,6 +65,7 @@ CASES = {
         "ask_after_close": "worker_exited Engine::serve Engine::close",
         "ask_in_a_child": "lost_at_fork used_engine",
         "sender_is_never_dropped": "never_signalled",
+        "producer_has_finished": "never_signalled",
         "mutex_is_never_released": "unknown",
     },
 }

@@ -70,6 +70,11 @@ class AddressSpace:
         library = self.library_at(address)
         return symbols.symbol_at(library.path, address - library.bias) if library else ""
 
+    def function_at(self, address: int) -> int:
+        """Where the function starts. It is 0 if there is no symbol."""
+        name, _, offset = self.symbol_at(address).partition("+0x")
+        return address - int(offset or "0", 16) if name else 0
+
     def library_at(self, address: int) -> Library | None:
         index = self._index(address)
         if index is None:

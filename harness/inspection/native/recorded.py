@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -35,7 +36,7 @@ _PRIMITIVES = {
 }
 _FATES = {State.ENDED: Fate.ENDED, State.LOST: Fate.LOST}
 _LOCK_SIZE = 56  # of the largest, which is a read-write lock
-_MOST_WAITS, _MOST_PARTIES = 64, 64  # for each process; the work grows with the square of its threads
+_MOST_WAITS = 64  # whose signallers are looked for in one process; the work grows with the square of its threads
 
 
 def add(evidence: Evidence, records: Mapping[int, Records], started: float) -> Evidence:
@@ -50,15 +51,19 @@ def add(evidence: Evidence, records: Mapping[int, Records], started: float) -> E
 class _Recorded:
     def __init__(self, evidence: Evidence, process: Process, records: Mapping[int, Records], started: float) -> None:
         self._process, self._everywhere, self._started = process, records, started
-        self._records = records[process.pid].threads
+        self._own = records[process.pid]
+        self._records = self._own.threads
         self._alive = {record.tid: record for record in self._records if record.state is State.ALIVE}
         self._threads = {thread.tid: thread for one in evidence.processes for thread in one.threads}
+        self._libraries = {thread.tid: set(map(library_of, thread.native_frames)) for thread in process.threads}
         lost = process.fork.lost if process.fork else ()
         self._known_to_python = {party.tid: party for party in (*process.ended_threads, *lost)}
 
     def process(self) -> Process:
         process = self._process
-        threads = [*map(self._thread, process.threads[:_MOST_WAITS]), *process.threads[_MOST_WAITS:]]
+        alike = Counter(thread.native_frames for thread in process.threads)  # Idle workers matter least.
+        chosen = {one.tid for one in sorted(process.threads, key=lambda one: alike[one.native_frames])[:_MOST_WAITS]}
+        threads = [self._thread(thread, is_chosen=thread.tid in chosen) for thread in process.threads]
         return replace(process, threads=tuple(threads), fork=self._fork(), recorded=True)
 
     def _fork(self) -> Fork | None:
@@ -66,22 +71,25 @@ class _Recorded:
         fork = self._process.fork
         lost = [record for record in self._records if record.state is State.LOST and record.is_of_a_library]
         parties = {party.tid: party for party in (fork.lost_native if fork else ())}
-        parties |= {party.tid: party for party in map(self._party, lost[:_MOST_PARTIES])}
+        parties |= {party.tid: party for party in map(self._party, lost)}
         return replace(fork or Fork("MainThread", ()), lost_native=tuple(parties.values())) if lost else fork
 
-    def _thread(self, thread: Thread) -> Thread:
+    def _thread(self, thread: Thread, *, is_chosen: bool) -> Thread:
         record, wait = self._alive.get(thread.tid), thread.wait
         if record and record.started:
             thread = replace(thread, starter=self._name(record.starter), started_at=own_frames(record.started.frames))
         if wait is None or wait.kind not in (WaitKind.NATIVE, WaitKind.MUTEX):
             return thread
+        if self._own.is_shared(wait.subject):  # The records are of one process alone.
+            return replace(thread, wait=replace(wait, incomplete=True))
         if record and record.awaited and wait.primitive is None:
             wait = replace(wait, primitive=_PRIMITIVES.get(record.awaited_kind))
         if wait.primitive is Primitive.STATIC_GUARD and not wait.holder:
             return replace(thread, wait=self._with_a_lost_initialiser(wait, thread))
         if wait.primitive and wait.primitive.is_lock:
             return replace(thread, wait=self._with_holder(wait, thread))
-        if not self._everywhere[self._process.pid].is_complete:
+        wait = replace(wait, recorded=bool(record and record.awaited and record.awaited_kind in SIGNALS))
+        if not (self._own.is_complete and is_chosen):
             return replace(thread, wait=replace(wait, incomplete=True))
         return replace(thread, wait=self._with_signallers(wait, thread, record))
 
@@ -132,20 +140,18 @@ class _Recorded:
         return replace(wait, threads=tuple(waiting[:1]))
 
     def _with_signallers(self, wait: Wait, waiter: Thread, record: ThreadRecord | None) -> Wait:
-        signallers = Signallers(self._records, record, is_a_future=wait.primitive is Primitive.FUTURE)
+        signallers = Signallers(self._records, record, wait.primitive)
         lost = [one for one in self._records if one.state is State.LOST]
         inside = [one for one in lost if wait.detail in map(library_of, own_frames(self._stack(one) + one.routine))]
-        gone = [self._party(one) for one in signallers.lost(inside)[:_MOST_PARTIES]]
-        gone += [self._ended_worker(one, signallers) for one in signallers.ended()[-_MOST_PARTIES:]]
-        others = (thread for thread in self._process.threads if thread.tid != waiter.tid)
-        able = [thread.tid for thread in others if wait.detail in map(library_of, thread.native_frames)]
+        gone = [self._party(one) for one in signallers.lost(inside)]
+        gone += [self._ended_worker(one, signallers) for one in signallers.ended()]
+        able = [tid for tid, libraries in self._libraries.items() if wait.detail in libraries and tid != waiter.tid]
         owing = signallers.busy() or [one for one in signallers.fresh_helpers() if one.tid in able]
         wait = replace(wait, gone=tuple(gone), able=tuple(able), owed_by=tuple(one.tid for one in owing))
         if last := signallers.last():
             wait = replace(wait, last_signal=Signal(self._party(last[0]), own_frames(last[1].site.frames)))
-        wait = replace(wait, recorded=bool(record and record.awaited and record.awaited_kind in SIGNALS))
-        if wait.fork_handler:  # that has a cause of its own
-            return wait
+        if not (gone or owing) and signallers.is_in_doubt(has_forgotten=self._own.has_forgotten):
+            wait = replace(wait, incomplete=True)
         if pool := signallers.exhausted_pool():
             tids = tuple(worker.tid for worker in pool)
             slots = Pool(size=len(tids), takers=tuple(map(Taker, tids)), executor=True)

@@ -22,7 +22,7 @@ from .unwinding import STACK_POINTER, Unwinder
 
 _MARK = b"harness-records\0"
 _MOST_THREADS, _MOST_HELD, _MOST_USES, _RECENT_LOCKS = 512, 8, 16, 8
-_FACTS = struct.Struct(f"{12 + 2 * _MOST_HELD + _RECENT_LOCKS + 6 * _MOST_USES}Q")
+_FACTS = struct.Struct(f"{12 + 2 * _MOST_HELD + _RECENT_LOCKS + 7 * _MOST_USES}Q")
 _SITE_HEAD = struct.Struct("4Q")
 _LONG_SITE, _SHORT_SITE = _SITE_HEAD.size + 2048, _SITE_HEAD.size + 512
 _STARTED, _JOINED, _USED = (_FACTS.size + index * _LONG_SITE for index in range(3))
@@ -45,9 +45,21 @@ class Site:
         self._stack = data[_SITE_HEAD.size :][: 8 * words]
 
     @cached_property
-    def frames(self) -> Stack:
+    def _calls(self) -> list[int]:
         registers = {STACK_POINTER: self._start, _FRAME_POINTER: self._frame_pointer}
         return self._reader.unwind(Registers(self._instruction, registers), self._stack)
+
+    @cached_property
+    def frames(self) -> Stack:
+        return tuple(frame for call in self._calls for frame in self._reader.space.frames_at(call))
+
+    def is_in_another_job_than(self, other: Site) -> bool:
+        """Whether one and the same call, through a pointer, has led the two into different functions."""
+        for index, call in enumerate(self._calls):
+            if index and call in other._calls[1:]:
+                callees = self._calls[index - 1], other._calls[other._calls.index(call, 1) - 1]
+                return len(set(map(self._reader.space.function_at, callees)) - {0}) == 2
+        return False
 
 
 class Hold(NamedTuple):
@@ -63,6 +75,7 @@ class Use(NamedTuple):
     kind: Kind
     action: Action
     time: float
+    first_time: float
     last_lock: int  # the mutex that it had last held by then
     site: Site
 
@@ -85,7 +98,7 @@ class ThreadRecord:
     awaited: int  # 0 unless it is in a call that may wait
     awaited_kind: Kind
     held: tuple[Hold, ...]
-    recent_locks: frozenset[int]
+    recent_locks: tuple[int, ...]  # its very first mutex, and then its latest ones
     first_lock_site: Site | None  # it tells what a thread runs that has never waited
     uses: tuple[Use, ...]  # the latest first
 
@@ -94,11 +107,27 @@ class ThreadRecord:
         """What it runs, and the code that has started it. The threads of one pool have the same."""
         return self.routine, own_frames(self.started.frames)[:1] if self.started else ()
 
+    @cached_property
+    def waited_for(self) -> frozenset[int]:
+        return frozenset(use.address for use in self.uses if use.action is Action.WAITED)
+
+    def is_a_colleague_of(self, other: ThreadRecord) -> bool:
+        """Two pools of one class have the same origin, but each has a queue and a mutex of its own."""
+        if self.origin != other.origin:
+            return False
+        first_locks = {*self.recent_locks[:1], *other.recent_locks[:1]}
+        return len(first_locks) < 2 or not self.waited_for.isdisjoint(other.waited_for)
+
 
 @dataclass(frozen=True)
 class Records:
     threads: tuple[ThreadRecord, ...]
     is_complete: bool  # no thread went without a record
+    has_forgotten: bool  # the records of some ended threads have gone to new ones
+    shared: tuple[range, ...]  # the memory in which other processes may lock and signal
+
+    def is_shared(self, address: int) -> bool:
+        return any(address in part for part in self.shared)
 
 
 def read(sample: procfs.Sample) -> dict[int, Records]:
@@ -125,7 +154,9 @@ def _of_process(memory: Memory) -> Records | None:
         slots = range(min(claims, _MOST_THREADS))
         threads = [reader.thread(slot, memory.read(address + slot * size, size)) for slot in slots]
         is_complete = not is_incomplete and not any(one.library.startswith(_SANITIZERS) for one in memory.mappings)
-        return Records(tuple(thread for thread in threads if thread.state is not State.UNUSED), is_complete)
+        shared = tuple(range(one.start, one.end) for one in memory.mappings if one.shared)
+        used = tuple(thread for thread in threads if thread.state is not State.UNUSED)
+        return Records(used, is_complete, claims > _MOST_THREADS, shared)
     return None
 
 
@@ -140,27 +171,26 @@ class _SavedStack(AddressSpace):
 
 class _Reader:
     def __init__(self, memory: Memory) -> None:
-        self._space = _SavedStack(memory.mappings, lambda start: bytes(PAGE), f"{memory.folder}/root")
+        self.space = _SavedStack(memory.mappings, lambda start: bytes(PAGE), f"{memory.folder}/root")
 
-    def unwind(self, registers: Registers, stack: bytes) -> Stack:
+    def unwind(self, registers: Registers, stack: bytes) -> list[int]:
         if not libdw.load():
-            return ()
-        self._space.start, self._space.stack = registers.values[STACK_POINTER], stack
-        with closing(Unwinder(self._space)) as unwinder:
-            calls = unwinder.walk(registers).calls
-        return tuple(frame for call in calls for frame in self._space.frames_at(call.address))
+            return []
+        self.space.start, self.space.stack = registers.values[STACK_POINTER], stack
+        with closing(Unwinder(self.space)) as unwinder:
+            return [call.address for call in unwinder.walk(registers).calls]
 
     def thread(self, slot: int, data: bytes) -> ThreadRecord:
         words = iter(_FACTS.unpack_from(data))
         state, tid, _, routine, starter, joiner, started_at, ended_at = islice(words, 8)
         lost_in, lost_from, awaited, awaited_kind = islice(words, 4)
         held = tuple(self._held(words, data))
-        recent_locks = frozenset(islice(words, _RECENT_LOCKS)) - {0}
+        recent_locks = tuple(filter(None, islice(words, _RECENT_LOCKS)))
         return ThreadRecord(
             slot=slot,
             state=State(state),
             tid=tid,
-            routine=self._space.frames_at(routine)[-1:] if routine else (),
+            routine=self.space.frames_at(routine)[-1:] if routine else (),
             is_of_a_library=bool(routine),
             starter=starter,
             started=self._site(data, _STARTED, _LONG_SITE) if routine else None,
@@ -189,7 +219,7 @@ class _Reader:
 
     def _uses(self, words: Iterator[int], data: bytes) -> Iterator[Use]:
         for index in range(_MOST_USES):
-            address, kind, action, time, last_lock, _ = islice(words, 6)
+            address, kind, action, time, first_time, last_lock, _ = islice(words, 7)
             if address:
                 site = self._site(data, _USED + index * _LONG_SITE, _LONG_SITE)
-                yield Use(address, Kind(kind), Action(action), time / 1e9, last_lock, site)
+                yield Use(address, Kind(kind), Action(action), time / 1e9, first_time / 1e9, last_lock, site)

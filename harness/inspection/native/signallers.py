@@ -6,16 +6,20 @@ The records have no code, only deeds. A thread "asks" by signalling an object, a
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import takewhile
 
-from ...model.evidence import Stack
-from ...model.libraries import own_frames
+from ...model.evidence import Primitive, Stack
+from ...model.libraries import has_symbol, is_folded, library_of, only_relays, own_frames
 from .records import Action, Kind, State, ThreadRecord, Use
 
 SIGNALS = (Kind.CONDITION, Kind.SEMAPHORE, Kind.FUTEX, Kind.BARRIER)
 _LOCK_FUNCTION = re.compile(r"\b(Raw)?(Mutex|R[wW]Lock|Once)::")  # Rust makes these of futexes.
+# A channel also wakes a thread to give it room, or to say that the other end is gone.
+_OTHER_THAN_SENDING = re.compile(r"(mp[sm]c|crossbeam_channel)::.*::(\w*recv\w*|read|disconnect\w*|drop)$")
 
 
 def latest(thread: ThreadRecord, action: Action, address: int) -> Use | None:
@@ -37,11 +41,17 @@ def _function_of(use: Use | None) -> str:
 class Signallers:
     """Of the wait that `waiter` is in. If its library waits without the C library's help, its object is not known."""
 
-    def __init__(self, threads: Sequence[ThreadRecord], waiter: ThreadRecord | None, *, is_a_future: bool) -> None:
+    def __init__(
+        self, threads: Sequence[ThreadRecord], waiter: ThreadRecord | None, primitive: Primitive | None
+    ) -> None:
         self._threads, self._waiter = threads, waiter
         self._awaited = waiter.awaited if waiter and _is_idle(waiter) else 0
-        # A future is completed only once, so any signal was for an earlier one at the same address.
-        self._answers = {} if is_a_future else dict(self._signals_of(self._awaited))
+        self._wait = latest(waiter, Action.WAITED, self._awaited) if waiter else None
+        self._primitive, self._signals = primitive, dict(self._signals_of(self._awaited))
+        # A future is completed only once, so any signal was for an earlier one at the same address. And a thread waits
+        # for all its channels at one address.
+        is_reused = primitive in (Primitive.FUTURE, Primitive.CHANNEL) or _may_be_of_a_channel(self._wait)
+        self._answers = {} if is_reused else self._signals
 
     def last(self) -> tuple[ThreadRecord, Use] | None:
         """Who has last signalled the awaited object."""
@@ -54,18 +64,19 @@ class Signallers:
         return self._answers.get(thread)
 
     def _is_awaited_by_some(self, address: int) -> bool:
-        return any(latest(thread, Action.WAITED, address) for thread in self._threads if thread is not self._waiter)
+        return any(address in thread.waited_for for thread in self._threads if thread is not self._waiter)
 
     def _serves(self, thread: ThreadRecord, asker: ThreadRecord, request: Use) -> bool:
         """A worker that has always found work has never waited. It is known by the mutex of its queue."""
         if wait := latest(thread, Action.WAITED, request.address):
-            return not _is_used_as_a_lock(wait, thread, asker)
+            return not _is_used_as_a_lock(wait, thread, asker) and not _brings_no_work(request)
         if request.kind is not Kind.CONDITION or request.last_lock not in thread.recent_locks:
             return False
-        if asker is not thread and latest(thread, Action.SIGNALLED, request.address) and not _is_idle(thread):
+        is_no_client = request.last_lock == thread.recent_locks[0] and (asker is thread or _is_idle(thread))
+        if latest(thread, Action.SIGNALLED, request.address) and not is_no_client:
             return False
-        waiters = (one for one in self._threads if latest(one, Action.WAITED, request.address))
-        return all(one is self._waiter or one.origin == thread.origin for one in waiters)
+        waiters = (one for one in self._threads if request.address in one.waited_for)
+        return all(one is self._waiter or one.is_a_colleague_of(thread) for one in waiters)
 
     @cached_property
     def _requests(self) -> list[Use]:
@@ -86,21 +97,23 @@ class Signallers:
         answer = self._answer_of(worker)
         asked = [(self._waiter, use) for use in self._requests if self._waiter]
         if answer:
-            others = (one for one in self._threads if one is not worker and one.origin != worker.origin)
+            others = (one for one in self._threads if not one.is_a_colleague_of(worker))
             asked = [(one, use) for one in others for use in _uses(one, Action.SIGNALLED) if use.time > answer.time]
         else:
+            earlier = self._signals.get(worker)
+            asked = [(asker, use) for asker, use in asked if not earlier or use.time > earlier.time]
             asked = [(asker, use) for asker, use in asked if not _is_the_call_to_stop(use, asker, worker)]
             asked = [(asker, use) for asker, use in asked if not self._has_been_drained(use, worker)]
         served = (use for asker, use in asked if self._serves(worker, asker, use))
         return next(served, None) or self._unheard_request(worker)
 
     def _has_been_drained(self, request: Use, worker: ThreadRecord) -> bool:
-        """The whole pool came to rest on the condition, and one of it after the request. So the queue was empty."""
+        """The whole pool came to rest on the object, and one of it after the request. So the queue was empty."""
         if worker.state is State.ALIVE:  # It may have taken the job before another one found the queue empty.
             return False
-        if request.kind is not Kind.CONDITION or any(use.address != request.address for use in worker.uses[:1]):
+        if request.kind is Kind.SEMAPHORE or any(use.address != request.address for use in worker.uses[:1]):
             return False
-        pool = [one for one in self._threads if one.state is worker.state and one.origin == worker.origin]
+        pool = [one for one in self._threads if one.state is worker.state and one.is_a_colleague_of(worker)]
         last = [one.uses[0] for one in pool if one.uses]
         is_at_rest = all(use.action is Action.WAITED and use.address == request.address for use in last)
         return is_at_rest and any(use.time > request.time for use in last)
@@ -117,26 +130,35 @@ class Signallers:
         waiter = self._waiter
         others = [one for one in self._threads if one.state is state and one is not waiter]
         if waiter and waiter.is_of_a_library and not self._is_at_a_barrier():
-            others = [one for one in others if one.origin != waiter.origin]
+            others = [one for one in others if not one.is_a_colleague_of(waiter)]
         return [one for one in others if one.is_of_a_library or self._is_a_python_worker(one)]
 
     def _is_a_python_worker(self, thread: ThreadRecord) -> bool:
         """Python has started it, but it has ended this wait before, and took its work from elsewhere."""
         if thread.state is State.ALIVE:  # It is far more often a client.
             return False
-        waits = {use.address for use in _uses(thread, Action.WAITED)}
-        return bool(self._answer_of(thread) and waits and self._awaited not in waits)
+        return bool(self._answer_of(thread) and thread.waited_for and self._awaited not in thread.waited_for)
 
     def ended(self) -> list[ThreadRecord]:
         """The workers that have left a request unanswered, which no live thread serves."""
         alive = self._workers(State.ALIVE)
         found = [(one, request) for one in self._workers(State.ENDED) if (request := self._open_request(one))]
+        found = [(one, use) for one, use in found if not self._is_a_finished_producer(one, use)]
+        found = [(one, use) for one, use in found if not _may_be_of_a_channel(use)]
         missed = [one for one, use in found if not any(self._stands_in(other, one, use) for other in alive)]
         # Earlier generations of the pool may have had the same addresses.
         last_start = max((one.started_at for one in missed), default=0)
         last_pool = [one for one in missed if one.ended_at >= last_start]
         first_start = min((one.started_at for one in last_pool), default=0)
         return [one for one in missed if one.ended_at >= first_start]
+
+    def _is_a_finished_producer(self, thread: ThreadRecord, request: Use) -> bool:
+        """It began before anybody asked, and has not looked for more. So the "request" only made room in its queue."""
+        answer = self._answer_of(thread)
+        if answer is None or any(use.time > answer.time for use in _uses(thread, Action.WAITED)):
+            return False
+        first_request = min((_first_signal(one, request.address) for one in self._threads if one is not thread))
+        return _first_signal(thread, self._awaited) < first_request
 
     def _stands_in(self, other: ThreadRecord, ended: ThreadRecord, request: Use) -> bool:
         """A barrier needs every one of its threads, so only a successor does."""
@@ -201,7 +223,7 @@ class Signallers:
         waiter = self._waiter
         if waiter is None or not waiter.is_of_a_library or not self._awaited:
             return []
-        pool = [one for one in self._threads if one.state is State.ALIVE and one.origin == waiter.origin]
+        pool = [one for one in self._threads if one.state is State.ALIVE and one.is_a_colleague_of(waiter)]
         return pool if all(one in pool for one in self._answers) else []
 
     def _jobs(self) -> list[Use]:
@@ -217,20 +239,49 @@ class Signallers:
 
     def own_signal(self) -> Stack:
         """Where the waiter would signal what it waits for, if it is a worker that waits for its own pool's work."""
-        waiter, jobs = self._waiter, self._jobs() if self._pool else []
-        wait = latest(waiter, Action.WAITED, self._awaited) if waiter else None
+        waiter, wait, jobs = self._waiter, self._wait, self._jobs() if self._pool else []
         queues = {job.address for job in jobs}
         if not waiter or not wait or not jobs or any(o.awaited not in queues for o in self._pool if o is not waiter):
             return ()
         has_taken_jobs = any(latest(worker, Action.WAITED, queue) for worker in self._pool for queue in queues)
         if (last := self.last()) and has_taken_jobs and _function_of(last[1]) != _function_of(wait):
-            return own_frames(last[1].site.frames)
+            return () if self._was_signalled_by_a_job() else own_frames(last[1].site.frames)
         # Before its first job has ended, it shows only by waiting as its clients do, under the mutex of its queue.
         clients = [one for one in self._threads if one not in self._pool and one.awaited == self._awaited]
         functions = {_function_of(latest(client, Action.WAITED, self._awaited)) for client in clients} - {""}
         if _function_of(wait) in functions and any(job.last_lock == wait.last_lock != 0 for job in jobs):
             return own_frames(wait.site.frames)[-1:]
         return ()
+
+    def _was_signalled_by_a_job(self) -> bool:
+        """Then the signal is no part of the worker's loop, and the job that waits need not have one ahead of it."""
+        last = self.last()
+        return bool(last and self._wait and last[1].site.is_in_another_job_than(self._wait.site))
+
+    def is_in_doubt(self, *, has_forgotten: bool) -> bool:
+        """Whether somebody may owe the signal although the records do not show it."""
+        if self._pool and self._was_signalled_by_a_job():
+            return True
+        if self._primitive is Primitive.CHANNEL:  # A job that waits for one looks like a worker that waits for work.
+            return any(map(self._open_request, self._workers(State.ALIVE)))
+        return has_forgotten and bool(self._requests)
+
+
+def _first_signal(thread: ThreadRecord, address: int) -> float:
+    signals = _uses(thread, Action.SIGNALLED)
+    return min((use.first_time for use in signals if use.address == address), default=math.inf)
+
+
+def _may_be_of_a_channel(use: Use | None) -> bool:
+    """In a stripped library, a bare futex may stand for anything."""
+    if use is None or use.kind is not Kind.FUTEX:
+        return False
+    return not any(map(has_symbol, [frame for frame in use.site.frames if not only_relays(library_of(frame))][:1]))
+
+
+def _brings_no_work(signal: Use) -> bool:
+    frames = takewhile(is_folded, signal.site.frames) if signal.kind is Kind.FUTEX else ()
+    return any(_OTHER_THAN_SENDING.search(frame.function) for frame in frames)
 
 
 def _is_used_as_a_lock(wait: Use, thread: ThreadRecord, asker: ThreadRecord) -> bool:

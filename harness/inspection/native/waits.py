@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
@@ -35,8 +36,10 @@ _FUNCTIONS = {
 _PATTERNS = {primitive: re.compile(pattern) for primitive, pattern in _FUNCTIONS.items()}
 _BUILT_ON_OTHERS = (Primitive.FUTURE, Primitive.CHANNEL, Primitive.BARRIER, Primitive.STATIC_GUARD)
 _FORK = re.compile(r"(__libc_|__)?fork")
+_MUTEX_LOCK = re.compile(r"pthread_mutex_\w*lock")
+_CONDITION_WAIT = re.compile(r"pthread_cond_\w*wait|std::condition_variable::wait")
 _GUARD = "guard variable for "
-_FUTEX_PRIVATE = 0x80
+_FUTEX_WAIT, _FUTEX_PRIVATE = 0, 0x80
 _RWLOCK_FUTEXES, _RWLOCK_WRITER = 8, 24  # offsets in glibc's pthread_rwlock_t
 _LARGEST_ONCE_FRAME = 512
 # How far into its object a futex can lie. In the others it comes first.
@@ -64,6 +67,8 @@ def recognise(stacks: NativeStacks, thread: procfs.ThreadState, others: Collecti
         return NativeWait()
     space = stacks.spaces[thread.pid]
     primitive, address = _primitive(list(_waiting_functions(space, calls))), futex.args[0]
+    if _is_at_a_pthread_mutex(stacks, thread):
+        primitive = Primitive.MUTEX
     name = "" if _is_pythons(space, calls) else _name(space, address, primitive)
     holder = _holder(stacks, thread, primitive, others)
     # The kernel clears a thread's id at its end, and glibc waits for that on a futex that is not private.
@@ -74,15 +79,25 @@ def recognise(stacks: NativeStacks, thread: procfs.ThreadState, others: Collecti
 
 def has_owner_ended(stacks: NativeStacks, thread: procfs.ThreadState, owner: int) -> bool:
     """Whether a pthread mutex's owner has ended without releasing it. Do not ask in a child of a fork."""
-    calls, futex = stacks.calls(thread.tid), thread.call
-    if not calls or futex is None or not futex.args[1] & _FUTEX_PRIVATE:
-        return False
-    if not any("pthread_mutex_" in name for name in _waiting_functions(stacks.space_of(thread.tid), calls)):
+    futex = thread.call
+    if futex is None or not futex.args[1] & _FUTEX_PRIVATE or not _is_at_a_pthread_mutex(stacks, thread):
         return False
     try:  # in this order, since the owner may have released it just before its end
         return not os.path.exists(f"/proc/{thread.pid}/task/{owner}") and Memory(thread).mutex_owner(futex) == owner
     except OSError:
         return False
+
+
+def _is_at_a_pthread_mutex(stacks: NativeStacks, thread: procfs.ThreadState) -> bool:
+    """A condition's wait takes its mutex back at the end, and has no frame to show for that."""
+    calls, futex = stacks.calls(thread.tid), thread.call
+    if not calls or futex is None:
+        return False
+    names = " ".join(_waiting_functions(stacks.space_of(thread.tid), calls))
+    if _CONDITION_WAIT.search(names) and futex.args[1] & ~_FUTEX_PRIVATE == _FUTEX_WAIT:
+        with suppress(OSError):
+            return bool(Memory(thread).mutex_owner(futex))
+    return bool(_MUTEX_LOCK.search(names))
 
 
 def _callee(space: AddressSpace, call: Call) -> str:
@@ -124,7 +139,7 @@ def _primitive(functions: Sequence[str]) -> Primitive | None:
 def _name(space: AddressSpace, futex: int, primitive: Primitive | None) -> str:
     """A futex lies somewhere inside its object. In a larger variable, the offset tells one lock from another."""
     library, symbol = space.library_at(futex), space.symbol_at(futex)
-    if library is None or is_runtime(os.path.basename(library.path)):
+    if library is None or is_runtime(os.path.basename(library.path)) or symbol.startswith("std::"):
         return ""
     name, _, offset = symbol.removeprefix(_GUARD).partition("+0x")
     return name if int(offset or "0", 16) <= _LAST_FUTEX.get(primitive, 0) else symbol
@@ -146,10 +161,9 @@ def _holder(
         running = [tid for tid, stack in seen.items() if any(_running_once(*stack))]
         are_all_known = all(stacks.is_whole(tid) and stacks.space_of(tid) is space for tid in others)
         return _only([tid for tid in running if _runs_once(*seen[tid], address)] or (running if are_all_known else []))
-    if writer := _writer(space, calls, address):
-        return writer
-    is_private = thread.call.args[1] & _FUTEX_PRIVATE
-    return thread.tid if is_private and _never_had_another_thread(space, calls[0]) else 0
+    if not thread.call.args[1] & _FUTEX_PRIVATE:  # Its holder may be in another process.
+        return 0
+    return _writer(space, calls, address) or (thread.tid if _never_had_another_thread(space, calls[0]) else 0)
 
 
 def _writer(space: AddressSpace, calls: Sequence[Call], futex: int) -> int:

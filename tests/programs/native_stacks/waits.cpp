@@ -78,13 +78,19 @@ extern "C" void cross_statics() {
 extern "C" void fork_on_a_worker() {
   pthread_atfork(drain, nullptr, nullptr);
   start("worker", fork_a_helper).detach();
-  get_result();
+  drain();
 }
 
-// In these two, the handler is not what holds its own work up.
+// In these three, the handler is not what holds its own work up.
 extern "C" void fork_on_the_caller() {
   pthread_atfork(drain, nullptr, nullptr);
   fork_a_helper();
+}
+
+extern "C" void fork_awaits_something_else() {
+  pthread_atfork(await_ready, nullptr, nullptr);
+  start("worker", fork_a_helper).detach();
+  get_result();
 }
 
 extern "C" void fork_beside_a_stuck_worker() {

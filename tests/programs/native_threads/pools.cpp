@@ -7,6 +7,7 @@
 #include <future>
 #include <mutex>
 #include <shared_mutex>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -261,12 +262,76 @@ extern "C" void notification_comes_first() {
   opened.wait(lock);
 }
 
+extern "C" void notifier_ends_with_the_mutex() {
+  std::unique_lock<std::mutex> lock(gate);
+  std::thread([] { gate.lock(), opened.notify_one(); }).detach();
+  opened.wait(lock);
+}
+
+extern "C" void parent_holds_a_shared_mutex() {
+  auto mutex = static_cast<pthread_mutex_t*>(mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutex_init(mutex, &attributes);
+  pthread_mutex_lock(mutex);
+  in_a_child([&] { pthread_mutex_lock(mutex); });
+}
+
+static std::condition_variable emptied;
+static bool is_full;
+
+static void put() {
+  std::unique_lock<std::mutex> lock(gate);
+  emptied.wait(lock, [] { return !is_full; });
+  is_full = true;
+  opened.notify_one();
+}
+
+static void take() {
+  std::unique_lock<std::mutex> lock(gate);
+  opened.wait(lock, [] { return is_full; });
+  is_full = false;
+  emptied.notify_one();
+}
+
+extern "C" void producer_has_finished() {
+  std::thread producer([] { put(), put(), put(); });
+  take(), take(), take();
+  producer.join();
+  take();
+}
+
+extern "C" void job_takes_more_than_another_has_put() {
+  auto& pool = used_pool(2);
+  pool.submit(put).get();
+  pool.submit([] { take(), take(); }).get();
+}
+
+extern "C" void job_submits_to_another_pool_after_its_end() {
+  auto &first = used_pool(1), &second = used_pool(1);
+  second.shut_down();
+  first.submit([&] { second.submit(nothing).get(); }).get();
+}
+
+extern "C" void cycle_behind_many_idle_threads() {
+  new Pool(70);
+  job_writes_what_the_caller_reads();
+}
+
 extern "C" void correct_pools_come_and_go() {
   for (int round = 0; round < 300; ++round) used_pool(2).shut_down();
   auto& pool = used_pool(2);
   in_a_child([] { used_pool(2).shut_down(); });
   pool.submit([] { usleep(100000); }).get();
   pool.shut_down();
+}
+
+extern "C" void stopped_pool_is_forgotten() {
+  auto& pool = used_pool(1);
+  pool.shut_down();
+  for (int round = 0; round < 520; ++round) std::thread(nothing).join();
+  pool.submit(nothing).get();
 }
 
 extern "C" void submit_after_many_pools() {

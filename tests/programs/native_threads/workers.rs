@@ -83,6 +83,14 @@ pub extern "C" fn sender_is_never_dropped() {
 }
 
 #[no_mangle]
+pub extern "C" fn producer_has_finished() {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    let other = sender.clone();
+    thread::spawn(move || (0..3).for_each(|item| other.send(item).unwrap()));
+    receiver.iter().for_each(|_| thread::sleep(std::time::Duration::from_millis(10)));
+}
+
+#[no_mangle]
 pub extern "C" fn mutex_is_never_released() {
     let (engine, worker) = used_engine();
     engine.close(worker);

@@ -32,7 +32,7 @@ enum state { UNUSED, STARTING, ALIVE, ENDED, LOST };
 enum action { WAITED, SIGNALLED, RELEASED_FOR_ANOTHER };
 
 struct use { /* the latest time that the thread did this to this object */
-    word object, kind, action, time, last_lock;
+    word object, kind, action, time, first_time, last_lock;
     word path; /* It keeps apart the signals of different callers, such as one for work and one to stop. */
 };
 
@@ -42,7 +42,7 @@ struct record {
         word tid, handle, routine, starter, joiner, started_at, ended_at, lost_in, lost_from;
         word awaited, awaited_kind;
         word held[MOST_HELD], held_kinds[MOST_HELD];
-        word recent_locks[RECENT_LOCKS];
+        word recent_locks[RECENT_LOCKS]; /* The thread's very first stays in front. */
         struct use uses[MOST_USES];
     } facts;
     struct long_site started, joined, used[MOST_USES];
@@ -211,14 +211,16 @@ void record_joined(pthread_t thread) {
 static void note_use(struct record *record, enum action action, enum kind kind, const void *object, word path) {
     struct use *uses = record->facts.uses;
     int chosen = 0;
+    word time = now(), first_time = time;
     for (int at = 0; at < MOST_USES; at++) {
         if (uses[at].object == (word)object && uses[at].action == action && uses[at].path == path) {
             chosen = at;
+            first_time = uses[at].first_time;
             break;
         }
         if (uses[at].time < uses[chosen].time) chosen = at;
     }
-    uses[chosen] = (struct use){(word)object, kind, action, now(), last_lock, path};
+    uses[chosen] = (struct use){(word)object, kind, action, time, first_time, last_lock, path};
     NOTE_SITE(record->used[chosen]);
 }
 
@@ -244,7 +246,7 @@ static void remember_the_lock(struct record *record, word lock) {
     last_lock = lock;
     for (int at = 0; at < RECENT_LOCKS; at++)
         if (record->facts.recent_locks[at] == lock) return;
-    record->facts.recent_locks[lock_count++ % RECENT_LOCKS] = lock;
+    record->facts.recent_locks[record->facts.recent_locks[0] ? 1 + lock_count++ % (RECENT_LOCKS - 1) : 0] = lock;
 }
 
 void record_taken(enum kind kind, const void *lock) {
