@@ -70,6 +70,8 @@ def never_signalled(graph: WaitGraph, node: Node, wait: Wait) -> Cause | None:
         return None
     if wait.incomplete or wait.fork_handler or any(map(_is_held_up, graph.able_to_end(node))):
         return None
+    if _has_python_failed(graph, node):
+        return None
     action, hint = _SIGNALS[wait.primitive]
     summary = f"{graph.waiting(node)}, and no thread is left running that could {action}.{_last_signal(wait)}"
     return node.cause(CauseKind.NEVER_SIGNALLED, summary, hint)
@@ -81,6 +83,15 @@ def _is_held_up(node: Node) -> bool:
     if wait and wait.kind is WaitKind.THREAD:
         return False
     return wait is None or not wait.recorded or wait.primitive not in _SIGNALS or wait.fork_handler is not None
+
+
+def _has_python_failed(graph: WaitGraph, node: Node) -> bool:
+    """A Python thread that has died, was lost or is kept out of a lock may have had the call ahead of it."""
+    process = node.process
+    is_kept_out = any(wait.holder for _, wait in waits_of(graph.siblings(node)))
+    return (
+        is_kept_out or any(party.ending for party in process.ended_threads) or bool(process.fork and process.fork.lost)
+    )
 
 
 def _last_signal(wait: Wait) -> str:

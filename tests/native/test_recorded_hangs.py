@@ -48,6 +48,7 @@ CASES = {
         "job_takes_more_than_another_has_put": "unknown",
         "job_submits_to_another_pool_after_its_end": "worker_exited Pool::shut_down",
         "cycle_behind_many_idle_threads": "lock_cycle cache",
+        "job_submits_in_a_child": "lost_at_fork Pool::take_jobs",
         "stopped_pool_is_forgotten": "unknown",
     },
     "workers.c": {
@@ -114,6 +115,20 @@ def test_a_correct_program_passes(project, calling, source, function):
 def test_a_stripped_library_gets_the_same_kind(project, calling, function):
     done = project.run_source(calling("workers.c", function, "-O0 -s"), "--native")
     assert done.cause == CASES["workers.c"][function].split()[0]
+
+
+@pytest.mark.parametrize("obstacle", ["lock.acquire()", "1 / 0"])
+def test_no_signal_is_called_forgotten_if_a_python_thread_did_not_get_to_it(project, calling, obstacle):
+    source = "import threading\nlock, begun = threading.Lock(), threading.Event()\nlock.acquire()\n"
+    source += f"def arrive():\n    begun.set()\n    {obstacle}\n    {calling('workers.c', 'barrier_lacks_a_thread')}\n"
+    source += "threading.Thread(target=arrive).start()\nbegun.wait()\n" + calling("workers.c", "barrier_lacks_a_thread")
+    check(project.run_source(source, "--native"), "unknown")
+
+
+def test_no_event_is_called_forgotten_if_a_native_job_would_set_it(project, calling):
+    call = calling("pools.cpp", "call_back_after_shut_down").replace("()", "(ctypes.CFUNCTYPE(None)(done.set))")
+    source = f"import threading\ndone = threading.Event()\n{call}\ndone.wait()"
+    check(project.run_source(source, "--native"), "unknown")
 
 
 def test_it_needs_no_agent(project, calling):

@@ -78,8 +78,11 @@ class _Recorded:
         record, wait = self._alive.get(thread.tid), thread.wait
         if record and record.started:
             thread = replace(thread, starter=self._name(record.starter), started_at=own_frames(record.started.frames))
-        if wait is None or wait.kind not in (WaitKind.NATIVE, WaitKind.MUTEX):
+        if wait is None:
             return thread
+        if wait.kind not in (WaitKind.NATIVE, WaitKind.MUTEX):  # A job may end a wait of Python's, through a callback.
+            is_in_doubt = is_chosen and Signallers(self._records, record, wait).has_a_job_outstanding()
+            return replace(thread, wait=replace(wait, incomplete=True)) if is_in_doubt else thread
         if self._own.is_shared(wait.subject):  # The records are of one process alone.
             return replace(thread, wait=replace(wait, incomplete=True))
         if record and record.awaited and wait.primitive is None:
@@ -140,7 +143,7 @@ class _Recorded:
         return replace(wait, threads=tuple(waiting[:1]))
 
     def _with_signallers(self, wait: Wait, waiter: Thread, record: ThreadRecord | None) -> Wait:
-        signallers = Signallers(self._records, record, wait.primitive)
+        signallers = Signallers(self._records, record, wait)
         lost = [one for one in self._records if one.state is State.LOST]
         inside = [one for one in lost if wait.detail in map(library_of, own_frames(self._stack(one) + one.routine))]
         gone = [self._party(one) for one in signallers.lost(inside)]
@@ -152,6 +155,8 @@ class _Recorded:
             wait = replace(wait, last_signal=Signal(self._party(last[0]), own_frames(last[1].site.frames)))
         if not (gone or owing) and signallers.is_in_doubt(has_forgotten=self._own.has_forgotten):
             wait = replace(wait, incomplete=True)
+        if any(party.fate is Fate.LOST for party in gone):
+            return wait
         if pool := signallers.exhausted_pool():
             tids = tuple(worker.tid for worker in pool)
             slots = Pool(size=len(tids), takers=tuple(map(Taker, tids)), executor=True)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
 
-from ...model.evidence import Primitive, Stack
+from ...model.evidence import Primitive, Stack, Wait, WaitKind
 from ...model.libraries import has_symbol, is_folded, library_of, only_relays, own_frames
 from .records import Action, Kind, State, ThreadRecord, Use
 
@@ -41,16 +41,15 @@ def _function_of(use: Use | None) -> str:
 class Signallers:
     """Of the wait that `waiter` is in. If its library waits without the C library's help, its object is not known."""
 
-    def __init__(
-        self, threads: Sequence[ThreadRecord], waiter: ThreadRecord | None, primitive: Primitive | None
-    ) -> None:
+    def __init__(self, threads: Sequence[ThreadRecord], waiter: ThreadRecord | None, wait: Wait) -> None:
         self._threads, self._waiter = threads, waiter
+        self._is_in_python = wait.kind not in (WaitKind.NATIVE, WaitKind.MUTEX)
         self._awaited = waiter.awaited if waiter and _is_idle(waiter) else 0
         self._wait = latest(waiter, Action.WAITED, self._awaited) if waiter else None
-        self._primitive, self._signals = primitive, dict(self._signals_of(self._awaited))
+        self._primitive, self._signals = wait.primitive, dict(self._signals_of(self._awaited))
         # A future is completed only once, so any signal was for an earlier one at the same address. And a thread waits
         # for all its channels at one address.
-        is_reused = primitive in (Primitive.FUTURE, Primitive.CHANNEL) or _may_be_of_a_channel(self._wait)
+        is_reused = wait.primitive in (Primitive.FUTURE, Primitive.CHANNEL) or _may_be_of_a_channel(self._wait)
         self._answers = {} if is_reused else self._signals
 
     def last(self) -> tuple[ThreadRecord, Use] | None:
@@ -82,7 +81,7 @@ class Signallers:
     def _requests(self) -> list[Use]:
         """What the waiter has signalled since it last waited for anything else."""
         waiter = self._waiter
-        if waiter is None or not self._awaited:
+        if waiter is None or not (self._awaited or self._is_in_python):
             return []
         since = max((use.time for use in _uses(waiter, Action.WAITED) if use.address != self._awaited), default=0)
         return [use for use in _uses(waiter, Action.SIGNALLED) if use.time > since]
@@ -126,10 +125,10 @@ class Signallers:
         return next((use for use in late if not self._is_awaited_by_some(use.address)), None)
 
     def _workers(self, state: State) -> list[ThreadRecord]:
-        """A worker does not wait for the answers of its own pool, but it does meet that at a barrier."""
+        """A worker does not wait for the answers of its own pool, but it meets that at a barrier, and may lose it."""
         waiter = self._waiter
         others = [one for one in self._threads if one.state is state and one is not waiter]
-        if waiter and waiter.is_of_a_library and not self._is_at_a_barrier():
+        if waiter and waiter.is_of_a_library and not self._is_at_a_barrier() and state is not State.LOST:
             others = [one for one in others if not one.is_a_colleague_of(waiter)]
         return [one for one in others if one.is_of_a_library or self._is_a_python_worker(one)]
 
@@ -257,6 +256,11 @@ class Signallers:
         """Then the signal is no part of the worker's loop, and the job that waits need not have one ahead of it."""
         last = self.last()
         return bool(last and self._wait and last[1].site.is_in_another_job_than(self._wait.site))
+
+    def has_a_job_outstanding(self) -> bool:
+        """Whether the waiter has handed work to a worker that is held up or gone."""
+        gone = [*self._workers(State.ENDED), *self._workers(State.LOST)] if self._requests else []
+        return any(map(self._open_request, gone)) or bool(self._requests and self.busy())
 
     def is_in_doubt(self, *, has_forgotten: bool) -> bool:
         """Whether somebody may owe the signal although the records do not show it."""

@@ -314,6 +314,17 @@ extern "C" void job_submits_to_another_pool_after_its_end() {
   first.submit([&] { second.submit(nothing).get(); }).get();
 }
 
+extern "C" void job_submits_in_a_child() {
+  auto& pool = used_pool(2);
+  pool.submit([&] { in_a_child([&] { pool.submit(nothing).get(); }); }).get();
+}
+
+extern "C" void call_back_after_shut_down(void (*callback)()) {
+  auto& pool = used_pool(1);
+  pool.shut_down();
+  pool.submit(callback);
+}
+
 extern "C" void cycle_behind_many_idle_threads() {
   new Pool(70);
   job_writes_what_the_caller_reads();
