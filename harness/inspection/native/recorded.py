@@ -119,7 +119,7 @@ class _Recorded:
 
     def _keeps_out(self, hold: Hold, wait: Wait) -> bool:
         """A lock that one thread has released for another is no longer to be trusted."""
-        if not _is_awaited(hold.lock, hold.kind, wait):
+        if not _is_awaited(hold.lock, hold.kind, wait) or (hold.lock, hold.kind) in self._own.stale_holds:
             return False
         if hold.kind is Kind.READ_LOCK and wait.primitive is Primitive.READ_LOCK:
             return False

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from enum import IntEnum
@@ -29,6 +30,7 @@ _STARTED, _JOINED, _USED = (_FACTS.size + index * _LONG_SITE for index in range(
 _TAKEN = _USED + _MOST_USES * _LONG_SITE
 _RECORD_SIZE = _TAKEN + _MOST_HELD * _SHORT_SITE
 _FRAME_POINTER = 6 if syscalls.MACHINE == "x86_64" else 29  # by DWARF's numbers
+_RWLOCK, _RWLOCK_FLAGS = "I20xi", 3  # glibc's count of readers, above that many bits, and its writer
 _SANITIZERS = ("libasan", "libtsan", "liblsan", "libclang_rt.")  # They stand between a library and our hooks.
 
 State = IntEnum("State", "UNUSED STARTING ALIVE ENDED LOST", start=0)
@@ -125,6 +127,7 @@ class Records:
     is_complete: bool  # no thread went without a record
     has_forgotten: bool  # the records of some ended threads have gone to new ones
     shared: tuple[range, ...]  # the memory in which other processes may lock and signal
+    stale_holds: frozenset[tuple[int, Kind]]  # each is a lock, and the side of it whose recorded holders are wrong
 
     def is_shared(self, address: int) -> bool:
         return any(address in part for part in self.shared)
@@ -156,8 +159,24 @@ def _of_process(memory: Memory) -> Records | None:
         is_complete = not is_incomplete and not any(one.library.startswith(_SANITIZERS) for one in memory.mappings)
         shared = tuple(range(one.start, one.end) for one in memory.mappings if one.shared)
         used = tuple(thread for thread in threads if thread.state is not State.UNUSED)
-        return Records(used, is_complete, claims > _MOST_THREADS, shared)
+        return Records(used, is_complete, claims > _MOST_THREADS, shared, _stale_holds(memory, used))
     return None
+
+
+def _stale_holds(memory: Memory, threads: Sequence[ThreadRecord]) -> frozenset[tuple[int, Kind]]:
+    """A lock may be made anew while it is held, as in a forked child. glibc's read-write lock then denies its holds."""
+    if not any(one.library.startswith(("libc.so.6", "libc-")) for one in memory.mappings):
+        return frozenset()
+    holds = Counter((hold.lock, hold.kind) for thread in threads for hold in thread.held)
+    stale = set()
+    for (lock, kind), count in holds.items():
+        with suppress(OSError):
+            readers, writer = memory.unpack(_RWLOCK, lock)
+            if (kind is Kind.READ_LOCK and readers >> _RWLOCK_FLAGS < count) or (
+                kind is Kind.WRITE_LOCK and not writer
+            ):
+                stale.add((lock, kind))
+    return frozenset(stale)
 
 
 class _SavedStack(AddressSpace):

@@ -98,13 +98,13 @@ class Signallers:
         if answer:
             others = (one for one in self._threads if not one.is_a_colleague_of(worker))
             asked = [(one, use) for one in others for use in _uses(one, Action.SIGNALLED) if use.time > answer.time]
-        else:
+        asked = [(asker, use) for asker, use in asked if self._serves(worker, asker, use)]
+        if not answer:
             earlier = self._signals.get(worker)
             asked = [(asker, use) for asker, use in asked if not earlier or use.time > earlier.time]
             asked = [(asker, use) for asker, use in asked if not _is_the_call_to_stop(use, asker, worker)]
             asked = [(asker, use) for asker, use in asked if not self._has_been_drained(use, worker)]
-        served = (use for asker, use in asked if self._serves(worker, asker, use))
-        return next(served, None) or self._unheard_request(worker)
+        return asked[0][1] if asked else self._unheard_request(worker)
 
     def _has_been_drained(self, request: Use, worker: ThreadRecord) -> bool:
         """The whole pool came to rest on the object, and one of it after the request. So the queue was empty."""
@@ -156,6 +156,9 @@ class Signallers:
         answer = self._answer_of(thread)
         if answer is None or any(use.time > answer.time for use in _uses(thread, Action.WAITED)):
             return False
+        later = (use for one in self._threads for use in _uses(one, Action.SIGNALLED) if use.time > answer.time)
+        if thread.joined and len({_function_of(use) for use in later if use.address == request.address}) > 1:
+            return False  # One of them was the call to stop.
         first_request = min((_first_signal(one, request.address) for one in self._threads if one is not thread))
         return _first_signal(thread, self._awaited) < first_request
 

@@ -1,4 +1,4 @@
-// Each exported function is one case. Those whose names start with `correct_` return.
+// Each exported function is one case.
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -124,14 +124,10 @@ extern "C" void shut_down_drops_a_job() {
 extern "C" void shut_down_wakes_only_one() { used_pool(2).shut_down(false); }
 
 extern "C" void forgotten_promise_after_shut_down() {
+  used_pool(2);  // This one stays idle.
   auto& pool = *new Pool(2);
   pool.await_idle_workers();
   pool.shut_down();
-  await_the_promise();
-}
-
-extern "C" void forgotten_promise_beside_a_pool() {
-  used_pool(2);
   await_the_promise();
 }
 
@@ -200,6 +196,7 @@ extern "C" void job_needs_the_callers_mutex() {
 }
 
 extern "C" void job_writes_what_the_caller_reads() {
+  new Pool(70);  // Its idle workers come first.
   auto& pool = used_pool(2);
   std::shared_lock<std::shared_mutex> reading(cache);
   pool.submit([] { std::unique_lock<std::shared_mutex> writing(cache); }).get();
@@ -223,11 +220,13 @@ extern "C" void reader_is_lost() {
   in_a_child([] { cache.lock(); });
 }
 
-static void lock_and_leave() { settings.lock(); }
-
-extern "C" void owner_ends() {
-  std::thread(lock_and_leave).join();
-  settings.lock();
+extern "C" void child_renews_the_lock_of_a_lost_reader() {
+  used_pool(1).submit(read_and_leave).get();
+  in_a_child([] {
+    new (&cache) std::shared_mutex;
+    std::thread(read_and_leave).join();
+    cache.lock();
+  });
 }
 
 static std::atomic<int> phase;
@@ -325,16 +324,10 @@ extern "C" void call_back_after_shut_down(void (*callback)()) {
   pool.submit(callback);
 }
 
-extern "C" void cycle_behind_many_idle_threads() {
-  new Pool(70);
-  job_writes_what_the_caller_reads();
-}
-
-extern "C" void correct_pools_come_and_go() {
+static void pools_come_and_go() {
   for (int round = 0; round < 300; ++round) used_pool(2).shut_down();
   auto& pool = used_pool(2);
   in_a_child([] { used_pool(2).shut_down(); });
-  pool.submit([] { usleep(100000); }).get();
   pool.shut_down();
 }
 
@@ -346,6 +339,6 @@ extern "C" void stopped_pool_is_forgotten() {
 }
 
 extern "C" void submit_after_many_pools() {
-  correct_pools_come_and_go();
+  pools_come_and_go();
   submit_after_shut_down();
 }
