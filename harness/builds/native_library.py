@@ -91,4 +91,5 @@ def _compile_into(path: str) -> None:
                 f"--native needs a C compiler with the C library's headers, and `{shlex.join(command)}` could not "
                 f"build the harness's library. {_INSTALL}\n{done.stderr[:2000]}".strip()
             )
-        os.replace(draft, path)
+        if not os.path.exists(path):  # A process that has loaded that file would lose its native stacks.
+            os.replace(draft, path)

@@ -17,13 +17,18 @@ static bool is_ready;
 
 EXPORT void __tsan_init(void) __attribute__((weak));
 
-void *find_real(const char *name) {
+extern struct real __start_reals[], __stop_reals[];
+
+EARLY void *find_real(struct real *real) {
+    const char *name = real->name;
     void *found = NULL;
 #ifdef __GLIBC__
     /* Without a version, this would be the ancient one. With one, it would pass by ThreadSanitizer's. */
     if (!strncmp(name, "pthread_cond_", 13) && !__tsan_init) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
 #endif
-    return found ? found : dlsym(RTLD_NEXT, name);
+    if (!found) found = dlsym(RTLD_NEXT, name);
+    __atomic_store_n(&real->function, found, __ATOMIC_RELAXED);
+    return found;
 }
 
 static bool is_named(const char *path, const char *start) {
@@ -64,6 +69,8 @@ static int note_object(struct dl_phdr_info *object, size_t size, void *is_the_fi
 __attribute__((constructor(101))) static void note_all_objects(void) {
     bool is_the_first = true;
     dl_iterate_phdr(note_object, &is_the_first);
+    /* A later lookup could wait for the loader's lock, whose holder may wait for this thread. */
+    for (struct real *real = __start_reals; real < __stop_reals; real++) find_real(real);
     dlerror(); /* A lookup that has failed must not be the program's next error. */
     __atomic_store_n(&is_ready, true, __ATOMIC_RELEASE);
 }
@@ -74,3 +81,39 @@ enum author author_of(const void *code) {
         if (ranges[at].start <= (uintptr_t)code && (uintptr_t)code < ranges[at].end) return ranges[at].author;
     return LIBRARY;
 }
+
+struct query {
+    uintptr_t address, bias;
+    unsigned flags; /* that the segment must have */
+    const char *name, *path; /* If there is a name, it asks for the library of that name. */
+};
+
+static int answer_if_it_is_this(struct dl_phdr_info *object, size_t size, void *given) {
+    struct query *query = given;
+    (void)size;
+    if (query->name && !is_named(object->dlpi_name, query->name)) return 0;
+    uintptr_t offset = query->name ? query->address : query->address - object->dlpi_addr;
+    for (int at = 0; at < object->dlpi_phnum; at++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[at];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & query->flags) || offset - segment->p_vaddr >= segment->p_memsz)
+            continue;
+        query->path = object->dlpi_name, query->bias = object->dlpi_addr;
+        return 1;
+    }
+    return 0;
+}
+
+const char *harness_native_library_at(const void *address, bool is_code, uintptr_t *bias) {
+    struct query query = {.address = (uintptr_t)address, .flags = is_code ? PF_X : PF_W};
+    dl_iterate_phdr(answer_if_it_is_this, &query);
+    *bias = query.bias;
+    return query.path;
+}
+
+/* Where the code at that offset of a library lies now, or 0. */
+EXPORT uintptr_t harness_native_address_of(const char *name, uintptr_t offset) {
+    struct query query = {.address = offset, .flags = PF_X, .name = name};
+    return dl_iterate_phdr(answer_if_it_is_this, &query) ? query.bias + offset : 0;
+}
+
+EXPORT int harness_native_is_library(const void *code) { return author_of(code) == LIBRARY; }

@@ -15,24 +15,27 @@
 #endif
 
 #define EXPORT __attribute__((visibility("default")))
+#define EARLY __attribute__((no_sanitize_thread)) /* ThreadSanitizer calls it before it can watch anything. */
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec"))) /* Any other model may allocate. */
 #define CALLER __builtin_return_address(0)
 
-/* The function that a hook stands in for. Another library's constructor may call it before ours has run. */
-void *find_real(const char *name);
-#define REAL(name)                                             \
-    ({                                                         \
-        static void *known;                                    \
-        void *found = __atomic_load_n(&known, __ATOMIC_RELAXED); \
-        if (!found) {                                          \
-            found = find_real(#name);                          \
-            __atomic_store_n(&known, found, __ATOMIC_RELAXED); \
-        }                                                      \
-        (__typeof__(&name))found;                              \
+/* The function that a hook stands in for. Ours looks them all up, but another library's constructor may come first. */
+struct real {
+    const char *name;
+    void *function;
+};
+void *find_real(struct real *real);
+#define REAL(name)                                                                      \
+    ({                                                                                  \
+        static struct real real __attribute__((section("reals"), used)) = {#name, NULL}; \
+        void *found = __atomic_load_n(&real.function, __ATOMIC_RELAXED);                \
+        (__typeof__(&name))(found ? found : find_real(&real));                          \
     })
 
 enum author { LIBRARY, INTERPRETER, SYSTEM }; /* SYSTEM is the C library, the allocator, the unwinder and this one. */
 enum author author_of(const void *code);
+/* The path of the file whose code or variable lies there, with what the loader has added to its addresses; or NULL. */
+EXPORT const char *harness_native_library_at(const void *address, bool is_code, uintptr_t *bias);
 
 /* While this is set, the thread runs our own code, and its hooks do only what the real functions do. */
 extern PER_THREAD bool is_inside;

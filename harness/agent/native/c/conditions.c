@@ -6,10 +6,11 @@
 #include <linux/futex.h>
 #include <sched.h>
 
+#include "clocks.h"
 #include "control.h"
 #include "locks.h"
 #include "record.h"
-#include "stepping.h"
+#include "stalls.h"
 
 struct waiter {
     pthread_cond_t *condition;
@@ -119,6 +120,7 @@ static int wait_on(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t 
     if (!is_followed(caller)) return wait_for_real(condition, mutex, clock, deadline);
     enum answer answer = (enum answer)control_ask(AWAITS, (struct call){caller, condition, 0, 0});
     clockid_t known_clock = clock;
+    if (answer != NOT_CONTROLLED && deadline && (deadline->tv_nsec < 0 || deadline->tv_nsec >= 1000000000)) return EINVAL;
     record_given_up(mutex);
     record_waiting(CONDITION, condition);
     if (answer != NOT_CONTROLLED && can_be_imitated(condition, &known_clock))
@@ -136,7 +138,7 @@ EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) 
 
 EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline) {
     int error = wait_on(condition, mutex, -1, deadline, CALLER);
-    if (error == ETIMEDOUT && author_of(CALLER) == INTERPRETER) control_after_a_wait_for_the_gil();
+    if (error == ETIMEDOUT && author_of(CALLER) == INTERPRETER) stalls_after_a_wait_for_the_gil();
     return error;
 }
 
@@ -148,8 +150,7 @@ EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mu
 #endif
 
 static int notify(pthread_cond_t *condition, bool wakes_all, const void *caller) {
-    bool is_of_a_library = is_followed(caller);
-    if (is_of_a_library) {
+    if (is_followed(caller)) {
         control_step(SIGNALS, caller, condition);
         record_signalled(CONDITION, condition, caller);
     }
@@ -158,7 +159,6 @@ static int notify(pthread_cond_t *condition, bool wakes_all, const void *caller)
     errno = saved_errno;
     if (wakes_all) error = REAL(pthread_cond_broadcast)(condition);
     else if (!has_woken) error = REAL(pthread_cond_signal)(condition);
-    if (is_of_a_library) stepping_resume();
     return error;
 }
 

@@ -2,14 +2,15 @@
 #pragma once
 #include "common.h"
 
-/* `native/library.py` has the same numbers. */
+/* `cpython/preloaded.py` has the same numbers. */
 enum question {
     LOCKS, UNLOCKS, AWAITS, SIGNALS, POSTS, TAKES, MEETS, JOINS, /* a step, before the operation */
+    ACCESSES,      /* the same, before an instruction that the scheduler has marked */
     STARTS, HAS_STARTED, HAS_NOT_STARTED, BEGINS, ENDS,
     WAITS,         /* until a word of memory no longer has a value */
-    WAITS_FOR_GIL, /* which a parked thread has */
-    SLEEPS, YIELDS,
-    IS_SPLIT,      /* the instruction that the scheduler has asked for has come */
+    TAKES_THE_GIL, /* for a library, or while a parked thread has it */
+    SLEEPS, YIELDS, READS_THE_CLOCK,
+    SPINS,         /* A nudge has found it so. */
 };
 enum answer { NOT_CONTROLLED, GO_ON, TIMED_OUT, WAKE_UP /* for no reason, as a condition may */ };
 
@@ -22,16 +23,16 @@ struct call {
     double seconds;
 };
 
+extern PER_THREAD bool is_foreign; /* A library has started this thread while no scheduler was there. */
+
 bool is_controlled(void); /* Some thread of this process may be. */
 long control_ask(enum question question, struct call call);
 bool control_step(enum question question, const void *caller, const void *object);
 enum answer control_wait(const void *caller, const uint32_t *word, uint32_t value, double seconds);
-double seconds_until(clockid_t clock, const struct timespec *deadline); /* FOR_EVER if there is none */
 bool holds_the_gil(void);
 
 /* A lock's or a semaphore's waiters wait for its count of releases to change, so a release needs no call of Python. */
 uint32_t *releases_of(const void *object);
 void count_a_release(const void *object);
 
-void control_before_taking_the_gil(void);
-void control_after_a_wait_for_the_gil(void);
+void control_before_a_mutex_of_the_interpreter(const void *caller);

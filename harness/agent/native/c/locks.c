@@ -7,9 +7,9 @@
 
 #include <semaphore.h>
 
+#include "clocks.h"
 #include "control.h"
 #include "record.h"
-#include "stepping.h"
 
 static const struct timespec long_ago; /* With this, a lock still gives its errors, which a `trylock` would not. */
 
@@ -41,9 +41,9 @@ static int try_to_take(enum kind kind, void *lock) {
 
 static int take_for_real(enum kind kind, void *lock, clockid_t clock, const struct timespec *deadline) {
     struct timespec by_the_wall;
-    if (deadline && clock != CLOCK_REALTIME) { /* Older C libraries know no other clock. */
+    if (deadline && (clock != CLOCK_REALTIME || is_controlled())) { /* Older C libraries know no other clock. */
         double seconds = seconds_until(clock, deadline);
-        clock_gettime(CLOCK_REALTIME, &by_the_wall);
+        REAL(clock_gettime)(CLOCK_REALTIME, &by_the_wall);
         long nanoseconds = by_the_wall.tv_nsec + (long)((seconds - (double)(long)seconds) * 1e9) + 1;
         by_the_wall = (struct timespec){by_the_wall.tv_sec + (long)seconds + nanoseconds / 1000000000,
                                         nanoseconds % 1000000000};
@@ -75,7 +75,6 @@ static int take_in_turn(enum kind kind, void *lock, clockid_t clock, const struc
 
 static int note_if_taken(enum kind kind, void *lock, int error) {
     if (kind != SEMAPHORE && (!error || error == EOWNERDEAD)) record_taken(kind, lock);
-    stepping_resume();
     return error;
 }
 
@@ -99,8 +98,7 @@ int locks_take(enum kind kind, void *lock, clockid_t clock, const struct timespe
 
 #define RELEASE(name, type)                                     \
     EXPORT int name(type *lock) {                               \
-        bool is_of_a_library = is_followed(CALLER);             \
-        if (is_of_a_library) {                                  \
+        if (is_followed(CALLER)) {                              \
             control_step(UNLOCKS, CALLER, (void *)lock);        \
             record_given_up((void *)lock);                      \
         } else {                                                \
@@ -108,7 +106,6 @@ int locks_take(enum kind kind, void *lock, clockid_t clock, const struct timespe
         }                                                       \
         int error = REAL(name)(lock);                           \
         if (author_of(CALLER) != INTERPRETER) count_a_release((void *)lock); \
-        if (is_of_a_library) stepping_resume();                 \
         return error;                                           \
     }
 
@@ -124,7 +121,7 @@ int locks_take(enum kind kind, void *lock, clockid_t clock, const struct timespe
     }
 
 EXPORT int pthread_mutex_lock(pthread_mutex_t *lock) {
-    if (author_of(CALLER) == INTERPRETER) control_before_taking_the_gil();
+    if (author_of(CALLER) == INTERPRETER) control_before_a_mutex_of_the_interpreter(CALLER);
     return locks_take(MUTEX, lock, CLOCK_REALTIME, NULL, CALLER);
 }
 
@@ -159,6 +156,11 @@ EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *deadline) {
     return with_errno(locks_take(SEMAPHORE, semaphore, CLOCK_REALTIME, deadline, CALLER));
 }
 
+EXPORT int sem_trywait(sem_t *semaphore) {
+    if (is_followed(CALLER)) control_step(TAKES, CALLER, semaphore);
+    return REAL(sem_trywait)(semaphore);
+}
+
 #if __GLIBC_PREREQ(2, 30)
 EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline) {
     if (!is_followed(CALLER)) return REAL(sem_clockwait)(semaphore, clock, deadline);
@@ -172,7 +174,6 @@ EXPORT int sem_post(sem_t *semaphore) {
     record_signalled(SEMAPHORE, semaphore, CALLER);
     int status = REAL(sem_post)(semaphore);
     count_a_release(semaphore);
-    stepping_resume();
     return status;
 }
 

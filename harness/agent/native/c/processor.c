@@ -25,12 +25,6 @@ uint64_t processor_state(const void *context) {
     return hash;
 }
 
-/* It steps over the 128 bytes below the stack pointer that the compiler may use. */
-void processor_trap_from_here(void) {
-    __asm__ volatile("lea -128(%%rsp), %%rsp; pushfq; orq %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp" ::"i"(TRAP_FLAG)
-                     : "memory", "cc");
-}
-
 void processor_trap_after(void *context, bool traps) {
     greg_t *flags = &registers(context)[REG_EFL];
     *flags = traps ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
@@ -42,6 +36,31 @@ long processor_coming_call(const void *context, long *arguments) {
     if (code[0] != 0x0F || code[1] != 0x05) return -1;
     memcpy(arguments, (long[]){all[REG_RDI], all[REG_RSI], all[REG_RDX], all[REG_R10]}, 4 * sizeof(long));
     return all[REG_RAX];
+}
+
+bool processor_was_interrupted(const void *context) {
+    const uint8_t *code = processor_place(context);
+    return registers(context)[REG_RAX] == -EINTR && code[-2] == 0x0F && code[-1] == 0x05;
+}
+
+int processor_branches(const uint8_t *code, const uint8_t **ways) {
+    int32_t distance;
+    if ((code[0] & 0xF0) == 0x70) {
+        ways[0] = code + 2, distance = (int8_t)code[1];
+    } else if (code[0] == 0x0F && (code[1] & 0xF0) == 0x80) {
+        ways[0] = code + 6, memcpy(&distance, code + 2, sizeof distance);
+    } else {
+        return 0;
+    }
+    ways[1] = ways[0] + distance;
+    return 2;
+}
+
+const uint8_t *processor_behind_a_long_one(const uint8_t *code) {
+    if (code[0] == 0x0F && code[1] == 0x05) return code + 2;
+    if (code[0] != 0xF3 && code[0] != 0xF2) return NULL;
+    code += (code[1] & 0xF0) == 0x40 ? 2 : 1;
+    return *code >= 0xA4 && *code <= 0xAF ? code + 1 : NULL;
 }
 
 bool processor_is_at_a_pause(const void *context) {
@@ -152,9 +171,11 @@ const uint8_t *processor_place(const void *context) { return NULL; }
 void processor_go_to(void *context, const uint8_t *place) {}
 uintptr_t processor_stack(const void *context) { return 0; }
 uint64_t processor_state(const void *context) { return 0; }
-void processor_trap_from_here(void) {}
 void processor_trap_after(void *context, bool traps) {}
 long processor_coming_call(const void *context, long *arguments) { return -1; }
+bool processor_was_interrupted(const void *context) { return false; }
+int processor_branches(const uint8_t *code, const uint8_t **ways) { return 0; }
+const uint8_t *processor_behind_a_long_one(const uint8_t *code) { return NULL; }
 bool processor_is_at_a_pause(const void *context) { return false; }
 uintptr_t processor_coming_access(const void *context, int *flags) { return 0; }
 

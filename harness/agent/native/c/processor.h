@@ -15,12 +15,17 @@ void processor_go_to(void *context, const uint8_t *place);
 uintptr_t processor_stack(const void *context);
 uint64_t processor_state(const void *context); /* a hash of its registers */
 
-void processor_trap_from_here(void);
 void processor_trap_after(void *context, bool traps);
 
 /* The number of the system call that is its next instruction, with the first four arguments; or else -1. */
 long processor_coming_call(const void *context, long *arguments);
+bool processor_was_interrupted(const void *context); /* Its last instruction was a system call, and a signal ended that. */
 bool processor_is_at_a_pause(const void *context); /* the hint that a spin loop gives */
+
+/* For a conditional jump, the two instructions that may follow. It returns how many there are. */
+int processor_branches(const uint8_t *code, const uint8_t **ways);
+/* The next instruction, if this one must not be stepped: a system call, or one that repeats itself. Otherwise NULL. */
+const uint8_t *processor_behind_a_long_one(const uint8_t *code);
 
 /* The address that its next instruction uses, if that is not on its stack; or else 0. It only steers the search. */
 uintptr_t processor_coming_access(const void *context, int *flags);

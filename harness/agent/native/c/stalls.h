@@ -5,9 +5,5 @@
 #pragma once
 #include "common.h"
 
-void stalls_install(void);
-void stalls_allow_nudges(void); /* on this thread, which may have been started with all signals blocked */
-void stalls_nudge_the_runner(void);
-
-/* If the thread of this context is about to wait on a futex without a time limit, it waits in the scheduler first. */
-bool stalls_wait_if_at_a_futex(void *context);
+/* The scheduler needs the GIL, so it can do nothing itself about a thread that waits in native code and keeps that. */
+void stalls_after_a_wait_for_the_gil(void);

@@ -1,10 +1,8 @@
 /* Hooks for the start, the end and the join of a thread. */
-#include <signal.h>
+#include <limits.h>
 
 #include "control.h"
 #include "record.h"
-#include "stalls.h"
-#include "stepping.h"
 
 #define LEAST_STACK (256 * 1024) /* The scheduler runs on it. */
 
@@ -17,9 +15,11 @@ struct start {
 
 static pthread_key_t end_key; /* Its destructor runs however the thread ends, and after those of C++. */
 
-static void on_end(void *is_in_turn) {
+/* It lets the destructors of other keys go first. The very last round is a sanitizer's. */
+static void on_end(void *round) {
+    if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS - 1 && !pthread_setspecific(end_key, (char *)round + 1)) return;
     record_ended();
-    if (is_in_turn != &end_key) control_step(ENDS, NULL, NULL);
+    control_step(ENDS, NULL, NULL);
     is_inside = true;
 }
 
@@ -28,15 +28,12 @@ __attribute__((constructor)) static void install(void) { pthread_key_create(&end
 static void *begin(void *given) {
     struct start start = *(struct start *)given;
     free(given);
-    pthread_setspecific(end_key, start.ticket == NOT_CONTROLLED ? (void *)&end_key : (void *)1);
+    pthread_setspecific(end_key, (void *)1);
     record_begun(start.record);
-    if (start.ticket != NOT_CONTROLLED) {
-        stalls_allow_nudges();
-        control_ask(BEGINS, (struct call){(void *)start.routine, (void *)start.ticket, 0, 0});
-        stepping_resume();
-    }
+    is_foreign = start.ticket == NOT_CONTROLLED;
+    control_step(BEGINS, (void *)start.routine, (void *)start.ticket);
     void *result = start.routine(start.argument);
-    stepping_stop();
+    __asm__ volatile(""); /* This frame stays, so that the routine's caller is known. */
     return result;
 }
 
@@ -49,7 +46,6 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
                           void *argument) {
     struct start *start = is_followed(CALLER) ? malloc(sizeof *start) : NULL;
     if (!start) return REAL(pthread_create)(thread, attributes, routine, argument);
-    stepping_stop();
     long ticket = has_room(attributes) ? control_ask(STARTS, (struct call){CALLER, NULL, 0, 0}) : NOT_CONTROLLED;
     void *record = record_starting(routine);
     *start = (struct start){routine, argument, record, ticket};
@@ -59,7 +55,6 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
         record_not_started(record);
     }
     if (ticket != NOT_CONTROLLED) control_step(error ? HAS_NOT_STARTED : HAS_STARTED, CALLER, (void *)ticket);
-    stepping_resume();
     return error;
 }
 
@@ -70,6 +65,5 @@ EXPORT int pthread_join(pthread_t thread, void **result) {
     int error = REAL(pthread_join)(thread, result);
     record_waited();
     if (!error) record_joined(thread);
-    stepping_resume();
     return error;
 }

@@ -1,15 +1,11 @@
-/* Hooks for futexes, barriers, sleeps and `sched_yield`. */
+/* Hooks for futexes, barriers and `sched_yield`. */
 #include <linux/futex.h>
 #include <sched.h>
 #include <stdarg.h>
 
+#include "clocks.h"
 #include "control.h"
 #include "record.h"
-#include "stepping.h"
-
-static double seconds_of(const struct timespec *duration) {
-    return (double)duration->tv_sec + (double)duration->tv_nsec / 1e9;
-}
 
 static double seconds_of_a_futex(int operation, const struct timespec *limit) {
     if (limit && (operation & FUTEX_CMD_MASK) == FUTEX_WAIT) return seconds_of(limit);
@@ -28,7 +24,6 @@ static long wait_on_a_futex(long *arguments, const void *caller) {
     if (answer == NOT_CONTROLLED)
         status = REAL(syscall)(SYS_futex, word, arguments[1], value, arguments[3], arguments[4], arguments[5]);
     record_waited();
-    stepping_resume();
     return status;
 }
 
@@ -45,9 +40,7 @@ EXPORT long syscall(long number, ...) {
         control_step(SIGNALS, CALLER, (void *)arguments[0]);
         record_signalled(FUTEX, (void *)arguments[0], CALLER);
     }
-    long status = REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
-    if (command >= 0) stepping_resume();
-    return status;
+    return REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
 }
 
 /* Its wait stays real, and the scheduler finds the thread in the kernel. */
@@ -58,37 +51,9 @@ EXPORT int pthread_barrier_wait(pthread_barrier_t *barrier) {
     int result = REAL(pthread_barrier_wait)(barrier);
     record_waited();
     control_step(MEETS, CALLER, barrier);
-    stepping_resume();
     return result;
 }
 
-static bool has_slept(double seconds, const void *caller) {
-    if (!is_followed(caller) || control_ask(SLEEPS, (struct call){caller, NULL, 0, seconds}) == NOT_CONTROLLED)
-        return false;
-    stepping_resume();
-    return true;
-}
-
-static bool is_a_time(const struct timespec *time) {
-    return time && time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec < 1000000000;
-}
-
-EXPORT int nanosleep(const struct timespec *duration, struct timespec *left) {
-    return is_a_time(duration) && has_slept(seconds_of(duration), CALLER) ? 0 : REAL(nanosleep)(duration, left);
-}
-
-EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left) {
-    bool is_plain = is_controlled() && is_a_time(time) && (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME);
-    if (is_plain && has_slept(flags & TIMER_ABSTIME ? seconds_until(clock, time) : seconds_of(time), CALLER)) return 0;
-    return REAL(clock_nanosleep)(clock, flags, time, left);
-}
-
-EXPORT int usleep(useconds_t microseconds) {
-    return has_slept(microseconds / 1e6, CALLER) ? 0 : REAL(usleep)(microseconds);
-}
-
 EXPORT int sched_yield(void) {
-    if (!is_followed(CALLER) || !control_step(YIELDS, CALLER, NULL)) return REAL(sched_yield)();
-    stepping_resume();
-    return 0;
+    return is_followed(CALLER) && control_step(YIELDS, CALLER, NULL) ? 0 : REAL(sched_yield)();
 }
