@@ -11,6 +11,7 @@ _C_LIBRARY = re.compile(r"(libc|libpthread|ld-musl[^.]*|ld-linux[^.]*)[.-]")
 _LANGUAGE_RUNTIMES = ("libstdc++", "libc++", "libgcc")
 _INTERPRETER = re.compile(r"(lib)?python[\d.]*[a-z]{0,3}($|[.-])")
 _OTHER_RUNTIMES = re.compile(r"lib(m|dl|rt|[amt]san|std)[.-]|\[vdso\]")
+_OPENMP = re.compile(r"lib(gomp|omp|iomp5)[.-]")
 _WAITING_MODULES = ("select", "_socket", "_ssl", "_queue", "_multiprocessing", "_asyncio", "_posixsubprocess")
 _FOREIGN_CALLS = ("libffi", "_ctypes")
 _STANDARD_FUNCTION = re.compile(
@@ -68,6 +69,13 @@ def is_folded(frame: Frame) -> bool:
 
 def own_frames(stack: Stack) -> Stack:
     return tuple(frame for frame in stack if not is_folded(frame))
+
+
+def telling_frames(stack: Stack) -> Stack:
+    """For a story. OpenMP's runtime only carries out what the program's own lines say."""
+    return tuple(
+        frame for frame in own_frames(stack) if frame.origin != "native" or not _OPENMP.match(library_of(frame))
+    )
 
 
 def split_at_python(stack: Stack) -> tuple[Stack, Stack]:

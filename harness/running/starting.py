@@ -26,8 +26,8 @@ from . import invocation
 if TYPE_CHECKING:
     from ..model.results import Result
 
-# An OpenMP worker that spins would keep the turn, which the thread that it waits for needs.
-_NO_SPINNING = {"GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0"}
+# A worker of OpenMP or OpenBLAS that spins would keep the turn, which the thread that it waits for needs.
+_NO_SPINNING = {"GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 _waiting: dict[object, Started] = {}
 _starting = threading.Lock()

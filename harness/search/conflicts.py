@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from ..agent.explorer.core.operations import WRITES, conflict
+from ..agent.explorer.core.operations import ATOMIC, MEMORY, SYNC, WRITES, conflict
 from ..agent.explorer.driver.log import Detail
+from ..inspection.gathering import frames
+from ..inspection.native import symbols
+from ..model.evidence import Frame
+from ..model.libraries import telling_frames
 
 _MOST_OBJECTS, _MOST_LOST = 2, 3
 _PLUMBING = ("/asyncio/", "/concurrent/futures/", "/_weakrefset.py")
+
+Sites = tuple[tuple[str, int, str], ...]
+Touches = tuple[tuple[int, str, bool], ...]
 
 
 class Use(NamedTuple):
@@ -17,12 +25,24 @@ class Use(NamedTuple):
     order: int
     verb: str
     key: str
-    at: tuple[str, int, str]  # the file, the line and the function
-    touches: tuple[tuple[int, str, bool], ...]
+    at: Frame | None
+    touches: Touches
+
+
+def _use(turn: int, order: int, verb: str, key: str, sites: Sites, touches: Touches, variable: tuple[str, int]) -> Use:
+    if key == MEMORY and variable[0]:
+        key = symbols.symbol_at(*variable).partition("+")[0] or key
+    return Use(turn, order, verb, key, _where(sites), touches)
+
+
+@lru_cache(maxsize=4096)
+def _where(sites: Sites) -> Frame | None:
+    """None for what a runtime does by itself."""
+    return next(iter(telling_frames(frames.stack(sites))), None)
 
 
 def _is_plumbing(use: Use) -> bool:
-    return any(part in use.at[0] for part in _PLUMBING)
+    return use.at is not None and any(part in use.at.file for part in _PLUMBING)
 
 
 def _pairs(own: Iterable[Use], others: Sequence[Use], most: int = _MOST_OBJECTS) -> list[Use]:
@@ -58,13 +78,13 @@ def _lost_updates(earlier: list[Use], meanwhile: list[Use], after: list[Use]) ->
 class _Turns:
     def __init__(self, told: Sequence[Detail]) -> None:
         self._told = told
-        self._uses = [[Use(at, order, *use) for order, use in enumerate(one.touched)] for at, one in enumerate(told)]
+        self._uses = [[_use(at, order, *use) for order, use in enumerate(one.touched)] for at, one in enumerate(told)]
 
     def _uses_in(self, turns: Iterable[int], detail: Detail, *, own: bool) -> list[Use]:
         """Those of the thread of `detail`, or else those of the other threads in its process."""
         in_process = [at for at in turns if self._told[at].pid == detail.pid]
         chosen = [at for at in in_process if (self._told[at].turn.actor == detail.turn.actor) == own]
-        return [use for at in chosen for use in self._uses[at]]
+        return [use for at in chosen for use in self._uses[at] if use.at is not None]
 
     def around_the_pause(self, at: int) -> list[Use]:
         told, detail = self._told, self._told[at]
@@ -72,6 +92,8 @@ class _Turns:
         resumed = next((one for one in later if told[one].turn.actor == detail.turn.actor), len(told))
         meanwhile = self._uses_in(range(at + 1, resumed), detail, own=False)
         earlier, after = self._uses_in(range(at + 1), detail, own=True)[::-1], self._uses_in(later, detail, own=True)
+        if plain := [use for use in earlier if use.key not in (SYNC, ATOMIC)]:  # It says more than the lock around it.
+            earlier = plain if _pairs(plain, meanwhile, 1) else earlier
         opening = _pairs(earlier, meanwhile, 1)
         closing = _pairs(_on_the_same(after, opening[:1]), meanwhile[::-1], 1)
         return opening + closing + _lost_updates(earlier, meanwhile, after) + _pairs(after, meanwhile[::-1], 1)
@@ -105,6 +127,6 @@ def that_matter(told: Sequence[Detail]) -> dict[int, list[Use]]:
 
 def _by_turn(told: Sequence[Detail], uses: list[Use]) -> dict[int, list[Use]]:
     shown: dict[int, dict[object, Use]] = {}
-    for use in sorted(set(uses)):
-        shown.setdefault(id(told[use.turn]), {}).setdefault((use.at[:2], use.verb, use.key), use)
+    for use in sorted(set(uses), key=lambda use: use[:2]):
+        shown.setdefault(id(told[use.turn]), {}).setdefault((use.at, use.verb, use.key), use)
     return {turn: list(some.values()) for turn, some in shown.items()}

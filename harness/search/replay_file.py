@@ -46,6 +46,7 @@ class Schedule:
     real_clock: bool = False
     max_delay: int = USUAL_MAX_DELAY
     expected: tuple[str, ...] = ()
+    is_prepared: bool = True  # With --native, it begins after the program's first imports.
 
     @property
     def delays(self) -> int:
@@ -56,7 +57,7 @@ class Schedule:
         request = Request(
             job, program, *settings, list(self.turns), self.loops, dict(self.outlasted), self.insides, self.real_clock
         )
-        return request._replace(max_delay=self.max_delay, expected=self.expected)
+        return request._replace(max_delay=self.max_delay, expected=self.expected, prepare=self.is_prepared)
 
     def as_it_happened(self, records: list[object]) -> Schedule:
         marks = {}
@@ -119,7 +120,7 @@ def dumps(saved: Saved) -> str:
     head = {
         "harness_replay": schedule.format,
         **{name: getattr(saved, name) for name in ("target", "build", "python", "outcome", "timeout", "background")},
-        **({"native": True} if saved.native else {}),
+        **({"native": True, "prepared": schedule.is_prepared} if saved.native else {}),
         "seed": schedule.seed,
         "hash_seed": schedule.hash_seed,
         "scope": {"in": schedule.only, "skip": schedule.skipped, "insides": schedule.insides},
@@ -132,6 +133,7 @@ def dumps(saved: Saved) -> str:
             "outlasted": dict(schedule.outlasted),
             **({"functions": schedule.loops.functions} if schedule.loops.functions else {}),
             **({} if schedule.loops.thins_after is None else thinning),
+            **({"instructions": schedule.loops.instructions} if schedule.loops.instructions else {}),
         },
     }
     turns = []
@@ -184,7 +186,10 @@ def _turn(data: dict[str, Any]) -> Turn:
 def _loops(data: dict[str, Any]) -> Loops:
     thins_after = int(data["thins_after"]) if "thins_after" in data else None
     functions, coasts_after = _words(data.get("functions", [])), int(data.get("coasts_after", 0))
-    return Loops(int(data["stretch"]), bool(data["skim"]), functions, thins_after, coasts_after)
+    instructions = _words(data.get("instructions", []))
+    if wrong := [name for name in instructions if not re.fullmatch(r".+\+0x[0-9a-f]{1,12} \w+", name)]:
+        raise ValueError(f"{wrong[0]!r} names no instruction")
+    return Loops(int(data["stretch"]), bool(data["skim"]), functions, thins_after, coasts_after, instructions)
 
 
 def _max_delay(data: dict[str, Any]) -> int:
@@ -217,6 +222,7 @@ def _decode(data: dict[str, Any]) -> Saved:
         bool(data.get("real_clock")),
         _max_delay(data),
         _words(data.get("expected", [])),
+        bool(data.get("prepared", True)),
     )
     build, python, outcome = (str(data[name]) for name in ("build", "python", "outcome"))
     timeout = data["timeout"] and float(data["timeout"])

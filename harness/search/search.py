@@ -8,6 +8,7 @@ with fewer corners cut. That is allowed for a failure only if the cut corner bri
 from __future__ import annotations
 
 import math
+import os
 import signal
 import time
 from collections.abc import Callable, Iterable
@@ -22,6 +23,7 @@ from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Begun, Skipped
 from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Answer, Request, Seen, Shrunk, Usual, trial_seconds
 from ..kit.outcome import Outcome
+from ..model.libraries import is_preloaded, library_of
 from ..model.results import FINDINGS, Exploration, Result
 from . import cores, loop_story, story, wording
 from .job import Job, Launch, OutOfTime
@@ -37,6 +39,7 @@ _FOR_A_PLAIN_RUN = 5.0  # seconds
 _BASELINE_SCHEDULES = 40
 _GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure which was seen
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
+_OWN_WORKINGS = ("control.c", "processor.c", "record.c", "stalls.c", "survey.c", "traps.c")
 _GAPS_BY_COUNT = {
     "native_threads": gaps.NATIVE_THREAD,
     "foreign_threads": gaps.NATIVE_THREAD,
@@ -232,7 +235,8 @@ class Searcher:
 
     def _recorded(self, job: Job) -> Schedule:
         begun = next(iter(log.only(Begun, job.records)), Begun())
-        return replace(self._blank, turns=tuple(log.turns(job.records)), loops=begun.loops, outlasted=begun.outlasted)
+        turns, blank = tuple(log.turns(job.records)), replace(self._blank, is_prepared=self._prepare)
+        return replace(blank, turns=turns, loops=begun.loops, outlasted=begun.outlasted)
 
     def _request(self, job: str, schedule: Schedule) -> Request:
         request = schedule.request(job, self._program)
@@ -329,6 +333,8 @@ class Searcher:
 
     def _finding(self, result: Result, schedule: Schedule, records: list[object], search: Job) -> Found:
         exploration, happened = result.exploration or Exploration(0), schedule.as_it_happened(records)
+        if _is_the_fault_of_our_library(result, schedule):
+            return Found(_error(result, wording.OUR_LIBRARY_CRASHED, exploration))
         plain = self._plain_run_if_too_slow(result, search)
         if plain and plain.outcome is Outcome.PASSED:
             return Found(_error(result, wording.TOO_SLOW, exploration))
@@ -388,6 +394,17 @@ def _may_come_from_skipped_time(result: Result, search: Job) -> bool:
     """Whether a failure needs no choice of the explorer's, in a program that may compare its clock with a real one."""
     sees_other_clocks = search.seen.reads_the_clock or search.seen.children or search.seen.native_threads
     return result.outcome is Outcome.FAILED and search.schedules <= 1 and bool(sees_other_clocks)
+
+
+def _is_the_fault_of_our_library(result: Result, schedule: Schedule) -> bool:
+    """A hook for a lock crashes on the program's bad pointer as the real function would. Our own workings must not."""
+    if result.outcome is not Outcome.CRASHED:
+        return False
+    if result.exit_status == -signal.SIGTRAP and schedule.loops.instructions:
+        return True
+    processes = result.evidence.processes if result.evidence else ()
+    innermost = [frame for process in processes for thread in process.threads for frame in thread.native_frames[:1]]
+    return any(is_preloaded(library_of(frame)) and os.path.basename(frame.file) in _OWN_WORKINGS for frame in innermost)
 
 
 def _error(result: Result, message: str, exploration: Exploration) -> Result:

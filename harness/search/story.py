@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
-from ..agent.explorer.core.operations import CALLS, LEAVES, LETS_GO, LOOPS, OUTRUNS, RETURNS, SYNC
+from ..agent.explorer.core.operations import CALLS, LEAVES, LETS_GO, LOOPS, MEMORY, OUTRUNS, RETURNS, SYNC, WAKES_UP
 from ..agent.explorer.core.schedule import AWAY, CHOSE, ENDED, LOOPED, PAUSED, WAITS, process_of
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Delay, Detail, Note, Woken
 from ..inspection.gathering import frames
 from ..model.evidence import Frame, Stack
+from ..model.libraries import telling_frames
 from ..model.results import Step
 from . import conflicts, loop_story
 from .conflicts import Use
@@ -69,7 +70,7 @@ def details(records: list[object]) -> list[Detail]:
 
 def place(detail: Detail) -> Frame | None:
     """A pause is shown where it falls, and a wait where the program asked for it."""
-    stack = frames.stack(detail.stack)
+    stack = telling_frames(frames.stack(detail.stack))
     if detail.turn.ending not in (PAUSED, "fails"):
         return _asked_at(stack) if detail.turn.ending != ENDED else None
     telling = [f for f in stack if f.origin != "standard" or not _is_plumbing(f)]
@@ -98,6 +99,10 @@ def _doing(verb: str, key: str) -> str:
     return f"{'uses' if verb in (CALLS, LEAVES, LOOPS) else verb} {thing}"
 
 
+def _is_at(use: Use, file: str, line: int) -> bool:
+    return use.at is not None and (use.at.file, use.at.line) == (frames.frame(file, line, "").file, line)
+
+
 def _ending(detail: Detail, later: list[Detail], shown: Mapping[int, list[Use]]) -> str:
     if detail.turn.ending == LOOPED and detail.is_preempted:
         return "is paused in a loop"
@@ -105,8 +110,10 @@ def _ending(detail: Detail, later: list[Detail], shown: Mapping[int, list[Use]])
         return "sleeps" if detail.sleeps else _ENDINGS.get(detail.turn.ending, detail.turn.ending)
     verb, key, file, line = detail.next
     resumed = next((shown.get(id(one), []) for one in later if one.turn.actor == detail.turn.actor), [])
-    if key != SYNC:  # it may have stopped a few instructions before the one that matters
-        verb, key = next(((one.verb, one.key) for one in resumed[:1] if one.at[:2] == (file, line)), (verb, key))
+    if key == MEMORY:  # Only the access itself knows the variable.
+        key = next((one.key for one in resumed[:1] if one.verb == verb), key)
+    elif key != SYNC:  # it may have stopped a few instructions before the one that matters
+        verb, key = next(((one.verb, one.key) for one in resumed[:1] if _is_at(one, file, line)), (verb, key))
     if verb.startswith("has "):
         return f"{verb} and is paused"
     return f"is paused before it {_doing(verb, key)}".removesuffix(" before it goes on")
@@ -121,14 +128,15 @@ def _involved(told: list[Detail], shown: Mapping[int, list[Use]]) -> set[str]:
     }
 
 
-def switches(records: list[object]) -> tuple[int, int]:
-    """The preemptions, forced ones too, and the delays: values chosen for a loop, and waits that ended early."""
+def switches(records: list[object]) -> tuple[int, int, int]:
+    """The preemptions, forced ones too; the delays of a loop and the waits that ended early; the false wake-ups."""
     entries = _until_the_failure(records)
     preemptions = sum(isinstance(entry, Detail) and entry.is_preempted for entry in entries)
     chosen = sum(turn.ending == CHOSE for turn in log.turns(records))
     early = sum(isinstance(entry, Woken) and entry.is_early for entry in entries)
     outrun = sum(isinstance(entry, Delay) and entry.departure == OUTRUNS for entry in entries)
-    return preemptions, chosen + early + outrun
+    wake_ups = sum(isinstance(entry, Detail) and entry.turn.ending == WAKES_UP for entry in _entries(records))
+    return preemptions, chosen - wake_ups + early + outrun, wake_ups
 
 
 def _until_the_failure(records: list[object]) -> list[Entry]:
@@ -193,7 +201,9 @@ class _Teller:
             self.steps.append(Step(_CLOCK, f"skips {_duration(skipped)}", None, process))
             self._last_skip = self.steps[-1], skipped
         if woken.has_timed_out and self._is_involved(woken.actor):
-            self.steps.append(Step(woken.name, "times out", _asked_at(frames.stack(woken.stack)), process))
+            self.steps.append(
+                Step(woken.name, "times out", _asked_at(telling_frames(frames.stack(woken.stack))), process)
+            )
 
     def _is_involved(self, thread: str) -> bool:
         return not self._involved or thread in self._involved
@@ -202,7 +212,7 @@ class _Teller:
         self._later, thread = self._later[1:], detail.turn.actor
         if not self._is_involved(thread):
             return
-        touches = [(_doing(one.verb, one.key), frames.frame(*one.at)) for one in self._shown.get(id(detail), ())]
+        touches = [(_doing(one.verb, one.key), one.at) for one in self._shown.get(id(detail), ())]
         if detail.turn.ending == ENDED and thread not in self._latest:
             if touches in self._whole_lives:  # one of a crowd
                 return
@@ -241,7 +251,26 @@ def tell(records: list[object]) -> tuple[Step, ...]:
             teller.waking(entry, process)
         else:
             teller.steps += loop_story.steps(entry, process)
-    return _shortened([step for step, _ in groupby(teller.steps)])
+    return _shortened([step for step, _ in groupby(_without_waits_for_a_team(teller.steps))])
+
+
+def _without_waits_for_a_team(steps: list[Step]) -> list[Step]:
+    """A native call may wait for its workers many times. Only a thread's last wait in a row can matter."""
+
+    def waits_natively(step: Step) -> bool:
+        return step.action == _ENDINGS[WAITS] and step.at is not None and step.at.origin == "native"
+
+    steps = [
+        step
+        for step in steps
+        if step.at or step.action != _ENDINGS[WAITS] or not step.thread.startswith(log.NATIVE_THREAD)
+    ]
+    following = [*(step.thread for step in steps[1:]), ""]
+    return [
+        step
+        for step, thread in zip(steps, following, strict=False)
+        if step.thread != thread or not waits_natively(step)
+    ]
 
 
 def _shortened(steps: list[Step]) -> tuple[Step, ...]:

@@ -24,6 +24,7 @@ TOO_SLOW = (
     "The first schedule ran out of real time, and an uncontrolled run passes. Exploring is much slower: give the "
     "program less work, a longer --timeout or alarm, or narrow the scope with --explore-in."
 )
+OUR_LIBRARY_CRASHED = "The library that --native preloads has crashed; please report this. Try --runs N without it."
 LOST_CONTROL = {
     DISPLACED: "The explorer lost its switch points: a debugger, a coverage tool or a profiler took its place "
     "while threads ran. Switch that tool off, or start it before the first thread.",
@@ -62,6 +63,7 @@ _LEFT_OUT = {
     gaps.UNFINISHED: "the rest of its last schedule, which ran far longer than the others and may be stuck",
     gaps.SCOPE: "a switch in the code outside the scope",
     gaps.NATIVE_THREAD: "the steps of native threads",
+    gaps.NATIVE_CODE: "a switch at every instruction of native code",
     gaps.CHILD: "the order between processes",
     gaps.FOREIGN_LOOP: "the timing of an event loop",
     gaps.OUTSIDE: "other moments for what came from outside or from native code",
@@ -209,8 +211,8 @@ def not_loaded(module: str) -> str:
     return f"--explore-in {module} names no module that the program loaded. Give the name that `import` takes."
 
 
-def found(schedules: int, preemptions: int, delays: int) -> str:
-    counts = ((preemptions, "preemption"), (delays, "delay"))
+def found(schedules: int, preemptions: int, delays: int, wake_ups: int) -> str:
+    counts = ((preemptions, "preemption"), (delays, "delay"), (wake_ups, "spurious wake-up"))
     needs = " and ".join(_counted(*one) for one in counts if one[0]) or "no preemption"
     return f"Found after {_counted(schedules, 'schedule')}, and repeated in a fresh process with {needs}."
 
@@ -228,6 +230,9 @@ def disclosures(seen: Seen) -> tuple[str, ...]:
         "foreign_threads": f"{_counted(seen.foreign_threads, 'thread')} that native code started ran Python code "
         "outside the explorer's control.",
         "native_threads": f"{_counted(seen.native_threads, 'native thread')} ran uncontrolled.",
+        "unstepped": "Native code had switch points only at its locks and waits, so its data races were not sought. "
+        "That takes an x86-64 processor, and leave to set breakpoints.",
+        "sanitized": "Native threads were not scheduled, because a sanitizer's runtime stands in the way.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
         "children": "Child processes ran beside their parent; the order between processes was not controlled.",
         "foreign_loops": "An event loop ran that cannot be steered, such as uvloop's or trio's. Its timing was not "

@@ -7,7 +7,7 @@ from _thread import allocate_lock
 from ...originals import Real
 from ...wire.record import Record
 from .fairness import Pace
-from .operations import BEGINNING, Operation, Site
+from .operations import BEGINNING, Deed, Operation, Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,14 +58,17 @@ class NativeCall(Record):
     is_lock: bool = False  # one that only a thread of this process can release
 
 
+RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
+
+
 class Inputs:
-    """Descriptors that a thread waits on in the scheduler, which must look for itself when one of them is ready."""
+    """Descriptors or memory that a thread waits on in the scheduler, which must look for itself when that is over."""
 
     def are_ready(self) -> bool:
         raise NotImplementedError
 
     def descriptors(self) -> list[int]:
-        raise NotImplementedError
+        return []
 
 
 class Gate:
@@ -105,6 +108,11 @@ class ThreadActor(Actor):
         self.place = BEGINNING  # the last site in traced code
         self.visits: dict[object, int] = {}  # see `thinning.py`
         self.coasts = False  # It is also `quiet` then.
+        self.is_native = False  # A library has started it.
+        self.is_in_a_library = (
+            False  # It has called the scheduler from native code, and can go on there without the GIL.
+        )
+        self.deed: Deed | None = None  # its current step, if a story will be told
         self.skimmed: Any = None  # a frame whose loop runs untraced until this thread's next step
 
         self.busy = False  # It is inside the scheduler or parked, so a signal handler on it is not under control.
@@ -112,9 +120,13 @@ class ThreadActor(Actor):
         self.keeps_turn = False  # It stays quiet when it starts a thread.
         self.may_be_away = False  # It may have lost its turn, by blocking in native code.
         self.call = NativeCall()  # in which it was last away
+        self.questions = 0  # that native code has put to the scheduler
+        self.waits_for_real = False  # The scheduler has just sent it into the kernel's wait.
+        self.is_in_a_callback = False  # Native code has called the scheduler, and could not take an exception.
         self.interruption: BaseException | None = None  # what a signal handler raised while it was parked
 
     def raise_interruption(self) -> None:
-        error, self.interruption = self.interruption, None
-        if error is not None:
+        error = self.interruption
+        if error is not None and not self.is_in_a_callback:
+            self.interruption = None
             raise error

@@ -65,6 +65,8 @@ class Chooser:
         if self._control.is_unexplored:
             return candidates[0]
         expiring = self._next_to_expire() if self._timers.waiting else None
+        if expiring is not None and self._roster.lacks_the_gil(expiring):
+            expiring = None
         if expiring is not None:
             candidates = [*candidates, expiring]
         elif self._control.is_alone or (current and len(candidates) == 1 and not self._asks_always):
@@ -96,9 +98,10 @@ class Chooser:
             self._pass_time_in_loops()
             return True
         first = self._timers.earliest() if self._timers.waiting else None
-        if first is None and roster.polling and self._outside.keeps_listening():
+        listener = self._outside.listener() if first is None and roster.polling else None
+        if listener is not None:
             self.heard_outside = True
-            roster.time_out(roster.polling[0])
+            roster.time_out(listener)
             return True
         if first is None or self._outside.expects_news(first.wait.deadline - clock.now):
             self.heard_outside |= bool(roster.polling and first)

@@ -15,6 +15,7 @@ SIGNAL = "signal"  # a handler ran whenever its signal came, or an alarm was set
 UNFINISHED = "unfinished"  # the time budget ended in a schedule that had run far longer than the others
 SCOPE = "scope"  # the user took the switch points out of some code
 NATIVE_THREAD = "native_thread"
+NATIVE_CODE = "native_code"  # its threads were scheduled, but only some of its instructions are switch points
 CHILD = "child"
 FOREIGN_LOOP = "foreign_loop"
 OUTSIDE = "outside"  # a thread waited for something that the scheduler does not know, or ran on without it

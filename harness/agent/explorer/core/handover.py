@@ -10,7 +10,7 @@ from _thread import allocate_lock
 
 from .actors import NativeCall, ThreadActor, acquire, release
 from .choosing import Chooser
-from .clock import clock, real
+from .clock import clock, real, real_sleep
 from .interfaces import Host, Outside, Strategy
 from .operations import DOES_ANYTHING
 from .roster import Control, Roster
@@ -151,6 +151,8 @@ class Handover:
             gate.needs_waking = True
             seconds = self._observe(me)
             gate.needs_waking = seconds == _NEVER
+        while self._control.has_let_go and self._roster.lacks_the_gil(me):
+            real_sleep(_SOON)
         if self.observer is me:
             self._appoint_observer()
 

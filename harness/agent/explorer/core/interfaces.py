@@ -55,9 +55,9 @@ class Outside:
         """Whether something outside may act within so much real time, which virtual time must then not outrun."""
         return False
 
-    def keeps_listening(self) -> bool:
-        """Whether event loops that nothing here can wake go into their real waits, where the outside may."""
-        return False
+    def listener(self) -> ThreadActor | None:
+        """A thread that waits for inputs in vain here, and should go into its real wait, which the outside may end."""
+        return None
 
     def stalled_in(self, runner: ThreadActor, silence: float) -> NativeCall | None:
         """What keeps a thread that has taken no step for so many seconds, if the others should go on without it."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
 CHOICE = "<choice>"  # the key of every place at which a value is chosen
+MEMORY, ATOMIC = "<shared memory", "<an atomic variable"  # the keys of single instructions in native code
 READS, WRITES, CALLS, LOOPS, LEAVES = steps.READS, steps.WRITES, steps.CALLS, steps.LOOPS, steps.LEAVES
 LETS_GO, RETURNS, COMPUTES = steps.LETS_GO, steps.RETURNS, steps.COMPUTES
 ENDS, PRINTS, STOPS_WAITING = "ends", "prints", "stops waiting"
@@ -25,6 +26,9 @@ _MINOR = frozenset(
 )
 # What an event loop does where its timing is chosen. At the first two, a further timer is within reach.
 WAKES, NEAR_A_TIMER, TURNS, SEES_INPUT = "wakes", "turns near a timer", "turns", "sees input"
+NATIVE = "<native>"  # in the place of a function's name, where a stack has a library and an offset
+TAKES_THE_GIL = "takes the GIL"
+WAKES_UP = "wakes up for no reason"  # as a native wait for a condition may
 LATE, WITHHOLDS, OUTRUNS = "late", "withholds", "outruns"  # how it departs from the plain timing
 FOR_LAP, WHILE_LAP = steps.FOR_LAP, steps.WHILE_LAP
 
@@ -78,6 +82,15 @@ class Site:
 
 
 BEGINNING = Site(0, SYNC, "begins", 0, "", 0)
+
+
+class Deed(Record):
+    """A step of a hook's, as a story tells it."""
+
+    key: str  # the name of what it works on
+    touches: tuple[Touch, ...]
+    stack: tuple[tuple[str, int, str], ...]
+    variable: tuple[str, int] = ("", 0)  # in native code, a static one: its library, and its offset there
 
 
 class Operation(Record):

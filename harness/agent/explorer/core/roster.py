@@ -10,6 +10,7 @@ from .timers import Timers
 __tracebackhide__ = True
 
 THREAD_ENDS = 0  # To wait for this is to wait for any thread's end.
+GIL = 1
 
 
 class Control:
@@ -35,11 +36,33 @@ class Roster:
         self.polling: list[ThreadActor] = []  # those that wait on descriptors
         self.away: list[ThreadActor] = []  # in native code, without the turn
         self.news: deque[ThreadActor | int] = deque()  # threads that are back, and the ids of what has been released
+        self.gil_holder: ThreadActor | None = None  # It has called the scheduler from native code that keeps the GIL.
         self.timers.waiting.clear()
 
     def add(self, actor: ThreadActor) -> None:
         self.live.append(actor)
-        self.ready.append(actor)
+        self._add_to_the_ready(actor)
+
+    def lacks_the_gil(self, actor: ThreadActor) -> bool:
+        return self.gil_holder is not None and self.gil_holder is not actor and not actor.is_in_a_library
+
+    def _add_to_the_ready(self, actor: ThreadActor) -> None:
+        if self.lacks_the_gil(actor):
+            actor.wait.subject = GIL
+            self.blocked.setdefault(GIL, []).append(actor)
+        else:
+            self.ready.append(actor)
+
+    def set_gil_holder(self, holder: ThreadActor | None) -> None:
+        """The real GIL is free while its holder is parked, but no other thread may run Python code with it."""
+        self.gil_holder = holder
+        if holder is None:
+            self.release(GIL)
+            return
+        ready = self.ready[:]
+        self.ready.clear()
+        for actor in ready:
+            self._add_to_the_ready(actor)
 
     def remove(self, actor: ThreadActor) -> None:
         self.ready.remove(actor)
@@ -84,7 +107,7 @@ class Roster:
             self.polling.remove(actor)
         if actor.in_timed_wait:
             self.timers.remove(actor)
-        self.ready.append(actor)
+        self._add_to_the_ready(actor)
 
     def catch_up(self) -> None:
         """End the waits that the news, a descriptor or the time has ended."""
@@ -94,7 +117,7 @@ class Roster:
                 self.release(news)
             elif news in self.away:
                 self.away.remove(news)
-                self.ready.append(news)
+                self._add_to_the_ready(news)
             elif news not in self.ready and not news.ended:  # A signal handler has ended its wait.
                 self._make_ready(news)
         for actor in self.polling[:]:

@@ -31,6 +31,7 @@ class Loops(Record):
     functions: tuple[str, ...] = ()  # if any, only these have switch points
     thins_after: int | None = None  # so many steps; see `thinning.py`
     coasts_after: int = 0  # so many skipped visits, if it thins
+    instructions: tuple[str, ...] = ()  # of native code, that are switch points; see `points/instructions.py`
 
 
 def process_of(actor: str) -> str:

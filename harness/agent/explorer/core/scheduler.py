@@ -22,6 +22,10 @@ from .schedule import CHOSE, ENDED, LOOPED, PAUSED, SPINNING, WAITS, Loops, Turn
 from .thinning import Thinning
 from .timers import Timers
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
+
 __tracebackhide__ = True
 
 _MOST_STEPS = 500_000
@@ -51,6 +55,7 @@ class Scheduler:
         self.gaps = self.chooser.gaps
         self._focus = strategy.focus
         self._inspects = strategy.sees_objects or host.inspector.sees_objects
+        self.after_a_step: Callable[[ThreadActor, Site], None] | None = None  # when the thread is about to go on
         self._begin_with(MAIN)
         clock.hold()
 
@@ -128,12 +133,13 @@ class Scheduler:
                 me.trail.append(site)
             if self._inspects:
                 self.host.inspector.look(me, site, subject)
-            if not site.is_minor and self._forces_a_switch(me, site):
-                return
-            if self._focus is None or site.key in self._focus:
+            has_switched = not site.is_minor and self._forces_a_switch(me, site)
+            if not has_switched and (self._focus is None or site.key in self._focus):
                 chosen = self.chooser.choose(me)
                 if chosen is not me:
                     self._pause(me, chosen)
+            if self.after_a_step is not None:
+                self.after_a_step(me, site)
         except Exception as error:
             self.host.on_fault(error)
         finally:
@@ -186,7 +192,7 @@ class Scheduler:
         """A long loop that counts its rounds mostly ends by itself, unless it runs for a set time."""
         is_late = self.thinning is not None and self.thinning.steps_left < -_STEPS_OF_A_LONG_LOOP
         is_timed = gaps.CLOCK in self.gaps or any(actor.wait.is_a_sleep for actor in self.timers.waiting)
-        return self.host.may_poll(me, trusts_counters=is_late and not is_timed)
+        return me.is_in_a_library or self.host.may_poll(me, trusts_counters=is_late and not is_timed)
 
     def _may_hurry(self) -> bool:
         """A stress loop may run for a set time. That passes faster once it has shown all, unless a timeout is set."""
@@ -201,10 +207,10 @@ class Scheduler:
             self.host.inspector.look(me, me.site, me.subject)
             me.other_touches += [touch for touch in me.touches if touch not in foreseen]
 
-    def sync(self, me: ThreadActor, verb: str, subject: int = 0) -> None:
-        """A step that a hook takes, such as one at a lock."""
+    def sync(self, me: ThreadActor, verb: str, subject: int = 0, site: Site | None = None) -> None:
+        """A step that a hook takes, such as one at a lock. Only native code has a `site` of its own for that."""
         if not (self.control.is_alone or me.quiet):
-            site = me.place.synced.get(verb) or me.place.sync(verb)
+            site = site or me.place.synced.get(verb) or me.place.sync(verb)
             if self.thinning is None or verb not in _THINNED or not self.thinning.skips(me, site):
                 return self.step(me, site, subject)
         if me.may_be_away:

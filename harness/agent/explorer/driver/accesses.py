@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...frames import stacks
 from ..core.actors import ThreadActor
 from ..core.interfaces import Inspector
-from ..core.operations import WRITES, Site
+from ..core.operations import WRITES, Deed, Site
 from ..core.schedule import PAUSED
 from ..points.footprints import Footprints
 from ..points.scope import Scope
@@ -16,6 +16,7 @@ from ..strategies.follow import Follow
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..core.operations import Touch
+    from .log import Touched
 
 _MOST_TOUCHES = 3000  # that are kept at each end of a turn
 _LAST_TOUCHES = 30  # of a turn, which are kept even if they repeat earlier ones
@@ -29,7 +30,7 @@ class Accesses(Inspector):
         self._footprints, self._follow = Footprints(scope), follow
         self.turns_left = turns  # that are still looked at
         self._visits: dict[Site, int] = {}  # in this turn
-        self._touched: dict[ThreadActor, list[tuple[Site, tuple[Touch, ...]]]] = {}
+        self._touched: dict[ThreadActor, list[tuple[Site, tuple[Touch, ...], Deed | None]]] = {}
         self._last_visit: dict[ThreadActor, tuple[str, int]] = {}
         self._last_major_visit: dict[ThreadActor, tuple[str, int]] = {}
 
@@ -45,10 +46,12 @@ class Accesses(Inspector):
         if site.is_minor:
             return
         self._last_major_visit[me] = visit
-        if site.action is not None and self._is_worth_a_look(me, site):
+        if me.deed is not None and self._is_worth_a_look(me, site):
+            self._touched.setdefault(me, []).append((site, me.deed.touches, me.deed))
+        elif site.action is not None and self._is_worth_a_look(me, site):
             touches = tuple(filter(is_on_an_object, self._footprints.of_site(site, with_guarded=True)))
             if touches:
-                self._touched.setdefault(me, []).append((site, touches))
+                self._touched.setdefault(me, []).append((site, touches, None))
 
     def _is_worth_a_look(self, me: ThreadActor, site: Site) -> bool:
         visits = self._visits[site] = self._visits.get(site, 0) + 1
@@ -60,14 +63,19 @@ class Accesses(Inspector):
     def end_turn(self) -> None:
         self.turns_left, self._visits = self.turns_left - 1, {}
 
-    def take(self, me: ThreadActor, *, is_before_a_step: bool) -> list[tuple[str, str, stacks.Site, tuple[Touch, ...]]]:
+    def take(self, me: ThreadActor, *, is_before_a_step: bool) -> list[Touched]:
         """What `me` has touched since this was last asked: the verb, the key, the place and the objects."""
         trail = self._touched.get(me, [])
         is_ahead = is_before_a_step and bool(trail) and trail[-1][0] is me.site  # The last has not happened yet.
         done, self._touched[me] = (trail[:-1], trail[-1:]) if is_ahead else (trail, [])
         kept = [*dict.fromkeys(done[:-_LAST_TOUCHES]), *done[-_LAST_TOUCHES:]]
         del kept[_MOST_TOUCHES:-_MOST_TOUCHES]
-        return [(_verb(site, touches), self._key(site, touches), _place(site), touches) for site, touches in kept]
+        return [self._in_words(*one) for one in kept]
+
+    def _in_words(self, site: Site, touches: tuple[Touch, ...], deed: Deed | None) -> Touched:
+        if deed is not None:
+            return site.verb, deed.key, deed.stack, touches, deed.variable
+        return _verb(site, touches), self._key(site, touches), (_place(site),), touches, ("", 0)
 
     def _key(self, site: Site, touches: tuple[Touch, ...]) -> str:
         """The name that the code uses, or else the class of the object."""

@@ -32,6 +32,7 @@ _MOST_USES = 500  # of one process, so that what the program keeps cannot pile u
 class ForkServer:
     def __init__(self, folder: str, scope: Scope, worker: Worker, profile: Profile) -> None:
         self._folder, self._scope, self._worker, self._profile = folder, scope, worker, profile
+        self.schedules_native_code = worker.native is not None
         self.outlasted: dict[str, int] = {}
         self.reuses = False  # run the next schedule in the same process, if this one leaves it clean
         self.uses = 0  # of the process that ran the last schedule

@@ -13,14 +13,16 @@ from ..core.schedule import OPEN, Loops, Turn, process_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Mapping, Sequence, TypeVar
+    from typing import Mapping, Sequence, Tuple, TypeVar
 
     from ..core.operations import Touch
 
     T = TypeVar("T")
+    # The verb, and then what a `Deed` has: the key, a stack, the objects and a static variable.
+    Touched = Tuple[str, str, Tuple[stacks.Site, ...], Tuple[Touch, ...], Tuple[str, int]]
 
 FILE, STATUS, REQUEST = "schedule", "status", "exploration"
-LOOP = "event loop"  # its name in a story
+LOOP, NATIVE_THREAD = "event loop", "native thread"  # their names in a story
 KEEPS_A_FAILURE = "puts an exception into its future"  # the ending of a `Detail` that ends no turn
 NUMBER = struct.Struct("q")  # the status file has two: the schedules so far, and the supervisor's limit on them
 
@@ -70,7 +72,7 @@ class Detail(Record):
     child: str  # the actor of its latest fork
     stack: list[stacks.Site]
     next: Access
-    touched: list[tuple[str, str, stacks.Site, tuple[Touch, ...]]]  # the verb, the key, the place and the objects
+    touched: list[Touched]
     is_preempted: bool  # it could have gone on, and another thread runs
     sleeps: bool
     polls: bool  # it is an event loop that waits for its next turn

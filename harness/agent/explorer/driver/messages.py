@@ -73,6 +73,8 @@ class Seen(Record):
     reads_the_clock: int = 0
     narrowed: int = 0  # only some functions had switch points
     thinned: int = 0  # visits to code that were skipped
+    unstepped: int = 0  # single instructions of native code could not be switch points
+    sanitized: int = 0  # so native threads could not be scheduled
     gaps: frozenset[str] = frozenset()
 
     def merged(self, other: Seen) -> Seen:
@@ -96,6 +98,8 @@ class Report(Record):
     in_scope: Sequence[str] = ()
     sharing: Sequence[Any] = ()  # see `points/sharing.py`
     shares_old_objects: bool = False  # see `reuse.py`
+    survey_steps: int = 0  # these two are of native code; see `points/native_survey.py`
+    racy_instructions: Sequence[tuple[str, str, bool]] = ()
 
 
 class Usual(Record):

@@ -8,19 +8,22 @@ import sys
 import threading
 from _thread import get_ident
 
+from ...cpython import native, preloaded
 from ...hooks import threads
 from ...recording import journal
-from ..core.actors import ThreadActor
+from ..core.actors import RUNNING, ThreadActor
 from ..core.interfaces import Host, Strategy
 from ..core.schedule import AWAY, COMPUTING, Loops, Turn
 from ..core.scheduler import Scheduler, controlled
 from ..hooks import event_loops, joins, set_order
+from ..hooks.native_calls import NativeCalls
 from ..points.polling import Polling
 from ..points.scope import Scope
 from ..points.tracer import GREEN, Tracer
 from . import log
 from .log import Switch
-from .outside import RUNNING, Process
+from .nudging import Nudger
+from .outside import Process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +42,11 @@ def fault(error: BaseException) -> NoReturn:
     os._exit(70)
 
 
+def schedules_native_code() -> bool:
+    """Behind a sanitizer's runtime, the preloaded library cannot tell an extension's calls from the interpreter's."""
+    return preloaded.is_there() and not native.sanitizer_variable()
+
+
 def _threads_are_green() -> bool:
     """gevent and eventlet make each new thread a coroutine, with an ident of its own."""
     return threading.get_ident is not get_ident and threading.get_ident() != get_ident()
@@ -47,11 +55,16 @@ def _threads_are_green() -> bool:
 class Mode(Host):
     """By default a schedule is never cut short: where control ends, the program goes on by itself."""
 
+    tells_a_story = False
+
     def __init__(self, tracer: Tracer, scope: Scope, process: Process) -> None:
         self.tracer, self._scope, self._process = tracer, scope, process
         self._thresholds = gc.get_threshold()
+        self.native = NativeCalls(tracer, fault) if schedules_native_code() else None
+        if self.native is not None:
+            process.nudger = Nudger(self.native.library)
 
-    def take_control(self, strategy: Strategy, loops: Loops, outlasted: dict[str, int]) -> None:
+    def take_control(self, strategy: Strategy, loops: Loops, outlasted: dict[str, int], survey_steps: int = 0) -> None:
         gc.set_threshold(_RARE_COLLECTIONS)
         joins.ends.clear()
         set_order.begin_schedule()
@@ -61,6 +74,8 @@ class Mode(Host):
         self.scheduler = Scheduler(self, self._process, strategy, loops, outlasted)
         self.scheduler.main.tid = threads.native_id()
         self._process.begin_schedule(self.scheduler)
+        if self.native is not None:
+            self.native.take_control(self.scheduler, survey_steps=survey_steps, with_stacks=self.tells_a_story)
 
     def has_kept_control(self) -> bool:
         """Threads that ran without their switch points make an `error` of the whole search or replay."""
@@ -78,6 +93,8 @@ class Mode(Host):
             self.tracer.end_coasting()
         if chosen is not me:
             self.inspector.on_switch()
+        if self.native is not None:
+            self.native.on_switch(chosen)
         if me is not None and me.ident == get_ident() and not me.quiet:
             self.tracer.check()
         following = chosen.name if chosen else ""
@@ -100,6 +117,16 @@ class Mode(Host):
     def on_alone(self) -> None:
         self.tracer.stop()
 
+    def on_fork(self, me: ThreadActor) -> None:
+        if self.native is not None:
+            self.native.before_a_fork()
+
+    def in_child(self) -> None:
+        if self.native is not None:
+            self.native.in_child()
+
     def on_let_go(self) -> None:
+        if self.native is not None:
+            self.native.let_go()
         self.tracer.stop()
         gc.set_threshold(*self._thresholds)

@@ -8,11 +8,12 @@ from _thread import get_ident
 from collections.abc import Container
 
 from ...wire.calls import READS, TIMEOUT_MILLISECONDS, TIMEOUT_POINTERS, WRITES
-from ..core.actors import MAIN, NativeCall, ThreadActor
+from ..core.actors import MAIN, RUNNING, NativeCall, ThreadActor
 from ..core.clock import real, real_sleep
 from ..core.interfaces import Outside
 from ..core.scheduler import Scheduler
 from . import descriptors
+from .nudging import Nudger
 
 _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
@@ -21,7 +22,6 @@ _SETTLE_SECONDS = 0.05
 _IDLE_TICKS_IN_A_HURRY = 2000
 _PRIVATE_FUTEX = 128
 _UNTIMED = (*READS, *WRITES, "accept", "accept4")
-RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
 
 call_names: dict[int, str] = {}  # by number, on this processor
 
@@ -128,6 +128,7 @@ class Process(Outside):
             self.most_idle_ticks = _IDLE_TICKS_IN_A_HURRY
         self._tids_of_last_schedule: frozenset[int] = frozenset()  # The kernel may not be done with them yet.
         self._actors: list[ThreadActor] = []
+        self.nudger: Nudger | None = None
 
     def begin_schedule(self, scheduler: Scheduler) -> None:
         self._tids_of_last_schedule = frozenset(actor.tid for actor in self._actors)
@@ -178,6 +179,15 @@ class Process(Outside):
     def keeps_listening(self) -> bool:
         return self.is_patient or not self.is_deadlocked()
 
+    def listener(self) -> ThreadActor | None:
+        """A word of memory needs no real wait for a thread that is away, which comes back to the scheduler anyway."""
+        if not self.keeps_listening():
+            return None
+        polling = self.scheduler.roster.polling
+        loop = next((actor for actor in polling if not actor.is_in_a_library), None)
+        is_reachable = loop is None and (self._may_get_input() or has_children() or has_an_alarm())
+        return polling[0] if is_reachable or (loop is None and self.scheduler.main.name != MAIN) else loop
+
     def _patience_with(self, runner: ThreadActor) -> float:
         """How long it may compute without a step."""
         if runner.quiet:
@@ -188,6 +198,8 @@ class Process(Outside):
         call = _call_of(runner.tid)
         if not call.identity:
             return RUNNING if silence > _BLIND_PATIENCE else None
+        if self.nudger is not None and self.nudger.keeps_the_turn(runner, call, silence):
+            return None
         if call == RUNNING or call.identity.startswith(b"-1"):
             return RUNNING if silence > self._patience_with(runner) else None
         if silence < _HELPER_PATIENCE and _helper_is_at_work(self.scheduler):

@@ -10,9 +10,9 @@ from os import _exit
 from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
-from ..core.actors import MAIN, NativeCall, ThreadActor
+from ..core.actors import MAIN, RUNNING, NativeCall, ThreadActor
 from ..core.clock import clock, real_sleep
-from ..core.operations import Site
+from ..core.operations import WAKES_UP, Site
 from ..core.schedule import LOOPED, PAUSED, POLLING, WAITS, Turn
 from ..core.scheduler import controlled
 from ..hooks import importlib_bootstrap
@@ -26,7 +26,7 @@ from .log import Access, Detail, Skipped, Woken
 from .messages import IN_CONTROL, OVERDUE, Request
 from .modes import Mode
 from .narrating import Narrator
-from .outside import RUNNING, Process
+from .outside import Process
 from .programs import Program
 
 TYPE_CHECKING = False
@@ -43,9 +43,15 @@ def _access(site: Site) -> Access:
     return Access(site.verb, site.key, site.file, site.line)
 
 
-def _name(actor: ThreadActor) -> str:
+def _name(actor: Any) -> str:
+    if actor.is_native:
+        return f"{log.NATIVE_THREAD} {[one for one in actor.scheduler.actors if one.is_native].index(actor) + 1}"
     record = threads.by_ident.get(actor.ident)
     return record.name if record else f"thread {actor.name}"
+
+
+def _is_an_idle_loop(actor: ThreadActor) -> bool:
+    return actor.wait.inputs is not None and not actor.is_in_a_library
 
 
 class _FollowedProcess(Process):
@@ -73,6 +79,8 @@ class _FollowedProcess(Process):
 
 
 class Replay(Mode):
+    tells_a_story = True
+
     def __init__(self, tracer: Tracer, scope: Scope, request: Request) -> None:
         process = _FollowedProcess(request.turns)
         super().__init__(tracer, scope, process)
@@ -86,6 +94,15 @@ class Replay(Mode):
         self._early_ends: dict[ThreadActor, int] = {}
 
     def play(self, program: Program) -> NoReturn:
+        """A library's import may start native threads, which a prepared search has not had among its actors."""
+        if self.native is not None:
+            self.native.on_waking = self._on_waking
+            if self._request.prepare:
+                status = programs.execute(lambda: program.prepare(lambda: self._play(program)))
+                _exit(status or 1)
+        self._play(program)
+
+    def _play(self, program: Program) -> NoReturn:
         request, clock.on_skip = self._request, self._on_skip
         record_exception = threads.record_exception
 
@@ -128,6 +145,14 @@ class Replay(Mode):
 
         patching.replace(module.Future, "set_exception", note_and_set)
 
+    def _stack_of(self, me: ThreadActor) -> list[stacks.Site]:
+        in_a_library = self.native.stacks.get(me, []) if self.native else []
+        return [*in_a_library, *stacks.sites(stacks.walk(sys._current_frames().get(me.ident)))]
+
+    def _on_waking(self, me: ThreadActor) -> None:
+        if self._accesses.turns_left > 0:
+            self._describe(me, WAKES_UP)
+
     def _on_skip(self, microseconds: int) -> None:
         self._skipped += microseconds
         if self._skipped > self._overdue_at:
@@ -149,9 +174,9 @@ class Replay(Mode):
         ):
             return
         self._wakings_left -= 1
-        is_a_loop = me.wait.inputs is not None  # the narrator tells of its timers, and of their coming early
+        is_a_loop = _is_an_idle_loop(me)  # the narrator tells of its timers, and of their coming early
         has_timed_out = not (me.wait.is_a_sleep or is_a_loop)
-        stack = stacks.here()[:30]
+        stack = self._stack_of(me)[:30]
         log.write(Woken(me.name, os.getpid(), _name(me), stack, has_timed_out, skipped, is_early and not is_a_loop))
 
     def on_timing(self, me: ThreadActor, loop: Any, departure: str, microseconds: int = 0) -> None:
@@ -173,7 +198,7 @@ class Replay(Mode):
         if self._accesses.turns_left <= 0:
             return
         if stack is None:
-            stack = stacks.sites(stacks.walk(sys._current_frames().get(me.ident)))
+            stack = self._stack_of(me)
         detail = Detail(
             turn=Turn(me.name, me.steps, ending),
             name=_name(me),
@@ -185,7 +210,7 @@ class Replay(Mode):
             touched=self._accesses.take(me, is_before_a_step=ending in (PAUSED, LOOPED)),
             is_preempted=is_preempted,
             sleeps=ending == WAITS and me.wait.subject is None and me.wait.is_a_sleep,
-            polls=me.wait.inputs is not None,
+            polls=_is_an_idle_loop(me),
         )
         log.write(detail)
 
@@ -206,10 +231,12 @@ class Replay(Mode):
         journal.tell(IN_CONTROL, holds=False)
 
     def in_child(self) -> None:
+        super().in_child()
         journal.tell(IN_CONTROL, holds=True)
 
     def on_fork(self, me: ThreadActor) -> None:
         self._describe(me, "forks")
+        super().on_fork(me)
 
     def on_idle(self) -> None:
         """A hang is proven with the explorer out of the way: every thread in its real wait."""

@@ -14,6 +14,7 @@ from .baseline import Baseline
 from .fork_server import ForkServer, silence_output
 from .log import NUMBER, Begun
 from .messages import REAL_CLOCK_SECONDS, STRESS_SECONDS, Answer, Report, Request, Seen, Shrunk, trial_seconds
+from .native_surveys import NativeSurveys
 from .reuse import Reuse
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
@@ -42,6 +43,7 @@ class Lane:
         self._seen = Seen()
         self._in_scope: set[str] = set()
         self._baseline = Baseline(folder)
+        self._native = NativeSurveys(request.timeout, mix) if server.schedules_native_code else None
 
     def run(self) -> Answer:
         mix, count, verdict, began = self._mix, 0, "", real()
@@ -51,6 +53,8 @@ class Lane:
             if count == _COLD_SCHEDULES:
                 self._server.warm_up()
             plan = self._mix.plan(count, budget)
+            if self._native is not None:
+                plan = self._native.amend(plan, count)
             if self._reuse is not None and self._skips <= _SKIPS_OF_A_STRESS_LOOP:  # Its fork costs next to nothing.
                 self._reuse.before(plan, count, self._limit() - count)
             started = real()
@@ -143,6 +147,8 @@ class Lane:
             outdated |= bool(one.outlasted)
             self._server.outlasted.update(one.outlasted)
             self._in_scope.update(one.in_scope)
+            if self._native is not None:
+                self._native.learn(one)
             self._seen = self._seen.merged(one.seen)
         if not plan.surveys:
             self._skips = seen.thinned
@@ -150,7 +156,8 @@ class Lane:
             self._server.retire()
         if not report.verdict:
             uncontrolled = seen.away or seen.foreign_threads or seen.let_go or seen.lapsed or seen.heard_outside
-            beyond = seen.timing or any(fork.seen.threads or fork.seen.timing for fork in forks)
+            beyond = seen.timing or gaps.NATIVE_CODE in seen.gaps
+            beyond = beyond or any(fork.seen.threads or fork.seen.timing for fork in forks)
             is_complete = not uncontrolled and not beyond
             self._mix.learn_the_choices(plan, report.findings if is_complete else None)
 

@@ -7,8 +7,10 @@ import sys
 from os import _exit
 
 from ... import wire
+from ...cpython import native
 from ...recording import journal
 from ...wire.record import pack
+from ..core.clock import real, real_sleep
 from ..core.rules import rules
 from ..hooks import lifecycle
 from ..points.scope import Scope
@@ -27,6 +29,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+_FOR_AN_EXIT = 0.05  # seconds, in which a thread that has been joined is gone
+
 
 def take_request() -> Request:
     """This process may have been started long before it is needed."""
@@ -36,7 +40,8 @@ def take_request() -> Request:
         request: Request = wire.receive(file.fileno())
     rules.use(request.format, request.max_delay)
     excuses.use(request)
-    _take_one_core(request.core)
+    if not modes.schedules_native_code():  # A library that sees one core starts no threads.
+        _take_one_core(request.core)
     return request
 
 
@@ -62,6 +67,20 @@ def _shared_things() -> set[str]:
     return found
 
 
+def _threads_outlive_a_fork() -> bool:
+    """Some libraries, such as OpenBLAS, stop their pool for a fork, and start a new one when they need it."""
+    if len(outside.thread_ids()) <= 1:
+        return False
+    pid = native.bare_fork()
+    if not pid:
+        _exit(0)
+    os.waitpid(pid, 0)
+    deadline = real() + _FOR_AN_EXIT
+    while len(outside.thread_ids()) > 1 and real() < deadline:
+        real_sleep(0.001)
+    return len(outside.thread_ids()) > 1
+
+
 def _answer(answer: Answer) -> None:
     journal.tell(EXPLORED, answer=pack(answer))
 
@@ -85,6 +104,8 @@ class Serving:
 
     def _once_prepared(self) -> None:
         is_forkable = not lifecycle.started_unseen and _shared_things() <= self._shared_at_first
+        if is_forkable and self._worker.native is not None:
+            is_forkable = not _threads_outlive_a_fork()
         if not (is_forkable or self._program.is_forked_anyway):
             return
         try:
@@ -118,14 +139,17 @@ class Serving:
         journal.tell(CHECKED, answer=pack(self._suite.check(request)))
 
     def _do(self, request: Request) -> None:
-        mix = Mix(request.seed, request.lane, request.strategy, sees_all_code=not self._scope.is_narrowed)
+        is_native = self._worker.native is not None  # What a schedule leaves in native code cannot be seen.
+        sees_all_code = not (self._scope.is_narrowed or is_native)
+        mix = Mix(request.seed, request.lane, request.strategy, sees_all_code=sees_all_code)
         server = ForkServer(journal.folder, self._scope, self._worker, mix.profile)
         self._worker.lists_imports = cuts_corners = request.prepare and not request.patient
         if request.job == SHRINK:
             journal.tell(SHRUNK, answer=pack(searching.shrink(server, journal.folder, request)))
         else:
-            server.reuses = cuts_corners and self._program.repeatable
-            reuse = Reuse(server) if cuts_corners and self._program.may_be_repeatable else None
+            may_reuse = cuts_corners and not is_native
+            server.reuses = may_reuse and self._program.repeatable
+            reuse = Reuse(server) if may_reuse and self._program.may_be_repeatable else None
             self._search(searching.Lane(server, mix, journal.folder, request, reuse), server, request)
         server.retire()
 

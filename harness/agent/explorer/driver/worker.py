@@ -13,10 +13,12 @@ from os import _exit, getpid
 from select import select
 
 from ... import wire
+from ...cpython import preloaded
 from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
 from ...wire.records import Event, Spawned
+from ..core import gaps
 from ..core.actors import ThreadActor
 from ..core.clock import clock
 from ..core.interfaces import Inspector
@@ -110,10 +112,10 @@ class Worker(Mode):
         guide = self._program.guide(plan, self._scope)
         if guide is not None:
             self.inspector = guide.inspector()
-            return self.take_control(guide, plan.loops, outlasted)
+            return self.take_control(guide, plan.loops, outlasted, plan.survey_steps)
         self._audit = Audit(plan, self._scope, self._process) if plan.surveys or plan.is_systematic else None
         self.inspector = self._audit or Inspector()
-        self.take_control(plan.begin(known), plan.loops, outlasted)
+        self.take_control(plan.begin(known), plan.loops, outlasted, plan.survey_steps)
         if self._audit is not None:
             self._audit.begin_process()
 
@@ -138,6 +140,9 @@ class Worker(Mode):
         scheduler, audit = self.scheduler, self._audit
         overlaps = audit.overlaps if audit else None
         skipped = scheduler.thinning.skipped if scheduler.thinning else 0
+        native = self.native if len(scheduler.actors) > 1 else None
+        if native is not None:
+            scheduler.gaps.add(gaps.NATIVE_CODE)
         return Seen(
             threads=len(scheduler.actors) - 1,
             away=scheduler.handover.went_away,
@@ -153,6 +158,8 @@ class Worker(Mode):
             reads_the_clock=clock.is_read_by_the_program,
             narrowed=bool(scheduler.loops.functions),
             thinned=skipped if skipped > _FEW_SKIPS else 0,
+            unstepped=native is not None and (not native.library.can_step or native.breakpoints.were_refused),
+            sanitized=self.native is None and preloaded.is_there(),
             gaps=frozenset([*scheduler.gaps, *(overlaps.gaps() if overlaps else ())]),
         )
 
@@ -160,6 +167,7 @@ class Worker(Mode):
         scheduler, scope, audit = self.scheduler, self._scope, self._audit
         overlaps = audit.overlaps if audit else None  # Only a schedule on which a claim rests has these.
         has_seen_all = overlaps is None or (overlaps.has_seen_all and not scheduler.has_thinned)
+        survey = self.native.survey if self.native else None
         tables, scope.fresh, old = scope.fresh, [], self._old_objects
         return Report(
             verdict,
@@ -174,6 +182,8 @@ class Worker(Mode):
             in_scope=scope.loaded(),
             sharing=audit.survey.functions() if audit and audit.survey else (),
             shares_old_objects=bool(old and audit and audit.survey and audit.survey.has_conflicts_on(old)),
+            survey_steps=survey.count_steps() if survey else 0,
+            racy_instructions=survey.racy() if survey else (),
         )
 
     def _conclude(self, verdict: str, status: int = 0) -> NoReturn:
@@ -217,9 +227,11 @@ class Worker(Mode):
             self._conclude(self._failure)
 
     def on_fork(self, me: ThreadActor) -> None:
+        super().on_fork(me)
         self._forked = True
 
     def in_child(self) -> None:
+        super().in_child()
         for descriptor in (self._reports, self._plans):  # or the fork server would miss the first process's crash
             if descriptor >= 0:
                 os.close(descriptor)

@@ -25,6 +25,8 @@ _FOR_TIMEOUTS = (
 )  # fmt: skip
 
 _origins: dict[str, int] = {}
+_system_origins: dict[int, int] = {}
+_read_really = time.clock_gettime_ns
 
 
 def _nanoseconds() -> int:
@@ -69,15 +71,15 @@ def _readers(name: str) -> dict[str, Callable[[], Any]]:
     return {name: lambda: (origin + _nanoseconds()) / 1e9, f"{name}_ns": lambda: origin + _nanoseconds()}
 
 
+def read(number: int) -> int:
+    """One of the system's clocks, in nanoseconds."""
+    return _system_origins[number] + _nanoseconds() if number in _system_origins else _read_really(number)
+
+
 def _system_clocks() -> dict[str, Callable[[int], Any]]:
-    real_reader = time.clock_gettime_ns
     names = ("CLOCK_REALTIME", "CLOCK_MONOTONIC", "CLOCK_MONOTONIC_RAW", "CLOCK_BOOTTIME")
     numbers = [getattr(time, name) for name in names if hasattr(time, name)]
-    origins = {number: real_reader(number) - _nanoseconds() for number in numbers}
-
-    def read(number: int) -> int:
-        return origins[number] + _nanoseconds() if number in origins else real_reader(number)
-
+    _system_origins.update({number: _read_really(number) - _nanoseconds() for number in numbers})
     return {"clock_gettime_ns": read, "clock_gettime": lambda number: read(number) / 1e9}
 
 

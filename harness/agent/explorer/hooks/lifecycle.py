@@ -27,7 +27,7 @@ __tracebackhide__ = True
 started_unseen = False  # a thread was started while no scheduler was there
 
 
-class _Start:
+class Start:
     """The start of one thread. The new thread parks on its arrival, and its parent then admits it to the schedule."""
 
     def __init__(self, parent: ScheduledThread, function: Any, tracer: Tracer, *, is_divided: bool) -> None:
@@ -61,9 +61,10 @@ class _Start:
         me.started += 1
         scheduler.admit(actor)
         if not scheduler.control.is_unexplored:
-            if not me.keeps_turn:  # An import that starts a thread may well race with it.
+            if not (me.keeps_turn or actor.is_native):  # An import that starts a thread may well race with it.
                 me.quiet, me.coasts = 0, False
-            self._tracer.start()
+            if not (me.quiet and actor.is_native):
+                self._tracer.start()
             scheduler.host.inspector.on_start(actor, me)
         me.busy = False
         scheduler.sync(me, "has started a thread")
@@ -78,23 +79,30 @@ class _Start:
             me.busy = True
         started._flag = True
 
-    def run(self, *args: Any, **kwargs: Any) -> None:
+    def begin(self) -> None:
+        """On the new thread."""
         actor = self.actor
         actor.ident, actor.tid = get_ident(), threads.native_id()
         if not self._scheduler.control.has_let_go:
             controlled[actor.ident] = actor
+        if actor.thread is None:
+            self.arrive()
+        if not actor.quiet:
+            self._tracer.begin()
+
+    def run(self, *args: Any, **kwargs: Any) -> None:
         try:
-            if actor.thread is None:
-                self.arrive()
-            if not actor.quiet:
-                self._tracer.begin()
+            self.begin()
             self._function.pop()(*args, **kwargs)
         finally:
-            self._tracer.suspend()
-            me = controlled.get(actor.ident, actor)  # A fork gives the thread another actor.
-            if rules.has_anchors:  # Others may see the thread's last step while it is still alive.
-                me.scheduler.sync(me, ENDS)
-            me.scheduler.finish(me)
+            end(controlled.get(self.actor.ident, self.actor), self._tracer)  # A fork gives the thread another actor.
+
+
+def end(me: ScheduledThread, tracer: Tracer) -> None:
+    tracer.suspend()
+    if rules.has_anchors:  # Others may see the thread's last step while it is still alive.
+        me.scheduler.sync(me, ENDS)
+    me.scheduler.finish(me)
 
 
 def _hook_start(real_start: Callable[..., Any], tracer: Tracer, *, is_divided: bool) -> Callable[..., Any]:
@@ -108,7 +116,7 @@ def _hook_start(real_start: Callable[..., Any], tracer: Tracer, *, is_divided: b
             me.scheduler.sync(me, "starts a thread")
         if is_divided:
             me.scheduler.sync(me, BEGINS_A_START)
-        start = _Start(me, function, tracer, is_divided=is_divided)
+        start = Start(me, function, tracer, is_divided=is_divided)
         result = real_start(start.run, *args, **kwargs)
         if start.actor.thread is None:
             start.admit()

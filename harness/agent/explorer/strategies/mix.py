@@ -7,7 +7,7 @@ from itertools import cycle
 
 from ...wire.record import Record
 from ..core.interfaces import Strategy
-from ..core.operations import SYNC
+from ..core.operations import ATOMIC, MEMORY, SYNC
 from ..core.schedule import Loops
 from . import bounded, dpor, held_at_fork, late, pause
 from .follow import Follow
@@ -41,6 +41,8 @@ _ROTATION = ("pause", "pos", "surw", BOUNDED, "pause-at-lock", "pct", "random", 
 _STRETCHES = (1, 1, 1, 1, 1, 8, 8, 64)  # how much longer than usual a loop may run before others go first
 _PAUSES_FIRST, _PAUSES_FIRST_IF_LONG = 5, 16  # schedules; what they find needs next to no shrinking
 _AIM = 4  # how much likelier a pause is at a racy site
+_UNRACED, _RACED, _UPDATED = 0.3, 6.0, 60.0  # the shares of a thread's pauses at an instruction of native code
+_MANY_INSTRUCTIONS = 100
 _TINY, _SAMPLES_FIRST = 60, 40  # steps and schedules; after those, most turns go to exhausting a small program
 
 
@@ -53,6 +55,7 @@ class Plan(Record):
     loops: Loops
     profiled: bool = False
     surveys: bool = False  # it notes which functions share objects
+    survey_steps: int = 0  # the instructions of native code that it may look at
 
     @property
     def is_systematic(self) -> bool:
@@ -87,13 +90,21 @@ class Mix:
         names = [name for name in ([only] if only else _ROTATION) if name not in (BOUNDED, DPOR) or not lane]
         self._rotation, self._is_mix = cycle(names or ["pos"]), not only
         self._may_exhaust = not only and not lane
+        self._instructions: dict[tuple[str, int], float] = {}  # the share of pauses, by thread and site
 
         # While it is on, `profile` describes the narrow schedules.
         self._narrowing = Narrowing()
         self._pauses_in_full = pauses(self._narrowing.in_full, self.profile.lacks)
 
+    def aim_at_an_instruction(self, actor: str, site: int, *, is_updated: bool) -> None:
+        """A survey of native code has seen this thread race there."""
+        share = _UPDATED if is_updated else _RACED
+        self._instructions[actor, site] = max(self._instructions.get((actor, site), 0), share)
+
     def _share(self, visits: Visits, known: Profile) -> float:
         """Many objects may have one name. The survey knows where threads have met at the very same one."""
+        if visits.key in (MEMORY, ATOMIC):
+            return self._instructions.get((visits.actor, visits.site), _UNRACED)
         share = pause.share(visits, known)
         if visits.site in self._narrowing.racy_sites:
             share = _AIM * max(share, visits.weight)
@@ -149,6 +160,8 @@ class Mix:
         profile = self.profile
         if profile.forkers and number % (2 if number < 100 else 5) == 1:
             return "held-at-fork"
+        if len(self._instructions) > _MANY_INSTRUCTIONS and number % 2 == 0:  # Chance would seldom hit the right one.
+            return "pause"
         if profile.choices and number % (3 if profile.visits else 2) == 1:
             return "late"
         return "pause" if number <= (_PAUSES_FIRST_IF_LONG if self._narrowing.thins else _PAUSES_FIRST) else ""

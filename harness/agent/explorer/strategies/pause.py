@@ -7,8 +7,8 @@ one that runs a thousand times. The planner takes each thread's sites in turn, l
 from __future__ import annotations
 
 from ...wire.record import Record
-from ..core.actors import Actor
-from ..core.operations import CHOICE, WRITES
+from ..core.actors import MAIN, Actor
+from ..core.operations import ATOMIC, CHOICE, MEMORY, WRITES
 from .profile import Profile, Visits
 from .sampling import Sampler
 
@@ -36,10 +36,13 @@ class Pause(Sampler):
         self._thread, self._site, key, self._visit, _ = self._orders
         self.focus = profile.shared | {key}
         self._leads = self._random() < 0.7  # the others' work is then still ahead of them
+        self._is_native = key in (MEMORY, ATOMIC)
 
     def choose(self, candidates: list[Actor], current: Actor | None) -> Actor:
         if self._thread == WHOEVER_COMES and current is not None and current.site.id == self._site:
             self._thread = current.name
+        if self._is_native and current is not None and self._helps(current):
+            return current
         for actor in candidates if self._visit else ():
             if actor.name == self._thread:
                 if actor is current and actor.site.id == self._site:
@@ -48,7 +51,14 @@ class Pause(Sampler):
                     self.demote(actor)
                 elif self._leads and self._priorities.get(actor, 0) >= 0:
                     return actor
+        if self._is_native:  # Its steps are costly, so there would be no time to shrink needless switches away.
+            helper = next(filter(self._helps, candidates), None)
+            return current if current and current.name != self._thread else helper or self.highest(candidates)
         return self.highest(candidates)
+
+    def _helps(self, actor: Actor) -> bool:
+        """Whether the thread that is yet to pause has started it, as one does with a team of OpenMP's."""
+        return bool(self._visit) and self._leads and actor.name.startswith(f"{self._thread}.") and self._thread != MAIN
 
 
 def share(visits: Visits, profile: Profile) -> float:
