@@ -8,12 +8,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from ..agent.explorer.core.operations import NATIVE
 from ..agent.explorer.core.schedule import PAUSED
 from ..agent.explorer.driver.messages import CHECK
 from ..agent.explorer.driver.twice.messages import SET_ASIDE, TRUSTED_MODULES, Checked, Suspect
 from ..inspection.gathering import frames
 from ..kit.outcome import Outcome
 from ..model.evidence import Frame
+from ..model.libraries import telling_frames
 from ..model.results import FINDINGS, Exploration, Race, Result, Step
 from . import search, story, wording
 from .job import Job, Launch
@@ -42,12 +44,19 @@ def name_of(suspect: Suspect) -> str:
     """As in `package.module:Class.method`. It is the same on every version of Python, and when lines move."""
     file, line, function = suspect.at
     path = Path(file)
+    if function == NATIVE:
+        return f"{path.name.partition('.')[0]}:{_place_of(suspect).function}"
     parts = [] if path.stem == "__init__" else [path.stem]
     for folder in path.parents:
         if not (folder / "__init__.py").exists():
             break
         parts.insert(0, folder.name)
     return f"{'.'.join(parts)}:{'.'.join(_definitions_around(path, line)) or function}"
+
+
+def _place_of(suspect: Suspect) -> Frame:
+    stack = frames.stack([suspect.at])
+    return (telling_frames(stack) or stack)[0]
 
 
 def _definitions_around(path: Path, line: int) -> list[str]:
@@ -70,7 +79,7 @@ def confirm(suspect: Suspect, blank: Schedule, program: object, launch: Launch) 
     has_pauses = any(turn.ending == PAUSED for turn in schedule.turns)
     if has_pauses and search.replay(replace(schedule, turns=()), program, launch)[0].outcome is not Outcome.PASSED:
         return None
-    at = frames.frame(*suspect.at)
+    at = _place_of(suspect)
     steps = _with_the_function(story.tell(records), at)
     race = Race(name_of(suspect), at, suspect.thing, *_lines_of_both(steps))
     summary = wording.found(suspect.schedules, *story.switches(records))

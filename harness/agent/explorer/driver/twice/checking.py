@@ -12,11 +12,12 @@ from ...strategies.mix import Plan
 from .. import log
 from ..fork_server import ForkServer
 from ..messages import Report, Request
-from . import blame
+from ..native_surveys import steps_within
+from . import blame, native_aims
 from .aims import Aim, Aims
 from .messages import NOTHING_SHARED, OUT_OF_TIME, SEARCHED, SET_ASIDE, SKIPPED, Checked, Suspect
 from .program import STOPS, SURVEY, Twice
-from .stops import Happened, Orders, Stop
+from .stops import FIRST, Happened, NativeStep, Orders, Stop, Switch
 from .writes import Surveyed, Write
 
 TYPE_CHECKING = False
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _STRETCH = 512  # A run gives way by force only in a loop that seems to wait for the other.
 _IN_FULL = 30_000  # writes of a survey, after which it looks at only some rounds of a function
 _MOST_MASKED = 4
+_DISTURB_EACH_OTHER = "its two runs disturb each other even when no call of the library is split"
 _MOST_SCHEDULES = 200  # of one test, without its controls
 
 
@@ -34,6 +36,7 @@ class Suite:
 
     def __init__(self, program: Twice, server: ForkServer, seed: int) -> None:
         self.program, self.server, self.aims = program, server, Aims(Random(seed).random)
+        self.native_aims = native_aims.NativeAims()
         self.racy: dict[object, Suspect] = {}  # by the name of the aim that shows it
         self.settled: set[object] = set()  # the names of writes that only a first use makes, and that need no search
         self._fixtures: object = None  # the wider ones that the surveying process has set up
@@ -57,9 +60,11 @@ class _Check:
         self._tried: list[Aim] = []
         self._covered: list[Aim] = []  # by a race that this test has shown
         self._masked: list[Aim] = []  # by the test's own doing, so another test must try them
+        self._masked_in_native_code: list[NativeStep] = []
         self._suspects: list[Suspect] = []
         self._racy_functions: set[str] = set()
         self._racy_places: set[str] = set()
+        self._shares_native_state = False
         self._doubt = ""  # why a schedule that failed is no finding
 
     def run(self) -> Checked:
@@ -79,6 +84,8 @@ class _Check:
         self._surveyed, self._count = surveyed, 0
         if surveyed.writes:
             self._search()
+        if self._server.schedules_native_code and not (self._suspects or surveyed.changing_own):
+            self._search_native_code()
         return self._account()._replace(schedules=self._count, suspects=self._suspects)
 
     def _account(self) -> Checked:
@@ -86,15 +93,16 @@ class _Check:
         surveyed = self._surveyed
         if self._suspects:
             return Checked(SEARCHED)
-        if surveyed.own and (surveyed.changing_own or not surveyed.writes):
+        is_searched = bool(surveyed.writes) or self._shares_native_state
+        if surveyed.own and (surveyed.changing_own or not is_searched):
             return Checked(SET_ASIDE, "it changes shared state itself", f"It sets {surveyed.own}.")
         if surveyed.has_coasted:
             return Checked(SET_ASIDE, "it is too long to be observed to its end")
         if self._doubt:
             return Checked(SET_ASIDE, self._doubt)
-        if surveyed.in_fixtures and not surveyed.writes:
+        if surveyed.in_fixtures and not is_searched:
             return Checked(SET_ASIDE, "only its fixtures change shared state", f"They set {surveyed.in_fixtures}.")
-        return Checked(SEARCHED if surveyed.writes else NOTHING_SHARED)
+        return Checked(SEARCHED if is_searched else NOTHING_SHARED)
 
     def _survey(self) -> Report:
         self._server.reuses, began = True, real()
@@ -131,6 +139,43 @@ class _Check:
         if self._surveyed.functions and not self._surveyed.own:
             aims.note_a_partner(self._test, writes, self._surveyed.functions)
             self._suite.settled.update(write.name for write in writes if self._is_settled(write))
+
+    def _search_native_code(self) -> None:
+        self._server.retire()
+        self._program.select([self._test])
+        listing, seconds = Orders(lists_places=True), self._request.trial_seconds
+        self._seconds_for_one, self._loops = seconds, Loops(_STRETCH)
+        report = self._schedule(Plan(STOPS, 0, listing, self._loops, survey_steps=steps_within(seconds)))
+        if report.racy_instructions and not report.verdict:
+            self._loops = self._loops._replace(instructions=native_aims.instructions(report.racy_instructions))
+            report = self._schedule(Plan(STOPS, 0, listing, self._loops))
+        if report.verdict or report.findings is None:
+            self._doubt = "it does not pass with switch points in native code"
+            return
+        self._shares_native_state, aims = bool(report.findings.native_steps), self._suite.native_aims
+        for number, aim in enumerate(aims.among(report.findings.native_steps, self._loops.instructions)):
+            if number and (number >= _MOST_SCHEDULES or real() > self._request.deadline):
+                self._doubt = self._doubt or (OUT_OF_TIME if aims.is_untried(aim) else "")
+            elif not self._suspects and len(self._masked_in_native_code) < _MOST_MASKED:
+                self._try_in_native_code(aim)
+
+    def _try_in_native_code(self, aim: NativeStep) -> None:
+        """Such a race often crashes, and then only the log is left of its schedule."""
+
+        def verdict_of(orders: Orders) -> str:
+            return self._schedule(Plan(STOPS, 0, orders, self._loops)).verdict
+
+        verdict = verdict_of(Orders([Stop(FIRST, aim.step.place, aim.step.visit)]))
+        switch, count = Switch(FIRST, [aim.call, aim.step], True, True), self._count
+        turns = self._turns(Happened([switch]))
+        if verdict and not blame.is_the_librarys([switch], lambda orders: bool(verdict_of(orders))):
+            self._doubt = _DISTURB_EACH_OTHER
+            self._masked_in_native_code.append(aim)
+            return
+        self._suite.native_aims.note_tried(aim)
+        if verdict:
+            self._suite.native_aims.racy.add(aim.site)
+            self._suspects.append(Suspect(aim.at, turns=turns, loops=self._loops, verdict=verdict, schedules=count))
 
     def _is_settled(self, write: Write) -> bool:
         aims = self._suite.aims
@@ -183,7 +228,7 @@ class _Check:
             return
         turns = self._turns(happened)
         if not blame.is_the_librarys(happened.switches, self._fails):
-            self._doubt = "its two runs disturb each other even when no call of the library is split"
+            self._doubt = _DISTURB_EACH_OTHER
             self._masked.append(aim)
             return
         suspect = known or self._locate(aim, stops, happened, hangs=report.verdict in (STUCK, POLLING, SPINNING))

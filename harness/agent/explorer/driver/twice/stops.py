@@ -9,7 +9,7 @@ from ....frames import stacks
 from ....wire.record import Record
 from ...core.actors import MAIN, Actor, ThreadActor
 from ...core.clock import clock
-from ...core.operations import Site
+from ...core.operations import NATIVE, READS, TAKES_THE_GIL, WRITES, Site
 from ..guide import Guide
 from .authors import LIBRARY, OWN, STANDARD, TRUSTED, Authors
 
@@ -21,6 +21,8 @@ FIRST, SECOND = "0.1", "0.2"  # the threads of the two runs
 HERE, NEXT_STEP, BACK_IN_THE_TEST = range(3)
 _MOST_STEPS = 2000  # that are told of each switch
 _MOST_SKIPS = 50
+_NATIVE_VISITS = 2
+_NATIVE_AIMS = ("acquires", TAKES_THE_GIL, READS, WRITES)
 
 
 class Stop(Record):
@@ -57,9 +59,19 @@ class Switch(Record):
     is_in_the_library: bool
 
 
+class NativeStep(Record):
+    """Of the first run, inside an extension."""
+
+    site: int
+    at: tuple[str, int, str]
+    call: Step  # its last one in the test's own code
+    step: Step
+
+
 class Happened(Record):
     switches: Sequence[Switch] = ()  # before the first failure
     places: Sequence[Step] = ()  # of the first run, in order, each with its last visit
+    native_steps: Sequence[NativeStep] = ()  # the first few at each place
 
 
 class _Trail:
@@ -81,6 +93,7 @@ class Stops(Guide):
         self._switches: list[Switch] = []
         self._has_failed = self._has_ended = False
         self._skips = 0
+        self._native_steps: dict[Site, list[NativeStep]] = {}
 
     def on_failure(self) -> None:
         self._has_failed = True
@@ -98,6 +111,8 @@ class Stops(Guide):
         if is_own:
             trail.recent.clear()
         trail.recent.append((site, visit))
+        if self._orders.lists_places and me.name == FIRST and me.is_in_a_callback and site.verb in _NATIVE_AIMS:
+            self._list_a_native_step(site, visit, self._step(*trail.recent[0]))
         when = self._stops.get((me.name, place, visit))
         if when == HERE or trail.waits_for == NEXT_STEP or (trail.waits_for == BACK_IN_THE_TEST and is_own):
             self._due, trail.waits_for = me, None
@@ -106,6 +121,11 @@ class Stops(Guide):
             self._due, trail.waits_for = None, trail.waits_for if when is None else when
         if self._orders.coasts and not self._left[me.name] and not me.coasts:
             me.coasts, me.quiet = True, me.quiet + 1
+
+    def _list_a_native_step(self, site: Site, visit: int, call: Step) -> None:
+        listed = self._native_steps.setdefault(site, [])
+        if len(listed) < _NATIVE_VISITS and call.is_own:
+            listed.append(NativeStep(site.id, (site.file, site.line, NATIVE), call, self._step(site, visit)))
 
     def _is_own(self, site: Site) -> bool:
         return site.action is not None and self._authors.of(site.file) in OWN
@@ -117,6 +137,10 @@ class Stops(Guide):
             return None
         last, self._due = self._running, None
         ready = [actor for actor in candidates if actor is not current and not actor.in_timed_wait]
+        if current is None and last is not None and last.is_in_a_library:  # Its call goes on in the library's threads.
+            for actor in ready:
+                if actor is last or getattr(actor, "is_native", False):
+                    return actor
         if self._orders.sleeps_through and last in ready and last.timed_out:
             return last  # type: ignore[no-any-return]
         chosen = next((actor for actor in ready if actor.name != MAIN), current or (ready or candidates)[0])
@@ -153,4 +177,5 @@ class Stops(Guide):
         first = self._trails[FIRST]
         places = first.visits.items() if self._orders.lists_places else ()
         switches = () if self._has_ended and not self._has_failed else self._switches
-        return Happened(switches, [self._step(first.sites[place], visits) for place, visits in places])
+        native_steps = [one for listed in self._native_steps.values() for one in listed]
+        return Happened(switches, [self._step(first.sites[place], visits) for place, visits in places], native_steps)
