@@ -105,6 +105,8 @@ def bare_fork() -> int:
     pid: int = _libc.fork() if ctypes else os.fork()
     if pid < 0:
         raise OSError("fork failed")
+    if not pid and ctypes and versions.SIGNALS_CHECK_THE_PID:
+        ctypes.pythonapi._PySignal_AfterFork()
     return pid
 
 

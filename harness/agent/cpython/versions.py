@@ -80,3 +80,5 @@ RAISES_RECURSION_ERROR_ONCE = _VERSION < (3, 10)
 FRAMES_KEEP_A_COPY_OF_LOCALS = _VERSION < (3, 13)
 # PyPy's gives the first line of each function instead.
 FAULTHANDLER_GIVES_LINES = sys.implementation.name == "cpython"
+# No signal handler runs in a fork that the interpreter was not told of.
+SIGNALS_CHECK_THE_PID = _VERSION < (3, 8)
