@@ -17,7 +17,7 @@ from . import cache
 
 SOURCES = Path(__file__).parents[1] / "agent" / "native" / "c"
 FLAGS = ("-O2", "-g", "-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-fexceptions", "-pthread")
-LINKING = ("-shared", "-ldl", "-Wl,-z,now")
+LINKING = ("-shared", "-ldl", "-lm", "-Wl,-z,now")
 NAME = "harness-native"
 _INSTALL = (
     "Install one, as with `apt install gcc libc6-dev`, `dnf install gcc` or `apk add gcc musl-dev`, or name one in "

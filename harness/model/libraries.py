@@ -19,6 +19,7 @@ _STANDARD_FUNCTION = re.compile(
     r"|execute_native_thread_routine"
 )
 _STANDARD_SOURCE = re.compile(r"/include/(.+/)?c\+\+/|/include/(.+/)?bits/|^/rustc/|/rustlib/src/|^/rust/deps/")
+OUR_LIBRARY_CRASHED = "The library that --native preloads has crashed; please report this. Try --runs N without it."
 
 
 def is_c_library(name: str) -> bool:
@@ -36,6 +37,11 @@ def is_shared_by_all(name: str) -> bool:
 def is_preloaded(name: str) -> bool:
     """Whether it is the library of `--native`."""
     return "harness-native" in name
+
+
+def is_our_fault(crashed: Stack) -> bool:
+    """The preloaded library has one function in which it crashes on the program's bad pointer, as libc would."""
+    return any(is_preloaded(library_of(one)) and not one.function.startswith("read_the_object") for one in crashed[:1])
 
 
 def only_relays(name: str) -> bool:

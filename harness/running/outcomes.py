@@ -10,6 +10,7 @@ from ..diagnosis import phrases, pytest_frames
 from ..inspection.gathering import frames, gather, records
 from ..inspection.journal import Journal
 from ..kit.outcome import Outcome
+from ..model import libraries
 from ..model.evidence import Evidence, Failure, Fate
 from ..model.results import FINDINGS, Cause, CauseKind, Result
 from ..model.targets import Command, Scenario, Target, is_pytest, runner_of_tests
@@ -76,6 +77,8 @@ def _with_outcome(result: Result, target: Target, journal: Journal, pid: int) ->
         return judged
     if status < 0:
         evidence = gather.of_crash(pid, -status, target.label, journal, result.stderr.text())
+        if any(libraries.is_our_fault(thread.native_frames) for thread in evidence.processes[0].threads):
+            return replace(result, outcome=Outcome.ERROR, message=libraries.OUR_LIBRARY_CRASHED, evidence=evidence)
         message = f"Killed by {records.signal_name(-status)}."
         return replace(result, outcome=Outcome.CRASHED, message=message, evidence=evidence)
     outcome, message = _after_an_exit(result, target, journal, pid)

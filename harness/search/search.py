@@ -8,7 +8,6 @@ with fewer corners cut. That is allowed for a failure only if the cut corner bri
 from __future__ import annotations
 
 import math
-import os
 import signal
 import time
 from collections.abc import Callable, Iterable
@@ -23,7 +22,7 @@ from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Begun, Skipped
 from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Answer, Request, Seen, Shrunk, Usual, trial_seconds
 from ..kit.outcome import Outcome
-from ..model.libraries import is_preloaded, library_of
+from ..model.libraries import OUR_LIBRARY_CRASHED
 from ..model.results import FINDINGS, Exploration, Result
 from . import cores, loop_story, story, wording
 from .job import Job, Launch, OutOfTime
@@ -39,7 +38,6 @@ _FOR_A_PLAIN_RUN = 5.0  # seconds
 _BASELINE_SCHEDULES = 40
 _GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure which was seen
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
-_OWN_WORKINGS = ("control.c", "processor.c", "record.c", "stalls.c", "survey.c", "traps.c")
 _GAPS_BY_COUNT = {
     "native_threads": gaps.NATIVE_THREAD,
     "foreign_threads": gaps.NATIVE_THREAD,
@@ -334,7 +332,7 @@ class Searcher:
     def _finding(self, result: Result, schedule: Schedule, records: list[object], search: Job) -> Found:
         exploration, happened = result.exploration or Exploration(0), schedule.as_it_happened(records)
         if _is_the_fault_of_our_library(result, schedule):
-            return Found(_error(result, wording.OUR_LIBRARY_CRASHED, exploration))
+            return Found(_error(result, OUR_LIBRARY_CRASHED, exploration))
         plain = self._plain_run_if_too_slow(result, search)
         if plain and plain.outcome is Outcome.PASSED:
             return Found(_error(result, wording.TOO_SLOW, exploration))
@@ -397,14 +395,8 @@ def _may_come_from_skipped_time(result: Result, search: Job) -> bool:
 
 
 def _is_the_fault_of_our_library(result: Result, schedule: Schedule) -> bool:
-    """A hook for a lock crashes on the program's bad pointer as the real function would. Our own workings must not."""
-    if result.outcome is not Outcome.CRASHED:
-        return False
-    if result.exit_status == -signal.SIGTRAP and schedule.loops.instructions:
-        return True
-    processes = result.evidence.processes if result.evidence else ()
-    innermost = [frame for process in processes for thread in process.threads for frame in thread.native_frames[:1]]
-    return any(is_preloaded(library_of(frame)) and os.path.basename(frame.file) in _OWN_WORKINGS for frame in innermost)
+    """A thread that has blocked the signal of our breakpoints dies at one."""
+    return result.exit_status == -signal.SIGTRAP and bool(schedule.loops.instructions)
 
 
 def _error(result: Result, message: str, exploration: Exploration) -> Result:

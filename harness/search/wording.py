@@ -24,7 +24,6 @@ TOO_SLOW = (
     "The first schedule ran out of real time, and an uncontrolled run passes. Exploring is much slower: give the "
     "program less work, a longer --timeout or alarm, or narrow the scope with --explore-in."
 )
-OUR_LIBRARY_CRASHED = "The library that --native preloads has crashed; please report this. Try --runs N without it."
 LOST_CONTROL = {
     DISPLACED: "The explorer lost its switch points: a debugger, a coverage tool or a profiler took its place "
     "while threads ran. Switch that tool off, or start it before the first thread.",

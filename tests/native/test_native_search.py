@@ -30,6 +30,10 @@ SOUND = """
     spins spin_lock blocking_io timed_waits first_uses barrier blocks_signals_and_throws forks leaves_a_heartbeat
     calls_back
 """.split()  # noqa: SIM905
+INTERRUPTED = """
+    cancels signals_its_threads wakes_an_unchanged_futex traps_on_floating_point walks_the_libraries
+    has_a_timers_thread yields_beside_a_limit
+""".split()  # noqa: SIM905
 TWO_THREADS = """
     import sys, threading, tally
 
@@ -89,6 +93,38 @@ def test_a_race_is_found_told_and_replayed_and_its_fix_passes(project, library, 
 @pytest.mark.parametrize("function", SOUND)
 def test_a_correct_program_passes(project, library, function):
     assert search(project, 12, SOURCES / "call.py", library("sound.cpp"), function).outcome == "passed"
+
+
+@pytest.mark.parametrize("function", INTERRUPTED)
+def test_a_correct_program_with_unusual_waits_passes(project, library, function):
+    assert search(project, 8, SOURCES / "call.py", library("interrupted.cpp"), function).outcome == "passed"
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.14t"])
+def test_a_call_that_keeps_the_gil_sees_the_programs_signals_and_not_ours(project, library, python, version):
+    program = f"""
+        import ctypes
+
+        calls = ctypes.PyDLL({str(library("interrupted.cpp"))!r})
+        assert calls.polls() & 1
+        try:
+            calls.waits_for_ctrl_c()
+        except KeyboardInterrupt:
+            pass
+    """
+    assert search(project, 3, "--build", python(version), project.write("program.py", program)).outcome == "passed"
+
+
+def test_a_search_without_threads_is_not_exhaustive_either(project):
+    done = search(project, 5, project.write("program.py", "pass"))
+    assert (done.result["exploration"]["schedules"], done.result["exploration"]["exhausted"]) == (1, False)
+
+
+@pytest.mark.parametrize("options", [(), ("--explore", 2)])
+@pytest.mark.parametrize(("call", "outcome"), [("harness_native_byte_at", "error"), ("pthread_mutex_lock", "crashed")])
+def test_a_crash_in_our_own_workings_is_no_finding(project, options, call, outcome):
+    program = project.write("program.py", f"import ctypes; ctypes.CDLL(None).{call}(8)")
+    assert project.harness("run", "--native", *options, program).outcome == outcome
 
 
 def test_a_replay_sets_no_breakpoint_in_another_build_of_the_library(project, library):

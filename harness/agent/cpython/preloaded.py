@@ -12,13 +12,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Iterator
 
-    # The question, the caller, the object, a value, the seconds, whether the thread has the GIL, and its stack.
-    Ask = Callable[[int, int, int, int, float, int, Any, int], int]
+    # The question, the caller, the object, a value, the nanoseconds, whether the thread has the GIL, and its stack.
+    Ask = Callable[[int, int, int, int, int, int, Any, int], int]
 
 # As in `control.h`, `traps.h` and `processor.h`.
 LOCKS, UNLOCKS, AWAITS, SIGNALS, POSTS, TAKES, MEETS, JOINS, ACCESSES = range(9)
 STARTS, HAS_STARTED, HAS_NOT_STARTED, BEGINS, ENDS, WAITS, TAKES_THE_GIL = range(9, 16)
-SLEEPS, YIELDS, READS_THE_CLOCK, SPINS = range(16, 20)
+SLEEPS, YIELDS, READS_THE_CLOCK, SPINS, WAKES = range(16, 21)
 NOT_CONTROLLED, GO_ON, TIMED_OUT, WAKE_UP = range(4)
 SWITCH_POINT, LOOK_FROM_HERE = 1, 2
 IS_A_WRITE, IS_ATOMIC, HAS_THE_GIL = 1, 2, 4
@@ -26,10 +26,16 @@ IS_A_WRITE, IS_ATOMIC, HAS_THE_GIL = 1, 2, 4
 _ACCESS = struct.Struct("QQII")  # the instruction, the address, the stretch and the flags
 _ENCODING = sys.getfilesystemencoding(), "surrogateescape"
 _gil_is_enabled: Callable[[], bool] = getattr(sys, "_is_gil_enabled", lambda: True)
+_put_off: list[Callable[[int, bool], int]] = []  # once there is a `Library`
 
 
 def is_there() -> bool:
     return native.IS_AVAILABLE and hasattr(native.ctypes.pythonapi, "harness_native_control")
+
+
+def puts_off(number: int, *, is_new: bool) -> bool:
+    """Whether native code has called the scheduler on this thread. The signal then comes again after that call."""
+    return any(function(number, is_new) for function in _put_off)
 
 
 def word_at(address: int) -> Any:
@@ -43,7 +49,7 @@ class Library:
     def __init__(self, ask: Ask) -> None:
         ctypes = native.ctypes
         self._all, address, number = ctypes.PyDLL(None), ctypes.c_size_t, ctypes.c_int
-        parameters = number, address, address, ctypes.c_uint32, ctypes.c_double, number, ctypes.POINTER(address), number
+        parameters = number, address, address, ctypes.c_uint32, ctypes.c_int64, number, ctypes.POINTER(address), number
         self._ask = ctypes.CFUNCTYPE(ctypes.c_long, *parameters)(ask)
         self._bias, self._folder = address(), os.getcwd()
         self._control = self._function("control", None, ctypes.c_void_p, number, number)
@@ -55,6 +61,7 @@ class Library:
         self.byte_at = self._function("byte_at", number, address)
         self.nudge = self._function("nudge", None, number)
         self._ensure = self._all.PyGILState_Ensure  # A later lookup could wait for the loader's lock.
+        _put_off[:] = [self._function("put_off", number, number, number)]
         self.runner = number.in_dll(self._all, "harness_native_runner")
         self._log = ctypes.addressof(ctypes.c_char.in_dll(self._all, "harness_native_log"))
         counts = [(name, ctypes.c_uint32) for name in ("logged", "thread", "stretch")]

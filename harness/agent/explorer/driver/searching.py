@@ -156,7 +156,7 @@ class Lane:
             self._server.retire()
         if not report.verdict:
             uncontrolled = seen.away or seen.foreign_threads or seen.let_go or seen.lapsed or seen.heard_outside
-            beyond = seen.timing or gaps.NATIVE_CODE in seen.gaps
+            beyond = seen.timing or (seen.threads and gaps.NATIVE_CODE in seen.gaps)
             beyond = beyond or any(fork.seen.threads or fork.seen.timing for fork in forks)
             is_complete = not uncontrolled and not beyond
             self._mix.learn_the_choices(plan, report.findings if is_complete else None)

@@ -141,7 +141,7 @@ class Worker(Mode):
         overlaps = audit.overlaps if audit else None
         skipped = scheduler.thinning.skipped if scheduler.thinning else 0
         native = self.native if len(scheduler.actors) > 1 else None
-        if native is not None:
+        if self.native is not None:
             scheduler.gaps.add(gaps.NATIVE_CODE)
         return Seen(
             threads=len(scheduler.actors) - 1,

@@ -11,7 +11,7 @@ from _thread import get_ident
 from ...cpython import preloaded, versions
 from ...cpython.preloaded import GO_ON, IS_A_WRITE, IS_ATOMIC, NOT_CONTROLLED, TIMED_OUT, WAKE_UP
 from ..core.actors import Inputs, ThreadActor
-from ..core.clock import real_sleep
+from ..core.clock import clock, real_sleep
 from ..core.operations import (
     ATOMIC,
     CHOICE,
@@ -52,12 +52,13 @@ _VERBS = {
 }
 _FIRST_TICKET = 16  # The answers are below it.
 _YIELD, _LONGEST_YIELD, _QUICK_YIELDS = 10e-6, 0.005, 100  # A yield is a sleep, and longer after so many in a row.
-_MOMENT = 0.00005
+_YIELD_BEFORE_A_LIMIT = 50e-6  # the longest, while a wait could time out
+_MOMENT, _FOR_EVER = 0.00005, 1e9  # seconds
 
 
 class _Word(Inputs):
     def __init__(self, address: int, value: int) -> None:
-        self._word, self._value = preloaded.word_at(address), value
+        self.address, self._word, self._value = address, preloaded.word_at(address), value
 
     def are_ready(self) -> bool:
         return bool(self._word.value != self._value)
@@ -116,7 +117,7 @@ class NativeCalls:
         caller: int,
         thing: int,
         value: int,
-        seconds: float,
+        nanoseconds: int,
         has_the_gil: int,
         stack: Any,
         depth: int,
@@ -136,7 +137,7 @@ class NativeCalls:
         try:
             if depth:
                 self.stacks[me] = self._stack(stack[:depth], exact=caller)
-            return self._in_turn(me, question, (caller, thing, value, seconds), has_the_gil=bool(has_the_gil))
+            return self._in_turn(me, question, (caller, thing, value, nanoseconds / 1e9), bool(has_the_gil))
         except Exception as error:
             self._on_fault(error)
             return NOT_CONTROLLED
@@ -187,11 +188,11 @@ class NativeCalls:
         elif question == preloaded.TAKES_THE_GIL:
             self._before_taking_the_gil(me, caller)
         elif question == preloaded.SLEEPS and seconds > _YIELD:
-            self._yields = 0
-            scheduler.sleep(me, seconds)
+            return GO_ON + self._sleep(me, seconds)
         elif question in (preloaded.SLEEPS, preloaded.YIELDS):
-            self._yields += 1
-            scheduler.sleep(me, min(_YIELD * max(self._yields - _QUICK_YIELDS, 1), _LONGEST_YIELD))
+            self._yield(me)
+        elif question == preloaded.WAKES:
+            return GO_ON + self._wake(thing)
         elif question == preloaded.SPINS:  # It has taken about so long to notice that.
             scheduler.sleep(me, _LONGEST_YIELD)
         else:
@@ -266,11 +267,33 @@ class NativeCalls:
 
     def _wait(self, me: ScheduledThread, word: _Word, seconds: float) -> int:
         """A wait without a limit times out if it should go on in the kernel, where something outside may end it."""
-        self._yields = 0
-        if self._scheduler.block(me, word, None if seconds < 0 else seconds):
+        self._yields, has_a_limit = 0, 0 <= seconds < _FOR_EVER
+        if self._scheduler.block(me, word, seconds if has_a_limit else None):
             return GO_ON
-        me.waits_for_real = seconds < 0
-        return NOT_CONTROLLED if seconds < 0 else TIMED_OUT
+        me.waits_for_real = not has_a_limit
+        return TIMED_OUT if has_a_limit else NOT_CONTROLLED
+
+    def _sleep(self, me: ScheduledThread, seconds: float) -> int:
+        """Return the nanoseconds that are left, if something has woken the thread."""
+        self._yields, until = 0, clock.now + round(seconds * 1e6)
+        return 1000 * max(until - clock.now, 0) if self._scheduler.block(me, None, seconds, True) else 0
+
+    def _yield(self, me: ScheduledThread) -> None:
+        has_a_limit = not all(actor.wait.is_a_sleep for actor in self._scheduler.timers.waiting)
+        self._yields += 1
+        seconds = _YIELD * max(self._yields - _QUICK_YIELDS, 1)
+        self._scheduler.sleep(me, min(seconds, _YIELD_BEFORE_A_LIMIT if has_a_limit else _LONGEST_YIELD))
+
+    def _wake(self, thing: int) -> int:
+        """The waiters on the word at that address, or the thread of that ident. Return how many there are."""
+        roster = self._scheduler.roster
+        waiters = [
+            one
+            for one in dict.fromkeys([*roster.polling, *roster.timers.waiting])
+            if one.is_in_a_library and thing in (one.ident, getattr(one.wait.inputs, "address", None))
+        ]
+        roster.news.extend(waiters)
+        return len(waiters)
 
     def _join(self, me: ScheduledThread, ident: int) -> None:
         scheduler = self._scheduler

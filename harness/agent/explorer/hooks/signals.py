@@ -6,6 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import os
 from _thread import get_ident
 
+from ...cpython import preloaded
 from ...frames import stacks
 from ...hooks import patching
 from ..core import gaps
@@ -24,15 +25,25 @@ _EXPLORER = os.path.dirname(os.path.dirname(__file__))
 class _Handler:
     def __init__(self, function: Any) -> None:
         self.function = function
+        self._kept: BaseException | None = None  # until native code looks for signals, or returns
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         for actor in list(controlled.values())[:1]:
             actor.scheduler.gaps.add(gaps.SIGNAL)
+        kept, self._kept = self._kept, None
         try:
+            if kept is not None:
+                raise kept
             self.function(number, frame)
         except BaseException as error:
             stacks.leave_traceback(error)
             me = controlled.get(get_ident())
+            if preloaded.puts_off(number, is_new=kept is None):
+                self._kept = error
+                if me is not None and me.busy and kept is None:
+                    me.scheduler.roster.news.append(me)
+                    me.gate.open()
+                return
             if me is None or not (me.busy or (frame and frame.f_code.co_filename.startswith(_EXPLORER))):
                 raise
             me.interruption = error

@@ -4,9 +4,12 @@
 #include <link.h>
 #include <string.h>
 
+#include "control.h"
+
 #define MOST_RANGES 32
 
 PER_THREAD bool is_inside;
+PER_THREAD uintptr_t stack_start, stack_end;
 
 static struct {
     uintptr_t start, end;
@@ -25,10 +28,37 @@ EARLY void *find_real(struct real *real) {
 #ifdef __GLIBC__
     /* Without a version, this would be the ancient one. With one, it would pass by ThreadSanitizer's. */
     if (!strncmp(name, "pthread_cond_", 13) && !__tsan_init) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+    if (!strcmp(name, "timer_create")) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.34");
+    /* Only the old one tells that a thread has ended, on which old libraries rely. */
+    if (!strcmp(name, "pthread_kill") && !__tsan_init) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
 #endif
     if (!found) found = dlsym(RTLD_NEXT, name);
     __atomic_store_n(&real->function, found, __ATOMIC_RELAXED);
     return found;
+}
+
+void find_the_stack(void) {
+    pthread_attr_t attributes;
+    void *start;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes)) return;
+    if (!pthread_attr_getstack(&attributes, &start, &size)) {
+        stack_start = (uintptr_t)start;
+        stack_end = stack_start + size;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+__attribute__((noinline)) void read_the_object(const void *object) { (void)*(const volatile char *)object; }
+
+static void restore_is_inside(bool *before) { is_inside = *before; }
+
+/* The callback runs under a lock of the loader's, which the scheduler needs too. So no thread is parked in it. */
+EARLY EXPORT int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data) {
+    if (!is_ready || !is_controlled()) return REAL(dl_iterate_phdr)(callback, data);
+    __attribute__((cleanup(restore_is_inside))) bool before = is_inside;
+    is_inside = true;
+    return REAL(dl_iterate_phdr)(callback, data);
 }
 
 static bool is_named(const char *path, const char *start) {

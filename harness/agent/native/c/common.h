@@ -40,6 +40,17 @@ EXPORT const char *harness_native_library_at(const void *address, bool is_code, 
 /* While this is set, the thread runs our own code, and its hooks do only what the real functions do. */
 extern PER_THREAD bool is_inside;
 
+extern PER_THREAD uintptr_t stack_start, stack_end; /* of the thread's own stack, once the next has been called */
+void find_the_stack(void);                          /* It may allocate. */
+
 static inline bool is_followed(const void *caller) { return !is_inside && author_of(caller) == LIBRARY; }
+
+/* Before a hook looks into the program's object. A crash anywhere else in this library counts as ours. */
+void read_the_object(const void *object);
+
+static inline int with_errno(int error) {
+    if (error) errno = error;
+    return error ? -1 : 0;
+}
 
 enum kind { MUTEX, READ_LOCK, WRITE_LOCK, SPIN_LOCK, CONDITION, SEMAPHORE, FUTEX, ONCE, BARRIER, THREAD };

@@ -14,6 +14,8 @@
 
 struct waiter {
     pthread_cond_t *condition;
+    pthread_mutex_t *mutex;
+    const void *caller;
     uint32_t is_woken;
     struct waiter *next;
 };
@@ -70,22 +72,42 @@ static bool wake(pthread_cond_t *condition, bool wakes_all) {
 
 static void wait_in_the_kernel(struct waiter *waiter, clockid_t clock, const struct timespec *deadline) {
     int operation = FUTEX_WAIT_BITSET_PRIVATE | (clock == CLOCK_REALTIME ? FUTEX_CLOCK_REALTIME : 0);
+    int cancel_type;
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &cancel_type);
     while (!__atomic_load_n(&waiter->is_woken, __ATOMIC_ACQUIRE)) {
         long status = REAL(syscall)(SYS_futex, &waiter->is_woken, operation, 0, deadline, NULL, FUTEX_BITSET_MATCH_ANY);
-        if (status && errno != EINTR && errno != EAGAIN) return;
+        if (status && errno != EINTR && errno != EAGAIN) break;
     }
+    pthread_setcanceltype(cancel_type, NULL);
+}
+
+/* A thread that is cancelled has the mutex again before its own clean-up runs. */
+static void on_cancelled(void *given) {
+    struct waiter *waiter = given;
+    if (leave(waiter)) pthread_cond_signal(waiter->condition);
+    record_waited();
+    locks_take(MUTEX, waiter->mutex, CLOCK_REALTIME, NULL, waiter->caller);
+}
+
+static void wait_until_woken(struct waiter *waiter, clockid_t clock, const struct timespec *deadline) {
+    enum answer answer = GO_ON;
+    pthread_cleanup_push(on_cancelled, waiter);
+    while (answer == GO_ON && !__atomic_load_n(&waiter->is_woken, __ATOMIC_ACQUIRE)) {
+        pthread_testcancel();
+        answer = control_wait(waiter->caller, &waiter->is_woken, 0, nanoseconds_until(clock, deadline));
+    }
+    if (answer == NOT_CONTROLLED) wait_in_the_kernel(waiter, clock, deadline);
+    pthread_cleanup_pop(false);
 }
 
 static int wait_in_turn(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                         const struct timespec *deadline, const void *caller, enum answer answer) {
-    struct waiter waiter = {condition, 0, NULL};
+    struct waiter waiter = {condition, mutex, caller, 0, NULL};
     int saved_errno = errno;
     enter(&waiter);
     int error = REAL(pthread_mutex_unlock)(mutex);
     count_a_release(mutex);
-    if (!error && answer != WAKE_UP &&
-        control_wait(caller, &waiter.is_woken, 0, seconds_until(clock, deadline)) == NOT_CONTROLLED)
-        wait_in_the_kernel(&waiter, clock, deadline);
+    if (!error && answer != WAKE_UP) wait_until_woken(&waiter, clock, deadline);
     bool is_in_time = leave(&waiter) || answer == WAKE_UP || !deadline;
     errno = saved_errno;
     if (error) return error;
@@ -97,6 +119,7 @@ static int wait_in_turn(pthread_cond_t *condition, pthread_mutex_t *mutex, clock
 /* Only glibc's layout is known. With any other, the wait stays real. */
 static bool can_be_imitated(const pthread_cond_t *condition, clockid_t *clock) {
 #if __GLIBC_PREREQ(2, 25)
+    read_the_object(condition);
     if (*clock < 0) *clock = condition->__data.__wrefs & 2 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
     return !(condition->__data.__wrefs & 1); /* shared with other processes */
 #else

@@ -1,13 +1,17 @@
 #include "control.h"
 
 #include <execinfo.h>
+#include <fenv.h>
+
+#include "signals.h"
 
 #define COUNTS (1 << 16)
 #define DEEPEST 48
 #define FRAMES_TO_THE_GIL 3 /* of the interpreter's, at most, if a library asks for it */
 #define WORDS_OF_A_STATE 40
+#define ROOM_FOR_PYTHON (24 * 1024)
 
-typedef long (*ask_function)(int question, const void *caller, const void *object, uint32_t value, double seconds,
+typedef long (*ask_function)(int question, const void *caller, const void *object, uint32_t value, int64_t nanoseconds,
                              int has_the_gil, void **stack, int depth);
 
 PER_THREAD bool is_foreign;
@@ -81,23 +85,40 @@ bool is_controlled(void) { return __atomic_load_n(&ask, __ATOMIC_ACQUIRE); }
 
 bool holds_the_gil(void) { return has_a_gil && gil_check(); }
 
+bool is_attached_without_a_gil(void) { return !has_a_gil && gil_check(); }
+
+/* Not in a signal's handler, which may have interrupted the allocator, nor on the small stack of a coroutine. */
+static bool can_run_python(void) {
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (signals_is_in_a_handler() || (!has_a_gil && is_in_a_critical_section())) return false;
+    if (!stack_end) find_the_stack();
+    return !stack_end || (stack_start + ROOM_FOR_PYTHON < here && here < stack_end);
+}
+
 long control_ask(enum question question, struct call call) {
     ask_function function = __atomic_load_n(&ask, __ATOMIC_ACQUIRE);
-    if (!function || is_inside || is_foreign || (!has_a_gil && is_in_a_critical_section())) return NOT_CONTROLLED;
-    int saved_errno = errno, cancel_state;
+    if (!function || is_inside || is_foreign || (question != ENDS && !can_run_python())) return NOT_CONTROLLED;
+    int saved_errno = errno, cancel_state, cancel_type;
+    fenv_t floating_point;
     void *stack[DEEPEST], *error[3];
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
     is_inside = true;
+    fegetenv(&floating_point);
+    fesetenv(FE_DFL_ENV);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* The interpreter cannot be unwound. */
     bool is_attached = gil_check(), lends = has_a_gil && is_attached;
     int depth = wants_stacks && question != READS_THE_CLOCK ? backtrace(stack, DEEPEST) : 0;
     if (is_attached) fetch_error(&error[0], &error[1], &error[2]);
     if (lends) __atomic_fetch_add(&is_gil_lent, 1, __ATOMIC_RELEASE);
-    long answer = function(question, call.caller, call.object, call.value, call.seconds, lends, stack, depth);
+    long answer = function(question, call.caller, call.object, call.value, call.nanoseconds, lends, stack, depth);
     if (lends) __atomic_fetch_sub(&is_gil_lent, 1, __ATOMIC_RELEASE);
     lacks_the_gil = !is_attached && __atomic_load_n(&is_gil_lent, __ATOMIC_ACQUIRE);
     if (is_attached) restore_error(error[0], error[1], error[2]);
     pthread_setcancelstate(cancel_state, NULL);
+    fesetenv(&floating_point);
     is_inside = false;
+    signals_repeat();
+    pthread_setcanceltype(cancel_type, NULL);
     errno = saved_errno;
     return answer;
 }
@@ -106,8 +127,13 @@ bool control_step(enum question question, const void *caller, const void *object
     return control_ask(question, (struct call){caller, object, 0, 0}) != NOT_CONTROLLED;
 }
 
-enum answer control_wait(const void *caller, const uint32_t *word, uint32_t value, double seconds) {
-    return (enum answer)control_ask(WAITS, (struct call){caller, word, value, seconds});
+enum answer control_wait(const void *caller, const uint32_t *word, uint32_t value, int64_t nanoseconds) {
+    return (enum answer)control_ask(WAITS, (struct call){caller, word, value, nanoseconds});
+}
+
+long control_wake(const void *object) {
+    long answer = control_ask(WAKES, (struct call){NULL, object, 0, 0});
+    return answer == NOT_CONTROLLED ? 0 : answer - GO_ON;
 }
 
 uint32_t *releases_of(const void *object) { return &counts[((uintptr_t)object * 0x9E3779B97F4A7C15u) >> 48]; }

@@ -10,17 +10,20 @@
 #include "clocks.h"
 #include "control.h"
 #include "record.h"
+#include "signals.h"
+#include "stalls.h"
 
 static const struct timespec long_ago; /* With this, a lock still gives its errors, which a `trylock` would not. */
 
 /* Another process releases such a one without our knowing. */
 static bool is_shared_with_other_processes(enum kind kind, const void *lock) {
+    read_the_object(lock);
 #ifdef __GLIBC__
     if (kind == MUTEX) return ((const pthread_mutex_t *)lock)->__data.__kind & 128;
     if (kind == READ_LOCK || kind == WRITE_LOCK) return ((const pthread_rwlock_t *)lock)->__data.__shared;
     if (kind == SEMAPHORE) return ((const int *)lock)[2];
 #endif
-    (void)kind, (void)lock;
+    (void)kind;
     return false;
 }
 
@@ -42,11 +45,9 @@ static int try_to_take(enum kind kind, void *lock) {
 static int take_for_real(enum kind kind, void *lock, clockid_t clock, const struct timespec *deadline) {
     struct timespec by_the_wall;
     if (deadline && (clock != CLOCK_REALTIME || is_controlled())) { /* Older C libraries know no other clock. */
-        double seconds = seconds_until(clock, deadline);
+        int64_t left = nanoseconds_until(clock, deadline);
         REAL(clock_gettime)(CLOCK_REALTIME, &by_the_wall);
-        long nanoseconds = by_the_wall.tv_nsec + (long)((seconds - (double)(long)seconds) * 1e9) + 1;
-        by_the_wall = (struct timespec){by_the_wall.tv_sec + (long)seconds + nanoseconds / 1000000000,
-                                        nanoseconds % 1000000000};
+        by_the_wall = time_of(by_the_wall.tv_sec * SECOND + by_the_wall.tv_nsec + left);
         deadline = &by_the_wall;
     }
     switch (kind) {
@@ -64,11 +65,14 @@ static int take_for_real(enum kind kind, void *lock, clockid_t clock, const stru
 static int take_in_turn(enum kind kind, void *lock, clockid_t clock, const struct timespec *deadline,
                         const void *caller) {
     enum answer answer = is_shared_with_other_processes(kind, lock) ? NOT_CONTROLLED : GO_ON;
+    const volatile unsigned *interruptions = deadline ? &signals_handled : &signals_not_restarted, before = *interruptions;
     while (answer != NOT_CONTROLLED) {
+        if (kind == SEMAPHORE) pthread_testcancel();
         uint32_t *releases = releases_of(lock), seen = __atomic_load_n(releases, __ATOMIC_ACQUIRE);
         int error = try_to_take(kind, lock);
         if (error != ETIMEDOUT || answer == TIMED_OUT) return error;
-        answer = control_wait(caller, releases, seen, seconds_until(clock, deadline));
+        if (kind == SEMAPHORE && *interruptions != before) return EINTR;
+        answer = control_wait(caller, releases, seen, nanoseconds_until(clock, deadline));
     }
     return take_for_real(kind, lock, clock, deadline);
 }
@@ -141,9 +145,9 @@ RELEASE(pthread_spin_unlock, pthread_spinlock_t)
 
 /* The interpreter's own locks are semaphores, and their waits must stay exactly what they are. */
 
-static int with_errno(int error) {
-    if (error) errno = error;
-    return error ? -1 : 0;
+static int after_a_real_wait(int status, const void *caller) {
+    if (status && errno == ETIMEDOUT && author_of(caller) == INTERPRETER) stalls_after_a_wait_for_the_world();
+    return status;
 }
 
 EXPORT int sem_wait(sem_t *semaphore) {
@@ -152,7 +156,7 @@ EXPORT int sem_wait(sem_t *semaphore) {
 }
 
 EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *deadline) {
-    if (!is_followed(CALLER)) return REAL(sem_timedwait)(semaphore, deadline);
+    if (!is_followed(CALLER)) return after_a_real_wait(REAL(sem_timedwait)(semaphore, deadline), CALLER);
     return with_errno(locks_take(SEMAPHORE, semaphore, CLOCK_REALTIME, deadline, CALLER));
 }
 
@@ -163,17 +167,18 @@ EXPORT int sem_trywait(sem_t *semaphore) {
 
 #if __GLIBC_PREREQ(2, 30)
 EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline) {
-    if (!is_followed(CALLER)) return REAL(sem_clockwait)(semaphore, clock, deadline);
+    if (!is_followed(CALLER)) return after_a_real_wait(REAL(sem_clockwait)(semaphore, clock, deadline), CALLER);
     return with_errno(locks_take(SEMAPHORE, semaphore, clock, deadline, CALLER));
 }
 #endif
 
 EXPORT int sem_post(sem_t *semaphore) {
-    if (!is_followed(CALLER)) return REAL(sem_post)(semaphore);
-    control_step(POSTS, CALLER, semaphore);
-    record_signalled(SEMAPHORE, semaphore, CALLER);
+    if (is_followed(CALLER)) {
+        control_step(POSTS, CALLER, semaphore);
+        record_signalled(SEMAPHORE, semaphore, CALLER);
+    }
     int status = REAL(sem_post)(semaphore);
-    count_a_release(semaphore);
+    if (author_of(CALLER) != INTERPRETER) count_a_release(semaphore); /* A handler may run on a parked thread. */
     return status;
 }
 

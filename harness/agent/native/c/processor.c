@@ -43,6 +43,13 @@ bool processor_was_interrupted(const void *context) {
     return registers(context)[REG_RAX] == -EINTR && code[-2] == 0x0F && code[-1] == 0x05;
 }
 
+void processor_call_again(void *context, long number, int argument, int less) {
+    greg_t *limit = &registers(context)[argument == 2 ? REG_RDX : REG_R10];
+    if (argument && (int)*limit > 0) *limit = (int)*limit > less ? (int)*limit - less : 0;
+    registers(context)[REG_RIP] -= 2;
+    registers(context)[REG_RAX] = number;
+}
+
 int processor_branches(const uint8_t *code, const uint8_t **ways) {
     int32_t distance;
     if ((code[0] & 0xF0) == 0x70) {
@@ -174,6 +181,7 @@ uint64_t processor_state(const void *context) { return 0; }
 void processor_trap_after(void *context, bool traps) {}
 long processor_coming_call(const void *context, long *arguments) { return -1; }
 bool processor_was_interrupted(const void *context) { return false; }
+void processor_call_again(void *context, long number, int argument, int less) {}
 int processor_branches(const uint8_t *code, const uint8_t **ways) { return 0; }
 const uint8_t *processor_behind_a_long_one(const uint8_t *code) { return NULL; }
 bool processor_is_at_a_pause(const void *context) { return false; }

@@ -20,6 +20,8 @@ void processor_trap_after(void *context, bool traps);
 /* The number of the system call that is its next instruction, with the first four arguments; or else -1. */
 long processor_coming_call(const void *context, long *arguments);
 bool processor_was_interrupted(const void *context); /* Its last instruction was a system call, and a signal ended that. */
+/* After that. If `argument` is 2 or 3, that one is a limit, and becomes `less` by so much, though not negative. */
+void processor_call_again(void *context, long number, int argument, int less);
 bool processor_is_at_a_pause(const void *context); /* the hint that a spin loop gives */
 
 /* For a conditional jump, the two instructions that may follow. It returns how many there are. */

@@ -61,7 +61,7 @@ static pthread_key_t end_key;
 static word own_pid;
 static PER_THREAD struct record *self;
 static PER_THREAD bool has_no_record;
-static PER_THREAD word stack_start, stack_end, last_lock, lock_count;
+static PER_THREAD word last_lock, lock_count;
 
 static word now(void) {
     struct timespec time;
@@ -104,18 +104,6 @@ static struct record *claim(void) {
     }
     __atomic_store_n(&table.is_incomplete, true, __ATOMIC_RELAXED);
     return NULL;
-}
-
-static void find_the_stack(void) {
-    pthread_attr_t attributes;
-    void *start;
-    size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes)) return;
-    if (!pthread_attr_getstack(&attributes, &start, &size)) {
-        stack_start = (word)start;
-        stack_end = stack_start + size;
-    }
-    pthread_attr_destroy(&attributes);
 }
 
 static void adopt(struct record *record, bool may_allocate) {

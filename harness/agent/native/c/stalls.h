@@ -7,3 +7,5 @@
 
 /* The scheduler needs the GIL, so it can do nothing itself about a thread that waits in native code and keeps that. */
 void stalls_after_a_wait_for_the_gil(void);
+/* Without a GIL, the same holds for a thread that waits, a millisecond at a time, for all the others to stop. */
+void stalls_after_a_wait_for_the_world(void);

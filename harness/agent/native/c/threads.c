@@ -1,8 +1,9 @@
-/* Hooks for the start, the end and the join of a thread. */
+/* Hooks for the start, the end, the join and the interruption of a thread. */
 #include <limits.h>
 
 #include "control.h"
 #include "record.h"
+#include "signals.h"
 
 #define LEAST_STACK (256 * 1024) /* The scheduler runs on it. */
 
@@ -30,6 +31,7 @@ static void *begin(void *given) {
     free(given);
     pthread_setspecific(end_key, (void *)1);
     record_begun(start.record);
+    signals_unblock_ours(); /* Its attributes may have a mask. */
     is_foreign = start.ticket == NOT_CONTROLLED;
     control_step(BEGINS, (void *)start.routine, (void *)start.ticket);
     void *result = start.routine(start.argument);
@@ -65,5 +67,17 @@ EXPORT int pthread_join(pthread_t thread, void **result) {
     int error = REAL(pthread_join)(thread, result);
     record_waited();
     if (!error) record_joined(thread);
+    return error;
+}
+
+EXPORT int pthread_cancel(pthread_t thread) {
+    int error = REAL(pthread_cancel)(thread);
+    if (is_followed(CALLER)) control_wake((void *)thread);
+    return error;
+}
+
+EXPORT int pthread_kill(pthread_t thread, int number) {
+    int error = REAL(pthread_kill)(thread, number);
+    if (number && is_followed(CALLER)) control_wake((void *)thread);
     return error;
 }

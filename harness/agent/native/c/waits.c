@@ -7,18 +7,19 @@
 #include "control.h"
 #include "record.h"
 
-static double seconds_of_a_futex(int operation, const struct timespec *limit) {
-    if (limit && (operation & FUTEX_CMD_MASK) == FUTEX_WAIT) return seconds_of(limit);
-    return seconds_until(operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC, limit);
+static int64_t nanoseconds_of_a_futex(int operation, const struct timespec *limit) {
+    if (limit && (operation & FUTEX_CMD_MASK) == FUTEX_WAIT) return nanoseconds_of(limit);
+    return nanoseconds_until(operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC, limit);
 }
 
-/* Whoever wakes a futex has changed its word first, so the scheduler need only watch that. */
+/* The scheduler watches the word too, because a wake-up may come from code that makes its system calls inline. */
 static long wait_on_a_futex(long *arguments, const void *caller) {
     uint32_t *word = (uint32_t *)arguments[0], value = (uint32_t)arguments[2];
     enum answer answer = control_step(MEETS, caller, word) ? GO_ON : NOT_CONTROLLED;
     record_waiting(FUTEX, word);
+    if (answer == GO_ON) read_the_object(word);
     if (answer == GO_ON && __atomic_load_n(word, __ATOMIC_ACQUIRE) == value)
-        answer = control_wait(caller, word, value, seconds_of_a_futex((int)arguments[1], (void *)arguments[3]));
+        answer = control_wait(caller, word, value, nanoseconds_of_a_futex((int)arguments[1], (void *)arguments[3]));
     long status = answer == TIMED_OUT ? -1 : 0;
     if (answer == TIMED_OUT) errno = ETIMEDOUT;
     if (answer == NOT_CONTROLLED)
@@ -36,11 +37,14 @@ EXPORT long syscall(long number, ...) {
     va_end(given);
     int command = number == SYS_futex && arguments[0] && is_followed(CALLER) ? arguments[1] & FUTEX_CMD_MASK : -1;
     if (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) return wait_on_a_futex(arguments, CALLER);
+    long woken = 0;
     if (command >= 0) {
         control_step(SIGNALS, CALLER, (void *)arguments[0]);
         record_signalled(FUTEX, (void *)arguments[0], CALLER);
+        woken = control_wake((void *)arguments[0]);
     }
-    return REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    long status = REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    return woken && !status && (int)arguments[2] > 0 ? (woken < (int)arguments[2] ? woken : (int)arguments[2]) : status;
 }
 
 /* Its wait stays real, and the scheduler finds the thread in the kernel. */
