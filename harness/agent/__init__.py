@@ -38,7 +38,7 @@ def _install(folder: str) -> None:
 
     from . import requests
     from .cpython import versions
-    from .hooks import jobs, locks, loops, processes, threads
+    from .hooks import file_locks, jobs, locks, loops, processes, threads
     from .recording import journal, sanitizer_logs
 
     first = not journal.folder
@@ -51,6 +51,7 @@ def _install(folder: str) -> None:
         threads.install()
         jobs.install()
         locks.install()
+        file_locks.install()
         processes.install()
         loops.install()
     processes.announce()

@@ -27,6 +27,8 @@ class Real:
     read = os.read
     write = os.write
     fstat = os.fstat
+    lstat = os.lstat
+    getcwd = os.getcwd
     access = os.access
     sysconf = os.sysconf
     listdir = os.listdir

@@ -29,7 +29,7 @@ def fork_site(graph: WaitGraph, lost: Party) -> Frame | None:
 
 def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node, wait in waits_of(nodes):
-        if wait.holder is None or wait.holder.fate is Fate.ALIVE or wait.handed_on:
+        if wait.holder is None or wait.holder.fate is Fate.ALIVE or wait.handed_on or graph.may_be_unlocked(node):
             continue
         if wait.holder.fate is Fate.ENDED and not wait.holder.ending and graph.may_yet_be_ended(node):
             continue  # another thread may release it
@@ -58,6 +58,8 @@ def holder_is_gone(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 
 
 def _release_hint(wait: Wait, holder: Party) -> str:
+    if wait.kind is WaitKind.FILE_LOCK:
+        return "Release the lock in a `finally` block. A lock file outlives even its process, and `flock` does not."
     if not holder.tid:
         return "A lock does not survive its process: let the process end cleanly, or use a file lock."
     scope = "with a guard object" if wait.kind is WaitKind.MUTEX else "in a `with` block"

@@ -103,7 +103,7 @@ def _dead_processes(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     workers = [one for one in graph.evidence.ended if one.worker and one.parent == pid]
     if graph.relays(node):
         return _gone_from_an_executor(graph, pid, [one.party for one in workers])
-    if not _may_be_for_a_dead_process(graph, node, wait):
+    if wait.handed_on or not _may_be_for_a_dead_process(graph, node, wait):
         return []
     dead = [one.party for one in workers if one.party.ending and one.name not in wait.strangers]
     return [party for party in dead if not _served_another_pool(graph, pid, wait, party)]
@@ -112,7 +112,7 @@ def _dead_processes(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
 def _is_quiet_around(graph: WaitGraph, pid: int) -> bool:
     """No thread spins, and those of all other processes are blocked."""
     others_are_blocked = all(node.is_blocked for node in graph.nodes if node.process.pid != pid)
-    return others_are_blocked and all(node.thread.activity is not Activity.SPINNING for node in graph.nodes)
+    return others_are_blocked and all(one.polls or one.thread.activity is not Activity.SPINNING for one in graph.nodes)
 
 
 def _may_be_for_a_dead_process(graph: WaitGraph, node: Node, wait: Wait) -> bool:

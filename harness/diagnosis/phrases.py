@@ -215,6 +215,8 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
             return f"{listed(names) or 'events'}, with {count} {_plural('task', count)} pending"
         case WaitKind.TASKS:
             return listed(names, 3) or "other tasks"
+        case WaitKind.FLAG:
+            return f"a change of `{wait.name}`" if wait.name else "a change"
     if wait.primitive or wait.kind is WaitKind.NATIVE:
         return _native_object(wait)
     return _FORMS.get(wait.kind, "{}").format(thing(wait)) + (f" ({wait.detail})" if wait.detail else "")
@@ -230,6 +232,8 @@ def waits_on(thread: Thread, pid: int, names: Sequence[str] = ()) -> str:
         fate = {Fate.ALIVE: "", Fate.ENDED: " (ended)", Fate.LOST: " (lost in a fork)"}[wait.holder.fate]
         text += f", held by {party(wait.holder, pid)}{fate}"
         text += f" since {where(wait.taken_at)}" if wait.taken_at else ""
+    if wait.polled:
+        return f"{text}, by polling"
     return text + (", with a timeout" if wait.timed and wait.kind is not WaitKind.SLEEP else "")
 
 

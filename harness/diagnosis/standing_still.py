@@ -18,13 +18,13 @@ _LASTING = (
 
 
 def stands_still(result: Result) -> bool:
-    """The main thread is held up by a named cause, and neither it nor any thread that it waits for is spinning."""
+    """The main thread is held up by a named cause, and neither it nor any thread that it waits for computes."""
     cause = result.cause
     if cause is None or cause.kind is CauseKind.UNKNOWN:
         return False
-    chain = [node.thread for node in WaitGraph(result.evidence).chain()]
-    is_about_the_chain = any(thread.tid in cause.threads or thread.tid in cause.tasks for thread in chain)
-    return is_about_the_chain and not any(thread.activity is Activity.SPINNING for thread in chain)
+    chain = WaitGraph(result.evidence).chain()
+    is_about_the_chain = any(node.thread.tid in cause.threads or node.thread.tid in cause.tasks for node in chain)
+    return is_about_the_chain and not any(one.thread.activity is Activity.SPINNING and not one.polls for one in chain)
 
 
 def is_probably_stuck(result: Result, seconds: float) -> bool:

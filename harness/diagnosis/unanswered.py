@@ -16,6 +16,10 @@ _SIGNALS = {
         "A notify is not remembered. Wait in a loop on a predicate, and change that under the Condition's lock.",
     ),
     WaitKind.EVENT: ("set it", "Set the Event on every path, in a `finally` block."),
+    WaitKind.FLAG: (
+        "change it",
+        "Change it on every path, in a `finally` block, or let the loop test for failure too.",
+    ),
     WaitKind.BARRIER: ("arrive", "Match the Barrier's count to the threads, and abort it when one drops out."),
     WaitKind.SEMAPHORE: ("release it", "Release once for each acquire, best with `with`."),
     WaitKind.QUEUE_GET: ("put one", "End the stream with a sentinel for each consumer; do not rely on empty()."),
@@ -73,7 +77,11 @@ def own_signal(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
 def exit_blocked(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node in nodes:
         kept = node.needs
-        if node.thread.exiting and kept and not any(other.is_at_work for other in graph.chain(kept)):
+        if (
+            node.thread.exiting
+            and kept
+            and not any(other.is_at_work or _will_be_stopped(other) for other in graph.chain(kept))
+        ):
             names = phrases.listed([o.thread.name if o.process is node.process else graph.name(o) for o in kept])
             doing = f" {graph.waiting(kept[0])}." if kept[0].thread.wait else ""
             return kept[0].cause(
@@ -83,6 +91,10 @@ def exit_blocked(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
                 "Stop and join the thread before the end, or make it a daemon. atexit handlers run too late for that.",
             )
     return None
+
+
+def _will_be_stopped(node: Node) -> bool:
+    return node.thread.wait is not None and node.polls and node.thread.wait.handed_on
 
 
 def _last_in_line(graph: WaitGraph) -> Node:
@@ -98,7 +110,7 @@ def _suspects(graph: WaitGraph, node: Node) -> list[Node]:
     """Those that may be to blame for this one's wait, the likeliest first."""
     hoped_for = [other for other in node.hopes_for if _waits_for_its_own_sake(graph, other, node)]
     # A consumer that has no work has not failed to signal: it has been left with nothing to signal for.
-    idle = [other for other in graph.owing(node) if other.is_consumer or not other.is_blocked]
+    idle = [other for other in graph.owing(node) if other.is_consumer or not (other.is_blocked or other.polls)]
     found = [other for other in [*node.needs, *hoped_for] if other not in idle]
     # A keep-alive is no part of a loop's trouble, and a task that merely serves is the last to suspect.
     tasks = [other for other in found if other.task and (other.is_blocked or other in node.needs)]
@@ -135,6 +147,8 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     )
     signals = _SIGNALS | _FOR_TASKS if node.task and node.is_blocked else _SIGNALS
     if wait is None or wait.kind not in signals or wait.incomplete or unexplained:
+        return None
+    if node.polls and node.thread.activity is Activity.SPINNING:  # its rounds may be the program's work
         return None
     # A Future that a pool of processes has taken on is no forgotten signal: its worker or its job has gone missing.
     if not (graph.is_stuck(node) and graph.is_stuck(graph.nodes[0])) or graph.relays(node):

@@ -55,11 +55,22 @@ class Node:
         return self.thread.wait is not None and self.thread.wait.kind is WaitKind.EVENT_LOOP
 
     @property
+    def polls(self) -> bool:
+        """However often it wakes, it goes on only when something that it watches has changed."""
+        return self.thread.wait is not None and self.thread.wait.polled
+
+    @property
+    def is_held(self) -> bool:
+        """It stays where it is unless others act."""
+        return self.is_blocked or self.runs_a_loop or self.polls
+
+    @property
     def is_at_work(self) -> bool:
         """It is on its way to its end, for all that can be seen. A `while` loop around a sleep is not."""
         thread = self.thread
         pausing = thread.wait is None or thread.wait.kind in (WaitKind.SLEEP, WaitKind.SYSTEM_CALL)
-        return thread.activity is Activity.SPINNING or (pausing and not thread.looping and not self.is_blocked)
+        spins = thread.activity is Activity.SPINNING and not self.polls
+        return spins or (pausing and not thread.looping and not self.is_blocked)
 
     @property
     def only_repeats(self) -> bool:
@@ -122,14 +133,14 @@ def _escapes_the_agent(node: Node) -> bool:
     wait = node.thread.wait
     if not node.thread.frames:
         return wait is None or not node.is_blocked or wait.kind in (WaitKind.SYSTEM_CALL, WaitKind.CONNECTION)
-    return wait is not None and wait.out_of_reach and not (node.is_blocked or node.runs_a_loop)
+    return wait is not None and wait.out_of_reach and not node.is_held
 
 
 def _wakers_within_the_process(node: Node, wait: Wait) -> Sequence[Node] | None:
     """None if others than those that it needs could end its wait."""
     if wait.kind is WaitKind.EXIT:  # it needs them all, so one that is blocked keeps it
         return [other for other in node.needs if other.is_blocked] or node.needs or None
-    is_owned = not node.task and (wait.scoped or wait.kind in _OWNED)
+    is_owned = (node.polls or not node.task) and (wait.scoped or wait.kind in _OWNED)
     return node.needs if wait.out_of_reach or (is_owned and node.needs) else None
 
 
@@ -230,7 +241,19 @@ class WaitGraph:
             return False
         if node.thread.wait and (node.thread.wait.incomplete or node.thread.wait.handed_on):
             return True
-        return any(not other.is_blocked for other in [*self.able_to_end(node), *self.owing(node)])
+        others = [*self.able_to_end(node), *self.owing(node)]
+        if node.polls:  # the agent has followed what the other loops do as they go round
+            return self.may_be_unlocked(node) or any(not (other.is_blocked or other.polls) for other in others)
+        return any(not other.is_blocked for other in others)
+
+    def may_be_unlocked(self, node: Node) -> bool:
+        """Any thread of its holder's process can release a file lock, and any process can remove a lock file."""
+        wait = node.thread.wait
+        if wait is None or not wait.polled or wait.kind is not WaitKind.FILE_LOCK or wait.holder is None:
+            return False
+        near = self.by_process.get(wait.holder.pid, self.nodes)
+        others = [one for one in near if one.process is not node.process and not is_service(one)]
+        return any(not (one.is_held or one.only_repeats) for one in others)
 
     def relays(self, node: Node) -> list[Node]:
         """For a wait on a Future: the threads that would complete it with what a worker process sends them."""
@@ -255,11 +278,11 @@ class WaitGraph:
             wakers = None if node.process.pid in doubtful else self._wakers(node)
             if wakers is None:
                 going.append(node)
-            elif node.runs_a_loop and not node.is_blocked:  # one of its timers may use a pipe
-                going.append(node.process.pid)
+            elif (node.runs_a_loop and not node.is_blocked) or (node.thread.wait and node.thread.wait.uses_channels):
+                going.append(node.process.pid)  # one of its timers or its rounds may use a pipe
             for waker in wakers or ():
                 wakes.setdefault(waker, []).append(node)
-            if (node.thread.may_read or not node.only_repeats) and not is_service(node):
+            if (node.thread.may_read or node.polls or not node.only_repeats) and not is_service(node):
                 wakes.setdefault(node, []).append(node.process.pid)
         return set(_reachable(going, lambda one: wakes.get(one, ())))
 
@@ -274,7 +297,7 @@ class WaitGraph:
     def _wakers(self, node: Node) -> Sequence[Node | int] | None:
         """The threads, tasks and processes that could end its wait if they went on. None if it needs none of them."""
         wait = node.thread.wait
-        if wait is None or wait.handed_on or not (node.is_blocked or node.runs_a_loop):
+        if wait is None or wait.handed_on or not node.is_held or self.may_be_unlocked(node):
             return None
         if wait.kind in (*_ON_OTHER_PROCESSES, WaitKind.PROCESS) and self._has_a_hidden_obstacle:
             return None
@@ -331,7 +354,7 @@ class WaitGraph:
         what = phrases.object_of(node.thread.wait, self.needed_names(node))
         own = tuple(frame for frame in node.thread.frames if node.task and frame.origin == "user")  # no loop's traps
         place = phrases.within_both(phrases.native_place(node.thread), own or node.thread.frames)
-        return f"{self.name(node)} waits for {what}{place}"
+        return f"{self.name(node)} {'polls' if node.polls else 'waits'} for {what}{place}"
 
     def chain(self, starts: Iterable[Node] = ()) -> list[Node]:
         """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""
@@ -340,7 +363,7 @@ class WaitGraph:
     def deadlocked(self) -> set[Node]:
         """The threads that stay blocked whatever the others do: all that they need is blocked likewise."""
         nodes = [*self.nodes, *self.tasks]
-        blocked = [node for node in nodes if node.is_blocked or node.runs_a_loop]
+        blocked = [node for node in nodes if node.is_held]
         stuck = {node for node in blocked if node.needs and not self.may_yet_be_ended(node)}
         if self.evidence.proven:
             return stuck

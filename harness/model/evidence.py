@@ -35,6 +35,7 @@ class WaitKind(str, Enum):
     EVENT = "event"
     BARRIER = "barrier"
     SEMAPHORE = "semaphore"
+    FLAG = "flag"  # a change of a variable, an attribute or a container that a loop tests
     QUEUE_GET = "queue_get"
     QUEUE_PUT = "queue_put"
     QUEUE_JOIN = "queue_join"
@@ -201,7 +202,11 @@ class Wait:
     tasks: tuple[Task, ...] = ()
     subject: int = 0  # the same number for the same object, within one process; 0 if no object is known
     out_of_reach: bool = False  # no code of its process that may still run leads to it; only where there is no proof
-    handed_on: bool = False  # such code would release the lock in its holder's place, as a timer may
+    handed_on: bool = (
+        False  # such code would release the lock in its holder's place, as a timer may; or would end the poll
+    )
+    polled: bool = False  # a loop tests or retries it, and has no other way out than what it watches
+    uses_channels: bool = False  # that loop may use a pipe or a shared semaphore as it goes round
     incomplete: bool = False  # not all the code was looked at that could have ended it
     multiplexed: bool = False  # it is an epoll, which a loop has for its own wake-up if for nothing else
     primitive: Primitive | None = None  # only in native code

@@ -51,6 +51,16 @@ class ControlFlow:
             index -= 1
         return index
 
+    def at_offset(self, offset: int) -> int:
+        return self._decoded.index_from(offset)
+
+    def handler(self, index: int) -> int | None:
+        """Where an exception goes from this instruction, unless it leaves the function."""
+        return self._handlers.get(index)
+
+    def is_handler(self, index: int) -> bool:
+        return index in self._handlers.values()
+
     def successors(self, index: int) -> list[int]:
         """If nothing raises. The next instruction comes first."""
         step = self.steps[index]

@@ -85,6 +85,7 @@ class Outline:
         self.stores: list[tuple[Expression, Expression]] = []  # each target with its value
         self.results: list[Expression] = []  # what it returns or yields
         self.made_at: dict[int, Expression] = {}  # by the instruction
+        self.top: dict[int, Expression] = {}  # what each instruction finds on top of the stack
         self.imports = [str(step.value) for step in self.flow.steps if step.name == "IMPORT_NAME"]
         self.raises = any(step.name == "RAISE_VARARGS" and step.raw.arg for step in self.flow.steps)
         _Reader(self).read()
@@ -116,6 +117,7 @@ class _Reader:
             self._index = index
             if index in self._arriving:
                 self._stack = _merged(self._stack, self._arriving.pop(index))
+            self._outline.top[index] = self._stack[-1] if self._stack else _NOTHING
             if index not in flow.in_await:
                 self._step(step)
                 if not step.goes_on:

@@ -7,6 +7,7 @@ from collections import deque
 
 from ..frames import stacks
 from ..originals import Real
+from ..recording import failures
 from ..recording.containment import contained
 from ..wire import records
 from . import patching, threads
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_PLAIN = (str, bytes, int, float, type(None))
 failed: deque[FailedJob] = deque(maxlen=16)
 _watched: set[str] = set()
 
@@ -29,7 +29,7 @@ class FailedJob(threads.Job):
     def __init__(self, error: BaseException, traceback: TracebackType | None) -> None:
         super().__init__()
         self.pid, self.tid, self.ended_at = Real.getpid(), threads.current().tid, Real.monotonic()
-        self.error, self.last_stack = _summary(error), stacks.of_traceback(traceback)
+        self.error, self.last_stack = failures.plain_summary(error), stacks.of_traceback(traceback)
         self.take_traceback(traceback)
 
     def facts(self) -> records.ThreadFacts:
@@ -43,15 +43,6 @@ class FailedJob(threads.Job):
             last_stack=self.last_stack,
             job=True,
         )
-
-
-def _summary(error: BaseException) -> str:
-    """Without running the program's code, which a `__str__` or an argument's `__repr__` would be."""
-    kind, arguments = type(error), BaseException.args.__get__(error)  # type: ignore[attr-defined]
-    plain = all(type(argument) in _PLAIN for argument in arguments)
-    built_in = kind.__module__ == "builtins"
-    text = (str(error) if built_in else BaseException.__str__(error)) if plain else ""
-    return f"{kind.__qualname__}: {text[:500]}" if text else kind.__qualname__
 
 
 @contained("a job's exception")

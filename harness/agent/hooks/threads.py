@@ -6,6 +6,7 @@ import sys
 import threading
 from _weakref import ref
 from collections import deque
+from gc import is_tracked
 from itertools import count
 from types import BuiltinMethodType, FunctionType, MethodType
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 _DEEPEST = 4  # of the frames that an exception has left, those whose variables are noted
+_RUN_WITH_RECORD = "run_and_note_exit"
 _serials = count(1)
 by_ident: dict[int, Record] = {}  # idents are reused, so an entry stands until another thread gets its ident
 ended: deque[Record] = deque(maxlen=64)
@@ -54,6 +56,7 @@ class Job:
         self.objects: list[Any] = []
         self.codes: list[tuple[CodeType, str]] = []  # what it runs, and in which module
         self.variables: dict[tuple[CodeType, str], Any] = {}  # the objects behind its parameters and closures
+        self.addresses: set[tuple[int, type]] = set()  # of its lists and the like, which allow no weak reference
         self.lost_thread: object = None  # after a fork has lost it, the Thread, which still has its arguments
         self.error = ""
         self.stopped_at: list[tuple[CodeType, int]] = []  # the instruction of each frame that its exception has left
@@ -112,6 +115,8 @@ class Job:
             parts = list(value[: 2 << depth]) if type(value) in (tuple, list) else []
         if type(value).__weakrefoffset__:
             self.objects.append(ref(value))
+        elif is_tracked(value) or type(value) is dict:
+            self.addresses.add((id(value), type(value)))
         if depth:
             for part in parts:
                 self._remember(part, depth - 1)
@@ -133,6 +138,8 @@ class Record(Job):
         self.last_frames: list[Copy] = []  # at that fork
         self.loop: Callable[[], Any] | None = None  # gives the event loop that it runs, if it has ever run one
         self.lost_in = 0  # the first process that lacked it
+        # The calls in which it has last failed to get a file lock, with the path, the inode and the errno.
+        self.refused: dict[tuple[CodeType, int], tuple[str, int, int]] = {}
         by_ident[self.ident] = local.record = self
 
     @property
@@ -176,6 +183,8 @@ def install() -> None:
 
     def bootstrap_with_record(self: threading.Thread) -> None:
         _begin(self)
+        if not hasattr(module, "_make_invoke_excepthook"):
+            _watch_exit(self)
         try:
             bootstrap(self)
         finally:
@@ -202,6 +211,24 @@ def _begin(thread: threading.Thread) -> None:
     journal.write(records.ThreadStarted(tid=record.tid, ident=record.ident, name=record.name))
 
 
+@contained("the start of a thread")
+def _watch_exit(thread: threading.Thread) -> None:
+    """Python 3.7 tells no hook of a SystemExit."""
+    stored = vars(thread)
+    own = {"run": stored["run"]} if "run" in stored else {}
+    worker = ref(thread)
+
+    def run_and_note_exit() -> None:
+        del stored["run"]
+        stored.update(own)
+        try:
+            worker().run()  # type: ignore[union-attr]
+        except SystemExit as error:
+            _note_exit(error)
+
+    stored["run"] = run_and_note_exit
+
+
 @contained("the end of a thread")
 def _end() -> None:
     record = current()
@@ -216,9 +243,22 @@ def _end() -> None:
 
 def record_exception(error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
     """`task` names what has died of it, if that is not the thread."""
-    if error is not None and not isinstance(error, SystemExit):
+    if isinstance(error, SystemExit):
+        if not task:
+            _note_exit(error)
+    elif error is not None:
         kind = records.WorkerRaised if in_worker else records.Raised
         contained(*kind.gap)(_write_exception)(error, kind, task)
+
+
+@contained("the end of a thread")
+def _note_exit(error: SystemExit) -> None:
+    """A thread that leaves by `sys.exit` is no failure of the run, but it does not do the rest of its work."""
+    record = current()
+    if threading._main_thread._ident != record.ident:  # type: ignore[attr-defined]
+        traceback = BaseException.__traceback__.__get__(error)  # type: ignore[union-attr]
+        record.error, record.last_stack = failures.plain_summary(error), stacks.of_traceback(traceback)
+        record.take_traceback(traceback)
 
 
 def _write_exception(error: BaseException, kind: type[records.Raised], task: str) -> None:
@@ -239,7 +279,10 @@ def _watch_exceptions(module: Any) -> None:
         format_exception = module._format_exc
 
         def record_and_format() -> Any:
-            record_exception(sys.exc_info()[1])
+            _, error, traceback = sys.exc_info()
+            if traceback and traceback.tb_next and traceback.tb_next.tb_frame.f_code.co_name == _RUN_WITH_RECORD:
+                traceback.tb_next = traceback.tb_next.tb_next
+            record_exception(error)
             return format_exception()
 
         patching.replace(module, "_format_exc", record_and_format)

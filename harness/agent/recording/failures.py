@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from types import TracebackType
 
 _LONGEST = 20_000
+_PLAIN = (str, bytes, int, float, type(None))
 
 
 def _summary(error: BaseException) -> str:
@@ -28,6 +29,15 @@ def _summary(error: BaseException) -> str:
         text = "<exception str() failed>"
     notes = [note for note in vars(error).get("__notes__", ()) if type(note) is str]
     return "\n".join([f"{name}: {text}" if text else name, *notes]).strip()
+
+
+def plain_summary(error: BaseException) -> str:
+    """Without running the program's code, which a `__str__` or an argument's `__repr__` would be."""
+    kind, arguments = type(error), BaseException.args.__get__(error)  # type: ignore[attr-defined]
+    plain = all(type(argument) in _PLAIN for argument in arguments)
+    built_in = kind.__module__ == "builtins"
+    text = (str(error) if built_in else BaseException.__str__(error)) if plain else ""
+    return f"{kind.__qualname__}: {text[:500]}" if text else kind.__qualname__
 
 
 @contained("the values in an assertion")

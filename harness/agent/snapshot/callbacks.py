@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from ..frames.census import Census
 
-_SIGNALLING_METHODS = {method for methods in SIGNALS.values() for method in methods}
+_SIGNALLING_METHODS = {method for kind, methods in SIGNALS.items() if kind != "flag" for method in methods}
 CONSTRUCTORS = ("__new__", "__init__")
 _CALL_NOTHING = ("builtins", "threading", "abc", "typing", "enum")  # as the base of a class of the user's
 
@@ -40,10 +40,14 @@ def signal_handlers() -> list[Any]:
     return [one for one in map(programs_handler, range(1, _signal.NSIG)) if code_of(one)]
 
 
+def expects_an_alarm() -> bool:
+    return is_users(programs_handler(_signal.SIGALRM))
+
+
 def may_interrupt_main() -> bool:
     """The program expects an alarm, or has a handler that ends the main thread's wait by raising."""
     codes = filter(None, map(code_of, filter(is_users, signal_handlers())))
-    return is_users(programs_handler(_signal.SIGALRM)) or any(outline(code).raises for code in codes)
+    return expects_an_alarm() or any(outline(code).raises for code in codes)
 
 
 def _has_a_framework(kind: type) -> bool:

@@ -8,13 +8,25 @@ import threading
 from ..cpython import origins
 from ..frames import naming, stacks, variables
 from ..frames.census import Census
-from ..hooks import locks, processes, threads
+from ..hooks import file_locks, locks, processes, threads
 from ..originals import Real
 from ..recording import journal
 from ..wire import records
-from ..wire.snapshot import HoldFacts, LiveThread, LockFacts, Request, Signallers, Snapshot, WaitFacts
+from ..wire.snapshot import (
+    FileLockFacts,
+    HoldFacts,
+    LiveThread,
+    LockFacts,
+    Request,
+    Signallers,
+    Snapshot,
+    TaskFacts,
+    WaitFacts,
+)
 from ..wire.wait_kinds import ACROSS_PROCESSES, SHARED, SIGNALS
 from . import callbacks, channels, holders, interruptions, running, waits
+from .fields import Field
+from .polls.describing import Polls
 from .signallers import Search
 from .slots import Slots
 from .tasks.describing import Tasks
@@ -126,6 +138,13 @@ class _Describer:
         )
         self._slots = Slots(self._frames, workers, self._holders, self._search)
         self._locks_called: dict[str, dict[int, int]] = {}  # the number of each among its namesakes, by its id
+        self._polls = Polls(self._frames, self._holders, self._wait, self._who)
+        self._polling_tasks = {task.id: task for task in self._tasks.that_may_poll()} if self._registered else {}
+        for ident, wait in self._waits.items() if self._registered else ():
+            if wait is None or wait.timed:
+                self._polls.look_at(ident, self._frames[ident], ident)
+        for task in self._polling_tasks.values():
+            self._polls.look_at(task.id, task.frames, task.loop.ident)
 
     def snapshot_and_tasks(self) -> tuple[Snapshot, dict[int, list[FrameType]], list[FrameType]]:
         """With the frames of the tasks that are shown, by id, and those of all tasks."""
@@ -142,6 +161,10 @@ class _Describer:
             ended=[record.facts("ended") for record in threads.ended if record.pid == Real.getpid()],
             complete=self._census.complete,
             dead_holders=channels.of_the_dead(),
+            file_locks=[
+                FileLockFacts(number, inode, self._who(record), site)
+                for number, (inode, record, site) in list(file_locks.takers.items())[-_MOST_NAMED:]
+            ],
             held_at_fork=[
                 LockFacts(self._lost_lock_name(lock, record), self._who(record), hold.site, subject=id(lock))
                 for lock, record, hold in lost
@@ -170,7 +193,7 @@ class _Describer:
             ident=ident,
             facts=facts if thread is None else facts._replace(name=threads.name_of(thread)),
             stack=self._stacks[ident],
-            wait=self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames),
+            wait=self._with_polls(ident, self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames)),
             channels=self._channels.get(ident, ()),
             may_read=is_blocked or channels.may_use_one(self._search.reach(record) if record else None),
             looping=waits.is_looping(frames),
@@ -178,6 +201,15 @@ class _Describer:
             main=None if thread is None else thread is threading.main_thread(),
             running_task=self._tasks.running_on(ident),
         )
+
+    def _with_polls(self, ident: int, facts: WaitFacts | None) -> WaitFacts | None:
+        """The thread's wait and those of its tasks, with what a loop polls for in place of its pause."""
+
+        def of_task(task: TaskFacts) -> TaskFacts:
+            return task._replace(wait=self._polls.wait(task.id, self._tasks.waits[task.id], task.wait))
+
+        facts = self._polls.wait(ident, self._waits[ident], facts)
+        return facts._replace(tasks=[of_task(one) for one in facts.tasks]) if facts and facts.tasks else facts
 
     def _who(self, record: threads.Record, *, left_work: bool = False) -> records.ThreadFacts:
         alive = threads.by_ident.get(record.ident) is record and record.ident in self._frames and not record.ended_at
@@ -194,20 +226,37 @@ class _Describer:
         """Mark the waits that no running code leads to."""
         now = stacks.of_threads(self._handler)
         actors = {one.ident: self._actor(one, now.get(one.ident, [])) for one in described}
-        tasks, by_id = self._tasks.actors(actors)
+        for ident, actor in actors.items():
+            if self._polls.still_polls(ident, now.get(ident, [])):
+                actor.loop = self._polls.loop_of(ident)
+        tasks, by_id = self._tasks.actors(actors, set(filter(self._polls.has, self._polling_tasks)))
         by_id.update((ident, [one]) for ident, one in actors.items())
         idents = {one.facts.tid: one.ident for one in described}
+
+        def needed(wait: WaitFacts) -> list[running.Actor]:
+            holder = [idents.get(wait.hold.holder.tid, 0)] if wait.hold else []
+            return [one for ident in [*wait.idents, *holder] for one in by_id.get(ident, ())]
+
         for thread in described:
             if thread.wait:
-                holder = [idents.get(thread.wait.hold.holder.tid, 0)] if thread.wait.hold else []
-                needed = [*thread.wait.idents, *holder]
-                actors[thread.ident].needs = [one for ident in needed for one in by_id.get(ident, ())]
+                actors[thread.ident].needs = needed(thread.wait)
+        for ident in self._polling_tasks:
+            by_id[ident][0].loop = self._polls.loop_of(ident)
+        for ident, (actor, *_) in by_id.items():
+            if actor.loop:
+                self._polls.put_to_sleep(ident, actor, needed)
         running.wake_up([*actors.values(), *tasks], self._tasks.callbacks(), registered)
 
         def marked(wait: WaitFacts, ident: int) -> WaitFacts:
             own = [task._replace(wait=marked(task.wait, task.id)) for task in wait.tasks]
-            is_reached, handed_on = any(one.awake for one in by_id[ident]), by_id[ident][0].is_handed_on
-            return wait._replace(out_of_reach=not is_reached, handed_on=handed_on, tasks=own)
+            actor, is_reached = by_id[ident][0], any(one.awake for one in by_id[ident])
+            has_left = self._polls.has(ident) and actor.loop is None
+            return wait._replace(
+                out_of_reach=not is_reached,
+                handed_on=wait.handed_on or actor.is_handed_on or has_left,
+                uses_channels=actor.loop is not None and channels.may_use_one(actor.loop.rounds(running.Running())),
+                tasks=own,
+            )
 
         return [one._replace(wait=marked(one.wait, one.ident)) if one.wait else one for one in described]
 
@@ -266,7 +315,7 @@ class _Describer:
         return None
 
     def _signallers(self, wait: waits.BlockingCall) -> Signallers:
-        methods = SIGNALS.get(wait.kind)
+        methods = wait.signals if wait.kind in SIGNALS else ()
         held = self._holders.of_lock(wait.subject) if wait.kind == "lock" else None
         if held and not held.scoped:  # the lock may serve as a signal, which another thread gives
             methods = ("release",)
@@ -279,6 +328,8 @@ class _Describer:
             return str(wait.subject.name)
         if wait.kind == "thread":
             return threads.name_of(wait.subject)
+        if type(wait.subject) is Field:
+            return wait.subject.title(waits.in_users_code(wait.callers))
         name = self._name(wait.subject, wait.callers)
         return self._distinct(name, wait.subject) if name and wait.kind in _LOCKS else name
 

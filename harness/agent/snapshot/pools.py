@@ -52,7 +52,7 @@ def limit_of(parts: list[Any]) -> int:
 def lender(wait: waits.BlockingCall, *, entered: bool) -> Lender | None:
     """`entered` says that some `with` block is on the awaited object."""
     callers = [Scope.of_frame(frame) for frame in waits.in_users_code(waits.below_the_runner(wait.callers))]
-    if wait.kind not in _KINDS or not callers:
+    if wait.kind not in _KINDS or not callers or (wait.is_only_watched and wait.kind != "semaphore"):
         return None
     returns = Returns(wait.subject, SIGNALS[wait.kind], [] if wait.kind == "queue_get" else _stock(callers[0]))
     if wait.kind == "semaphore" and (entered or _is_lending_semaphore(wait, callers)):

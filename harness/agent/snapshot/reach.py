@@ -13,11 +13,13 @@ from itertools import islice
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 
 from .. import loops
-from ..cpython import expressions, frame_memory, origins
+from ..cpython import expressions, frame_memory, moves, origins
 from ..cpython.expressions import outline
 from ..frames import naming, stacks
-from ..hooks import locks, threads
-from .scopes import Scope
+from ..hooks import locks, patching, threads
+from . import fields
+from .fields import Field
+from .scopes import Scope, parameters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,10 +50,15 @@ class Reach:
         self.steps, self._most_steps = 0, most_steps
         self._unmentioned: dict[str, list[Any]] = {}  # by the name that would lead to them
         self._spaces: set[int] = set()
+        self._on_stacks: dict[CodeType, list[FrameType]] = {}
         self._attributes: dict[str, list[Any]] = {}  # by name, whoever has them
         self._variables: dict[CodeType, dict[str, Any]] = {}  # those whose values are known
         self._bound: set[tuple[str, int]] = set()  # methods: the name, and the id of the object
         self._ahead: list[tuple[Scope, Expression]] = []  # attributes that running frames have yet to load
+        self._stores: list[tuple[Scope, Expression, Expression]] = []  # that those have yet to make
+        self._addresses: Collection[
+            tuple[int, type]
+        ] = ()  # of objects that a job had, and that it holds no reference to
         self._work: deque[Any] = deque()
         self._rest: deque[list[Any]] = deque()  # of wide containers
         self._has_skipped = False  # the most of a huge container
@@ -64,6 +71,7 @@ class Reach:
         found._enters_loops = isinstance(job, threads.Record) and bool(job.loop and (job.lost_in or job.ended_at))
         for (code, name), reference in job.variables.items():
             found._variables.setdefault(code, {})[name] = reference()
+        found._addresses = job.addresses
         found.add_job(job)
         found.add_frames(frames)
         return found
@@ -84,6 +92,7 @@ class Reach:
     def add_frames(self, frames: Iterable[FrameType]) -> None:
         for frame in frames:
             self._add_code(frame.f_code, frame.f_globals)
+            self._on_stacks.setdefault(frame.f_code, []).append(frame)
             variables = frame_memory.variables(frame)
             if variables is not frame.f_globals:
                 self.add(variables.values())
@@ -107,6 +116,7 @@ class Reach:
             begun = [call for call in scope.ahead(scope.outline.calls) if call.parts[0].index < here < call.index]
             loads += [one for call in begun for one in call.parts[0].walk()]
             self.add_expressions(scope, [one for one in loads if one.kind != expressions.CONSTANT])
+            self._stores += [one for one in _stores_ahead(scope) if next_round or one[1].index > here]
 
     @property
     def complete(self) -> bool:
@@ -125,10 +135,12 @@ class Reach:
 
     def has(self, subject: object) -> bool:
         self.explore()
-        return id(subject) in self.objects
+        return id(subject) in self.objects or (id(subject), type(subject)) in self._addresses
 
     def may_call(self, methods: Collection[str], subject: object) -> bool:
         """Whether the code can get at the subject, and calls one of these methods on what may be the subject."""
+        if type(subject) is Field:
+            return self._may_change(methods, subject)
         if not self.has(subject):
             return False
         if any((method, id(subject)) in self._bound for method in methods):
@@ -138,7 +150,72 @@ class Reach:
     def sure_call(self, methods: Collection[str], subject: object) -> Site | None:
         """Where the code calls one of these methods on what is known to be the subject."""
         self.explore()
+        if type(subject) is Field:
+            sure = (site for site, known in self._writes(subject) if any(map(subject.is_owned_by, known)))
+            return next(sure, self.sure_call(methods, subject.owner) if subject.kind == fields.ITEMS else None)
         return next((site for site, known in self._uses(methods) if _is_among(subject, known)), None)
+
+    def calls_any(self, names: Collection[str]) -> bool:
+        """Whether the code calls a function of one of these names, other than within the standard library."""
+        self.explore()
+        wrapped = [one.__name__ for one in self.objects.values() if type(one) is patching.BuiltinWrapper]
+        own = (code.co_names for code in self.codes if not origins.is_standard(code.co_filename))
+        return any(not set(names).isdisjoint(some) for some in (wrapped, [name for name, _ in self._bound], *own))
+
+    def _may_change(self, methods: Collection[str], field: Field) -> bool:
+        self.explore()
+        if field.kind in (fields.ATTRIBUTE, fields.ITEMS) and not self._has_the_owner(field):
+            return False
+        if any(not known or any(map(field.is_owned_by, known)) for _, known in self._writes(field)):
+            return True
+        if field.kind != fields.ITEMS:
+            return False
+        own = [code for code in self.codes if not origins.is_standard(code.co_filename)]
+        return self.may_call(methods, field.owner) or any(
+            moves.deletes_items(outline(code)) for code in own if self._names_it(code, field.owner)
+        )
+
+    def _has_the_owner(self, field: Field) -> bool:
+        return self.has(field.owner) or (field.kind == fields.ATTRIBUTE and self.has(type(field.owner)))
+
+    def _names_it(self, code: CodeType, value: object) -> bool:
+        """Whether the code may have the value in a variable, or in a global or an attribute that it names."""
+        named = [one for name in code.co_names for one in (self.codes[code].get(name), *self._attributes.get(name, ()))]
+        return bool(code.co_freevars or code.co_varnames[1:] or not named) or any(one is value for one in named)
+
+    def _writes(self, field: Field) -> Iterator[tuple[Site, list[Any]]]:
+        """Each store that may change the field, with the objects that it may go to; none if that is not known."""
+        for scope, target, value in [*self._stores, *self._stores_in_code(field)]:
+            if field.is_changed_by(value) and field.is_variable(scope, target):
+                yield scope.outline.site(target.index), [field]
+            elif field.is_changed_by(value) and field.may_be(target) and not _fills_a_new_object(scope, target):
+                yield scope.outline.site(target.index), self._owners(scope, target.parts[0], field)
+
+    def _stores_in_code(self, field: Field) -> Iterator[tuple[Scope, Expression, Expression]]:
+        """A script's top level runs once, and a function that is called again has new variables."""
+        for code, space in list(self.codes.items()):
+            if code.co_name == "<module>" or (field.kind == fields.CELL and field.name in code.co_cellvars):
+                for frame in self._on_stacks.get(code, ()):
+                    yield from _stores_ahead(Scope.of_frame(frame))
+            elif field.name in (*code.co_names, *code.co_freevars) or (
+                field.kind == fields.ITEMS and not origins.is_standard(code.co_filename)
+            ):
+                scope = Scope(code, self._variables.get(code, {}), space)
+                yield from ((scope, target, value) for target, value in scope.outline.stores)
+
+    def _owners(self, scope: Scope, owner: Expression, field: Field) -> list[Any]:
+        """The objects that a store may go to. A method's own object is one of a class that has that method."""
+        found = self._candidates(scope, owner)
+        name = scope.code.co_name
+        if not found and _is_self(scope, owner) and field.kind == fields.ATTRIBUTE:
+            defined = [vars(kind)[name] for kind in type(field.owner).__mro__ if name in vars(kind)]
+            is_a_method = any(
+                getattr(one, "__code__", None) is scope.code
+                for one in self._attributes.get(name, ())
+                if type(one) is FunctionType
+            )
+            return [None] if is_a_method and not defined else []
+        return found
 
     def _uses(self, methods: Collection[str]) -> Iterator[tuple[Site, list[Any]]]:
         """Each place that loads one of these methods, with the objects that it may be of; none if that is not known."""
@@ -266,6 +343,19 @@ class Reach:
             self.names.add(name)
             if name in self._unmentioned:
                 self.add(self._unmentioned.pop(name))
+
+
+def _stores_ahead(scope: Scope) -> list[tuple[Scope, Expression, Expression]]:
+    following = scope.outline.flow.following(scope.position, raising=True)
+    return [(scope, target, value) for target, value in scope.outline.stores if target.index in following]
+
+
+def _is_self(scope: Scope, owner: Expression) -> bool:
+    return owner.kind == expressions.VARIABLE and owner.name in parameters(scope.code)[:1]
+
+
+def _fills_a_new_object(scope: Scope, target: Expression) -> bool:
+    return scope.code.co_name == "__init__" and scope.frame is None and _is_self(scope, target.parts[0])
 
 
 def ahead_of(frames: Iterable[FrameType], *, next_round: bool = False) -> Reach:

@@ -8,31 +8,34 @@ from __future__ import annotations
 
 import sys
 import threading
-from _weakref import CallableProxyType, ProxyType
-from types import BuiltinMethodType, FunctionType, ModuleType
+from _weakref import CallableProxyType, ProxyType, ReferenceType
+from types import BuiltinMethodType, FunctionType, MethodWrapperType, ModuleType
 
 from .. import loops
 from ..cpython import expressions, frame_memory, origins
 from ..cpython.expressions import outline
 from ..frames import naming
-from . import callbacks, reach
+from . import callbacks, fields, reach
+from .fields import Field, LockedFile
+from .scopes import Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Any, Iterable, Mapping, Sequence
+    from typing import Any, Collection, Iterable, Mapping, Sequence
 
     from ..cpython.expressions import Expression
-    from .scopes import Scope
 
 _MOST_STEPS = 200_000
 _MOST_ROUNDS = 20
+_WEAK = (ReferenceType, ProxyType, CallableProxyType)
 # Methods of the awaited objects that look at them or wait for them.
 _HARMLESS = {
     *("is_set", "qsize", "empty", "full", "locked", "done", "running", "cancelled", "get_name", "statistics"),
     *("wait", "wait_for", "result", "exception", "join", "acquire", "get", "receive"),
 }
 _REFLECTION = {"getattr", "vars", "globals", "__dict__", "__getattribute__", "attrgetter", "methodcaller", "format_map"}
+_STORING = ("setattr", "__setattr__", "setitem", "heappush", "heappop", "insort")
 _SEPARATORS = str.maketrans(".{}[]!:", "       ")
 _ENDING = {"_exit", "kill", "killpg", "pthread_kill", "raise_signal", "interrupt_main"}
 _UNBOUNDED = {
@@ -41,6 +44,32 @@ _UNBOUNDED = {
     *("execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe"),
     *("eval", "exec", "__import__", "import_module", "get_objects", "_current_frames", "all_tasks", "ctypes", "pickle"),
 }
+
+
+class Loop:
+    """A loop that polls. Its rounds run all the while, and what comes after it only once it has been ended."""
+
+    def __init__(
+        self,
+        calls: Mapping[Expression, tuple[Scope, list[Any]]],
+        stores: Sequence[tuple[Scope, Expression, Expression]],
+        changed: Collection[object],
+    ) -> None:
+        self.calls, self.stores, self.changed = calls, stores, changed  # what the rounds do, as a `Walk` has it
+        self.retried: list[
+            tuple[Any, tuple[str, ...]]
+        ] = []  # the lock that it waits for, with the methods that free it
+        self.watched: list[tuple[Any, tuple[str, ...]]] = []  # all else that could end it, likewise
+        self.alternatives: Sequence[Actor] = ()  # those that it needs for anything but its wait
+        self.may_end = False  # by what another process does, or by raising
+        self.is_whole = True  # nothing else could end it
+
+    def rounds(self, into: Running) -> Running:
+        for expression, (scope, given) in self.calls.items():
+            into.add_expressions(scope, [one for one in expression.walk() if one.kind != expressions.CALL])
+            into.add(given)
+        into.add_stores(self.stores)
+        return into
 
 
 class Actor:
@@ -54,6 +83,7 @@ class Actor:
         self.needs_all = False  # or only when all of them end, or one fails
         self.lock: Any = None  # the Lock that it waits for, which any thread is able to release
         self.is_handed_on = False  # code that may run would release that lock without having taken it
+        self.loop: Loop | None = None  # if it polls. It is then handed on too if such code leads to what it watches.
 
 
 class Running(reach.Reach):
@@ -62,12 +92,12 @@ class Running(reach.Reach):
     def __init__(self) -> None:
         super().__init__(_MOST_STEPS)
         self.is_unbounded = False
-        self._on_stacks: set[CodeType] = set()
         self._reflects = False  # the user's code looks attributes up by names that it works out
 
     def add_frames(self, frames: Iterable[FrameType]) -> None:
         frames = list(frames)
-        self._on_stacks.update(frame.f_code for frame in frames)
+        for frame in frames:
+            self._on_stacks.setdefault(frame.f_code, [])
         super().add_frames(frames)
         for frame in frames:
             self._variables.setdefault(frame.f_code, dict(frame_memory.variables(frame)))
@@ -79,6 +109,41 @@ class Running(reach.Reach):
         names = {*naming.attributes(subject), *(name for kind in type(subject).__mro__ for name in vars(kind))}
         names = {name for name in names - _HARMLESS if name[:2] != "__"}
         return self._reflects or self.may_call({*names, *signals}, subject)
+
+    def add_stores(self, stores: Iterable[tuple[Scope, Expression, Expression]]) -> None:
+        self._stores += stores
+
+    def may_change(self, subject: object, signals: tuple[str, ...]) -> bool:
+        """Of something that a loop watches."""
+        if type(subject) is LockedFile:
+            return self.calls_any(subject.releasing)
+        if type(subject) is not Field:
+            return self.signals_blindly(signals) or (self.has(subject) and self.may_use(subject, signals))
+        if self.may_call(signals, subject):
+            return True
+        if subject.kind in (fields.ATTRIBUTE, fields.ITEMS) and not self.has(subject.owner):
+            blind = [site for site, known in self._writes(subject) if not known and not origins.is_installed(site[0])]
+            return bool(blind) and any(type(one) in _WEAK for one in self.objects.values())
+        slots = [one.__self__ for one in self.objects.values() if type(one) is MethodWrapperType]
+        is_indirect = self._reflects or self.calls_any(_STORING) or any(one is subject.owner for one in slots)
+        return (
+            subject.kind != fields.CELL
+            and is_indirect
+            and (subject.kind == fields.ITEMS or self._reflects or self._may_name(subject.name))
+        )
+
+    def _may_name(self, name: str) -> bool:
+        """A library names the attributes that it sets on the user's objects. The user may pass any name."""
+        is_handed_over = any(one in _STORING for one, _ in self._bound)
+        users = [code for code in self.codes if not origins.is_installed(code.co_filename)]
+        return (
+            is_handed_over or name in self.names or any(not set(_STORING).isdisjoint(code.co_names) for code in users)
+        )
+
+    def _owners(self, scope: Scope, owner: Expression, field: Field) -> list[Any]:
+        """A function that is running may be called again with the field's owner, if the code has that in hand."""
+        bare = Scope(scope.code, {}, scope.globals)
+        return super()._owners(scope if scope.frame else bare, owner, field)
 
     def releases_for_another(self, lock: object) -> bool:
         """The code has been given the lock's `release` to call, or it releases the lock and never acquires it."""
@@ -174,10 +239,13 @@ def _is_python_class(kind: type) -> bool:
 def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Registered) -> None:
     """Set `awake` for all that may run again. `due` is what the event loops have yet to call."""
     running = Running()
+    running.add([*due, *filter(callbacks.is_users, callbacks.signal_handlers())])
+    polling = [one.loop for one in actors if one.loop]
+    if polling:
+        _end_polls(actors, running)
     fresh = [one for one in actors if one.awake]
     asleep = [one for one in actors if not one.awake]
-    running.add([*due, *filter(callbacks.is_users, callbacks.signal_handlers())])
-    if fresh and asleep:
+    if (fresh or any(loop.calls for loop in polling)) and asleep:
         running.add(_registered_code(actors, registered))
     for _ in range(_MOST_ROUNDS):
         running.add_frames(frame for one in fresh for frame in one.frames)
@@ -191,8 +259,43 @@ def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Regis
         one.awake = True
 
 
+def _end_polls(actors: list[Actor], running: Running) -> None:
+    """Wake all that some code is seen to lead to, and mark the polls among them as handed on.
+
+    This comes before all that only might lead anywhere, which would leave few polls with a cause in a large program.
+    """
+    changed = [(one, key) for one in actors if one.loop for key in one.loop.changed]
+    for one in actors:
+        if one.loop:
+            one.loop.rounds(running)
+            watched = {subject.key for subject, _ in one.loop.watched if type(subject) is Field}
+            one.is_handed_on = not one.loop.is_whole or any(
+                other is not one and key in watched for other, key in changed
+            )
+    _spread(actors, running, [one for one in actors if one.loop])
+    staying = [one for one in actors if one.loop and not one.loop.may_end]
+    for one in actors:
+        one.awake = one.awake or (one.loop is not None and one.loop.may_end)
+    _spread(actors, running, [one for one in staying if not one.awake])
+
+
+def _spread(actors: list[Actor], running: Running, pollers: list[Actor]) -> None:
+    fresh, asleep = [one for one in actors if one.awake], [one for one in actors if not one.awake]
+    for _ in range(_MOST_ROUNDS):
+        running.add_frames(frame for one in fresh for frame in one.frames)
+        _mark_handed_on(actors, running)
+        this = _Round(running)
+        for one in pollers:
+            one.is_handed_on = one.is_handed_on or this.ends_the_poll(one) or not running.complete
+        fresh, asleep = this.wake(asleep)
+        if not fresh:
+            return
+        pollers = [one for one in pollers if not one.awake or (one.loop and one.loop.alternatives)]
+
+
 def _registered_code(actors: list[Actor], registered: callbacks.Registered) -> list[Any]:
     awaited = {id(subject) for one in actors if not one.awake for subject in one.subjects}
+    awaited.update(id(subject) for one in actors if one.loop for subject, _ in one.loop.watched)
     return registered.find({frame.f_code for one in actors for frame in one.frames}, awaited)
 
 
@@ -214,7 +317,28 @@ class _Round:
         """Those that wake in this round, and the rest."""
         for one in asleep:
             one.awake = one.is_handed_on or self._is_reached(one) or self._has_its_needs(one)
+            one.awake = one.awake or (
+                one.loop is not None and (self.ends_the_poll(one) or self._changes(one.loop.retried))
+            )
         return [one for one in asleep if one.awake], [one for one in asleep if not one.awake]
+
+    def ends_the_poll(self, one: Actor) -> bool:
+        """Other than by way of those that its wait needs, whom the diagnosis follows."""
+        assert one.loop is not None
+        return (
+            self._changes(one.loop.watched)
+            or self._is_reached(one)
+            or any(other.awake for other in one.loop.alternatives)
+        )
+
+    def _changes(self, watched: list[tuple[Any, tuple[str, ...]]]) -> bool:
+        for subject, signals in watched:
+            key = subject.key if type(subject) is Field else id(subject), signals, "watched"
+            if key not in self._answers:
+                self._answers[key] = self._running.may_change(subject, signals)
+            if self._answers[key]:
+                return True
+        return False
 
     def _is_reached(self, one: Actor) -> bool:
         if one.signals not in self._answers:

@@ -10,6 +10,7 @@ from ..hooks import jobs, processes, threads
 from ..originals import Real
 from ..wire.snapshot import Signallers
 from . import reach, waits
+from .fields import Field
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Search:
 
     def signallers(self, methods: tuple[str, ...], subjects: list[Any]) -> Signallers:
         """The threads whose code calls one of these methods on a subject: live ones, and gone ones not replaced."""
-        key = (methods, *map(id, subjects))
+        key = (methods, *(one.key if type(one) is Field else id(one) for one in subjects))
         if key not in self._signals:
             self._signals[key] = self._find(methods, subjects)
         return self._signals[key]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from ..cpython.expressions import Expression
 
-_PLUMBING = ("threading", "queue", "concurrent", "multiprocessing", "subprocess", "selectors", "asyncio")
+PLUMBING = ("threading", "queue", "concurrent", "multiprocessing", "subprocess", "selectors", "asyncio")
 _RUNNERS = ("_pytest", "pluggy", "pytest_timeout", "execnet", "unittest.case", "runpy")
 
 
@@ -29,6 +29,8 @@ class BlockingCall:
     def __init__(self, kind: str, subject: Any, timed: bool, callers: list[FrameType]) -> None:
         self.kind, self.subject, self.timed = kind, subject, timed
         self.callers = callers  # from the frame that asked for the wait, outwards
+        self.signals = SIGNALS.get(kind, ())  # the methods that end it
+        self.is_only_watched = False  # a loop polls for it, and the callers are in another call
 
     @property
     def identity(self) -> int:
@@ -39,7 +41,7 @@ class BlockingCall:
 
 
 def _is_plumbing(frame: FrameType) -> bool:
-    return stacks.is_ours(frame.f_code) or origins.installed_module(frame).partition(".")[0] in _PLUMBING
+    return stacks.is_ours(frame.f_code) or origins.installed_module(frame).partition(".")[0] in PLUMBING
 
 
 def of_thread(frames: list[FrameType], entered: object) -> BlockingCall | None:
@@ -149,7 +151,7 @@ def signalled_further_up(wait: BlockingCall) -> stacks.Site | None:
 
     The frames next to a wait do not count, except for `Queue.join`: consumers wait and then notify as a rule.
     """
-    if wait.kind in ("barrier", "semaphore") or wait.kind not in SIGNALS:
+    if wait.kind in ("barrier", "semaphore") or wait.is_only_watched or wait.kind not in SIGNALS:
         return None
     methods = SIGNALS[wait.kind]
     for frame in in_users_code(wait.callers[0 if wait.kind == "queue_join" else 2 :]):
@@ -163,13 +165,13 @@ def signalled_further_up(wait: BlockingCall) -> stacks.Site | None:
 
 def repeats(kind: str, callers: list[FrameType]) -> bool:
     """Whether this is a consumer's wait for its next piece of work: one of the nearest callers makes it in a loop."""
-    return kind in ("queue_get", "condition") and any(map(_is_in_a_loop, callers[:2]))
+    return kind in ("queue_get", "condition") and any(map(is_in_a_loop, callers[:2]))
 
 
-def _is_in_a_loop(frame: FrameType) -> bool:
+def is_in_a_loop(frame: FrameType, *, raising: bool = False) -> bool:
     flow = outline(frame.f_code).flow
     here = flow.position(frame.f_lasti)
-    return here in flow.following(here)
+    return here in flow.following(here, raising=raising)
 
 
 def is_looping(frames: list[FrameType]) -> bool:

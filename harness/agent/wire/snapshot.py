@@ -78,6 +78,9 @@ class WaitFacts(Record):
     subject: int = 0
     out_of_reach: bool = False
     handed_on: bool = False
+    polled: bool = False
+    by_existence: bool = False
+    uses_channels: bool = False
 
 
 class LiveThread(Record):
@@ -102,6 +105,13 @@ class LockFacts(Record):
     task: int = 0
 
 
+class FileLockFacts(Record):
+    descriptor: int
+    inode: int
+    holder: ThreadFacts
+    taken_at: Site
+
+
 class DeadHolder(Record):
     who: ThreadFacts
     numbers: Sequence[int]  # of the open descriptors that its code could get at
@@ -113,4 +123,5 @@ class Snapshot(Answering):
     held_at_fork: Sequence[LockFacts] = ()
     held: Sequence[LockFacts] = ()
     dead_holders: Sequence[DeadHolder] = ()
+    file_locks: Sequence[FileLockFacts] = ()
     complete: bool = True  # false if the heap was too large to look through

@@ -58,6 +58,10 @@ SIGNALS = {
     "future": ("set_result", "set_exception"),
     "futures": ("set_result", "set_exception"),
     "pool_result": ("_set",),
+    "flag": (  # those that change a container
+        *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault", "__setitem__"),
+        *("pop", "popleft", "popitem", "remove", "discard", "clear", "difference_update", "__delitem__"),
+    ),
 }
 
 SHARED = ("shared_queue", "shared_room", "shared_signal")  # the signals of multiprocessing

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from ...agent.wire.snapshot import WaitFacts
 from ...model.evidence import (
     Activity,
     EndedProcess,
@@ -24,9 +25,11 @@ from ...model.evidence import (
 from ...model.libraries import library_of, only_relays, waiting_in
 from ..journal import Journal
 from ..linux import procfs
+from ..linux.descriptors import Descriptors
 from ..native import waits
 from ..native.stacks import NativeStacks
 from . import frames, kernel_waits, records
+from .file_locks import FileLocks
 from .peers import Peers
 from .python_threads import PythonThreads
 from .records import PythonThread
@@ -35,11 +38,16 @@ _MOST_ENDED = 50
 _EXIT_FUNCTIONS = ("_shutdown", "_python_exit", "_exit_function")  # of threading, executors and multiprocessing
 
 
+def _has_a_poll(facts: WaitFacts) -> bool:
+    """Such a wait goes on however fast its loop spins."""
+    return facts.polled or any(task.wait.polled for task in facts.tasks)
+
+
 class Assembly:
     def __init__(
         self,
         journal: Journal,
-        sample: procfs.Sample,
+        descriptors: Descriptors,
         places: Mapping[int, tuple[int, str]],
         python: PythonThreads,
         native: NativeStacks,
@@ -48,11 +56,13 @@ class Assembly:
         activities: Mapping[int, Activity],
         ignored: set[int],
     ) -> None:
+        sample = descriptors.sample
         self._journal, self._sample, self._places, self._python = journal, sample, places, python
         self._started, self._kernel, self._activities, self._ignored = started, kernel, activities, ignored
         self._native = native
         self._names = {thread.tid: thread.name for found in python.by_process.values() for thread in found}
         self._peers = Peers(journal, sample, kernel)
+        self._file_locks = FileLocks(journal, descriptors, started, self._ended_process)
         self._live = {state.tid: state for state in sample.threads()}
 
     def evidence(self) -> Evidence:
@@ -118,10 +128,11 @@ class Assembly:
 
     def _wait(self, pid: int, thread: PythonThread, tids: Mapping[int, int]) -> Wait | None:
         kernel = self._kernel.get(thread.tid)
-        if self._activities.get(thread.tid) is Activity.SPINNING:
+        facts = thread.record.wait if thread.record else None
+        if self._activities.get(thread.tid) is Activity.SPINNING and not (facts and _has_a_poll(facts)):
             return None
-        if thread.record and thread.record.wait:
-            return self._completed(records.wait(thread.record.wait, tids, self._started), thread.tid)
+        if facts:
+            return self._completed(self._with_holders(pid, records.wait(facts, tids, self._started), facts), thread.tid)
         if kernel is None:
             return None
         if kernel.gil_holder:
@@ -132,11 +143,19 @@ class Assembly:
             return self._native_wait(pid, thread.tid, kernel)
         return self._peers.add_to(kernel.wait, thread.tid, self._started) if kernel.ends else kernel.wait
 
+    def _with_holders(self, pid: int, wait: Wait, facts: WaitFacts) -> Wait:
+        """Those of the file locks and the multiprocessing locks that a thread or its tasks wait for."""
+        if wait.kind is WaitKind.FILE_LOCK:
+            wait = self._file_locks.add_holder(wait, pid, by_existence=facts.by_existence)
+        if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
+            wait = replace(wait, holder=self._ended_process(wait.holder.pid) or replace(wait.holder, fate=Fate.ENDED))
+        pairs = zip(wait.tasks, facts.tasks, strict=True)
+        tasks = (replace(task, wait=task.wait and self._with_holders(pid, task.wait, own.wait)) for task, own in pairs)
+        return replace(wait, tasks=tuple(tasks))
+
     def _completed(self, wait: Wait, tid: int) -> Wait:
         """The agent's account of a wait, with what the kernel knows about other processes."""
         wait, kernel = replace(wait, tasks=tuple(map(self._with_peers, wait.tasks))), self._kernel.get(tid)
-        if wait.kind is WaitKind.SHARED_LOCK and wait.holder and not self._is_alive(wait.holder):
-            wait = replace(wait, holder=self._gone(wait.holder))
         if kernel is None or wait.kind is WaitKind.EVENT_LOOP:
             return wait
         if kernel.wait.kind is WaitKind.PIPE_WRITE:
@@ -152,7 +171,8 @@ class Assembly:
         found = waits.recognise(self._native, self._live[tid], [*siblings, *lost])
         wait = replace(kernel.wait, name=found.name, primitive=found.primitive, fork_handler=found.fork_handler)
         word = kernel.mutex_owner
-        if word and (owner := self._mutex_owner(pid, word) or self._ended_native_owner(pid, tid, word)):
+        find = self._shared_mutex_owner if kernel.is_shared else self._mutex_owner
+        if word and (owner := find(pid, word) or self._ended_native_owner(pid, tid, word)):
             return replace(wait, kind=WaitKind.MUTEX, primitive=Primitive.MUTEX, holder=owner)
         if found.holder and (owner := self._mutex_owner(pid, found.holder)):
             return replace(wait, kind=WaitKind.MUTEX, holder=owner)
@@ -175,9 +195,17 @@ class Assembly:
     def _is_alive(self, party: Party) -> bool:
         return party.tid in self._live if self._live else party.pid in self._places
 
-    def _gone(self, party: Party) -> Party:
-        process = next((ended.party for ended in self._ended() if ended.party.pid == party.pid), None)
-        return process or replace(party, fate=Fate.ENDED)
+    def _ended_process(self, pid: int) -> Party | None:
+        return next((ended.party for ended in self._ended() if ended.party.pid == pid), None)
+
+    def _shared_mutex_owner(self, _: int, tid: int) -> Party | None:
+        """It may be a thread of any process. In a forked child, a thread of the parent is still that thread."""
+        if state := self._live.get(tid):
+            return Party(state.pid, tid, self._name(state.pid, tid))
+        owners = [one for one, log in self._journal.processes.items() if tid in log.threads]
+        if len(owners) != 1:
+            return None
+        return self._mutex_owner(owners[0], tid) if owners[0] in self._places else self._ended_process(owners[0])
 
     def _mutex_owner(self, pid: int, tid: int) -> Party | None:
         """Nothing says that the futex is a mutex's, so its owner field counts only if it names a thread we know."""

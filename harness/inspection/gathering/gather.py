@@ -69,7 +69,7 @@ def of_stuck_tree(
     kernel |= kernel_waits.of_tasks(journal, descriptors)
     if may_stop:
         native.stop_for_the_rest(sample, unseen)
-    assembly = Assembly(journal, sample, places, python, native, started, kernel, activities, set(tree.ignored))
+    assembly = Assembly(journal, descriptors, places, python, native, started, kernel, activities, set(tree.ignored))
     evidence = recorded.add(assembly.evidence(), native_records, started)
     if isinstance(verdict, Proof):
         return replace(evidence, proven=True, assumptions=verdict.assumptions)
@@ -89,7 +89,8 @@ def without_proc(
     sample = procfs.Sample(dict.fromkeys(places, ()))
     python = PythonThreads(journal, sample.processes, variables=variables)
     python.gather((), proven=False, last=last)
-    evidence = Assembly(journal, sample, places, python, NativeStacks(), started, {}, {}, set()).evidence()
+    none = Descriptors(sample, ())
+    evidence = Assembly(journal, none, places, python, NativeStacks(), started, {}, {}, set()).evidence()
     return replace(evidence, obstacle=Obstacle(f"{reason}, so only the deadline and the agent's stacks were used"))
 
 

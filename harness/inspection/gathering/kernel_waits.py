@@ -9,14 +9,16 @@ from dataclasses import dataclass, replace
 from ...model.evidence import Party, Wait, WaitKind
 from ..journal import Journal
 from ..linux import calls, gil, procfs
-from ..linux.descriptors import Descriptors, File, held_locks, watched_process
+from ..linux.descriptors import Descriptors, File, watched_process
 from ..linux.memory import Memory
+from .file_locks import takers
 
 
 @dataclass(frozen=True)
 class KernelWait:
     wait: Wait
     mutex_owner: int = 0  # a thread id, unchecked
+    is_shared: bool = False  # its futex is in memory that other processes can have too
     gil_holder: tuple[int, ...] = ()  # the words of its thread state, one of which is its ident
     libraries: tuple[str, ...] = ()
     files: Sequence[File] = ()  # the pipes and sockets that it waits on
@@ -95,7 +97,7 @@ def _futex(thread: procfs.ThreadState, call: procfs.Call, memory: Memory) -> Ker
         return KernelWait(Wait(WaitKind.GIL), gil_holder=memory.unpack("24Q", found.state(memory).holder))
     libraries = tuple(memory.libraries_on_stack(call))
     wait = Wait(WaitKind.NATIVE, timed=calls.is_timed(call), subject=call.args[0])
-    return KernelWait(wait, memory.mutex_owner(call), libraries=libraries)
+    return KernelWait(wait, memory.mutex_owner(call), memory.shared_at(call.args[0]) is not None, libraries=libraries)
 
 
 def _transfer(kind: WaitKind, files: list[File], descriptors: Descriptors, timed: bool) -> KernelWait:
@@ -134,9 +136,6 @@ def _described(files: list[File]) -> str:
 
 
 def _file_lock(file: File, descriptors: Descriptors) -> Wait:
-    holders = descriptors.lock_holders(file)
-    # A forked child shares its parent's lock. The one that took it counts, if it is still there.
-    takers = [holder for holder in holders if any(int(lock[1]) == holder.pid for lock in held_locks(holder))]
-    pids = {holder.pid for holder in takers or holders}
+    pids = {holder.pid for holder in takers(descriptors.lock_holders(file))}
     holder = Party(pids.pop(), 0, "") if len(pids) == 1 else None
     return Wait(WaitKind.FILE_LOCK, name=file.link, holder=holder, subject=file.inode)

@@ -112,6 +112,8 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         subject=facts.subject,
         out_of_reach=facts.out_of_reach,
         handed_on=facts.handed_on,
+        polled=facts.polled,
+        uses_channels=facts.uses_channels,
         incomplete=not facts.signallers.complete,
     )
 

@@ -88,7 +88,7 @@ class Descriptors:
         self._eventfds: dict[str, list[File]] = defaultdict(list)
         for pid, threads in sample.processes.items():
             try:
-                self.files[pid] = _read_files(threads[0])
+                self.files[pid] = _read_files(threads[0]) if threads else {}
             except OSError:
                 if not forgiving:
                     raise

@@ -12,6 +12,7 @@ from ...model.libraries import only_relays
 from . import procfs
 
 _CONTENDED = 2  # what a thread that waits for a glibc mutex expects its futex to hold
+_HAS_WAITERS = 1 << 31  # the futex of a robust mutex holds this and its owner's id instead
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +70,11 @@ class Memory:
 
     def mutex_owner(self, futex_wait: procfs.Call) -> int:
         """A thread's id, if the futex looks like a pthread_mutex_t's. Nothing says that it is one."""
-        if futex_wait.args[2] & 0xFFFFFFFF != _CONTENDED:
+        expected = futex_wait.args[2] & 0xFFFFFFFF
+        if expected != _CONTENDED and not expected & _HAS_WAITERS:
             return 0
-        state, _, owner, users = self.unpack("iIiI", futex_wait.args[0])
-        return owner if state == _CONTENDED and users >= 1 else 0
+        state, _, owner, users = self.unpack("IIiI", futex_wait.args[0])
+        return owner if state == expected and state in (_CONTENDED, owner | _HAS_WAITERS) and users >= 1 else 0
 
     def libraries_on_stack(self, call: procfs.Call) -> list[str]:
         """Whose code a sleeping thread is in, or has been in: the owners of the code addresses on its stack."""

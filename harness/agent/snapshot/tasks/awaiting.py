@@ -6,6 +6,7 @@ import re
 import sys
 from functools import lru_cache
 
+from ...cpython import origins
 from ...frames import naming
 from ...wire import wait_kinds
 from ..waits import BlockingCall
@@ -66,6 +67,17 @@ def _times_out(task: Task) -> bool:
         return any(_deadlines(manager) for manager, _, _ in task.entered)
     deadlines = [when for manager, _, frame in task.entered if frame in near for when in _deadlines(manager)]
     return any(when < adapter.now() + _LONG_SECONDS for when in deadlines)
+
+
+def has_a_deadline(task: Task) -> bool:
+    """Whether a timeout is around more than the pause that it is in."""
+    return any(_deadlines(manager) for manager, _, frame in task.entered if frame not in task.frames[: _pausing(task)])
+
+
+def _pausing(task: Task) -> int:
+    """How many of its innermost frames are those of the event loop's own library."""
+    packages = [origins.installed_module(frame).partition(".")[0] for frame in task.frames]
+    return next((count for count, name in enumerate(packages) if name not in ("asyncio", "trio", "anyio")), 0)
 
 
 def _deadlines(manager: object) -> list[float]:

@@ -22,7 +22,7 @@ from . import awaiting, folding, links, slots, suspended
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Callable, Iterable
+    from typing import Any, Callable, Collection, Iterable
 
     from ...frames.census import Census
     from .. import signallers
@@ -105,6 +105,12 @@ class Tasks:
     def every_frame(self) -> list[FrameType]:
         return [frame for task in self._every for frame in task.frames]
 
+    def that_may_poll(self) -> list[Task]:
+        """Those in a pause, unless a timeout around the loop would end it."""
+        timed = {id(one) for task in self._every if task.wait.timed for one in task.needs}
+        pausing = [task for task in self._shown if task.wait.timed and task.loop.idle and id(task) not in timed]
+        return [task for task in pausing if not awaiting.has_a_deadline(task)]
+
     def running_on(self, ident: int) -> str:
         """The name of the task whose code this thread is in."""
         return self._loops[ident].running if ident in self._loops else ""
@@ -135,10 +141,12 @@ class Tasks:
         """The tasks that are to answer a thread's wait, or else the threads whose loops have yet to start them."""
         if not self._loops or kind not in ("future", "futures", "queue_get"):
             return []
-        tasks = self._idents(self._links.serving(subjects))
+        polled = [self._links.by_object[id(one)] for one in subjects if id(one) in self._links.by_object]
+        tasks = self._idents(polled or self._links.serving(subjects))
         if tasks or kind == "queue_get":
             return tasks
-        return [ident for ident, loop in self._loops.items() if any(map(loop.adapter.will_complete, subjects))]
+        futures = [one for one in subjects if naming.attribute(one, "_done_callbacks") is not None]
+        return [ident for ident, loop in self._loops.items() if any(map(loop.adapter.will_complete, futures))]
 
     def _held_up_loops(self, kind: str, subjects: list[Any]) -> list[int]:
         """The threads that keep their loops from a callback which would end this wait."""
@@ -154,8 +162,8 @@ class Tasks:
     def callbacks(self) -> list[Any]:
         return [callback for loop in self._loops.values() for callback in loop.adapter.pending_callbacks(self._census)]
 
-    def actors(self, threads: dict[int, Actor]) -> tuple[list[Actor], dict[int, list[Actor]]]:
-        """One for each task; and by the id of each stand-in, those that it stands for. `threads` are by ident."""
+    def actors(self, threads: dict[int, Actor], polling: Collection[int]) -> tuple[list[Actor], dict[int, list[Actor]]]:
+        """One for each task; and by the id of each stand-in, its own and those that it stands for."""
         made = {task: Actor(task.own or task.frames, awake=_may_go_on(task)) for task in self._every}
         needed: dict[int, list[Actor]] = {}  # by the id of a list, which many tasks may share
         by_id: dict[int, list[Actor]] = {}
@@ -164,10 +172,12 @@ class Tasks:
                 needed[id(task.needs)] = [made[one] for one in task.needs]
             actor.needs = needed[id(task.needs)] or [threads[one] for one in task.threads if one in threads]
             actor.needs_all = task.wait.kind == "tasks" and not links.takes_any(task)
-            awaited = [task.future, *task.parts, *self._subjects(task)]
+            awaited = [] if task.id in polling else [task.future, *task.parts, *self._subjects(task)]
             actor.subjects = [task.task, *awaited, *task.scopes, task.loop.adapter.loop]
-            actor.signals = (*_SIGNALS.get(task.wait.kind, ()), "cancel")
-            by_id.setdefault(self._stand_ins[task].id, []).append(actor)
+            actor.signals = ("cancel",) if task.id in polling else (*_SIGNALS.get(task.wait.kind, ()), "cancel")
+            if not task.loop.idle and threads[task.loop.ident].loop:  # a poll keeps its loop's thread
+                actor.awake, actor.needs, actor.needs_all = False, [threads[task.loop.ident]], False
+            by_id.setdefault(self._stand_ins[task].id, []).insert(0 if task.id else len(made), actor)
         return list(made.values()), by_id
 
     def of_loop(self, ident: int, search: signallers.Search, distinct: Callable[[str, object], str]) -> list[TaskFacts]:

@@ -1,0 +1,75 @@
+"""Tell whether a thread or a task polls: it comes back to where it stands until something that it watches changes."""
+
+from __future__ import annotations
+
+from itertools import dropwhile, takewhile
+
+from ...cpython import expressions, origins
+from ...frames import stacks
+from .. import waits
+from ..scopes import Scope
+from .attempts import SLEEPERS
+from .values import NotUnderstood
+from .walk import ACCIDENT, Walk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
+    from .walk import Path
+
+_DEEPEST = 8  # of the frames, those among which the loop is looked for
+# How a loop ends if nothing that it watches changes.
+NEVER = "never"
+BY_RAISING = "by raising"  # perhaps, as at a deadline
+IN_TIME = "in time"  # at a deadline or after so many rounds, and then the program goes on
+ANY_TIME = "any time"
+
+
+class Poll:
+    def __init__(self, walk: Walk, frames: list[FrameType], ends: str) -> None:
+        self.walk, self.ends = walk, ends
+        self.frames = frames  # from the one that pauses, as far as the walk has gone
+
+
+def _is_a_pause(frame: FrameType) -> bool:
+    return (
+        origins.is_standard(frame.f_code.co_filename) or origins.installed_module(frame).partition(".")[0] in SLEEPERS
+    )
+
+
+def find(stack: list[FrameType], ident: int) -> Poll | None:
+    """`ident` is that of the thread that runs these frames. None if they are in no loop, or that is not understood."""
+    stack = [frame for frame in waits.below_the_runner(stack) if not stacks.is_ours(frame.f_code)]
+    frames = list(takewhile(lambda frame: not _is_a_pause(frame), dropwhile(_is_a_pause, stack)))[:_DEEPEST]
+    if not any(waits.is_in_a_loop(frame, raising=True) for frame in frames):
+        return None
+    try:
+        return _follow(frames, ident, is_innermost=frames[0] is stack[0])
+    except (NotUnderstood, RuntimeError):  # or another thread has changed a container while it was read
+        return None
+
+
+def _follow(frames: list[FrameType], ident: int, *, is_innermost: bool) -> Poll | None:
+    walk, left = Walk(ident), None
+    current = Scope.of_frame(frames[0]).current
+    if current.kind == expressions.ITEM or (current.kind != expressions.CALL and not is_innermost):
+        return None
+    for count, frame in enumerate(frames, 1):
+        left = [path for path in walk.resume(Scope.of_frame(frame), left) if not _is_an_accident(path)]
+        if current in walk.unfollowed:  # it may be at work in there, or blocked
+            return None
+        if not left:
+            return Poll(walk, frames[:count], NEVER if walk.has_come_back(count) and walk.tested else ANY_TIME)
+    going_on = [path for path in left or () if not path.is_raising]
+    if not (walk.has_come_back(1) and walk.tested) or not all(path.has_timed_out for path in going_on):
+        return Poll(walk, frames, ANY_TIME)
+    return Poll(walk, frames, IN_TIME if going_on else BY_RAISING)
+
+
+def _is_an_accident(path: Path) -> bool:
+    """It leaves with an error that any call may raise, or with one of the system's that the code has checked for."""
+    if not path.is_raising or path.error is None:
+        return False
+    is_checked_for = path.error.kind in (PermissionError, IsADirectoryError) and not path.error.errno
+    return path.error is ACCIDENT or (is_checked_for and not path.has_timed_out)
