@@ -98,7 +98,7 @@ def _dead_threads(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
 
 def _dead_processes(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     pid = node.process.pid
-    if not (graph.is_stuck(node) or _is_quiet_around(graph, pid)):
+    if not (graph.is_stuck(node) or _is_quiet_around(graph, node)):
         return []
     workers = [one for one in graph.evidence.ended if one.worker and one.parent == pid]
     if graph.relays(node):
@@ -109,10 +109,23 @@ def _dead_processes(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
     return [party for party in dead if not _served_another_pool(graph, pid, wait, party)]
 
 
-def _is_quiet_around(graph: WaitGraph, pid: int) -> bool:
-    """No thread spins, and those of all other processes are blocked."""
-    others_are_blocked = all(node.is_blocked for node in graph.nodes if node.process.pid != pid)
-    return others_are_blocked and all(one.polls or one.thread.activity is not Activity.SPINNING for one in graph.nodes)
+def _is_quiet_around(graph: WaitGraph, node: Node) -> bool:
+    """No thread computes, and those of all other processes are idle. Beside a poll, none could hand them more work."""
+    if node.polls and not all(_is_idle(one) or _is_a_bystander(one) for one in graph.siblings(node)):
+        return False
+    others_are_idle = all(_is_idle(one) for one in graph.nodes if one.process is not node.process)
+    return others_are_idle and all(one.polls or one.thread.activity is not Activity.SPINNING for one in graph.nodes)
+
+
+def _is_idle(node: Node) -> bool:
+    wait = node.thread.wait
+    return node.is_blocked or (wait is not None and wait.polled and not (wait.handed_on or wait.uses_channels))
+
+
+def _is_a_bystander(node: Node) -> bool:
+    """A helper of a pool, or a heartbeat."""
+    is_a_helper = all(frame.origin != "user" for frame in node.thread.frames) and node.thread.looping
+    return is_a_helper or (node.only_repeats and not node.thread.may_read)
 
 
 def _may_be_for_a_dead_process(graph: WaitGraph, node: Node, wait: Wait) -> bool:

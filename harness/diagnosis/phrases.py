@@ -205,7 +205,7 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
         return _WITHOUT_A_NAME[wait.kind].format(wait.detail)
     match wait.kind:
         case WaitKind.THREAD:
-            return f"thread {names[0] if len(names) == 1 else wait.name}"
+            return f"{'the end of ' if wait.polled else ''}thread {names[0] if len(names) == 1 else wait.name}"
         case WaitKind.EXIT:
             return f"the non-daemon {_plural('thread', len(names))} {listed(names)}".strip()
         case WaitKind.PROCESS:
@@ -215,7 +215,7 @@ def object_of(wait: Wait, names: Sequence[str] = ()) -> str:
             return f"{listed(names) or 'events'}, with {count} {_plural('task', count)} pending"
         case WaitKind.TASKS:
             return listed(names, 3) or "other tasks"
-        case WaitKind.FLAG:
+        case WaitKind.FLAG | WaitKind.SHARED_SIGNAL if wait.kind is WaitKind.FLAG or wait.polled:
             return f"a change of `{wait.name}`" if wait.name else "a change"
     if wait.primitive or wait.kind is WaitKind.NATIVE:
         return _native_object(wait)

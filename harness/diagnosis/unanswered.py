@@ -148,8 +148,8 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     signals = _SIGNALS | _FOR_TASKS if node.task and node.is_blocked else _SIGNALS
     if wait is None or wait.kind not in signals or wait.incomplete or unexplained:
         return None
-    if node.polls and node.thread.activity is Activity.SPINNING:  # its rounds may be the program's work
-        return None
+    if node.polls and (node.thread.activity is Activity.SPINNING or not wait.only_pauses):
+        return None  # its rounds may be the program's work
     # A Future that a pool of processes has taken on is no forgotten signal: its worker or its job has gone missing.
     if not (graph.is_stuck(node) and graph.is_stuck(graph.nodes[0])) or graph.relays(node):
         return None
@@ -193,4 +193,6 @@ def unknown(graph: WaitGraph) -> Cause:
         other.thread.wait and other.thread.wait.kind is WaitKind.GIL and node in other.needs for other in graph.nodes
     ):
         seen += ", and holds the GIL that other threads need"
+    if _will_be_stopped(node):
+        return node.cause(CauseKind.UNKNOWN, f"{seen}. Code that still runs may yet end that wait.", "")
     return node.cause(CauseKind.UNKNOWN, f"{seen}. The evidence does not show why.", "")

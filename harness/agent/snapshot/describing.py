@@ -114,7 +114,7 @@ def _joined(wait: waits.BlockingCall, ident: int) -> list[int]:
 
 class _Describer:
     def __init__(self, request: Request, handler: CodeType) -> None:
-        self._futexes = request.futexes
+        self._futexes, self._lock_files = request.futexes, request.lock_files
         self._handler, self._census = handler, Census(gently=request.gently)
         self._registered = None if request.proven or not self._census.complete else callbacks.Registered(self._census)
         self._frames = stacks.of_threads(handler)
@@ -164,7 +164,8 @@ class _Describer:
             file_locks=[
                 FileLockFacts(number, inode, self._who(record), site)
                 for number, (inode, record, site) in list(file_locks.takers.items())[-_MOST_NAMED:]
-            ],
+            ]
+            + self._polls.made_here(self._lock_files),
             held_at_fork=[
                 LockFacts(self._lost_lock_name(lock, record), self._who(record), hold.site, subject=id(lock))
                 for lock, record, hold in lost

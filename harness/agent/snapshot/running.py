@@ -35,6 +35,7 @@ _HARMLESS = {
     *("wait", "wait_for", "result", "exception", "join", "acquire", "get", "receive"),
 }
 _REFLECTION = {"getattr", "vars", "globals", "__dict__", "__getattribute__", "attrgetter", "methodcaller", "format_map"}
+_STOPPING = ("cancel", "stop", "reschedule")
 _STORING = ("setattr", "__setattr__", "setitem", "heappush", "heappop", "insort")
 _SEPARATORS = str.maketrans(".{}[]!:", "       ")
 _ENDING = {"_exit", "kill", "killpg", "pthread_kill", "raise_signal", "interrupt_main"}
@@ -61,6 +62,7 @@ class Loop:
         ] = []  # the lock that it waits for, with the methods that free it
         self.watched: list[tuple[Any, tuple[str, ...]]] = []  # all else that could end it, likewise
         self.alternatives: Sequence[Actor] = ()  # those that it needs for anything but its wait
+        self.stoppable: list[Any] = []  # its task, and the scopes and the event loop around that
         self.may_end = False  # by what another process does, or by raising
         self.is_whole = True  # nothing else could end it
 
@@ -131,6 +133,13 @@ class Running(reach.Reach):
             and is_indirect
             and (subject.kind == fields.ITEMS or self._reflects or self._may_name(subject.name))
         )
+
+    def may_stop(self, subjects: list[Any]) -> bool:
+        """Of a task that polls. The standard library cancels it in each round, as it ends a pause."""
+        if any((name, id(subject)) in self._bound for name in _STOPPING for subject in subjects):
+            return True
+        uses = [known for site, known in self._uses(_STOPPING if subjects else ()) if not origins.is_installed(site[0])]
+        return any(not known or any(one is subject for one in known for subject in subjects) for known in uses)
 
     def _may_name(self, name: str) -> bool:
         """A library names the attributes that it sets on the user's objects. The user may pass any name."""
@@ -327,7 +336,7 @@ class _Round:
         assert one.loop is not None
         return (
             self._changes(one.loop.watched)
-            or self._is_reached(one)
+            or self._running.may_stop(one.loop.stoppable)
             or any(other.awake for other in one.loop.alternatives)
         )
 

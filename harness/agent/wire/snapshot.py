@@ -18,6 +18,7 @@ class Request(Record):
     variables: bool = False
     gently: bool = False  # the program may be healthy, and must not be held up
     proven: bool = False  # nothing runs, so there is no need to find out what running code leads to
+    lock_files: Sequence[tuple[str, int]] = ()  # whose makers are wanted, each with its inode
 
 
 class TaskFacts(Record):
@@ -81,6 +82,7 @@ class WaitFacts(Record):
     polled: bool = False
     by_existence: bool = False
     uses_channels: bool = False
+    only_pauses: bool = False
 
 
 class LiveThread(Record):
@@ -106,7 +108,7 @@ class LockFacts(Record):
 
 
 class FileLockFacts(Record):
-    descriptor: int
+    descriptor: int  # or -1 for a file whose existence is the lock
     inode: int
     holder: ThreadFacts
     taken_at: Site

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from ...model.evidence import Fate, Party, Wait
+from ...agent.wire.snapshot import FileLockFacts
+from ...model.evidence import Party, Wait
 from ..journal import Journal
 from ..linux.descriptors import Descriptors, File, held_locks
 from . import frames, records
 
 _LONGEST_NOTE = 200
+_TICK = 0.01  # in seconds; by so much a file's time may lag behind the clock
 
 
 def takers(holders: list[File]) -> list[File]:
@@ -43,31 +46,51 @@ class FileLocks:
         if len({one.pid for one in holders}) != 1:
             return wait
         pid, numbers = holders[0].pid, {one.number for one in holders}
-        snapshot = self._journal.of(pid).snapshot
-        noted = [one for one in (snapshot.file_locks if snapshot else ()) if one.descriptor in numbers]
-        noted = [one for one in noted if one.inode == wait.subject and one.holder.pid == pid]
+        noted = [one for one in self._noted(pid, wait.subject) if one.descriptor in numbers]
         if len({one.holder.tid for one in noted}) != 1:
             return replace(wait, holder=Party(pid, 0, ""))
-        holder = records.party(noted[0].holder, self._started)
-        return replace(wait, holder=holder, taken_at=frames.frame(*noted[0].taken_at))
+        return self._with_taker(wait, noted[0])
 
     def _of_lock_file(self, wait: Wait, pid: int, copies: list[File]) -> Wait:
-        """The id in the file counts most, then the agent's reading of the code, and then who has the file open."""
-        fork, at = self._journal.of(pid).fork, wait.taken_at
-        if fork and at and any((file, function) == (at.file, at.function) for file, _, function in fork.stack):
-            wait = replace(wait, holder=None, taken_at=None)  # the parent may have made it, and would remove it
-        written = _written_id(wait.name)
-        if wait.holder and written in (0, pid):
+        """The id in the file counts most, then the agents' reading of the code, and then who has the file open."""
+        live, written = self._descriptors.sample.processes, _written_id(wait.name)
+        made = [one for other in live if written in (0, other) for one in self._made_by(other, wait.subject)]
+        if len(made) == 1:
+            return self._with_taker(wait, made[0])
+        owners = {written} if written else {one.pid for one in copies if one.pid != pid} or self._died_after(wait.name)
+        if made or len(owners) != 1:
             return wait
-        wait = replace(wait, holder=None, taken_at=None)
-        others = {written} if written else {one.pid for one in copies if one.pid != pid}
-        if len(others) != 1:
-            return wait
-        owner = others.pop()
-        if owner in self._descriptors.sample.processes:
-            return replace(wait, holder=Party(owner, 0, ""))
-        ended = self._ended(owner)
-        return replace(wait, holder=ended) if ended and ended.fate is Fate.ENDED else wait
+        owner = owners.pop()
+        return replace(wait, holder=Party(owner, 0, "") if owner in live else self._ended(owner))
+
+    def _made_by(self, pid: int, inode: int) -> list[FileLockFacts]:
+        """A forked child has its parent's frames too, and is not the one that would remove what those have made."""
+        log = self._journal.of(pid)
+        inherited = {(file, function) for file, _, function in log.fork.stack} if log.fork else set()
+        made = [one for one in self._noted(pid, inode) if one.descriptor < 0]
+        return [one for one in made if (one.taken_at[0], one.taken_at[2]) not in inherited]
+
+    def _died_after(self, path: str) -> set[int]:
+        """The workers that were there when the file was made, and have died since."""
+        try:
+            made = os.lstat(path).st_mtime - time.time() + time.monotonic()
+        except OSError:
+            return set()
+        there = [
+            pid
+            for pid, log in self._journal.processes.items()
+            if log.worker
+            and log.origin
+            and log.origin.time - _TICK <= made <= (log.reaped.time if log.reaped else made)
+        ]
+        return {pid for pid in there if (ended := self._ended(pid)) and ended.ending}
+
+    def _noted(self, pid: int, inode: int) -> list[FileLockFacts]:
+        snapshot = self._journal.of(pid).snapshot
+        return [one for one in (snapshot.file_locks if snapshot else ()) if (one.inode, one.holder.pid) == (inode, pid)]
+
+    def _with_taker(self, wait: Wait, noted: FileLockFacts) -> Wait:
+        return replace(wait, holder=records.party(noted.holder, self._started), taken_at=frames.frame(*noted.taken_at))
 
 
 def _written_id(path: str) -> int:

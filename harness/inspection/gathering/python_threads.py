@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 
 from ...agent import wire
 from ...model.libraries import is_interpreter
@@ -31,14 +32,30 @@ class PythonThreads:
         # Where the GIL is stuck, running the agent would hand it to a waiter, and the stacks would move on.
         with_agent = {pid: states for pid, states in self._states.items() if self._has_agent(pid)}
         askable = {pid: states for pid, states in with_agent.items() if pid not in stuck_gil}
+        ask = partial(
+            snapshots.request,
+            self._journal,
+            askable,
+            proven=proven,
+            last=last,
+            gently=gently,
+            variables=self._variables,
+        )
         if askable:
-            snapshots.request(
-                self._journal, askable, proven=proven, last=last, gently=gently, variables=self._variables
-            )
+            ask()
+        if len(askable) > 1 and (files := self._lock_files(askable)):
+            ask(lock_files=files)
         for pid in askable:
             self._take_snapshot(pid)
         for pid in [pid for pid, found in self.by_process.items() if not found][:_MOST_SPIED]:
             self._take_bare_stacks(pid, may_signal=pid in with_agent and not gently)
+
+    def _lock_files(self, pids: Collection[int]) -> list[tuple[str, int]]:
+        """Those that a loop retries. Only the process that has made one can tell, and only if it is asked."""
+        answers = filter(None, (self._journal.of(pid).snapshot for pid in pids))
+        waits = [thread.wait for snapshot in answers for thread in snapshot.threads if thread.wait]
+        waits += [task.wait for wait in waits for task in wait.tasks]
+        return sorted({(wait.name, wait.subject) for wait in waits if wait.by_existence})
 
     def _take_snapshot(self, pid: int) -> None:
         log = self._journal.of(pid)

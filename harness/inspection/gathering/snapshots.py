@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -46,6 +46,7 @@ def request(
     last: bool,
     gently: bool = False,
     variables: bool = False,
+    lock_files: Sequence[tuple[str, int]] = (),
 ) -> None:
     """Leave a snapshot in the journal for each process that can give one. Without /proc, `threads` has empty values.
 
@@ -53,7 +54,7 @@ def request(
     """
     futexes = {t.tid: t.call.args[0] for group in threads.values() for t in group if t.call and t.call.name == "futex"}
     with open(os.path.join(journal.folder, wire.REQUEST), "wb") as file:
-        file.write(wire.encode(Request(futexes=futexes, last=last, variables=variables, gently=gently, proven=proven)))
+        file.write(wire.encode(Request(futexes, last, variables, gently, proven, lock_files)))
     for pid in threads:
         log = journal.of(pid)
         log.snapshot, log.snapshot_failure, log.answering = None, "", 0

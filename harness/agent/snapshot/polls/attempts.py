@@ -11,7 +11,7 @@ from ...hooks import locks, patching, threads
 from ...wire.wait_kinds import SIGNALS
 from .. import holders
 from . import values
-from .values import PASSING, UNKNOWN, Value, Watch, is_of
+from .values import PASSING, UNKNOWN, NotUnderstood, Value, Watch, is_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ _LOCKS = ("_thread.lock", "_thread.RLock", "_multiprocessing.SemLock", "threadin
 _CLOCKS = ("time", "monotonic", "perf_counter", "time_ns", "monotonic_ns", "perf_counter_ns", "now", "utcnow")
 SLEEPERS = ("time", "asyncio", "trio", "anyio")
 ENDLESS = object()  # an iterator that never ends
+_FAILING = (("_pytest", "fail"), ("unittest", "fail"))
+_ENDING = (("posix", "_exit"), ("posix", "abort"), ("posix", "execv"), ("_pytest", "skip"), ("unittest", "skipTest"))
 _LOGGING = ("debug", "info", "warning", "error", "log")
 
 
@@ -262,8 +264,14 @@ def outcome(call: Call) -> Value | Failure | None:
     is_library = type(call.function) is FunctionType and origins.is_library(call.function.__code__.co_filename)
     if call.name == "sleep" and package in SLEEPERS and (call.is_standard or is_library):
         return Value(None)
+    if (package, call.name) in _FAILING or is_of(call.callee.value, "_pytest.outcomes._Fail"):
+        return Failure(AssertionError, UNKNOWN)
+    if (package, call.name) in _ENDING or (package == "unittest" and call.name.startswith("assert")):
+        raise NotUnderstood
     if not call.is_standard:
         return None
+    if (package, call.name) == ("sys", "exit"):
+        return Failure(SystemExit, UNKNOWN)
     for classes, function in _METHODS.items():
         if is_of(call.receiver, *classes):
             return function(call, call.receiver)

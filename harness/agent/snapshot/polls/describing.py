@@ -6,7 +6,7 @@ import threading
 
 from ...frames import naming
 from ...hooks import locks, threads
-from ...wire.snapshot import HoldFacts, WaitFacts
+from ...wire.snapshot import FileLockFacts, WaitFacts
 from ...wire.wait_kinds import ACROSS_PROCESSES
 from .. import callbacks, fields, running, waits
 from ..fields import Field
@@ -81,6 +81,7 @@ class Polls:
             timed=True,
             tasks=facts.tasks if facts and facts.tasks else chosen.tasks,
             polled=poll.ends == finding.NEVER,
+            only_pauses=not poll.walk.unfollowed,
             signallers=chosen.signallers._replace(owing=owing),
             children=[pid for _, one in found for pid in one.children] if watch.kind == "process" else (),
         )
@@ -91,24 +92,23 @@ class Polls:
 
     def _of_watch(self, poll: Poll, watch: Watch, ident: int) -> WaitFacts:
         if watch.kind == "file_lock":
-            return self._of_file(watch.subject)
-        call = waits.BlockingCall(watch.kind, watch.subject, True, self._callers(poll))
+            file = watch.subject  # its holder may be in another process, and so is for the harness to find
+            return WaitFacts("file_lock", file.path, subject=file.inode, by_existence=file.by_existence)
+        call = waits.BlockingCall(watch.kind, watch.subject, True, poll.callers)
         call.signals, call.is_only_watched = watch.signals, True
         facts = self._describe(call, ident)
         is_a_neighbours = ident < 0 and facts.hold and facts.hold.holder.tid == threads.by_ident[poll.walk.ident].tid
         return facts._replace(hold=None) if is_a_neighbours else facts  # another task of its thread may have taken it
 
-    def _callers(self, poll: Poll) -> list[FrameType]:
-        stack = self._frames[poll.walk.ident]
-        return stack[stack.index(poll.frames[0]) :] if poll.frames[0] in stack else poll.frames
-
-    def _of_file(self, file: fields.LockedFile) -> WaitFacts:
-        """The holder of a lock of the kernel's is for the harness to find."""
-        facts = WaitFacts("file_lock", file.path, subject=file.inode, by_existence=file.by_existence)
-        retrying = {id(frame) for poll in self._polls.values() for frame in poll.frames}
+    def made_here(self, asked: Sequence[tuple[str, int]]) -> list[FileLockFacts]:
+        """The lock files that a thread of this process has made, of those that it retries or is `asked` about."""
+        watched = [watch.subject for found in self._facts.values() for watch, _ in found if watch.kind == "file_lock"]
+        files = {one.inode: one for one in watched if one.by_existence}
+        files.update((inode, fields.LockedFile(path, inode, by_existence=True)) for path, inode in asked)
+        retrying = {id(frame) for poll in self._polls.values() for frame in poll.frames if _retries_a_file(poll)}
         behind = {ident: [one for one in stack if id(one) not in retrying] for ident, stack in self._frames.items()}
-        made = lock_files.maker(file, behind, self._holders) if file.by_existence else None
-        return facts._replace(hold=HoldFacts(self._who(made[0]), made[1])) if made else facts
+        made = [(inode, lock_files.maker(file, behind, self._holders)) for inode, file in files.items()]
+        return [FileLockFacts(-1, inode, self._who(one[0]), one[1]) for inode, one in made if one]
 
     def has(self, poller: int) -> bool:
         return poller in self._facts
@@ -143,10 +143,16 @@ class Polls:
         (first, chosen), *others = self._facts[poller]
         actor.awake, actor.needs, actor.needs_all = False, needed(chosen), False
         actor.loop.alternatives = [one for _, facts in others for one in needed(facts)]
+        actor.loop.stoppable = actor.subjects if poller < 0 else []
+        actor.subjects, actor.signals = [], ()
         actor.lock = first.subject if first.kind == "lock" else None
         if poller == threading.main_thread().ident and callbacks.may_interrupt_main():
             actor.loop.may_end = True
             actor.loop.is_whole = actor.loop.is_whole and not callbacks.expects_an_alarm()
+
+
+def _retries_a_file(poll: Poll) -> bool:
+    return any(watch.kind == "file_lock" for watch in poll.walk.tested.values())
 
 
 def _changeable(watch: Watch) -> Any:

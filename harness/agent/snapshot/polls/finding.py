@@ -30,6 +30,7 @@ class Poll:
     def __init__(self, walk: Walk, frames: list[FrameType], ends: str) -> None:
         self.walk, self.ends = walk, ends
         self.frames = frames  # from the one that pauses, as far as the walk has gone
+        self.callers = frames  # from the same one, to the outermost
 
 
 def _is_a_pause(frame: FrameType) -> bool:
@@ -45,9 +46,12 @@ def find(stack: list[FrameType], ident: int) -> Poll | None:
     if not any(waits.is_in_a_loop(frame, raising=True) for frame in frames):
         return None
     try:
-        return _follow(frames, ident, is_innermost=frames[0] is stack[0])
+        poll = _follow(frames, ident, is_innermost=frames[0] is stack[0])
     except (NotUnderstood, RuntimeError):  # or another thread has changed a container while it was read
         return None
+    if poll:
+        poll.callers = stack[stack.index(frames[0]) :]
+    return poll
 
 
 def _follow(frames: list[FrameType], ident: int, *, is_innermost: bool) -> Poll | None:
@@ -61,10 +65,14 @@ def _follow(frames: list[FrameType], ident: int, *, is_innermost: bool) -> Poll 
             return None
         if not left:
             return Poll(walk, frames[:count], NEVER if walk.has_come_back(count) and walk.tested else ANY_TIME)
-    going_on = [path for path in left or () if not path.is_raising]
+    going_on = [path for path in left or () if not path.is_raising or _only_exits(path)]
     if not (walk.has_come_back(1) and walk.tested) or not all(path.has_timed_out for path in going_on):
         return Poll(walk, frames, ANY_TIME)
     return Poll(walk, frames, IN_TIME if going_on else BY_RAISING)
+
+
+def _only_exits(path: Path) -> bool:
+    return path.error is not None and path.error.kind is SystemExit
 
 
 def _is_an_accident(path: Path) -> bool:

@@ -32,9 +32,11 @@ _OPERATORS: dict[str, Any] = {
     "+": operator.add,
     "-": operator.sub,
     "/": operator.truediv,
+    "//": operator.floordiv,
     "|": operator.or_,
     "&": operator.and_,
 }
+_OF_NUMBERS = {"*": operator.mul, "%": operator.mod}
 
 
 class NotUnderstood(Exception):
@@ -262,7 +264,8 @@ def _calculate(sign: str, operands: Sequence[Value]) -> Value:
     if sign in ("format", "join"):
         is_text = all(type(one) in (str, int) or is_path(one) for one in given)
         return derived("".join(map(str, given)), operands) if is_text else UNKNOWN
-    function = _OPERATORS.get(sign) or _OPERATORS.get(sign[:-1])  # `+=` too
+    operators = {**_OPERATORS, **_OF_NUMBERS} if all(type(one) in (int, float) for one in given) else _OPERATORS
+    function = operators.get(sign) or operators.get(sign[:-1])  # `+=` too
     is_comparison = sign in ("==", "!=") and all(map(_is_plain, given))
     if function and (is_comparison or all(type(one) in _SCALARS or is_path(one) for one in given)):
         try:

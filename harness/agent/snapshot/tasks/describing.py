@@ -174,9 +174,10 @@ class Tasks:
             actor.needs_all = task.wait.kind == "tasks" and not links.takes_any(task)
             awaited = [] if task.id in polling else [task.future, *task.parts, *self._subjects(task)]
             actor.subjects = [task.task, *awaited, *task.scopes, task.loop.adapter.loop]
-            actor.signals = ("cancel",) if task.id in polling else (*_SIGNALS.get(task.wait.kind, ()), "cancel")
+            actor.signals = (*_SIGNALS.get(task.wait.kind, ()), "cancel")
             if not task.loop.idle and threads[task.loop.ident].loop:  # a poll keeps its loop's thread
                 actor.awake, actor.needs, actor.needs_all = False, [threads[task.loop.ident]], False
+                actor.subjects, actor.signals = [], ()
             by_id.setdefault(self._stand_ins[task].id, []).insert(0 if task.id else len(made), actor)
         return list(made.values()), by_id
 
