@@ -148,8 +148,8 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     signals = _SIGNALS | _FOR_TASKS if node.task and node.is_blocked else _SIGNALS
     if wait is None or wait.kind not in signals or wait.incomplete or unexplained:
         return None
-    if node.polls and (node.thread.activity is Activity.SPINNING or not wait.only_pauses):
-        return None  # its rounds may be the program's work
+    if node.polls and not _polls_for_nobody(graph, node, wait):
+        return None
     # A Future that a pool of processes has taken on is no forgotten signal: its worker or its job has gone missing.
     if not (graph.is_stuck(node) and graph.is_stuck(graph.nodes[0])) or graph.relays(node):
         return None
@@ -159,6 +159,13 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     if _kept_out(graph, node):
         hint = "Release the lock before waiting for a thread that needs it."
     return node.cause(CauseKind.NEVER_SIGNALLED, summary, hint)
+
+
+def _polls_for_nobody(graph: WaitGraph, node: Node, wait: Wait) -> bool:
+    """A field can change in many ways. So it must be known who should have changed it, unless nothing else runs."""
+    if node.thread.activity is Activity.SPINNING or not wait.only_pauses:  # its rounds may be the program's work
+        return False
+    return bool(wait.gone or graph.able_to_end(node)) or all(one.is_held for one in [*graph.nodes, *graph.tasks])
 
 
 def _kept_out(graph: WaitGraph, node: Node) -> Node | None:

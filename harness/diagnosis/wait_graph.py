@@ -241,10 +241,19 @@ class WaitGraph:
             return False
         if node.thread.wait and (node.thread.wait.incomplete or node.thread.wait.handed_on):
             return True
-        others = [*self.able_to_end(node), *self.owing(node)]
-        if node.polls:  # the agent has followed what the other loops do as they go round
-            return self.may_be_unlocked(node) or any(not (other.is_blocked or other.polls) for other in others)
-        return any(not other.is_blocked for other in others)
+        others = [other for other in [*self.able_to_end(node), *self.owing(node)] if not other.is_blocked]
+        return self.may_be_unlocked(node) or not all(self._polls_in_vain(other, node) for other in others)
+
+    def _polls_in_vain(self, other: Node, node: Node) -> bool:
+        """Its loop is no more likely to end the node's wait than if it were blocked."""
+        theirs, ours = other.thread.wait, node.thread.wait
+        if theirs is None or ours is None or not theirs.polled:
+            return False
+        if ours.polled:  # the agent has followed all that leads to it
+            return True
+        is_from_outside = theirs.kind in (*_ON_OTHER_PROCESSES, WaitKind.FILE_LOCK)
+        waits_for_a_child = theirs.kind is WaitKind.PROCESS and other in self.owing(node)
+        return not (ours.fed or theirs.handed_on or is_from_outside or waits_for_a_child)
 
     def may_be_unlocked(self, node: Node) -> bool:
         """Any thread of its holder's process can release a file lock, and any process can remove a lock file."""

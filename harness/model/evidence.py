@@ -208,6 +208,7 @@ class Wait:
     polled: bool = False  # a loop tests or retries it, and has no other way out than what it watches
     uses_channels: bool = False  # that loop may use a pipe or a shared semaphore as it goes round
     only_pauses: bool = False  # that loop calls nothing that could do any work
+    fed: bool = False  # some loop that polls may end it as it goes round
     incomplete: bool = False  # not all the code was looked at that could have ended it
     multiplexed: bool = False  # it is an epoll, which a loop has for its own wake-up if for nothing else
     primitive: Primitive | None = None  # only in native code

@@ -117,7 +117,8 @@ class _Reader:
             self._index = index
             if index in self._arriving:
                 self._stack = _merged(self._stack, self._arriving.pop(index))
-            self._outline.top[index] = self._stack[-1] if self._stack else _NOTHING
+            depth = 2 if step.name == "RAISE_VARARGS" and step.raw.arg == 2 else 1  # the cause is above the exception
+            self._outline.top[index] = self._stack[-depth] if len(self._stack) >= depth else _NOTHING
             if index not in flow.in_await:
                 self._step(step)
                 if not step.goes_on:

@@ -49,9 +49,11 @@ _OPERATORS = {
     "FORMAT_SIMPLE": "format",
     "BUILD_TUPLE": ",",
     "BUILD_LIST": ",",
+    "BUILD_SET": ",",
+    "DICT_MERGE": "**",
 }
 _GENERATES = 0x220  # the flags of generators, asynchronous or not
-_IS_COROUTINE = 0x80
+_HAS_STAR, _HAS_TWO_STARS, _IS_COROUTINE = 0x04, 0x08, 0x80
 
 
 def kind(outline: Outline, index: int) -> str:
@@ -111,7 +113,10 @@ def after_block(outline: Outline, index: int, *, swallowed: bool) -> int:
 
 
 def operator(outline: Outline, expression: Expression) -> str:
-    """Its sign as Python writes it; `,` for a tuple or a list, `format` and `join` for an f-string. Else nothing."""
+    """Its sign as Python writes it; `,` for a tuple, list or set, `format` and `join` for an f-string.
+
+    `**` passes a dictionary on as keywords. It is empty for anything else.
+    """
     if expression.index < 0:
         return ""
     step = outline.flow.steps[expression.index]
@@ -121,6 +126,10 @@ def operator(outline: Outline, expression: Expression) -> str:
         return "not in" if step.value else "in"
     if step.name == "FORMAT_VALUE" and not step.raw.arg:
         return "format"
+    if step.name == "BUILD_SET" and not expression.parts:  # a comprehension's, which is not followed
+        return ""
+    if step.name == "BINARY_OP" and step.value == "**":
+        return ""
     return str(step.value) if expression.kind == OPERATION else _OPERATORS.get(step.name, "")
 
 
@@ -143,6 +152,20 @@ def names_the_exception(outline: Outline, index: int) -> bool:
     while outline.flow.steps[index].name == "POP_TOP":
         index -= 1
     return kind(outline, index) == MATCH
+
+
+def place_in_unpacking(outline: Outline, target: Expression, stored: Expression) -> int | None:
+    """Which item a store gets, if it is one of `first, second = pair`."""
+    if stored.index < 0 or outline.flow.steps[stored.index].name != "UNPACK_SEQUENCE":
+        return None
+    targets = [one for one, value in outline.stores if value is stored]
+    return targets.index(target) if len(targets) == outline.flow.steps[stored.index].value else None
+
+
+def collectors(code: CodeType) -> tuple[str, str]:
+    """The names of its `*` and `**` parameters, each empty if it has none."""
+    names = iter(code.co_varnames[code.co_argcount + code.co_kwonlyargcount :])
+    return next(names) if code.co_flags & _HAS_STAR else "", next(names) if code.co_flags & _HAS_TWO_STARS else ""
 
 
 def spreads(outline: Outline, call: Expression) -> bool:

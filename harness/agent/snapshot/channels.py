@@ -98,11 +98,19 @@ def of_live_threads(
     return {ident: list(_in_hand(frames[ident]).items()) for ident in chosen}
 
 
+def is_shared_value(value: object) -> bool:
+    """A Value or an Array of multiprocessing, with a lock or without."""
+    is_raw = type(naming.attribute(value, "_wrapper")).__module__ == "multiprocessing.heap"
+    return is_raw or type(value).__module__ == "multiprocessing.sharedctypes"
+
+
 def may_use_one(found: reach.Reach | None) -> bool:
-    """Whether some code leads to a pipe, a socket or a semaphore of multiprocessing, or handles bare descriptors."""
+    """Whether some code leads to a pipe, a socket or what multiprocessing shares, or handles bare descriptors."""
     if found is None or not found.complete:
         return True
     if any(_number(one) > 2 or naming.attribute(one, "_semlock") is not None for one in found.objects.values()):
+        return True
+    if any(map(is_shared_value, found.objects.values())):
         return True
     codes = [code for code in found.codes if not origins.is_standard(code.co_filename)]
     return any(not _USING.isdisjoint(reach.foreign_names(code, found.codes[code])) for code in codes)

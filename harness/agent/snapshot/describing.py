@@ -254,6 +254,7 @@ class _Describer:
             has_left = self._polls.has(ident) and actor.loop is None
             return wait._replace(
                 out_of_reach=not is_reached,
+                fed=any(one.is_fed for one in by_id[ident]),
                 handed_on=wait.handed_on or actor.is_handed_on or has_left,
                 uses_channels=actor.loop is not None and channels.may_use_one(actor.loop.rounds(running.Running())),
                 tasks=own,
@@ -265,7 +266,9 @@ class _Describer:
         wait, stack = self._waits[thread.ident], self._frames[thread.ident]
         frames = _programs_frames(wait.callers if wait and wait.callers else stack)
         if wait is None or thread.wait is None or wait.timed or wait.kind in ACROSS_PROCESSES:
-            return running.Actor(frames, awake=True)
+            actor = running.Actor(frames, awake=True)
+            actor.subjects, actor.signals = (_subjects(wait), wait.signals) if wait else ([], ())
+            return actor
         if wait.kind == "event_loop":  # it ends with its main task, if it has one
             return running.Actor(frames, awake=not thread.wait.idents)
         has_moved = frames_now[:1] != stack[:1]

@@ -171,9 +171,20 @@ class Reach:
         if field.kind != fields.ITEMS:
             return False
         own = [code for code in self.codes if not origins.is_standard(code.co_filename)]
+        if any(self._may_extend(code, field.owner) for code in own):
+            return True
         return self.may_call(methods, field.owner) or any(
             moves.deletes_items(outline(code)) for code in own if self._names_it(code, field.owner)
         )
+
+    def _may_extend(self, code: CodeType, container: object) -> bool:
+        """With an operator that changes it in place."""
+        scope = Scope(code, {}, self.codes[code])
+        changes = [one.parts for one in scope.outline.operations if one.name in ("+=", "-=", "|=", "&=")]
+        found = (
+            self._candidates(scope, left) for left, right in changes if type(scope.value(right)) not in (int, float)
+        )
+        return any(not known or _is_among(container, known) for known in found)
 
     def _has_the_owner(self, field: Field) -> bool:
         return self.has(field.owner) or (field.kind == fields.ATTRIBUTE and self.has(type(field.owner)))

@@ -52,7 +52,7 @@ class Loop:
 
     def __init__(
         self,
-        calls: Mapping[Expression, tuple[Scope, list[Any]]],
+        calls: Mapping[Expression, tuple[Scope, list[Expression], list[Any]]],
         stores: Sequence[tuple[Scope, Expression, Expression]],
         changed: Collection[object],
     ) -> None:
@@ -63,12 +63,13 @@ class Loop:
         self.watched: list[tuple[Any, tuple[str, ...]]] = []  # all else that could end it, likewise
         self.alternatives: Sequence[Actor] = ()  # those that it needs for anything but its wait
         self.stoppable: list[Any] = []  # its task, and the scopes and the event loop around that
+        self.writes = False  # they print or log
         self.may_end = False  # by what another process does, or by raising
         self.is_whole = True  # nothing else could end it
 
     def rounds(self, into: Running) -> Running:
-        for expression, (scope, given) in self.calls.items():
-            into.add_expressions(scope, [one for one in expression.walk() if one.kind != expressions.CALL])
+        for scope, loads, given in self.calls.values():
+            into.add_expressions(scope, loads)
             into.add(given)
         into.add_stores(self.stores)
         return into
@@ -85,6 +86,7 @@ class Actor:
         self.needs_all = False  # or only when all of them end, or one fails
         self.lock: Any = None  # the Lock that it waits for, which any thread is able to release
         self.is_handed_on = False  # code that may run would release that lock without having taken it
+        self.is_fed = False  # the rounds of some loop that polls lead to what it waits for
         self.loop: Loop | None = None  # if it polls. It is then handed on too if such code leads to what it watches.
 
 
@@ -120,7 +122,9 @@ class Running(reach.Reach):
         if type(subject) is LockedFile:
             return self.calls_any(subject.releasing)
         if type(subject) is not Field:
-            return self.signals_blindly(signals) or (self.has(subject) and self.may_use(subject, signals))
+            return self.signals_blindly(signals) or (
+                self.has(subject) and (self.may_call(signals, subject) or self.may_use(subject, signals))
+            )
         if self.may_call(signals, subject):
             return True
         if subject.kind in (fields.ATTRIBUTE, fields.ITEMS) and not self.has(subject.owner):
@@ -254,7 +258,7 @@ def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Regis
         _end_polls(actors, running)
     fresh = [one for one in actors if one.awake]
     asleep = [one for one in actors if not one.awake]
-    if (fresh or any(loop.calls for loop in polling)) and asleep:
+    if (fresh or any(loop.calls or loop.writes for loop in polling)) and asleep:
         running.add(_registered_code(actors, registered))
     for _ in range(_MOST_ROUNDS):
         running.add_frames(frame for one in fresh for frame in one.frames)
@@ -281,6 +285,9 @@ def _end_polls(actors: list[Actor], running: Running) -> None:
             one.is_handed_on = not one.loop.is_whole or any(
                 other is not one and key in watched for other, key in changed
             )
+    rounds = _Round(running)
+    for one in actors:
+        one.is_fed = rounds.is_reached(one)
     _spread(actors, running, [one for one in actors if one.loop])
     staying = [one for one in actors if one.loop and not one.loop.may_end]
     for one in actors:
@@ -325,7 +332,7 @@ class _Round:
     def wake(self, asleep: list[Actor]) -> tuple[list[Actor], list[Actor]]:
         """Those that wake in this round, and the rest."""
         for one in asleep:
-            one.awake = one.is_handed_on or self._is_reached(one) or self._has_its_needs(one)
+            one.awake = one.is_handed_on or self.is_reached(one) or self._has_its_needs(one)
             one.awake = one.awake or (
                 one.loop is not None and (self.ends_the_poll(one) or self._changes(one.loop.retried))
             )
@@ -349,7 +356,7 @@ class _Round:
                 return True
         return False
 
-    def _is_reached(self, one: Actor) -> bool:
+    def is_reached(self, one: Actor) -> bool:
         if one.signals not in self._answers:
             self._answers[one.signals] = self._running.signals_blindly(one.signals)
         reached = [subject for subject in one.subjects if self._running.has(subject)]

@@ -83,6 +83,7 @@ class WaitFacts(Record):
     by_existence: bool = False
     uses_channels: bool = False
     only_pauses: bool = False
+    fed: bool = False
 
 
 class LiveThread(Record):

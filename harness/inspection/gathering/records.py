@@ -113,6 +113,7 @@ def wait(facts: WaitFacts, tids: Mapping[int, int], started: float) -> Wait:
         out_of_reach=facts.out_of_reach,
         handed_on=facts.handed_on,
         polled=facts.polled,
+        fed=facts.fed,
         only_pauses=facts.only_pauses,
         uses_channels=facts.uses_channels,
         incomplete=not facts.signallers.complete,

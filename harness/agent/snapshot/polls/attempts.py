@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import sys
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, GetSetDescriptorType, MethodType
 
 from ...cpython import origins
 from ...frames import naming, stacks
 from ...hooks import locks, patching, threads
 from ...wire.wait_kinds import SIGNALS
-from .. import holders
+from .. import channels, holders
 from . import values
-from .values import PASSING, UNKNOWN, NotUnderstood, Value, Watch, is_of
+from .values import PASSING, UNKNOWN, Items, NotUnderstood, Value, Watch, is_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, Mapping, Sequence
 
 _LOCKS = ("_thread.lock", "_thread.RLock", "_multiprocessing.SemLock", "threading.Condition", "asyncio.locks.Lock")
+CONNECTION = "multiprocessing.connection.Connection"
 _CLOCKS = ("time", "monotonic", "perf_counter", "time_ns", "monotonic_ns", "perf_counter_ns", "now", "utcnow")
 SLEEPERS = ("time", "asyncio", "trio", "anyio")
 ENDLESS = object()  # an iterator that never ends
@@ -31,6 +32,9 @@ class Call:
         self.callee, self.arguments, self.keywords = callee, arguments, keywords
         self.ident = ident  # of the thread that makes it
         function = callee.value.__wrapped__ if type(callee.value) is patching.BuiltinWrapper else callee.value
+        calling = naming.of_class(function, "__call__")
+        if type(calling) is FunctionType and not issubclass(type(function), type):
+            function = MethodType(calling, function)
         self.receiver = function.__self__ if type(function) in (MethodType, BuiltinMethodType) else None
         self.function = function.__func__ if type(function) is MethodType else function
         is_named = type(self.function) in (FunctionType, BuiltinMethodType, type)
@@ -128,12 +132,18 @@ def _queue(call: Call, queue: Any) -> Value | Failure | None:
     return _error("queue", error, state) if call.gives_up else None
 
 
-def _shared_queue(call: Call, queue: Any) -> Value | Failure | None:
-    if call.name not in ("empty", "qsize", "get", "get_nowait") or queue._reader._handle is None:
-        return None
+def _is_readable(connection: Any) -> bool:
+    """One that is closed counts, since to read it would end the wait too."""
+    if connection._handle is None:
+        return True
     readable = sys.modules["select"].poll()
-    readable.register(queue._reader._handle)
-    if readable.poll(0) or naming.attribute(queue, "_buffer"):
+    readable.register(connection._handle, sys.modules["select"].POLLIN)
+    return bool(readable.poll(0))
+
+
+def _shared_queue(call: Call, queue: Any) -> Value | Failure | None:
+    is_a_look = call.name in ("empty", "qsize", "get", "get_nowait")
+    if not is_a_look or _is_readable(queue._reader) or naming.attribute(queue, "_buffer"):
         return None
     state = call.callee.leading_to(call.name == "empty" or 0, Watch("shared_queue", queue, SIGNALS["queue_get"]))
     if call.name in ("empty", "qsize"):
@@ -150,6 +160,8 @@ def _result(call: Call, result: Any) -> Value | Failure | None:
     state = call.callee.leading_to(is_done, *([] if is_done else [Watch(kind, result)]))
     if call.name in ("done", "ready"):
         return state
+    if call.name == "cancelled" and not is_done:
+        return call.callee.leading_to(False, Watch("flag", result, ("cancel",)))
     if is_done or call.argument(0, "timeout").value is None:
         return None
     if call.name in ("result", "exception", "get"):
@@ -191,6 +203,24 @@ def _condition(call: Call, condition: Any) -> Value | None:
     return call.callee.leading_to(False, Watch("condition", condition)) if is_a_pause else None
 
 
+def _connection(call: Call, connection: Any) -> Value | None:
+    """With a timeout it waits in the kernel, which knows more about that wait."""
+    if call.name != "poll" or call.argument(0, "timeout", default=0).value != 0 or _is_readable(connection):
+        return None
+    return call.callee.leading_to(False, Watch("shared_signal", connection, ("send", "send_bytes")))
+
+
+def _lock_of_tasks(call: Call, lock: Any) -> Value | None:
+    is_taken = call.name == "locked" and lock._locked
+    return call.callee.leading_to(True, Watch("flag", lock, ("release", "__aexit__"))) if is_taken else None
+
+
+def _event_loop(call: Call, loop: Any) -> Value | None:
+    if call.name == "is_running" and loop._thread_id is None:
+        return call.callee.leading_to(False, Watch("flag", loop, ("run_forever", "run_until_complete")))
+    return PASSING if call.name == "time" else None
+
+
 def _dictionary(call: Call, dictionary: Any) -> Value | Failure | None:
     owner = Value(dictionary, call.callee.sources, call.callee.route)
     if call.name == "get" and call.arguments:
@@ -200,6 +230,10 @@ def _dictionary(call: Call, dictionary: Any) -> Value | Failure | None:
         if found.value is not values.MISSING:
             return None
         return values.item(owner, *call.arguments[:2]) if call.arguments[1:] else Failure(KeyError, found)
+    if call.name == "items":
+        keys, stored = values.items(owner), values.items(owner, values=True)
+        if keys.is_known and stored.is_known:
+            return values.derived(Items(Value(Items(pair)) for pair in zip(keys.value, stored.value)), [keys])
     return values.items(owner, values=call.name == "values") if call.name in ("keys", "values") else None
 
 
@@ -218,6 +252,9 @@ _METHODS: dict[tuple[str, ...], Callable[[Call, Any], Value | Failure | None]] =
     ("threading.Thread",): _thread,
     _PROCESSES: _process,
     ("threading.Condition",): _condition,
+    (CONNECTION,): _connection,
+    ("asyncio.locks.Lock",): _lock_of_tasks,
+    ("asyncio.base_events.BaseEventLoop",): _event_loop,
     ("builtins.dict",): _dictionary,
     ("builtins.list", "collections.deque"): _sequence,
 }
@@ -254,7 +291,8 @@ def _built_in(call: Call) -> Value | None:
             return found
         return values.derived(given[2].value, [found]) if given[2:] and given[2].is_known else UNKNOWN
     if call.name == "range":
-        return PASSING
+        is_known = all(type(one.value) is int for one in given) and 0 < len(given) < 3
+        return values.derived(range(*(one.value for one in given)), given) if is_known else PASSING
     return values.unknown(given) if call.name in ("print", "min", "max", "abs", "round", "int", "float", "id") else None
 
 
@@ -285,7 +323,7 @@ def outcome(call: Call) -> Value | Failure | None:
     if call.name in ("count", "cycle") and package == "itertools":
         return Value(ENDLESS)
     is_random = package == "random" or is_of(call.receiver, "_random.Random")
-    return UNKNOWN if is_random or (package == "logging" and call.name in _LOGGING) else None
+    return UNKNOWN if is_random or writes(call) else None
 
 
 def attribute(owner: Value, name: str) -> Value | None:
@@ -297,15 +335,16 @@ def attribute(owner: Value, name: str) -> Value | None:
         return owner.leading_to(subject.unfinished_tasks, Watch("queue_join", subject))
     if name in ("acquire", "release") and lock_behind(subject) is not None and name in naming.attributes(subject):
         return owner.leading_to(naming.attribute(subject, name))
-    if name == "value" and is_shared_value(subject):
+    if name == "value" and channels.is_shared_value(subject):
         raw = naming.attributes(subject).get("_obj", subject)
-        return owner.leading_to(raw.value, Watch("shared_signal", subject))
+        reader = naming.of_class(raw, "value")
+        if type(reader) is GetSetDescriptorType:
+            return owner.leading_to(reader.__get__(raw), Watch("shared_signal", subject))
     return None
 
 
-def is_shared_value(value: object) -> bool:
-    is_raw = type(value).__module__ == "ctypes" and naming.attribute(value, "_wrapper") is not None
-    return is_raw or is_of(value, "multiprocessing.sharedctypes.Synchronized")
+def writes(call: Call) -> bool:
+    return call.is_standard and (call.name == "print" or (call.module == "logging" and call.name in _LOGGING))
 
 
 def lock_behind(value: Any) -> Any:

@@ -8,9 +8,10 @@ from ...frames import naming
 from ...hooks import locks, threads
 from ...wire.snapshot import FileLockFacts, WaitFacts
 from ...wire.wait_kinds import ACROSS_PROCESSES
-from .. import callbacks, fields, running, waits
+from .. import callbacks, channels, fields, running, waits
 from ..fields import Field
 from . import attempts, finding, lock_files
+from .values import is_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,13 +76,14 @@ class Polls:
         found.sort(key=lambda pair: (_rank_of_kind(pair[0]), *_rank_of_facts(pair[1]), not _is_in(wait, pair[0])))
         self._facts[poller] = found
         watch, chosen = found[0]
-        fellows = self._fellows(watch)
+        fellows, is_a_pipe = self._fellows(watch), is_of(watch.subject, attempts.CONNECTION)
         owing = [one for one in chosen.signallers.owing if one not in fellows]
         return chosen._replace(
             timed=True,
+            strangers=() if is_a_pipe else chosen.strangers,  # they have its other end
             tasks=facts.tasks if facts and facts.tasks else chosen.tasks,
             polled=poll.ends == finding.NEVER,
-            only_pauses=not poll.walk.unfollowed,
+            only_pauses=not poll.walk.unfollowed and not is_a_pipe,
             signallers=chosen.signallers._replace(owing=owing),
             children=[pid for _, one in found for pid in one.children] if watch.kind == "process" else (),
         )
@@ -126,6 +128,7 @@ class Polls:
         poll, first = self._polls[poller], self._facts[poller][0][0]
         walk = poll.walk
         loop = running.Loop(walk.unfollowed, walk.stores, walk.changed)
+        loop.writes = walk.writes
         is_owned = {watch.key for watch, facts in self._facts[poller] if facts.hold and facts.hold.scoped}
         for watch in {**walk.routes, **walk.tested}.values():
             if watch.kind not in _OWNED and watch.key not in is_owned:
@@ -157,7 +160,7 @@ def _retries_a_file(poll: Poll) -> bool:
 
 def _changeable(watch: Watch) -> Any:
     """What code must get at to change it."""
-    if attempts.is_shared_value(watch.subject):
+    if channels.is_shared_value(watch.subject):
         return Field(fields.ATTRIBUTE, watch.subject, "value")
     return watch.subject
 

@@ -70,7 +70,7 @@ class Value:
             return tuple(one.mark for one in self.value)
         if kind in (MethodType, BuiltinMethodType):
             return id(self.value.__self__)
-        return (kind, self.value) if kind in _SCALARS else id(self.value)
+        return (kind, self.value) if kind in (*_SCALARS, range) or is_path(self.value) else id(self.value)
 
     def leading_to(self, value: Any, *sources: Watch) -> Value:
         return Value(value, sources, self.sources + self.route)
@@ -146,7 +146,7 @@ def attribute(owner: Value, name: str) -> Value:
         if type(found) is not MemberDescriptorType or "__slots__" not in vars(found.__objclass__):
             return UNKNOWN
         found = MISSING
-    if str(kind.__module__).partition(".")[0] in waits.PLUMBING or kind is Items:
+    if str(kind.__module__).partition(".")[0] in (*waits.PLUMBING, "weakref", "_weakrefset") or kind is Items:
         return UNKNOWN
     if found is MISSING and naming.of_class(subject, "__getattr__"):
         return UNKNOWN
@@ -177,6 +177,8 @@ def items(of: Value, *, values: bool = False) -> Value:
     """What it gives when it is iterated over, as Items. With `values`, those of a dictionary."""
     if type(of.value) is Items:
         return of
+    if type(of.value) is range and not of.value:
+        return derived(Items(), [of])
     base = _base(of.value)
     if not base or base.__len__(of.value) > _MOST_ITEMS:
         return unknown([of])

@@ -12,7 +12,7 @@ from types import FunctionType, MethodType, ModuleType
 
 from ...cpython import expressions, moves
 from ...frames import naming
-from .. import fields
+from .. import channels, fields
 from ..fields import Field
 from ..scopes import Scope, parameters
 from . import attempts, files, values
@@ -31,6 +31,7 @@ _MOST_STEPS = 20_000
 _DEEPEST = 6
 ACCIDENT = Failure(Exception, UNKNOWN)  # whatever a call may raise that is not followed
 _ON_PURPOSE = Failure(Exception, UNKNOWN)  # of a `raise` statement whose class is not known
+_NO_KEYWORDS = Value({})
 
 
 class _Inner:
@@ -98,7 +99,10 @@ class Walk:
         self.locks: dict[int, Any] = {}  # that it takes or releases, by id
         self.stores: list[tuple[Scope, Expression, Expression]] = []  # other than to its own variables
         self.changed: set[object] = set()  # the keys of the fields among those
-        self.unfollowed: dict[Expression, tuple[Scope, list[Any]]] = {}  # calls, with the values that they are given
+        self.unfollowed: dict[
+            Expression, tuple[Scope, list[Expression], list[Any]]
+        ] = {}  # with unknown and known operands
+        self.writes = False  # it prints or logs, which may run the program's own handlers
 
     def resume(self, scope: Scope, inner: Sequence[Path] | None) -> list[Path]:
         """The paths that leave a running function. `inner` are those that leave the call which it is in.
@@ -208,15 +212,16 @@ class Walk:
         given = self._value(path, item.parts[0]) if item.parts else UNKNOWN
         is_fresh = bool(item.parts) and item.parts[0] in path.made  # otherwise the thread is in the middle of the loop
         every = values.items(given) if is_fresh else UNKNOWN
+        counts = given is PASSING or type(given.value) is range
         more, done = path.fork(index + 1), path.fork(outline.flow.successors(index)[-1])
         if given.value is attempts.ENDLESS:
             more.note(item, PASSING)
             return [more]
         if not every.is_known:
-            more.note(item, values.unknown([given]))
-            done.has_timed_out = path.has_timed_out or given is PASSING
+            more.note(item, PASSING if counts else UNKNOWN)
+            done.has_timed_out = path.has_timed_out or counts
             self._forget_the_lists(more)
-            if given is not PASSING and not values.items(given).is_known:  # it may be a generator
+            if not counts and not values.items(given).is_known:  # it may be a generator
                 self._pass_over(path, item)
             return [more, done]
         self._watch(Value(None, (), every.route + every.sources) if every.value else every)
@@ -332,6 +337,8 @@ class Walk:
         if code or not sign:
             return [Value(_Inner(code, path)) if code else UNKNOWN]
         operands = [self._value(path, one) for one in expression.parts]
+        if sign == "**":
+            return [UNKNOWN if expression.parts[0].parts else operands[-1]]
         result = values.operate(sign, operands)
         if sign.endswith("=") and sign not in ("==", "!=", "<=", ">=") and not result.is_known:
             self._pass_over(path, expression)  # `+=` changes a list in place
@@ -373,7 +380,9 @@ class Walk:
         return [UNKNOWN if found.value is MISSING else found]
 
     def _store(self, path: Path, target: Expression, stored: Expression) -> None:
-        value = self._value(path, stored)
+        value, place = self._value(path, stored), moves.place_in_unpacking(path.scope.outline, target, stored)
+        if place is not None:
+            value = values.item(values.items(self._value(path, stored.parts[0])), Value(place))
         if path.error and moves.names_the_exception(path.scope.outline, path.index):
             value = Value(path.error)
         elif stored.kind != expressions.ITEM and path.stored_at.setdefault(path.index, value.mark) != value.mark:
@@ -394,25 +403,22 @@ class Walk:
         else:
             path.fields[field.key] = value
             self.changed.add(field.key)
-            if attempts.is_shared_value(owner.value):
+            if channels.is_shared_value(owner.value):
                 self._pass_over(path, target)
 
     def _pass_over(self, path: Path, expression: Expression, operands: Sequence[Value] = ()) -> Value:
         """Note code that is not followed. What it may do is for `running.py` to say."""
-        work, given = [*operands, *(path.made[one] for one in expression.walk() if one in path.made)], []
+        loads, given = self.unfollowed.setdefault(expression, (path.scope, [], []))[1:]
+        work, known = [expression], list(operands)
         for one in work:
-            if type(one.value) is Items:
-                work += one.value
-            elif type(one.value) is _Inner:  # its code is among the expression's constants, but not what it captures
-                maker = one.value.maker
-                work += [
-                    maker.variables.get(name) or Value(maker.scope.variables.get(name))
-                    for name in one.value.code.co_freevars
-                    if name != one.value.code.co_name
-                ]
-            elif type(one.value) is not Failure:
-                given.append(one.value)
-        self.unfollowed.setdefault(expression, (path.scope, []))[1].extend(given)
+            value = path.made.get(one, UNKNOWN) if one is not expression else UNKNOWN
+            if value.is_known and type(value.value) is not _Inner:
+                known.append(value)
+            elif one.kind != expressions.CALL or one is expression or one not in path.made:
+                known.append(value)
+                loads.append(one)
+                work += one.parts
+        given += _objects_in(known)
         return UNKNOWN
 
     def _call(self, path: Path, expression: Expression) -> Sequence[Value | Failure | Path]:
@@ -422,8 +428,12 @@ class Walk:
             return [UNKNOWN]
         callee, *given = (self._value(path, one) for one in expression.parts)
         count = len(given) - len(expression.name)
-        call = Call(callee, given[:count], dict(zip(expression.name, given[count:])), self.ident)
-        if not moves.spreads(path.scope.outline, expression):
+        plain = given[:count], dict(zip(expression.name, given[count:]))
+        passed = _spread(given) if given and moves.spreads(path.scope.outline, expression) else plain
+        arguments, keywords = passed or plain
+        call = Call(callee, arguments, keywords, self.ident)
+        if passed:
+            self.writes = self.writes or attempts.writes(call)
             known = attempts.outcome(call) or files.outcome(call, path.scope, expression.index)
             if known:
                 return [known]
@@ -471,6 +481,29 @@ class Walk:
         return left
 
 
+def _objects_in(known: list[Value]) -> list[Any]:
+    """The code of a lambda is among the constants of what makes it, but what it captures is not."""
+    found, seen = [], set()
+    for one in known:
+        if type(one.value) is Items:
+            known += one.value
+        elif type(one.value) is _Inner and one.value not in seen:
+            seen.add(one.value)
+            maker, names = one.value.maker, one.value.code.co_freevars
+            known += [maker.variables.get(name) or Value(maker.scope.variables.get(name)) for name in names]
+        elif one.is_known and type(one.value) not in (Failure, _Inner):
+            found.append(one.value)
+    return found
+
+
+def _spread(given: list[Value]) -> tuple[list[Value], dict[str, Value]] | None:
+    """The arguments of a call with `*`, and perhaps `**`."""
+    arguments, keywords = values.items(given[0]), given[1].value if given[1:] else {}
+    if not arguments.is_known or type(keywords) is not dict:
+        return None
+    return list(arguments.value), {name: Value(one) for name, one in keywords.items()}
+
+
 def _start_of(call: Call, caller: Path) -> Path | None:
     function, given = call.function, list(call.arguments)
     if type(function) is _Inner:
@@ -488,7 +521,10 @@ def _start_of(call: Call, caller: Path) -> Path | None:
         given = given if call.receiver is None else [Value(call.receiver, (), call.callee.route), *given]
     else:
         return None
-    return Path(scope, {**variables, **dict(zip(parameters(scope.code), given)), **call.keywords}, caller)
+    names, (star, two_stars) = parameters(scope.code), moves.collectors(scope.code)
+    others = {name: one for name, one in call.keywords.items() if name not in scope.code.co_varnames}
+    variables.update({star: Value(Items(given[len(names) :])), two_stars: UNKNOWN if others else _NO_KEYWORDS})
+    return Path(scope, {**variables, **dict(zip(names, given)), **call.keywords}, caller)
 
 
 def _attribute_of(owner: Any, name: str) -> Field:

@@ -132,7 +132,7 @@ class Tasks:
             return facts._replace(idents=self._idents([loop.main] if loop and loop.main else []))
         idents = facts.idents or self._serving(facts.kind, subjects) or self._held_up_loops(facts.kind, subjects)
         own = {task.id for task in self._shown if task.loop is loop} if loop else set()
-        able = {*facts.signallers.able, *facts.signallers.owing}
+        able = {*facts.signallers.able, *facts.signallers.owing} - {ident}
         if able and able <= own and not idents:  # it blocks the loop whose tasks alone could end its wait
             return facts._replace(idents=[ident], signallers=Signallers())
         return facts._replace(idents=idents)
