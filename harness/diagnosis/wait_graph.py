@@ -247,12 +247,15 @@ class WaitGraph:
     def _polls_in_vain(self, other: Node, node: Node) -> bool:
         """Its loop is no more likely to end the node's wait than if it were blocked."""
         theirs, ours = other.thread.wait, node.thread.wait
-        if theirs is None or ours is None or not theirs.polled:
+        if theirs is None or ours is None:
             return False
+        if not theirs.polled:  # before 3.8, a Pool has a thread that only looks for ended workers
+            is_the_pools = {frame.origin for frame in other.thread.frames} == {"standard"} and other.only_repeats
+            return is_the_pools and theirs.kind is WaitKind.SLEEP and ours.kind is WaitKind.POOL_RESULT
         if ours.polled:  # the agent has followed all that leads to it
             return True
         is_from_outside = theirs.kind in (*_ON_OTHER_PROCESSES, WaitKind.FILE_LOCK)
-        waits_for_a_child = theirs.kind is WaitKind.PROCESS and other in self.owing(node)
+        waits_for_a_child = theirs.kind is WaitKind.PROCESS and not all(one.is_blocked for one in other.needs)
         return not (ours.fed or theirs.handed_on or is_from_outside or waits_for_a_child)
 
     def may_be_unlocked(self, node: Node) -> bool:

@@ -30,7 +30,8 @@ class ControlFlow:
             if step.name == "YIELD_FROM":
                 yield from (index - 1, index)
             elif step.name == "SEND":
-                yield from range(index - 1, index + 3)
+                has_an_index = self.steps[index - 2].name == "PUSH_NULL"  # as every iterator has since 3.15
+                yield from range(index - 2 if has_an_index else index - 1, index + 3)
             elif step.name in _AROUND_AN_AWAIT:
                 yield index
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dis
 
+from . import versions
 from .control_flow import ControlFlow
 
 TYPE_CHECKING = False
@@ -142,6 +143,8 @@ class _Reader:
             self._call(1, 0, ())
         elif step.name in ("COPY", "SWAP", "ROT_THREE", "DUP_TOP_TWO"):
             self._rearrange(step)
+        elif step.name == "GET_ITER" and self._index + 1 not in self._outline.flow.in_await:
+            self._stack += [_NOTHING] * (versions.PLACES_OF_AN_ITERATOR - 1)
         elif family != "SETUP" and step.name not in _UNCHANGED:
             self._compute(step)
 
@@ -162,7 +165,7 @@ class _Reader:
         if step.name == "FOR_ITER":
             has_clean_up = self._outline.flow.steps[target].name == "END_FOR"  # which drops an item and the iterator
             self._arriving[target] = [*self._stack, _NOTHING] if has_clean_up else self._stack[:-1]
-            self._push(ITEM, None, self._stack[-1:])
+            self._push(ITEM, None, self._stack[-versions.PLACES_OF_AN_ITERATOR :][:1])
         elif step.name.endswith("_OR_POP"):
             self._pop(1)
 

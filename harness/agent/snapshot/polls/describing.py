@@ -136,6 +136,7 @@ class Polls:
                 (loop.retried if is_its_lock else loop.watched).append((_changeable(watch), watch.signals))
         loop.may_end = poll.ends != finding.NEVER or first.kind in (*ACROSS_PROCESSES, *_FROM_OUTSIDE)
         loop.is_whole = len(walk.tested) <= _MOST_WATCHED or all(one.kind not in _OWNED for one in walk.tested.values())
+        loop.is_whole = loop.is_whole and (first.kind == "file_lock" or not any(map(_only_looks, walk.tested.values())))
         return loop
 
     def put_to_sleep(
@@ -172,7 +173,14 @@ def _is_in(wait: waits.BlockingCall | None, watch: Watch) -> bool:
     return wait.subject is watch.subject or naming.attribute(wait.subject, "_popen") is watch.subject
 
 
+def _only_looks(watch: Watch) -> bool:
+    """At whether a file is still there, which need not be a lock."""
+    return watch.kind == "file_lock" and not watch.subject.is_attempted
+
+
 def _rank_of_kind(watch: Watch) -> int:
+    if _only_looks(watch):
+        return len(_FROM_OUTSIDE) + 1
     return _FROM_OUTSIDE.index(watch.kind) if watch.kind in _FROM_OUTSIDE else len(_FROM_OUTSIDE)
 
 

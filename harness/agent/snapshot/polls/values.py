@@ -212,8 +212,8 @@ def item(container: Value, key: Value, default: Value | None = None) -> Value:
 def truth(of: Value) -> Value:
     if not of.is_known:
         return of
-    if type(of.value) in _SCALARS:
-        return derived(bool(of.value), [of])
+    if type(_as_a_number(of.value)) in _SCALARS:
+        return derived(bool(_as_a_number(of.value)), [of])
     if _base(of.value):
         size = length(of)
         return derived(bool(size.value), [size])
@@ -262,7 +262,9 @@ def operate(sign: str, operands: Sequence[Value]) -> Value:
 
 
 def _calculate(sign: str, operands: Sequence[Value]) -> Value:
-    given = [one.value for one in operands]
+    given = [_as_a_number(one.value) for one in operands]
+    if sign in ("+", "+=") and all(type(one) is Items for one in given):
+        return derived(Items(given[0] + given[1]), operands)
     if sign in ("format", "join"):
         is_text = all(type(one) in (str, int) or is_path(one) for one in given)
         return derived("".join(map(str, given)), operands) if is_text else UNKNOWN
@@ -275,6 +277,10 @@ def _calculate(sign: str, operands: Sequence[Value]) -> Value:
         except (TypeError, ArithmeticError):
             pass
     return UNKNOWN
+
+
+def _as_a_number(value: Any) -> Any:
+    return int.__int__(value) if is_of(value, "enum.IntFlag", "enum.IntEnum") else value
 
 
 def is_path(value: object) -> bool:

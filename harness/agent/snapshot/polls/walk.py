@@ -340,7 +340,12 @@ class Walk:
         if sign == "**":
             return [UNKNOWN if expression.parts[0].parts else operands[-1]]
         result = values.operate(sign, operands)
-        if sign.endswith("=") and sign not in ("==", "!=", "<=", ">=") and not result.is_known:
+        if (
+            sign.endswith("=")
+            and sign not in ("==", "!=", "<=", ">=")
+            and result is UNKNOWN
+            and not any(type(one.value) in (int, float) for one in operands)
+        ):
             self._pass_over(path, expression)  # `+=` changes a list in place
         return [Failure(KeyError, result) if result.value is MISSING else result]
 
