@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 _OF_SEARCHES = ("exploring", "event_loops", "strategies", "races", "releases", "thread_safety", "native")
-NAMES = ("proof", "overhead", "recording", "scale", "builds", "watching", "reports", *_OF_SEARCHES)
+NAMES = ("proof", "overhead", "recording", "scale", "builds", "watching", "reports", "polls", *_OF_SEARCHES)
 
 
 def _cases(word: str) -> Path:
