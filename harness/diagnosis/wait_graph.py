@@ -136,6 +136,14 @@ def _escapes_the_agent(node: Node) -> bool:
     return wait is not None and wait.out_of_reach and not node.is_held
 
 
+def _may_unlock(node: Node) -> bool:
+    if node.polls and node.thread.wait:
+        return node.thread.wait.handed_on and node.thread.may_unlock
+    is_a_helper = all(frame.origin == "standard" for frame in node.thread.frames)
+    is_harmless = node.only_repeats and (is_a_helper or not node.thread.may_unlock)
+    return not (node.is_held or is_harmless or is_service(node))
+
+
 def _wakers_within_the_process(node: Node, wait: Wait) -> Sequence[Node] | None:
     """None if others than those that it needs could end its wait."""
     if wait.kind is WaitKind.EXIT:  # it needs them all, so one that is blocked keeps it
@@ -259,13 +267,12 @@ class WaitGraph:
         return not (ours.fed or theirs.handed_on or is_from_outside or waits_for_a_child)
 
     def may_be_unlocked(self, node: Node) -> bool:
-        """Any thread of its holder's process can release a file lock, and any process can remove a lock file."""
+        """Any process that shares a file lock can release it, and any process at all can remove a lock file."""
         wait = node.thread.wait
         if wait is None or not wait.polled or wait.kind is not WaitKind.FILE_LOCK or wait.holder is None:
             return False
-        near = self.by_process.get(wait.holder.pid, self.nodes)
-        others = [one for one in near if one.process is not node.process and not is_service(one)]
-        return any(not (one.is_held or one.only_repeats) for one in others)
+        pids = set(wait.processes or self.by_process) - {node.process.pid}
+        return any(_may_unlock(one) for pid in pids for one in self.by_process.get(pid, ()))
 
     def relays(self, node: Node) -> list[Node]:
         """For a wait on a Future: the threads that would complete it with what a worker process sends them."""

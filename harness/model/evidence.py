@@ -202,9 +202,7 @@ class Wait:
     tasks: tuple[Task, ...] = ()
     subject: int = 0  # the same number for the same object, within one process; 0 if no object is known
     out_of_reach: bool = False  # no code of its process that may still run leads to it; only where there is no proof
-    handed_on: bool = (
-        False  # such code would release the lock in its holder's place, as a timer may; or would end the poll
-    )
+    handed_on: bool = False  # such code would end the poll, or release the lock in its holder's place
     polled: bool = False  # a loop tests or retries it, and has no other way out than what it watches
     uses_channels: bool = False  # that loop may use a pipe or a shared semaphore as it goes round
     only_pauses: bool = False  # that loop calls nothing that could do any work
@@ -235,6 +233,7 @@ class Thread:
     main: bool = False
     daemon: bool = False
     may_read: bool = True  # false if the code that it is in leads to no pipe, socket or shared semaphore
+    may_unlock: bool = True  # false if that code neither releases a file lock nor removes a file
     looping: bool = False  # it is inside a `while` statement
     exiting: bool = False  # the interpreter is shutting down on this thread
     starter: str = ""

@@ -146,6 +146,11 @@ def deletes_items(outline: Outline) -> bool:
     return any(step.name == "DELETE_SUBSCR" for step in outline.flow.steps)
 
 
+def deletes(outline: Outline, name: str) -> bool:
+    """An attribute or a global of this name."""
+    return any(step.name in ("DELETE_ATTR", "DELETE_GLOBAL") and step.value == name for step in outline.flow.steps)
+
+
 def names_the_exception(outline: Outline, index: int) -> bool:
     """Whether this store is that of `except ... as name`."""
     index -= 1

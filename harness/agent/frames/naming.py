@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections import deque
 from itertools import islice
 from types import FunctionType, MemberDescriptorType, ModuleType
 
@@ -121,6 +122,7 @@ def items(queue: Any) -> list[Any]:
     """What waits in a Queue or SimpleQueue."""
     stored = attributes(queue).get("queue")
     if stored is not None:
-        return list(stored)
+        base: Any = next((one for one in (deque, list, set, dict) if issubclass(type(stored), one)), None)
+        return list(base.__iter__(stored)) if base else []
     inside = [part for part in gc.get_referents(queue) if part is not type(queue)]
     return [item for part in inside for item in (part if type(part) is list else [part]) if item is not None]

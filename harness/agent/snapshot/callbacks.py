@@ -11,7 +11,9 @@ from ..cpython.expressions import outline
 from ..deferred_signals import programs_handler
 from ..frames import naming, stacks
 from ..hooks import threads
+from ..originals import Real
 from ..wire.wait_kinds import SIGNALS
+from .fields import Field
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,14 +42,40 @@ def signal_handlers() -> list[Any]:
     return [one for one in map(programs_handler, range(1, _signal.NSIG)) if code_of(one)]
 
 
-def expects_an_alarm() -> bool:
-    return is_users(programs_handler(_signal.SIGALRM))
+def users_handlers() -> list[Any]:
+    """Any callable that is no library's function, such as a `partial` or the `put` of a queue."""
+    every = [programs_handler(number) for number in range(1, _signal.NSIG)]
+    return [one for one in every if callable(one) and (is_users(one) or not code_of(one))]
+
+
+def handlers_of(watched: list[Any]) -> list[Any]:
+    """The handlers that belong to one of these objects, or to the owner of one of these fields."""
+    owners = {id(one.owner if type(one) is Field else one) for one in watched}
+    found = signal_handlers()
+    return [one for one in found if id(one.__self__ if type(one) is MethodType else one.__globals__) in owners]
+
+
+def _raises(handler: object) -> bool:
+    code = code_of(handler)
+    return code is not None and is_users(handler) and outline(code).raises
+
+
+def expects_an_interruption() -> bool:
+    """The program expects an alarm, or raises on a signal that is no request to stop."""
+    numbers = set(range(1, _signal.NSIG)) - {_signal.SIGINT, _signal.SIGTERM}
+    return is_users(programs_handler(_signal.SIGALRM)) or any(_raises(programs_handler(one)) for one in numbers)
 
 
 def may_interrupt_main() -> bool:
     """The program expects an alarm, or has a handler that ends the main thread's wait by raising."""
-    codes = filter(None, map(code_of, filter(is_users, signal_handlers())))
-    return expects_an_alarm() or any(outline(code).raises for code in codes)
+    return expects_an_interruption() or any(map(_raises, signal_handlers()))
+
+
+def has_native_threads() -> bool:
+    try:
+        return len(Real.listdir("/proc/self/task")) > len(sys._current_frames())
+    except OSError:
+        return True
 
 
 def _has_a_framework(kind: type) -> bool:

@@ -24,8 +24,8 @@ from ..wire.snapshot import (
     WaitFacts,
 )
 from ..wire.wait_kinds import ACROSS_PROCESSES, SHARED, SIGNALS
-from . import callbacks, channels, holders, interruptions, running, waits
-from .fields import Field
+from . import callbacks, channels, holders, interruptions, running, waits, waking
+from .fields import RELEASING, Field
 from .polls.describing import Polls
 from .signallers import Search
 from .slots import Slots
@@ -190,13 +190,15 @@ class _Describer:
         else:
             facts = records.ThreadFacts(pid=0, tid=getattr(thread, "native_id", 0) or 0, name=threads.name_of(thread))
         is_blocked = wait is not None and not wait.timed
+        within = self._search.reach(record) if record and not is_blocked else None
         return LiveThread(
             ident=ident,
             facts=facts if thread is None else facts._replace(name=threads.name_of(thread)),
             stack=self._stacks[ident],
             wait=self._with_polls(ident, self._wait(wait, ident) if wait else self._extension_lock(facts.tid, frames)),
             channels=self._channels.get(ident, ()),
-            may_read=is_blocked or channels.may_use_one(self._search.reach(record) if record else None),
+            may_read=is_blocked or channels.may_use_one(within),
+            may_unlock=within is None or not within.complete or within.calls_any(RELEASING),
             looping=waits.is_looping(frames),
             daemon=thread is not None and thread._daemonic,
             main=None if thread is None else thread is threading.main_thread(),
@@ -234,7 +236,7 @@ class _Describer:
         by_id.update((ident, [one]) for ident, one in actors.items())
         idents = {one.facts.tid: one.ident for one in described}
 
-        def needed(wait: WaitFacts) -> list[running.Actor]:
+        def needed(wait: WaitFacts) -> list[waking.Actor]:
             holder = [idents.get(wait.hold.holder.tid, 0)] if wait.hold else []
             return [one for ident in [*wait.idents, *holder] for one in by_id.get(ident, ())]
 
@@ -246,7 +248,7 @@ class _Describer:
         for ident, (actor, *_) in by_id.items():
             if actor.loop:
                 self._polls.put_to_sleep(ident, actor, needed)
-        running.wake_up([*actors.values(), *tasks], self._tasks.callbacks(), registered)
+        waking.wake_up([*actors.values(), *tasks], self._tasks.callbacks(), registered, self._search.of_the_dead)
 
         def marked(wait: WaitFacts, ident: int) -> WaitFacts:
             own = [task._replace(wait=marked(task.wait, task.id)) for task in wait.tasks]
@@ -256,23 +258,23 @@ class _Describer:
                 out_of_reach=not is_reached,
                 fed=any(one.is_fed for one in by_id[ident]),
                 handed_on=wait.handed_on or actor.is_handed_on or has_left,
-                uses_channels=actor.loop is not None and channels.may_use_one(actor.loop.rounds(running.Running())),
+                uses_channels=actor.loop is not None and channels.may_use_one(actor.loop.add_rounds(running.Running())),
                 tasks=own,
             )
 
         return [one._replace(wait=marked(one.wait, one.ident)) if one.wait else one for one in described]
 
-    def _actor(self, thread: LiveThread, frames_now: list[FrameType]) -> running.Actor:
+    def _actor(self, thread: LiveThread, frames_now: list[FrameType]) -> waking.Actor:
         wait, stack = self._waits[thread.ident], self._frames[thread.ident]
         frames = _programs_frames(wait.callers if wait and wait.callers else stack)
         if wait is None or thread.wait is None or wait.timed or wait.kind in ACROSS_PROCESSES:
-            actor = running.Actor(frames, awake=True)
+            actor = waking.Actor(frames, awake=True)
             actor.subjects, actor.signals = (_subjects(wait), wait.signals) if wait else ([], ())
             return actor
         if wait.kind == "event_loop":  # it ends with its main task, if it has one
-            return running.Actor(frames, awake=not thread.wait.idents)
+            return waking.Actor(frames, awake=not thread.wait.idents)
         has_moved = frames_now[:1] != stack[:1]
-        actor = running.Actor(frames, awake=has_moved or bool(thread.main and callbacks.may_interrupt_main()))
+        actor = waking.Actor(frames, awake=has_moved or bool(thread.main and callbacks.may_interrupt_main()))
         is_owned = thread.wait.hold is not None and thread.wait.hold.scoped
         if not is_owned and wait.kind not in ("thread", "exit", "rlock", "import"):
             actor.subjects, actor.signals = _subjects(wait), SIGNALS.get(wait.kind, ("release",))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from _io import FileIO
 from types import ModuleType
 
 from ..cpython import expressions
 from ..frames import naming
+from ..originals import Real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +25,9 @@ ITEMS = "items"  # the container; the key, or ANY
 
 ANY = object()
 REMOVING = ("unlink", "remove", "rmdir", "rmtree", "rename")
-_UNLOCKING = ("flock", "lockf", "close")
+# The names by which code may get rid of a file. A loop that opens it anew then finds no lock on it either.
+_DISPOSING = (*REMOVING, "replace", "renames", "removedirs", "move", "cleanup", "system", "subprocess", "Popen")
+RELEASING = (*_DISPOSING, "flock", "lockf", "close", "closerange")
 _CONSTANT = (type(None), bool, int, float, str, bytes)
 
 
@@ -86,4 +90,15 @@ class LockedFile:
         self.path, self.inode, self.by_existence = path, inode, by_existence
         self.is_attempted = is_attempted  # the loop tries to take it, and does not only look
         self.key = inode, is_attempted
-        self.releasing = REMOVING if by_existence else _UNLOCKING  # the names of the functions that may release it
+        self.releasing = _DISPOSING if by_existence else RELEASING  # the names of the functions that may release it
+
+    def is_open_as(self, value: object) -> bool:
+        """Code that has the open file can release the kernel's lock by dropping it."""
+        try:
+            return type(value) is FileIO and not self.by_existence and Real.fstat(value.fileno()).st_ino == self.inode
+        except (OSError, ValueError):
+            return False
+
+
+def attribute_of(owner: Any, name: str) -> Field:
+    return Field(GLOBAL, vars(owner), name) if type(owner) is ModuleType else Field(ATTRIBUTE, owner, name)

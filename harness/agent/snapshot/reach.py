@@ -56,9 +56,7 @@ class Reach:
         self._bound: set[tuple[str, int]] = set()  # methods: the name, and the id of the object
         self._ahead: list[tuple[Scope, Expression]] = []  # attributes that running frames have yet to load
         self._stores: list[tuple[Scope, Expression, Expression]] = []  # that those have yet to make
-        self._addresses: Collection[
-            tuple[int, type]
-        ] = ()  # of objects that a job had, and that it holds no reference to
+        self._addresses: Collection[tuple[int, type]] = ()  # of objects that a job had, and holds no reference to
         self._work: deque[Any] = deque()
         self._rest: deque[list[Any]] = deque()  # of wide containers
         self._has_skipped = False  # the most of a huge container
@@ -145,7 +143,7 @@ class Reach:
             return False
         if any((method, id(subject)) in self._bound for method in methods):
             return True
-        return any(not known or _is_among(subject, known) for _, known in self._uses(methods))
+        return any(not known or is_among(subject, known) for _, known in self._uses(methods))
 
     def sure_call(self, methods: Collection[str], subject: object) -> Site | None:
         """Where the code calls one of these methods on what is known to be the subject."""
@@ -153,7 +151,7 @@ class Reach:
         if type(subject) is Field:
             sure = (site for site, known in self._writes(subject) if any(map(subject.is_owned_by, known)))
             return next(sure, self.sure_call(methods, subject.owner) if subject.kind == fields.ITEMS else None)
-        return next((site for site, known in self._uses(methods) if _is_among(subject, known)), None)
+        return next((site for site, known in self._uses(methods) if is_among(subject, known)), None)
 
     def calls_any(self, names: Collection[str]) -> bool:
         """Whether the code calls a function of one of these names, other than within the standard library."""
@@ -168,9 +166,9 @@ class Reach:
             return False
         if any(not known or any(map(field.is_owned_by, known)) for _, known in self._writes(field)):
             return True
-        if field.kind != fields.ITEMS:
-            return False
         own = [code for code in self.codes if not origins.is_standard(code.co_filename)]
+        if field.kind != fields.ITEMS:
+            return any(field.name in code.co_names and moves.deletes(outline(code), field.name) for code in own)
         if any(self._may_extend(code, field.owner) for code in own):
             return True
         return self.may_call(methods, field.owner) or any(
@@ -184,7 +182,7 @@ class Reach:
         found = (
             self._candidates(scope, left) for left, right in changes if type(scope.value(right)) not in (int, float)
         )
-        return any(not known or _is_among(container, known) for known in found)
+        return any(not known or is_among(container, known) for known in found)
 
     def _has_the_owner(self, field: Field) -> bool:
         return self.has(field.owner) or (field.kind == fields.ATTRIBUTE and self.has(type(field.owner)))
@@ -389,7 +387,7 @@ def _may_lead_on(value: object) -> bool:
     return type(value) not in (str, bytes, int, float, bool, type(None))
 
 
-def _is_among(subject: object, known: list[Any]) -> bool:
+def is_among(subject: object, known: list[Any]) -> bool:
     """A lock of multiprocessing is waited for through the semaphore inside it."""
     return any(one is subject or naming.attribute(one, "_semlock") is subject for one in known)
 

@@ -52,13 +52,16 @@ class Search:
         self._reaches: dict[int, reach.Reach] = {}
         self._aheads: dict[int, reach.Reach] = {}
         self._signals: dict[tuple[Any, ...], Signallers] = {}
+        self.of_the_dead: set[int] = set()  # the ids of the code and the objects that dead signallers could get at
         self._own = {ident: waits.own_frames(stack) for ident, stack in frames.items()}
         # Ordinary hangs have many idle threads that look alike, and only a few of them are worth the time.
         places = {ident: tuple((id(one.f_code), one.f_lasti) for one in own) for ident, own in self._own.items()}
         alike = Counter(places.values())
+        # A native thread that calls back has no record, or that of an ended thread whose ident it has got.
+        known = {ident: r for ident, r in list(threads.by_ident.items()) if ident in frames and not r.ended_at}
         self._alive: list[threads.Record | _Task] = [
-            *(r for ident, r in list(threads.by_ident.items()) if ident in frames and not r.ended_at),
-            *(_Task(ident, stack) for ident, stack in frames.items() if ident < 0),
+            *known.values(),
+            *(_Task(ident, stack) for ident, stack in frames.items() if ident < 0 or (stack and ident not in known)),
         ]
         self._alive.sort(key=lambda record: (not places[record.ident], alike[places[record.ident]]))
         self._idents = {record.serial: record.ident for record in self._alive}
@@ -74,6 +77,8 @@ class Search:
         self._missed = False
         gone = [one for one in [*threads.lost, *reversed(threads.ended)] if self.signals(one, methods, subjects)]
         failed = self._failed(methods, subjects)
+        for dead in [self._reaches[one.serial] for one in [*gone, *failed] if one.error]:
+            self.of_the_dead.update(dead.objects, map(id, dead.codes))
         alive = self._able(methods, subjects, None if gone or failed else _MOST_BYSTANDERS)
         able = [record.ident for record in alive if not self._waits_on(record.ident, subjects)]
         others = [r.ident for r in self._alive[:_MOST_FOLLOWED] if not self._waits_on(r.ident, subjects)]

@@ -92,6 +92,7 @@ class LiveThread(Record):
     stack: Sequence[Site]
     wait: WaitFacts | None
     may_read: bool
+    may_unlock: bool
     daemon: bool
     main: bool | None  # None if `threading` does not know it
     channels: Sequence[tuple[int, int]] = ()  # the descriptors that it has in hand, each with its distance

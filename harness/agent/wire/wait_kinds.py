@@ -61,6 +61,8 @@ SIGNALS = {
     "flag": (  # those that change a container
         *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault", "__setitem__"),
         *("pop", "popleft", "popitem", "remove", "discard", "clear", "difference_update", "__delitem__"),
+        *("sort", "reverse", "rotate", "move_to_end", "subtract", "intersection_update", "symmetric_difference_update"),
+        *("__iadd__", "__imul__", "__ior__", "__iand__", "__isub__", "__ixor__"),
     ),
 }
 

@@ -42,7 +42,8 @@ class FileLocks:
         return wait
 
     def _of_kernel_lock(self, wait: Wait, copies: list[File]) -> Wait:
-        holders = takers([one for one in copies if held_locks(one)])
+        sharing = [one for one in copies if held_locks(one)]
+        holders, wait = takers(sharing), replace(wait, processes=tuple(sorted({one.pid for one in sharing})))
         if len({one.pid for one in holders}) != 1:
             return wait
         pid, numbers = holders[0].pid, {one.number for one in holders}

@@ -56,6 +56,7 @@ def add_to_thread(thread: Thread, record: LiveThread) -> Thread:
         main=thread.main if record.main is None else record.main,
         daemon=record.daemon,
         may_read=record.may_read,
+        may_unlock=record.may_unlock,
         starter=record.facts.starter,
         started_at=frames.stack(record.facts.started_at),
         running_task=record.running_task,

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import sys
-from types import BuiltinMethodType, FunctionType, GetSetDescriptorType, MethodType
+import threading
+from types import FunctionType, GetSetDescriptorType
 
 from ...cpython import origins
-from ...frames import naming, stacks
-from ...hooks import locks, patching, threads
+from ...frames import naming
+from ...hooks import locks, threads
 from ...wire.wait_kinds import SIGNALS
 from .. import channels, holders
 from . import values
+from .calls import Failure, is_standard
 from .values import PASSING, UNKNOWN, Items, NotUnderstood, Value, Watch, is_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Mapping, Sequence
+    from typing import Any, Callable
+
+    from .calls import Call
 
 _LOCKS = ("_thread.lock", "_thread.RLock", "_multiprocessing.SemLock", "threading.Condition", "asyncio.locks.Lock")
 CONNECTION = "multiprocessing.connection.Connection"
@@ -24,53 +28,8 @@ SLEEPERS = ("time", "asyncio", "trio", "anyio")
 ENDLESS = object()  # an iterator that never ends
 _FAILING = (("_pytest", "fail"), ("unittest", "fail"))
 _ENDING = (("posix", "_exit"), ("posix", "abort"), ("posix", "execv"), ("_pytest", "skip"), ("unittest", "skipTest"))
+_UNSET = threading.Event()
 _LOGGING = ("debug", "info", "warning", "error", "log")
-
-
-class Call:
-    def __init__(self, callee: Value, arguments: Sequence[Value], keywords: Mapping[str, Value], ident: int) -> None:
-        self.callee, self.arguments, self.keywords = callee, arguments, keywords
-        self.ident = ident  # of the thread that makes it
-        function = callee.value.__wrapped__ if type(callee.value) is patching.BuiltinWrapper else callee.value
-        calling = naming.of_class(function, "__call__")
-        if type(calling) is FunctionType and not issubclass(type(function), type):
-            function = MethodType(calling, function)
-        self.receiver = function.__self__ if type(function) in (MethodType, BuiltinMethodType) else None
-        self.function = function.__func__ if type(function) is MethodType else function
-        is_named = type(self.function) in (FunctionType, BuiltinMethodType, type)
-        self.name: str = self.function.__name__ if is_named else ""
-        self.module = str(self.function.__module__) if is_named else ""
-
-    @property
-    def is_standard(self) -> bool:
-        """It is built in, or the standard library's, or the agent's wrapper of such a function."""
-        if type(self.function) is not FunctionType:
-            return bool(self.name)
-        return origins.is_standard(self.function.__code__.co_filename) or stacks.is_ours(self.function.__code__)
-
-    def argument(self, place: int, *names: str, default: object = None) -> Value:
-        if place < len(self.arguments):
-            return self.arguments[place]
-        return next((self.keywords[name] for name in names if name in self.keywords), Value(default))
-
-    @property
-    def gives_up(self) -> bool:
-        """It has a timeout, or is told not to block."""
-        if self.name.endswith("_nowait"):
-            return True
-        if self.name not in ("acquire", "get", "put"):
-            return self.argument(0, "timeout").value is not None
-        first = 1 if self.name == "put" else 0
-        blocks, seconds = self.argument(first, "block", "blocking", default=True), self.argument(first + 1, "timeout")
-        has_timeout = seconds.value is not None and not (type(seconds.value) in (int, float) and seconds.value < 0)
-        return has_timeout or values.truth(blocks).value is False
-
-
-class Failure:
-    """The exception that an attempt raises as long as the watched thing stays as it is."""
-
-    def __init__(self, kind: type, because: Value, errno: int = 0) -> None:
-        self.kind, self.because, self.errno = kind, because, errno
 
 
 class _Pending:
@@ -85,6 +44,8 @@ def _error(module: str, name: str, because: Value) -> Failure:
 
 
 def _event(call: Call, event: Any) -> Value | None:
+    if event is _UNSET:
+        return Value(False) if call.name == "wait" and call.gives_up else UNKNOWN
     flag = naming.attributes(event).get("_flag", naming.attribute(event, "_value"))
     is_shared = type(flag) is not bool
     is_set = bool(flag._semlock._get_value()) if is_shared else flag
@@ -112,7 +73,9 @@ def _lock(call: Call, lock: Any) -> Value | None:
 
 def _queue(call: Call, queue: Any) -> Value | Failure | None:
     is_async, stored = is_of(queue, "asyncio.queues.Queue"), naming.attributes(queue)
-    size = len(stored["_queue"] if is_async else stored["queue"]) if stored else queue.qsize()
+    size = values.length(Value(stored.get("_queue" if is_async else "queue"))).value if stored else queue.qsize()
+    if type(size) is not int:
+        return None
     is_full = 0 < stored.get("_maxsize" if is_async else "maxsize", 0) <= size
     wanted, taken = Watch("queue_get", queue), Watch("flag", queue, SIGNALS["queue_put"])
     if call.name == "empty":
@@ -205,7 +168,8 @@ def _condition(call: Call, condition: Any) -> Value | None:
 
 def _connection(call: Call, connection: Any) -> Value | None:
     """With a timeout it waits in the kernel, which knows more about that wait."""
-    if call.name != "poll" or call.argument(0, "timeout", default=0).value != 0 or _is_readable(connection):
+    seconds = call.argument(0, "timeout", default=0).value
+    if call.name != "poll" or type(seconds) not in (int, float) or seconds or _is_readable(connection):
         return None
     return call.callee.leading_to(False, Watch("shared_signal", connection, ("send", "send_bytes")))
 
@@ -296,6 +260,15 @@ def _built_in(call: Call) -> Value | None:
     return values.unknown(given) if call.name in ("print", "min", "max", "abs", "round", "int", "float", "id") else None
 
 
+def _is_altered(primitive: object) -> bool:
+    """Its class has code of its own in place of some that the standard library's methods rely on."""
+    if is_of(primitive, "threading.Thread", *_PROCESSES):  # these are made to be extended
+        return False
+    members = [member for kind in type(primitive).__mro__ for member in vars(kind).items()]
+    own = {name for name, one in members if type(one) is FunctionType and not is_standard(one)}
+    return any(name in own - {"__init__", "__repr__"} for name, one in members if is_standard(one))
+
+
 def outcome(call: Call) -> Value | Failure | None:
     """None unless it is known what the call does, and that it changes nothing which the program could wait for."""
     package = call.module.partition(".")[0]
@@ -312,7 +285,7 @@ def outcome(call: Call) -> Value | Failure | None:
         return Failure(SystemExit, UNKNOWN)
     for classes, function in _METHODS.items():
         if is_of(call.receiver, *classes):
-            return function(call, call.receiver)
+            return None if _is_altered(call.receiver) else function(call, call.receiver)
     if call.module == "builtins":
         return _built_in(call)
     if call.name in _CLOCKS:
@@ -320,6 +293,8 @@ def outcome(call: Call) -> Value | Failure | None:
     if call.name == "wait_for" and package == "asyncio" and type(call.argument(0).value) is _Pending:
         is_timed = call.argument(1, "timeout").value is not None
         return _error("asyncio", "TimeoutError", call.arguments[0].value.because) if is_timed else None
+    if call.name == "Event" and package == "threading":  # a wait for a new one is a way to sleep
+        return Value(_UNSET)
     if call.name in ("count", "cycle") and package == "itertools":
         return Value(ENDLESS)
     is_random = package == "random" or is_of(call.receiver, "_random.Random")

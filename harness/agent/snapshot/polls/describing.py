@@ -8,7 +8,7 @@ from ...frames import naming
 from ...hooks import locks, threads
 from ...wire.snapshot import FileLockFacts, WaitFacts
 from ...wire.wait_kinds import ACROSS_PROCESSES
-from .. import callbacks, channels, fields, running, waits
+from .. import callbacks, channels, fields, waits, waking
 from ..fields import Field
 from . import attempts, finding, lock_files
 from .values import is_of
@@ -48,11 +48,9 @@ class Polls:
     def look_at(self, poller: int, frames: list[FrameType], thread: int) -> None:
         poll = finding.find(frames, thread) if self._steps < _MOST_STEPS else None
         self._steps += poll.walk.steps if poll else 0
-        if (
-            poll
-            and poll.ends != finding.ANY_TIME
-            and not any(self._holds(thread, one) for one in poll.walk.locks.values())
-        ):
+        if poll is None or poll.ends == finding.ANY_TIME:
+            return
+        if poll.ends == finding.IN_TIME or not any(self._holds(thread, one) for one in poll.rounds.locks.values()):
             self._polls[poller] = poll
 
     def _holds(self, thread: int, lock: Any) -> bool:
@@ -71,7 +69,7 @@ class Polls:
             return facts
         if poll.ends == finding.IN_TIME:
             return facts._replace(handed_on=True) if facts and facts.kind != "sleep" else facts
-        watched = sorted(poll.walk.tested.values(), key=_rank_of_kind)[:_MOST_WATCHED]
+        watched = sorted(poll.rounds.tested.values(), key=_rank_of_kind)[:_MOST_WATCHED]
         found = [(one, facts if facts and _is_in(wait, one) else self._of_watch(poll, one, poller)) for one in watched]
         found.sort(key=lambda pair: (_rank_of_kind(pair[0]), *_rank_of_facts(pair[1]), not _is_in(wait, pair[0])))
         self._facts[poller] = found
@@ -82,15 +80,15 @@ class Polls:
             timed=True,
             strangers=() if is_a_pipe else chosen.strangers,  # they have its other end
             tasks=facts.tasks if facts and facts.tasks else chosen.tasks,
-            polled=poll.ends == finding.NEVER,
-            only_pauses=not poll.walk.unfollowed and not is_a_pipe,
+            polled=True,
+            only_pauses=not poll.rounds.unfollowed and not is_a_pipe,
             signallers=chosen.signallers._replace(owing=owing),
             children=[pid for _, one in found for pid in one.children] if watch.kind == "process" else (),
         )
 
     def _fellows(self, watch: Watch) -> list[int]:
         """Those that poll for the same thing owe each other nothing."""
-        return [poller for poller, poll in self._polls.items() if watch.key in poll.walk.tested]
+        return [poller for poller, poll in self._polls.items() if watch.key in poll.rounds.tested]
 
     def _of_watch(self, poll: Poll, watch: Watch, ident: int) -> WaitFacts:
         if watch.kind == "file_lock":
@@ -120,27 +118,29 @@ class Polls:
         if thread not in self._facts or self._polls[thread].frames[-1] not in frames_now:
             return False
         poll = finding.find(frames_now, thread)
-        return poll is None or poll.ends == self._polls[thread].ends
+        return poll is None or poll.ends == finding.NEVER
 
-    def loop_of(self, poller: int) -> running.Loop | None:
+    def loop_of(self, poller: int) -> waking.Loop | None:
         if poller not in self._facts:
             return None
         poll, first = self._polls[poller], self._facts[poller][0][0]
-        walk = poll.walk
-        loop = running.Loop(walk.unfollowed, walk.stores, walk.changed)
-        loop.writes = walk.writes
+        rounds, loop = poll.rounds, waking.Loop(poll.rounds)
         is_owned = {watch.key for watch, facts in self._facts[poller] if facts.hold and facts.hold.scoped}
-        for watch in {**walk.routes, **walk.tested}.values():
+        for watch in {**rounds.routes, **rounds.tested}.values():
             if watch.kind not in _OWNED and watch.key not in is_owned:
                 is_its_lock = watch is first and watch.kind in ("lock", "shared_lock")
                 (loop.retried if is_its_lock else loop.watched).append((_changeable(watch), watch.signals))
-        loop.may_end = poll.ends != finding.NEVER or first.kind in (*ACROSS_PROCESSES, *_FROM_OUTSIDE)
-        loop.is_whole = len(walk.tested) <= _MOST_WATCHED or all(one.kind not in _OWNED for one in walk.tested.values())
-        loop.is_whole = loop.is_whole and (first.kind == "file_lock" or not any(map(_only_looks, walk.tested.values())))
+        loop.may_end = first.kind in (*ACROSS_PROCESSES, *_FROM_OUTSIDE)
+        loop.is_whole = len(rounds.tested) <= _MOST_WATCHED or all(
+            one.kind not in _OWNED for one in rounds.tested.values()
+        )
+        loop.is_whole = loop.is_whole and (
+            first.kind == "file_lock" or not any(map(_only_looks, rounds.tested.values()))
+        )
         return loop
 
     def put_to_sleep(
-        self, poller: int, actor: running.Actor, needed: Callable[[WaitFacts], Sequence[running.Actor]]
+        self, poller: int, actor: waking.Actor, needed: Callable[[WaitFacts], Sequence[waking.Actor]]
     ) -> None:
         """`needed` gives the actors that a wait needs."""
         assert actor.loop is not None
@@ -152,11 +152,11 @@ class Polls:
         actor.lock = first.subject if first.kind == "lock" else None
         if poller == threading.main_thread().ident and callbacks.may_interrupt_main():
             actor.loop.may_end = True
-            actor.loop.is_whole = actor.loop.is_whole and not callbacks.expects_an_alarm()
+            actor.loop.is_whole = actor.loop.is_whole and not callbacks.expects_an_interruption()
 
 
 def _retries_a_file(poll: Poll) -> bool:
-    return any(watch.kind == "file_lock" for watch in poll.walk.tested.values())
+    return any(watch.kind == "file_lock" for watch in poll.rounds.tested.values())
 
 
 def _changeable(watch: Watch) -> Any:

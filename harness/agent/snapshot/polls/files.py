@@ -9,7 +9,7 @@ from ...hooks import threads
 from ...originals import Real
 from ..fields import LockedFile
 from . import values
-from .attempts import Failure
+from .calls import Failure
 from .values import NotUnderstood, Value, Watch
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..scopes import Scope
-    from .attempts import Call
+    from .calls import Call
 
 
 def outcome(call: Call, scope: Scope, index: int) -> Value | Failure | None:

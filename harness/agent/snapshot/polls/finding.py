@@ -6,29 +6,30 @@ from itertools import dropwhile, takewhile
 
 from ...cpython import expressions, origins
 from ...frames import stacks
+from ...recording.containment import contained
 from .. import waits
 from ..scopes import Scope
 from .attempts import SLEEPERS
+from .calls import ACCIDENT
 from .values import NotUnderstood
-from .walk import ACCIDENT, Walk
+from .walk import Walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
 
-    from .walk import Path
+    from .paths import Path
 
 _DEEPEST = 8  # of the frames, those among which the loop is looked for
 # How a loop ends if nothing that it watches changes.
 NEVER = "never"
-BY_RAISING = "by raising"  # perhaps, as at a deadline
-IN_TIME = "in time"  # at a deadline or after so many rounds, and then the program goes on
+IN_TIME = "in time"  # at a deadline, or after so many rounds
 ANY_TIME = "any time"
 
 
 class Poll:
     def __init__(self, walk: Walk, frames: list[FrameType], ends: str) -> None:
-        self.walk, self.ends = walk, ends
+        self.walk, self.rounds, self.ends = walk, walk.rounds, ends
         self.frames = frames  # from the one that pauses, as far as the walk has gone
         self.callers = frames  # from the same one, to the outermost
 
@@ -39,6 +40,7 @@ def _is_a_pause(frame: FrameType) -> bool:
     )
 
 
+@contained("what a loop polls for")
 def find(stack: list[FrameType], ident: int) -> Poll | None:
     """`ident` is that of the thread that runs these frames. None if they are in no loop, or that is not understood."""
     stack = [frame for frame in waits.below_the_runner(stack) if not stacks.is_ours(frame.f_code)]
@@ -49,8 +51,12 @@ def find(stack: list[FrameType], ident: int) -> Poll | None:
         poll = _follow(frames, ident, is_innermost=frames[0] is stack[0])
     except (NotUnderstood, RuntimeError):  # or another thread has changed a container while it was read
         return None
-    if poll:
-        poll.callers = stack[stack.index(frames[0]) :]
+    if poll is None:
+        return None
+    poll.callers = stack[stack.index(frames[0]) :]
+    breaks_the_lock = any(id(watch.subject) in poll.rounds.locks for watch in poll.rounds.tested.values())
+    if poll.ends == NEVER and breaks_the_lock:
+        poll.ends = IN_TIME
     return poll
 
 
@@ -61,18 +67,12 @@ def _follow(frames: list[FrameType], ident: int, *, is_innermost: bool) -> Poll 
         return None
     for count, frame in enumerate(frames, 1):
         left = [path for path in walk.resume(Scope.of_frame(frame), left) if not _is_an_accident(path)]
-        if current in walk.unfollowed:  # it may be at work in there, or blocked
+        if current in walk.rounds.unfollowed:  # it may be at work in there, or blocked
             return None
         if not left:
-            return Poll(walk, frames[:count], NEVER if walk.has_come_back(count) and walk.tested else ANY_TIME)
-    going_on = [path for path in left or () if not path.is_raising or _only_exits(path)]
-    if not (walk.has_come_back(1) and walk.tested) or not all(path.has_timed_out for path in going_on):
-        return Poll(walk, frames, ANY_TIME)
-    return Poll(walk, frames, IN_TIME if going_on else BY_RAISING)
-
-
-def _only_exits(path: Path) -> bool:
-    return path.error is not None and path.error.kind is SystemExit
+            return Poll(walk, frames[:count], NEVER if walk.has_come_back(count) and walk.rounds.tested else ANY_TIME)
+    is_timed = walk.has_come_back(1) and walk.rounds.tested and all(path.has_timed_out for path in left or ())
+    return Poll(walk, frames, IN_TIME if is_timed else ANY_TIME)
 
 
 def _is_an_accident(path: Path) -> bool:

@@ -96,7 +96,7 @@ def _made_before(file: LockedFile, scope: Scope, position: int) -> Site | None:
             walk.make(scope, call)
         except values.NotUnderstood:
             continue
-        if ("file_lock", (file.inode, True)) in walk.tested:
+        if ("file_lock", (file.inode, True)) in walk.rounds.tested:
             return scope.outline.site(call.index)
     return None
 

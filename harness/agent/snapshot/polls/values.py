@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 MISSING = object()
 _SCALARS = (type(None), bool, int, float, str, bytes)
 _CONTAINERS = (list, dict, set, deque)
-_MOST_ITEMS = 200
+_MOST_ITEMS, _MOST_KEYS = 200, 100_000
 _OPERATORS: dict[str, Any] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -141,7 +141,8 @@ def attribute(owner: Value, name: str) -> Value:
         return of_field(Field(fields.GLOBAL, vars(subject), name, found), owner)
     is_class = issubclass(kind, type)
     if naming.of_class(found, "__get__") and (is_class or name not in naming.attributes(subject)):
-        if type(found) in (FunctionType, MethodDescriptorType, staticmethod, classmethod):
+        is_a_class_method = type(found) is classmethod and type(found.__func__) is FunctionType
+        if is_a_class_method or type(found) in (FunctionType, MethodDescriptorType, staticmethod):
             return owner.leading_to(found.__get__(None, subject) if is_class else found.__get__(subject, kind))
         if type(found) is not MemberDescriptorType or "__slots__" not in vars(found.__objclass__):
             return UNKNOWN
@@ -192,6 +193,8 @@ def item(container: Value, key: Value, default: Value | None = None) -> Value:
     base = _base(container.value)
     if base not in (list, tuple, deque, dict) or not _is_plain(key.value):
         return UNKNOWN
+    if not (_has_plain_keys(container.value, base) if base is dict else type(key.value) is int):
+        return UNKNOWN
     try:
         found = (
             dict.get(container.value, key.value, MISSING)
@@ -226,14 +229,23 @@ def _is_plain(value: Any) -> bool:
     if type(value) in (tuple, frozenset):
         return len(value) <= _MOST_ITEMS and all(map(_is_plain, value))
     compares, hashes = naming.of_class(value, "__eq__"), naming.of_class(value, "__hash__")
-    is_simple = any(compares is kind.__eq__ for kind in (object, *_SCALARS))
+    differs = naming.of_class(value, "__ne__")
+    is_simple = any(compares is kind.__eq__ and differs is kind.__ne__ for kind in (object, *_SCALARS))
     is_marker = value is UNKNOWN.value or value is PASSING.value
-    return is_simple and not is_marker and (type(hashes) is not FunctionType or is_of(value, "enum.Enum"))
+    return is_simple and not is_marker and (type(hashes) is not FunctionType or hashes.__module__ == "enum")
+
+
+def _has_plain_keys(container: Any, base: Any) -> bool:
+    """A look-up compares the key with those that have the same hash."""
+    if base.__len__(container) > _MOST_KEYS:
+        return False
+    keys = list(base.__iter__(container))
+    return set(map(type, keys)) <= {str, int} or (len(keys) <= _MOST_ITEMS and all(map(_is_plain, keys)))
 
 
 def _contains(wanted: Value, container: Value) -> Value:
     base = _base(container.value)
-    if not _is_plain(wanted.value):
+    if not _is_plain(wanted.value) or (base in (dict, set) and not _has_plain_keys(container.value, base)):
         return UNKNOWN
     if base in (dict, set) and type(wanted.value) in _SCALARS:
         read = _reading(container, base.__contains__(container.value, wanted.value), wanted.value)

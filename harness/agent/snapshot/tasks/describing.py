@@ -13,9 +13,9 @@ from ...wire.records import ThreadFacts
 from ...wire.snapshot import HoldFacts, PoolFacts, Signallers, TaskFacts, WaitFacts
 from ...wire.wait_kinds import SIGNALS
 from .. import reach, waits
-from ..running import Actor
 from ..scopes import parameters
 from ..slots import busy
+from ..waking import Actor
 from ..workers import keys_of
 from . import awaiting, folding, links, slots, suspended
 

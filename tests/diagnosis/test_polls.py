@@ -1,0 +1,77 @@
+"""A loop that polls in vain gets its cause, and a slow one gets none. `python -m ci.benchmarks polls` runs every case."""
+
+import os
+import sys
+
+import pytest
+
+from ci.benchmarks.polls import cases
+
+CASES = {case.title: case for case in [*cases("stuck"), *cases("healthy")]}
+EVERY = 1 if os.environ.get("HARNESS_TEST_EVERY_CASE") else 17
+
+# Each hook leaves a file if it runs on top of the agent's frames.
+WITH_TRAPS = """
+import collections, enum, queue, sys, threading, time
+def trap(result):
+    def hook(*_):
+        frame = sys._getframe()
+        while frame:
+            if frame.f_globals["__name__"].startswith("_harness_agent.snapshot"):
+                open("trapped", "a").write(f"{frame}\\n")
+            frame = frame.f_back
+        return result
+    return hook
+def made(*bases, **results):
+    return type("Trap", bases, {f"__{name}__": trap(result) for name, result in results.items()})
+class Lazy:
+    ready = property(trap(False))
+    __getattr__ = trap(False)
+class Jobs(queue.Queue):
+    _qsize = trap(0)
+    def _init(self, _):
+        self.queue = made(len=0)()
+class State(enum.Enum):
+    NEW = 1
+    __hash__ = trap(1)
+falsy, empty, unequal, differing = made(bool=False)(), made(list, len=0, iter=iter(()))(), made(eq=False)(), made(ne=False)()
+table, hidden, jobs, lazy = {made(hash=hash("key"), eq=False)(): 1}, made(getattribute=False)(), Jobs(), Lazy()
+rows, place, counts = [0], made(index=0)(), made(dict, missing=0)()
+def poll(test):
+    while not test():
+        time.sleep(0.05)
+for test in (
+    lambda: falsy or len(empty) or any(empty) or unequal == 1 or differing != 1 or 1 in [unequal],
+    lambda: "key" in table or table.get("key") or State.NEW in table or counts["key"] or rows[place],
+    lambda: hidden.ready or lazy.ready or lazy.other or getattr(lazy, "other") or not jobs.empty(),
+):
+    threading.Thread(target=poll, args=(test,), daemon=True).start()
+done = threading.Event()
+threading.Thread(target=lambda: (sys.exit(1), done.set())).start()
+poll(done.is_set)
+"""
+
+
+def check(side_by_side, python, titles):
+    def one(project, title):
+        case = CASES[title]
+        done = project.run_source(case.source, "--timeout", "2", "--build", python)
+        assert done.cause == case.cause
+        assert all(name in done.result["cause"]["summary"] for name in case.names)
+
+    side_by_side(one, titles)
+
+
+def test_only_a_loop_that_polls_in_vain_gets_a_cause(side_by_side):
+    check(side_by_side, sys.executable, list(CASES)[::EVERY])
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.15"])
+def test_on_other_interpreters(side_by_side, python, version):
+    check(side_by_side, python(version), list(CASES)[int(version[2:]) % EVERY :: max(2 * EVERY - 1, 1)])
+
+
+def test_a_loop_is_read_without_running_the_programs_code(project):
+    done = project.run_source(WITH_TRAPS, "--timeout", "2")
+    assert done.cause == "worker_exited"
+    assert not (project.folder / "trapped").exists(), (project.folder / "trapped").read_text()
