@@ -224,7 +224,8 @@ def is_supported(cause, facts):
         case "owner_exited":
             return waits[0].holder == DIED
         case "lock_cycle" | "self_wait":
-            return (len(waits) == 1) == (cause.kind == "self_wait") and not any(wait.timed for wait in waits)
+            may_end = any(wait.timed and wait.kind is not WaitKind.EVENT_LOOP for wait in waits)
+            return (len(waits) == 1) == (cause.kind == "self_wait") and not may_end
         case "lost_at_fork":
             return LOST in waits[0].gone
         case "worker_exited":

@@ -47,7 +47,6 @@ for test in (
 ):
     threading.Thread(target=poll, args=(test,), daemon=True).start()
 done = threading.Event()
-threading.Thread(target=lambda: (sys.exit(1), done.set())).start()
 poll(done.is_set)
 """
 
@@ -73,5 +72,5 @@ def test_on_other_interpreters(side_by_side, python, version):
 
 def test_a_loop_is_read_without_running_the_programs_code(project):
     done = project.run_source(WITH_TRAPS, "--timeout", "2")
-    assert done.cause == "worker_exited"
+    assert "polls for Event `done`" in done.result["cause"]["summary"]
     assert not (project.folder / "trapped").exists(), (project.folder / "trapped").read_text()

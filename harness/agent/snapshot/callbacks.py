@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import sys
+from functools import partial
 from types import FunctionType, MethodType
 
 from ..cpython import origins
@@ -43,9 +44,14 @@ def signal_handlers() -> list[Any]:
 
 
 def users_handlers() -> list[Any]:
-    """Any callable that is no library's function, such as a `partial` or the `put` of a queue."""
+    """All that do not begin in a library's Python code. One may be a `partial`, or the `put` of a queue."""
     every = [programs_handler(number) for number in range(1, _signal.NSIG)]
-    return [one for one in every if callable(one) and (is_users(one) or not code_of(one))]
+    return [one for one in every if callable(one) and (is_users(_called(one)) or not code_of(_called(one)))]
+
+
+def _called(handler: Any) -> Any:
+    inner = handler.func if type(handler) is partial else handler
+    return inner if code_of(inner) else naming.of_class(inner, "__call__")
 
 
 def handlers_of(watched: list[Any]) -> list[Any]:

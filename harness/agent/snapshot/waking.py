@@ -14,9 +14,10 @@ from .running import Running
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Iterable, Sequence
+    from typing import Any, Collection, Iterable, Mapping, Sequence
 
-    from .polls.rounds import Rounds
+    from ..cpython.expressions import Expression
+    from .scopes import Scope
 
 _MOST_ROUNDS = 20
 
@@ -24,8 +25,14 @@ _MOST_ROUNDS = 20
 class Loop:
     """A loop that polls. Its rounds run all the while, and what comes after it only once it has been ended."""
 
-    def __init__(self, rounds: Rounds) -> None:
-        self.rounds = rounds
+    def __init__(
+        self,
+        calls: Mapping[Expression, tuple[Scope, list[Expression], list[Any]]],
+        stores: Sequence[tuple[Scope, Expression, Expression]],
+        changed: Collection[object],
+    ) -> None:
+        self.calls, self.stores, self.changed = calls, stores, changed  # what the rounds do, as `Rounds` has it
+        self.may_call_back = False  # they print, log, or call code that is not followed
         self.retried: list[tuple[Any, tuple[str, ...]]] = []  # the lock that it waits for, with the freeing methods
         self.watched: list[tuple[Any, tuple[str, ...]]] = []  # all else that could end it, likewise
         self.alternatives: Sequence[Actor] = ()  # those that it needs for anything but its wait
@@ -34,10 +41,10 @@ class Loop:
         self.is_whole = True  # nothing else could end it
 
     def add_rounds(self, into: Running) -> Running:
-        for scope, loads, given in self.rounds.unfollowed.values():
+        for scope, loads, given in self.calls.values():
             into.add_expressions(scope, loads)
             into.add(given)
-        into.add_stores(self.rounds.stores)
+        into.add_stores(self.stores)
         return into
 
 
@@ -66,8 +73,8 @@ def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Regis
     running.explore()
     running.is_opaque = False  # a handler that ends the process does not make its loops healthy
     running.add(due)
-    polling = [one.loop.rounds for one in actors if one.loop]
-    others_run = any(one.unfollowed or one.writes for one in polling)
+    polling = [one.loop for one in actors if one.loop]
+    others_run = any(loop.may_call_back for loop in polling)
     if polling:
         may_call_back = others_run or any(one.awake for one in actors) or callbacks.has_native_threads()
         found = _registered_code(actors, registered) if may_call_back else []
@@ -95,7 +102,7 @@ def _end_polls(actors: list[Actor], running: Running, called_back: list[Any]) ->
     This comes before all that only might lead anywhere, which would leave few polls with a cause in a large program.
     """
     loops = {one: one.loop for one in actors if one.loop}
-    changed = [(one, key) for one, loop in loops.items() for key in loop.rounds.changed]
+    changed = [(one, key) for one, loop in loops.items() for key in loop.changed]
     for one, loop in loops.items():
         loop.add_rounds(running)
         watched = {subject.key for subject, _ in loop.watched if type(subject) is Field}

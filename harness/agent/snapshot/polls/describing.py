@@ -123,8 +123,9 @@ class Polls:
     def loop_of(self, poller: int) -> waking.Loop | None:
         if poller not in self._facts:
             return None
-        poll, first = self._polls[poller], self._facts[poller][0][0]
-        rounds, loop = poll.rounds, waking.Loop(poll.rounds)
+        rounds, first = self._polls[poller].rounds, self._facts[poller][0][0]
+        loop = waking.Loop(rounds.unfollowed, rounds.stores, rounds.changed)
+        loop.may_call_back = bool(rounds.unfollowed) or rounds.writes
         is_owned = {watch.key for watch, facts in self._facts[poller] if facts.hold and facts.hold.scoped}
         for watch in {**rounds.routes, **rounds.tested}.values():
             if watch.kind not in _OWNED and watch.key not in is_owned:
