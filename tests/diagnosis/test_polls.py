@@ -1,4 +1,4 @@
-"""A loop that polls in vain gets its cause, and a slow one gets none. `python -m ci.benchmarks polls` runs every case."""
+"""A loop that polls in vain gets its cause, and a slow one gets none. The benchmark `polls` runs every case."""
 
 import os
 import sys
@@ -10,6 +10,17 @@ from ci.benchmarks.polls import cases
 CASES = {case.title: case for case in [*cases("stuck"), *cases("healthy")]}
 EVERY = 1 if os.environ.get("HARNESS_TEST_EVERY_CASE") else 17
 
+RETRIES = """
+import threading
+one, two, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
+def take(first, second):
+    with first:
+        both.wait()
+        while not second.acquire(timeout=0.05):
+            pass
+threading.Thread(target=take, args=(two, one)).start()
+take(one, two)
+"""
 # Each hook leaves a file if it runs on top of the agent's frames.
 WITH_TRAPS = """
 import collections, enum, queue, sys, threading, time
@@ -34,7 +45,8 @@ class Jobs(queue.Queue):
 class State(enum.Enum):
     NEW = 1
     __hash__ = trap(1)
-falsy, empty, unequal, differing = made(bool=False)(), made(list, len=0, iter=iter(()))(), made(eq=False)(), made(ne=False)()
+falsy, empty = made(bool=False)(), made(list, len=0, iter=iter(()))()
+unequal, differing = made(eq=False)(), made(ne=False)()
 table, hidden, jobs, lazy = {made(hash=hash("key"), eq=False)(): 1}, made(getattribute=False)(), Jobs(), Lazy()
 rows, place, counts = [0], made(index=0)(), made(dict, missing=0)()
 def poll(test):
@@ -68,6 +80,11 @@ def test_only_a_loop_that_polls_in_vain_gets_a_cause(side_by_side):
 @pytest.mark.parametrize("version", ["3.8", "3.15"])
 def test_on_other_interpreters(side_by_side, python, version):
     check(side_by_side, python(version), list(CASES)[int(version[2:]) % EVERY :: max(2 * EVERY - 1, 1)])
+
+
+def test_a_cycle_of_retries_is_named_before_the_deadline(project):
+    done = project.run_source(RETRIES, "--stall", "0.5", "--timeout", "3")
+    assert "Cause (lock_cycle)" in done.err
 
 
 def test_a_loop_is_read_without_running_the_programs_code(project):

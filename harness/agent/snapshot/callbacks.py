@@ -19,7 +19,7 @@ from .fields import Field
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any, Collection
+    from typing import Any, Collection, Mapping
 
     from ..frames.census import Census
 
@@ -33,9 +33,17 @@ def code_of(value: Any) -> CodeType | None:
     return function.__code__ if type(function) is FunctionType else None
 
 
-def is_users(function: object) -> bool:
-    code = code_of(function)
-    return code is not None and not origins.is_installed(code.co_filename) and not stacks.is_ours(code)
+def file_of(code: CodeType, space: Mapping[str, Any]) -> str:
+    """Generated code, such as a dataclass's methods, belongs to the module whose globals it has."""
+    is_generated = code.co_filename.startswith("<") and not origins.is_standard(code.co_filename)
+    return str(space.get("__file__", code.co_filename)) if is_generated else code.co_filename
+
+
+def is_users(value: Any) -> bool:
+    code, function = code_of(value), value.__func__ if type(value) is MethodType else value
+    return (
+        code is not None and not origins.is_installed(file_of(code, function.__globals__)) and not stacks.is_ours(code)
+    )
 
 
 def signal_handlers() -> list[Any]:

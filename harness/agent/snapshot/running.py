@@ -118,12 +118,7 @@ class Running(reach.Reach):
         """By a way in which the code does not name the field."""
         if field.kind == fields.CELL:
             return False
-        space = naming.own_dictionary(field.owner) if field.kind == fields.ATTRIBUTE else field.owner
-        if (
-            field.kind != fields.ITEMS
-            and self.has(space)
-            and self.may_call(signals, Field(fields.ITEMS, space, field.name))
-        ):
+        if field.kind != fields.ITEMS and self._may_change_its_dictionary(field, signals):
             return True
         if field.kind != fields.GLOBAL and not self.has(field.owner):
             blind = [site for site, known in self._writes(field) if not known and not origins.is_installed(site[0])]
@@ -134,6 +129,16 @@ class Running(reach.Reach):
             return self._reflects or (is_indirect and self._may_name(field.name))
         unbound = {one.__name__ for one in self.objects.values() if type(one) in _UNBOUND}
         return is_indirect or not unbound.isdisjoint(signals) or naming.of_class(field.owner, "__missing__") is not None
+
+    def _may_change_its_dictionary(self, field: Field, signals: tuple[str, ...]) -> bool:
+        """Some objects lead to their own dictionary, although the code that has them does not use it."""
+        space = naming.own_dictionary(field.owner) if field.kind == fields.ATTRIBUTE else field.owner
+        item = Field(fields.ITEMS, space, field.name)
+        if not self.has(space):
+            return False
+        if space is field.owner or not self.has(field.owner):
+            return self.may_call(signals, item)
+        return any((name, id(space)) in self._bound for name in signals) or self.sure_call(signals, item) is not None
 
     def may_stop(self, subjects: list[Any]) -> bool:
         """Of a task that polls. The standard library cancels it in each round, as it ends a pause."""
@@ -189,8 +194,7 @@ class Running(reach.Reach):
         if self.codes.get(code):
             return
         super()._add_code(code, space)
-        is_generated = code.co_filename.startswith("<") and not origins.is_standard(code.co_filename)
-        file = str(space.get("__file__", code.co_filename)) if is_generated else code.co_filename
+        file = callbacks.file_of(code, space)
         if origins.is_standard(file):
             return
         texts = [one for one in code.co_consts if type(one) is str]  # a format string can name attributes too
