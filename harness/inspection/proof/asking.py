@@ -89,7 +89,7 @@ def _may_be_interrupted(main: procfs.ThreadState, memory: Memory, log: ProcessLo
     if call is None:
         return True
     # With a timeout, Python's locks may use the same futex operation as any condition variable.
-    is_a_timed_wait = calls.is_futex_wait(call) and calls.is_timed(call) and not gil.may_be_awaited_by(main)
+    is_a_timed_wait = calls.is_futex_wait(call) and calls.is_timed(call) and not gil.find(main, memory)
     is_repeated = calls.is_lock_wait(call) or is_a_timed_wait or _is_repeated(main, call)
     return is_repeated and retries_interrupted_calls(memory.libraries_on_stack(call))
 
