@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 from _weakref import ref
 from collections import deque
-from gc import is_tracked
 from itertools import count
 from types import BuiltinMethodType, FunctionType, MethodType
 
@@ -115,7 +115,7 @@ class Job:
             parts = list(value[: 2 << depth]) if type(value) in (tuple, list) else []
         if type(value).__weakrefoffset__:
             self.objects.append(ref(value))
-        elif is_tracked(value) or type(value) is dict:
+        elif gc.is_tracked(value) or type(value) is dict:
             self.addresses.add((id(value), type(value)))
         if depth:
             for part in parts:
