@@ -64,3 +64,7 @@ def _install(folder: str) -> None:
         from .hooks import unittest_results
 
         unittest_results.install()
+    if first and versions.IS_KNOWN and os.access(f"{folder}/{wire.INVITATION}", os.F_OK):
+        from . import explorer
+
+        explorer.join()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import replace
 
@@ -44,6 +45,18 @@ def judge(
     )
     result = _with_gaps(_with_outcome(result, target, journal, pid), journal)
     return _without_pytest(result) if is_pytest(target) else result
+
+
+def led_by_a_childs_exception(result: Result, journal: Journal, pid: int) -> Result:
+    """A parent's check of an exit code says little. A replay does not record what children raise when all is well."""
+    raised = [log.last_exception for child, log in journal.processes.items() if child != pid and log.last_exception]
+    own = min((one.time for one in journal.exceptions if journal.is_same_program(one.pid, pid)), default=math.inf)
+    earlier = [one for one in raised if one.outcome == Outcome.FAILED and one.time < own]
+    if result.outcome is not Outcome.FAILED or not earlier:
+        return result
+    failure = records.failure(min(earlier, key=lambda one: one.time))
+    others = [one for one in result.failures if one.headline != failure.headline]  # The parent may raise it again.
+    return replace(result, failures=(failure, *others), message=failure.headline)
 
 
 def _with_gaps(result: Result, journal: Journal) -> Result:

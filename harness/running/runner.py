@@ -201,6 +201,8 @@ class Runner:
             if job.is_cut_off:
                 return result
             result = outcomes.judge(result, target, ending, journal, started.tree.target, explored=True)
+            if job.request.processes:
+                result = outcomes.led_by_a_childs_exception(result, journal, started.tree.target)
         if ending.is_early and result.outcome is Outcome.TIMED_OUT:
             note = f"The deadline of {timeout:g} s passed in virtual time, so the run was ended early."
             return replace(result, message=f"{result.message} {note}")

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..agent.explorer.core.operations import ATOMIC, MEMORY, SYNC, WRITES, conflict
+from ..agent.explorer.core.schedule import OPEN, process_of
 from ..agent.explorer.driver.log import Detail
 from ..inspection.gathering import frames
 from ..inspection.native import symbols
@@ -14,7 +15,7 @@ from ..model.evidence import Frame
 from ..model.libraries import telling_frames
 
 _MOST_OBJECTS, _MOST_LOST = 2, 3
-_PLUMBING = ("/asyncio/", "/concurrent/futures/", "/_weakrefset.py")
+_PLUMBING = ("/asyncio/", "/concurrent/futures/", "/_weakrefset.py", "/multiprocessing/")
 
 Sites = tuple[tuple[str, int, str], ...]
 Touches = tuple[tuple[int, str, bool], ...]
@@ -81,9 +82,10 @@ class _Turns:
         self._uses = [[_use(at, order, *use) for order, use in enumerate(one.touched)] for at, one in enumerate(told)]
 
     def _uses_in(self, turns: Iterable[int], detail: Detail, *, own: bool) -> list[Use]:
-        """Those of the thread of `detail`, or else those of the other threads in its process."""
-        in_process = [at for at in turns if self._told[at].pid == detail.pid]
-        chosen = [at for at in in_process if (self._told[at].turn.actor == detail.turn.actor) == own]
+        """Those of the actor of `detail`, or else those of its rivals: its process's threads, or other processes."""
+        group = process_of(detail.turn.actor)
+        in_group = [at for at in turns if process_of(self._told[at].turn.actor) == group]
+        chosen = [at for at in in_group if (self._told[at].turn.actor == detail.turn.actor) == own]
         return [use for at in chosen for use in self._uses[at] if use.at is not None]
 
     def around_the_pause(self, at: int) -> list[Use]:
@@ -121,7 +123,9 @@ def that_matter(told: Sequence[Detail]) -> dict[int, list[Use]]:
     if not chosen:
         chosen = turns.found_last(has_failed=has_failed)
     elif has_failed:
-        chosen += turns.found_in(len(told) - 1)[:2]
+        # What the failed thread's process has done is told just before its failure.
+        last = [len(told) - 1, *([len(told) - 2] if len(told) > 1 and told[-2].turn.ending == OPEN else [])]
+        chosen += [use for at in last for use in turns.found_in(at)[:2]]
     return _by_turn(told, chosen)
 
 

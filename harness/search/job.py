@@ -15,6 +15,7 @@ from ..agent.explorer.driver.messages import (
     CHECK,
     CHECKED,
     EXPLORED,
+    HAS_PROCESSES,
     IN_CONTROL,
     OVERDUE,
     SHRINK,
@@ -59,6 +60,7 @@ class Job:
     typical_seconds: float = 0.0  # of a schedule
     cutoff: float = math.inf  # when it is ended wherever it is; after its request's deadline it begins no schedule
     is_cut_off: bool = False
+    has_processes: bool = False  # that have not taken turns, and could
     postponed: float = 0.0  # the seconds that it has waited for the server of its suite
     _advanced_at: float = 0.0
     _status: str = ""
@@ -80,6 +82,11 @@ class Job:
     @property
     def seen(self) -> Seen:
         return self.answer.seen if self.answer else Seen()
+
+    @property
+    def leftovers(self) -> tuple[str, ...]:
+        """The paths that one of its schedules has found as an earlier one had left them."""
+        return tuple(sorted({*self.seen.leftovers, *(one.path for one in log.only(log.Leftover, self.records))}))
 
     @property
     def has_suspect(self) -> bool:
@@ -152,6 +159,7 @@ class Job:
                 raise BuildError(f"The explorer failed; please report this.\n{message.facts['text']}")
             if message.topic == "explorer_lost_control":
                 raise BuildError(wording.LOST_CONTROL[message.facts["reason"]])
+            self.has_processes |= message.topic == HAS_PROCESSES
             if message.topic == EXPLORED:
                 self.answer = unpack(message.facts["answer"])
             if message.topic == CHECKED:

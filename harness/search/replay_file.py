@@ -47,6 +47,7 @@ class Schedule:
     max_delay: int = USUAL_MAX_DELAY
     expected: tuple[str, ...] = ()
     is_prepared: bool = True  # With --native, it begins after the program's first imports.
+    processes: bool = False  # They take turns.
 
     @property
     def delays(self) -> int:
@@ -57,7 +58,8 @@ class Schedule:
         request = Request(
             job, program, *settings, list(self.turns), self.loops, dict(self.outlasted), self.insides, self.real_clock
         )
-        return request._replace(max_delay=self.max_delay, expected=self.expected, prepare=self.is_prepared)
+        request = request._replace(max_delay=self.max_delay, expected=self.expected)
+        return request._replace(prepare=self.is_prepared, processes=self.processes)
 
     def as_it_happened(self, records: list[object]) -> Schedule:
         marks = {}
@@ -121,6 +123,7 @@ def dumps(saved: Saved) -> str:
         "harness_replay": schedule.format,
         **{name: getattr(saved, name) for name in ("target", "build", "python", "outcome", "timeout", "background")},
         **({"native": True, "prepared": schedule.is_prepared} if saved.native else {}),
+        **({"processes": True} if schedule.processes else {}),
         "seed": schedule.seed,
         "hash_seed": schedule.hash_seed,
         "scope": {"in": schedule.only, "skip": schedule.skipped, "insides": schedule.insides},
@@ -223,6 +226,7 @@ def _decode(data: dict[str, Any]) -> Saved:
         _max_delay(data),
         _words(data.get("expected", [])),
         bool(data.get("prepared", True)),
+        bool(data.get("processes")),
     )
     build, python, outcome = (str(data[name]) for name in ("build", "python", "outcome"))
     timeout = data["timeout"] and float(data["timeout"])

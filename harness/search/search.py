@@ -21,6 +21,7 @@ from ..agent.explorer.core.schedule import POLLING, SPINNING, STUCK
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Begun, Skipped
 from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Answer, Request, Seen, Shrunk, Usual, trial_seconds
+from ..agent.explorer.driver.processes.leftovers import FILE_CLOCK
 from ..kit.outcome import Outcome
 from ..model.libraries import OUR_LIBRARY_CRASHED
 from ..model.results import FINDINGS, Exploration, Result
@@ -35,13 +36,14 @@ _SKIPS_IN_THE_FIRST, _SKIPS_IN_A_LATER = (0.0, 55.0), (0.02, 10.0)
 # The seconds by which a schedule that is under way, and the replays of a suspect, may overrun the time budget.
 _TO_FINISH, _TO_CONFIRM = 1.0, 5.0
 _FOR_A_PLAIN_RUN = 5.0  # seconds
-_BASELINE_SCHEDULES = 40
+_BASELINE_SCHEDULES, _PLAIN_RUNS = 40, 3
 _GUESSES = ("", STUCK, POLLING, SPINNING)  # the verdicts that are no failure which was seen
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
 _GAPS_BY_COUNT = {
     "native_threads": gaps.NATIVE_THREAD,
     "foreign_threads": gaps.NATIVE_THREAD,
     "children": gaps.CHILD,
+    "processes": gaps.CHILD,
     "foreign_loops": gaps.FOREIGN_LOOP,
     "away": gaps.OUTSIDE,
     "heard_outside": gaps.OUTSIDE,
@@ -120,6 +122,8 @@ class Searcher:
         self._round, self._began = Round(), time.monotonic()
         self._end = self._deadline = self._began + (search.seconds or math.inf)  # of the search, and of its round
         self._searches: list[Job] = []  # all so far
+        self._seeks_processes, self._has_passed_uncontrolled = True, False
+        self._file_time = time.clock_gettime_ns(FILE_CLOCK)
 
     @property
     def seconds(self) -> float:
@@ -140,7 +144,7 @@ class Searcher:
     def baseline(self) -> Usual:
         """What the schedules without delays have in common."""
         request = self._request(SEARCH, replace(self._blank, max_delay=0))
-        job = Job(request._replace(finds_baseline=True, deadline=self._end), _BASELINE_SCHEDULES)
+        job = Job(request._replace(finds_baseline=True, seeks_processes=False, deadline=self._end), _BASELINE_SCHEDULES)
         on_a_core(self._launch, job)
         return job.answer.usual if job.answer else Usual()
 
@@ -162,6 +166,9 @@ class Searcher:
         """What one round learns of the program, such as that it needs the real clock, holds for the next."""
         self._round, self._deadline = this, time.monotonic() + self.seconds_left * this.part_of_the_time
         self._blank = replace(self._blank, max_delay=this.max_delay, expected=this.expected)
+        return self._until_settled()
+
+    def _until_settled(self) -> Found:
         while True:
             try:
                 found = self._attempt()
@@ -177,6 +184,30 @@ class Searcher:
         if any(job.answer and job.answer.unprepared for job in jobs):
             self._prepare = False
             return None
+        if self._seeks_processes and any(job.has_processes for job in jobs) and time.monotonic() < self._deadline:
+            return self._with_processes(jobs)
+        return self._judge(jobs)
+
+    def _with_processes(self, so_far: dict[Job, Result]) -> Found:
+        """Start again, with hooks that a program of threads alone should not pay for.
+
+        What has gone wrong so far may lie where those see nothing. So it is followed up if the new search is clean.
+        """
+        has_gone_wrong = any(job.has_suspect and job.verdict not in (STUCK, POLLING, SPINNING) for job in so_far)
+        self._seeks_processes, self._has_passed_uncontrolled = False, not any(job.has_suspect for job in so_far)
+        self._blank = replace(self._blank, processes=True)
+        found = self._until_settled()
+        if found.result.outcome is not Outcome.PASSED or not has_gone_wrong:
+            return found
+        settled, self._blank = self._blank, replace(self._blank, processes=False)
+        try:
+            by_chance = self._judge(so_far) or self._until_settled()
+        except _NeedsTheRealClock:
+            by_chance = found
+        self._blank = settled
+        return found if by_chance.result.outcome is Outcome.PASSED else by_chance
+
+    def _judge(self, jobs: dict[Job, Result]) -> Found | None:
         suspects = [job for job in jobs if job.has_suspect]
         if not suspects:
             return self._without_a_suspect(jobs)
@@ -218,7 +249,9 @@ class Searcher:
         if gaps.CLOCK in seen.gaps and seen.away and not (seen.children or self._blank.real_clock):
             raise _NeedsTheRealClock  # The virtual one counts a native wait only from the moment that it was noticed.
         if (self._patient and not self._prepare) or not self._comes_from_a_cut_corner(search):
-            message = wording.unconfirmed(count, search.verdict or result.outcome)
+            message = wording.unconfirmed(count, search.verdict or result.outcome) + wording.left_behind(
+                search.leftovers
+            )
             return Found(_error(result, message, Exploration(count, seed=self._search.seed)))
         self._prepare, self._patient = self._prepare and not self._patient, True
         return None
@@ -234,11 +267,13 @@ class Searcher:
     def _recorded(self, job: Job) -> Schedule:
         begun = next(iter(log.only(Begun, job.records)), Begun())
         turns, blank = tuple(log.turns(job.records)), replace(self._blank, is_prepared=self._prepare)
-        return replace(blank, turns=turns, loops=begun.loops, outlasted=begun.outlasted)
+        expected = (*blank.expected, *sorted(job.seen.tolerated))
+        return replace(blank, turns=turns, loops=begun.loops, outlasted=begun.outlasted, expected=expected)
 
     def _request(self, job: str, schedule: Schedule) -> Request:
         request = schedule.request(job, self._program)
         request = request._replace(deadline=self._deadline, lowers_delay=self._round.lowers_delay)
+        request = request._replace(seeks_processes=self._seeks_processes and job == SEARCH, began=self._file_time)
         return request._replace(prepare=self._prepare, patient=self._patient, strategy=self._search.strategy)
 
     def _search_all_lanes(self) -> dict[Job, Result]:
@@ -321,13 +356,20 @@ class Searcher:
         further = [raw] * _REPLAYS if seen.away or seen.heard_outside or raw.real_clock else []
         for schedule in [*dict.fromkeys([shrunk, raw]), *further]:
             result, records = replay(schedule, self._program, self._launch)
-            if result.outcome in FINDINGS and plain and schedule is shrunk:
-                return Found(_error(result, wording.NOT_REPEATABLE, exploration))
+            if result.outcome in FINDINGS and ((plain and schedule is shrunk) or self._comes_from_leftovers(job)):
+                return Found(_error(result, wording.NOT_REPEATABLE + wording.left_behind(job.leftovers), exploration))
             if result.outcome in FINDINGS:
                 return self._finding(replace(result, exploration=exploration), schedule, records, job)
             if result.outcome is not Outcome.PASSED:
                 return Found(replace(result, exploration=exploration))
         return None
+
+    def _comes_from_leftovers(self, job: Job) -> bool:
+        """The first schedule in which processes take turns is not the program's first run. Does it still pass alone?"""
+        if not (job.schedules <= 1 and job.leftovers and self._has_passed_uncontrolled):
+            return False
+        plain_runs = (replay(self._blank, self._program, self._launch, uncontrolled=True) for _ in range(_PLAIN_RUNS))
+        return all(result.outcome in FINDINGS for result, _ in plain_runs)
 
     def _finding(self, result: Result, schedule: Schedule, records: list[object], search: Job) -> Found:
         exploration, happened = result.exploration or Exploration(0), schedule.as_it_happened(records)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from ..agent.explorer.core.operations import CALLS, LEAVES, LETS_GO, LOOPS, MEMORY, OUTRUNS, RETURNS, SYNC, WAKES_UP
-from ..agent.explorer.core.schedule import AWAY, CHOSE, ENDED, LOOPED, PAUSED, WAITS, process_of
+from ..agent.explorer.core.schedule import AWAY, CHOSE, ENDED, LOOPED, OPEN, PAUSED, PROCESS, WAITS, process_of
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Delay, Detail, Note, Woken
 from ..inspection.gathering import frames
@@ -36,12 +36,11 @@ _ENDINGS = {WAITS: "waits", AWAY: "is in native code", LOOPED: "loops", ENDED: "
 
 
 def _entries(records: list[object]) -> list[Entry]:
-    """Processes write side by side, so each child's come straight after its fork."""
+    """Processes that take no turns write side by side, so each child's come straight after its fork."""
+    entries = [entry for entry in records if isinstance(entry, Entry)]
     by_process: dict[str, list[Entry]] = {}
-    for entry in records:
-        if isinstance(entry, Entry):
-            actor = entry.turn.actor if isinstance(entry, Detail) else entry.actor
-            by_process.setdefault(process_of(actor), []).append(entry)
+    for entry in entries:
+        by_process.setdefault(process_of(_actor(entry)), []).append(entry)
 
     def of(process: str) -> Iterator[Entry]:
         for entry in by_process.get(process, ()):
@@ -49,7 +48,11 @@ def _entries(records: list[object]) -> list[Entry]:
             if isinstance(entry, Detail) and entry.turn.ending == "forks":
                 yield from of(entry.child)
 
-    return list(_with_distinct_names(of("")))
+    return list(_with_distinct_names(iter(entries) if PROCESS in by_process else of("")))
+
+
+def _actor(entry: Entry) -> str:
+    return entry.turn.actor if isinstance(entry, Detail) else entry.actor
 
 
 def _with_distinct_names(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -58,8 +61,7 @@ def _with_distinct_names(entries: Iterator[Entry]) -> Iterator[Entry]:
     for entry in entries:
         if isinstance(entry, Detail | Woken):
             numbers = namesakes.setdefault((entry.pid, entry.name), {})
-            actor = entry.turn.actor if isinstance(entry, Detail) else entry.actor
-            if (number := numbers.setdefault(actor, len(numbers) + 1)) > 1:
+            if (number := numbers.setdefault(_actor(entry).removeprefix(PROCESS), len(numbers) + 1)) > 1:
                 entry = entry._replace(name=f"{entry.name} #{number}")
         yield entry
 
@@ -223,7 +225,7 @@ class _Teller:
         if detail.turn.ending == "fails":
             step = self._as_the_task_that_raised(step)
         is_new = step != self._latest.get(thread) or touches or step.preempted  # a loop of joins is one wait
-        if is_new and not detail.polls and not self._is_an_idle_lap(detail):
+        if is_new and not detail.polls and detail.turn.ending != OPEN and not self._is_an_idle_lap(detail):
             self.steps.append(step)
         self._latest[thread] = step
 

@@ -48,6 +48,7 @@ PARTS_OUT_OF_TIME = "The time budget ended the search."
 TIME_SKIPPED = "Long sleeps were skipped. File times, other processes and native code did not see that time pass."
 
 
+_MOST_PATHS = 3
 _LEFT_OUT = {
     gaps.TIMEOUT: "a timeout that expires while another thread could run",
     gaps.SLEEP: "a sleep that ends while another thread could run",
@@ -63,7 +64,7 @@ _LEFT_OUT = {
     gaps.SCOPE: "a switch in the code outside the scope",
     gaps.NATIVE_THREAD: "the steps of native threads",
     gaps.NATIVE_CODE: "a switch at every instruction of native code",
-    gaps.CHILD: "the order between processes",
+    gaps.CHILD: "every order between processes",
     gaps.FOREIGN_LOOP: "the timing of an event loop",
     gaps.OUTSIDE: "other moments for what came from outside or from native code",
 }
@@ -82,6 +83,8 @@ def clean(schedules: int, has_ended: bool, bound: int | None, seen: Seen, untrie
     ran = f"No finding in {_counted(schedules, 'schedule')}."
     if not has_ended:
         return spent(schedules, bound, untried)
+    if seen.processes:
+        return f"{ran} The later ones only repeated orders of its processes, so the search ended. {_but_not(untried)}"
     if untried:
         return f"{ran} The search is incomplete: it covered only the orders of its switch points. {_but_not(untried)}"
     if seen.threads:
@@ -224,6 +227,14 @@ def unconfirmed(schedules: int, ending: str) -> str:
     )
 
 
+def left_behind(paths: Sequence[str]) -> str:
+    if not paths:
+        return ""
+    more = [f"{len(paths) - _MOST_PATHS} more"] if len(paths) > _MOST_PATHS else []
+    named = phrases.listed([*paths[:_MOST_PATHS], *more])
+    return f" The program found what an earlier run of this search had left on disk: {named}."
+
+
 def disclosures(seen: Seen) -> tuple[str, ...]:
     sentences = {
         "foreign_threads": f"{_counted(seen.foreign_threads, 'thread')} that native code started ran Python code "
@@ -233,7 +244,8 @@ def disclosures(seen: Seen) -> tuple[str, ...]:
         "That takes an x86-64 processor, and leave to set breakpoints.",
         "sanitized": "Native threads were not scheduled, because a sanitizer's runtime stands in the way.",
         "away": "A thread blocked or was busy in native code, and others ran meanwhile; its return was not controlled.",
-        "children": "Child processes ran beside their parent; the order between processes was not controlled.",
+        "children": "A child process ran uncontrolled, as any program does that is not a Python with the agent.",
+        "leftovers": f"Later schedules may differ from a fresh run.{left_behind(sorted(seen.leftovers))}",
         "foreign_loops": "An event loop ran that cannot be steered, such as uvloop's or trio's. Its timing was not "
         "varied, so the races of its tasks were not sought. asyncio's own loop is searched.",
         "heard_outside": "An event loop waited in real time for something outside; when that came was not controlled.",

@@ -23,6 +23,7 @@ IS_AVAILABLE = ctypes is not None
 _PR_SET_PTRACER, _PR_SET_CHILD_SUBREAPER = 0x59616D61, 36
 _READ_WRITE, _SHARED, _RUSAGE_THREAD = 3, 1, 1
 _READ_RUN, _PRIVATE_ANONYMOUS = 5, 0x22
+_HERE, _BIRTH_TIME = -100, 0x800  # AT_FDCWD and STATX_BTIME
 _THREAD_CLOCK = 6  # the low bits of the id of a thread's clock
 
 
@@ -87,6 +88,24 @@ def hash_by_method(kind: type) -> None:
     if read(id(object) + slot, pointer) == read(id(model) + slot, pointer):  # only the model overrides that slot
         raise RuntimeError("the slot for hashing is not where it was expected")
     ctypes.memmove(id(kind) + slot, id(model) + slot, pointer)
+
+
+def subscript_by_methods(kind: type) -> None:
+    """The same for its `__getitem__` and `__setitem__`."""
+    model, pointer = type("Model", (), {"__getitem__": id, "__setitem__": id}), ctypes.sizeof(ctypes.c_void_p)
+    slot = object.__basicsize__ + 12 * pointer  # of tp_as_mapping, whose functions are the length and those two
+    own, models = (int.from_bytes(read(id(one) + slot, pointer), sys.byteorder) for one in (kind, model))
+    if not own or not id(model) < models < id(model) + type.__basicsize__:
+        raise RuntimeError("the slots for subscripts are not where they were expected")
+    ctypes.memmove(own + pointer, models + pointer, 2 * pointer)
+
+
+def birth_time(path: bytes) -> int:
+    """In nanoseconds, or 0 if the system does not keep it."""
+    facts = (ctypes.c_int64 * 32)() if ctypes and hasattr(_libc, "statx") else None
+    if facts is None or _libc.statx(_HERE, path, 0, _BIRTH_TIME, facts) or not facts[0] & _BIRTH_TIME:
+        return 0
+    return int(facts[10] * 10**9 + facts[11] % 2**32)
 
 
 def let_descendants_trace(pid: int) -> None:

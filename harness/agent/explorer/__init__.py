@@ -20,3 +20,14 @@ def main() -> None:
     with lazy_imports.Eagerly():
         from .driver import main as driver
     driver.main()
+
+
+def join() -> None:
+    """In a program that a schedule may have started."""
+    from .driver.processes import invitations
+
+    invitation = invitations.take()
+    if invitation is not None:
+        from .driver.processes import joining
+
+        joining.accept(invitation)

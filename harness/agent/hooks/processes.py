@@ -194,7 +194,7 @@ def _allow_tracing() -> None:
     native.let_descendants_trace(int(os.environ.get(wire.SUPERVISOR_VARIABLE, 0)))
 
 
-def _is_multiprocessing_child() -> bool:
+def is_multiprocessing_child() -> bool:
     argv = getattr(sys, "orig_argv", None) or getattr(sys, "argv", [])
     if not argv and Real.access("/proc/self/cmdline", os.R_OK):  # 3.7 has none yet
         with Real.FileIO("/proc/self/cmdline") as file:
@@ -204,7 +204,7 @@ def _is_multiprocessing_child() -> bool:
 
 def announce() -> None:
     me = threads.current()
-    journal.write(records.Started(parent=os.getppid(), ident=me.ident, worker=_is_multiprocessing_child()))
+    journal.write(records.Started(parent=os.getppid(), ident=me.ident, worker=is_multiprocessing_child()))
     if _signal.getitimer(_signal.ITIMER_REAL)[0]:  # an alarm survives exec
         _note_alarm()
     _allow_tracing()
@@ -226,5 +226,5 @@ def install() -> None:
     for name in ("alarm", "setitimer"):
         patching.observe(name, _note_alarm, _signal, sys.modules.get("signal"))
     private_names.install()
-    if _is_multiprocessing_child():
+    if is_multiprocessing_child():
         _watch_multiprocessing()

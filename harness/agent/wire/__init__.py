@@ -20,6 +20,7 @@ TEST_RUNNER_VARIABLE = "HARNESS_TEST_RUNNER"  # "pytest" or "unittest" as the ta
 JOURNAL = "journal"  # records, appended by every process of the tree
 GATE = "gate"  # a pipe at which the explorer waits until it is told what to do
 BELL = "bell"  # a pipe in which an explorer that stays says that it has done its job
+INVITATION = "invitation"  # A search leaves it for the next Python program that starts.
 REQUEST = "request"  # what the supervisor tells the processes that it asks for a snapshot
 FAULTS = "{pid}.faults"  # faulthandler's output
 CRASH = "{pid}.crash"  # the native state of the thread that has crashed

@@ -64,6 +64,9 @@ RUNNING = NativeCall(b"running\n")  # also for code that has no switch points
 class Inputs:
     """Descriptors or memory that a thread waits on in the scheduler, which must look for itself when that is over."""
 
+    is_a_loops = False  # those of an event loop, between two of its turns
+    touches: tuple[Touch, ...] = ()  # beside the descriptors: what another process must touch to end the wait
+
     def are_ready(self) -> bool:
         raise NotImplementedError
 
@@ -124,6 +127,11 @@ class ThreadActor(Actor):
         self.waits_for_real = False  # The scheduler has just sent it into the kernel's wait.
         self.is_in_a_callback = False  # Native code has called the scheduler, and could not take an exception.
         self.interruption: BaseException | None = None  # what a signal handler raised while it was parked
+
+    @property
+    def latest_child(self) -> str:
+        """The name of the first thread in the last process that it has made."""
+        return f"{self.name}f{self.forks}"
 
     def raise_interruption(self) -> None:
         error = self.interruption

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import gaps
 from .actors import ThreadActor
-from .clock import clock, real_sleep
+from .clock import real_sleep
 from .interfaces import Outside, Strategy
 from .roster import Control, Roster
 from .rules import USUAL_MAX_DELAY, rules
@@ -32,6 +32,7 @@ class Chooser:
     ) -> None:
         """`give_up` gets the verdict on a schedule that has no end in sight."""
         self._outside, self._control, self._roster, self._timers = outside, control, roster, timers
+        self._clock = timers.clock
         self._ask: Callable[..., Any] = strategy.choose  # It gives back one of the threads that it is given.
         self._asks_always, self._give_up = strategy.sees_objects, give_up
         self.idle_ticks = 0  # how often time has been skipped because no thread could run
@@ -97,16 +98,19 @@ class Chooser:
         if roster.ready:
             self._pass_time_in_loops()
             return True
+        company = self._outside.company
+        if company is not None and company.wait():
+            return not self._control.has_let_go
         first = self._timers.earliest() if self._timers.waiting else None
         listener = self._outside.listener() if first is None and roster.polling else None
         if listener is not None:
             self.heard_outside = True
             roster.time_out(listener)
             return True
-        if first is None or self._outside.expects_news(first.wait.deadline - clock.now):
+        if first is None or self._outside.expects_news(first.wait.deadline - self._clock.now):
             self.heard_outside |= bool(roster.polling and first)
             return False
-        clock.skip_to(first.wait.deadline)
+        self._clock.skip_to(first.wait.deadline)
         first.pace.begin_a_run()
         self.idle_ticks += 1
         if self.idle_ticks >= self._outside.most_idle_ticks:
@@ -118,9 +122,11 @@ class Chooser:
         # To take a loop for endless is to skip time while work could run, so a low limit forbids it in a replay.
         may_guess = not self._outside.is_patient or rules.max_delay >= USUAL_MAX_DELAY
         self._timers.pass_during_loops(self._roster.ready, may_guess)
+        if self._outside.company is not None:
+            self._outside.company.give_way()
         if self._outside.expects_news():
-            clock.mark()
+            self._clock.mark()
             real_sleep(0.0002)
-            clock.catch_up()
+            self._clock.catch_up()
         for actor in self._roster.ready:
             actor.pace.is_held_back = False

@@ -14,7 +14,6 @@ real, real_sleep, _processor_time = time.monotonic, time.sleep, time.process_tim
 TICK = 10  # microseconds for each reading, so that a loop on the clock ends
 _times_asleep: Callable[[], float] = native.times_asleep if native.IS_AVAILABLE and sys.platform == "linux" else real
 _NATIVE_WAIT = 0.0009
-_BEGAN = real()
 
 
 class Clock:
@@ -26,7 +25,7 @@ class Clock:
         self.is_read_by_the_program = False
         self.on_skip: Callable[[int], None] = lambda microseconds: None
         self._held = False
-        self._real = real()  # when `now` was last right
+        self.began = self._real = real()  # The second is when `now` was last right.
         self._lone_reading: tuple[object, float, float, float] | None = None
 
     def catch_up(self) -> None:
@@ -74,7 +73,7 @@ class _RealClock(Clock):
 
     @property
     def now(self) -> int:
-        return int((real() - _BEGAN) * 1e6)
+        return int((real() - self.began) * 1e6)
 
     @now.setter
     def now(self, moment: int) -> None:
@@ -86,7 +85,7 @@ class _RealClock(Clock):
 
     def read(self, lone_turn: object) -> int:
         self.readings += 1
-        return int((real() - _BEGAN) * 1e9)
+        return int((real() - self.began) * 1e9)
 
 
 clock = Clock()

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from ...wire.record import Record
 from .actors import Actor, NativeCall, ThreadActor
 from .operations import Site
 from .schedule import Turn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Container
+    from typing import Any, Callable, Container
+
+    from .operations import Touch
 
 
 class Strategy:
@@ -45,10 +48,71 @@ class Strategy:
         """What its planner should know of this schedule."""
 
 
+class Meeting(Record):
+    """An operation in which a process may meet another."""
+
+    verb: str
+    key: str  # the name of what it works on
+    touches: tuple[Touch, ...]
+
+
+class Company:
+    """The other Python processes of the tree, with which this one takes turns."""
+
+    changes = 0  # It grows with each operation that may have ended a wait.
+    is_parked = False  # Another process has the turn.
+
+    def pids(self) -> set[int]:
+        """Of all that have taken turns."""
+        return set()
+
+    def strangers(self) -> list[int]:
+        """The children of this process that take none."""
+        return []
+
+    def step(self, me: ThreadActor, meeting: Meeting) -> None:
+        """`me` is about to do that. This returns once it may."""
+
+    def has_done(self, me: ThreadActor, meeting: Meeting) -> None:
+        """How the last step has turned out."""
+
+    def looks_at(self, path: str) -> None:
+        """The program is about to depend on what is there."""
+
+    def wait(self) -> bool:
+        """No thread here can run. Return True once one may, or False at once if there is no other process."""
+        return False
+
+    def give_way(self) -> None:
+        """All threads here that could run have looped for long."""
+
+    def fork(self, me: ThreadActor, call: Callable[[], Any]) -> Any:
+        """`call` returns a pid, or a tuple that begins with one."""
+
+    def spawn(self, me: ThreadActor, call: Callable[[], int]) -> int:
+        raise NotImplementedError
+
+    def in_child(self) -> None:
+        """After any fork, as soon as the scheduler is that of the child."""
+
+    def defer(self, handler: Callable[[], None]) -> None:
+        """Call a signal's handler once this process has the turn again."""
+
+    def after_a_signal(self) -> None:
+        """This process has sent one, which may end another."""
+
+    def leave(self, *, ends: bool) -> None:
+        """This process is about to end, or to become another program."""
+
+    def let_go(self) -> None:
+        """All processes go on by themselves."""
+
+
 class Outside:
     """Answers for all that the scheduler does not control. As it stands, nothing there ever acts."""
 
     is_patient = False  # The schedule must cut no corner.
+    company: Company | None = None
     most_idle_ticks = 100_000  # So often may time be skipped before a schedule counts as endless.
 
     def expects_news(self, microseconds: int = 0) -> bool:

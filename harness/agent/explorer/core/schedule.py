@@ -7,6 +7,7 @@ from ...wire.record import Record
 PAUSED, WAITS, AWAY, LOOPED, ENDED, OPEN = "paused", "waits", "away", "looped", "ended", "runs on"
 CHOSE = "chose"
 COMPUTING = 1
+PROCESS = "p"  # in front of the name of a process's first thread, it names the process as an actor
 STUCK, POLLING, SPINNING = "stuck", "polling", "spinning"  # verdicts on a schedule that does not end
 
 
@@ -35,6 +36,11 @@ class Loops(Record):
 
 
 def process_of(actor: str) -> str:
-    """The name of the first thread of the fork that an actor is in; nothing for the target's own threads."""
+    """The name of the first thread of the child that an actor is in; nothing for the target's own threads.
+
+    Each such group has a list of turns to itself, and so have the actors that are processes.
+    """
+    if actor.startswith(PROCESS):
+        return PROCESS
     head, fork, rest = actor.rpartition("f")
     return fork and head + fork + rest.partition(".")[0]

@@ -48,9 +48,9 @@ class Scheduler:
         self, host: Host, outside: Outside, strategy: Strategy, loops: Loops, outlasted: dict[str, int]
     ) -> None:
         self.host, self.outside, self.strategy, self.loops = host, outside, strategy, loops
-        self.control, self.timers = Control(), Timers(outlasted)
+        self.control, self.timers = Control(), Timers(clock, outlasted)
         self.roster = Roster(self.timers)
-        self.chooser = Chooser(strategy, outside, self.control, self.roster, self.timers, self._give_up)
+        self.chooser = Chooser(strategy, outside, self.control, self.roster, self.timers, self.give_up)
         self.handover = Handover(host, strategy, outside, self.control, self.roster, self.chooser)
         self.gaps = self.chooser.gaps
         self._focus = strategy.focus
@@ -100,14 +100,20 @@ class Scheduler:
             actor.gate.open()
 
     def restart_in_child(self, parent: ThreadActor) -> ThreadActor:
-        self._begin_with(f"{parent.name}f{parent.forks}")
+        self.restart_as(parent.latest_child)
         self.main.thread, self.main.place = parent.thread, parent.place
-        self.strategy.forked(self.main.name)
         return self.main
+
+    def restart_as(self, name: str) -> None:
+        """In a child process, whose only thread has that name."""
+        self._begin_with(name)
+        self.strategy.forked(name)
 
     def let_go(self) -> None:
         """From here on the program runs as it would without the explorer."""
         self.control.has_let_go = True
+        if self.outside.company is not None:
+            self.outside.company.let_go()
         controlled.clear()
         clock.let_run()
         self.host.on_let_go()
@@ -115,7 +121,7 @@ class Scheduler:
             actor.may_be_away = True
             actor.gate.open()
 
-    def _give_up(self, verdict: str) -> None:
+    def give_up(self, verdict: str) -> None:
         self.host.on_endless(verdict)
         self.let_go()
 
@@ -177,7 +183,7 @@ class Scheduler:
         me.pace.begin_a_run()
         me.pace.note_loop(site, clock.now)
         if me.pace.steps > _MOST_STEPS:
-            return self._give_up(SPINNING)
+            return self.give_up(SPINNING)
         if self.has_others_ready() or self.timers.waiting:
             self.gaps.add(gaps.LOOP)
         me.pace.is_held_back = True

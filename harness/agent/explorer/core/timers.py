@@ -9,7 +9,7 @@ from __future__ import annotations
 from operator import attrgetter
 
 from .actors import ThreadActor, Wait
-from .clock import clock
+from .clock import Clock
 from .rules import USUAL_MAX_DELAY, rules
 
 _LAST_PART = 100  # A longer wait may end early too, once no more than this part of it is left.
@@ -20,17 +20,18 @@ _ENDLESS_STEPS = 100_000
 
 
 class Timers:
-    def __init__(self, outlasted: dict[str, int]) -> None:
+    def __init__(self, clock: Clock, outlasted: dict[str, int]) -> None:
+        self.clock = clock
         self.waiting: list[ThreadActor] = []
         self.outlasted = outlasted  # by loop: how long it is known to wait for another thread
         self.learned: dict[str, int] = {}
-        self.allowance = rules.max_delay
+        self.allowance, self.delayed = rules.max_delay, 0
         self._short = max(rules.max_delay, USUAL_MAX_DELAY)  # the longest wait that counts as short
 
     def add(self, actor: ThreadActor, seconds: float, is_a_sleep: bool) -> None:
         wait, actor.in_timed_wait = actor.wait, True
         wait.duration, wait.is_a_sleep = round(seconds * 1e6), is_a_sleep
-        wait.deadline = clock.now + wait.duration
+        wait.deadline = self.clock.now + wait.duration
         self.waiting.append(actor)
 
     def remove(self, actor: ThreadActor) -> None:
@@ -38,7 +39,7 @@ class Timers:
         self.waiting.remove(actor)
 
     def due(self) -> list[ThreadActor]:
-        now = clock.now
+        now = self.clock.now
         return [actor for actor in self.waiting if actor.wait.deadline <= now]
 
     def earliest(self) -> ThreadActor:
@@ -58,7 +59,7 @@ class Timers:
         return self._may_end_early(actor.wait, self.allowance + USUAL_MAX_DELAY - rules.max_delay)
 
     def _may_end_early(self, wait: Wait, allowance: int) -> bool:
-        left, last_part = wait.deadline - clock.now, wait.duration // _LAST_PART
+        left, last_part = wait.deadline - self.clock.now, wait.duration // _LAST_PART
         if rules.max_delay < USUAL_MAX_DELAY:  # Two threads that sleep equally long must still be able to race.
             allowance = max(allowance, min(last_part, _SAME_MOMENT))
         is_short = wait.duration <= self._short or left <= last_part
@@ -66,11 +67,16 @@ class Timers:
 
     def end_early(self, actor: ThreadActor) -> None:
         actor.wait.early_ends += 1
-        self.run_late(max(actor.wait.deadline - clock.now, 0), actor)
+        self.run_late(max(actor.wait.deadline - self.clock.now, 0), actor)
 
     def run_late(self, microseconds: int, ending: ThreadActor | None = None) -> None:
         self.allowance = max(self.allowance - microseconds, 0)
-        clock.skip_to(clock.now + microseconds)
+        self.clock.skip_to(self.clock.now + microseconds)
+        self.postpone(microseconds, ending)
+
+    def postpone(self, microseconds: int, ending: ThreadActor | None) -> None:
+        """So much time has passed early, which the long waits are not charged for."""
+        self.delayed += microseconds
         for other in self.waiting:
             if other is not ending and other.wait.duration > self._short:
                 other.wait.deadline += microseconds
@@ -83,7 +89,7 @@ class Timers:
         """
         paces = [actor.pace for actor in looping]
         for pace in paces:
-            clock.now += pace.take_uncharged_work() // _STEPS_PER_MICROSECOND
+            self.clock.now += pace.take_uncharged_work() // _STEPS_PER_MICROSECOND
         if not self.waiting:
             return
         first = self.earliest().wait
@@ -91,10 +97,10 @@ class Timers:
         is_known = all(self.outlasted.get(name, 0) >= age for name, age in ages.items())
         is_endless = all(pace.work - pace.work_before_loop > _ENDLESS_STEPS for pace in paces)
         if is_known or (may_guess and is_endless and self._is_far_from_limits(first)):
-            clock.skip_to(first.deadline)
-        if first.deadline <= clock.now and not is_known:
+            self.clock.skip_to(first.deadline)
+        if first.deadline <= self.clock.now and not is_known:
             self.learned.update({name: age + age // 8 for name, age in ages.items()})
 
     def _is_far_from_limits(self, first: Wait) -> bool:
-        waits, now = [actor.wait for actor in self.waiting], clock.now
+        waits, now = [actor.wait for actor in self.waiting], self.clock.now
         return all(wait.is_a_sleep or wait.deadline - now > 2 * (first.deadline - now) for wait in waits)

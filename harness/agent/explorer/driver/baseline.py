@@ -25,7 +25,7 @@ def _place(entry: TracebackType) -> str:
     return f"{code.co_filename.rpartition('/')[2]}:{code.co_name}+{(entry.tb_lineno or 0) - code.co_firstlineno}"
 
 
-def _name(error: BaseException) -> str:
+def name_of(error: BaseException) -> str:
     """Its class, its place and its outermost caller, in a form that survives a function's move within its file."""
     entries = [entry for entry in stacks.entries(error.__traceback__) if not stacks.is_ours(entry.tb_frame.f_code)]
     own = [entry for entry in entries if not origins.is_standard(entry.tb_frame.f_code.co_filename)] or entries
@@ -44,13 +44,14 @@ class Excuses:
     def use(self, request: Request) -> None:
         self._expected, self._covers_all = request.expected, request.finds_baseline
 
-    def cover(self, error: BaseException, task: str) -> bool:
+    def cover(self, error: BaseException, task: str, *, ends_a_child: bool = False) -> bool:
         """The main thread's exception is the program's own failure, which nothing excuses."""
-        if not (self._expected or self._covers_all) or (not task and threading.main_thread().ident == get_ident()):
+        is_the_programs = not (task or ends_a_child) and threading.main_thread().ident == get_ident()
+        if not (self._expected or self._covers_all) or is_the_programs:
             return False
         if self._covers_all:
-            log.write(Excused(_name(error)))
-        return self._covers_all or _name(error) in self._expected
+            log.write(Excused(name_of(error)))
+        return self._covers_all or name_of(error) in self._expected
 
 
 excuses = Excuses()

@@ -57,12 +57,12 @@ def _is_in_flight(sender: int, receiver: int) -> bool:
     return bool(unsent or sent - again > received)
 
 
-def _socket_may_get_ready(descriptor: int) -> bool:
+def _socket_may_get_ready(descriptor: int, pids: set[int]) -> bool:
     """A listening socket does not count, or no program with a server could skip a sleep."""
     if _option(descriptor, _socket.SOL_SOCKET, _socket.SO_ACCEPTCONN):
         return False
     if _option(descriptor, _socket.SOL_SOCKET, _socket.SO_DOMAIN) == _socket.AF_UNIX:
-        return bool(_option(descriptor, _socket.SOL_SOCKET, _socket.SO_PEERCRED) != Real.getpid())
+        return _option(descriptor, _socket.SOL_SOCKET, _socket.SO_PEERCRED) not in pids
     own, peer = _address(descriptor, _socket.socket.getsockname), _address(descriptor, _socket.socket.getpeername)
     is_stream = _option(descriptor, _socket.SOL_SOCKET, _socket.SO_TYPE) == _socket.SOCK_STREAM
     if own is None or peer is None:
@@ -81,12 +81,15 @@ def _peer_may_send(descriptor: int, own: tuple[str, int], peer: tuple[str, int],
     return not is_here
 
 
-def may_get_ready(descriptor: int) -> bool:
+def may_get_ready(descriptor: int, company: set[int] | None) -> bool:
+    """`company` has the pids of the processes that take turns with this one, whose steps count as its own."""
     try:
         if stat.S_ISSOCK(Real.fstat(descriptor).st_mode):
-            return _socket_may_get_ready(descriptor)
+            return _socket_may_get_ready(descriptor, company or {Real.getpid()})
     except OSError:  # closed behind the loop's back, or there is no /proc
         return not Real.access("/proc/self/fd", 0)
+    if company and Real.readlink(f"/proc/self/fd/{descriptor}").startswith("pipe:"):
+        return False
     links = dict(_links()) if Real.access("/proc/self/fd", 0) else {descriptor: ""}
     link = links[descriptor]
     return not (link.endswith("[eventfd]") or (link.startswith("pipe:") and list(links.values()).count(link) > 1))

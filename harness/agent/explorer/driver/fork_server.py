@@ -37,6 +37,7 @@ class ForkServer:
         self.reuses = False  # run the next schedule in the same process, if this one leaves it clean
         self.uses = 0  # of the process that ran the last schedule
         self.forks: list[Report] = []  # of the last schedule's child processes
+        self.records: list[object] = []  # its log, if it had any of those
         self._pid = self._reports = self._plans = -1
         self._functions: tuple[str, ...] = ()  # a process keeps the switch points that it has begun with
         native.adopt_orphans()
@@ -44,7 +45,7 @@ class ForkServer:
     def run(self, plan: Plan, seconds: float | None = None) -> Report:
         """One schedule's report. After `seconds` it counts as stuck; without, that is for the supervisor to say."""
         log.clear()
-        self.forks, logged = [], sanitizer_logs.size(self._folder)
+        self.forks, self.records, logged = [], [], sanitizer_logs.size(self._folder)
         if self._pid > 0 and self.uses < _MOST_USES and plan.loops.functions == self._functions:
             wire.send(self._plans, plan)
         else:
@@ -113,7 +114,7 @@ class ForkServer:
             verdict = verdict or LEAKED
         if report.forked:
             records = log.read(self._folder)
-            self.forks = log.only(Report, records)
+            self.forks, self.records = log.only(Report, records), records
             verdict = next((first.text for first in log.only(Verdict, records)), verdict)
         return report._replace(verdict=verdict)
 

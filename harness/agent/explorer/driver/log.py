@@ -51,6 +51,14 @@ class Excused(Record):
     name: str  # of an exception that has not ended the schedule
 
 
+class ChildDied(Record):
+    name: str  # of its exception, which is its parent's business
+
+
+class Leftover(Record):
+    path: str  # The schedule depends on it, and an earlier one has left it.
+
+
 class Skipped(Record):
     seconds: float  # of virtual time, so far
 

@@ -14,7 +14,7 @@ from ..points.scope import Scope
 from ..points.tracer import Tracer
 from ..points.tracing import SettraceTracer
 from . import log, modes, outside, programs
-from .messages import REPLAY
+from .messages import REPLAY, Request
 from .replaying import Replay
 from .serving import Serving, take_request
 
@@ -43,25 +43,35 @@ def _program(kind: str, *arguments: Any) -> programs.Program:
         return Tests(*arguments)
 
 
+def install_hooks(request: Request, scope: Scope) -> Tracer:
+    outside.call_names.update(request.calls)
+    tracer = _new_tracer(scope)
+    if request.real_clock:
+        use_real_time()
+    clocks.install()
+    primitives.install(note_takers=request.job == REPLAY)
+    lifecycle.install(tracer, divides_starts=request.insides)
+    importlib_bootstrap.install(tracer)
+    printing.install()
+    event_loops.install()
+    signals.install()
+    for_the_kit.install(tracer)
+    if request.processes:
+        with lazy_imports.Eagerly():
+            from ..hooks.meetings import installing
+            from .processes import gathering  # noqa: F401  # Each schedule would import it anew.
+        installing.install()
+    return tracer
+
+
 def main() -> None:
     try:
         request = take_request()
         sys.path[:] = [entry for entry in sys.path if entry]
-        outside.call_names.update(request.calls)
         log.open_in(journal.folder)
         program = _program(*request.program)
         scope = Scope(request.only, request.skipped, program.file, insides=request.insides, opened=program.opened)
-        tracer = _new_tracer(scope)
-        if request.real_clock:
-            use_real_time()
-        clocks.install()
-        primitives.install(note_takers=request.job == REPLAY)
-        lifecycle.install(tracer, divides_starts=request.insides)
-        importlib_bootstrap.install(tracer)
-        printing.install()
-        event_loops.install()
-        signals.install()
-        for_the_kit.install(tracer)
+        tracer = install_hooks(request, scope)
         random.seed(request.seed)
         if request.job == REPLAY:
             Replay(tracer, scope, request).play(program)

@@ -16,6 +16,7 @@ COLLECT = "collect"  # a suite, and then stay for one job after another
 CHECK = "check"  # a test against itself
 EXPLORED, SHRUNK, COLLECTED, CHECKED = "explored", "shrunk", "collected", "checked"  # in the journal
 IN_CONTROL = "explorer_in_control"  # in the journal: whether a process of a replay has its threads under control
+HAS_PROCESSES = "explorer_met_a_process"  # in the journal: the program forks, or starts a Python
 OVERDUE = "explorer_overdue"  # in the journal: a replay that is stuck has reached its deadline in virtual time
 STRESS_SECONDS = 20.0  # after which a search of a slow stress loop begins no further schedule, unless it has a budget
 REAL_CLOCK_SECONDS = 15.0  # after which a search on the real clock begins no further schedule
@@ -36,6 +37,9 @@ class Request(Record):
     outlasted: dict[str, int]
     insides: bool = False  # queues, events and the like have switch points inside
     real_clock: bool = False  # time is not virtual
+    processes: bool = False  # they take turns
+    seeks_processes: bool = False  # a search ends with the first schedule that has any
+    began: int = 0  # when the search did, in nanoseconds by the clock of files
     core: int | None = None
     calls: Mapping[int, str] = {}  # the names of the system calls, by number
     prepare: bool = True  # do once what every schedule would begin with
@@ -57,7 +61,7 @@ class Request(Record):
 
 
 class Seen(Record):
-    """What a result must disclose. All but the last are counts, or the highest of several schedules."""
+    """What a result must disclose. All but the sets are counts, or the highest of several schedules."""
 
     threads: int = 0
     away: int = 0
@@ -65,7 +69,8 @@ class Seen(Record):
     let_go: int = 0
     lapsed: int = 0
     native_threads: int = 0
-    children: int = 0
+    children: int = 0  # that took no turns
+    processes: int = 0  # children that did
     event_loops: int = 0
     foreign_loops: int = 0  # that cannot be steered
     timing: int = 0  # a loop's was chosen
@@ -76,11 +81,13 @@ class Seen(Record):
     unstepped: int = 0  # single instructions of native code could not be switch points
     sanitized: int = 0  # so native threads could not be scheduled
     gaps: frozenset[str] = frozenset()
+    leftovers: frozenset[str] = frozenset()  # the paths that a schedule has found as an earlier one had left them
+    tolerated: frozenset[str] = frozenset()  # the exceptions of which children have died in schedules that passed
 
     def merged(self, other: Seen) -> Seen:
         if self == other:
             return self
-        return Seen(*map(max, self, other))._replace(gaps=self.gaps | other.gaps)
+        return Seen(*(one | two if type(one) is frozenset else max(one, two) for one, two in zip(self, other)))
 
 
 class Report(Record):

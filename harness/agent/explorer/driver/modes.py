@@ -13,6 +13,7 @@ from ...hooks import threads
 from ...recording import journal
 from ..core.actors import RUNNING, ThreadActor
 from ..core.interfaces import Host, Strategy
+from ..core.rules import rules
 from ..core.schedule import AWAY, COMPUTING, Loops, Turn
 from ..core.scheduler import Scheduler, controlled
 from ..hooks import event_loops, joins, set_order
@@ -22,12 +23,17 @@ from ..points.scope import Scope
 from ..points.tracer import GREEN, Tracer
 from . import log
 from .log import Switch
+from .messages import Request
 from .nudging import Nudger
 from .outside import Process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
+
+    from .processes.invitations import Invitation
+    from .processes.member import Member
+    from .processes.table import Change, ProcessActor
 
 
 _RARE_COLLECTIONS = 200_000  # finalizers must not run at moments that a replay cannot repeat
@@ -57,8 +63,10 @@ class Mode(Host):
 
     tells_a_story = False
 
-    def __init__(self, tracer: Tracer, scope: Scope, process: Process) -> None:
-        self.tracer, self._scope, self._process = tracer, scope, process
+    def __init__(self, tracer: Tracer, scope: Scope, process: Process, request: Request) -> None:
+        self.tracer, self._scope, self._process, self._request = tracer, scope, process, request
+        self.is_another_program = False  # than the target, or a worker of one
+        self._member: Member | None = None
         self._thresholds = gc.get_threshold()
         self.native = NativeCalls(tracer, fault) if schedules_native_code() else None
         if self.native is not None:
@@ -76,6 +84,54 @@ class Mode(Host):
         self._process.begin_schedule(self.scheduler)
         if self.native is not None:
             self.native.take_control(self.scheduler, survey_steps=survey_steps, with_stacks=self.tells_a_story)
+
+    def meet_processes(self, strategy: Strategy, invitation: Invitation | None = None) -> None:
+        """After `take_control`. A program that was started afresh has an `invitation`, and waits here for its turn."""
+        from .processes import gathering
+
+        terms = invitation or gathering.begin(self._request)
+
+        def invite() -> Invitation:
+            orders = self._scope.own_file, rules.max_delay, self._orders()
+            return terms._replace(is_another_program=self.is_another_program, orders=orders)
+
+        member = gathering.member(self._process, self._request, strategy, terms, invite, self._on_change)
+        self._process.company = self._member = member
+        if invitation is not None:
+            self.scheduler.restart_as(invitation.name)
+            self.scheduler.main.tid = threads.native_id()
+        self._listen(member)
+        if invitation is not None:
+            member.take_a_seat()
+
+    def join(self, invitation: Invitation, orders: Any) -> None:
+        """Take control of a program that was started afresh."""
+        raise NotImplementedError
+
+    def _orders(self) -> object:
+        """What `join` needs there."""
+
+    def _listen(self, member: Member) -> None:
+        """Before its first step."""
+
+    def _on_change(self, change: Change) -> None:
+        before, following = change.before, change.after.name if change.after else ""
+        if before is None:
+            log.write(Switch("", 0, "", following))
+        else:
+            log.write(Switch(before.name, before.steps, change.ending, following, 0, *self._anchor_of(before)))
+
+    def _anchor_of(self, process: ProcessActor) -> tuple[str, int]:
+        return "", 0
+
+    def leave(self) -> None:
+        """At the end of this process."""
+        if self._member is not None:
+            from ..hooks.meetings import children
+
+            children.end()
+        self.tracer.suspend()
+        controlled.clear()
 
     def has_kept_control(self) -> bool:
         """Threads that ran without their switch points make an `error` of the whole search or replay."""

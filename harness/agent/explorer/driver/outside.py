@@ -15,6 +15,7 @@ from ..core.scheduler import Scheduler
 from . import descriptors
 from .nudging import Nudger
 
+FOR_EVER = 1 << 62  # microseconds
 _HELPER_PATIENCE = 0.25  # seconds
 _BLIND_PATIENCE = 0.02  # without /proc, silence is all there is to go by
 _BUSY_PATIENCE, _THINNED_PATIENCE, _IMPORT_PATIENCE = 0.2, 1.0, 5.0
@@ -44,9 +45,9 @@ def _tasks(pid: object) -> list[str]:
         return []
 
 
-def _call_of(tid: int, pid: object = "self") -> NativeCall:
+def _call_of(tid: int) -> NativeCall:
     """From the kernel's line on the system call that a thread sleeps in."""
-    line = _read(f"/proc/{pid}/task/{tid}/syscall")
+    line = _read(f"/proc/self/task/{tid}/syscall")
     words = line.split()
     if len(words) < 7:
         return NativeCall(line)
@@ -54,16 +55,6 @@ def _call_of(tid: int, pid: object = "self") -> NativeCall:
     untimed = not arguments[TIMEOUT_POINTERS[name]] if name in TIMEOUT_POINTERS else name in _UNTIMED
     untimed |= name in TIMEOUT_MILLISECONDS and bool(arguments[TIMEOUT_MILLISECONDS[name]] & 1 << 31)
     return NativeCall(line, untimed, name == "futex" and untimed and bool(arguments[1] & _PRIVATE_FUTEX))
-
-
-def waits_for_locks(pid: int) -> bool:
-    tids = [int(task.rpartition("/")[2]) for task in _tasks(pid)]
-    return bool(tids) and all(_call_of(tid, pid).is_lock for tid in tids)
-
-
-def _waits_for_a_child(call: NativeCall) -> bool:
-    number = call.identity.partition(b" ")[0]
-    return number.isdigit() and call_names.get(int(number)) in ("wait4", "waitid")
 
 
 def children(pid: object = "self") -> list[int]:
@@ -89,12 +80,36 @@ def has_had_children() -> bool:
     return _read("/proc/self/stat").rpartition(b") ")[2].split()[8:9] not in ([], [b"0"])
 
 
+def _status(path: str) -> list[bytes]:
+    """The state and the parent."""
+    return _read(f"{path}/stat").rpartition(b") ")[2].split()[:2] or [b"X", b"0"]
+
+
 def _is_at_work(task: str) -> bool:
-    return _read(f"{task}/stat").rpartition(b") ")[2][:1] in (b"R", b"D")
+    return _status(task)[0] in (b"R", b"D")
+
+
+def is_at_work(pid: int) -> bool:
+    return any(map(_is_at_work, _tasks(pid)))
+
+
+def has_ended(pid: int) -> bool:
+    return _status(f"/proc/{pid}")[0] in (b"Z", b"X") and len(_tasks(pid)) <= 1
+
+
+def ancestors() -> list[int]:
+    found = [os.getppid()]
+    while found[-1] > 1:
+        found.append(int(_status(f"/proc/{found[-1]}")[1]))
+    return found
+
+
+def descendants(pid: object, but: Container[int] = ()) -> list[int]:
+    return [one for child in children(pid) if child not in but for one in (child, *descendants(child, but))]
 
 
 def descendant_is_at_work(pid: object = "self") -> bool:
-    return any(any(map(_is_at_work, _tasks(child))) or descendant_is_at_work(child) for child in children(pid))
+    return any(map(is_at_work, descendants(pid)))
 
 
 def _helper_is_at_work(scheduler: Scheduler) -> bool:
@@ -103,7 +118,8 @@ def _helper_is_at_work(scheduler: Scheduler) -> bool:
     known = {actor.tid for actor in scheduler.actors if actor.ident != me and actor not in scheduler.roster.away}
     if any(int(task.rpartition("/")[2]) in known and _is_at_work(task) for task in _tasks("self")):
         return True
-    return has_children() and descendant_is_at_work()
+    company = scheduler.outside.company
+    return has_children() and any(map(is_at_work, descendants("self", company.pids() if company else ())))
 
 
 def _seconds_to_alarm() -> float:
@@ -145,7 +161,8 @@ class Process(Outside):
         """Whether something that the scheduler does not know may wake an event loop."""
         polling = self.scheduler.roster.polling
         numbers = [number for actor in polling if actor.wait.inputs for number in actor.wait.inputs.descriptors()]
-        if any(map(descriptors.may_get_ready, numbers)):
+        company = self.company.pids() if self.company and numbers else None
+        if any(descriptors.may_get_ready(one, company) for one in numbers):
             return True
         return bool(polling) and not all(_call_of(tid).is_untimed for tid in self.native_threads())
 
@@ -153,26 +170,25 @@ class Process(Outside):
         scheduler = self.scheduler
         if (
             scheduler.foreign_threads
-            or has_children()
+            or self._has_strangers()
             or microseconds > _seconds_to_alarm() * 1e6
             or self._may_get_input()
         ):
             return True
         if self.is_patient:
-            return scheduler.main.name != MAIN or not all(actor.call.is_lock for actor in scheduler.roster.away)
+            return self._has_a_free_parent() or not all(actor.call.is_lock for actor in scheduler.roster.away)
         return not all(actor.call.is_untimed for actor in scheduler.roster.away)
 
-    def expects_only_children(self) -> bool:
-        """Whether nothing else outside can act. A read may be from anybody."""
-        scheduler = self.scheduler
-        if scheduler.foreign_threads or has_an_alarm() or self._may_get_input() or self.native_threads():
-            return False
-        return all(actor.call.is_lock or _waits_for_a_child(actor.call) for actor in scheduler.roster.away)
+    def _has_strangers(self) -> bool:
+        return has_children() if self.company is None else bool(self.company.strangers())
+
+    def _has_a_free_parent(self) -> bool:
+        return self.scheduler.main.name != MAIN and self.company is None
 
     def is_deadlocked(self) -> bool:
         """By the looks of it. Only the hang proof can be sure."""
         scheduler = self.scheduler
-        if scheduler.timers.waiting or scheduler.foreign_threads or has_children() or has_an_alarm():
+        if scheduler.timers.waiting or scheduler.foreign_threads or self._has_strangers() or has_an_alarm():
             return False
         return all(actor.call.is_lock for actor in scheduler.roster.away) and not self._may_get_input()
 
@@ -185,8 +201,8 @@ class Process(Outside):
             return None
         polling = self.scheduler.roster.polling
         loop = next((actor for actor in polling if not actor.is_in_a_library), None)
-        is_reachable = loop is None and (self._may_get_input() or has_children() or has_an_alarm())
-        return polling[0] if is_reachable or (loop is None and self.scheduler.main.name != MAIN) else loop
+        is_reachable = loop is None and (self._may_get_input() or self._has_strangers() or has_an_alarm())
+        return polling[0] if is_reachable or (loop is None and self._has_a_free_parent()) else loop
 
     def _patience_with(self, runner: ThreadActor) -> float:
         """How long it may compute without a step."""

@@ -193,6 +193,10 @@ def shut_down(program: Program) -> None:
     event_loops.report_lost_exceptions()
     if all(actor.scheduler.control.is_alone for actor in list(controlled.values())):
         program.forget()
+    flush_output()
+
+
+def flush_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -10,7 +10,7 @@ from os import _exit
 from ...frames import stacks
 from ...hooks import patching, threads
 from ...recording import journal
-from ..core.actors import MAIN, RUNNING, NativeCall, ThreadActor
+from ..core.actors import RUNNING, NativeCall, ThreadActor
 from ..core.clock import clock, real_sleep
 from ..core.operations import WAKES_UP, Site
 from ..core.schedule import LOOPED, PAUSED, POLLING, WAITS, Turn
@@ -19,7 +19,7 @@ from ..hooks import importlib_bootstrap
 from ..points.scope import Scope
 from ..points.tracer import Tracer
 from ..strategies.follow import Follow
-from . import log, programs, stuck_children
+from . import log, programs
 from .accesses import Accesses
 from .baseline import excuses
 from .log import Access, Detail, Skipped, Woken
@@ -32,6 +32,11 @@ from .programs import Program
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
+
+    from .processes import narrating
+    from .processes.invitations import Invitation
+    from .processes.member import Member
+    from .processes.table import Change, ProcessActor
 
 
 _BEYOND_THE_LIST = 40  # turns that are still written down
@@ -51,7 +56,7 @@ def _name(actor: Any) -> str:
 
 
 def _is_an_idle_loop(actor: ThreadActor) -> bool:
-    return actor.wait.inputs is not None and not actor.is_in_a_library
+    return actor.wait.inputs is not None and actor.wait.inputs.is_a_loops
 
 
 class _FollowedProcess(Process):
@@ -60,12 +65,6 @@ class _FollowedProcess(Process):
     def __init__(self, turns: list[Turn]) -> None:
         super().__init__(is_patient=True)
         self.follow = Follow(turns, _PATIENCE, self._may_come)
-        self.has_stuck_children = False
-
-    def expects_news(self, microseconds: int = 0) -> bool:
-        if self.has_stuck_children and self.expects_only_children() and stuck_children.are_all():
-            return False
-        return super().expects_news(microseconds)
 
     def _may_come(self, name: str) -> bool:
         return any(actor.name == name for actor in self.scheduler.roster.away) or bool(self.scheduler.foreign_threads)
@@ -83,8 +82,9 @@ class Replay(Mode):
 
     def __init__(self, tracer: Tracer, scope: Scope, request: Request) -> None:
         process = _FollowedProcess(request.turns)
-        super().__init__(tracer, scope, process)
-        self._request, self._follow, self._followed = request, process.follow, process
+        super().__init__(tracer, scope, process, request)
+        self._follow = process.follow
+        self._process_narrator: narrating.Narrator | None = None
         self._overdue_at = float("inf")  # the skipped microseconds at which it has waited for stuck children in vain
         self.inspector = self._accesses = Accesses(scope, self._follow, len(request.turns) + _BEYOND_THE_LIST)
         self._narrator = Narrator(self._follow.has_values_left)
@@ -103,14 +103,35 @@ class Replay(Mode):
         self._play(program)
 
     def _play(self, program: Program) -> NoReturn:
+        self._begin()
+        if self._request.uncontrolled:
+            self.scheduler.let_go()
+        elif self._request.processes:
+            self.meet_processes(Follow(self._request.turns))
+        status = programs.execute(program.run)
+        programs.shut_down(program)
+        self.leave()
+        _exit(status)
+
+    def join(self, invitation: Invitation, orders: Any) -> None:
+        self._begin()
+        self.meet_processes(Follow(self._request.turns), invitation)
+
+    def leave(self) -> None:
+        self.has_kept_control()
+        super().leave()
+
+    def _begin(self) -> None:
         request, clock.on_skip = self._request, self._on_skip
         record_exception = threads.record_exception
 
         def record_and_note(error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
-            if error is not None and excuses.cover(error, task):
+            if error is not None and excuses.cover(error, task, ends_a_child=in_worker or self.is_another_program):
                 return
             me = controlled.get(threads.current().ident)
             if me is not None and error is not None and not isinstance(error, SystemExit):
+                if self._process_narrator is not None:
+                    self._process_narrator.on_failure()
                 self._describe(me, "fails", stacks.of_traceback(error.__traceback__), task)
                 me.quiet += 1
                 self.tracer.suspend()
@@ -121,12 +142,25 @@ class Replay(Mode):
         importlib_bootstrap.when_imported("concurrent.futures._base", self._watch_futures)
         journal.tell(IN_CONTROL, holds=True)
         self.take_control(self._follow, request.loops, request.outlasted)
-        if request.uncontrolled:
-            self.scheduler.let_go()
-        status = programs.execute(program.run)
-        programs.shut_down(program)
-        self.has_kept_control()
-        _exit(status)
+
+    def _listen(self, member: Member) -> None:
+        from .processes import narrating
+
+        member.listener = self._process_narrator = narrating.Narrator(self.scheduler, member)
+
+    def _on_change(self, change: Change) -> None:
+        assert self._member is not None and self._process_narrator is not None
+        if self._member.seat.table.switches <= len(self._request.turns) + _BEYOND_THE_LIST:
+            super()._on_change(change)
+            self._process_narrator.on_change(change)
+
+    def _anchor_of(self, process: ProcessActor) -> tuple[str, int]:
+        return process.anchor
+
+    def _name(self, actor: ThreadActor) -> str:
+        if self._process_narrator is not None and actor is self.scheduler.main:
+            return self._process_narrator.name
+        return _name(actor)
 
     def _watch_futures(self, module: Any) -> None:
         """A failure may wait in a future for long, and the story should end where it happened."""
@@ -155,6 +189,7 @@ class Replay(Mode):
 
     def _on_skip(self, microseconds: int) -> None:
         self._skipped += microseconds
+        self._note_stuck_children()
         if self._skipped > self._overdue_at:
             journal.tell(OVERDUE, is_deadlocked=True)
             self.scheduler.let_go()
@@ -177,7 +212,9 @@ class Replay(Mode):
         is_a_loop = _is_an_idle_loop(me)  # the narrator tells of its timers, and of their coming early
         has_timed_out = not (me.wait.is_a_sleep or is_a_loop)
         stack = self._stack_of(me)[:30]
-        log.write(Woken(me.name, os.getpid(), _name(me), stack, has_timed_out, skipped, is_early and not is_a_loop))
+        log.write(
+            Woken(me.name, os.getpid(), self._name(me), stack, has_timed_out, skipped, is_early and not is_a_loop)
+        )
 
     def on_timing(self, me: ThreadActor, loop: Any, departure: str, microseconds: int = 0) -> None:
         self._told_skipped = self._skipped
@@ -201,10 +238,10 @@ class Replay(Mode):
             stack = self._stack_of(me)
         detail = Detail(
             turn=Turn(me.name, me.steps, ending),
-            name=_name(me),
+            name=self._name(me),
             task=task,
             pid=os.getpid(),
-            child=f"{me.name}f{me.forks}",
+            child=me.latest_child,
             stack=stack[:30],
             next=_access(me.site),
             touched=self._accesses.take(me, is_before_a_step=ending in (PAUSED, LOOPED)),
@@ -245,23 +282,16 @@ class Replay(Mode):
             self.scheduler.roster.polling and self.scheduler.timers.waiting
         ):  # no hang so far, and later sleeps may be long
             return
-        is_deadlocked = self._process.is_deadlocked()
-        if is_deadlocked:
-            stuck_children.declare_this_process()
-        elif not self._follow.is_in_last_turn() or self._outwaits_stuck_children():
+        if not self._process.is_deadlocked() and not self._follow.is_in_last_turn():
             return
         for actor in self.scheduler.roster.live if self.scheduler.control.is_alone else ():
             self._describe(actor, "is stuck")
         self.scheduler.let_go()
 
-    def _outwaits_stuck_children(self) -> bool:
+    def _note_stuck_children(self) -> None:
         """A sleeper here may yet free or kill them. Virtual time shows at once whether it does before the deadline."""
-        request, process = self._request, self._followed
-        if request.real_time or request.real_clock or process.has_stuck_children or not self.scheduler.timers.waiting:
-            return False
-        if self.scheduler.main.name != MAIN or not process.expects_only_children():
-            return False
-        process.has_stuck_children = stuck_children.turn_out_to_be_all()
-        if process.has_stuck_children:
-            self._overdue_at, self._accesses.turns_left = self._skipped + request.timeout * 1e6, 0
-        return process.has_stuck_children
+        request, member = self._request, self._member
+        if member is None or request.real_time or request.real_clock or not member.others_are_deadlocked():
+            self._overdue_at = float("inf")
+        else:
+            self._overdue_at = min(self._overdue_at, self._skipped + request.timeout * 1e6)

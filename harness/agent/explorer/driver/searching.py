@@ -15,6 +15,7 @@ from .fork_server import ForkServer, silence_output
 from .log import NUMBER, Begun
 from .messages import REAL_CLOCK_SECONDS, STRESS_SECONDS, Answer, Report, Request, Seen, Shrunk, trial_seconds
 from .native_surveys import NativeSurveys
+from .processes import invitations
 from .reuse import Reuse
 
 _MOST_TRIALS, _SHRINK_SECONDS, _ENDLESS_SHRINK_SECONDS = 1000, 20.0, 2.0
@@ -24,6 +25,7 @@ _POLISH_SECONDS = 1.5  # for each of the steps that only make a story a little s
 _SLOW_SCHEDULE, _SKIPS_OF_A_STRESS_LOOP = 0.1, 2000  # seconds, and visits without switch points
 _COLD_SCHEDULES = 12  # many searches end before a warm-up would pay
 _SAMPLES_AFTER = 20  # schedules that check on a search which has come to its end
+_SAMPLES_FOR_EACH_ORDER = 15  # of processes
 _REPEATS = 4
 _BEFORE_STARTING_AGAIN = 5  # schedules
 _TAIL = 20  # turns that are kept of a schedule that goes on for ever
@@ -41,6 +43,7 @@ class Lane:
         self.count, self.typical_seconds, self.is_repeatable = 0, 0.0, False
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen = Seen()
+        self._orders: set[int] = set()
         self._in_scope: set[str] = set()
         self._baseline = Baseline(folder)
         self._native = NativeSurveys(request.timeout, mix) if server.schedules_native_code else None
@@ -74,7 +77,7 @@ class Lane:
 
     def _is_done(self, seconds: float) -> bool:
         seen = self._seen
-        if self._baseline.is_settled:
+        if self._baseline.is_settled or (self._request.seeks_processes and not invitations.is_open()):
             return True
         # The harness then starts again with more switch points. The first few schedules often make that needless.
         if gaps.INSIDES in seen.gaps and not self._request.insides and self.count > _BEFORE_STARTING_AGAIN:
@@ -86,7 +89,7 @@ class Lane:
         if not self._mix.exhausted or gaps.LOOP in seen.gaps:  # samples force their switches at other laps
             return False
         self._samples_left -= 1
-        return self._samples_left < 0 or not seen.threads
+        return self._samples_left < 0 or not (seen.threads or seen.processes)
 
     def _is_a_slow_stress_loop(self, seconds: float) -> bool:
         """Each of its schedules is a whole stress test, and the user has not said how long to go on."""
@@ -150,6 +153,8 @@ class Lane:
             if self._native is not None:
                 self._native.learn(one)
             self._seen = self._seen.merged(one.seen)
+        if self._request.processes:
+            self._learn_of_processes(report)
         if not plan.surveys:
             self._skips = seen.thinned
         if outdated:  # a worker has only what was known when it was forked
@@ -158,8 +163,22 @@ class Lane:
             uncontrolled = seen.away or seen.foreign_threads or seen.let_go or seen.lapsed or seen.heard_outside
             beyond = seen.timing or (seen.threads and gaps.NATIVE_CODE in seen.gaps)
             beyond = beyond or any(fork.seen.threads or fork.seen.timing for fork in forks)
+            beyond = beyond or (self._seen.processes and seen.threads)
             is_complete = not uncontrolled and not beyond
             self._mix.learn_the_choices(plan, report.findings if is_complete else None)
+
+    def _learn_of_processes(self, report: Report) -> None:
+        """Where only processes are left to order, the search goes on for as long as it comes upon new orders."""
+        from .processes import surveying
+
+        survey, records = surveying.of_the_last_schedule(), self._server.records
+        self._mix.profile.learn(survey.sample)
+        if survey.processes and survey.order not in self._orders:
+            self._orders.add(survey.order)
+            self._samples_left = max(_SAMPLES_AFTER, _SAMPLES_FOR_EACH_ORDER * len(self._orders))
+        leftovers = frozenset(one.path for one in log.only(log.Leftover, records))
+        tolerated = frozenset(one.name for one in log.only(log.ChildDied, records) if not report.verdict)
+        self._seen = self._seen.merged(Seen(processes=survey.processes, leftovers=leftovers, tolerated=tolerated))
 
 
 def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Request, answer: Answer) -> Shrunk:

@@ -21,6 +21,8 @@ from . import log, modes, outside, searching
 from .baseline import excuses
 from .fork_server import ForkServer, silence_output
 from .messages import CHECK, CHECKED, COLLECT, COLLECTED, EXPLORED, SHRINK, SHRUNK, Answer, Request
+from .processes import invitations
+from .processes.invitations import Invitation
 from .programs import Program
 from .reuse import Reuse
 from .worker import Worker
@@ -32,14 +34,19 @@ if TYPE_CHECKING:
 _FOR_AN_EXIT = 0.05  # seconds, in which a thread that has been joined is gone
 
 
-def take_request() -> Request:
-    """This process may have been started long before it is needed."""
-    with open(os.path.join(journal.folder, wire.GATE), "rb", buffering=0) as gate:
-        gate.read(1)
+def read_request() -> Request:
     with open(os.path.join(journal.folder, log.REQUEST), "rb") as file:
         request: Request = wire.receive(file.fileno())
     rules.use(request.format, request.max_delay)
     excuses.use(request)
+    return request
+
+
+def take_request() -> Request:
+    """This process may have been started long before it is needed."""
+    with open(os.path.join(journal.folder, wire.GATE), "rb", buffering=0) as gate:
+        gate.read(1)
+    request = read_request()
     if not modes.schedules_native_code():  # A library that sees one core starts no threads.
         _take_one_core(request.core)
     return request
@@ -88,7 +95,7 @@ def _answer(answer: Answer) -> None:
 class Serving:
     def __init__(self, request: Request, program: Program, scope: Scope, tracer: Tracer) -> None:
         self._request, self._program, self._scope = request, program, scope
-        self._worker = Worker(tracer, scope, program, patient=request.patient)
+        self._worker = Worker(tracer, scope, program, request)
         self._shared_at_first = _shared_things()
         self._suite: Any = None  # what the checks of its tests have in common
 
@@ -154,8 +161,11 @@ class Serving:
         server.retire()
 
     def _search(self, lane: searching.Lane, server: ForkServer, request: Request) -> None:
+        if request.seeks_processes:
+            invitations.leave(Invitation(os.getpid()))
         answer = lane.run()
+        starts_again = request.seeks_processes and not invitations.withdraw()
         _answer(answer)
-        if answer.verdict and request.shrinks and lane.count > 1:
+        if answer.verdict and request.shrinks and lane.count > 1 and not starts_again:
             shrunk = searching.shrink_the_finding(lane, server, journal.folder, request, answer)
             journal.tell(SHRUNK, answer=pack(shrunk))

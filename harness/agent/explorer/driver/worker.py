@@ -29,18 +29,20 @@ from ..points.scope import Scope
 from ..points.tracer import DISPLACED, Tracer
 from ..strategies import profile
 from ..strategies.mix import Plan
-from ..strategies.profile import Profile
+from ..strategies.profile import Profile, Visits
 from . import log, outside, preloading, programs
 from .auditing import Audit
-from .baseline import excuses
-from .log import Begun, Verdict
-from .messages import Report, Seen
+from .baseline import excuses, name_of
+from .log import Begun, ChildDied, Verdict
+from .messages import HAS_PROCESSES, Report, Request, Seen
 from .modes import Mode
+from .processes import invitations
+from .processes.invitations import Invitation
 from .programs import Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Callable, NoReturn
+    from typing import Any, Callable, NoReturn
 
 _TEARDOWN_SECONDS = 0.5
 _FEW_SKIPS = 500  # If the first schedule has no more than these, the others are not thinned.
@@ -56,9 +58,9 @@ def _all_objects() -> dict[int, object]:
 
 
 class Worker(Mode):
-    def __init__(self, tracer: Tracer, scope: Scope, program: Program, *, patient: bool) -> None:
+    def __init__(self, tracer: Tracer, scope: Scope, program: Program, request: Request) -> None:
         """Made in the fork server, which every fork then finds ready."""
-        super().__init__(tracer, scope, outside.Process(is_patient=patient))
+        super().__init__(tracer, scope, outside.Process(is_patient=request.patient), request)
         self._program = program
         self._pid = self._reports = self._plans = -1
         self._forked = self._spawned = self._is_hung = False
@@ -118,6 +120,25 @@ class Worker(Mode):
         self.take_control(plan.begin(known), plan.loops, outlasted, plan.survey_steps)
         if self._audit is not None:
             self._audit.begin_process()
+        if self._request.processes:
+            self._forked, self._schedule = True, (plan, known, outlasted)
+            self.meet_processes(plan.begin_for_processes(known))
+
+    def _orders(self) -> object:
+        plan, known, outlasted = self._schedule
+        return wire.encode(plan), [tuple(visits) for visits in known.all()], outlasted
+
+    def join(self, invitation: Invitation, orders: Any) -> None:
+        (plan,), known = wire.decode(orders[0])[0], Profile()
+        known.learn(Visits(*visits) for visits in orders[1])
+        self._pid, self._schedule, self.wants_trails = invitation.root, (plan, known, orders[2]), plan.profiled
+        self.take_control(plan.begin_for_processes(known), plan.loops, orders[2])
+        self.meet_processes(plan.begin_for_processes(known), invitation)
+
+    def leave(self) -> None:
+        """Of a program that was started afresh, whose interpreter does the rest."""
+        super().leave()
+        log.write(self._report())
 
     def _can_go_on_after(self, plan: Plan) -> bool:
         """Only if the schedule has left nothing running in this process."""
@@ -136,6 +157,11 @@ class Worker(Mode):
         clock.let_run()
         wire.encode(self._report())
 
+    def _has_had_strangers(self) -> bool:
+        if self._member is not None:
+            return self._member.has_had_strangers
+        return self._forked or self._spawned or (self.wants_trails and outside.has_had_children())
+
     def _seen(self) -> Seen:
         scheduler, audit = self.scheduler, self._audit
         overlaps = audit.overlaps if audit else None
@@ -150,7 +176,7 @@ class Worker(Mode):
             let_go=scheduler.control.has_let_go,
             lapsed=self.tracer.lapsed,
             native_threads=audit.native_threads.count() if audit and overlaps else 0,
-            children=self._forked or self._spawned or (self.wants_trails and outside.has_had_children()),
+            children=self._has_had_strangers(),
             event_loops=any(event_loops.started.values()),
             foreign_loops=event_loops.started[False],
             timing=any(actor.choices for actor in scheduler.choosers),
@@ -215,11 +241,15 @@ class Worker(Mode):
     def _on_exit(self, status: int) -> NoReturn:
         if self._pid < 0:
             _exit(status)
+        if self._member is not None and not (status and getpid() == self._pid):
+            super().leave()
         self._conclude(f"exit status {status}" if status and getpid() == self._pid else "", status)
 
     def _on_exception(self, error: BaseException | None, *, in_worker: bool = False, task: str = "") -> None:
-        if error is None or isinstance(error, SystemExit) or in_worker or self._pid < 0:
+        if error is None or isinstance(error, SystemExit) or self._pid < 0:
             return
+        if in_worker or self.is_another_program:
+            return log.write(ChildDied(name_of(error)))
         if excuses.cover(error, task):
             return
         self._failure = self._failure or f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}"
@@ -229,6 +259,8 @@ class Worker(Mode):
     def on_fork(self, me: ThreadActor) -> None:
         super().on_fork(me)
         self._forked = True
+        if invitations.withdraw():
+            journal.tell(HAS_PROCESSES)
 
     def in_child(self) -> None:
         super().in_child()

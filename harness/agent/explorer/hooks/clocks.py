@@ -67,7 +67,7 @@ def _sleep(seconds: Any) -> None:
 
 
 def _readers(name: str) -> dict[str, Callable[[], Any]]:
-    origin = _origins[name] = getattr(time, f"{name}_ns")() - _nanoseconds()
+    origin = _origins.setdefault(name, getattr(time, f"{name}_ns")() - _nanoseconds())
     return {name: lambda: (origin + _nanoseconds()) / 1e9, f"{name}_ns": lambda: origin + _nanoseconds()}
 
 
@@ -79,7 +79,8 @@ def read(number: int) -> int:
 def _system_clocks() -> dict[str, Callable[[int], Any]]:
     names = ("CLOCK_REALTIME", "CLOCK_MONOTONIC", "CLOCK_MONOTONIC_RAW", "CLOCK_BOOTTIME")
     numbers = [getattr(time, name) for name in names if hasattr(time, name)]
-    _system_origins.update({number: _read_really(number) - _nanoseconds() for number in numbers})
+    for number in numbers:
+        _system_origins.setdefault(number, _read_really(number) - _nanoseconds())
     return {"clock_gettime_ns": read, "clock_gettime": lambda number: read(number) / 1e9}
 
 
@@ -108,6 +109,19 @@ def _replace_datetime(seconds: Callable[[], float]) -> None:
 
     patching.replace(_datetime.datetime, "now", classmethod(now))
     patching.replace(_datetime.datetime, "utcnow", classmethod(utcnow))
+
+
+def state() -> object:
+    """What another program needs to read the same time."""
+    return _origins, _system_origins, clock.now, clock.began
+
+
+def carry_on(inherited: Any) -> None:
+    """Before `install`."""
+    clock.hold()
+    origins, system_origins, clock.now, clock.began = inherited
+    _origins.update(origins)
+    _system_origins.update(system_origins)
 
 
 def install() -> None:

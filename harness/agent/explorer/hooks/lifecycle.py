@@ -146,6 +146,8 @@ def _hook_forks(tracer: Tracer) -> None:
             me.scheduler.restart_in_child(me).tid = threads.native_id()
             tracer.stop()
             me.scheduler.host.in_child()
+            if me.scheduler.outside.company is not None:
+                me.scheduler.outside.company.in_child()
         else:
             controlled.clear()
 

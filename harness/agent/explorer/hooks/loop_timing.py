@@ -47,6 +47,8 @@ def _usual_lateness(timeout: float) -> int:
 class Timing(Inputs):
     """Of all the loops that one thread runs in one schedule."""
 
+    is_a_loops = True
+
     def __init__(self, me: ScheduledThread) -> None:
         self._me, self._scheduler = me, me.scheduler
         self._time, self._input = (me.scheduler.new_chooser(f"{me.name}.{what}") for what in ("time", "input"))

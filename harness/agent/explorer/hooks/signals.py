@@ -30,6 +30,9 @@ class _Handler:
     def __call__(self, number: int, frame: FrameType | None) -> None:
         for actor in list(controlled.values())[:1]:
             actor.scheduler.gaps.add(gaps.SIGNAL)
+            company = actor.scheduler.outside.company
+            if company is not None and company.is_parked:
+                return company.defer(lambda: self(number, frame))
         kept, self._kept = self._kept, None
         try:
             if kept is not None:

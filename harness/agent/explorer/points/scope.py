@@ -74,7 +74,7 @@ class Scope:
     ) -> None:
         """With `insides`, queues, events, semaphores and barriers have switch points too, and so has a start."""
         self.has_insides = insides
-        self._only, self._skipped, self._own_file = tuple(only), tuple(skipped), own_file
+        self._only, self._skipped, self.own_file = tuple(only), tuple(skipped), own_file
         self._opened = tuple(opened)  # modules that would otherwise be trusted
         self.wants: Callable[[Site], bool] | None = None  # which sites this process needs, if not all
         self.used: list[Table] = []  # the whole tables of the code that it has run, if it `wants` only some sites
@@ -118,7 +118,7 @@ class Scope:
             return False
         if self.has_insides and (module == "queue" or (module == "threading" and code in _ON_A_CONDITION)):
             return True
-        if file == self._own_file or module in self._opened:
+        if file == self.own_file or module in self._opened:
             return True
         return _is_in(module, self._only) if self._only else not _is_in(module, _TRUSTED)
 

@@ -68,6 +68,10 @@ class Plan(Record):
         strategy: Strategy = STRATEGIES[self.strategy](Generator(self.seed).random, profile, self.orders)
         return strategy
 
+    def begin_for_processes(self, profile: Profile) -> Strategy:
+        """A systematic search is one of threads, so the processes keep their plain order in it."""
+        return Follow([]) if self.is_systematic else self.begin(profile)
+
 
 class Mix:
     def __init__(self, seed: int, lane: int, only: str, *, sees_all_code: bool = False) -> None:

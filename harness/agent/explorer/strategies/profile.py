@@ -13,7 +13,7 @@ from ..core.operations import CHOICE, SYNC, WRITES
 _STANDARD = 1
 
 
-def _weight(file: str) -> int:
+def weight(file: str) -> int:
     """The nearer to the user, the likelier the bug."""
     if origins.is_standard(file):
         return _STANDARD
@@ -38,7 +38,7 @@ class Visits(Record):
 
 def sample(actors: Iterable[Actor]) -> list[Visits]:
     return [
-        Visits(actor.name, site.id, times, site.key, site.verb, _weight(site.file), site.function)
+        Visits(actor.name, site.id, times, site.key, site.verb, weight(site.file), site.function)
         for actor in actors
         for site, times in Counter(actor.trail).items()
     ]
@@ -74,13 +74,13 @@ class Profile:
     def _sum_up(self) -> None:
         visits: dict[str, dict[str, int]] = {}
         weights = {SYNC: 6}
-        for name, _, times, key, verb, weight, _ in self.all():
+        for name, _, times, key, verb, nearness, _ in self.all():
             users = visits.setdefault(key, {})
             users[name] = users.get(name, 0) + times
             if verb == "forks":
                 self.forkers.add(name)
             if verb == WRITES and key:
-                weights[key] = max(weights.get(key, 0), weight)
+                weights[key] = max(weights.get(key, 0), nearness)
         self.choices = sum(visits.pop(CHOICE, {}).values())
         self.visits = {key: users for key, users in visits.items() if key in weights and len(users) > 1}
         self.weights = {key: weights[key] for key in self.visits}

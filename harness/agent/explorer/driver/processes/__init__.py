@@ -1,0 +1,1 @@
+"""Let the Python processes of a tree take turns. `docs/design/processes.md` says how."""
