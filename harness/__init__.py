@@ -1,12 +1,22 @@
 """The scenario API. It is imported inside old builds, so it needs only CPython 3.7 and its standard library."""
 
-__all__ = ["Outcome", "in_forked_child", "in_threads", "linearizable", "no_leaks", "raises", "scenario", "skip"]
+__all__ = [
+    "Outcome",
+    "in_forked_child",
+    "in_processes",
+    "in_threads",
+    "linearizable",
+    "no_leaks",
+    "raises",
+    "scenario",
+    "skip",
+]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .kit.declaration import scenario
     from .kit.expectations import raises, skip
-    from .kit.forking import in_forked_child
+    from .kit.forking import in_forked_child, in_processes
     from .kit.leaks import no_leaks
     from .kit.linearizability import linearizable
     from .kit.outcome import Outcome

@@ -60,9 +60,13 @@ def run_together(jobs: Sequence[Callable[[], T]], names: Sequence[str]) -> list[
         thread.join()
     if errors:
         _tell_the_agent(id(errors), None)
-        # A skip must not hide a failure.
-        raise min(errors, key=lambda error: type(error).__name__ in ("SkipTest", "Skipped"))
+        raise most_telling(errors)
     return results
+
+
+def most_telling(errors: list[BaseException]) -> BaseException:
+    """The first, except that a skip must not hide a failure."""
+    return min(errors, key=lambda error: type(error).__name__ in ("SkipTest", "Skipped"))
 
 
 def _tell_the_agent(key: int, error: BaseException | None) -> None:

@@ -1,3 +1,3 @@
 """The source of a new scenario, from a template or from a reporter's script."""
 
-KINDS = ("fork", "reuse", "deadlock", "thread-local", "race", "asyncio", "linearizable", "leak", "native")
+KINDS = ("fork", "reuse", "deadlock", "thread-local", "race", "processes", "asyncio", "linearizable", "leak", "native")

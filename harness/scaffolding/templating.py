@@ -18,6 +18,7 @@ _OPTIONS = {
     "deadlock": {"symptom": "Outcome.HUNG", **SEARCH},
     "thread-local": {"symptom": "Outcome.FAILED"},
     "race": SEARCH,
+    "processes": SEARCH,
     "asyncio": SEARCH,
     "linearizable": SEARCH,
     "leak": {"symptom": "Outcome.LEAKED"},

@@ -7,14 +7,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..agent.explorer.core.operations import ATOMIC, MEMORY, SYNC, WRITES, conflict
-from ..agent.explorer.core.schedule import OPEN, process_of
+from ..agent.explorer.core.schedule import OPEN, PROCESS, process_of
 from ..agent.explorer.driver.log import Detail
 from ..inspection.gathering import frames
 from ..inspection.native import symbols
 from ..model.evidence import Frame
 from ..model.libraries import telling_frames
 
-_MOST_OBJECTS, _MOST_LOST = 2, 3
+_MOST_OBJECTS, _MOST_LOST, _NEAR = 2, 3, 8
 _PLUMBING = ("/asyncio/", "/concurrent/futures/", "/_weakrefset.py", "/multiprocessing/")
 
 Sites = tuple[tuple[str, int, str], ...]
@@ -76,6 +76,23 @@ def _lost_updates(earlier: list[Use], meanwhile: list[Use], after: list[Use]) ->
     return lost + [look for use in lost[::2] for look in _on_the_same(earlier, [use])[:1]]
 
 
+def _between_processes(earlier: list[Use], meanwhile: list[Use], after: list[Use]) -> list[Use]:
+    """Their steps are few, so all those are shown that are on the thing in question and near the pause."""
+    plain = [[use for use in uses if use.key != SYNC] for uses in (earlier, meanwhile, after)]
+    if _pairs([*plain[0], *plain[2]], plain[1], 1):  # That says more than the locks around it.
+        earlier, meanwhile, after = plain
+    things = {use.touches[0][:2] for own in (earlier[:_NEAR], after[:_NEAR]) for use in _pairs(own, meanwhile, 1)}
+
+    def nearest(uses: list[Use], most: int) -> list[Use]:
+        on_them = [use for use in uses if use.touches and use.touches[0][:2] in things]
+        firsts: dict[object, Use] = {}
+        for use in on_them:
+            firsts.setdefault((use.verb, use.key, use.at), use)
+        return list(firsts.values())[:most]
+
+    return [*nearest(earlier, 1), *nearest(meanwhile, 4), *_pairs(after, meanwhile[::-1], 1), *nearest(after, 2)]
+
+
 class _Turns:
     def __init__(self, told: Sequence[Detail]) -> None:
         self._told = told
@@ -94,6 +111,8 @@ class _Turns:
         resumed = next((one for one in later if told[one].turn.actor == detail.turn.actor), len(told))
         meanwhile = self._uses_in(range(at + 1, resumed), detail, own=False)
         earlier, after = self._uses_in(range(at + 1), detail, own=True)[::-1], self._uses_in(later, detail, own=True)
+        if process_of(detail.turn.actor) == PROCESS:
+            return _between_processes(earlier, meanwhile, after)
         if plain := [use for use in earlier if use.key not in (SYNC, ATOMIC)]:  # It says more than the lock around it.
             earlier = plain if _pairs(plain, meanwhile, 1) else earlier
         opening = _pairs(earlier, meanwhile, 1)

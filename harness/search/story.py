@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
@@ -114,7 +115,9 @@ def _ending(detail: Detail, later: list[Detail], shown: Mapping[int, list[Use]])
     resumed = next((shown.get(id(one), []) for one in later if one.turn.actor == detail.turn.actor), [])
     if key == MEMORY:  # Only the access itself knows the variable.
         key = next((one.key for one in resumed[:1] if one.verb == verb), key)
-    elif key != SYNC:  # it may have stopped a few instructions before the one that matters
+    elif (
+        key != SYNC and process_of(detail.turn.actor) != PROCESS
+    ):  # it may have stopped a few instructions before the one that matters
         verb, key = next(((one.verb, one.key) for one in resumed[:1] if _is_at(one, file, line)), (verb, key))
     if verb.startswith("has "):
         return f"{verb} and is paused"
@@ -198,9 +201,9 @@ class _Teller:
             self.steps.pop()
         if woken.is_early:
             action = f"skips {_duration(skipped)} while other threads could run"
-            self.steps.append(Step(_CLOCK, action, None, process, late=True))
+            self.steps.append(Step(_CLOCK, action, None, late=True))
         elif skipped >= _LEAST_SKIP:
-            self.steps.append(Step(_CLOCK, f"skips {_duration(skipped)}", None, process))
+            self.steps.append(Step(_CLOCK, f"skips {_duration(skipped)}"))
             self._last_skip = self.steps[-1], skipped
         if woken.has_timed_out and self._is_involved(woken.actor):
             self.steps.append(
@@ -241,10 +244,15 @@ class _Teller:
         return replace(failure, thread=thread)
 
 
+def _birth(entry: Entry) -> list[int]:
+    """Children are numbered in the order of their ancestry."""
+    return [int(number) for number in re.findall(r"\d+", process_of(_actor(entry).removeprefix(PROCESS)))]
+
+
 def tell(records: list[object]) -> tuple[Step, ...]:
     entries = _without_idle_laps(_until_the_failure(records))
     teller = _Teller([entry for entry in entries if isinstance(entry, Detail)])
-    processes = list(dict.fromkeys(entry.pid for entry in entries))
+    processes = list(dict.fromkeys(entry.pid for entry in sorted(_entries(records), key=_birth)))
     for entry in entries:
         process = processes.index(entry.pid)
         if isinstance(entry, Detail):

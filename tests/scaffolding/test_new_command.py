@@ -68,6 +68,14 @@ LIBRARY = """
             finally:
                 self.slots.release()
 
+    def claim(folder):
+        if not os.path.exists(f"{folder}/owner"):
+            try:
+                return bool(open(f"{folder}/owner", "x" if FIXED else "w"))
+            except FileExistsError:
+                pass
+        return False
+
     Settings = threading.local if FIXED else types.SimpleNamespace
 """
 BUILDS = "".join(f'[tool.harness.builds.{name}]\nenv = {{ VERSION = "{name}" }}\n' for name in ("buggy", "fixed"))
@@ -78,6 +86,7 @@ EXAMPLES = {
     "deadlock": (["subject = lib.Bank()", "subject.transfer(0, 1)", "subject.transfer(1, 0)"], "hung", "lock_cycle"),
     "thread-local": (["subject = lib.Settings()", "return vars(subject).get('a')", "subject.a = 1"], "failed", None),
     "race": (["subject = lib.Bank()", "return subject.ticket()", "assert len(set(results)) == 2"], "failed", None),
+    "processes": (["return lib.claim(folder)", "assert sum(results) == 1"], "failed", None),
     "asyncio": (["subject = lib.Pool()", "await subject.query()", "pass"], "hung", "worker_exited"),
     "linearizable": (
         ["lib.Bank,", "lib.Bank.ticket,", "lib.Bank.ticket,", "then=lambda bank: bank.issued,"],

@@ -6,7 +6,17 @@ import sys
 import harness
 import reference_engine
 
-API = ["Outcome", "in_forked_child", "in_threads", "linearizable", "no_leaks", "raises", "scenario", "skip"]
+API = [
+    "Outcome",
+    "in_forked_child",
+    "in_processes",
+    "in_threads",
+    "linearizable",
+    "no_leaks",
+    "raises",
+    "scenario",
+    "skip",
+]
 
 
 def test_the_scenario_api(project):

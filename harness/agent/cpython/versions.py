@@ -76,6 +76,8 @@ FRAME_OBJECTS_ARE_PROXIES = CELLS_SHARE_THE_PLACE_OF_ARGUMENTS = _VERSION >= (3,
 FRAMES_NOTE_A_DEPTH = _VERSION == (3, 10)
 # A RecursionError is raised once. Unless the stack then unwinds, the next overflow is fatal.
 RAISES_RECURSION_ERROR_ONCE = _VERSION < (3, 10)
+# A bare `raise` brings back the traceback that the exception had when it was caught.
+RERAISES_THE_OLD_TRACEBACK = _VERSION < (3, 11)
 # Reading `f_locals` leaves a dictionary of the variables on the frame. Later it gives a view of them.
 FRAMES_KEEP_A_COPY_OF_LOCALS = _VERSION < (3, 13)
 # PyPy's gives the first line of each function instead.

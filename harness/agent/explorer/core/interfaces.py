@@ -76,6 +76,9 @@ class Company:
     def has_done(self, me: ThreadActor, meeting: Meeting) -> None:
         """How the last step has turned out."""
 
+    def has_closed(self, touches: tuple[Touch, ...]) -> None:
+        """A pipe, which takes no step."""
+
     def looks_at(self, path: str) -> None:
         """The program is about to depend on what is there."""
 

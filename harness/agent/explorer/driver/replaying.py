@@ -272,7 +272,8 @@ class Replay(Mode):
         journal.tell(IN_CONTROL, holds=True)
 
     def on_fork(self, me: ThreadActor) -> None:
-        self._describe(me, "forks")
+        if self._member is None or not self.scheduler.control.is_alone:
+            self._describe(me, "forks")
         super().on_fork(me)
 
     def on_idle(self) -> None:

@@ -72,7 +72,9 @@ class Lane:
         os.close(self._status)
         self.typical_seconds = (real() - began) / max(count, 1)
         written = (self._failed_log or log.as_written(self._folder)) if verdict else b""
-        answer = Answer(False, verdict, mix.exhausted, mix.bounded.bound, self._seen, list(self._in_scope), written)
+        has_ended = mix.exhausted and (self._samples_left < 0 or not self._seen.processes)
+        bound = None if self._seen.processes else mix.bounded.bound
+        answer = Answer(False, verdict, has_ended, bound, self._seen, list(self._in_scope), written)
         return answer._replace(usual=self._baseline.usual)
 
     def _is_done(self, seconds: float) -> bool:
@@ -187,9 +189,16 @@ def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Req
     seconds = trial_seconds(lane.typical_seconds)
     if loops.thins_after is not None and answer.verdict not in (STUCK, POLLING, SPINNING):
         seconds = min(seconds, 0.05 + 2 * lane.last_seconds)  # A stress loop that passes runs on for much longer.
+    expected = (*request.expected, *answer.seen.tolerated)
     request = request._replace(turns=log.turns(records), loops=loops, outlasted=outlasted, trial_seconds=seconds)
     server.reuses = lane.is_repeatable
-    return shrink(server, folder, request, answer.verdict)
+    return shrink(server, folder, request._replace(expected=expected), "" if request.processes else answer.verdict)
+
+
+def _death_behind(verdict: str, request: Request, server: ForkServer) -> str:
+    """The exception of a child that has led to a failure. The trials can end there, however long the parent goes on."""
+    deaths = [one.name for one in log.only(log.ChildDied, server.records) if one.name not in request.expected]
+    return deaths[0] if deaths and request.processes and verdict not in ("", STUCK, POLLING, SPINNING) else ""
 
 
 def _trials_for_moving(request: Request, verdict: str) -> int:
@@ -203,12 +212,13 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     """With a `verdict`, this server has just seen the schedule end so."""
     server.outlasted = dict(request.outlasted)
     silence_output()
+    ends_at = ""
     trials, limit = 0, None if request.must_repeat else request.trial_seconds
 
     def follow(turns: list[Turn]) -> tuple[str, list[Turn]]:
         nonlocal trials
         trials += 1
-        report = server.run(Plan(FOLLOW, 0, turns, request.loops), limit)
+        report = server.run(Plan(FOLLOW, 0, turns, request.loops, ends_at=ends_at), limit)
         return report.verdict, log.turns(log.read(folder))
 
     def trial(turns: list[Turn]) -> list[Turn] | None:
@@ -218,6 +228,9 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     if request.must_repeat:
         return Shrunk(repeats=all(follow(request.turns)[0] == request.must_repeat for _ in range(_REPEATS)))
     verdict, turns = (verdict, request.turns) if verdict else follow(request.turns)
+    ends_at = _death_behind(verdict, request, server)
+    if ends_at:
+        verdict, turns = follow(turns)
     if not verdict:
         return Shrunk(request.turns)
     endless = verdict in (POLLING, SPINNING)

@@ -249,12 +249,17 @@ class Worker(Mode):
         if error is None or isinstance(error, SystemExit) or self._pid < 0:
             return
         if in_worker or self.is_another_program:
-            return log.write(ChildDied(name_of(error)))
+            return self._on_a_childs_exception(name_of(error))
         if excuses.cover(error, task):
             return
         self._failure = self._failure or f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}"
         if not self._program.cleans_up:
             self._conclude(self._failure)
+
+    def _on_a_childs_exception(self, name: str) -> None:
+        log.write(ChildDied(name))
+        if self._member is not None and name == self._schedule[0].ends_at and not self._program.cleans_up:
+            self._conclude(name)
 
     def on_fork(self, me: ThreadActor) -> None:
         super().on_fork(me)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
+from ...hooks import threads
 from ..core.clock import clock, real, real_sleep
 from ..core.rules import rules
 from ..core.scheduler import controlled
@@ -45,6 +46,17 @@ def in_one_piece(function: Callable[[], Any], reads: object = None) -> Any:
 
 def chooses_who_starts() -> bool:
     return rules.knows_the_kit and get_ident() in controlled
+
+
+def orders_processes() -> bool:
+    me = controlled.get(get_ident())
+    return me is not None and me.scheduler.outside.company is not None
+
+
+def on_a_childs_failure(error: BaseException) -> None:
+    """Its parent raises it again, but the story should end here."""
+    if orders_processes():
+        threads.record_exception(error, in_worker=True)
 
 
 def has_preempted() -> bool:

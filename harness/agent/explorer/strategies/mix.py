@@ -56,6 +56,7 @@ class Plan(Record):
     profiled: bool = False
     surveys: bool = False  # it notes which functions share objects
     survey_steps: int = 0  # the instructions of native code that it may look at
+    ends_at: str = ""  # the exception of a child, if that is to count as the verdict
 
     @property
     def is_systematic(self) -> bool:

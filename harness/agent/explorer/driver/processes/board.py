@@ -7,8 +7,9 @@ a daemon may close all its descriptors.
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from fcntl import LOCK_EX, flock
-from os import mkfifo, pread
+from os import mkfifo, pread, unlink
 from select import POLLIN, poll
 
 from .... import wire
@@ -28,7 +29,9 @@ def _open(name: str, flags: int) -> int:
 
 
 def clear() -> None:
-    Real.close(_open(_EVENTS, os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
+    """To truncate the file would make ext4 write it to the disk."""
+    with suppress(FileNotFoundError):
+        unlink(f"{journal.folder}/{_EVENTS}")
 
 
 class Board:
@@ -39,8 +42,11 @@ class Board:
 
     def __enter__(self) -> Board:
         self._descriptor = _open(_EVENTS, os.O_RDWR | os.O_APPEND | os.O_CREAT)
-        flock(self._descriptor, LOCK_EX)
         return self
+
+    def lock(self) -> None:
+        """Until it is closed, nobody else adds an event."""
+        flock(self._descriptor, LOCK_EX)
 
     def __exit__(self, *_: object) -> None:
         Real.close(self._descriptor)
@@ -51,8 +57,9 @@ class Board:
         while len(more) == _CHUNK:
             more = pread(self._descriptor, _CHUNK, self._offset + len(data))
             data += more
-        self._offset += len(data)
-        return wire.decode(data)[0] if data else []
+        events, unfinished = wire.decode(data) if data else ([], b"")
+        self._offset += len(data) - len(unfinished)
+        return events
 
     def add(self, event: Event) -> None:
         frame = wire.encode(event)

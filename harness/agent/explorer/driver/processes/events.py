@@ -26,6 +26,14 @@ class Steps(Record):
     touches: tuple[Touch, ...]
 
 
+class Closes(Record):
+    """It has closed a pipe, which is no step, but may end a wait."""
+
+    actor: str
+    now: int
+    touches: tuple[Touch, ...]
+
+
 class GivesWay(Record):
     actor: str
     now: int
@@ -69,4 +77,4 @@ class LetsGo(Record):
 
 
 if TYPE_CHECKING:
-    Event = Begins | Steps | GivesWay | Waits | Wakes | Stalls | Ends | LetsGo
+    Event = Begins | Steps | Closes | GivesWay | Waits | Wakes | Stalls | Ends | LetsGo

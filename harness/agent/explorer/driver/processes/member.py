@@ -18,7 +18,7 @@ from ...hooks.meetings import things
 from ...points.scope import KIT
 from .. import outside
 from . import invitations
-from .events import Begins, Ends, GivesWay, LetsGo, Steps, Waits
+from .events import Begins, Closes, Ends, GivesWay, LetsGo, Steps, Waits
 from .invitations import Invitation
 from .leftovers import Leftovers
 from .seat import Seat
@@ -28,6 +28,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
+    from ...core.operations import Touch
     from .events import Event
 
 __tracebackhide__ = True
@@ -116,6 +117,11 @@ class Member(Company):
         self._own_steps += 1
         if self.has_company:
             self.listener.after(me, meeting)
+
+    def has_closed(self, touches: tuple[Touch, ...]) -> None:
+        self._own_steps += 1
+        if self.has_company:
+            self.seat.tell(Closes(self.seat.name, clock.now, touches))
 
     def looks_at(self, path: str) -> None:
         self._leftovers.look_at(path)

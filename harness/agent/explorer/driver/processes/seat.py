@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_TICK = 0.001  # seconds between two looks at the others, for each process that there is
+# The seconds between two looks at the others: while none runs, and otherwise for each process that there is.
+_IDLE_TICK, _TICK = 0.001, 0.003
 _IDLE_PATIENCE = 0.5  # seconds in which nothing has worked; then only a hang proof can say more
 _REAL_DELAY = 0.5  # seconds that a process may sit out a delay, where time is real
 
@@ -51,6 +52,7 @@ class Seat:
         """`if_latest` is the count of events on which this one rests, if it is void after any other."""
         table = self.table
         with self._board:
+            self._board.lock()
             self._read()
             is_void = event.actor in table.actors and table.actors[event.actor].ended and not isinstance(event, LetsGo)
             if table.control.has_let_go or is_void or if_latest not in (None, table.events):
@@ -90,7 +92,7 @@ class Seat:
                 watch = Watch(table.events)
                 clock.now = max(clock.now, table.clock.now - table.unspent_skip)
                 clock.mark()
-            bell.wait(_TICK * (len(table.live) if table.running else 1))
+            bell.wait(_TICK * len(table.live) if table.running else _IDLE_TICK)
             self.catch_up()
             if watch.events == table.events:
                 self._look_after_the_others(watch)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import groupby
+from operator import itemgetter
 
 from ....wire.record import Record
 from ...core.operations import SYNC, WHOLE
 from ...strategies import profile
 from ...strategies.profile import Visits
 from .board import Board
-from .events import Begins, Steps
+from .events import Begins, Closes, Steps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ def _as_done(events: list[Event]) -> Iterator[Steps]:
     """A step is announced before it is done, and others may come in between."""
     announced: dict[str, Steps] = {}
     for event in events:
-        if event.actor in announced:
+        if event.actor in announced and not isinstance(event, Closes):
             yield announced.pop(event.actor)
         if isinstance(event, Steps):
             announced[event.actor] = event
@@ -48,6 +50,12 @@ def _by_object(steps: list[Steps]) -> list[list[tuple[Steps, bool]]]:
     return [uses for of_one in parts.values() for uses in of_one.values()]
 
 
+def _order_of(uses: list[tuple[Steps, bool]]) -> int:
+    """Reads that follow each other may come in any order."""
+    runs = [(writes, [(step.actor, step.site) for step, _ in run]) for writes, run in groupby(uses, itemgetter(1))]
+    return hash(tuple(tuple(run) if writes else frozenset(run) for writes, run in runs))
+
+
 def of_the_last_schedule() -> Survey:
     with Board() as board:
         events = board.news()
@@ -59,7 +67,7 @@ def of_the_last_schedule() -> Survey:
         if writers and len(users) > 1:
             order = [(step.actor, step.site) for step, _ in uses if len(writers) > 1 or step.actor not in writers]
             conflicting.update(order, [(step.actor, step.site) for step, writes in uses if writes])
-            orders.append(hash(tuple((step.actor, step.site) for step, _ in uses)))
+            orders.append(_order_of(uses))
     visits = Counter((one.actor, one.site, one.verb, one.file) for one in steps if (one.actor, one.site) in conflicting)
     sample = [
         Visits(actor, site, times, SYNC, verb, profile.weight(file), "")

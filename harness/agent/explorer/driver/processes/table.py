@@ -17,7 +17,7 @@ from ...core.roster import Control, Roster
 from ...core.schedule import AWAY, ENDED, LOOPED, PAUSED, PROCESS, SPINNING, WAITS
 from ...core.timers import Timers
 from ...strategies.follow import Follow
-from .events import Begins, Ends, GivesWay, LetsGo, Stalls, Steps, Waits
+from .events import Begins, Closes, Ends, GivesWay, LetsGo, Stalls, Steps, Waits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -107,8 +107,10 @@ class Table(Outside):
         if self.control.has_let_go:
             return None
         actor = self._add(event.actor, event.pid) if isinstance(event, Begins) else self.actors[event.actor]
-        had_the_turn = actor is self.running
-        ending = "" if isinstance(event, Begins) else self._note(actor, event)
+        if isinstance(event, Closes):
+            self._release(event.touches)
+        had_the_turn = actor is self.running and not isinstance(event, Closes)
+        ending = "" if isinstance(event, (Begins, Closes)) else self._note(actor, event)
         change = self._after_a_turn(actor, ending) if had_the_turn else self._resume()
         if change is not None:
             self.running, self.unspent_skip = change.after, self.clock.skipped - skipped
@@ -121,10 +123,13 @@ class Table(Outside):
             self.roster.send_away(actor)
             return AWAY
         done, actor.announced = actor.announced, ()
-        self.changes += bool(done) or isinstance(event, Ends)
-        woken = [one for one in self.waiting() if one.waits and conflict(done, one.waits.touches)]
-        self._wake([actor, *(self.waiting() if isinstance(event, Ends) else woken)])
+        if done:
+            self._release(done)
+        if actor is not self.running:
+            self._wake([actor])
         if isinstance(event, Ends):
+            self.changes += 1
+            self._wake(self.waiting())
             self.roster.remove(actor)
             actor.ended = True
             if event.is_dying:
@@ -136,6 +141,12 @@ class Table(Outside):
         if isinstance(event, Steps):
             self._count(actor, event)
         return LOOPED if isinstance(event, GivesWay) else ""
+
+    def _release(self, done: tuple[Touch, ...]) -> None:
+        self.changes += 1
+        woken = [one for one in self.waiting() if one.waits and conflict(done, one.waits.touches)]
+        if woken:
+            self._wake(woken)
 
     def _wake(self, actors: list[ProcessActor]) -> None:
         self.roster.news.extend(actors)

@@ -9,7 +9,7 @@ import os
 import struct
 
 from . import things
-from .steps import Change, Visit, hook_functions
+from .steps import LOOKS_FOR, Change, Visit, hook_functions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_LOOKS = {"stat": "finds", "lstat": "finds", "access": "checks", "readlink": "reads the link"}
+_LOOKS = {"stat": LOOKS_FOR, "lstat": LOOKS_FOR, "access": "checks", "readlink": "reads the link"}
 _CHANGES = {
     "mkdir": "creates",
     "rmdir": "removes",

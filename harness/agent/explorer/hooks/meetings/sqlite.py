@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from ....cpython import native
 from ....hooks import patching
 from ...core.clock import real as real_time
@@ -20,16 +22,27 @@ __tracebackhide__ = True
 
 _SHORTEST_WAIT = 1  # millisecond
 _ONLY_READ = ("SELECT", "PRAGMA", "EXPLAIN")
-_WORDS = 3  # of a statement, in a story
+_ENDINGS = ("COMMIT", "ROLLBACK")
+_WORDS = 2  # of a statement, in a story
 
 _paths: dict[int, str] = {}  # by the id of a connection, which takes no weak reference
 _observed: set[int] = set()  # the connections whose callbacks would see statements that are not the program's
 
 
+def _is_in_a_transaction(connection: Any) -> bool:
+    try:
+        return bool(connection.in_transaction)
+    except Exception:  # It is closed, which the real call will say.
+        return False
+
+
 def _meeting(connection: Any, statement: Any) -> Meeting | None:
     words = statement.split(None, _WORDS)[:_WORDS] if isinstance(statement, str) else []
     verb = words[0].upper() if words else ""
-    meeting = things.at_paths(f"runs {verb} on", _paths.get(id(connection), ""), writes=verb not in _ONLY_READ)
+    if verb in _ENDINGS and not _is_in_a_transaction(connection):
+        return None
+    named = " ".join(takewhile(str.isupper, words)) or verb
+    meeting = things.at_paths(f"runs {named} on", _paths.get(id(connection), ""), writes=verb not in _ONLY_READ)
     return meeting and meeting._replace(touches=meeting.touches[:1])
 
 
@@ -136,7 +149,7 @@ def _hook_module(module: Any) -> None:
     statements = {"execute": _hook(module), "executemany": _hook(module), "executescript": once}
     hook_methods(module.Cursor, statements)
     ends = {"commit": _hook(module, "COMMIT"), "rollback": _hook(module, "ROLLBACK"), "__exit__": _leaving(module)}
-    hook_methods(module.Connection, {**ends, "close": _hook(module, "CLOSE", is_repeatable=False)})
+    hook_methods(module.Connection, {**ends, "close": _hook(module, "ROLLBACK", is_repeatable=False)})
     hook_methods(module.Connection, dict.fromkeys(("set_trace_callback", "set_authorizer"), _observing))
     hook_methods(module.Connection, {name: _through_a_cursor(module, name, hook) for name, hook in statements.items()})
     _hook_connecting(module)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from _thread import get_ident
 from sys import _getframe
 
-from ....cpython import origins
+from ....cpython import origins, versions
 from ....frames import stacks
 from ....hooks import patching
 from ...core.actors import Inputs
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 _ON_ITS_BEHALF = ("printing.py", "programs.py", "patching.py")  # the files of the agent that call for the program
+LOOKS_FOR = "looks for"
 _RETRY = 5000  # microseconds of virtual time
 
 
@@ -106,7 +107,7 @@ class Visit:
         except OSError as error:
             self.has_done(meeting, "finds no" if isinstance(error, FileNotFoundError) else "fails on")
             raise
-        self.has_done(meeting)
+        self.has_done(meeting, "finds" if meeting and meeting.verb == LOOKS_FOR else "")
         return result
 
     def wait_for(self, inputs: Inputs, seconds: float | None) -> bool:
@@ -149,6 +150,8 @@ def hooked(real: Callable[..., Any], hook: Hook, depth: int = 1) -> Callable[...
         except BaseException as error:
             while error.__traceback__ and stacks.is_ours(error.__traceback__.tb_frame.f_code):
                 stacks.leave_traceback(error)
+            if versions.RERAISES_THE_OLD_TRACEBACK:
+                raise error
             raise
 
     return call

@@ -11,7 +11,7 @@ from select import PIPE_BUF, POLLIN, POLLOUT, poll
 from ....originals import Real
 from ...core.interfaces import Meeting
 from . import things
-from .steps import Condition, Visit, hook_functions, hook_methods
+from .steps import LOOKS_FOR, Condition, Visit, hook_functions, hook_methods
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -139,10 +139,12 @@ def _at_a_descriptor(verb: str, *, writes: bool) -> Hook:
 
 
 def _close(visit: Visit, real: Any, *args: Any, **kwargs: Any) -> Any:
-    """To close a file is no step. If that frees a lock, those who wait for it look again before time passes."""
-    is_shared = args and not things.link_of(_number(args[0])).startswith("/")
-    meeting = _begin(visit, "closes", args, writes=True)[1] if is_shared else None
-    return visit.finish(meeting, lambda: real(*args, **kwargs))
+    """It is no step. If it frees a file's lock, those who wait for that look again before time passes."""
+    meeting = args and visit.unseen(lambda: things.at_a_descriptor("", things.link_of(_number(args[0])), writes=True))
+    result = real(*args, **kwargs)
+    if meeting and meeting.key.startswith("<"):
+        visit.unseen(visit.company.has_closed, meeting.touches)
+    return result
 
 
 def _awaiting(visit: Visit, numbers: list[int], seconds: float | None, look: Callable[[float | None], Any]) -> Any:
@@ -155,10 +157,12 @@ def _awaiting(visit: Visit, numbers: list[int], seconds: float | None, look: Cal
 
     condition = Condition(holds, numbers=numbers)
     touches = tuple((thing, part, False) for thing, part, _ in visit.unseen(things.awaited, condition) or ())
-    meeting = Meeting("checks", "<for input", touches) if touches else None
+    meeting = Meeting(LOOKS_FOR, "<input", touches) if touches else None
     visit.step(meeting)
     visit.wait_until(condition, seconds, None)
-    return visit.finish(meeting, lambda: found[0] if found else look(visit.seconds_left))
+    result = found[0] if found else look(visit.seconds_left)
+    visit.has_done(meeting, "finds" if any(result) else "finds no")
+    return result
 
 
 def _is_a_time(timeout: Any) -> bool:
