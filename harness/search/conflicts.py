@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..agent.explorer.core.operations import ATOMIC, MEMORY, SYNC, WRITES, conflict
+from ..agent.explorer.core.operations import ATOMIC, DOES_ANYTHING, MEMORY, PIPE, SOCKET, SYNC, WRITES, conflict
 from ..agent.explorer.core.schedule import OPEN, PROCESS, process_of
 from ..agent.explorer.driver.log import Detail
 from ..inspection.gathering import frames
@@ -76,21 +76,30 @@ def _lost_updates(earlier: list[Use], meanwhile: list[Use], after: list[Use]) ->
     return lost + [look for use in lost[::2] for look in _on_the_same(earlier, [use])[:1]]
 
 
+def _without_the_means(*groups: list[Use]) -> list[list[Use]]:
+    """A conflict on a file says more than one on a pipe, and that more than the locks around it."""
+    for means in ((SYNC, PIPE, SOCKET), (SYNC,)):
+        own, *rest = kept = [[use for use in uses if use.key not in means] for uses in groups]
+        if _pairs([use for uses in rest for use in uses], own, 1):
+            return kept
+    return list(groups)
+
+
+def _distinct(uses: Iterable[Use], things: Container[object]) -> list[Use]:
+    firsts: dict[object, Use] = {}
+    for use in uses:
+        if use.touches and use.touches[0][:2] in things:
+            firsts.setdefault((use.turn, use.verb, use.key, use.at), use)
+    return list(firsts.values())
+
+
 def _between_processes(earlier: list[Use], meanwhile: list[Use], after: list[Use]) -> list[Use]:
     """Their steps are few, so all those are shown that are on the thing in question and near the pause."""
-    plain = [[use for use in uses if use.key != SYNC] for uses in (earlier, meanwhile, after)]
-    if _pairs([*plain[0], *plain[2]], plain[1], 1):  # That says more than the locks around it.
-        earlier, meanwhile, after = plain
+    signals = [use for use in meanwhile if DOES_ANYTHING in use.touches]
+    meanwhile, earlier, after = _without_the_means(meanwhile, earlier, after)
     things = {use.touches[0][:2] for own in (earlier[:_NEAR], after[:_NEAR]) for use in _pairs(own, meanwhile, 1)}
-
-    def nearest(uses: list[Use], most: int) -> list[Use]:
-        on_them = [use for use in uses if use.touches and use.touches[0][:2] in things]
-        firsts: dict[object, Use] = {}
-        for use in on_them:
-            firsts.setdefault((use.verb, use.key, use.at), use)
-        return list(firsts.values())[:most]
-
-    return [*nearest(earlier, 1), *nearest(meanwhile, 4), *_pairs(after, meanwhile[::-1], 1), *nearest(after, 2)]
+    near = [*_distinct(earlier, things)[:2], *_distinct(meanwhile, things)[:4], *_distinct(after, things)[:2]]
+    return [*near, *_pairs(after, meanwhile[::-1], 1), *signals[:1]]
 
 
 class _Turns:
@@ -123,6 +132,16 @@ class _Turns:
         """What the thread of this turn has found, and who had left it so."""
         return _pairs(self._uses[at][::-1], self._uses_in(range(at), self._told[at], own=False)[::-1])
 
+    def contested_last(self) -> list[Use]:
+        """The last steps of processes on the last file, or the like, that two of them have used."""
+        turns = [at for at, one in enumerate(self._told) if process_of(one.turn.actor) == PROCESS]
+        uses = [use for at in turns for use in self._uses[at] if use.at and use.key not in (SYNC, PIPE, SOCKET)]
+        for at in reversed(turns):
+            rivals = [use for use in uses if self._told[use.turn].turn.actor != self._told[at].turn.actor]
+            if found := _pairs([use for use in reversed(uses) if use.turn == at], rivals, 1):
+                return _distinct(reversed(uses), {found[0].touches[0][:2]})[:_NEAR]
+        return []
+
     def found_last(self, *, has_failed: bool) -> list[Use]:
         """In the last turn that has found anything."""
         for at in reversed(range(len(self._told))):
@@ -140,11 +159,11 @@ def that_matter(told: Sequence[Detail]) -> dict[int, list[Use]]:
     turns = _Turns(told)
     chosen = [use for at in pauses for use in turns.around_the_pause(at)]
     if not chosen:
-        chosen = turns.found_last(has_failed=has_failed)
+        chosen = turns.contested_last() or turns.found_last(has_failed=has_failed)
     elif has_failed:
         # What the failed thread's process has done is told just before its failure.
         last = [len(told) - 1, *([len(told) - 2] if len(told) > 1 and told[-2].turn.ending == OPEN else [])]
-        chosen += [use for at in last for use in turns.found_in(at)[:2]]
+        chosen += [use for at in last for use in turns.found_in(at)[:2] if at == last[0] or use.key != SYNC]
     return _by_turn(told, chosen)
 
 

@@ -193,7 +193,7 @@ class Searcher:
 
         What has gone wrong so far may lie where those see nothing. So it is followed up if the new search is clean.
         """
-        has_gone_wrong = any(job.has_suspect and job.verdict not in (STUCK, POLLING, SPINNING) for job in so_far)
+        has_gone_wrong = any(_has_gone_wrong_by_itself(job, result) for job, result in so_far.items())
         self._seeks_processes, self._has_passed_uncontrolled = False, not any(job.has_suspect for job in so_far)
         self._blank = replace(self._blank, processes=True)
         found = self._until_settled()
@@ -428,6 +428,13 @@ class Searcher:
             shrunk = job.shrunk or Shrunk(schedule.turns)
         max_delay = schedule.max_delay if shrunk.max_delay is None else shrunk.max_delay
         return replace(schedule, turns=tuple(shrunk.turns), max_delay=max_delay), shrunk.plain
+
+
+def _has_gone_wrong_by_itself(search: Job, result: Result) -> bool:
+    """Processes that take no turns do not share their virtual time, and that alone may fail them."""
+    if search.answer is None:
+        return search.has_suspect and result.outcome is not Outcome.TIMED_OUT
+    return search.verdict not in _GUESSES and not search.seen.skips_time
 
 
 def _may_come_from_skipped_time(result: Result, search: Job) -> bool:

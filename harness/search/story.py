@@ -228,12 +228,17 @@ class _Teller:
         if detail.turn.ending == "fails":
             step = self._as_the_task_that_raised(step)
         is_new = step != self._latest.get(thread) or touches or step.preempted  # a loop of joins is one wait
-        if is_new and not detail.polls and detail.turn.ending != OPEN and not self._is_an_idle_lap(detail):
+        if is_new and not self._says_nothing(detail):
             self.steps.append(step)
         self._latest[thread] = step
 
-    def _is_an_idle_lap(self, detail: Detail) -> bool:
-        return bool(self._involved) and detail.turn.ending == LOOPED and not detail.is_preempted
+    def _says_nothing(self, detail: Detail) -> bool:
+        """In the story of a failure, an idle lap does not matter, and neither does each wait of a process."""
+        ending, is_a_process = detail.turn.ending, process_of(detail.turn.actor) == PROCESS
+        if detail.polls or ending == OPEN:
+            return True
+        is_idle = ending == LOOPED or (is_a_process and ending == WAITS and not detail.sleeps)
+        return bool(self._involved) and is_idle and not detail.is_preempted
 
     def _as_the_task_that_raised(self, failure: Step) -> Step:
         """If a task has raised the exception, all that came after is the loop's clean-up, and is taken back."""

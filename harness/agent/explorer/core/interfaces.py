@@ -66,9 +66,9 @@ class Company:
         """Of all that have taken turns."""
         return set()
 
-    def strangers(self) -> list[int]:
-        """The children of this process that take none."""
-        return []
+    def may_hear_a_stranger(self) -> bool:
+        """Whether a child of this process that takes none may end a wait here."""
+        return False
 
     def step(self, me: ThreadActor, meeting: Meeting) -> None:
         """`me` is about to do that. This returns once it may."""
@@ -76,8 +76,8 @@ class Company:
     def has_done(self, me: ThreadActor, meeting: Meeting) -> None:
         """How the last step has turned out."""
 
-    def has_closed(self, touches: tuple[Touch, ...]) -> None:
-        """A pipe, which takes no step."""
+    def has_changed(self, touches: tuple[Touch, ...]) -> None:
+        """Without a step, as when it closes a pipe."""
 
     def looks_at(self, path: str) -> None:
         """The program is about to depend on what is there."""

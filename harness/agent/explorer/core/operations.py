@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 SYNC = "<sync>"  # the key of every operation on a lock, a queue or a thread
 CHOICE = "<choice>"  # the key of every place at which a value is chosen
+PIPE, SOCKET = "<a pipe", "<a socket"  # the keys of operations on those
 MEMORY, ATOMIC = "<shared memory", "<an atomic variable"  # the keys of single instructions in native code
 READS, WRITES, CALLS, LOOPS, LEAVES = steps.READS, steps.WRITES, steps.CALLS, steps.LOOPS, steps.LEAVES
 LETS_GO, RETURNS, COMPUTES = steps.LETS_GO, steps.RETURNS, steps.COMPUTES

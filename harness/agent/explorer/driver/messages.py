@@ -76,6 +76,7 @@ class Seen(Record):
     timing: int = 0  # a loop's was chosen
     heard_outside: int = 0
     reads_the_clock: int = 0
+    skips_time: int = 0
     narrowed: int = 0  # only some functions had switch points
     thinned: int = 0  # visits to code that were skipped
     unstepped: int = 0  # single instructions of native code could not be switch points

@@ -180,7 +180,7 @@ class Process(Outside):
         return not all(actor.call.is_untimed for actor in scheduler.roster.away)
 
     def _has_strangers(self) -> bool:
-        return has_children() if self.company is None else bool(self.company.strangers())
+        return has_children() if self.company is None else self.company.may_hear_a_stranger()
 
     def _has_a_free_parent(self) -> bool:
         return self.scheduler.main.name != MAIN and self.company is None

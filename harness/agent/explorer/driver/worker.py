@@ -182,6 +182,7 @@ class Worker(Mode):
             timing=any(actor.choices for actor in scheduler.choosers),
             heard_outside=scheduler.chooser.heard_outside,
             reads_the_clock=clock.is_read_by_the_program,
+            skips_time=bool(scheduler.chooser.idle_ticks or scheduler.timers.delayed),
             narrowed=bool(scheduler.loops.functions),
             thinned=skipped if skipped > _FEW_SKIPS else 0,
             unstepped=native is not None and (not native.library.can_step or native.breakpoints.were_refused),

@@ -26,8 +26,8 @@ class Steps(Record):
     touches: tuple[Touch, ...]
 
 
-class Closes(Record):
-    """It has closed a pipe, which is no step, but may end a wait."""
+class Changes(Record):
+    """It has done something without a step, such as closing a pipe, and that may end a wait."""
 
     actor: str
     now: int
@@ -77,4 +77,4 @@ class LetsGo(Record):
 
 
 if TYPE_CHECKING:
-    Event = Begins | Steps | Closes | GivesWay | Waits | Wakes | Stalls | Ends | LetsGo
+    Event = Begins | Steps | Changes | GivesWay | Waits | Wakes | Stalls | Ends | LetsGo

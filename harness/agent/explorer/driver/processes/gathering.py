@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ....originals import Real
+from ...core.clock import real
 from ...core.interfaces import Strategy
 from ...hooks.meetings import things
-from ..messages import Request
+from ..messages import REPLAY, Request
 from ..outside import Process
 from . import board, leftovers
 from .invitations import Invitation
@@ -18,12 +19,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable
 
+_PART_UNDER_CONTROL = 0.75
+
 
 def begin(request: Request) -> Invitation:
-    """In the first process. Return what holds for all the others."""
+    """In the first process. Return what holds for all the others.
+
+    A replay lets go before its deadline, so that the evidence shows each process in its own wait.
+    """
     board.clear()
     outputs, pid = (things.link_of(1), things.link_of(2)), Real.getpid()
-    return Invitation(pid, root=pid, outputs=outputs, began=(request.began, leftovers.file_time()))
+    began = request.began, leftovers.file_time()
+    seconds = request.timeout * _PART_UNDER_CONTROL if request.job == REPLAY else float("inf")
+    return Invitation(pid, root=pid, outputs=outputs, began=began, ends_at=real() + seconds)
 
 
 def member(
@@ -36,5 +44,5 @@ def member(
 ) -> Member:
     things.outputs = set(terms.outputs)
     table = Table(strategy, process.scheduler.loops.stretch, terms.root, process)
-    seat = Seat(table, on_change, sits_out_skips=request.real_time or request.real_clock)
+    seat = Seat(table, on_change, sits_out_skips=request.real_time or request.real_clock, ends_at=terms.ends_at)
     return Member(process, seat, invite, Leftovers(*terms.began))

@@ -31,6 +31,7 @@ class Invitation(Record):
     root: int = 0  # the pid of the schedule's first process
     outputs: tuple[str, ...] = ()  # that one's
     began: tuple[int, int] = (0, 0)  # the search and the schedule, by the clock of files
+    ends_at: float = float("inf")  # on the monotonic clock
     is_another_program: bool = False  # than the target, whose parent decides what its exceptions mean
     orders: Any = None  # what the mode of the parent needs to carry on there
 

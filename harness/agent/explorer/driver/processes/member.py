@@ -18,7 +18,7 @@ from ...hooks.meetings import things
 from ...points.scope import KIT
 from .. import outside
 from . import invitations
-from .events import Begins, Closes, Ends, GivesWay, LetsGo, Steps, Waits
+from .events import Begins, Changes, Ends, GivesWay, LetsGo, Steps, Waits
 from .invitations import Invitation
 from .leftovers import Leftovers
 from .seat import Seat
@@ -89,7 +89,11 @@ class Member(Company):
     def changes(self) -> int:  # type: ignore[override]
         return self._table.changes + self._own_steps
 
-    def strangers(self) -> list[int]:
+    def may_hear_a_stranger(self) -> bool:
+        """One that has just ended may have done so since the last look at the inputs."""
+        return bool(self._strangers()) or (self.has_had_strangers and self._has_input())
+
+    def _strangers(self) -> list[int]:
         known = {one.pid for one in self._table.live}
         children = [pid for pid in outside.children() if pid not in known] if outside.has_children() else []
         found = [pid for pid in children if not (outside.has_ended(pid) or outside.is_resource_tracker(pid))]
@@ -118,10 +122,10 @@ class Member(Company):
         if self.has_company:
             self.listener.after(me, meeting)
 
-    def has_closed(self, touches: tuple[Touch, ...]) -> None:
+    def has_changed(self, touches: tuple[Touch, ...]) -> None:
         self._own_steps += 1
         if self.has_company:
-            self.seat.tell(Closes(self.seat.name, clock.now, touches))
+            self.seat.tell(Changes(self.seat.name, clock.now, touches))
 
     def looks_at(self, path: str) -> None:
         self._leftovers.look_at(path)
@@ -159,7 +163,7 @@ class Member(Company):
 
     def _a_stranger_ends_the_wait(self) -> bool:
         """A quick tool gets time to finish. Or it would be left to chance which process goes on first."""
-        strangers, deadline = self.strangers(), real() + _FOR_A_STRANGER
+        strangers, deadline = self._strangers(), real() + _FOR_A_STRANGER
         while strangers and real() < deadline:
             is_at_work = any(outside.is_at_work(pid) or outside.descendant_is_at_work(pid) for pid in strangers)
             if self._has_input():

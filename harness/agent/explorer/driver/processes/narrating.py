@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from ....cpython import origins
 from ....frames import stacks
@@ -13,6 +13,7 @@ from ...core.actors import MAIN, ThreadActor
 from ...core.interfaces import Meeting
 from ...core.schedule import LOOPED, OPEN, PAUSED, WAITS, Turn
 from ...core.scheduler import Scheduler
+from ...points.scope import KIT
 from .. import log
 from ..log import Access, Detail
 from .member import Listener, Member
@@ -25,11 +26,20 @@ if TYPE_CHECKING:
 _KEPT = 500  # steps at each end of a turn
 
 
+def _is_standard(site: stacks.Site) -> bool:
+    return origins.is_standard(site[0]) or site[0].startswith(("<string>", KIT))
+
+
 def _stack_of(me: ThreadActor) -> tuple[stacks.Site, ...]:
-    """From where the program has called the standard library, if it has."""
+    """From where the program has called the standard library. It is empty for what a worker of a pool does by itself.
+
+    A fork still has the frames of its parent, which are left out.
+    """
     whole = stacks.sites(stacks.walk(sys._current_frames().get(me.ident), 60))
-    own = dropwhile(lambda site: origins.is_standard(site[0]) or site[0] == "<string>", whole)
-    return tuple(list(own) or whole)[:30]
+    since_the_fork = takewhile(
+        lambda site: not (site[0].endswith("multiprocessing/process.py") and site[2] == "_bootstrap"), whole
+    )
+    return tuple(dropwhile(_is_standard, since_the_fork))[:30]
 
 
 class Narrator(Listener):
@@ -84,7 +94,7 @@ class Narrator(Listener):
             touched=self._touched,
             is_preempted=is_preempted,
             sleeps=sleeps,
-            polls=ending == WAITS and len(scheduler.roster.live) > 1,  # Its threads have said where they wait.
+            polls=ending == WAITS and not (stack and scheduler.control.is_alone),  # or its threads have said so
         )
         log.write(detail)
         self._touched = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.clock import clock
+from ...core.clock import clock, real
 from ...core.schedule import STUCK
 from .. import outside
 from .board import Bell, Board
@@ -25,8 +25,14 @@ _REAL_DELAY = 0.5  # seconds that a process may sit out a delay, where time is r
 
 
 class Seat:
-    def __init__(self, table: Table, on_change: Callable[[Change], None], *, sits_out_skips: bool) -> None:
-        """`on_change` is called in the process that brings one about, before any other can act on it."""
+    def __init__(
+        self, table: Table, on_change: Callable[[Change], None], *, sits_out_skips: bool, ends_at: float
+    ) -> None:
+        """`on_change` is called in the process that brings one about, before any other can act on it.
+
+        When the real clock is at `ends_at`, all processes go on by themselves.
+        """
+        self._ends_at = ends_at
         self.table, self._on_change, self._sits_out_skips = table, on_change, sits_out_skips
         self.name, self._board = ROOT, Board()
         self.verdict = ""  # if it is this process that has found the schedule endless
@@ -94,7 +100,9 @@ class Seat:
                 clock.mark()
             bell.wait(_TICK * len(table.live) if table.running else _IDLE_TICK)
             self.catch_up()
-            if watch.events == table.events:
+            if real() > self._ends_at:
+                self.tell(LetsGo(self.name, clock.now))
+            elif watch.events == table.events:
                 self._look_after_the_others(watch)
             if not self._may_go_on() and self.name in table.actors and self.actor in table.waiting() and is_woken():
                 self.tell(Wakes(self.name, clock.now), if_latest=table.events)

@@ -11,7 +11,7 @@ from ...core.operations import SYNC, WHOLE
 from ...strategies import profile
 from ...strategies.profile import Visits
 from .board import Board
-from .events import Begins, Closes, Steps
+from .events import Begins, Changes, Steps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _as_done(events: list[Event]) -> Iterator[Steps]:
     """A step is announced before it is done, and others may come in between."""
     announced: dict[str, Steps] = {}
     for event in events:
-        if event.actor in announced and not isinstance(event, Closes):
+        if event.actor in announced and not isinstance(event, Changes):
             yield announced.pop(event.actor)
         if isinstance(event, Steps):
             announced[event.actor] = event

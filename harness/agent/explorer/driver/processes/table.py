@@ -17,7 +17,7 @@ from ...core.roster import Control, Roster
 from ...core.schedule import AWAY, ENDED, LOOPED, PAUSED, PROCESS, SPINNING, WAITS
 from ...core.timers import Timers
 from ...strategies.follow import Follow
-from .events import Begins, Closes, Ends, GivesWay, LetsGo, Stalls, Steps, Waits
+from .events import Begins, Changes, Ends, GivesWay, LetsGo, Stalls, Steps, Waits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -107,10 +107,10 @@ class Table(Outside):
         if self.control.has_let_go:
             return None
         actor = self._add(event.actor, event.pid) if isinstance(event, Begins) else self.actors[event.actor]
-        if isinstance(event, Closes):
+        if isinstance(event, Changes):
             self._release(event.touches)
-        had_the_turn = actor is self.running and not isinstance(event, Closes)
-        ending = "" if isinstance(event, (Begins, Closes)) else self._note(actor, event)
+        had_the_turn = actor is self.running and not isinstance(event, Changes)
+        ending = "" if isinstance(event, (Begins, Changes)) else self._note(actor, event)
         change = self._after_a_turn(actor, ending) if had_the_turn else self._resume()
         if change is not None:
             self.running, self.unspent_skip = change.after, self.clock.skipped - skipped

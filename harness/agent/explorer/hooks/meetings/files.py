@@ -102,8 +102,8 @@ def _locking(visit: Visit, file: Any, verb: str, real: Callable[[], Any], attemp
     meeting = visit.unseen(lambda: things.at_a_descriptor(verb, things.link_of(number), writes=True))
     if meeting is None:
         return real()
-    while True:
-        visit.step(meeting)
+    visit.step(meeting)
+    while True:  # A further try is no step, or two processes that wait would wake each other for ever.
         try:
             result = (attempt or real)()
         except OSError as error:

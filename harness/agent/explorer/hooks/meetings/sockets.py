@@ -6,6 +6,7 @@ import _socket
 from select import POLLIN
 
 from ...core.interfaces import Meeting
+from ...core.operations import SOCKET
 from . import streams, things
 from .steps import Visit, hook_methods
 
@@ -31,7 +32,7 @@ _OTHERS = {
 
 
 def _meeting(verb: str) -> Meeting:
-    return Meeting(verb, "<a socket", (things.touch(things.SOCKETS, writes=True),))
+    return Meeting(verb, SOCKET, (things.touch(things.SOCKETS, writes=True),))
 
 
 def _receiving(verb: str, flags_at: int) -> Hook:

@@ -82,7 +82,6 @@ class _Statement:
                 if not visit.seconds_left:
                     raise failure
                 break
-            visit.step(meeting)
         return call()
 
 
@@ -104,6 +103,7 @@ def _hook(module: Any, statement: str = "", *, is_repeatable: bool = True) -> Ho
             return _Statement(module, connection).run(visit, meeting, call)
         finally:
             visit.has_done(meeting)
+            visit.unseen(visit.company.has_changed, meeting.touches)  # It may have waited since its step.
 
     return hook
 

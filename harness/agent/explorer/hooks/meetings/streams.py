@@ -10,8 +10,9 @@ from select import PIPE_BUF, POLLIN, POLLOUT, poll
 
 from ....originals import Real
 from ...core.interfaces import Meeting
+from ...core.operations import PIPE, SOCKET
 from . import things
-from .steps import LOOKS_FOR, Condition, Visit, hook_functions, hook_methods
+from .steps import Condition, Visit, hook_functions, hook_methods
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -142,8 +143,8 @@ def _close(visit: Visit, real: Any, *args: Any, **kwargs: Any) -> Any:
     """It is no step. If it frees a file's lock, those who wait for that look again before time passes."""
     meeting = args and visit.unseen(lambda: things.at_a_descriptor("", things.link_of(_number(args[0])), writes=True))
     result = real(*args, **kwargs)
-    if meeting and meeting.key.startswith("<"):
-        visit.unseen(visit.company.has_closed, meeting.touches)
+    if meeting and meeting.key in (PIPE, SOCKET):
+        visit.unseen(visit.company.has_changed, meeting.touches)
     return result
 
 
@@ -157,11 +158,12 @@ def _awaiting(visit: Visit, numbers: list[int], seconds: float | None, look: Cal
 
     condition = Condition(holds, numbers=numbers)
     touches = tuple((thing, part, False) for thing, part, _ in visit.unseen(things.awaited, condition) or ())
-    meeting = Meeting(LOOKS_FOR, "<input", touches) if touches else None
+    key = SOCKET if things.touch(things.SOCKETS, writes=False) in touches else PIPE
+    meeting = Meeting("looks at", key, touches) if touches else None
     visit.step(meeting)
     visit.wait_until(condition, seconds, None)
     result = found[0] if found else look(visit.seconds_left)
-    visit.has_done(meeting, "finds" if any(result) else "finds no")
+    visit.has_done(meeting, "finds input in" if any(result) else "finds nothing in")
     return result
 
 

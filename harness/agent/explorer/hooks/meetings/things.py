@@ -11,7 +11,7 @@ from ....originals import Real
 from ....recording import journal
 from ...core.actors import Inputs
 from ...core.interfaces import Meeting
-from ...core.operations import WHOLE
+from ...core.operations import PIPE, SOCKET, WHOLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # Tools read sources and the system's files at moments that differ between a search and its replay.
 _NOT_THE_PROGRAMS = ("/proc/", "/sys/", "/etc/", "/usr/", "/lib/", "/dev/null", "/dev/fd", "/dev/urandom", "/dev/tty")
+_TEMPORARY = ("/tmp/", "/var/tmp/", "/dev/shm/", os.path.join(os.environ.get("TMPDIR") or "/tmp", ""))
 _SOURCES = (".py", ".pyc")
 SOCKETS = "socket:"  # The two ends of a connection have nothing in common that is cheap to find, so all are one thing.
 CHILDREN = "children"
@@ -75,9 +76,10 @@ def is_the_programs(path: str, *, writes: bool) -> bool:
 
 def label(path: str) -> str:
     """Temporary folders have long names that say nothing, and differ from run to run."""
-    if "/tmp" in path or path.startswith("/dev/shm/"):
-        return path.rpartition("/")[2]
-    return os.path.relpath(path) if path.startswith(absolute(".") + "/") else path
+    here = absolute(".") + "/"
+    if path.startswith(here) and here not in _TEMPORARY:
+        return path[len(here) :]
+    return path.rpartition("/")[2] if path.startswith(_TEMPORARY) else path
 
 
 def at_paths(verb: str, *paths: str, writes: bool, lists: bool = False) -> Meeting | None:
@@ -94,7 +96,7 @@ def at_paths(verb: str, *paths: str, writes: bool, lists: bool = False) -> Meeti
 def at_a_descriptor(verb: str, link: str, *, writes: bool) -> Meeting | None:
     """To read from a pipe or a socket is to change it."""
     if link == SOCKETS or (link.startswith("pipe:") and link not in outputs):
-        return Meeting(verb, "<a socket" if link == SOCKETS else "<a pipe", (touch(link, writes=True),))
+        return Meeting(verb, SOCKET if link == SOCKETS else PIPE, (touch(link, writes=True),))
     if not is_the_programs(link, writes=writes):
         return None
     return Meeting(verb, label(link), (_entry(link, writes=writes),))
