@@ -248,7 +248,7 @@ def disclosures(seen: Seen) -> tuple[str, ...]:
         "leftovers": f"Later schedules may differ from a fresh run.{left_behind(sorted(seen.leftovers))}",
         "foreign_loops": "An event loop ran that cannot be steered, such as uvloop's or trio's. Its timing was not "
         "varied, so the races of its tasks were not sought. asyncio's own loop is searched.",
-        "heard_outside": "A thread or a loop waited in real time for something outside; when that came was not controlled.",
+        "heard_outside": "A wait was in real time, for something outside; when that came was not controlled.",
         "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
     }
     return tuple(sentence for name, sentence in sentences.items() if getattr(seen, name))

@@ -28,6 +28,6 @@ def join() -> None:
 
     invitation = invitations.take()
     if invitation is not None:
-        from .driver.processes import joining
+        from .driver import joining
 
         joining.accept(invitation)

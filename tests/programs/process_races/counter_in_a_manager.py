@@ -1,6 +1,6 @@
 """`+=` on a Manager's dictionary is one request to read and another to write."""
 # expect: failed AssertionError
-# tells: a socket
+# tells: `__setitem__` of a Manager's dict
 
 import contextlib
 import multiprocessing

@@ -187,7 +187,8 @@ class Handover:
         acquire(self._mutex)
         try:
             runner.may_be_away = True  # From now on it must take the mutex before its next step.
-            if runner.busy or self.running is not runner or progress != (runner.steps, self.switches):
+            has_moved = self.running is not runner or progress != (runner.steps, self.switches)
+            if runner.busy or has_moved or self._control.has_let_go:
                 runner.may_be_away = self._control.has_let_go
             else:
                 runner.call, self._left_at[runner], self.went_away = call, (clock.now, real()), True

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import atexit
 
-from ....hooks import processes
-from ....recording import journal
-from ...core.rules import rules
-from ...hooks import clocks
-from ...points.scope import Scope
-from .. import log, main, modes, programs, serving
-from ..messages import HAS_PROCESSES, REPLAY
-from ..replaying import Replay
-from ..worker import Worker
-from .invitations import Invitation
+from ...hooks import processes
+from ...recording import journal
+from ..core.rules import rules
+from ..hooks import clocks
+from ..points.scope import Scope
+from . import log, main, modes, programs, serving
+from .messages import HAS_PROCESSES, REPLAY
+from .processes.invitations import Invitation
+from .replaying import Replay
+from .worker import Worker
 
 
 def accept(invitation: Invitation) -> None:
