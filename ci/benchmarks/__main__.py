@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-_OF_SEARCHES = ("exploring", "event_loops", "strategies", "races", "releases", "thread_safety", "native")
+_OF_SEARCHES = ("exploring", "event_loops", "strategies", "races", "releases", "thread_safety", "native", "processes")
 NAMES = ("proof", "overhead", "recording", "scale", "builds", "watching", "reports", "polls", *_OF_SEARCHES)
 
 

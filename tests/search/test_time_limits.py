@@ -91,7 +91,10 @@ def test_the_budget_ends_a_search(project, later):
     search = done.result["exploration"]
     assert (done.outcome, search["out_of_time"], search["exhausted"]) == ("passed", True, False)
     begun = len((project.folder / "marks").read_text())
-    assert search["schedules"] == (min(begun, 5) if later == FOR_EVER else begun)
+    if later == FOR_EVER:
+        assert search["schedules"] == min(begun, 5)
+    else:  # Each check of whether schedules may share a process runs the script twice, and they get ever rarer.
+        assert 0 <= begun - search["schedules"] <= 8
 
 
 def test_a_budget_that_ends_the_first_schedule_gives_neither_a_finding_nor_a_pass(project):

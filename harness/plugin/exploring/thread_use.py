@@ -1,9 +1,11 @@
-"""Tell whether a test has more than one schedule: whether it starts a thread or a loop, forks, or wakes a thread."""
+"""Tell whether a test has more than one schedule: whether it starts a thread, a loop or a process, or wakes a thread."""
 
 from __future__ import annotations
 
+import _posixsubprocess
 import _thread
 import os
+import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -16,6 +18,11 @@ from ..watch.other_tools import server_threads
 
 _TASKS = "/proc/self/task"
 
+_STARTERS = {
+    *("start_new_thread", "_start_new_thread", "_start_joinable_thread"),
+    *("fork_exec", "_fork_exec", "posix_spawn", "posix_spawnp"),
+}
+
 _starts = 0
 
 
@@ -25,12 +32,12 @@ def count() -> None:
 
 
 def _counted(start: Callable[..., object]) -> Callable[..., object]:
-    def start_new_thread(*args: object, **kwargs: object) -> object:
+    def counted_start(*args: object, **kwargs: object) -> object:
         __tracebackhide__ = True
         count()
         return start(*args, **kwargs)
 
-    return start_new_thread
+    return counted_start
 
 
 @cache
@@ -38,8 +45,8 @@ def _listen() -> None:
     """Not with an audit hook: before 3.12, a new thread may raise no event."""
     os.register_at_fork(before=count)
     sys.set_asyncgen_hooks = _counted(sys.set_asyncgen_hooks)  # type: ignore[assignment]  # as every loop does
-    for module in (_thread, threading):
-        for name in {"start_new_thread", "_start_new_thread", "_start_joinable_thread"} & vars(module).keys():
+    for module in (_thread, threading, _posixsubprocess, subprocess, os):
+        for name in _STARTERS & vars(module).keys():
             setattr(module, name, _counted(getattr(module, name)))
 
 
@@ -53,7 +60,7 @@ def _processor_time(tid: int) -> object:
 
 
 class Reading(NamedTuple):
-    starts: int  # of threads, loops and forks
+    starts: int  # of threads, loops and processes
     times: dict[int, object]
     tids: frozenset[int]  # of all the threads that there were before the test
     time_of_others: tuple[int, int]  # the least and the most that any other threads may have used
