@@ -1,4 +1,4 @@
-"""Tell whether a test has more than one schedule: whether it starts a thread, a loop or a process, or wakes a thread."""
+"""Tell whether a test has more than one schedule: it starts a thread, a loop or a process, or wakes a thread."""
 
 from __future__ import annotations
 
