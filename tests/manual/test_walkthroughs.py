@@ -97,8 +97,7 @@ def test_the_other_pages_show_what_their_examples_do(reader, side_by_side):
         assert own.commands
 
     pages = ["hang-proof", "causes", "scenarios", "new-scenario", "exploring", "asyncio", "thread-safety", "pytest"]
-    pages.append("any-suite")
-    side_by_side(check, pages)
+    side_by_side(check, [*pages, "any-suite", "processes"])
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="it needs g++")
