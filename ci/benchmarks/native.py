@@ -45,11 +45,16 @@ def _plain_failures(call: tuple[str | Path, ...], seconds: float) -> int:
 
 def _race(folder: Path, library: Path, name: str) -> Iterator[Figure]:
     call, search = (_SOURCES / "call.py", library, name), ("--native", f"--explore={_BUDGET}")
+    began = _processor_seconds()
     fixed = _result(folder, "run", *search, *call, "fixed")
-    rate = _BUDGET / fixed["seconds"] if fixed["outcome"] == "passed" else 0
-    yield Figure(f"{name}: clean schedules of its fix", rate, "/s", at_least=100)
+    rate = _BUDGET / (_processor_seconds() - began) if fixed["outcome"] == "passed" else 0
+    by_the_wall = f"{_BUDGET / fixed['seconds']:.0f} a second by the wall"
+    yield Figure(f"{name}: clean schedules of its fix a CPU-second", rate, "", at_least=100, detail=by_the_wall)
     began = _processor_seconds()
     found = _result(folder, "run", *search, *call)
+    if found["outcome"] in ("passed", "error"):
+        yield Figure(f"{name}: findings in {_BUDGET} schedules", 0, "", at_least=1)
+        return
     seconds, path = _processor_seconds() - began, found["exploration"]["replay"]
     yield Figure(f"{name}: schedules to the finding", found["exploration"]["schedules"], "", at_most=_BUDGET - 1)
     repeated = sum(_result(folder, "replay", path)["outcome"] == found["outcome"] for _ in range(_REPLAYS))
@@ -61,6 +66,7 @@ def _race(folder: Path, library: Path, name: str) -> Iterator[Figure]:
 
 
 def measure(folder: Path) -> Iterator[Figure]:
+    run(*HARNESS, "run", "--native", "--", "true", folder=folder)  # It compiles the preloaded library.
     for source, names in _RACES.items():
         library = folder / f"lib{source}.so"
         run(*_COMPILERS[source], _SOURCES / source, "-o", library, folder=folder)
