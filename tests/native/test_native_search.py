@@ -115,6 +115,17 @@ def test_a_call_that_keeps_the_gil_sees_the_programs_signals_and_not_ours(projec
     assert search(project, 3, "--build", python(version), project.write("program.py", program)).outcome == "passed"
 
 
+def test_a_nudge_leaves_nothing_that_would_spoil_the_proof_of_a_hang(project):
+    program = """
+        import threading
+
+        busy = threading.Thread(target=sum, args=[range(3_000_000)])  # It keeps the GIL, and so is nudged.
+        busy.start()
+        threading.Event().wait()
+    """
+    assert search(project, 1, project.write("program.py", program)).outcome == "hung"
+
+
 def test_a_search_without_threads_is_not_exhaustive_either(project):
     done = search(project, 5, project.write("program.py", "pass"))
     assert (done.result["exploration"]["schedules"], done.result["exploration"]["exhausted"]) == (1, False)

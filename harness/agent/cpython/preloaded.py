@@ -60,6 +60,7 @@ class Library:
         self.remove_trap = self._function("remove_trap", None, address, number)
         self.byte_at = self._function("byte_at", number, address)
         self.nudge = self._function("nudge", None, number)
+        self.withdraw_the_nudge = self._function("withdraw_the_nudge", None)
         self._ensure = self._all.PyGILState_Ensure  # A later lookup could wait for the loader's lock.
         _put_off[:] = [self._function("put_off", number, number, number)]
         self.runner = number.in_dll(self._all, "harness_native_runner")
@@ -90,6 +91,7 @@ class Library:
 
     def let_go(self) -> None:
         self._control(None, False, self._with_a_gil)
+        self.withdraw_the_nudge()
 
     def keep_the_thread_state(self) -> None:
         """For good. To make one for each question is slow, and to delete it takes a lock that a fork may hold."""

@@ -90,6 +90,7 @@ class NativeCalls:
 
     def on_switch(self, chosen: ThreadActor | None) -> None:
         self.library.runner.value = chosen.tid if chosen else 0
+        self.library.withdraw_the_nudge()
         if chosen is not None:
             self.breakpoints.on_switch(chosen)
 

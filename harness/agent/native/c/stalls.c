@@ -79,6 +79,14 @@ EXPORT int harness_native_install_nudges(void) {
     return signals_take(NUDGE, on_nudge);
 }
 
+static void replace_the_timer(int next) {
+    int last = __atomic_exchange_n(&timer, next, __ATOMIC_SEQ_CST);
+    if (last >= 0) REAL(syscall)(SYS_timer_delete, last);
+}
+
+/* A process that has a timer cannot be proven to hang. */
+EXPORT void harness_native_withdraw_the_nudge(void) { replace_the_timer(-1); }
+
 /* A plain signal could come just after the thread has begun a system call. That of a timer on its own clock cannot. */
 static bool has_set_a_timer(pid_t thread) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = NUDGE};
@@ -86,8 +94,8 @@ static bool has_set_a_timer(pid_t thread) {
     int made;
     if (REAL(syscall)(SYS_timer_create, (clockid_t)(~(unsigned)thread << 3 | CLOCK_OF_A_THREAD), &event, &made)) return false;
     REAL(syscall)(SYS_timer_settime, made, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
-    int last = __atomic_exchange_n(&timer, made, __ATOMIC_RELAXED);
-    if (last >= 0) REAL(syscall)(SYS_timer_delete, last);
+    replace_the_timer(made);
+    if (!is_controlled()) replace_the_timer(-1);
     return true;
 }
 
