@@ -50,7 +50,9 @@ class SuiteServer:
     def explorer_for(self, target: Target, build: Build, job: Job) -> Started | None:
         """None if the job needs an explorer of its own."""
         request = job.request
-        is_plain = request.prepare and not (request.patient or request.insides or request.real_clock)
+        is_plain = request.prepare and not (
+            request.patient or request.insides or request.real_clock or request.processes
+        )
         if (
             request.job == REPLAY
             or not is_plain

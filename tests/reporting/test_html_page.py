@@ -101,7 +101,7 @@ def test_awkward_text_stays_text_and_every_link_leads_somewhere(show, command):
 
 def test_a_race_has_one_lane_for_each_thread(show):
     page = show(Report((samples.race(),)))
-    assert page.locator(".lanes thead th").all_inner_texts() == ["Step", "add-0", "add-1", "add-1 in fork 1"]
+    assert page.locator(".lanes thead th").all_inner_texts() == ["Step", "add-0", "add-1", "add-1 in child 1"]
     assert page.locator(".step").evaluate_all("all => all.map(e => e.parentNode.cellIndex)") == [1, 1, 2, 2, 3, 1]
     assert ["PREEMPTED" in text for text in page.locator(".step").all_inner_texts()] == [0, 1, 0, 0, 0, 0]
     found = samples.race().exploration

@@ -101,3 +101,20 @@ def test_a_program_that_is_not_python_is_disclosed(project):
     done = project.run_source("import subprocess; subprocess.run(['true'], check=True)", "--explore", "20")
     search = done.result["exploration"]
     assert (done.outcome, search["schedules"]) == ("passed", 1) and "uncontrolled" in search["disclosures"][0]
+
+
+def test_an_unmarked_test_is_searched_although_its_import_runs_a_tool(project):
+    source = """
+        import os, subprocess
+        from harness import in_processes
+
+        subprocess.run(["true"])
+
+        def test_it(tmp_path):
+            cache = tmp_path / "cache"
+            in_processes(lambda: os.path.exists(cache) or os.mkdir(cache), count=2) if EXPLORED else in_processes(int)
+
+        EXPLORED = "HARNESS_EXPLORING" in os.environ  # A plain run could lose that race too.
+    """
+    done = project.pytest("--harness-explore", "100", project.write("test_it.py", source))
+    assert done.status == 1 and "FileExistsError" in done.out and "uncontrolled" not in done.out

@@ -8,6 +8,7 @@ from os import lstat
 from time import clock_gettime_ns
 
 from ....cpython import native
+from ....recording import journal
 from .. import log
 
 _MOST_PATHS = 2000
@@ -25,7 +26,12 @@ class Leftovers:
 
     def look_at(self, path: str) -> None:
         """A folder changes with each of its entries, so it counts only if it is new."""
-        if path in self._seen or len(self._seen) > _MOST_PATHS or not self._search_began:
+        if (
+            path.startswith(journal.folder)
+            or path in self._seen
+            or len(self._seen) > _MOST_PATHS
+            or not self._search_began
+        ):
             return
         self._seen.add(path)
         try:

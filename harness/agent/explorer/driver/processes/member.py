@@ -268,6 +268,7 @@ class Member(Company):
         main.busy = False
 
     def spawn(self, me: ThreadActor, call: Callable[[], int]) -> int:
+        """Only a child that takes a seat uses up a name. A replay also has the tools that the first imports run."""
         me.forks += 1
         name = me.latest_child
         invitations.leave(self._invite()._replace(parent=Real.getpid(), name=name, time=clocks.state()))
@@ -283,6 +284,7 @@ class Member(Company):
                 self.has_had_strangers |= not has_a_seat()
         finally:
             invitations.withdraw()
+            me.forks -= not has_a_seat()
         return pid
 
     def leave(self, *, ends: bool) -> None:

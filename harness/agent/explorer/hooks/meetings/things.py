@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ...core.operations import Touch
 
 # Tools read sources and the system's files at moments that differ between a search and its replay.
-_NOT_THE_PROGRAMS = ("/proc/", "/sys/", "/etc/", "/usr/", "/lib/", "/dev/null", "/dev/fd", "/dev/urandom", "/dev/tty")
+_NOT_THE_PROGRAMS = ("/proc/", "/sys/", "/usr/lib/", "/usr/share/", "/dev/fd", "/dev/urandom", "/dev/tty")
 _TEMPORARY = ("/tmp/", "/var/tmp/", "/dev/shm/", os.path.join(os.environ.get("TMPDIR") or "/tmp", ""))
 _SOURCES = (".py", ".pyc")
 SOCKETS = "socket:"  # The two ends of a connection have nothing in common that is cheap to find, so all are one thing.
@@ -65,13 +65,10 @@ def absolute(path: Any, folder: int | None = None) -> str:
 
 
 def is_the_programs(path: str, *, writes: bool) -> bool:
-    if not path.startswith("/") or path.startswith(journal.folder):
+    """The run's own folder also holds pytest's temporary ones, further down."""
+    if not path.startswith("/") or path == os.devnull or path.rpartition("/")[0] == journal.folder:
         return False
-    return (
-        not path.startswith("/dev/null")
-        if writes
-        else not (path.startswith(_NOT_THE_PROGRAMS) or path.endswith(_SOURCES))
-    )
+    return writes or not (path.startswith(_NOT_THE_PROGRAMS) or path.endswith(_SOURCES))
 
 
 def label(path: str) -> str:
