@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from _io import FileIO
+import gc
+from _io import FileIO, _IOBase
 from types import ModuleType
 
 from ..cpython import expressions
@@ -94,8 +95,11 @@ class LockedFile:
 
     def is_open_as(self, value: object) -> bool:
         """Code that has the open file can release the kernel's lock by dropping it."""
+        if self.by_existence or not issubclass(type(value), _IOBase):
+            return False
+        raw = [one for one in (value, *gc.get_referents(value)) if type(one) is FileIO and not one.closed]
         try:
-            return type(value) is FileIO and not self.by_existence and Real.fstat(value.fileno()).st_ino == self.inode
+            return any(Real.fstat(one.fileno()).st_ino == self.inode for one in raw)
         except (OSError, ValueError):
             return False
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 from _weakref import CallableProxyType, ProxyType, ReferenceType
 from types import (
     BuiltinMethodType,
+    CoroutineType,
+    FrameType,
     FunctionType,
+    GeneratorType,
     MethodDescriptorType,
     MethodWrapperType,
     ModuleType,
@@ -24,7 +28,7 @@ from .scopes import Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, FrameType
+    from types import CodeType
     from typing import Any, Iterable, Mapping
 
     from ..cpython.expressions import Expression
@@ -238,6 +242,9 @@ class Running(reach.Reach):
 
     def _visit_instance(self, value: Any) -> None:
         super()._visit_instance(value)
+        if type(value) in (GeneratorType, CoroutineType):  # before 3.11, only the frame has the code's globals
+            for frame in [one for one in gc.get_referents(value) if type(one) is FrameType]:
+                self._add_code(frame.f_code, frame.f_globals)
         is_unstarted = issubclass(type(value), threading.Thread) and naming.attribute(value, "_ident") is None
         if is_unstarted or issubclass(type(value), threading.local):  # which each thread that uses it makes anew
             self.add(naming.attribute(value, name) for name in ("_target", "_args", "_kwargs"))

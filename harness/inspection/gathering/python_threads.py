@@ -33,18 +33,16 @@ class PythonThreads:
         with_agent = {pid: states for pid, states in self._states.items() if self._has_agent(pid)}
         askable = {pid: states for pid, states in with_agent.items() if pid not in stuck_gil}
         ask = partial(
-            snapshots.request,
-            self._journal,
-            askable,
-            proven=proven,
-            last=last,
-            gently=gently,
-            variables=self._variables,
+            snapshots.request, self._journal, proven=proven, last=last, gently=gently, variables=self._variables
         )
         if askable:
-            ask()
+            ask(askable)
         if len(askable) > 1 and (files := self._lock_files(askable)):
-            ask(lock_files=files)
+            answered = {pid: states for pid, states in askable.items() if self._journal.of(pid).snapshot}
+            ask(answered, lock_files=files)
+            # An agent that is still leaving its first answer ignores the signal.
+            if missed := {pid: states for pid, states in answered.items() if not self._journal.of(pid).answering}:
+                ask(missed, lock_files=files)
         for pid in askable:
             self._take_snapshot(pid)
         for pid in [pid for pid, found in self.by_process.items() if not found][:_MOST_SPIED]:
