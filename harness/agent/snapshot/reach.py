@@ -33,6 +33,7 @@ _MOST_STEPS = 60_000
 _WIDEST = 200  # of a container's items, those that are looked at before all else
 _LONGEST = 50_000
 _HEAP_TYPE = 1 << 9
+_IS_A_FUNCTION = 0x01  # of a code's flags
 _PRIMITIVES = ("Event", "Condition", "Semaphore", "BoundedSemaphore", "Barrier")
 
 
@@ -197,8 +198,15 @@ class Reach:
         for scope, target, value in [*self._stores, *self._stores_in_code(field)]:
             if field.is_changed_by(value) and field.is_variable(scope, target):
                 yield scope.outline.site(target.index), [field]
-            elif field.is_changed_by(value) and field.may_be(target) and not _fills_a_new_object(scope, target):
+            elif field.is_changed_by(value) and field.may_be(target) and not self._fills_a_new_object(scope, target):
                 yield scope.outline.site(target.index), self._owners(scope, target.parts[0], field)
+
+    def _fills_a_new_object(self, scope: Scope, target: Expression) -> bool:
+        """Unless the user's code calls a constructor again, to reset an object."""
+        if scope.code.co_name != "__init__" or scope.frame is not None or not _is_self(scope, target.parts[0]):
+            return False
+        naming_it = (code for code in self.codes if "__init__" in code.co_names and code.co_flags & _IS_A_FUNCTION)
+        return all(code.co_name == "__init__" or origins.is_installed(code.co_filename) for code in naming_it)
 
     def _stores_in_code(self, field: Field) -> Iterator[tuple[Scope, Expression, Expression]]:
         """A script's top level runs once, and a function that is called again has new variables."""
@@ -361,10 +369,6 @@ def _stores_ahead(scope: Scope) -> list[tuple[Scope, Expression, Expression]]:
 
 def _is_self(scope: Scope, owner: Expression) -> bool:
     return owner.kind == expressions.VARIABLE and owner.name in parameters(scope.code)[:1]
-
-
-def _fills_a_new_object(scope: Scope, target: Expression) -> bool:
-    return scope.code.co_name == "__init__" and scope.frame is None and _is_self(scope, target.parts[0])
 
 
 def ahead_of(frames: Iterable[FrameType], *, next_round: bool = False) -> Reach:

@@ -6,6 +6,7 @@ import gc
 import sys
 import threading
 from _weakref import CallableProxyType, ProxyType, ReferenceType
+from operator import methodcaller
 from types import (
     BuiltinMethodType,
     CoroutineType,
@@ -88,6 +89,7 @@ class Running(reach.Reach):
         self.is_opaque = (
             False  # it is unbounded, and the user's own code is seen to run unknown code or to send a signal
         )
+        self._follows_weak = False
         self._reflects = False  # the user's code looks attributes up by names that it works out
 
     def add_frames(self, frames: Iterable[FrameType]) -> None:
@@ -188,6 +190,21 @@ class Running(reach.Reach):
         if owner.kind == expressions.ATTRIBUTE:
             found = [*found, *self._attributes.get(owner.name, ())] if found else []
         return [] if any(type(one) in (ProxyType, CallableProxyType) for one in found) else found
+
+    def look_further(self) -> None:
+        """A field is changed by plain stores, which give no hint, so weak references and iterators are followed too."""
+        self._follows_weak = True
+        self._mention(["__iter__", "__getitem__"])
+
+    def _visit(self, value: Any) -> None:
+        super()._visit(value)
+        kind = type(value)
+        if kind is threading.Barrier:
+            self.add([naming.attribute(value, "_action")])
+        elif kind is methodcaller:
+            self._mention(one for one in gc.get_referents(value) if type(one) is str)
+        elif self._follows_weak and issubclass(kind, ReferenceType):
+            self.add([ReferenceType.__call__(value)])
 
     def _visit_method(self, method: Any) -> None:
         super()._visit_method(method)

@@ -101,6 +101,7 @@ def _end_polls(actors: list[Actor], running: Running, called_back: list[Any]) ->
 
     This comes before all that only might lead anywhere, which would leave few polls with a cause in a large program.
     """
+    running.look_further()
     loops = {one: one.loop for one in actors if one.loop}
     changed = [(one, key) for one, loop in loops.items() for key in loop.changed]
     for one, loop in loops.items():

@@ -41,7 +41,7 @@ class PythonThreads:
             answered = {pid: states for pid, states in askable.items() if self._journal.of(pid).snapshot}
             ask(answered, lock_files=files)
             # An agent that is still leaving its first answer ignores the signal.
-            if missed := {pid: states for pid, states in answered.items() if not self._journal.of(pid).answering}:
+            if missed := {pid: states for pid, states in answered.items() if not self._journal.of(pid).snapshot}:
                 ask(missed, lock_files=files)
         for pid in askable:
             self._take_snapshot(pid)

@@ -27,6 +27,7 @@ _MOST_STEPS = 300_000  # for all of a snapshot's walks together
 _MOST_WATCHED = 12
 # What other processes may end. The first of these that a loop watches stands for the rest.
 _FROM_OUTSIDE = ("shared_queue", "shared_signal", "pool_result", "file_lock", "shared_lock", "process")
+_RUNNING_A_LOOP = ("run_until_complete", "run_forever")  # what an idle event loop would run is not known
 _OWNED = ("thread", "rlock", "pool_result", "process")  # only those that it needs end such a wait
 
 
@@ -138,6 +139,7 @@ class Polls:
         loop.is_whole = loop.is_whole and (
             first.kind == "file_lock" or not any(map(_only_looks, rounds.tested.values()))
         )
+        loop.is_whole = loop.is_whole and not any(one.method in _RUNNING_A_LOOP for one in rounds.unfollowed)
         return loop
 
     def put_to_sleep(

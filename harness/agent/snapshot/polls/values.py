@@ -137,7 +137,7 @@ def attribute(owner: Value, name: str) -> Value:
     if kind is ModuleType:
         file = vars(subject).get("__file__")
         if type(file) is not str or origins.is_standard(file):
-            return owner.leading_to(found)
+            return UNKNOWN if _base(found) in _CONTAINERS else owner.leading_to(found)  # the interpreter fills some
         return of_field(Field(fields.GLOBAL, vars(subject), name, found), owner)
     is_class = issubclass(kind, type)
     if naming.of_class(found, "__get__") and (is_class or name not in naming.attributes(subject)):

@@ -312,7 +312,8 @@ class Walk:
             self.rounds.writes = self.rounds.writes or attempts.writes(call)
             known = attempts.outcome(call) or files.outcome(call, path.scope, expression.index)
             if known:
-                return [known]
+                may_be_negative = call.name == "sleep" and call.argument(0) is PASSING
+                return [known, ACCIDENT] if may_be_negative else [known]
             path.forget_what_it_may_fill(expression)
             entered = self._enter(path, expression, call)
             if entered is not None:
