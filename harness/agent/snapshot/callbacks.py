@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ..frames.census import Census
 
 _SIGNALLING_METHODS = {method for kind, methods in SIGNALS.items() if kind != "flag" for method in methods}
+_HARNESS = __file__.rsplit("/", 3)[0] + "/"
 CONSTRUCTORS = ("__new__", "__init__")
 _CALL_NOTHING = ("builtins", "threading", "abc", "typing", "enum")  # as the base of a class of the user's
 
@@ -39,11 +40,14 @@ def file_of(code: CodeType, space: Mapping[str, Any]) -> str:
     return str(space.get("__file__", code.co_filename)) if is_generated else code.co_filename
 
 
+def is_users_file(file: str) -> bool:
+    """The harness's own plugin is no code of the user's, even where it runs from a checkout."""
+    return not origins.is_installed(file) and not file.startswith(_HARNESS)
+
+
 def is_users(value: Any) -> bool:
     code, function = code_of(value), value.__func__ if type(value) is MethodType else value
-    return (
-        code is not None and not origins.is_installed(file_of(code, function.__globals__)) and not stacks.is_ours(code)
-    )
+    return code is not None and is_users_file(file_of(code, function.__globals__)) and not stacks.is_ours(code)
 
 
 def signal_handlers() -> list[Any]:

@@ -156,7 +156,7 @@ class Running(reach.Reach):
     def _may_name(self, name: str) -> bool:
         """A library names the attributes that it sets on the user's objects. The user may pass any name."""
         is_handed_over = any(one in _STORING for one, _ in self._bound)
-        users = [code for code in self.codes if not origins.is_installed(code.co_filename)]
+        users = [code for code, space in self.codes.items() if callbacks.is_users_file(callbacks.file_of(code, space))]
         return (
             is_handed_over or name in self.names or any(not set(_STORING).isdisjoint(code.co_names) for code in users)
         )
@@ -220,7 +220,7 @@ class Running(reach.Reach):
             return
         texts = [one for one in code.co_consts if type(one) is str]  # a format string can name attributes too
         self._mention(word for text in texts for word in text.translate(_SEPARATORS).split())
-        if code in self._on_stacks or not origins.is_library(file):  # a library reflects only on its own objects
+        if code in self._on_stacks or callbacks.is_users_file(file):  # a library reflects only on its own objects
             self._add_dynamic_ways(code, space)
 
     def _add_dynamic_ways(self, code: CodeType, space: Mapping[str, Any]) -> None:
@@ -228,7 +228,7 @@ class Running(reach.Reach):
         names = reach.foreign_names(code, space)
         imports_anew = any(name not in sys.modules for name in outline(code).imports)
         self.is_unbounded = self.is_unbounded or imports_anew or not _UNBOUNDED.isdisjoint(names)
-        if not origins.is_installed(code.co_filename) and (imports_anew or not _OPAQUE.isdisjoint(names)):
+        if callbacks.is_users_file(code.co_filename) and (imports_anew or not _OPAQUE.isdisjoint(names)):
             self.is_opaque = True
         self._reflects = self._reflects or not _REFLECTION.isdisjoint(names)
         if self._reflects:
