@@ -21,6 +21,31 @@ def take(first, second):
 threading.Thread(target=take, args=(two, one)).start()
 take(one, two)
 """
+SUITE = """
+import logging, sys, threading, time
+import pytest
+class Server:
+    started = False
+    def run(self):
+        if not self.started:
+            sys.exit(1)
+        self.started = True
+def beat():
+    while True:
+        logging.getLogger().warning("alive")
+        time.sleep(0.1)
+@pytest.fixture
+def server():
+    made = Server()
+    for target in (made.run, beat):
+        threading.Thread(target=target, daemon=True).start()
+    return made
+def test_another():
+    assert not getattr(Server(), "started")
+def test_start(server):
+    while not server.started:
+        time.sleep(0.01)
+"""
 # Each hook leaves a file if it runs on top of the agent's frames.
 WITH_TRAPS = """
 import collections, enum, queue, sys, threading, time
@@ -85,6 +110,11 @@ def test_on_other_interpreters(side_by_side, python, version):
 def test_a_cycle_of_retries_is_named_before_the_deadline(project):
     done = project.run_source(RETRIES, "--stall", "0.5", "--timeout", "3")
     assert "Cause (lock_cycle)" in done.err
+
+
+def test_pytests_own_hold_on_tests_and_fixtures_hides_no_cause(project):
+    done = project.pytest("--harness-watch", "--timeout", "2", project.write("test_server.py", SUITE))
+    assert "Cause (worker_exited)" in done.out
 
 
 def test_a_loop_is_read_without_running_the_programs_code(project):

@@ -154,6 +154,11 @@ def _is_inner(function: FunctionType) -> bool:
     return function.__qualname__.rpartition(".")[0].endswith("<locals>") or function.__name__ == "<lambda>"
 
 
+def may_be_a_test(value: Any) -> bool:
+    """pytest holds the functions of a test module, and calls none of them while a test is running."""
+    return type(value) is FunctionType and "@pytest_ar" in value.__globals__ and not _is_inner(value)
+
+
 class _HeldOnce:
     def method(self) -> None:
         """Only its class holds this, so it shows how many references that makes."""

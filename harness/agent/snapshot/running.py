@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _MOST_STEPS = 200_000
 _UNBOUND = (MethodDescriptorType, WrapperDescriptorType)
-_WEAK = (ReferenceType, ProxyType, CallableProxyType)
+_PROXIES = (ProxyType, CallableProxyType)
 # Methods of the awaited objects that look at them or wait for them.
 _HARMLESS = {
     *("is_set", "qsize", "empty", "full", "locked", "done", "running", "cancelled", "get_name", "statistics"),
@@ -89,7 +89,7 @@ class Running(reach.Reach):
         self.is_opaque = (
             False  # it is unbounded, and the user's own code is seen to run unknown code or to send a signal
         )
-        self._follows_weak = False
+        self._is_for_polls = False
         self._reflects = False  # the user's code looks attributes up by names that it works out
 
     def add_frames(self, frames: Iterable[FrameType]) -> None:
@@ -128,7 +128,7 @@ class Running(reach.Reach):
             return True
         if field.kind != fields.GLOBAL and not self.has(field.owner):
             blind = [site for site, known in self._writes(field) if not known and not origins.is_installed(site[0])]
-            return bool(blind) and any(type(one) in _WEAK for one in self.objects.values())
+            return bool(blind) and any(type(one) in _PROXIES for one in self.objects.values())
         slots = [one.__self__ for one in self.objects.values() if type(one) is MethodWrapperType]
         is_indirect = self._reflects or self.calls_any(_STORING) or any(one is field.owner for one in slots)
         if field.kind != fields.ITEMS:
@@ -189,21 +189,26 @@ class Running(reach.Reach):
         found = super()._candidates(scope, owner)
         if owner.kind == expressions.ATTRIBUTE:
             found = [*found, *self._attributes.get(owner.name, ())] if found else []
-        return [] if any(type(one) in (ProxyType, CallableProxyType) for one in found) else found
+        return [] if any(type(one) in _PROXIES for one in found) else found
 
-    def look_further(self) -> None:
-        """A field is changed by plain stores, which give no hint, so weak references and iterators are followed too."""
-        self._follows_weak = True
+    def prepare_for_polls(self) -> None:
+        """A field is changed by plain stores, which give no hint, so weak references and iterators are followed too.
+
+        pytest is not entered: it leads to every fixture, and ends no poll.
+        """
+        self._is_for_polls = True
         self._mention(["__iter__", "__getitem__"])
 
     def _visit(self, value: Any) -> None:
+        if self._is_for_polls and _is_pytests(value):
+            return
         super()._visit(value)
         kind = type(value)
         if kind is threading.Barrier:
             self.add([naming.attribute(value, "_action")])
         elif kind is methodcaller:
             self._mention(one for one in gc.get_referents(value) if type(one) is str)
-        elif self._follows_weak and issubclass(kind, ReferenceType):
+        elif self._is_for_polls and issubclass(kind, ReferenceType):
             self.add([ReferenceType.__call__(value)])
 
     def _visit_method(self, method: Any) -> None:
@@ -276,6 +281,14 @@ class Running(reach.Reach):
         kind = type(value)
         is_loop_or_task = naming.of_class(value, "run_forever") or kind.__name__ in ("Task", "Runner")
         return bool(is_loop_or_task) and any(str(one.__module__).startswith(loops.MODULES) for one in kind.__mro__)
+
+
+def _is_pytests(value: Any) -> bool:
+    if type(value) is ModuleType:
+        module = vars(value).get("__name__")
+    else:
+        module = (value if type(value) in (FunctionType, type) else type(value)).__module__
+    return type(module) is str and module.partition(".")[0] in ("_pytest", "pluggy")
 
 
 def _is_python_class(kind: type) -> bool:

@@ -78,6 +78,7 @@ def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Regis
     if polling:
         may_call_back = others_run or any(one.awake for one in actors) or callbacks.has_native_threads()
         found = _registered_code(actors, registered) if may_call_back else []
+        found = [one for one in found if not callbacks.may_be_a_test(one)]
         # What a dead worker could have called is taken to have been given to that worker.
         _end_polls(actors, running, [one for one in found if id(callbacks.code_of(one) or one) not in of_the_dead])
     fresh = [one for one in actors if one.awake]
@@ -101,7 +102,7 @@ def _end_polls(actors: list[Actor], running: Running, called_back: list[Any]) ->
 
     This comes before all that only might lead anywhere, which would leave few polls with a cause in a large program.
     """
-    running.look_further()
+    running.prepare_for_polls()
     loops = {one: one.loop for one in actors if one.loop}
     changed = [(one, key) for one, loop in loops.items() for key in loop.changed]
     for one, loop in loops.items():
