@@ -42,7 +42,7 @@ CASES = {
         "forgotten_promise_after_shut_down": "never_signalled",
         "forgotten_promise_in_a_child": "never_signalled",
         "notifier_ends_with_the_mutex": "owner_exited gate",
-        "parent_holds_a_shared_mutex": "unknown",
+        "parent_holds_a_shared_mutex": "lock_cycle",
         "producer_has_finished": "never_signalled",
         "job_takes_more_than_another_has_put": "unknown",
         "job_submits_to_another_pool_after_its_end": "worker_exited Pool::shut_down",
