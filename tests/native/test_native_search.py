@@ -103,14 +103,17 @@ def test_a_correct_program_with_unusual_waits_passes(project, library, function)
 @pytest.mark.parametrize("version", ["3.7", "3.14t"])
 def test_a_call_that_keeps_the_gil_sees_the_programs_signals_and_not_ours(project, library, python, version):
     program = f"""
-        import ctypes
+        import ctypes, signal
 
         calls = ctypes.PyDLL({str(library("interrupted.cpp"))!r})
         assert calls.polls() & 1
         try:
             calls.waits_for_ctrl_c()
         except KeyboardInterrupt:
-            pass
+            signal.signal(signal.SIGALRM, lambda *_: None)
+            signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+            assert calls.sleeps_until_a_signal() & 1
+            signal.setitimer(signal.ITIMER_REAL, 0)
     """
     assert search(project, 3, "--build", python(version), project.write("program.py", program)).outcome == "passed"
 

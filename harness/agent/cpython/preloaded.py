@@ -26,16 +26,21 @@ IS_A_WRITE, IS_ATOMIC, HAS_THE_GIL = 1, 2, 4
 _ACCESS = struct.Struct("QQII")  # the instruction, the address, the stretch and the flags
 _ENCODING = sys.getfilesystemencoding(), "surrogateescape"
 _gil_is_enabled: Callable[[], bool] = getattr(sys, "_is_gil_enabled", lambda: True)
-_put_off: list[Callable[[int, bool], int]] = []  # once there is a `Library`
+_made: list[Library] = []
 
 
 def is_there() -> bool:
     return native.IS_AVAILABLE and hasattr(native.ctypes.pythonapi, "harness_native_control")
 
 
-def puts_off(number: int, *, is_new: bool) -> bool:
-    """Whether native code has called the scheduler on this thread. The signal then comes again after that call."""
-    return any(function(number, is_new) for function in _put_off)
+def interrupts() -> bool:
+    """Whether native code has called the scheduler on this thread. A sleep or a semaphore then gives EINTR."""
+    return any(library.interrupt() for library in _made[:1])
+
+
+def puts_off(number: int) -> bool:
+    """The same question. The signal then comes again after that call."""
+    return any(library.put_off(number) for library in _made[:1])
 
 
 def word_at(address: int) -> Any:
@@ -61,8 +66,8 @@ class Library:
         self.byte_at = self._function("byte_at", number, address)
         self.nudge = self._function("nudge", None, number)
         self.withdraw_the_nudge = self._function("withdraw_the_nudge", None)
+        self.interrupt, self.put_off = self._function("interrupt", number), self._function("put_off", number, number)
         self._ensure = self._all.PyGILState_Ensure  # A later lookup could wait for the loader's lock.
-        _put_off[:] = [self._function("put_off", number, number, number)]
         self.runner = number.in_dll(self._all, "harness_native_runner")
         self._log = ctypes.addressof(ctypes.c_char.in_dll(self._all, "harness_native_log"))
         counts = [(name, ctypes.c_uint32) for name in ("logged", "thread", "stretch")]
@@ -72,6 +77,7 @@ class Library:
         self.can_step = bool(self._all.harness_native_install_traps())
         self._with_stacks = self._with_a_gil = False
         self._in_an_extension: dict[int, bool] = {}
+        _made.append(self)
 
     def _function(self, name: str, result: Any, *parameters: Any) -> Any:
         function = self._all[f"harness_native_{name}"]

@@ -114,7 +114,7 @@ extern "C" bool yields_beside_a_limit() {
   return done.wait_for(std::chrono::milliseconds(900)) == std::future_status::ready;
 }
 
-// The last two are called with the GIL.
+// The rest are called with the GIL.
 extern "C" bool polls() {
   int ends[2];
   if (pipe(ends)) return false;
@@ -124,6 +124,8 @@ extern "C" bool polls() {
   writer.join();
   return is_readable;
 }
+
+extern "C" bool sleeps_until_a_signal() { return sleep(1000) > 0; }
 
 extern "C" int PyErr_CheckSignals();
 

@@ -33,7 +33,10 @@ class _Handler:
             company = actor.scheduler.outside.company
             if company is not None and company.is_parked:
                 return company.defer(lambda: self(number, frame))
-        kept, self._kept = self._kept, None
+        me, kept, self._kept = controlled.get(get_ident()), self._kept, None
+        if kept is None and me is not None and me.busy and preloaded.interrupts():
+            me.scheduler.roster.news.append(me)
+            me.gate.open()
         try:
             if kept is not None:
                 raise kept
@@ -41,11 +44,8 @@ class _Handler:
         except BaseException as error:
             stacks.leave_traceback(error)
             me = controlled.get(get_ident())
-            if preloaded.puts_off(number, is_new=kept is None):
+            if preloaded.puts_off(number):
                 self._kept = error
-                if me is not None and me.busy and kept is None:
-                    me.scheduler.roster.news.append(me)
-                    me.gate.open()
                 return
             if me is None or not (me.busy or (frame and frame.f_code.co_filename.startswith(_EXPLORER))):
                 raise

@@ -9,7 +9,7 @@
 #define DEEPEST 48
 #define FRAMES_TO_THE_GIL 3 /* of the interpreter's, at most, if a library asks for it */
 #define WORDS_OF_A_STATE 40
-#define ROOM_FOR_PYTHON (24 * 1024)
+#define ROOM_FOR_PYTHON (48 * 1024)
 
 typedef long (*ask_function)(int question, const void *caller, const void *object, uint32_t value, int64_t nanoseconds,
                              int has_the_gil, void **stack, int depth);

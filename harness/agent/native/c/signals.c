@@ -48,12 +48,15 @@ bool signals_is_in_a_handler(void) {
     return may_be_in_a_handler;
 }
 
-/* Return whether this thread is in one of our questions, after which the signal will then come again. */
-EXPORT int harness_native_put_off(int number, int is_new) {
-    if (!is_inside) return false;
-    if (is_new) count_a_handler(0);
-    to_repeat = number;
-    return true;
+/* These two are for a handler that is written in Python. They act, and return true, only in one of our questions. */
+EXPORT int harness_native_interrupt(void) {
+    if (is_inside) count_a_handler(0);
+    return is_inside;
+}
+
+EXPORT int harness_native_put_off(int number) {
+    if (is_inside) to_repeat = number;
+    return is_inside;
 }
 
 void signals_repeat(void) {

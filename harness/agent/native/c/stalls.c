@@ -1,6 +1,7 @@
 #include "stalls.h"
 
 #include <dirent.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -15,6 +16,7 @@
 #define MOST_NUDGES 100     /* at a thread that keeps the GIL, after which it gives way whatever it does */
 #define SPIN_MILLISECONDS 5 /* that the scheduler lets pass for it */
 #define CALLS 256
+#define DEEPEST_WAIT 16 /* frames */
 #define CLOCK_OF_A_THREAD 6 /* the low bits of the kernel's number for it */
 
 EXPORT pid_t harness_native_runner; /* the thread that has the turn, which the scheduler keeps up to date */
@@ -55,6 +57,14 @@ static void restart_the_call(void *context, int milliseconds_less) {
         processor_call_again(context, call.number, place, milliseconds_less);
 }
 
+/* The interpreter, too, waits in the C library, and cannot run Python code there. */
+static bool has_a_library_called(void) {
+    void *stack[DEEPEST_WAIT];
+    int depth = backtrace(stack, DEEPEST_WAIT), at = 0;
+    while (at < depth && author_of(stack[at]) == SYSTEM) at++;
+    return at < depth && author_of(stack[at]) == LIBRARY;
+}
+
 static void on_nudge(int number, siginfo_t *information, void *context) {
     (void)number;
     const void *place = processor_place(context);
@@ -66,7 +76,7 @@ static void on_nudge(int number, siginfo_t *information, void *context) {
     if (!is_free) return;
     bool is_in_the_kernel = was_interrupted || processor_coming_call(context, arguments) >= 0;
     /* In the C library it may hold the allocator's lock, but not while it waits. */
-    if (author_of(place) != LIBRARY && !(is_in_the_kernel && is_in_the_way)) return;
+    if (author_of(place) != LIBRARY && !(is_in_the_kernel && is_in_the_way && has_a_library_called())) return;
     if (has_waited_at_a_futex(context)) return;
     if (is_in_the_way && (is_in_the_kernel || ++nudges % MOST_NUDGES == 0)) control_step(SPINS, place, NULL);
     else if (!is_in_the_kernel) traps_look_for_a_spin(context);

@@ -5,7 +5,7 @@
 #include "record.h"
 #include "signals.h"
 
-#define LEAST_STACK (256 * 1024) /* The scheduler runs on it. */
+#define LEAST_STACK (96 * 1024) /* The scheduler runs on it. */
 
 struct start {
     void *(*routine)(void *);
