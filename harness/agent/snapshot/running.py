@@ -207,7 +207,8 @@ class Running(reach.Reach):
         if kind is threading.Barrier:
             self.add([naming.attribute(value, "_action")])
         elif kind is methodcaller:
-            self._mention(one for one in gc.get_referents(value) if type(one) is str)
+            self._reflects = True
+            self._mention(list(self._unmentioned))
         elif self._is_for_polls and issubclass(kind, ReferenceType):
             self.add([ReferenceType.__call__(value)])
 
