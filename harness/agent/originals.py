@@ -36,6 +36,7 @@ class Real:
     getpid = os.getpid
     dumps = marshal.dumps
     loads = marshal.loads
+    flock = fcntl.flock
     fcntl = fcntl.fcntl
     acquire = _thread.LockType.acquire
     release = _thread.LockType.release

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from fcntl import LOCK_EX, flock
+from fcntl import LOCK_EX
 from os import mkfifo, pread, unlink
 from select import POLLIN, poll
 
@@ -46,7 +46,7 @@ class Board:
 
     def lock(self) -> None:
         """Until it is closed, nobody else adds an event."""
-        flock(self._descriptor, LOCK_EX)
+        Real.flock(self._descriptor, LOCK_EX)
 
     def __exit__(self, *_: object) -> None:
         Real.close(self._descriptor)
