@@ -145,7 +145,7 @@ def _note_address(semaphore: Any) -> int:
 def _note_shared_taker(semaphore: Any) -> None:
     address = semaphore._count() <= 1 and _note_address(semaphore)
     if address:
-        record, frames = threads.current(), stacks.walk(_getframe(1), 5)
+        record, frames = threads.current(), stacks.walk(_getframe(1), 9)  # A search's hooks lie between.
         callers = [frame for frame in frames if not stacks.is_ours(frame.f_code)] or frames
         frame = next((frame for frame in callers if frame.f_code.co_name != "__enter__"), callers[0])
         site = (frame.f_code.co_filename[-512:], frame.f_lineno, frame.f_code.co_name[:64])

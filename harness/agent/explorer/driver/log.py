@@ -51,6 +51,12 @@ class Excused(Record):
     name: str  # of an exception that has not ended the schedule
 
 
+class Unwinds(Record):
+    """The first process is handling an exception while the others go on."""
+
+    verdict: str  # that it would give
+
+
 class ChildDied(Record):
     name: str  # of its exception, which is its parent's business
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from _thread import get_ident
 from itertools import islice
@@ -11,6 +10,7 @@ from types import FunctionType, MethodType
 from ...cpython import origins
 from ...frames import stacks
 from ...hooks import patching, tasks
+from ...originals import Real
 from ..core.clock import TICK
 from ..core.scheduler import ScheduledThread, controlled
 from ..hooks import callbacks, clocks, importlib_bootstrap
@@ -68,7 +68,7 @@ class Narrator:
         patching.replace(asyncio.BaseEventLoop, "call_at", call_at)
 
     def _write(self, me: ScheduledThread, name: str, action: str, stack: list[stacks.Site]) -> None:
-        log.write(Note(me.name, os.getpid(), name, action, stack))
+        log.write(Note(me.name, Real.getpid(), name, action, stack))
 
     def _before(self, me: ScheduledThread, handle: Any, task: Any) -> None:
         set_at = self._set_at.pop(id(handle), []) if hasattr(handle, "_when") else None
@@ -116,7 +116,7 @@ class Narrator:
         ]
         ready = filter(None, (callbacks.task_of(handle._callback) for handle in loop._ready))
         steps = [(f"the next step of {callbacks.name_of_task(task)}", _awaiting(task), 0.0) for task in ready]
-        log.write(Delay(me.name, os.getpid(), departure, microseconds, steps[-_MOST_TOGETHER:], coming))
+        log.write(Delay(me.name, Real.getpid(), departure, microseconds, steps[-_MOST_TOGETHER:], coming))
 
 
 def _kind_of(timer: Any) -> str:

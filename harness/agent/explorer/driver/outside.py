@@ -7,6 +7,7 @@ import os
 from _thread import get_ident
 from collections.abc import Container
 
+from ...originals import Real
 from ...wire.calls import READS, TIMEOUT_MILLISECONDS, TIMEOUT_POINTERS, WRITES
 from ..core.actors import MAIN, RUNNING, NativeCall, ThreadActor
 from ..core.clock import real, real_sleep
@@ -29,18 +30,18 @@ call_names: dict[int, str] = {}  # by number, on this processor
 
 def _read(path: str) -> bytes:
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = Real.open(path, os.O_RDONLY)
         try:
-            return os.read(descriptor, 1 << 16)
+            return Real.read(descriptor, 1 << 16)
         finally:
-            os.close(descriptor)
+            Real.close(descriptor)
     except OSError:
         return b""
 
 
 def _tasks(pid: object) -> list[str]:
     try:
-        return [f"/proc/{pid}/task/{tid}" for tid in os.listdir(f"/proc/{pid}/task")]
+        return [f"/proc/{pid}/task/{tid}" for tid in Real.listdir(f"/proc/{pid}/task")]
     except OSError:
         return []
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from _thread import get_ident
 from os import _exit
 
 from ...frames import stacks
 from ...hooks import patching, threads
+from ...originals import Real
 from ...recording import journal
 from ..core.actors import RUNNING, NativeCall, ThreadActor
 from ..core.clock import clock, real_sleep
@@ -213,7 +213,7 @@ class Replay(Mode):
         has_timed_out = not (me.wait.is_a_sleep or is_a_loop)
         stack = self._stack_of(me)[:30]
         log.write(
-            Woken(me.name, os.getpid(), self._name(me), stack, has_timed_out, skipped, is_early and not is_a_loop)
+            Woken(me.name, Real.getpid(), self._name(me), stack, has_timed_out, skipped, is_early and not is_a_loop)
         )
 
     def on_timing(self, me: ThreadActor, loop: Any, departure: str, microseconds: int = 0) -> None:
@@ -240,7 +240,7 @@ class Replay(Mode):
             turn=Turn(me.name, me.steps, ending),
             name=self._name(me),
             task=task,
-            pid=os.getpid(),
+            pid=Real.getpid(),
             child=me.latest_child,
             stack=stack[:30],
             next=_access(me.site),

@@ -158,7 +158,7 @@ class Lane:
         if self._request.processes:
             self._learn_of_processes(report)
         if not plan.surveys:
-            self._skips = seen.thinned
+            self._skips = max(one.seen.thinned for one in (report, *forks))
         if outdated:  # a worker has only what was known when it was forked
             self._server.retire()
         if not report.verdict:
@@ -179,8 +179,22 @@ class Lane:
             self._orders.add(survey.order)
             self._samples_left = max(_SAMPLES_AFTER, _SAMPLES_FOR_EACH_ORDER * len(self._orders))
         leftovers = frozenset(one.path for one in log.only(log.Leftover, records))
-        tolerated = frozenset(one.name for one in log.only(log.ChildDied, records) if not report.verdict)
+        tolerated = frozenset(_harmless_deaths(records, report.verdict, is_the_first=self.count == 1))
         self._seen = self._seen.merged(Seen(processes=survey.processes, leftovers=leftovers, tolerated=tolerated))
+
+
+def _harmless_deaths(records: list[object], verdict: str, *, is_the_first: bool) -> list[str]:
+    """The exceptions of children that are not known to come before a failure, and only then.
+
+    The first schedule has none to be compared with, so there only an exception counts that the parent raises again.
+    """
+    deaths = [(at, one.name) for at, one in enumerate(records) if isinstance(one, log.ChildDied)]
+    if verdict in (STUCK, POLLING, SPINNING):
+        return []
+    unwinds = [at for at, one in enumerate(records) if isinstance(one, log.Unwinds) and one.verdict == verdict]
+    since = max(unwinds, default=len(records)) if verdict else -1
+    earlier = {name for at, name in deaths if at < since and (not is_the_first or name.split()[0] == verdict.split()[0])}
+    return [name for _, name in deaths if name not in earlier]
 
 
 def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Request, answer: Answer) -> Shrunk:

@@ -33,7 +33,7 @@ from ..strategies.profile import Profile, Visits
 from . import log, outside, preloading, programs
 from .auditing import Audit
 from .baseline import excuses, name_of
-from .log import Begun, ChildDied, Verdict
+from .log import Begun, ChildDied, Unwinds, Verdict
 from .messages import HAS_PROCESSES, Report, Request, Seen
 from .modes import Mode
 from .processes import invitations
@@ -43,6 +43,8 @@ from .programs import Program
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable, NoReturn
+
+    from .processes.table import Change
 
 _TEARDOWN_SECONDS = 0.5
 _FEW_SKIPS = 500  # If the first schedule has no more than these, the others are not thinned.
@@ -57,6 +59,10 @@ def _all_objects() -> dict[int, object]:
     return dict(zip(map(id, objects), objects))
 
 
+def _as_a_verdict(error: BaseException) -> str:
+    return f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}"
+
+
 class Worker(Mode):
     def __init__(self, tracer: Tracer, scope: Scope, program: Program, request: Request) -> None:
         """Made in the fork server, which every fork then finds ready."""
@@ -67,6 +73,7 @@ class Worker(Mode):
         self.lists_imports = self.is_warm = False
         self._modules = 0  # that were loaded before the schedule
         self._failure = ""  # of a program that cleans up
+        self._handled: set[tuple[int, str]] = set()
         self._audit: Audit | None = None
         self._old_objects: dict[int, object] = {}  # by address: those from before the schedule, if it must tell them
         # Nobody will ask this process for a diagnosis, so it keeps no records for one.
@@ -166,6 +173,7 @@ class Worker(Mode):
         scheduler, audit = self.scheduler, self._audit
         overlaps = audit.overlaps if audit else None
         skipped = scheduler.thinning.skipped if scheduler.thinning else 0
+        skipped += self._member.thinning.skipped if self._member else 0
         native = self.native if len(scheduler.actors) > 1 else None
         if self.native is not None:
             scheduler.gaps.add(gaps.NATIVE_CODE)
@@ -253,9 +261,17 @@ class Worker(Mode):
             return self._on_a_childs_exception(name_of(error))
         if excuses.cover(error, task):
             return
-        self._failure = self._failure or f"{type(error).__name__} at {stacks.of_traceback(error.__traceback__)[:1]}"
+        self._failure = self._failure or _as_a_verdict(error)
         if not self._program.cleans_up:
             self._conclude(self._failure)
+
+    def _on_change(self, change: Change) -> None:
+        """An exception may run `finally` blocks on its way up, and those may take from the children what they need."""
+        super()._on_change(change)
+        error = sys.exc_info()[1] if getpid() == self._pid else None
+        if error is not None and (id(error), _as_a_verdict(error)) not in self._handled:
+            self._handled.add((id(error), _as_a_verdict(error)))
+            log.write(Unwinds(_as_a_verdict(error)))
 
     def _on_a_childs_exception(self, name: str) -> None:
         log.write(ChildDied(name))

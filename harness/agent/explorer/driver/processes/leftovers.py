@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import stat
-from os import lstat
+from os import fsencode, lstat
 from time import clock_gettime_ns
 
 from ....cpython import native
@@ -38,6 +37,6 @@ class Leftovers:
             status = lstat(path)
         except (OSError, ValueError):
             return
-        changed = native.birth_time(os.fsencode(path)) if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
+        changed = native.birth_time(fsencode(path)) if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
         if self._search_began <= changed <= self._schedule_began and not stat.S_ISSOCK(status.st_mode):
             log.write(log.Leftover(path))

@@ -22,6 +22,8 @@ from .events import Begins, Changes, Ends, GivesWay, LetsGo, Steps, Waits
 from .invitations import Invitation
 from .leftovers import Leftovers
 from .seat import Seat
+from .table import ROOT
+from .thinning import Thinning
 from .watching import outwait_a_signal
 
 TYPE_CHECKING = False
@@ -71,7 +73,7 @@ class Member(Company):
         """`invite` gives what holds for all the programs of this schedule."""
         self._process, self.seat, self._table, self._invite = process, seat, seat.table, invite
         self._leftovers = leftovers
-        self.listener = Listener()
+        self.listener, self.thinning = Listener(), Thinning()
         self._own_steps = self._delayed = 0
         self._is_forking = self.has_had_strangers = False
         self._handlers: list[Callable[[], None]] = []
@@ -113,9 +115,13 @@ class Member(Company):
     def step(self, me: ThreadActor, meeting: Meeting) -> None:
         if self.has_company and not self._scheduler.control.is_unexplored:
             file, lines = _place_of_the_call()
-            self.listener.before(me, meeting)
             site = hash((file, lines, meeting.verb))
-            self._take_turns(Steps(self.seat.name, clock.now, site, meeting.verb, file, meeting.touches))
+            if not self.thinning.skips(site, meeting.touches):
+                self.listener.before(me, meeting)
+                self._take_turns(Steps(self.seat.name, clock.now, site, meeting.verb, file, meeting.touches))
+            elif self.thinning.ends_a_run:
+                self.listener.before(me, meeting)
+                self.give_way()
 
     def has_done(self, me: ThreadActor, meeting: Meeting) -> None:
         self._own_steps += 1
@@ -135,6 +141,10 @@ class Member(Company):
             self._take_turns(GivesWay(self.seat.name, clock.now))
 
     def wait(self) -> bool:
+        """Time is real once the first process has ended, or a child that it has leaked would sleep to its end."""
+        if self.seat.is_overdue or (self._table.actors[ROOT].ended and self._scheduler.timers.waiting):
+            self._scheduler.let_go()
+            return True
         if not self.has_company:
             return False
         if self._a_stranger_ends_the_wait():
@@ -186,6 +196,9 @@ class Member(Company):
     def _take_turns(self, event: Event | None, is_woken: Callable[[], bool] = bool) -> None:
         self.is_parked, self._parked_thread = True, get_ident()
         try:
+            untold = self.thinning.take_the_untold()
+            if untold:
+                self.seat.tell(Changes(self.seat.name, clock.now, untold))
             if event is not None:
                 self.seat.tell(event)
             self.seat.await_the_turn(is_woken)
@@ -255,6 +268,7 @@ class Member(Company):
         self._is_forking = False
         self._handlers.clear()
         self.listener.forget()
+        self.thinning = Thinning()
         self._begin(None)
 
     def take_a_seat(self) -> None:
@@ -281,7 +295,7 @@ class Member(Company):
             pid = call()
             if not outside.is_resource_tracker(pid):
                 invitations.await_an_answer(pid, has_a_seat)
-                self.has_had_strangers |= not has_a_seat()
+                self.has_had_strangers |= not (has_a_seat() or outside.is_resource_tracker(pid))
         finally:
             invitations.withdraw()
             me.forks -= not has_a_seat()

@@ -46,6 +46,10 @@ class Seat:
         running = self.table.running
         return running is not None and running.name == self.name
 
+    @property
+    def is_overdue(self) -> bool:
+        return real() > self._ends_at
+
     def catch_up(self) -> None:
         with self._board:
             self._read()
@@ -100,7 +104,7 @@ class Seat:
                 clock.mark()
             bell.wait(_TICK * len(table.live) if table.running else _IDLE_TICK)
             self.catch_up()
-            if real() > self._ends_at:
+            if self.is_overdue:
                 self.tell(LetsGo(self.name, clock.now))
             elif watch.events == table.events:
                 self._look_after_the_others(watch)

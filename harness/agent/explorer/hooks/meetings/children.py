@@ -8,6 +8,7 @@ import os
 from os import waitid
 
 from ....hooks import patching
+from ....originals import Real
 from ...core.interfaces import Meeting
 from ...core.operations import DOES_ANYTHING, SYNC
 from . import things
@@ -30,9 +31,9 @@ def _signals_of(pid: int, *, writes: bool) -> tuple[Any, ...]:
 
 
 def _fork(visit: Visit, real: Any) -> Any:
-    parent = os.getpid()
+    parent = Real.getpid()
     result = visit.company.fork(visit.me, real)
-    if os.getpid() == parent:
+    if Real.getpid() == parent:
         visit.step(_STARTED)
     return result
 
@@ -51,8 +52,13 @@ def _spawn(visit: Visit, real: Any, *args: Any, **kwargs: Any) -> Any:
     return pid
 
 
+def _is_a_program(name: Any) -> bool:
+    path = things.absolute(name)
+    return things.exists(path) and Real.access(path, os.X_OK)
+
+
 def _exec(visit: Visit, real: Any, *args: Any, **kwargs: Any) -> Any:
-    if args and visit.unseen(lambda: os.access(things.absolute(args[0]), os.X_OK)):
+    if args and visit.unseen(_is_a_program, args[0]):
         visit.unseen(visit.company.leave, ends=False)
     return real(*args, **kwargs)
 
@@ -62,7 +68,7 @@ def end() -> None:
     visit = visit_of(None)
     if visit is None:
         return
-    touches = (things.touch(things.CHILDREN, writes=False), *_signals_of(os.getpid(), writes=True))
+    touches = (things.touch(things.CHILDREN, writes=False), *_signals_of(Real.getpid(), writes=True))
     visit.me.interruption = None
     visit.unseen(visit.company.step, visit.me, Meeting("ends", SYNC, touches))
     visit.unseen(visit.company.leave, ends=True)
@@ -108,7 +114,7 @@ def _kill(visit: Visit, real: Any, *args: Any) -> Any:
 
 
 def _set_a_handler(visit: Visit, real: Any, *args: Any) -> Any:
-    meeting = Meeting("sets the handler of", "<a signal", _signals_of(os.getpid(), writes=True))
+    meeting = Meeting("sets the handler of", "<a signal", _signals_of(Real.getpid(), writes=True))
     return visit.do(meeting, lambda: real(*args))
 
 

@@ -73,7 +73,7 @@ def _opening(visit: Visit, path: str, call: Callable[[], Any], *, creates: bool,
     if not truncates:
         visit.unseen(visit.company.looks_at, path)
     visit.step(meeting)
-    if creates and not visit.unseen(os.path.lexists, path):
+    if creates and not visit.unseen(things.exists, path):
         meeting = meeting._replace(verb="creates")
     elif truncates:
         meeting = meeting._replace(verb="truncates")

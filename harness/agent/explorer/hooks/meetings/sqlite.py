@@ -90,14 +90,13 @@ def _hook(module: Any, statement: str = "", *, is_repeatable: bool = True) -> Ho
         connection = self.connection if isinstance(self, module.Cursor) else self
         text = statement or (args[0] if args else "")
         meeting = visit.unseen(_meeting, connection, text)
-        if real.__name__ == "executemany" and len(args) == 2 and hasattr(args[1], "__next__"):
-            args = args[0], list(args[1])
+        can_be_repeated = is_repeatable and not any(hasattr(rows, "__next__") for rows in args[1:])
         visit.step(meeting)
 
         def call() -> Any:
             return real(self, *args, **kwargs)
 
-        if meeting is None or not is_repeatable or id(connection) in _observed or "busy_timeout" in str(text).lower():
+        if meeting is None or not can_be_repeated or id(connection) in _observed or "busy_timeout" in str(text).lower():
             return visit.finish(meeting, call)
         try:
             return _Statement(module, connection).run(visit, meeting, call)

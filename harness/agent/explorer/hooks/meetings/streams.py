@@ -190,7 +190,7 @@ def _poll(visit: Visit, real: Any, self: Any, timeout: Any = None) -> Any:
 
 
 def _epoll(visit: Visit, real: Any, self: Any, timeout: Any = None, maxevents: Any = -1) -> Any:
-    if not _is_a_time(timeout) or self.closed:
+    if not _is_a_time(timeout) or self.closed or not things.link_of(self.fileno()):
         return real(self, timeout, maxevents)
     seconds = None if timeout is None or timeout < 0 else timeout
     with Real.FileIO(f"/proc/self/fdinfo/{self.fileno()}") as facts:

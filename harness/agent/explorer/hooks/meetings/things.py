@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import stat
 from binascii import crc32
-from os import getcwd
+from os import fsdecode, get_blocking
+from os.path import normpath
 
 from ....originals import Real
 from ....recording import journal
@@ -29,13 +30,17 @@ CHILDREN = "children"
 outputs: set[str] = set()  # the pipes by which the harness reads the target's output
 
 
+def _number(name: str) -> int:
+    return -1 - crc32(name.encode("utf-8", "surrogatepass"))
+
+
 def touch(name: str, *, writes: bool) -> Touch:
-    return -1 - crc32(os.fsencode(name)), WHOLE, writes
+    return _number(name), WHOLE, writes
 
 
 def _entry(path: str, *, writes: bool) -> Touch:
     folder, _, name = path.rpartition("/")
-    return -1 - crc32(os.fsencode(folder)), name, writes
+    return _number(folder), name, writes
 
 
 def link_of(descriptor: int) -> str:
@@ -53,15 +58,21 @@ def absolute(path: Any, folder: int | None = None) -> str:
     """Empty if the real function should judge the argument."""
     if isinstance(path, int):
         return link_of(path)
-    if not (isinstance(path, (str, bytes)) or type(path).__module__.startswith("pathlib")):
-        path = getattr(path, "path", None) if type(path) is os.DirEntry else getattr(path, "strpath", None)
     try:
-        name = os.fsdecode(path)
+        name = fsdecode(path)
         if not name.startswith("/"):
-            name = f"{getcwd() if folder is None else link_of(folder)}/{name}"
-    except (OSError, TypeError):
+            name = f"{Real.getcwd() if folder is None else link_of(folder)}/{name}"
+    except Exception:  # A path may be an object of the program's.
         return ""
-    return os.path.normpath(name)
+    return normpath(name)
+
+
+def exists(path: str) -> bool:
+    try:
+        Real.lstat(path)
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def is_the_programs(path: str, *, writes: bool) -> bool:
@@ -101,8 +112,8 @@ def at_a_descriptor(verb: str, link: str, *, writes: bool) -> Meeting | None:
 
 def may_block(descriptor: int, link: str) -> bool:
     if link.startswith("/"):
-        return stat.S_ISFIFO(Real.fstat(descriptor).st_mode) and os.get_blocking(descriptor)
-    return os.get_blocking(descriptor)
+        return stat.S_ISFIFO(Real.fstat(descriptor).st_mode) and get_blocking(descriptor)
+    return get_blocking(descriptor)
 
 
 def awaited(inputs: Inputs) -> list[Touch]:
