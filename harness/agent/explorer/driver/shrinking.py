@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ..core.actors import MAIN
-from ..core.schedule import CHOSE, OPEN, PAUSED, WAITS, Turn, process_of
+from ..core.schedule import CHOSE, OPEN, PAUSED, PROCESS, WAITS, Turn, process_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,8 +47,10 @@ def _parts(whole: list[int]) -> Iterator[list[int]]:
 
 
 def _with_one_pause(turns: list[Turn], pauses: list[int]) -> Iterator[list[Turn]]:
-    """Most races need only one, and it is rarely the main thread's."""
-    for kept in sorted(pauses, key=lambda at: turns[at].actor == MAIN)[:_MOST_GUESSES]:
+    """Most races need only one, and it is rarely the main thread's. Of processes it is rarely one at their start."""
+    of_processes = [at for at in reversed(pauses) if process_of(turns[at].actor) == PROCESS]
+    of_threads = sorted((at for at in pauses if at not in of_processes), key=lambda at: turns[at].actor == MAIN)
+    for kept in (*of_processes[:_MOST_GUESSES], *of_threads[:_MOST_GUESSES]):
         yield _run_on(turns, [at for at in pauses if at != kept])
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from ...wire.record import Record
 from ..core.actors import MAIN, Actor
 from ..core.operations import ATOMIC, CHOICE, MEMORY, WRITES
+from ..core.schedule import PROCESS
 from .profile import Profile, Visits
 from .sampling import Sampler
 
@@ -51,7 +52,10 @@ class Pause(Sampler):
                     self.demote(actor)
                 elif self._leads and self._priorities.get(actor, 0) >= 0:
                     return actor
-        if self._is_native:  # Its steps are costly, so there would be no time to shrink needless switches away.
+        # Native steps and processes are costly, so there would be no time to shrink needless switches away.
+        if current is not None and current.name.startswith(PROCESS) and current.name != self._thread:
+            return current
+        if self._is_native:
             helper = next(filter(self._helps, candidates), None)
             return current if current and current.name != self._thread else helper or self.highest(candidates)
         return self.highest(candidates)

@@ -11,6 +11,7 @@ from ....originals import Real
 from ...core.actors import ThreadActor, Wait
 from ...core.clock import clock, real, real_sleep
 from ...core.interfaces import Company, Meeting
+from ...core.operations import PIPE, SOCKET
 from ...core.schedule import PROCESS, STUCK
 from ...core.scheduler import Scheduler, controlled
 from ...hooks import clocks
@@ -116,6 +117,8 @@ class Member(Company):
         if self.has_company and not self._scheduler.control.is_unexplored:
             file, lines = _place_of_the_call()
             site = hash((file, lines, meeting.verb))
+            if meeting.key in (PIPE, SOCKET) and len(lines) > 1:  # A library's own traffic is a poor place for a pause.
+                file = origins.ANY_STANDARD_FILE
             if not self.thinning.skips(site, meeting.touches):
                 self.listener.before(me, meeting)
                 self._take_turns(Steps(self.seat.name, clock.now, site, meeting.verb, file, meeting.touches))
