@@ -244,7 +244,9 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
     verdict, turns = (verdict, request.turns) if verdict else follow(request.turns)
     ends_at = _death_behind(verdict, request, server)
     if ends_at:
+        began = real()
         verdict, turns = follow(turns)
+        limit = _SLOW_SCHEDULE + 2 * (real() - began)  # A trial that passes may run on for much longer.
     if not verdict:
         return Shrunk(request.turns)
     endless = verdict in (POLLING, SPINNING)
