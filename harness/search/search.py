@@ -84,9 +84,16 @@ class _NeedsTheRealClock(Exception):
 
 
 def replay(
-    schedule: Schedule, program: object, launch: Launch, *, real_time: bool = False, uncontrolled: bool = False
+    schedule: Schedule,
+    program: object,
+    launch: Launch,
+    *,
+    real_time: bool = False,
+    uncontrolled: bool = False,
+    began: int = 0,
 ) -> tuple[Result, list[object]]:
-    job = Job(schedule.request(REPLAY, program)._replace(real_time=real_time, uncontrolled=uncontrolled))
+    """`began` is the file time of the search that the replay belongs to."""
+    job = Job(schedule.request(REPLAY, program)._replace(real_time=real_time, uncontrolled=uncontrolled, began=began))
     result = on_a_core(launch, job)
     if _could_not_import(result) and schedule.turns and not uncontrolled:
         result = _as_a_race(result, replay(replace(schedule, turns=(), marks=()), program, launch)[0])
@@ -355,20 +362,26 @@ class Searcher:
         exploration = Exploration(count, seed=self._search.seed, disclosures=self._notes(seen))
         further = [raw] * _REPLAYS if seen.away or seen.heard_outside or raw.real_clock else []
         for schedule in [*dict.fromkeys([shrunk, raw]), *further]:
-            result, records = replay(schedule, self._program, self._launch)
-            if result.outcome in FINDINGS and ((plain and schedule is shrunk) or self._comes_from_leftovers(job)):
-                return Found(_error(result, wording.NOT_REPEATABLE + wording.left_behind(job.leftovers), exploration))
+            result, records = replay(schedule, self._program, self._launch, began=self._file_time)
+            found = sorted({*job.leftovers, *(one.path for one in log.only(log.Leftover, records))})
+            if result.outcome in FINDINGS and ((plain and schedule is shrunk) or self._comes_from(found, job)):
+                return Found(_error(result, wording.NOT_REPEATABLE + wording.left_behind(found), exploration))
+            if len(found) > len(job.leftovers):  # A schedule that was cut off has left them, and they may be gone now.
+                result, records = replay(schedule, self._program, self._launch)
             if result.outcome in FINDINGS:
                 return self._finding(replace(result, exploration=exploration), schedule, records, job)
             if result.outcome is not Outcome.PASSED:
                 return Found(replace(result, exploration=exploration))
         return None
 
-    def _comes_from_leftovers(self, job: Job) -> bool:
-        """The first schedule in which processes take turns is not the program's first run. Does it still pass alone?"""
-        if not (job.schedules <= 1 and job.leftovers and self._has_passed_uncontrolled):
+    def _comes_from(self, leftovers: list[str], job: Job) -> bool:
+        """Whether the run that passed at first now fails. If no schedule has passed, that is the uncontrolled one."""
+        is_first = job.schedules <= 1
+        if not leftovers or (is_first and not self._has_passed_uncontrolled):
             return False
-        plain_runs = (replay(self._blank, self._program, self._launch, uncontrolled=True) for _ in range(_PLAIN_RUNS))
+        plain_runs = (
+            replay(self._blank, self._program, self._launch, uncontrolled=is_first) for _ in range(_PLAIN_RUNS)
+        )
         return all(result.outcome in FINDINGS for result, _ in plain_runs)
 
     def _finding(self, result: Result, schedule: Schedule, records: list[object], search: Job) -> Found:

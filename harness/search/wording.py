@@ -251,4 +251,8 @@ def disclosures(seen: Seen) -> tuple[str, ...]:
         "heard_outside": "A wait was in real time, for something outside; when that came was not controlled.",
         "let_go": "Some schedules were too long, and ended uncontrolled. Narrow the scope with --explore-in.",
     }
+    if seen.processes:
+        sentences["let_go"] = (
+            "Some schedules ended uncontrolled, because they were too long or lost sight of a process."
+        )
     return tuple(sentence for name, sentence in sentences.items() if getattr(seen, name))

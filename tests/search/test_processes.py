@@ -86,6 +86,59 @@ def test_an_exception_that_is_always_there_is_not_the_headline(project):
     assert "too early" in project.run_source(HAS_A_CHILD_THAT_ALWAYS_DIES, "--explore", "100").result["message"]
 
 
+def test_an_exception_that_the_parents_clean_up_causes_is_not_the_headline(project):
+    source = """
+        import multiprocessing, os, shutil, tempfile
+
+        context, folder = multiprocessing.get_context("fork"), tempfile.mkdtemp(dir=".")
+        go = context.Event()
+        worker = context.Process(target=lambda: [os.mkdir(f"{folder}/a"), go.wait(), os.mkdir(f"{folder}/b")])
+        worker.start()
+        try:
+            assert not os.listdir(folder), "too early"
+        except AssertionError:
+            shutil.rmtree(folder)
+            raise
+        finally:
+            go.set()
+            worker.join()
+    """
+    assert "too early" in project.run_source(source, "--explore", "100").result["message"]
+
+
+def test_a_first_schedule_that_fails_keeps_the_headline_of_a_plain_run(project):
+    source = HAS_A_CHILD_THAT_ALWAYS_DIES.replace("not is_early", "False")
+    assert "too early" in project.run_source(source, "--explore", "5").result["message"]
+
+
+def test_a_program_may_clean_up_a_fixed_path_and_have_paths_and_mocks_of_its_own(project):
+    source = """
+        import os, shutil
+        from unittest import mock
+        from harness import in_processes
+
+        class Cache:
+            def __fspath__(self):
+                return "work/cache"
+
+        def prepare():
+            with mock.patch("os.getpid"), mock.patch("os.lstat") as lstat, open("work/log", "a"):
+                assert not lstat.called
+                os.path.exists(Cache()) or os.mkdir(Cache())
+
+        os.mkdir("work")
+        try:
+            in_processes(prepare, count=2)
+        finally:
+            shutil.rmtree("work")
+    """
+    assert project.run_source(source, "--explore", "100").result["message"].endswith("File exists: 'work/cache'")
+
+
+def test_a_leaked_child_does_not_sleep_to_its_end_in_virtual_time(project):
+    assert project.run_source("import os, time; os.fork() or time.sleep(100)", "--explore", "5").outcome == "leaked"
+
+
 def test_state_on_disk_that_fails_a_later_schedule_is_an_error_with_its_path(project):
     done = project.run_source(LEAVES_A_FOLDER.format(exist_ok=False), "--explore", "20")
     assert done.outcome == "error" and str(project.folder / "cache") in done.result["message"]

@@ -44,6 +44,8 @@ class Lane:
         self._status = log.open_high(os.path.join(folder, log.STATUS), os.O_RDWR)
         self._seen = Seen()
         self._orders: set[int] = set()
+        self._last_files: frozenset[tuple[int, str]] = frozenset()
+        self._reuses_files = False
         self._in_scope: set[str] = set()
         self._baseline = Baseline(folder)
         self._native = NativeSurveys(request.timeout, mix) if server.schedules_native_code else None
@@ -76,6 +78,11 @@ class Lane:
         bound = None if self._seen.processes else mix.bounded.bound
         answer = Answer(False, verdict, has_ended, bound, self._seen, list(self._in_scope), written)
         return answer._replace(usual=self._baseline.usual)
+
+    @property
+    def may_be_cut_short(self) -> bool:
+        """Whether a schedule of processes is long, and its clean-up means nothing to the next one."""
+        return self._request.processes and bool(self._seen.thinned) and not self._reuses_files
 
     def _is_done(self, seconds: float) -> bool:
         seen = self._seen
@@ -175,6 +182,8 @@ class Lane:
 
         survey, records = surveying.of_the_last_schedule(), self._server.records
         self._mix.profile.learn(survey.sample)
+        self._reuses_files |= not survey.files.isdisjoint(self._last_files)
+        self._last_files = survey.files
         if survey.processes and survey.order not in self._orders:
             self._orders.add(survey.order)
             self._samples_left = max(_SAMPLES_AFTER, _SAMPLES_FOR_EACH_ORDER * len(self._orders))
@@ -193,7 +202,9 @@ def _harmless_deaths(records: list[object], verdict: str, *, is_the_first: bool)
         return []
     unwinds = [at for at, one in enumerate(records) if isinstance(one, log.Unwinds) and one.verdict == verdict]
     since = max(unwinds, default=len(records)) if verdict else -1
-    earlier = {name for at, name in deaths if at < since and (not is_the_first or name.split()[0] == verdict.split()[0])}
+    earlier = {
+        name for at, name in deaths if at < since and (not is_the_first or name.split()[0] == verdict.split()[0])
+    }
     return [name for _, name in deaths if name not in earlier]
 
 
@@ -206,13 +217,13 @@ def shrink_the_finding(lane: Lane, server: ForkServer, folder: str, request: Req
     expected = (*request.expected, *answer.seen.tolerated)
     request = request._replace(turns=log.turns(records), loops=loops, outlasted=outlasted, trial_seconds=seconds)
     server.reuses = lane.is_repeatable
-    return shrink(server, folder, request._replace(expected=expected), "" if request.processes else answer.verdict)
+    return shrink(server, folder, request._replace(expected=expected), answer.verdict, lane.may_be_cut_short)
 
 
 def _death_behind(verdict: str, request: Request, server: ForkServer) -> str:
     """The exception of a child that has led to a failure. The trials can end there, however long the parent goes on."""
     deaths = [one.name for one in log.only(log.ChildDied, server.records) if one.name not in request.expected]
-    return deaths[0] if deaths and request.processes and verdict not in ("", STUCK, POLLING, SPINNING) else ""
+    return deaths[0] if deaths and verdict not in ("", STUCK, POLLING, SPINNING) else ""
 
 
 def _trials_for_moving(request: Request, verdict: str) -> int:
@@ -222,7 +233,7 @@ def _trials_for_moving(request: Request, verdict: str) -> int:
     return _FEW_TRIALS if request.loops.functions and request.loops.thins_after is None else _MOST_TRIALS
 
 
-def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "") -> Shrunk:
+def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "", cuts_short: bool = False) -> Shrunk:
     """With a `verdict`, this server has just seen the schedule end so."""
     server.outlasted = dict(request.outlasted)
     silence_output()
@@ -241,8 +252,8 @@ def shrink(server: ForkServer, folder: str, request: Request, verdict: str = "")
 
     if request.must_repeat:
         return Shrunk(repeats=all(follow(request.turns)[0] == request.must_repeat for _ in range(_REPEATS)))
-    verdict, turns = (verdict, request.turns) if verdict else follow(request.turns)
-    ends_at = _death_behind(verdict, request, server)
+    verdict, turns = (verdict, request.turns) if verdict and not cuts_short else follow(request.turns)
+    ends_at = _death_behind(verdict, request, server) if cuts_short else ""
     if ends_at:
         began = real()
         verdict, turns = follow(turns)

@@ -174,6 +174,7 @@ class Worker(Mode):
         overlaps = audit.overlaps if audit else None
         skipped = scheduler.thinning.skipped if scheduler.thinning else 0
         skipped += self._member.thinning.skipped if self._member else 0
+        has_let_go = scheduler.control.has_let_go  # A fork after that knows no thread of its own.
         native = self.native if len(scheduler.actors) > 1 else None
         if self.native is not None:
             scheduler.gaps.add(gaps.NATIVE_CODE)
@@ -181,9 +182,9 @@ class Worker(Mode):
             threads=len(scheduler.actors) - 1,
             away=scheduler.handover.went_away,
             foreign_threads=len(scheduler.foreign_threads),
-            let_go=scheduler.control.has_let_go,
+            let_go=has_let_go,
             lapsed=self.tracer.lapsed,
-            native_threads=audit.native_threads.count() if audit and overlaps else 0,
+            native_threads=audit.native_threads.count() if audit and overlaps and not has_let_go else 0,
             children=self._has_had_strangers(),
             event_loops=any(event_loops.started.values()),
             foreign_loops=event_loops.started[False],

@@ -24,6 +24,7 @@ class Survey(Record):
     processes: int  # that have taken a seat, beside the first
     sample: list[Visits]  # the sites of the steps that conflict with another process's
     order: int  # It is the same for schedules whose conflicting steps have come in the same order.
+    files: frozenset[tuple[int, str]]  # that were written
 
 
 def _as_done(events: list[Event]) -> Iterator[Steps]:
@@ -73,4 +74,5 @@ def of_the_last_schedule() -> Survey:
         Visits(actor, site, times, SYNC, verb, profile.weight(file), "")
         for (actor, site, verb, file), times in visits.items()
     ]
-    return Survey(sum(isinstance(event, Begins) for event in events), sample, hash(tuple(sorted(orders))))
+    files = frozenset((thing, part) for one in steps for thing, part, writes in one.touches if writes and part != WHOLE)
+    return Survey(sum(isinstance(event, Begins) for event in events), sample, hash(tuple(sorted(orders))), files)
