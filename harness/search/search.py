@@ -395,7 +395,7 @@ class Searcher:
             return Found(self._without_a_schedule(plain, exploration.schedules))
         skipped = max((one.seconds for one in log.only(Skipped, records)), default=0)
         least, most = _SKIPS_IN_THE_FIRST if search.schedules <= 1 else _SKIPS_IN_A_LATER
-        if skipped > most and _may_come_from_skipped_time(result, search):
+        if skipped > most and _may_come_from_skipped_time(result, search, records):
             return Found(_error(result, wording.too_long_to_check(skipped, result.message), exploration))
         if skipped > most:
             exploration = replace(exploration, disclosures=(*exploration.disclosures, wording.TIME_SKIPPED))
@@ -450,8 +450,13 @@ def _has_gone_wrong_by_itself(search: Job, result: Result) -> bool:
     return search.verdict not in _GUESSES and not search.seen.skips_time
 
 
-def _may_come_from_skipped_time(result: Result, search: Job) -> bool:
-    """Whether a failure needs no choice of the explorer's, in a program that may compare its clock with a real one."""
+def _may_come_from_skipped_time(result: Result, search: Job, records: list[object]) -> bool:
+    """Whether a failure needs no choice of the explorer's, in a program that may compare its clock with a real one.
+
+    One that works out the age of a file, as for a stale lock, may fail of that in any schedule.
+    """
+    if result.outcome is Outcome.FAILED and log.only(log.ReadsFileTimes, records):
+        return True
     sees_other_clocks = search.seen.reads_the_clock or search.seen.children or search.seen.native_threads
     return result.outcome is Outcome.FAILED and search.schedules <= 1 and bool(sees_other_clocks)
 

@@ -203,7 +203,7 @@ def scope(only: Sequence[str], skipped: Sequence[str]) -> str:
 
 def too_long_to_check(skipped: float, failure: str) -> str:
     return (
-        f"The first schedule failed, after {skipped:,.0f} s had been skipped. That alone may be the reason, because "
+        f"A schedule failed after {skipped:,.0f} s had been skipped. That alone may be the reason, because "
         "file times and other processes did not see the time pass, and it is too long to check on the real clock. "
         f"Shorten the waits, or run the program without --explore.\n{failure}"
     )

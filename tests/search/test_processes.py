@@ -135,6 +135,22 @@ def test_a_program_may_clean_up_a_fixed_path_and_have_paths_and_mocks_of_its_own
     assert project.run_source(source, "--explore", "100").result["message"].endswith("File exists: 'work/cache'")
 
 
+def test_a_file_that_only_seems_old_after_a_long_sleep_is_no_finding(project):
+    source = """
+        import os, tempfile, time
+        from harness import in_processes
+
+        def check():
+            assert not os.path.exists(lock) or time.time() - os.path.getmtime(lock) < 30
+
+        with tempfile.TemporaryDirectory() as folder:
+            lock = f"{folder}/lock"
+            time.sleep(60)
+            in_processes(check, lambda: os.mkdir(lock))
+    """
+    assert project.run_source(source, "--explore", "50").outcome == "error"
+
+
 def test_a_leaked_child_does_not_sleep_to_its_end_in_virtual_time(project):
     assert project.run_source("import os, time; os.fork() or time.sleep(100)", "--explore", "5").outcome == "leaked"
 

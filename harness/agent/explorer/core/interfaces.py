@@ -82,6 +82,9 @@ class Company:
     def looks_at(self, path: str) -> None:
         """The program is about to depend on what is there."""
 
+    def reads_a_file_time(self) -> None:
+        pass
+
     def wait(self) -> bool:
         """No thread here can run. Return True once one may, or False at once if there is no other process."""
         return False

@@ -61,6 +61,12 @@ class ChildDied(Record):
     name: str  # of its exception, which is its parent's business
 
 
+class ReadsFileTimes(Record):
+    """Those are real, and the program may compare them with its virtual clock."""
+
+    process: str
+
+
 class Leftover(Record):
     path: str  # The schedule depends on it, and an earlier one has left it.
 

@@ -17,7 +17,7 @@ from ...core.scheduler import Scheduler, controlled
 from ...hooks import clocks
 from ...hooks.meetings import things
 from ...points.scope import KIT
-from .. import outside
+from .. import log, outside
 from . import invitations
 from .events import Begins, Changes, Ends, GivesWay, LetsGo, Steps, Waits
 from .invitations import Invitation
@@ -76,7 +76,7 @@ class Member(Company):
         self._leftovers = leftovers
         self.listener, self.thinning = Listener(), Thinning()
         self._own_steps = self._delayed = 0
-        self._is_forking = self.has_had_strangers = False
+        self._is_forking = self.has_had_strangers = self._has_read_file_times = False
         self._handlers: list[Callable[[], None]] = []
         self._parked_thread = 0
 
@@ -138,6 +138,11 @@ class Member(Company):
 
     def looks_at(self, path: str) -> None:
         self._leftovers.look_at(path)
+
+    def reads_a_file_time(self) -> None:
+        if not self._has_read_file_times:
+            self._has_read_file_times = True
+            log.write(log.ReadsFileTimes(self.seat.name))
 
     def give_way(self) -> None:
         if self.has_company:

@@ -7,9 +7,12 @@ import fcntl
 import io
 import os
 import struct
+from sys import _getframe
 
+from ....cpython import origins
+from ....hooks import patching
 from . import things
-from .steps import LOOKS_FOR, Change, Visit, hook_functions
+from .steps import LOOKS_FOR, Change, Visit, hook_functions, visit_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +37,8 @@ _CHANGES = {
 }
 _MOVES = {"rename": "renames a file to", "replace": "renames a file to", "link": "links", "symlink": "links"}
 _SUPPORTS = ("supports_dir_fd", "supports_fd", "supports_follow_symlinks", "supports_effective_ids")
+_TIMES = ("st_atime", "st_ctime", "st_mtime", "st_atime_ns", "st_ctime_ns", "st_mtime_ns")
+_GETTERS = ("getatime", "getctime", "getmtime")
 _WAITING_COMMANDS = {fcntl.F_SETLKW: fcntl.F_SETLK, 38: 37}  # The second pair is that of F_OFD_SETLKW.
 
 
@@ -138,7 +143,26 @@ def _fcntl(visit: Visit, real: Any, *args: Any) -> Any:
     return _locking(visit, file, verb, lambda: real(*args), attempt)
 
 
+def _watched_time(field: Any) -> property:
+    """The standard library reads the times of sources for a traceback, and otherwise mostly copies them."""
+
+    def read(status: Any) -> Any:
+        caller = _getframe().f_back
+        visit = visit_of(caller)
+        if (
+            visit
+            and caller
+            and (not origins.is_standard(caller.f_code.co_filename) or caller.f_code.co_name in _GETTERS)
+        ):
+            visit.unseen(visit.company.reads_a_file_time)
+        return field.__get__(status)
+
+    return property(read)
+
+
 def install() -> None:
+    for name in _TIMES:
+        patching.replace(os.stat_result, name, _watched_time(vars(os.stat_result)[name]))
     hooks: dict[str, Hook] = {
         **{name: _at_one_path(verb, writes=False) for name, verb in _LOOKS.items()},
         **{name: _at_one_path("lists", writes=False, lists=True) for name in ("listdir", "scandir")},

@@ -185,7 +185,8 @@ def _poll(visit: Visit, real: Any, self: Any, timeout: Any = None) -> Any:
     if not _is_a_time(timeout):
         return real(self, timeout)
     seconds = None if timeout is None or timeout < 0 else timeout / 1000
-    numbers = list(_registered.get(id(self), ()))
+    numbers = [number for number in _registered.get(id(self), ()) if things.link_of(number)]
+    _registered[id(self)] = set(numbers)
     return _awaiting(visit, numbers, seconds, lambda left: real(self, left and left * 1000))
 
 
@@ -201,9 +202,7 @@ def _epoll(visit: Visit, real: Any, self: Any, timeout: Any = None, maxevents: A
 def _register(visit: Visit, real: Any, self: Any, *args: Any) -> Any:
     """A poll object does not tell its descriptors, and takes no weak reference. Those of a dead one do no harm."""
     real(self, *args)
-    known = _registered.setdefault(id(self), set())
-    known -= {number for number in known if not things.link_of(number)}
-    known.add(_number(args[0]))
+    _registered.setdefault(id(self), set()).add(_number(args[0]))
 
 
 def install() -> None:
