@@ -82,7 +82,8 @@ def _is_held_up(node: Node) -> bool:
     wait = node.thread.wait
     if wait and wait.kind is WaitKind.THREAD:
         return False
-    return wait is None or not wait.recorded or wait.primitive not in _SIGNALS or wait.fork_handler is not None
+    is_understood = wait and wait.recorded and not wait.incomplete and wait.primitive in _SIGNALS
+    return not is_understood or bool(wait and wait.fork_handler)
 
 
 def _has_python_failed(graph: WaitGraph, node: Node) -> bool:

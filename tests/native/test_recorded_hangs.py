@@ -14,6 +14,7 @@ SOURCES = Path(__file__).parents[1] / "programs" / "native_threads"
 COMPILERS = {
     "pools.cpp": ["g++", "-std=c++17", "-shared", "-fPIC", "-pthread"],
     "workers.c": ["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-pthread"],
+    "openmp.c": ["gcc", "-shared", "-fPIC", "-fopenmp"],
     "workers.rs": ["rustc", "--crate-type=cdylib"],
 }
 # For each exported function, its cause and the names that the cause must give.
@@ -48,7 +49,11 @@ CASES = {
         "job_submits_to_another_pool_after_its_end": "worker_exited Pool::shut_down",
         "job_submits_in_a_child": "lost_at_fork Pool::take_jobs",
         "stopped_pool_is_forgotten": "unknown",
+        "forgotten_promise_after_a_lost_job": "unknown",
+        "forgotten_promise_after_a_job_in_a_child": "unknown",
+        "forgotten_promise_beside_a_held_up_job": "unknown",
     },
+    "openmp.c": {"team_in_a_child": "lost_at_fork", "child_takes_its_lock_twice": "unknown"},
     "workers.c": {
         "worker_gives_up": "worker_exited serve",
         "one_answer_too_many": "never_signalled serve",
@@ -85,7 +90,7 @@ def calling(tmp_path_factory):
         return str(library)
 
     def calling(source, function, flags=""):
-        usual = {"pools.cpp": "-g1 -O1", "workers.c": "-g -O2", "workers.rs": "-g -O"}[source]
+        usual = {"pools.cpp": "-g1 -O1", "workers.rs": "-g -O"}.get(source, "-g -O2")
         return f"import ctypes; ctypes.CDLL({build(source, flags or usual)!r}).{function}()"
 
     return calling
@@ -112,6 +117,11 @@ def test_a_stripped_library_gets_the_same_kind(project, calling, function):
     assert done.cause == CASES["workers.c"][function].split()[0]
 
 
+@pytest.mark.parametrize("function", ["job_takes_more_than_another_has_put", "first_job_drains_its_pool"])
+def test_a_stripped_worker_is_not_told_from_its_jobs(project, calling, function):
+    check(project.run_source(calling("pools.cpp", function, "-O1 -s"), "--native"), "unknown")
+
+
 @pytest.mark.parametrize("obstacle", ["lock.acquire()", "1 / 0"])
 def test_no_signal_is_called_forgotten_if_a_python_thread_did_not_get_to_it(project, calling, obstacle):
     source = "import threading\nlock, begun = threading.Lock(), threading.Event()\nlock.acquire()\n"
@@ -124,6 +134,12 @@ def test_no_event_is_called_forgotten_if_a_native_job_would_set_it(project, call
     call = calling("pools.cpp", "call_back_after_shut_down").replace("()", "(ctypes.CFUNCTYPE(None)(done.set))")
     source = f"import threading\ndone = threading.Event()\n{call}\ndone.wait()"
     check(project.run_source(source, "--native"), "unknown")
+
+
+def test_no_event_is_called_forgotten_beside_lost_threads_that_were_not_recorded(project, calling):
+    call = calling("pools.cpp", "call_back_in_a_child").removesuffix("()")
+    source = f"import os, threading\n{call}(None)\nif os.fork():\n    os.wait()\ndone = threading.Event()\n"
+    check(project.run_source(f"{source}{call}(ctypes.CFUNCTYPE(None)(done.set))\ndone.wait()"), "unknown")
 
 
 def test_it_needs_no_agent(project, calling):

@@ -150,6 +150,8 @@ class _Recorded:
         gone += [self._ended_worker(one, signallers) for one in signallers.ended()]
         able = [tid for tid, libraries in self._libraries.items() if wait.detail in libraries and tid != waiter.tid]
         owing = signallers.busy() or [one for one in signallers.fresh_helpers() if one.tid in able]
+        if (gone or owing) and signallers.may_await_another_thing(self._own.memory):
+            return replace(wait, able=tuple(able), incomplete=True)
         wait = replace(wait, gone=tuple(gone), able=tuple(able), owed_by=tuple(one.tid for one in owing))
         if last := signallers.last():
             wait = replace(wait, last_signal=Signal(self._party(last[0]), own_frames(last[1].site.frames)))

@@ -46,6 +46,11 @@ class Site:
         self._instruction, self._start, self._frame_pointer, words = _SITE_HEAD.unpack_from(data)
         self._stack = data[_SITE_HEAD.size :][: 8 * words]
 
+    @property
+    def addresses(self) -> range:
+        """Where that part of the stack lies."""
+        return range(self._start, self._start + len(self._stack))
+
     @cached_property
     def _calls(self) -> list[int]:
         registers = {STACK_POINTER: self._start, _FRAME_POINTER: self._frame_pointer}
@@ -128,6 +133,7 @@ class Records:
     has_forgotten: bool  # the records of some ended threads have gone to new ones
     shared: tuple[range, ...]  # the memory in which other processes may lock and signal
     stale_holds: frozenset[tuple[int, Kind]]  # each is a lock, and the side of it whose recorded holders are wrong
+    memory: Memory
 
     def is_shared(self, address: int) -> bool:
         return any(address in part for part in self.shared)
@@ -159,7 +165,7 @@ def _of_process(memory: Memory) -> Records | None:
         is_complete = not is_incomplete and not any(one.library.startswith(_SANITIZERS) for one in memory.mappings)
         shared = tuple(range(one.start, one.end) for one in memory.mappings if one.shared)
         used = tuple(thread for thread in threads if thread.state is not State.UNUSED)
-        return Records(used, is_complete, claims > _MOST_THREADS, shared, _stale_holds(memory, used))
+        return Records(used, is_complete, claims > _MOST_THREADS, shared, _stale_holds(memory, used), memory)
     return None
 
 

@@ -14,6 +14,8 @@ from itertools import takewhile
 
 from ...model.evidence import Primitive, Stack, Wait, WaitKind
 from ...model.libraries import has_symbol, is_folded, library_of, only_relays, own_frames
+from ..linux.memory import Memory
+from . import pointers
 from .records import Action, Kind, State, ThreadRecord, Use
 
 SIGNALS = (Kind.CONDITION, Kind.SEMAPHORE, Kind.FUTEX, Kind.BARRIER)
@@ -245,6 +247,8 @@ class Signallers:
         queues = {job.address for job in jobs}
         if not waiter or not wait or not jobs or any(o.awaited not in queues for o in self._pool if o is not waiter):
             return ()
+        if self._is_stripped():
+            return ()
         has_taken_jobs = any(latest(worker, Action.WAITED, queue) for worker in self._pool for queue in queues)
         if (last := self.last()) and has_taken_jobs and _function_of(last[1]) != _function_of(wait):
             return () if self._was_signalled_by_a_job() else own_frames(last[1].site.frames)
@@ -254,6 +258,21 @@ class Signallers:
         if _function_of(wait) in functions and any(job.last_lock == wait.last_lock != 0 for job in jobs):
             return own_frames(wait.site.frames)[-1:]
         return ()
+
+    def _is_stripped(self) -> bool:
+        """Only the names of functions tell a worker's own loop from its jobs."""
+        return self._wait is not None and not all(map(has_symbol, own_frames(self._wait.site.frames)))
+
+    def may_await_another_thing(self, memory: Memory) -> bool:
+        """The waiter has handed out work, but neither that work nor a worker leads to what it waits for."""
+        is_new = self._primitive is Primitive.FUTURE or not self._signals
+        if not (self._wait and self._requests and is_new) or self._is_at_a_barrier():
+            return False
+        starts = [address for use in self._requests for address in (use.address, use.last_lock)]
+        workers = filter(self._open_request, [*self._workers(State.ALIVE), *self._workers(State.LOST)])
+        sites = [one.uses[0].site if one.uses else one.first_lock_site for one in workers]
+        frames = [site.addresses for site in sites if site]
+        return not pointers.lead_to(memory, self._awaited, starts, frames, self._wait.site.addresses.start)
 
     def _was_signalled_by_a_job(self) -> bool:
         """Then the signal is no part of the worker's loop, and the job that waits need not have one ahead of it."""
@@ -267,7 +286,7 @@ class Signallers:
 
     def is_in_doubt(self, *, has_forgotten: bool) -> bool:
         """Whether somebody may owe the signal although the records do not show it."""
-        if self._pool and self._was_signalled_by_a_job():
+        if self._pool and (self._is_stripped() or self._was_signalled_by_a_job()):
             return True
         if self._primitive is Primitive.CHANNEL:  # A job that waits for one looks like a worker that waits for work.
             return any(map(self._open_request, self._workers(State.ALIVE)))

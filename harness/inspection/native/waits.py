@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from ...model.evidence import Frame, Primitive
-from ...model.libraries import is_c_library, is_folded, is_interpreter, is_runtime, only_relays
+from ...model.libraries import is_c_library, is_folded, is_interpreter, is_runtime, only_relays, telling_frames
 from ..linux import procfs
 from ..linux.memory import Memory
 from . import machine_code, symbols
@@ -19,9 +19,10 @@ from .stacks import NativeStacks
 from .unwinding import Call
 
 _RUST = r"(std|parking_lot\w*)::.*::"
+_OPENMP_LOCK = r"g?omp_set_(nest_)?lock\w*|GOMP_(critical|critical_name|atomic)_start"
 # The functions that wait: those of the C library, then those of C++ and of Rust that use a futex directly.
 _FUNCTIONS = {
-    Primitive.MUTEX: rf"_*(pthread_mutex|mtx)_(timed|clock)?lock|{_RUST}(Raw)?Mutex::lock\w*",
+    Primitive.MUTEX: rf"_*(pthread_mutex|mtx)_(timed|clock)?lock|{_RUST}(Raw)?Mutex::lock\w*|{_OPENMP_LOCK}",
     Primitive.READ_LOCK: rf"_*pthread_rwlock_\w*rdlock|{_RUST}(Raw)?R[wW]Lock::(read|lock_shared)\w*",
     Primitive.WRITE_LOCK: rf"_*pthread_rwlock_\w*wrlock|{_RUST}(Raw)?R[wW]Lock::(write|lock_exclusive)\w*",
     Primitive.CONDITION: rf"_*(pthread_cond|cnd)_\w*wait|{_RUST}Condvar::wait\w*",
@@ -114,7 +115,7 @@ def _waiting_functions(space: AddressSpace, calls: Sequence[Call]) -> Iterator[s
         if call is not calls[0]:
             yield _callee(space, call)
         yield from (frame.function for frame in takewhile(is_folded, frames))
-        if not all(map(is_folded, frames)) or is_interpreter(_library(space, call)):
+        if telling_frames(frames) or is_interpreter(_library(space, call)):
             return
 
 

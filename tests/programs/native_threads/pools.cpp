@@ -342,3 +342,27 @@ extern "C" void submit_after_many_pools() {
   pools_come_and_go();
   submit_after_shut_down();
 }
+
+extern "C" void forgotten_promise_after_a_lost_job() {
+  auto& pool = *new Pool(1);
+  pool.shut_down();
+  pool.submit(nothing);
+  await_the_promise();
+}
+
+extern "C" void forgotten_promise_after_a_job_in_a_child() {
+  auto& pool = *new Pool(1);
+  in_a_child([&] { pool.submit(nothing), await_the_promise(); });
+}
+
+extern "C" void forgotten_promise_beside_a_held_up_job() {
+  auto& pool = *new Pool(1);
+  std::lock_guard<std::mutex> guard(settings);
+  pool.submit([] { std::lock_guard<std::mutex> again(settings); });
+  await_the_promise();
+}
+
+extern "C" void call_back_in_a_child(void (*callback)()) {
+  static auto& pool = used_pool(1);
+  if (callback) pool.submit(callback);
+}
