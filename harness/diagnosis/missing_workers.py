@@ -22,7 +22,7 @@ def _nobody_else_works(graph: WaitGraph, node: Node) -> bool:
 def lost_at_fork(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node, wait in waits_of(nodes):
         lost = [party for party in wait.gone if party.fate is Fate.LOST] or _lost_pool(node, wait)
-        if not lost or graph.may_yet_be_ended(node):
+        if not lost or graph.may_yet_be_ended(node) or may_be_abandoned(graph, node):
             continue
         if not (_nobody_else_works(graph, node) or any(party.left_work for party in lost)):
             continue
@@ -58,7 +58,7 @@ def _lost_pool(node: Node, wait: Wait) -> list[Party]:
     fork = node.process.fork
     if wait.kind is not WaitKind.NATIVE or fork is None or not wait.detail or is_shared_by_all(wait.detail):
         return []
-    if node.process.recorded and not wait.incomplete:  # the wait then names those that matter
+    if node.process.recorded and (wait.recorded or not wait.incomplete):  # the wait then names those that matter
         return []
     if wait.primitive and wait.primitive.is_lock:  # its holder is not known, and need not be one of them
         return []
@@ -68,7 +68,7 @@ def _lost_pool(node: Node, wait: Wait) -> list[Party]:
 def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
     for node, wait in waits_of(nodes):
         ended = _dead_threads(graph, node, wait) or _dead_processes(graph, node, wait)
-        if not ended:
+        if not ended or may_be_abandoned(graph, node):
             continue
         first = ended[0]
         about = ", ".join(filter(None, [first.name, phrases.started(first)]))
@@ -88,6 +88,21 @@ def worker_exited(graph: WaitGraph, nodes: Sequence[Node]) -> Cause | None:
             gone=tuple(ended),
         )
     return None
+
+
+def may_be_abandoned(graph: WaitGraph, node: Node) -> bool:
+    """A poll does no harm if those that wait for it may go on without it, or if its process may be ended."""
+    if not node.polls or graph.evidence.proven:
+        return False
+    if any(not one.is_held or wait.handed_on for one, wait in waits_of(graph.waiting_for(node))):
+        return True
+    is_in_a_child = node.process is not graph.nodes[0].process
+    outside = [one for one in graph.nodes if one.process is not node.process or not one.thread.frames]
+    return is_in_a_child and any(map(_may_end_a_process, outside))
+
+
+def _may_end_a_process(node: Node) -> bool:
+    return not (_is_idle(node) or _is_a_helper(node) or (_is_a_bystander(node) and not node.thread.may_unlock))
 
 
 def _dead_threads(graph: WaitGraph, node: Node, wait: Wait) -> list[Party]:
@@ -124,8 +139,11 @@ def _is_idle(node: Node) -> bool:
 
 def _is_a_bystander(node: Node) -> bool:
     """A helper of a pool, or a heartbeat."""
-    is_a_helper = all(frame.origin != "user" for frame in node.thread.frames) and node.thread.looping
-    return is_a_helper or (node.only_repeats and not node.thread.may_read)
+    return _is_a_helper(node) or (node.only_repeats and not node.thread.may_read)
+
+
+def _is_a_helper(node: Node) -> bool:
+    return all(frame.origin != "user" for frame in node.thread.frames) and node.thread.looping
 
 
 def _may_be_for_a_dead_process(graph: WaitGraph, node: Node, wait: Wait) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ..model.evidence import Activity, InterruptionKind, Primitive, Wait, WaitKind
 from ..model.results import Cause, CauseKind
 from . import native_threads, phrases
+from .missing_workers import may_be_abandoned
 from .wait_graph import Node, WaitGraph
 
 # What nobody does, and the usual fix.
@@ -148,7 +149,10 @@ def never_signalled(graph: WaitGraph) -> Cause | None:
     signals = _SIGNALS | _FOR_TASKS if node.task and node.is_blocked else _SIGNALS
     if wait is None or wait.kind not in signals or wait.incomplete or unexplained:
         return None
-    if node.polls and not _polls_for_nobody(graph, node, wait):
+    if node.polls and (not _polls_for_nobody(graph, node, wait) or may_be_abandoned(graph, node)):
+        return None
+    fork = node.process.fork
+    if fork and fork.lost_native and not node.process.recorded:  # one of those may have been meant to call back
         return None
     # A Future that a pool of processes has taken on is no forgotten signal: its worker or its job has gone missing.
     if not (graph.is_stuck(node) and graph.is_stuck(graph.nodes[0])) or graph.relays(node):

@@ -379,6 +379,14 @@ class WaitGraph:
         """`starts` or else the target's main thread, and every thread that they wait for, nearest first."""
         return _reachable(starts or self.nodes[:1], lambda node: [*node.needs, *node.hopes_for])
 
+    def waiting_for(self, node: Node) -> list[Node]:
+        """Those on the main thread's chain that wait for this one, directly or not."""
+        waiters: dict[Node, list[Node]] = {}
+        for one in self.chain():
+            for other in [*one.needs, *one.hopes_for]:
+                waiters.setdefault(other, []).append(one)
+        return _reachable([node], lambda one: waiters.get(one, ()))[1:]
+
     def deadlocked(self) -> set[Node]:
         """The threads that stay blocked whatever the others do: all that they need is blocked likewise."""
         nodes = [*self.nodes, *self.tasks]

@@ -233,7 +233,7 @@ class Thread:
     main: bool = False
     daemon: bool = False
     may_read: bool = True  # false if the code that it is in leads to no pipe, socket or shared semaphore
-    may_unlock: bool = True  # false if that code neither releases a file lock nor removes a file
+    may_unlock: bool = True  # false if that code releases no file lock, removes no file and ends no process
     looping: bool = False  # it is inside a `while` statement
     exiting: bool = False  # the interpreter is shutting down on this thread
     starter: str = ""

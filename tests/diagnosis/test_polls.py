@@ -8,7 +8,7 @@ import pytest
 from ci.benchmarks.polls import cases
 
 CASES = {case.title: case for case in [*cases("stuck"), *cases("healthy")]}
-EVERY = 1 if os.environ.get("HARNESS_TEST_EVERY_CASE") else 21
+EVERY = 1 if os.environ.get("HARNESS_TEST_EVERY_CASE") else 23
 
 RETRIES = """
 import threading

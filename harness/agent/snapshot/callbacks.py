@@ -81,7 +81,9 @@ def _raises(handler: object) -> bool:
 def expects_an_interruption() -> bool:
     """The program expects an alarm, or raises on a signal that is no request to stop."""
     numbers = set(range(1, _signal.NSIG)) - {_signal.SIGINT, _signal.SIGTERM}
-    return is_users(programs_handler(_signal.SIGALRM)) or any(_raises(programs_handler(one)) for one in numbers)
+    alarm = programs_handler(_signal.SIGALRM)
+    is_fatal = not callable(alarm) and _signal.getitimer(_signal.ITIMER_REAL)[0] > 0
+    return is_fatal or is_users(alarm) or any(_raises(programs_handler(one)) for one in numbers)
 
 
 def may_interrupt_main() -> bool:
@@ -117,6 +119,7 @@ class Registered:
     def __init__(self, census: Census) -> None:
         self._census = census
         self._handed = _handed_on(list(filter(_may_be_a_callback, census.of([FunctionType, MethodType]))))
+        self.codes = set(map(code_of, self._handed))
 
     def find(self, started: Collection[CodeType], awaited: Collection[int]) -> list[Any]:
         """The functions that have been handed to somebody, and the objects that have finalizers or serve a framework.
@@ -125,15 +128,23 @@ class Registered:
         the ids of the objects that are waited for, whose own methods may have been handed on too.
         """
         jobs = {code for record in [*threads.ended, *threads.by_ident.values()] for code, _ in record.codes[:2]}
-        handed = [one for one in self._handed if code_of(one) not in started and code_of(one) not in jobs]
+        handed = [one for one in self._handed if code_of(one) not in started]
+        handed = [one for one in handed if type(one) is MethodType or code_of(one) not in jobs]
         signals = [one for one in self._census.of([MethodType]) if id(one.__self__) in awaited and _is_a_signal(one)]
         writers = [(naming.of_class(stream, "write"), stream) for stream in (sys.stdout, sys.stderr)]
         streams = [MethodType(write, stream) for write, stream in writers if is_users(write)]
+        logs = self._census.of([kind for kind in self._census.kinds if _keeps_log_records(kind)])
+        streams += [MethodType(naming.of_class(one, "emit"), one) for one in logs]
         return [*handed, *signals, *streams, *self._census.of(list(filter(_is_called_unseen, self._census.kinds)))]
 
 
 def _may_be_a_callback(function: object) -> bool:
     return is_users(function) and getattr(code_of(function), "co_name", "") != "<module>"
+
+
+def _keeps_log_records(kind: type) -> bool:
+    """Any code that logs may fill the queue or the buffer of such a handler."""
+    return vars(kind).get("__module__") == "logging.handlers" and hasattr(kind, "emit")
 
 
 def _is_a_signal(method: object) -> bool:

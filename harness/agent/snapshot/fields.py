@@ -28,7 +28,8 @@ ANY = object()
 REMOVING = ("unlink", "remove", "rmdir", "rmtree", "rename")
 # The names by which code may get rid of a file. A loop that opens it anew then finds no lock on it either.
 _DISPOSING = (*REMOVING, "replace", "renames", "removedirs", "move", "cleanup", "system", "subprocess", "Popen")
-RELEASING = (*_DISPOSING, "flock", "lockf", "close", "closerange")
+_KILLING = ("kill", "killpg", "terminate", "send_signal")  # the kernel releases the locks of a process that ends
+RELEASING = (*_DISPOSING, *_KILLING, "flock", "lockf", "close", "closerange")
 _CONSTANT = (type(None), bool, int, float, str, bytes)
 
 

@@ -30,7 +30,7 @@ from .scopes import Scope
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any, Iterable, Mapping
+    from typing import Any, Collection, Iterable, Mapping
 
     from ..cpython.expressions import Expression
 
@@ -44,6 +44,8 @@ _HARMLESS = {
 }
 _REFLECTION = {"getattr", "vars", "globals", "__dict__", "__getattribute__", "attrgetter", "methodcaller", "format_map"}
 _STOPPING = ("cancel", "stop", "reschedule")
+_EXITING = {"exit", "SystemExit", "KeyboardInterrupt"}  # in a task, these end its event loop
+_IS_A_COROUTINE = 0x80  # of a code's flags
 _STORING = (
     *(
         "setattr",
@@ -72,7 +74,8 @@ _STORING = (
 )
 _SEPARATORS = str.maketrans(".{}[]!:", "       ")
 _ENDING = {"_exit", "kill", "killpg", "pthread_kill", "raise_signal", "interrupt_main"}
-_OPAQUE = {*_ENDING, "eval", "exec", "__import__", "import_module", "get_objects", "_current_frames", "ctypes"}
+_LOADING = {"__import__", "import_module", "reload", "exec_module", "run_module", "run_path"}
+_OPAQUE = {*_ENDING, *_LOADING, "eval", "exec", "get_objects", "_current_frames", "ctypes"}
 _UNBOUNDED = {
     *_OPAQUE,
     *("exit", "SystemExit", "abort", "alarm", "setitimer", "all_tasks", "pickle"),
@@ -83,8 +86,10 @@ _UNBOUNDED = {
 class Running(reach.Reach):
     """Unlike its base, it follows code that is called without being named."""
 
-    def __init__(self) -> None:
+    def __init__(self, handed_on: Collection[object] = ()) -> None:
+        """`handed_on` has the code of the functions that have been given to somebody."""
         super().__init__(_MOST_STEPS)
+        self._handed_on = handed_on
         self.is_unbounded = False
         self.is_opaque = (
             False  # it is unbounded, and the user's own code is seen to run unknown code or to send a signal
@@ -132,7 +137,7 @@ class Running(reach.Reach):
         slots = [one.__self__ for one in self.objects.values() if type(one) is MethodWrapperType]
         is_indirect = self._reflects or self.calls_any(_STORING) or any(one is field.owner for one in slots)
         if field.kind != fields.ITEMS:
-            return self._reflects or (is_indirect and self._may_name(field.name))
+            return self._reflects or (is_indirect and self._may_name(field.name)) or self._fills_by_name()
         unbound = {one.__name__ for one in self.objects.values() if type(one) in _UNBOUND}
         return is_indirect or not unbound.isdisjoint(signals) or naming.of_class(field.owner, "__missing__") is not None
 
@@ -150,8 +155,15 @@ class Running(reach.Reach):
         """Of a task that polls. The standard library cancels it in each round, as it ends a pause."""
         if any((name, id(subject)) in self._bound for name in _STOPPING for subject in subjects):
             return True
+        tasks = [code for code in self.codes if code.co_flags & _IS_A_COROUTINE and subjects]
+        if any(callbacks.is_users_file(code.co_filename) and _EXITING.intersection(code.co_names) for code in tasks):
+            return True
         uses = [known for site, known in self._uses(_STOPPING if subjects else ()) if not origins.is_installed(site[0])]
         return any(not known or any(one is subject for one in known for subject in subjects) for known in uses)
+
+    def _fills_by_name(self) -> bool:
+        """The standard library sets whatever attributes it is told to, as `argparse` does."""
+        return any("setattr" in code.co_names and origins.is_standard(code.co_filename) for code in self.codes)
 
     def _may_name(self, name: str) -> bool:
         """A library names the attributes that it sets on the user's objects. The user may pass any name."""
@@ -160,6 +172,9 @@ class Running(reach.Reach):
         return (
             is_handed_over or name in self.names or any(not set(_STORING).isdisjoint(code.co_names) for code in users)
         )
+
+    def _fills_a_new_object(self, scope: Scope, target: Expression) -> bool:
+        return scope.code not in self._handed_on and super()._fills_a_new_object(scope, target)
 
     def _owners(self, scope: Scope, owner: Expression, field: Field) -> list[Any]:
         """A function that is running may be called again with the field's owner, if the code has that in hand."""

@@ -6,7 +6,8 @@ anywhere, no wait is out of its reach. That is a diagnosis and no proof: it miss
 
 from __future__ import annotations
 
-from ..cpython.expressions import outline
+from types import FunctionType
+
 from . import callbacks
 from .fields import Field
 from .running import Running
@@ -14,7 +15,7 @@ from .running import Running
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Collection, Iterable, Mapping, Sequence
+    from typing import Any, Callable, Collection, Iterable, Mapping, Sequence
 
     from ..cpython.expressions import Expression
     from .scopes import Scope
@@ -57,6 +58,8 @@ class Actor:
         self.signals: tuple[str, ...] = ()  # the methods that usually end it
         self.needs: Sequence[Actor] = ()  # it goes on when one of these does
         self.needs_all = False  # or only when all of them end, or one fails
+        self.fellows: Sequence[Actor] = ()  # the tasks whose failure would end its wait
+        self.may_fail: Callable[[], bool] = lambda: True  # whether its own code may raise, if it goes on
         self.lock: Any = None  # the Lock that it waits for, which any thread is able to release
         self.is_handed_on = False  # code that may run would release that lock without having taken it
         self.is_fed = False  # the rounds of some loop that polls lead to what it waits for
@@ -68,7 +71,7 @@ def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Regis
 
     `of_the_dead` has the ids of the code and the objects that dead workers could get at.
     """
-    running = Running()
+    running = Running(registered.codes)
     running.add(callbacks.users_handlers())
     running.explore()
     running.is_opaque = False  # a handler that ends the process does not make its loops healthy
@@ -80,7 +83,7 @@ def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Regis
         found = _registered_code(actors, registered) if may_call_back else []
         found = [one for one in found if not callbacks.may_be_a_test(one)]
         # What a dead worker could have called is taken to have been given to that worker.
-        _end_polls(actors, running, [one for one in found if id(callbacks.code_of(one) or one) not in of_the_dead])
+        _end_polls(actors, running, [one for one in found if _identity(one) not in of_the_dead])
     fresh = [one for one in actors if one.awake]
     asleep = [one for one in actors if not one.awake]
     if (fresh or others_run) and asleep:
@@ -95,6 +98,11 @@ def wake_up(actors: list[Actor], due: Iterable[Any], registered: callbacks.Regis
             return
     for one in asleep:
         one.awake = True
+
+
+def _identity(callback: Any) -> int:
+    """A bound method is made anew for each one that it is given to."""
+    return id(callback.__code__ if type(callback) is FunctionType else callback)
 
 
 def _end_polls(actors: list[Actor], running: Running, called_back: list[Any]) -> None:
@@ -166,6 +174,7 @@ class _Round:
     def wake(self, asleep: list[Actor]) -> tuple[list[Actor], list[Actor]]:
         """Those that wake in this round, and the rest."""
         for one in asleep:
+            one.is_handed_on = one.is_handed_on or self._has_a_failing_fellow(one)
             one.awake = one.is_handed_on or self.is_reached(one) or self._has_its_needs(one)
             one.awake = one.awake or (
                 one.loop is not None and (self.ends_the_poll(one) or self._changes(one.loop.retried))
@@ -203,11 +212,16 @@ class _Round:
         key = id(one.needs), one.needs_all
         if key not in self._answers:
             awake = [other for other in one.needs if other.awake]
-            may_end = not one.needs_all or len(awake) == len(one.needs) or any(map(self._may_fail, awake))
-            self._answers[key] = bool(awake) and may_end
+            self._answers[key] = bool(awake) and (not one.needs_all or len(awake) == len(one.needs))
+        return self._answers[key]
+
+    def _has_a_failing_fellow(self, one: Actor) -> bool:
+        key = id(one.fellows), "fellows"
+        if key not in self._answers:
+            self._answers[key] = any(other.awake and self._may_fail(other) for other in one.fellows)
         return self._answers[key]
 
     def _may_fail(self, one: Actor) -> bool:
         """A task's own code raises, or other code cancels it."""
         cancelled = any(self._running.may_call(["cancel"], task) for task in one.subjects[:1])
-        return cancelled or any(outline(frame.f_code).raises for frame in one.frames)
+        return cancelled or one.may_fail()

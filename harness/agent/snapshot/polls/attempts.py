@@ -257,7 +257,9 @@ def _built_in(call: Call) -> Value | None:
     if call.name == "range":
         is_known = all(type(one.value) is int for one in given) and 0 < len(given) < 3
         return values.derived(range(*(one.value for one in given)), given) if is_known else PASSING
-    return values.unknown(given) if call.name in ("print", "min", "max", "abs", "round", "int", "float", "id") else None
+    if call.name in ("int", "float") and all(one is PASSING or type(one.value) in (int, float) for one in given):
+        return values.unknown(given)  # it may raise for anything but a number
+    return values.unknown(given) if call.name in ("print", "min", "max", "abs", "round", "id") else None
 
 
 def _is_altered(primitive: object) -> bool:

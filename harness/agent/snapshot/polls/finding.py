@@ -40,11 +40,29 @@ def _is_a_pause(frame: FrameType) -> bool:
     )
 
 
+def _above_the_pause(stack: list[FrameType]) -> list[FrameType]:
+    return list(takewhile(lambda frame: not _is_a_pause(frame), dropwhile(_is_a_pause, stack)))[:_DEEPEST]
+
+
+@contained("whether a task may fail")
+def only_pauses(stack: list[FrameType], ident: int) -> bool:
+    """All that lies ahead of these frames is understood, and none of it raises or depends on other code."""
+    walk, left, frames = Walk(ident), None, _above_the_pause(stack)
+    if not frames or frames[-1] is not stack[-1]:
+        return False
+    try:
+        for frame in frames:
+            left = walk.resume(Scope.of_frame(frame), left)
+    except (NotUnderstood, RuntimeError):
+        return False
+    return not any(path.is_raising for path in left or ()) and not walk.rounds.tested
+
+
 @contained("what a loop polls for")
 def find(stack: list[FrameType], ident: int) -> Poll | None:
     """`ident` is that of the thread that runs these frames. None if they are in no loop, or that is not understood."""
     stack = [frame for frame in waits.below_the_runner(stack) if not stacks.is_ours(frame.f_code)]
-    frames = list(takewhile(lambda frame: not _is_a_pause(frame), dropwhile(_is_a_pause, stack)))[:_DEEPEST]
+    frames = _above_the_pause(stack)
     if not any(waits.is_in_a_loop(frame, raising=True) for frame in frames):
         return None
     try:
@@ -66,13 +84,30 @@ def _follow(frames: list[FrameType], ident: int, *, is_innermost: bool) -> Poll 
     if current.kind == expressions.ITEM or (current.kind != expressions.CALL and not is_innermost):
         return None
     for count, frame in enumerate(frames, 1):
-        left = [path for path in walk.resume(Scope.of_frame(frame), left) if not _is_an_accident(path)]
+        every = walk.resume(Scope.of_frame(frame), left)
+        left = [path for path in every if not _is_an_accident(path)]
         if current in walk.rounds.unfollowed:  # it may be at work in there, or blocked
+            return None
+        accident = next((path for path in every if path.is_raising and path.error is ACCIDENT), None)
+        if accident and _is_users(frame) and _is_expected(accident, frames[count:], ident):
             return None
         if not left:
             return Poll(walk, frames[:count], NEVER if walk.has_come_back(count) and walk.rounds.tested else ANY_TIME)
     is_timed = walk.has_come_back(1) and walk.rounds.tested and all(path.has_timed_out for path in left or ())
     return Poll(walk, frames, IN_TIME if is_timed else ANY_TIME)
+
+
+def _is_users(frame: FrameType) -> bool:
+    return not origins.is_installed(frame.f_code.co_filename)
+
+
+def _is_expected(accident: Path, callers: list[FrameType], ident: int) -> bool:
+    """A caller of the user's catches the error, which is then a way out of the loop like any other."""
+    for frame in filter(_is_users, callers):
+        left = Walk(ident).resume(Scope.of_frame(frame), [accident])
+        if not left or not all(path.is_raising for path in left):
+            return True
+    return False
 
 
 def _is_an_accident(path: Path) -> bool:

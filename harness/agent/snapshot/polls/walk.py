@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _MOST_STEPS = 20_000
 _DEEPEST = 6
+_EXITS = {"__enter__": "__exit__", "__aenter__": "__aexit__"}
 
 
 class Walk:
@@ -302,6 +303,8 @@ class Walk:
         is_for_a_lock = expression.method in ("__enter__", "__aenter__", "release")
         if is_for_a_lock and self.rounds.note_lock(self._value(path, expression.receiver).value):
             return [UNKNOWN]
+        if expression.method in _EXITS:
+            self._note_exit(path, expression)
         callee, *given = (self._value(path, one) for one in expression.parts)
         count = len(given) - len(expression.name)
         plain = given[:count], dict(zip(expression.name, given[count:]))
@@ -325,6 +328,13 @@ class Walk:
         path.forget_what_it_may_fill(expression)
         self.rounds.pass_over(path, expression, [callee, *given])
         return [values.unknown([callee, *given]), ACCIDENT]
+
+    def _note_exit(self, path: Path, entry: Expression) -> None:
+        """The end of a `with` block is not followed, but it runs in every round."""
+        manager = self._value(path, entry.receiver)
+        leaving = naming.of_class(manager.value, _EXITS[entry.method])
+        if not calls.is_standard(leaving):
+            self.rounds.pass_over(path, entry, [manager, Value(leaving)])
 
     def _enter(self, path: Path, expression: Expression, call: Call) -> list[Path] | None:
         """The ways out of the function that is called, or None if it is not followed."""

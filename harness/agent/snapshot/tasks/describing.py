@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections import Counter
+from functools import partial
 
 from ...frames import naming, stacks
 from ...hooks import tasks as hooks
@@ -13,6 +14,7 @@ from ...wire.records import ThreadFacts
 from ...wire.snapshot import HoldFacts, PoolFacts, Signallers, TaskFacts, WaitFacts
 from ...wire.wait_kinds import SIGNALS
 from .. import reach, waits
+from ..polls import finding
 from ..scopes import parameters
 from ..slots import busy
 from ..waking import Actor
@@ -167,11 +169,21 @@ class Tasks:
         made = {task: Actor(task.own or task.frames, awake=_may_go_on(task)) for task in self._every}
         needed: dict[int, list[Actor]] = {}  # by the id of a list, which many tasks may share
         by_id: dict[int, list[Actor]] = {}
+        failing: dict[object, bool] = {}  # by the place, which a crowd shares
+
+        def may_fail(task: Task) -> bool:
+            if task.place not in failing:
+                failing[task.place] = not finding.only_pauses(task.frames, task.loop.ident)
+            return failing[task.place]
+
         for task, actor in made.items():
             if id(task.needs) not in needed:
                 needed[id(task.needs)] = [made[one] for one in task.needs]
             actor.needs = needed[id(task.needs)] or [threads[one] for one in task.threads if one in threads]
             actor.needs_all = task.wait.kind == "tasks" and not links.takes_any(task)
+            members = [made[one] for one in self._links.in_its_groups(task)]
+            actor.fellows = members or (actor.needs if actor.needs_all else ())
+            actor.may_fail = partial(may_fail, task)
             awaited = [] if task.id in polling else [task.future, *task.parts, *self._subjects(task)]
             actor.subjects = [task.task, *awaited, *task.scopes, task.loop.adapter.loop]
             actor.signals = (*_SIGNALS.get(task.wait.kind, ()), "cancel")

@@ -44,6 +44,11 @@ class Links:
         inside_asyncio = any(installed_module(frame) == "asyncio.tasks" for frame in task.wait.callers[:1])
         return self._completed_by.get(id(task.wait.subject), []) if inside_asyncio else []
 
+    def in_its_groups(self, task: Task) -> list[Task]:
+        """The members of the task groups and nurseries whose blocks it is in."""
+        managers = [one for _, manager, _ in task.entered for one in (manager, naming.attribute(manager, "_nursery"))]
+        return self._known(one for manager in managers for one in _members_of(manager))
+
     def _behind(self, future: Any) -> list[Task]:
         if id(future) not in self._joined and is_future(future):
             children = gathered(future)
@@ -106,11 +111,16 @@ def _group_members(task: Task) -> set[Any]:
     """The tasks of the group or nursery whose block this task is leaving."""
     for frame in task.inner:
         if frame.f_code.co_name in ("__aexit__", "_aexit", "_nested_child_finished"):
-            stored = naming.attributes(frame.f_locals.get("self"))
-            members = stored.get("_tasks", stored.get("_children"))
-            if type(members) is set and members:
+            members = _members_of(frame.f_locals.get("self"))
+            if members:
                 return members
     return set()
+
+
+def _members_of(group: object) -> set[Any]:
+    stored = naming.attributes(group)
+    members = stored.get("_tasks", stored.get("_children"))
+    return members if type(members) is set else set()
 
 
 def _given_futures(task: Task) -> list[Any]:
