@@ -59,6 +59,8 @@ class Tasks:
         for loop in self._loops.values():
             if loop.idle:
                 blocked[loop.ident] = waits.BlockingCall("event_loop", loop.adapter.loop, False, [])
+            elif getattr(blocked[loop.ident], "kind", "") == "event_loop":  # it is in a callback of asyncio's own
+                blocked[loop.ident] = None
         self._stand_ins = self._fold()
         self._counts = Counter(self._stand_ins.values())
         self._mixed = {one for task, one in self._stand_ins.items() if task.wait.identity != one.wait.identity}
