@@ -61,6 +61,7 @@ class Done:
 
 def _inherited(env=()):
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
+    variables["PYTEST_ADDOPTS"] = "-p no:anyio"  # That plugin imports trio, which is a third of each pytest's start.
     return {name: os.fspath(value) for name, value in {**variables, **dict(env)}.items()}
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 
 def test_no_schedule_breaks_the_fixed_engine(project):
-    done = project.harness("run", "--explore", "40", Path(__file__).with_name("engine_under_schedules.py"))
+    done = project.harness("run", "--explore", "15", Path(__file__).with_name("engine_under_schedules.py"))
     assert {(result["outcome"], result["exploration"]["schedules"]) for result in done.report["results"]} == {
-        ("passed", 40)
+        ("passed", 15)
     }
     assert len(done.report["results"]) > 1

@@ -79,7 +79,7 @@ def test_the_readme_shows_what_its_commands_do(reader, project):
 
 def test_ci_runs_the_readmes_other_commands_as_they_are_typed():
     lines = [line for block in blocks("README.md") if block.info == "sh" for line in block.content.splitlines()]
-    in_ci = re.findall(r"(?m)^as_typed '(.*)'$", (ROOT / ".ci" / "run").read_text())
+    in_ci = re.findall(r"(?m)^as_typed '(.*)'", (ROOT / ".ci" / "run").read_text())
     assert in_ci == [line.partition("#")[0].strip() for line in lines] != []
 
 

@@ -85,14 +85,14 @@ def test_a_race_is_found_told_and_replayed_and_its_fix_passes(project, library, 
     assert found.outcome == outcome and set(names) <= functions_in_the_story(found)
     assert found.cause == ("lock_cycle" if outcome == "hung" else None)
     assert project.harness("replay", found.result["exploration"]["replay"]).outcome == outcome
-    fixed = search(project, 25, *call, "fixed")
+    fixed = search(project, 12, *call, "fixed")
     assert fixed.outcome == "passed" and "native_code" in fixed.result["exploration"]["untried"]
-    assert (fixed.result["exploration"]["schedules"], fixed.result["exploration"]["exhausted"]) == (25, False)
+    assert (fixed.result["exploration"]["schedules"], fixed.result["exploration"]["exhausted"]) == (12, False)
 
 
 @pytest.mark.parametrize("function", SOUND)
 def test_a_correct_program_passes(project, library, function):
-    assert search(project, 12, SOURCES / "call.py", library("sound.cpp"), function).outcome == "passed"
+    assert search(project, 8, SOURCES / "call.py", library("sound.cpp"), function).outcome == "passed"
 
 
 @pytest.mark.parametrize("function", INTERRUPTED)

@@ -261,7 +261,7 @@ def test_the_limit_of_pytest_timeout_is_the_deadline_of_a_schedule(suite, words)
         suite,
         """
         @pytest.mark.explore(5)
-        @pytest.mark.timeout(3)
+        @pytest.mark.timeout(2)
         def test_busy(): sum(range(10**15))
 
         def test_next(): pass

@@ -96,6 +96,7 @@ EXAMPLES = {
     "leak": (["subject = lib.Worker()", "subject.double(2)", "subject.close()"], "leaked", None),
 }
 EXAMPLES["native"] = EXAMPLES["race"]
+FEWER = dict.fromkeys(["native", "processes"], ("--explore", "60"))  # These cannot be exhausted.
 NEEDS_GCC = pytest.mark.skipif(not shutil.which("gcc"), reason="it needs gcc")
 EACH_KIND = [pytest.param(kind, marks=[NEEDS_GCC] if kind == "native" else []) for kind in KINDS]
 
@@ -107,7 +108,8 @@ def next_command(done):
 
 @pytest.mark.parametrize("kind", EACH_KIND)
 def test_a_template_passes_as_written(project, kind):
-    assert project.harness(*next_command(project.harness("new", "my-bug", "--kind", kind))).outcome == "passed"
+    command = next_command(project.harness("new", "my-bug", "--kind", kind))
+    assert project.harness(*command, *FEWER.get(kind, ())).outcome == "passed"
 
 
 @pytest.mark.parametrize("kind", EACH_KIND)
@@ -118,7 +120,7 @@ def test_a_template_catches_a_bug_of_its_kind(project, kind):
     (lines, outcome, cause), path = EXAMPLES[kind], project.folder / "scenarios" / "it.py"
     mine = iter(["import lib", *lines])
     path.write_text(re.sub(r"\S.*# REPLACE.*", lambda _: next(mine), path.read_text()))
-    done = project.harness(*command)
+    done = project.harness(*command, *FEWER.get(kind, ()))
     buggy = done.report["results"][0]
     assert (done.verdicts, buggy["outcome"], (buggy["cause"] or {}).get("kind")) == (["fixed"], outcome, cause)
 

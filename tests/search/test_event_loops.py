@@ -69,7 +69,8 @@ def test_pytest_asyncio_anyio_and_scenarios_are_searched(project):
     """,
     )
     assert project.pytest("-k", "anyio").status == 0
-    done = project.pytest("-k", "with_", "--harness-explore", "100", "--harness-max-delay", "0.4")
+    words = "-k", "with_", "--harness-explore", "100", "--harness-max-delay", "0.4"
+    done = project.pytest(*words, env={"PYTEST_ADDOPTS": ""})
     assert "2 failed" in done.out and len(re.findall(r"(?m)^.*> event loop +is \d+ ms late", done.out)) >= 2
     assert project.harness("run", "test_it.py::as_a_scenario").outcome == "failed"
 

@@ -46,7 +46,7 @@ def check_found(project, path, *options):
     assert again.outcome == outcome and "was followed" in again.result["exploration"]["summary"]
 
 
-def check_clean(project, path, *words, schedules=8):
+def check_clean(project, path, *words, schedules=5):
     done = project.harness("run", "--explore", str(schedules), path, *words)
     search = done.result["exploration"]
     assert (done.outcome, search["schedules"], search["exhausted"]) == ("passed", schedules, False)

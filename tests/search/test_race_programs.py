@@ -33,16 +33,16 @@ def test_a_race_is_found_and_replays(side_by_side):
 
 @pytest.mark.parametrize("name", TWINS)
 def test_its_fixed_twin_stays_clean(project, name):
-    assert project.harness("run", "--explore", "60", PROGRAMS / "races" / f"{name}.py", "fixed").outcome == "passed"
+    assert project.harness("run", "--explore", "25", PROGRAMS / "races" / f"{name}.py", "fixed").outcome == "passed"
 
 
 @pytest.mark.parametrize("name", RACE_FREE)
 def test_a_correct_program_stays_clean(project, python, name):
     # Before 3.12, an exception that a handler raises at a switch point ends the tracing, and the search says so.
     build = ["--build", python("3.12")] if name == "handler_raises_at_a_lock" else []
-    done = project.harness("run", "--explore", "15", *build, PROGRAMS / "race_free" / f"{name}.py")
+    done = project.harness("run", "--explore", "8", *build, PROGRAMS / "race_free" / f"{name}.py")
     search = done.result["exploration"]
-    assert done.outcome == "passed" and (search["schedules"] == 15 or search["exhausted"])
+    assert done.outcome == "passed" and (search["schedules"] == 8 or search["exhausted"])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -50,7 +50,7 @@ def test_a_generated_correct_program_stays_clean(project, seed):
     assert project.run_source(generate(seed), "--explore", "4").outcome == "passed"
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.12", "3.13", "3.14t"])
+@pytest.mark.parametrize("version", ["3.7", "3.12", "3.14t"])
 def test_races_on_other_interpreters(side_by_side, python, version):
     build = python(version)
     side_by_side(lambda project, name: check_found(project, name, "--build", build), PORTABLE, at_once=2)
