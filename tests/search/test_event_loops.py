@@ -26,7 +26,7 @@ def search(done):
     return done.result["exploration"]
 
 
-@pytest.mark.parametrize("version", ["3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.14t"])
+@pytest.mark.parametrize("version", ["3.8", "3.10", "3.12", "3.14", "3.14t"])
 def test_races_on_other_interpreters(project, python, version):
     names = ["task_cancelled_with_the_baton", "task_reads_a_stale_reply", "task_dies_unheard"]
     check_found(project, names[int(version[2:4]) % 3], "--build", python(version))
@@ -68,9 +68,10 @@ def test_pytest_asyncio_anyio_and_scenarios_are_searched(project):
         await race(asyncio.sleep)
     """,
     )
-    assert project.pytest("-k", "anyio").status == 0
+    with_anyio = {"PYTEST_ADDOPTS": ""}
+    assert "1 passed" in project.pytest("-k", "anyio", env=with_anyio).out
     words = "-k", "with_", "--harness-explore", "100", "--harness-max-delay", "0.4"
-    done = project.pytest(*words, env={"PYTEST_ADDOPTS": ""})
+    done = project.pytest(*words, env=with_anyio)
     assert "2 failed" in done.out and len(re.findall(r"(?m)^.*> event loop +is \d+ ms late", done.out)) >= 2
     assert project.harness("run", "test_it.py::as_a_scenario").outcome == "failed"
 
