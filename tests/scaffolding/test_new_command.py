@@ -109,7 +109,7 @@ def next_command(done):
 @pytest.mark.parametrize("kind", EACH_KIND)
 def test_a_template_passes_as_written(project, kind):
     command = next_command(project.harness("new", "my-bug", "--kind", kind))
-    assert project.harness(*command, *FEWER.get(kind, ())).outcome == "passed"
+    assert project.harness(command[0], *FEWER.get(kind, ()), *command[1:]).outcome == "passed"
 
 
 @pytest.mark.parametrize("kind", EACH_KIND)
