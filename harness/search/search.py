@@ -21,7 +21,7 @@ from ..agent.explorer.core.schedule import POLLING, SPINNING, STUCK
 from ..agent.explorer.driver import log
 from ..agent.explorer.driver.log import Begun, Skipped
 from ..agent.explorer.driver.messages import REPLAY, SEARCH, SHRINK, Answer, Request, Seen, Shrunk, Usual, trial_seconds
-from ..agent.explorer.driver.processes.leftovers import FILE_CLOCK
+from ..agent.explorer.driver.processes.leftovers import file_time
 from ..kit.outcome import Outcome
 from ..model.libraries import OUR_LIBRARY_CRASHED
 from ..model.results import FINDINGS, Exploration, Result
@@ -130,7 +130,7 @@ class Searcher:
         self._end = self._deadline = self._began + (search.seconds or math.inf)  # of the search, and of its round
         self._searches: list[Job] = []  # all so far
         self._seeks_processes, self._has_passed_uncontrolled = True, False
-        self._file_time = time.clock_gettime_ns(FILE_CLOCK)
+        self._file_time = file_time()
 
     @property
     def seconds(self) -> float:

@@ -109,8 +109,8 @@ def descendants(pid: object, but: Container[int] = ()) -> list[int]:
     return [one for child in children(pid) if child not in but for one in (child, *descendants(child, but))]
 
 
-def descendant_is_at_work(pid: object = "self") -> bool:
-    return any(map(is_at_work, descendants(pid)))
+def tree_is_at_work(pid: int) -> bool:
+    return is_at_work(pid) or any(map(is_at_work, descendants(pid)))
 
 
 def _helper_is_at_work(scheduler: Scheduler) -> bool:

@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-_TAKEN = "taken"
+_DRAFT = "invitation-draft"
 _TO_BEGIN, _TO_LOAD = 3.0, 30.0  # seconds in which a child that is at work may come to the invitation, and to its seat
 _MOMENT = 0.0005
 
@@ -45,10 +45,10 @@ def is_open() -> bool:
 
 
 def leave(invitation: Invitation) -> None:
-    descriptor = Real.open(_path(_TAKEN), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    descriptor = Real.open(_path(_DRAFT), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     wire.send(descriptor, invitation)
     Real.close(descriptor)
-    rename(_path(_TAKEN), _path())
+    rename(_path(_DRAFT), _path())
 
 
 def withdraw() -> bool:
@@ -77,8 +77,7 @@ def await_an_answer(child: int, has_a_seat: Callable[[], bool]) -> None:
     began, quiet_looks = real(), 0
     while is_open() and quiet_looks < 2 and real() < began + _TO_BEGIN:
         real_sleep(_MOMENT)
-        is_at_work = outside.is_at_work(child) or outside.descendant_is_at_work(child)
-        quiet_looks = 0 if is_at_work else quiet_looks + 1
+        quiet_looks = 0 if outside.tree_is_at_work(child) else quiet_looks + 1
     if withdraw():
         return
     while not has_a_seat() and not outside.has_ended(child) and real() < began + _TO_LOAD:

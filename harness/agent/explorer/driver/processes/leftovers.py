@@ -11,11 +11,11 @@ from ....recording import journal
 from .. import log
 
 _MOST_PATHS = 2000
-FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel stamps files
+_FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel stamps files
 
 
 def file_time() -> int:
-    return clock_gettime_ns(FILE_CLOCK)
+    return clock_gettime_ns(_FILE_CLOCK)
 
 
 class Leftovers:

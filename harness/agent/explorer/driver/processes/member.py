@@ -56,7 +56,6 @@ class Listener:
 def _place_of_the_call() -> tuple[str, tuple[object, ...]]:
     """The file of the innermost caller that is not the standard library's, and the lines from there inwards."""
     lines: list[object] = []
-    file = ""
     for frame in stacks.walk(_getframe(2), _DEEPEST):
         code = frame.f_code
         if not stacks.is_ours(code):
@@ -183,7 +182,7 @@ class Member(Company):
         """A quick tool gets time to finish. Or it would be left to chance which process goes on first."""
         strangers, deadline = self._strangers(), real() + _FOR_A_STRANGER
         while strangers and real() < deadline:
-            is_at_work = any(outside.is_at_work(pid) or outside.descendant_is_at_work(pid) for pid in strangers)
+            is_at_work = any(map(outside.tree_is_at_work, strangers))
             if self._has_input():
                 return True
             if not is_at_work:
