@@ -146,6 +146,21 @@ def c_compiler():
         pytest.skip("it needs gcc")
 
 
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """Run a compiler's command once, and give the path of the library. Without that compiler the test is skipped."""
+
+    @cache
+    def compile_once(name, compiler, *words):
+        if not shutil.which(compiler):
+            pytest.skip(f"it needs {compiler}")
+        library = tmp_path_factory.mktemp("native") / name
+        subprocess.run([compiler, *words, "-o", library], check=True)
+        return library
+
+    return compile_once
+
+
 @pytest.fixture
 def short_folder():
     """For TMPDIR. multiprocessing puts sockets there, whose paths hold only 107 bytes, and `tmp_path` takes most."""

@@ -1,9 +1,7 @@
 """Native stacks, the waits that they show, and crashes, in libraries of C, C++ and Rust."""
 
-import shutil
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -29,16 +27,11 @@ pytestmark = pytest.mark.skipif(not libdw.load(), reason="it needs libdw")
 
 
 @pytest.fixture(scope="module")
-def build(tmp_path_factory):
-    @cache
-    def compile_once(language, flags):
-        if not shutil.which(COMPILERS[language][0]):
-            pytest.skip(f"it needs {COMPILERS[language][0]}")
-        library = tmp_path_factory.mktemp("native") / "libwaits.so"
-        subprocess.run([*COMPILERS[language], *flags.split(), SOURCES / f"waits.{language}", "-o", library], check=True)
-        return str(library)
+def build(compiled):
+    def build(language, flags="-g -O2"):
+        return str(compiled("libwaits.so", *COMPILERS[language], *flags.split(), SOURCES / f"waits.{language}"))
 
-    return lambda language, flags="-g -O2": compile_once(language, flags)
+    return build
 
 
 def calling(library, function="run"):

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -49,15 +47,9 @@ pytestmark = pytest.mark.usefixtures("c_compiler")
 
 
 @pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    @cache
+def library(compiled):
     def build(source, *flags):
-        compiler = COMPILERS[Path(source).suffix]
-        if not shutil.which(compiler[0]):
-            pytest.skip(f"it needs {compiler[0]}")
-        path = tmp_path_factory.mktemp("native") / "libcases.so"
-        subprocess.run([*compiler, *flags, SOURCES / source, "-o", path], check=True)
-        return path
+        return compiled("libcases.so", *COMPILERS[Path(source).suffix], *flags, SOURCES / source)
 
     return build
 

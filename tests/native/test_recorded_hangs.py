@@ -1,9 +1,6 @@
 """With --native, hangs among native threads get their causes, and what only looks like them does not."""
 
-import shutil
-import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -78,16 +75,11 @@ pytestmark = pytest.mark.skipif(not libdw.load(), reason="it needs libdw")
 
 
 @pytest.fixture(scope="module")
-def calling(tmp_path_factory):
+def calling(compiled):
     """Give a line of Python that calls one function of a library."""
 
-    @cache
     def build(source, flags):
-        if not shutil.which(COMPILERS[source][0]):
-            pytest.skip(f"it needs {COMPILERS[source][0]}")
-        library = tmp_path_factory.mktemp("native") / "libcases.so"
-        subprocess.run([*COMPILERS[source], *flags.split(), SOURCES / source, "-o", library], check=True)
-        return str(library)
+        return str(compiled("libcases.so", *COMPILERS[source], *flags.split(), SOURCES / source))
 
     def calling(source, function, flags=""):
         usual = {"pools.cpp": "-g1 -O1", "workers.rs": "-g -O"}.get(source, "-g -O2")
